@@ -1,0 +1,1 @@
+from disen_dgl import _dgl

@@ -1,0 +1,79 @@
+"""The one import of DGL, with every workaround for its versions.
+
+Importing this module arms the workarounds, so that a user's own ``import dgl`` gets
+them too. DGL and torch are loaded only by ``from disen_dgl._dgl import dgl``.
+"""
+
+import importlib
+import os
+import sys
+import warnings
+from collections.abc import Callable, Hashable, Sequence
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from types import ModuleType
+from typing import Any, TypeAlias, TypeVar
+
+Graph: TypeAlias = Any  # a dgl.DGLGraph or block; DGL ships no type information
+_Value = TypeVar("_Value")
+
+
+class _GraphBoltLoader(SourceFileLoader):
+    """Loads GraphBolt where it works, and leaves an empty module where it does not.
+
+    DGL 2 imports GraphBolt unconditionally, but GraphBolt is built for a few exact
+    torch versions and needs an old torchdata. Message passing and samplers need neither.
+    """
+
+    def exec_module(self, module: ModuleType) -> None:
+        empty = dict(vars(module))
+        try:
+            with warnings.catch_warnings():
+                # torchdata 0.8 and 0.9 announce, on import, that datapipes will go.
+                warnings.simplefilter("ignore")
+                super().exec_module(module)
+        except Exception as error:  # each mismatch of versions raises another type
+            vars(module).clear()
+            vars(module).update(empty, load_error=f"{type(error).__name__}: {error}")
+
+
+class _GraphBoltFinder:
+    @staticmethod
+    def find_spec(
+        name: str, path: Sequence[str] | None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        spec = PathFinder.find_spec(name, path) if name == "dgl.graphbolt" else None
+        if spec and spec.origin:
+            spec.loader = _GraphBoltLoader(name, spec.origin)
+        return spec
+
+
+sys.meta_path.insert(0, _GraphBoltFinder)
+# Without this, DGL's first import prints a notice and writes ~/.dgl/config.json.
+os.environ.setdefault("DGLBACKEND", "pytorch")
+
+
+def __getattr__(name: str) -> Any:
+    if name != "dgl":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    dgl = importlib.import_module("dgl")
+    importlib.import_module("dgl.nn.pytorch")  # `import dgl` alone may leave this out
+    return dgl
+
+
+def graphbolt_error() -> str | None:
+    """Why GraphBolt was left empty, if it was."""
+    return getattr(sys.modules.get("dgl.graphbolt"), "load_error", None)
+
+
+def cached_on(graph: Graph, key: Hashable, build: Callable[[], _Value]) -> _Value:
+    """Keep what ``build`` derives from a graph's edges for as long as those edges last.
+
+    DGL has no public hook for this. Its index object is immutable and is replaced when
+    a graph is edited in place, and its cache is left out of pickles and deep copies.
+    """
+    cache = graph._graph._cache
+    entry = ("disen_dgl", key)
+    if entry not in cache:
+        cache[entry] = build()
+    value: _Value = cache[entry]
+    return value

@@ -1,0 +1,43 @@
+"""How the kernel's functions are compiled and cached."""
+
+import contextlib
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeAlias, TypeVar, cast
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.float32]
+Ints: TypeAlias = NDArray[np.integer[Any]]
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+_SOURCES = [*sorted(Path(__file__).parent.glob("*.py")), Path(__file__).parent.parent / "spec.py"]
+_DIGEST = hashlib.sha256(b"".join(path.read_bytes() for path in _SOURCES)).hexdigest()[:12]
+
+# Kernels allocate nothing, so they can do without reference counts on their arrays.
+_OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def inline(function: _Function) -> _Function:
+    """Compile a small function into each compiled function that calls it."""
+    compile_inline = numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)
+    return cast(_Function, compile_inline(function))
+
+
+def step(function: _Function) -> _Function:
+    """Compile a function that only other compiled functions call."""
+    return cast(_Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+
+
+def kernel(function: _Function) -> _Function:
+    """Compile a function that Python calls, without the GIL, and keep it on disk."""
+    # Numba notices changes to a function's own file only, not to those it calls into.
+    function.__qualname__ += f"_{_DIGEST}"
+    compiled = numba.njit(nogil=True, **_OPTIONS)(function)
+    # Numba tries the install, then the user's cache folder, and raises if both are read-only.
+    with contextlib.suppress(RuntimeError):
+        compiled.enable_caching()
+    return cast(_Function, compiled)

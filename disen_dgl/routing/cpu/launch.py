@@ -1,0 +1,173 @@
+"""From tensors to the kernel's arrays and back: allocation, and the split over threads."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from disen_dgl._dgl import Graph
+from disen_dgl.routing.cpu import nodes, passes
+from disen_dgl.routing.cpu.jit import Floats
+from disen_dgl.routing.cpu.layout import Layout, Packing, layout_for
+from disen_dgl.routing.cpu.schedule import NODE_COST, Plan, plan_for
+from disen_dgl.routing.cpu.simd import LANES
+from disen_dgl.routing.cpu.threads import run_parts
+from disen_dgl.routing.cpu.tiles import EDGES_AT_ONCE
+from disen_dgl.routing.spec import RoutingSpec
+
+_CHUNK_FLOATS = 4096  # neighbours' rows in a chunk: half of a 32 kB first-level cache
+_FEWEST_CHUNK_EDGES = 16
+_LARGEST_PLAIN_SCORE = 30  # exp of this, and of its negative, is safe in float32
+_CACHE_LINE = 16  # floats
+
+
+@dataclass(frozen=True)
+class Job:
+    """What the backward pass needs to know of the forward pass, apart from tensors."""
+
+    spec: RoutingSpec
+    plan: Plan
+    layout: Layout
+    packing: Packing
+    constants: passes.Constants
+    input_shapes: list[torch.Size]
+
+
+def forward(
+    graph: Graph, z_src: Tensor, z_dst: Tensor | None, weight: Tensor | None, spec: RoutingSpec
+) -> tuple[Tensor, Job, list[Tensor]]:
+    """Returns ``c``, then the job and the tensors to hand to ``backward``."""
+    plan = plan_for(graph, torch.get_num_threads(), paired=z_dst is not None)
+    layout, packing = layout_for(*z_src.shape[1:])
+    inputs = [z_src] if z_dst is None else [z_src, z_dst]
+    z, factors, longest_square = _pack(plan, layout, packing, spec, inputs)
+    weights = np.empty(0, np.float32)
+    if weight is not None:
+        weights = np.pad(_flat(weight)[plan.schedule.edge_ids], (0, EDGES_AT_ONCE))
+    constants = passes.Constants(
+        iterations=int(spec.iterations),
+        inverse_tau=1 / float(spec.tau),
+        bounded=bool(max(longest_square, 1) / spec.tau <= _LARGEST_PLAIN_SCORE),
+        own_offset=plan.own_offset,
+        chunk_edges=max(_CHUNK_FLOATS // layout.row, _FEWEST_CHUNK_EDGES) // EDGES_AT_ONCE * EDGES_AT_ONCE,
+    )
+    job = Job(spec, plan, layout, packing, constants, [each.shape for each in inputs])
+    c = _empty(graph.num_dst_nodes(), *z_src.shape[1:])
+
+    def route_part(part: int) -> None:
+        scratch = _scratch(job, part, weighted=len(weights) > 0, for_backward=False)
+        first, stop = plan.bounds[part : part + 2]
+        passes.forward(
+            layout, packing, plan.schedule, constants, z, weights, scratch, first, stop, c.ravel()
+        )
+
+    run_parts(route_part, plan.parts)
+    return torch.from_numpy(c), job, [torch.from_numpy(each) for each in (z, factors, weights)]
+
+
+def backward(
+    job: Job, saved: Sequence[Tensor], grad: Tensor, needs_weight_grad: bool
+) -> tuple[Tensor, Tensor | None, Tensor | None]:
+    """The gradients for ``z_src``, ``z_dst`` and the edge weights."""
+    plan, layout, slots = job.plan, job.layout, job.plan.slots
+    z, factors, weights = (each.numpy() for each in saved)
+    flat_grad = _flat(grad)
+    slot_grads = _empty(slots.bounds[-1] * layout.row)
+    weight_grads = _empty(len(plan.schedule.sources) if needs_weight_grad else 0)
+
+    def reverse_part(part: int) -> None:
+        slot_grads[slots.bounds[part] * layout.row : slots.bounds[part + 1] * layout.row] = 0
+        scratch = _scratch(job, part, weighted=len(weights) > 0, for_backward=True)
+        first, stop = plan.bounds[part : part + 2]
+        common = (layout, job.packing, plan.schedule, job.constants, z, weights, scratch)
+        passes.backward(*common, first, stop, flat_grad, slots, slot_grads, weight_grads)
+
+    run_parts(reverse_part, plan.parts)
+    grads = _unpack(job, z, factors, slot_grads)
+    return (
+        grads[0],
+        grads[1] if len(grads) > 1 else None,
+        torch.from_numpy(weight_grads) if needs_weight_grad else None,
+    )
+
+
+def _pack(
+    plan: Plan, layout: Layout, packing: Packing, spec: RoutingSpec, inputs: list[Tensor]
+) -> tuple[Floats, Floats, float]:
+    """The inputs' packed rows in one array, their normalising factors, the longest's square."""
+    plain = [_flat(each).reshape(len(each), packing.plain_row) for each in inputs]
+    z = _empty(plan.rows, layout.row)
+    factors = _empty(plan.rows, layout.groups * LANES * spec.normalize)
+    squares = _empty(plan.parts, len(inputs), LANES)
+
+    def pack_part(part: int) -> None:
+        for side, values in enumerate(plain):
+            local, rows = _share(plan, part, side, len(values))
+            arrays = (values[local], z[rows], factors[rows], squares[part, side])
+            nodes.pack_input(layout, packing, spec.relu, spec.normalize, *map(np.ravel, arrays))
+
+    run_parts(pack_part, plan.parts)
+    return z.ravel(), factors, float(squares.max())
+
+
+def _unpack(job: Job, z: Floats, factors: Floats, slot_grads: Floats) -> list[Tensor]:
+    plan, spec = job.plan, job.spec
+    z = z.reshape(plan.rows, job.layout.row)
+    grads = [_empty(*shape) for shape in job.input_shapes]
+
+    def unpack_part(part: int) -> None:
+        for side, grad in enumerate(grads):
+            local, rows = _share(plan, part, side, len(grad))
+            common = (job.layout, job.packing, spec.relu, spec.normalize, plan.slots, slot_grads)
+            arrays = (z[rows].ravel(), factors[rows].ravel(), grad[local].ravel())
+            nodes.unpack_gradient(*common, rows.start, *arrays)
+
+    run_parts(unpack_part, plan.parts)
+    return [torch.from_numpy(grad) for grad in grads]
+
+
+def _share(plan: Plan, part: int, side: int, count: int) -> tuple[slice, slice]:
+    """A part's share of one input's nodes, and the packed rows that hold them."""
+    start, stop = part * count // plan.parts, (part + 1) * count // plan.parts
+    offset = side * plan.own_offset
+    return slice(start, stop), slice(offset + start, offset + stop)
+
+
+def _scratch(job: Job, part: int, weighted: bool, for_backward: bool) -> passes.Scratch:
+    layout, iterations = job.layout, job.constants.iterations
+    tile_nodes = job.constants.chunk_edges // NODE_COST
+    tile_edges = max(job.constants.chunk_edges, job.plan.largest_degrees[part]) + EDGES_AT_ONCE
+    by_node = _odd_lines(tile_nodes * layout.row)
+    by_edge = _odd_lines(tile_edges * LANES)
+    p = _empty(iterations if for_backward else 1, layout.groups, by_edge)
+    node_grads = _empty((iterations + 2) * for_backward, by_node)
+    node_grads[-1:] = 0
+    return passes.Scratch(
+        centres=_empty(iterations + 1, by_node),
+        factors=_empty(iterations, tile_nodes * layout.groups * LANES),
+        p=p,
+        shares=_empty(*p.shape) if weighted else p,
+        node_grads=node_grads,
+        dot_grads=_empty(iterations * for_backward, layout.groups, by_edge),
+        weight_grads=_empty(by_edge * (weighted and for_backward)),
+    )
+
+
+def _odd_lines(floats: int) -> int:
+    """Round up to an odd number of cache lines, so that iterations do not evict each other."""
+    return (-(-floats // _CACHE_LINE) | 1) * _CACHE_LINE
+
+
+def _empty(*shape: int) -> Floats:
+    """Aligned to a cache line. NumPy, unlike torch, asks for huge pages, which fault less."""
+    size = math.prod(shape)
+    buffer = np.empty(size + _CACHE_LINE, np.float32)
+    skip = -(buffer.ctypes.data // buffer.itemsize) % _CACHE_LINE
+    return buffer[skip : skip + size].reshape(shape)
+
+
+def _flat(tensor: Tensor) -> Floats:
+    return tensor.detach().resolve_neg().contiguous().view(-1).numpy()

@@ -1,0 +1,123 @@
+"""A graph's in-edges in the order that the kernel walks them, and its split over threads."""
+
+import functools
+from typing import NamedTuple
+
+import numpy as np
+
+from disen_dgl._dgl import Graph, cached_on
+from disen_dgl.errors import InputError
+from disen_dgl.routing.cpu.jit import Ints, kernel
+
+# Nodes of like degree are walked together, so that the processor can predict the loops.
+# Sorting within windows only keeps the reads and writes of their own rows close together.
+_WINDOW = 1024
+_SORTED_DEGREES = 32
+# A node's own work, in edges.
+NODE_COST = 2
+# Less work than this, in edges, is not worth waking a thread for.
+_SMALLEST_PART = 2048
+
+
+class Schedule(NamedTuple):
+    """CSC with reordered destinations. A *position* is a destination's place in that order."""
+
+    nodes: Ints  # by position: the destination node
+    starts: Ints  # by position: its first edge
+    sources: Ints  # by edge, in walking order
+    edge_ids: Ints  # by edge, in walking order
+
+
+class Slots(NamedTuple):
+    """Where each thread adds up gradients: a slot of its own for each row that it touches.
+
+    That needs no atomics, so the sums repeat bit for bit, and rows that a thread never
+    touches cost it no memory.
+    """
+
+    of_edge: Ints  # the slot of the edge's source
+    of_position: Ints  # the slot of the destination's own row
+    first: Ints  # by row: one of its slots, or -1
+    following: Ints  # by slot: the next slot of the same row, or -1
+    bounds: Ints  # by part: its first slot
+
+
+class Plan:
+    """A schedule divided into parts of equal work, at most one for each thread."""
+
+    def __init__(self, schedule: Schedule, sources: int, threads: int, paired: bool) -> None:
+        self.schedule = schedule
+        # Destinations with a z of their own have their rows after the sources'.
+        self.own_offset = sources if paired else 0
+        self.rows = sources + len(schedule.nodes) * paired
+        cost = schedule.starts + NODE_COST * np.arange(len(schedule.starts))
+        self.parts = max(1, min(threads, int(cost[-1]) // _SMALLEST_PART))
+        self.bounds = np.searchsorted(cost, np.arange(self.parts + 1) * cost[-1] // self.parts)
+        degrees = np.split(np.diff(schedule.starts), self.bounds[1:-1])
+        self.largest_degrees = [int(part.max(initial=0)) for part in degrees]
+
+    @functools.cached_property
+    def slots(self) -> Slots:
+        edges, positions = len(self.schedule.sources), len(self.schedule.nodes)
+        slots = Slots(
+            of_edge=np.empty(edges, np.int64),
+            of_position=np.empty(positions, np.int64),
+            first=np.full(self.rows, -1, np.int64),
+            following=np.empty(min(self.parts * self.rows, edges + positions), np.int64),
+            bounds=np.zeros(self.parts + 1, np.int64),
+        )
+        _fill_slots(self.schedule, self.bounds, self.own_offset, slots)
+        return slots
+
+
+def plan_for(graph: Graph, threads: int, paired: bool) -> Plan:
+    def build() -> Plan:
+        schedule = cached_on(graph, "schedule", lambda: _build_schedule(graph))
+        return Plan(schedule, graph.num_src_nodes(), threads, paired)
+
+    return cached_on(graph, ("plan", threads, paired), build)
+
+
+def _build_schedule(graph: Graph) -> Schedule:
+    sources, destinations = (ids.numpy().astype(np.int64) for ids in graph.edges(order="eid"))
+    # DGL does not always check ids, and the kernel never does.
+    for ids, nodes in ((sources, graph.num_src_nodes()), (destinations, graph.num_dst_nodes())):
+        if len(ids) and not 0 <= ids.min() <= ids.max() < nodes:
+            raise InputError(f"The graph has an edge at a node outside 0 to {nodes - 1}.")
+
+    degrees = np.bincount(destinations, minlength=graph.num_dst_nodes())
+    windows = np.arange(len(degrees)) // _WINDOW
+    order = np.lexsort((np.minimum(degrees, _SORTED_DEGREES), windows))
+    starts = np.concatenate([[0], np.cumsum(degrees[order])])
+    cursors = np.empty_like(order)
+    cursors[order] = starts[:-1]
+    edge_ids = np.empty_like(sources)
+    _group_edges(destinations, cursors, edge_ids)
+    return Schedule(order, starts, sources[edge_ids], edge_ids)
+
+
+@kernel
+def _group_edges(destinations: Ints, cursors: Ints, edge_ids: Ints) -> None:
+    for edge in range(len(destinations)):
+        edge_ids[cursors[destinations[edge]]] = edge
+        cursors[destinations[edge]] += 1
+
+
+@kernel
+def _fill_slots(schedule: Schedule, bounds: Ints, own_offset: int, slots: Slots) -> None:
+    used = 0
+    for part in range(len(bounds) - 1):
+        for position in range(bounds[part], bounds[part + 1]):
+            stop = schedule.starts[position + 1]
+            for edge in range(schedule.starts[position], stop + 1):
+                own = edge == stop
+                row = own_offset + schedule.nodes[position] if own else schedule.sources[edge]
+                if slots.first[row] < slots.bounds[part]:
+                    slots.following[used] = slots.first[row]
+                    slots.first[row] = used
+                    used += 1
+                if own:
+                    slots.of_position[position] = slots.first[row]
+                else:
+                    slots.of_edge[edge] = slots.first[row]
+        slots.bounds[part + 1] = used

@@ -1,0 +1,186 @@
+"""The steps of a routing iteration and of its derivative, on a tile of nodes.
+
+A *tile* is a few consecutive positions whose neighbours fit in the first-level cache, or
+one node with more neighbours than that, whose edges are then taken a *chunk* at a time.
+Each step loops over a whole chunk, so that no node waits for its own previous result.
+
+Values by edge lie in arrays of shape (groups, 8 x edges of the tile). Steps on them take
+four edges at once, and may run up to three edges past the end, into padding.
+"""
+
+from typing import NamedTuple
+
+from disen_dgl.routing.cpu import rows
+from disen_dgl.routing.cpu.jit import Floats, Ints, step
+from disen_dgl.routing.cpu.layout import Layout
+from disen_dgl.routing.cpu.simd import (
+    FOUR,
+    LANES,
+    ONE,
+    add_halves,
+    dot,
+    exp2,
+    keep_above,
+    lane_max,
+    lane_sum,
+    load,
+    load_spread,
+    maximum,
+    store,
+    zeros,
+)
+
+EDGES_AT_ONCE = len(FOUR)
+_WIDE = EDGES_AT_ONCE * LANES
+# A probability below 2 ** this is zero. That keeps clear of slow subnormal numbers.
+_LOWEST_EXPONENT = -100
+_FAR_BELOW_ANY_SCORE = -1e30
+
+
+class Chunk(NamedTuple):
+    first: int  # the tile's positions
+    last: int
+    origin: int  # the tile's first edge
+    begin: int  # the chunk's edges
+    end: int
+
+
+@step
+def edge_dots(
+    layout: Layout, starts: Ints, sources: Ints, z: Floats, chunk: Chunk, own: Floats, out: Floats
+) -> None:
+    """``out[e] = z[source of e] . own[destination of e]``, for each channel."""
+    for group in range(layout.groups):
+        dots = out[group]
+        for block in range(layout.depth // len(layout.block)):
+            offset = (group * layout.depth + block * len(layout.block)) * LANES
+            begin = chunk.begin
+            for position in range(chunk.first, chunk.last):
+                end = min(starts[position + 1], chunk.end)
+                held = load(own, (position - chunk.first) * layout.row + offset, layout.block)
+                for edge in range(begin, end):
+                    at = (edge - chunk.origin) * LANES
+                    value = dot(load(z, sources[edge] * layout.row + offset, layout.block), held)
+                    store(dots, at, value + load(dots, at, ONE) if block else value)
+                begin = end
+
+
+@step
+def edge_sums(
+    layout: Layout,
+    starts: Ints,
+    sources: Ints,
+    z: Floats,
+    chunk: Chunk,
+    shares: Floats,
+    base: Floats,
+    out: Floats,
+) -> None:
+    """``out[u] = base[u] + sum of shares[e] * z[source of e]`` over u's edges."""
+    for group in range(layout.groups):
+        share = shares[group]
+        for block in range(layout.depth // len(layout.block)):
+            offset = (group * layout.depth + block * len(layout.block)) * LANES
+            begin = chunk.begin
+            for position in range(chunk.first, chunk.last):
+                end = min(starts[position + 1], chunk.end)
+                total = zeros(layout.block)
+                for edge in range(begin, end):
+                    neighbour = load(z, sources[edge] * layout.row + offset, layout.block)
+                    total = total + neighbour * load(share, (edge - chunk.origin) * LANES, ONE)
+                at = (position - chunk.first) * layout.row + offset
+                store(out, at, total + load(base, at, layout.block))
+                begin = end
+
+
+@step
+def softmax(layout: Layout, chunk: Chunk, scale: float, bounded: bool, values: Floats) -> None:
+    """Replace each edge's dot products by ``2 ** (scale * dot)``, over their sum."""
+    begin = (chunk.begin - chunk.origin) * LANES
+    quads = (chunk.end - chunk.begin + EDGES_AT_ONCE - 1) // EDGES_AT_ONCE
+    if bounded:
+        for group in range(layout.groups):
+            row = values[group]
+            for quad in range(quads):
+                at = begin + quad * _WIDE
+                score = load(row, at, FOUR)
+                store(row, at, exp2((add_halves(score) if layout.folded else score) * scale))
+    else:
+        for quad in range(quads):
+            at = begin + quad * _WIDE
+            top = zeros(FOUR) + _FAR_BELOW_ANY_SCORE
+            for group in range(layout.groups):
+                score = load(values[group], at, FOUR)
+                store(values[group], at, add_halves(score) if layout.folded else score)
+                padding = (1 - load(layout.counted, group * LANES, ONE)) * _FAR_BELOW_ANY_SCORE
+                top = maximum(top, load(values[group], at, FOUR) + padding)
+            top = lane_max(top)
+            for group in range(layout.groups):
+                # Padding's score of 0 may lie above the top; any finite value will do there.
+                below = maximum(0, top - load(values[group], at, FOUR))
+                power = exp2(maximum(_LOWEST_EXPONENT, below * -scale))
+                store(values[group], at, keep_above(power, below * -scale, _LOWEST_EXPONENT))
+    for quad in range(quads):
+        at = begin + quad * _WIDE
+        total = load(values, at, FOUR) * load(layout.counted, 0, ONE)
+        for group in range(1, layout.groups):
+            total = total + load(values[group], at, FOUR) * load(layout.counted, group * LANES, ONE)
+        inverse = 1 / lane_sum(total)
+        for group in range(layout.groups):
+            store(values[group], at, load(values[group], at, FOUR) * inverse)
+
+
+@step
+def weigh(layout: Layout, chunk: Chunk, weights: Floats, p: Floats, shares: Floats) -> None:
+    """``shares[e] = weights[e] * p[e]``."""
+    for group in range(layout.groups):
+        for edge in range(chunk.begin, chunk.end, EDGES_AT_ONCE):
+            at = (edge - chunk.origin) * LANES
+            store(shares[group], at, load(p[group], at, FOUR) * load_spread(weights, edge, FOUR))
+
+
+@step
+def softmax_backward(
+    layout: Layout,
+    chunk: Chunk,
+    inverse_tau: float,
+    p: Floats,
+    shares: Floats,
+    grads: Floats,
+    weight_grads: Floats,
+) -> None:
+    """Turn the gradient for each edge's shares into that for its dot products and weight."""
+    begin = (chunk.begin - chunk.origin) * LANES
+    for quad in range((chunk.end - chunk.begin + EDGES_AT_ONCE - 1) // EDGES_AT_ONCE):
+        at = begin + quad * _WIDE
+        total = load(p, at, FOUR) * load(grads, at, FOUR)
+        for group in range(1, layout.groups):
+            total = total + load(p[group], at, FOUR) * load(grads[group], at, FOUR)
+        mean = lane_sum(total)  # this adds up a fold's halves too; padding's gradient is 0
+        for group in range(layout.groups):
+            grad = load(grads[group], at, FOUR)
+            centred = (add_halves(grad) if layout.folded else grad) - mean
+            store(grads[group], at, centred * (load(shares[group], at, FOUR) * inverse_tau))
+        if len(weight_grads):
+            store(weight_grads, at, load(weight_grads, at, FOUR) + mean)
+
+
+@step
+def normalize(layout: Layout, nodes: int, sums: Floats, factors: Floats) -> None:
+    """Scale each channel of ``sums`` to length 1, and keep the factors that did it."""
+    span = layout.depth * LANES
+    for group in range(nodes * layout.groups):
+        square = rows.group_dot(layout, sums, group * span, sums, group * span)
+        store(factors, group * LANES, rows.inverse_length(square))
+    for group in range(nodes * layout.groups):
+        rows.scale_group(layout, sums, group * span, load(factors, group * LANES, ONE))
+
+
+@step
+def normalize_backward(
+    layout: Layout, nodes: int, centres: Floats, factors: Floats, grads: Floats
+) -> None:
+    span = layout.depth * LANES
+    for group in range(nodes * layout.groups):
+        factor = load(factors, group * LANES, ONE)
+        rows.unit_backward(layout, centres, group * span, factor, grads, group * span)

@@ -1,0 +1,26 @@
+"""What every backend is asked to compute."""
+
+import math
+from dataclasses import dataclass
+from numbers import Integral, Real
+
+from disen_dgl.errors import InputError
+
+# A vector no longer than this counts as zero: its direction is rounding noise.
+ZERO_LENGTH = 1e-12
+
+
+@dataclass(frozen=True)
+class RoutingSpec:
+    """Routing's constants, and what the layers have a backend do to its input first."""
+
+    iterations: int
+    tau: float
+    relu: bool = False
+    normalize: bool = False
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.iterations, Integral) or self.iterations < 1:
+            raise InputError(f"iterations must be a whole number from 1, not {self.iterations!r}.")
+        if not isinstance(self.tau, Real) or not 0 < self.tau < math.inf:
+            raise InputError(f"tau must be a positive number, not {self.tau!r}.")

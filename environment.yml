@@ -1,0 +1,19 @@
+# conda env create -f environment.yml && conda activate disen-dgl
+name: disen-dgl
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.11
+  - dgl=2.3.0=py*
+  - pytorch=2.3.1=cpu*
+  - torchdata=0.7.1 # later releases lack the datapipes that DGL imports
+  - numba
+  - numpy
+  - scipy
+  - networkx
+  - scikit-learn
+  - pooch
+  - typer
+  - rich
+  - pip
