@@ -1,5 +1,29 @@
-"""The error that stands for a user's mistake rather than ours."""
+"""The error that stands for a user's mistake rather than ours, and checks that raise it."""
+
+import difflib
+from collections.abc import Collection
+from numbers import Integral
 
 
 class InputError(ValueError):
     """Bad input, settings or files. The message names the cause and the remedy."""
+
+
+def check_choice(kind: str, value: object, choices: Collection[str]) -> None:
+    if isinstance(value, str) and value in choices:
+        return
+    close = difflib.get_close_matches(str(value).lower(), choices, n=1)
+    hint = f"Did you mean {close[0]!r}?" if close else f"Choose from {', '.join(choices)}."
+    raise InputError(f"Unknown {kind} {value!r}. {hint}")
+
+
+def check_counts(least: int = 1, /, **counts: object) -> None:
+    for name, value in counts.items():
+        if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+            raise InputError(f"{name} must be a whole number, {least} or more, not {value!r}.")
+
+
+def check_rates(**rates: float) -> None:
+    for name, value in rates.items():
+        if not 0 <= value < 1:
+            raise InputError(f"{name} must be at least 0 and below 1, not {value!r}.")

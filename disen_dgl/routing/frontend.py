@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from disen_dgl._dgl import Graph, dgl
-from disen_dgl.errors import InputError
+from disen_dgl.errors import InputError, check_choice
 from disen_dgl.routing import dgl_ops, fused
 from disen_dgl.routing.spec import RoutingSpec
 
@@ -63,8 +63,7 @@ def run(
 
 
 def check_backend(backend: str) -> None:
-    if backend != "auto" and backend not in BACKENDS:
-        raise InputError(f"Unknown backend {backend!r}. Choose from auto, {', '.join(BACKENDS)}.")
+    check_choice("backend", backend, ("auto", *BACKENDS))
 
 
 def choose_backend(backend: str, z: Tensor) -> str:

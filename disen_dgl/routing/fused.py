@@ -14,7 +14,7 @@ def route(
 ) -> Tensor:
     """Algorithm 1. Without ``z_dst``, the destinations are the first source nodes."""
     weight = None if weight is None else weight.to(z_src.dtype)
-    c: Tensor = _FusedRouting.apply(graph, spec, z_src, z_dst, weight)
+    c: Tensor = _FusedRouting.apply(graph, spec, torch.is_grad_enabled(), z_src, z_dst, weight)
     return c
 
 
@@ -24,6 +24,7 @@ class _FusedRouting(torch.autograd.Function):
         ctx: Any,
         graph: Graph,
         spec: RoutingSpec,
+        for_training: bool,
         z_src: Tensor,
         z_dst: Tensor | None,
         weight: Tensor | None,
@@ -31,7 +32,7 @@ class _FusedRouting(torch.autograd.Function):
         # Imported on first use, because Numba then creates its cache folder.
         from disen_dgl.routing.cpu import launch
 
-        c, ctx.job, saved = launch.forward(graph, z_src, z_dst, weight, spec)
+        c, ctx.job, saved = launch.forward(graph, z_src, z_dst, weight, spec, for_training)
         ctx.save_for_backward(*saved)
         return c
 
@@ -45,5 +46,6 @@ class _FusedRouting(torch.autograd.Function):
                 "The fused kernel has no second derivative (create_graph=True). "
                 "Pass backend='dgl', which has."
             )
-        needs_weight_grad = ctx.needs_input_grad[4]
-        return None, None, *launch.backward(ctx.job, ctx.saved_tensors, grad, needs_weight_grad)
+        needs_weight_grad = ctx.needs_input_grad[-1]
+        grads = launch.backward(ctx.job, ctx.saved_tensors, grad, needs_weight_grad)
+        return None, None, None, *grads

@@ -2,9 +2,9 @@
 
 import math
 from dataclasses import dataclass
-from numbers import Integral, Real
+from numbers import Real
 
-from disen_dgl.errors import InputError
+from disen_dgl.errors import InputError, check_counts
 
 # A vector no longer than this counts as zero: its direction is rounding noise.
 ZERO_LENGTH = 1e-12
@@ -20,7 +20,6 @@ class RoutingSpec:
     normalize: bool = False
 
     def __post_init__(self) -> None:
-        if not isinstance(self.iterations, Integral) or self.iterations < 1:
-            raise InputError(f"iterations must be a whole number from 1, not {self.iterations!r}.")
+        check_counts(iterations=self.iterations)
         if not isinstance(self.tau, Real) or not 0 < self.tau < math.inf:
             raise InputError(f"tau must be a positive number, not {self.tau!r}.")

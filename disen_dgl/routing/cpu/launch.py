@@ -1,5 +1,6 @@
 """From tensors to the kernel's arrays and back: allocation, and the split over threads."""
 
+import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,7 +14,7 @@ from disen_dgl.routing.cpu import nodes, passes
 from disen_dgl.routing.cpu.jit import Floats
 from disen_dgl.routing.cpu.layout import Layout, Packing, layout_for
 from disen_dgl.routing.cpu.schedule import NODE_COST, Plan, plan_for
-from disen_dgl.routing.cpu.simd import LANES
+from disen_dgl.routing.cpu.simd import CACHE_LINE, LANES
 from disen_dgl.routing.cpu.threads import run_parts
 from disen_dgl.routing.cpu.tiles import EDGES_AT_ONCE
 from disen_dgl.routing.spec import RoutingSpec
@@ -21,7 +22,7 @@ from disen_dgl.routing.spec import RoutingSpec
 _CHUNK_FLOATS = 4096  # neighbours' rows in a chunk: half of a 32 kB first-level cache
 _FEWEST_CHUNK_EDGES = 16
 _LARGEST_PLAIN_SCORE = 30  # exp of this, and of its negative, is safe in float32
-_CACHE_LINE = 16  # floats
+_HUB_EDGES_PER_ITERATION = 6  # so a hub's history is about a sixth of its neighbours' rows at most
 
 
 @dataclass(frozen=True)
@@ -34,38 +35,42 @@ class Job:
     packing: Packing
     constants: passes.Constants
     input_shapes: list[torch.Size]
+    first_hubs: list[int]  # by part: its first row of the hubs' history
 
 
 def forward(
-    graph: Graph, z_src: Tensor, z_dst: Tensor | None, weight: Tensor | None, spec: RoutingSpec
+    graph: Graph,
+    z_src: Tensor,
+    z_dst: Tensor | None,
+    weight: Tensor | None,
+    spec: RoutingSpec,
+    for_training: bool,
 ) -> tuple[Tensor, Job, list[Tensor]]:
     """Returns ``c``, then the job and the tensors to hand to ``backward``."""
     plan = plan_for(graph, torch.get_num_threads(), paired=z_dst is not None)
     layout, packing = layout_for(*z_src.shape[1:])
-    inputs = [z_src] if z_dst is None else [z_src, z_dst]
-    z, factors, longest_square = _pack(plan, layout, packing, spec, inputs)
+    sides = [z_src] if z_dst is None else [z_src, z_dst]
+    z, factors, longest_square = _pack(plan, layout, packing, spec, sides)
     weights = np.empty(0, np.float32)
     if weight is not None:
         weights = np.pad(_flat(weight)[plan.schedule.edge_ids], (0, EDGES_AT_ONCE))
-    constants = passes.Constants(
-        iterations=int(spec.iterations),
-        inverse_tau=1 / float(spec.tau),
-        bounded=bool(max(longest_square, 1) / spec.tau <= _LARGEST_PLAIN_SCORE),
-        own_offset=plan.own_offset,
-        chunk_edges=max(_CHUNK_FLOATS // layout.row, _FEWEST_CHUNK_EDGES) // EDGES_AT_ONCE * EDGES_AT_ONCE,
-    )
-    job = Job(spec, plan, layout, packing, constants, [each.shape for each in inputs])
+    constants = _constants(plan, layout, spec, longest_square)
+    hubs = [int((degrees >= constants.hub_degree).sum()) for degrees in plan.degrees]
+    first_hubs = [0, *itertools.accumulate(hubs)]
+    job = Job(spec, plan, layout, packing, constants, [side.shape for side in sides], first_hubs)
+
+    inputs = passes.Inputs(layout, packing, plan.schedule, constants, z, weights)
+    history = _empty(sum(hubs) * for_training, spec.iterations, layout.row + layout.groups * LANES)
     c = _empty(graph.num_dst_nodes(), *z_src.shape[1:])
 
     def route_part(part: int) -> None:
         scratch = _scratch(job, part, weighted=len(weights) > 0, for_backward=False)
         first, stop = plan.bounds[part : part + 2]
-        passes.forward(
-            layout, packing, plan.schedule, constants, z, weights, scratch, first, stop, c.ravel()
-        )
+        passes.forward(inputs, scratch, first, stop, history[first_hubs[part] :], c.ravel())
 
     run_parts(route_part, plan.parts)
-    return torch.from_numpy(c), job, [torch.from_numpy(each) for each in (z, factors, weights)]
+    saved = [torch.from_numpy(array) for array in (z, factors, weights, history)]
+    return torch.from_numpy(c), job, saved
 
 
 def backward(
@@ -73,7 +78,8 @@ def backward(
 ) -> tuple[Tensor, Tensor | None, Tensor | None]:
     """The gradients for ``z_src``, ``z_dst`` and the edge weights."""
     plan, layout, slots = job.plan, job.layout, job.plan.slots
-    z, factors, weights = (each.numpy() for each in saved)
+    z, factors, weights, history = (each.numpy() for each in saved)
+    inputs = passes.Inputs(layout, job.packing, plan.schedule, job.constants, z, weights)
     flat_grad = _flat(grad)
     slot_grads = _empty(slots.bounds[-1] * layout.row)
     weight_grads = _empty(len(plan.schedule.sources) if needs_weight_grad else 0)
@@ -82,8 +88,10 @@ def backward(
         slot_grads[slots.bounds[part] * layout.row : slots.bounds[part + 1] * layout.row] = 0
         scratch = _scratch(job, part, weighted=len(weights) > 0, for_backward=True)
         first, stop = plan.bounds[part : part + 2]
-        common = (layout, job.packing, plan.schedule, job.constants, z, weights, scratch)
-        passes.backward(*common, first, stop, flat_grad, slots, slot_grads, weight_grads)
+        hubs = history[job.first_hubs[part] :]
+        passes.backward(
+            inputs, scratch, first, stop, hubs, flat_grad, slots, slot_grads, weight_grads
+        )
 
     run_parts(reverse_part, plan.parts)
     grads = _unpack(job, z, factors, slot_grads)
@@ -91,6 +99,21 @@ def backward(
         grads[0],
         grads[1] if len(grads) > 1 else None,
         torch.from_numpy(weight_grads) if needs_weight_grad else None,
+    )
+
+
+def _constants(
+    plan: Plan, layout: Layout, spec: RoutingSpec, longest_square: float
+) -> passes.Constants:
+    chunk_edges = max(_CHUNK_FLOATS // layout.row, _FEWEST_CHUNK_EDGES)
+    chunk_edges -= chunk_edges % EDGES_AT_ONCE
+    return passes.Constants(
+        iterations=int(spec.iterations),
+        inverse_tau=1 / float(spec.tau),
+        bounded=bool(max(longest_square, 1) / spec.tau <= _LARGEST_PLAIN_SCORE),
+        own_offset=plan.own_offset,
+        chunk_edges=chunk_edges,
+        hub_degree=max(chunk_edges, _HUB_EDGES_PER_ITERATION * int(spec.iterations)),
     )
 
 
@@ -139,7 +162,9 @@ def _share(plan: Plan, part: int, side: int, count: int) -> tuple[slice, slice]:
 def _scratch(job: Job, part: int, weighted: bool, for_backward: bool) -> passes.Scratch:
     layout, iterations = job.layout, job.constants.iterations
     tile_nodes = job.constants.chunk_edges // NODE_COST
-    tile_edges = max(job.constants.chunk_edges, job.plan.largest_degrees[part]) + EDGES_AT_ONCE
+    tile_edges = (
+        max(job.constants.chunk_edges, job.plan.degrees[part].max(initial=0)) + EDGES_AT_ONCE
+    )
     by_node = _odd_lines(tile_nodes * layout.row)
     by_edge = _odd_lines(tile_edges * LANES)
     p = _empty(iterations if for_backward else 1, layout.groups, by_edge)
@@ -158,14 +183,14 @@ def _scratch(job: Job, part: int, weighted: bool, for_backward: bool) -> passes.
 
 def _odd_lines(floats: int) -> int:
     """Round up to an odd number of cache lines, so that iterations do not evict each other."""
-    return (-(-floats // _CACHE_LINE) | 1) * _CACHE_LINE
+    return (-(-floats // CACHE_LINE) | 1) * CACHE_LINE
 
 
 def _empty(*shape: int) -> Floats:
     """Aligned to a cache line. NumPy, unlike torch, asks for huge pages, which fault less."""
     size = math.prod(shape)
-    buffer = np.empty(size + _CACHE_LINE, np.float32)
-    skip = -(buffer.ctypes.data // buffer.itemsize) % _CACHE_LINE
+    buffer = np.empty(size + CACHE_LINE, np.float32)
+    skip = -(buffer.ctypes.data // buffer.itemsize) % CACHE_LINE
     return buffer[skip : skip + size].reshape(shape)
 
 

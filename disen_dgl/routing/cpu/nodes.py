@@ -15,6 +15,8 @@ from disen_dgl.routing.cpu.simd import (
     zeros,
 )
 
+_ROWS_AHEAD = 6  # how early a row's slots are prefetched
+
 
 @kernel
 def pack_input(
@@ -62,6 +64,10 @@ def unpack_gradient(
     """Add up the threads' gradients for the rows ``z``, and undo ``pack_input``."""
     span = layout.depth * LANES
     for node in range(len(z) // layout.row):
+        coming = slots.first[min(first_row + node + _ROWS_AHEAD, len(slots.first) - 1)]
+        while coming >= 0:
+            rows.fetch(layout, slot_grads, coming * layout.row)
+            coming = slots.following[coming]
         slot = slots.first[first_row + node]
         if slot < 0:
             plain[node * packing.plain_row : (node + 1) * packing.plain_row] = 0

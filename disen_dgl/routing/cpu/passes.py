@@ -1,7 +1,7 @@
 """The forward and backward passes of one thread: all iterations of a tile, then the next.
 
-The backward pass runs a tile's iterations again instead of reading stored ones. With
-``s[t]`` the sum that ``c[t]`` normalises and ``g`` a gradient, it then goes from T to 1:
+The backward pass recomputes what it needs. With ``s[t]`` the sum that ``c[t]``
+normalises and ``g`` a gradient, it goes from iteration T to 1:
 
     g_s[t]   = (g_c[t] - c[t] (c[t] . g_c[t])) / |s[t]|
     a[v]     = z[v] . g_s[t]
@@ -13,6 +13,9 @@ and ends with one update for each edge, and one for the node itself:
     g_z[v] += sum over t of  w[v] p[t,v] g_s[t] + g_dot[t,v] c[t-1]
     g_w[v]  = sum over t and k of  p[t,v] a[t,v]
     g_z[u] += g_c[0] + sum over t of g_s[t]
+
+A *hub*, a node with many neighbours, keeps its ``c[t]`` from the forward pass: they are
+small beside its edges, and save reading those a second time for each iteration.
 """
 
 import math
@@ -22,10 +25,11 @@ from disen_dgl.routing.cpu import rows, tiles
 from disen_dgl.routing.cpu.jit import Floats, inline, kernel, step
 from disen_dgl.routing.cpu.layout import Layout, Packing
 from disen_dgl.routing.cpu.schedule import NODE_COST, Schedule, Slots
-from disen_dgl.routing.cpu.simd import LANES, ONE, load, store, zeros
+from disen_dgl.routing.cpu.simd import LANES, ONE, item, keep_rolled, load, prefetch, store, zeros
 from disen_dgl.routing.cpu.tiles import Chunk
 
 _LOG2_E = math.log2(math.e)
+_EDGES_AHEAD = 4  # how early a slot is prefetched
 
 
 class Constants(NamedTuple):
@@ -34,6 +38,16 @@ class Constants(NamedTuple):
     bounded: bool  # no score can overflow, so the softmax need not subtract the largest
     own_offset: int  # destination u's own row of z is own_offset + u
     chunk_edges: int
+    hub_degree: int  # the least degree of a hub; at least a chunk, so that it is a tile alone
+
+
+class Inputs(NamedTuple):
+    layout: Layout
+    packing: Packing
+    schedule: Schedule
+    constants: Constants
+    z: Floats
+    weights: Floats  # in walking order; empty without weights
 
 
 class Scratch(NamedTuple):
@@ -43,146 +57,193 @@ class Scratch(NamedTuple):
     factors: Floats  # 1 / |s|
     p: Floats
     shares: Floats  # w * p; without weights, the same array as p
-    node_grads: Floats  # g_c, then g_s; one more than the iterations stays zero
+    node_grads: Floats  # g_c, then g_s; a last row stays zero
     dot_grads: Floats
-    weight_grads: Floats  # empty unless wanted
-
-
-@inline
-def _tile_end(schedule: Schedule, constants: Constants, first: int, stop: int) -> int:
-    last = first + 1
-    while last < stop:
-        edges = schedule.starts[last + 1] - schedule.starts[first]
-        if edges + NODE_COST * (last + 1 - first) > constants.chunk_edges:
-            break
-        last += 1
-    return last
-
-
-@step
-def _route_tile(
-    layout: Layout,
-    schedule: Schedule,
-    constants: Constants,
-    z: Floats,
-    weights: Floats,
-    scratch: Scratch,
-    first: int,
-    last: int,
-) -> None:
-    starts, sources = schedule.starts, schedule.sources
-    own = scratch.centres[0]
-    for position in range(first, last):
-        at = (constants.own_offset + schedule.nodes[position]) * layout.row
-        rows.copy(layout, z, at, own, (position - first) * layout.row)
-
-    origin, end = starts[first], starts[last]
-    ahead = end
-    for t in range(constants.iterations):
-        kept = t if len(scratch.p) > 1 else 0
-        p, shares, sums = scratch.p[kept], scratch.shares[kept], scratch.centres[t + 1]
-        begin = origin
-        while True:
-            chunk = Chunk(first, last, origin, begin, min(begin + constants.chunk_edges, end))
-            tiles.edge_dots(layout, starts, sources, z, chunk, scratch.centres[t], p)
-            tiles.softmax(layout, chunk, constants.inverse_tau * _LOG2_E, constants.bounded, p)
-            if len(weights):
-                tiles.weigh(layout, chunk, weights, p, shares)
-            base = own if begin == origin else sums
-            tiles.edge_sums(layout, starts, sources, z, chunk, shares, base, sums)
-            begin = chunk.end
-            if begin == end:
-                break
-        tiles.normalize(layout, last - first, sums, scratch.factors[t])
-        # The next tile's neighbours arrive, a few in each iteration, while this one computes.
-        until = min(ahead + constants.chunk_edges // constants.iterations, len(sources))
-        for edge in range(ahead, until):
-            rows.fetch(layout.row, z, sources[edge] * layout.row)
-        ahead = until
+    weight_grads: Floats  # empty without weights
 
 
 @kernel
 def forward(
-    layout: Layout,
-    packing: Packing,
-    schedule: Schedule,
-    constants: Constants,
-    z: Floats,
-    weights: Floats,
+    inputs: Inputs, scratch: Scratch, first: int, stop: int, history: Floats, out: Floats
+) -> None:
+    """Write ``c`` for the positions from ``first`` to ``stop``, and their hubs' history."""
+    layout, schedule = inputs.layout, inputs.schedule
+    final = scratch.centres[inputs.constants.iterations]
+    hub = 0
+    while first < stop:
+        tile = _start_tile(inputs, scratch, first, stop)
+        _iterate(inputs, scratch, tile, out)
+        for position in range(first, tile.last):
+            at = (position - first) * layout.row
+            rows.unpack(layout, inputs.packing, final, at, out, item(schedule.nodes, position))
+        if len(history) and _is_hub(inputs, tile):
+            _copy_history(layout, scratch, history[hub], True)
+            hub += 1
+        first = tile.last
+
+
+@kernel
+def backward(
+    inputs: Inputs,
     scratch: Scratch,
     first: int,
     stop: int,
-    out: Floats,
-) -> None:
-    """Write ``c`` for the positions from ``first`` to ``stop``."""
-    final = scratch.centres[constants.iterations]
-    while first < stop:
-        last = _tile_end(schedule, constants, first, stop)
-        _route_tile(layout, schedule, constants, z, weights, scratch, first, last)
-        for position in range(first, last):
-            at = (position - first) * layout.row
-            rows.unpack(layout, packing, final, at, out, schedule.nodes[position])
-        first = last
-
-
-@step
-def _reverse_tile(
-    layout: Layout,
-    schedule: Schedule,
-    constants: Constants,
-    z: Floats,
-    scratch: Scratch,
-    first: int,
-    last: int,
-) -> None:
-    starts, sources = schedule.starts, schedule.sources
-    origin, end = starts[first], starts[last]
-    nothing = scratch.node_grads[constants.iterations + 1]
-    for t in range(constants.iterations - 1, -1, -1):
-        later, earlier, grads = scratch.node_grads[t + 1], scratch.node_grads[t], scratch.dot_grads[t]
-        centres, factors = scratch.centres[t + 1], scratch.factors[t]
-        tiles.normalize_backward(layout, last - first, centres, factors, later)
-        begin = origin
-        while True:
-            chunk = Chunk(first, last, origin, begin, min(begin + constants.chunk_edges, end))
-            tiles.edge_dots(layout, starts, sources, z, chunk, later, grads)
-            tiles.softmax_backward(
-                layout,
-                chunk,
-                constants.inverse_tau,
-                scratch.p[t],
-                scratch.shares[t],
-                grads,
-                scratch.weight_grads,
-            )
-            base = nothing if begin == origin else earlier
-            tiles.edge_sums(layout, starts, sources, z, chunk, grads, base, earlier)
-            begin = chunk.end
-            if begin == end:
-                break
-
-
-@step
-def _scatter_tile(
-    layout: Layout,
-    schedule: Schedule,
-    iterations: int,
+    history: Floats,
+    grad: Floats,
     slots: Slots,
-    scratch: Scratch,
-    first: int,
-    last: int,
-    out: Floats,
+    slot_grads: Floats,
+    weight_grads: Floats,
 ) -> None:
+    """Add to the slots' gradients, and write the weights', for positions ``first`` to ``stop``."""
+    layout, schedule = inputs.layout, inputs.schedule
+    final = scratch.node_grads[inputs.constants.iterations]
+    hub = 0
+    while first < stop:
+        tile = _start_tile(inputs, scratch, first, stop)
+        if _is_hub(inputs, tile):
+            _copy_history(layout, scratch, history[hub], False)
+            hub += 1
+        else:
+            _iterate(inputs, scratch, tile, grad)
+        for position in range(first, tile.last):
+            at = (position - first) * layout.row
+            rows.pack(layout, inputs.packing, grad, item(schedule.nodes, position), final, at)
+        weighted_edges = tile.end - tile.origin if len(weight_grads) else 0
+        for edge in range(weighted_edges):
+            store(scratch.weight_grads, edge * LANES, zeros(ONE))
+        _reverse(inputs, scratch, tile)
+        _scatter(inputs, scratch, tile, slots, slot_grads)
+        for edge in range(weighted_edges):
+            weight_grads[schedule.edge_ids[tile.origin + edge]] = scratch.weight_grads[edge * LANES]
+        first = tile.last
+
+
+@inline
+def _start_tile(inputs: Inputs, scratch: Scratch, first: int, stop: int) -> Chunk:
+    """The tile that begins at ``first``, as one chunk. Its nodes' own z becomes ``c[0]``."""
+    layout, schedule, constants = inputs.layout, inputs.schedule, inputs.constants
+    origin, last = item(schedule.starts, first), first
+    while True:
+        at = (constants.own_offset + item(schedule.nodes, last)) * layout.row
+        rows.copy(layout, inputs.z, at, scratch.centres, (last - first) * layout.row)
+        last += 1
+        if last == stop:
+            break
+        cost = item(schedule.starts, last + 1) - origin + NODE_COST * (last + 1 - first)
+        if cost > constants.chunk_edges:
+            break
+    return Chunk(first, last, origin, origin, item(schedule.starts, last))
+
+
+@inline
+def _is_hub(inputs: Inputs, tile: Chunk) -> bool:
+    return tile.end - tile.origin >= inputs.constants.hub_degree
+
+
+@inline
+def _chunk_at(inputs: Inputs, tile: Chunk, begin: int) -> Chunk:
+    end = min(begin + inputs.constants.chunk_edges, tile.end)
+    return Chunk(tile.first, tile.last, tile.origin, begin, end)
+
+
+@inline
+def _copy_history(layout: Layout, scratch: Scratch, history: Floats, keep: bool) -> None:
+    """Copy a hub's centres and factors to its history if ``keep``, and otherwise back."""
+    for t in range(len(history)):
+        for live, kept, floats in (
+            (scratch.centres[t + 1], history[t], layout.row),
+            (scratch.factors[t], history[t][layout.row :], layout.groups * LANES),
+        ):
+            source, target = (live, kept) if keep else (kept, live)
+            for at in range(0, floats, LANES):
+                store(target, at, load(source, at, ONE))
+
+
+@inline
+def _assign(inputs: Inputs, chunk: Chunk, centres: Floats, p: Floats, shares: Floats) -> None:
+    """Each edge's probabilities under ``centres``, plain and weighted."""
+    layout, schedule, constants = inputs.layout, inputs.schedule, inputs.constants
+    tiles.edge_dots(layout, schedule.starts, schedule.sources, inputs.z, chunk, centres, p)
+    tiles.softmax(layout, chunk, constants.inverse_tau * _LOG2_E, constants.bounded, p)
+    if len(inputs.weights):
+        tiles.weigh(layout, chunk, inputs.weights, p, shares)
+
+
+@step
+def _iterate(inputs: Inputs, scratch: Scratch, tile: Chunk, plain: Floats) -> None:
+    """Run all iterations. The tile's rows of ``plain``, needed next, are only prefetched."""
+    keep_rolled()
+    layout, starts, sources = inputs.layout, inputs.schedule.starts, inputs.schedule.sources
+    for t in range(inputs.constants.iterations):
+        kept = t if len(scratch.p) > 1 else 0
+        p, shares, sums = scratch.p[kept], scratch.shares[kept], scratch.centres[t + 1]
+        chunk, base = _chunk_at(inputs, tile, tile.origin), scratch.centres[0]
+        while True:
+            _assign(inputs, chunk, scratch.centres[t], p, shares)
+            tiles.edge_sums(layout, starts, sources, inputs.z, chunk, shares, base, sums)
+            if chunk.end == tile.end:
+                break
+            chunk, base = _chunk_at(inputs, tile, chunk.end), sums
+        tiles.normalize(layout, tile.last - tile.first, sums, scratch.factors[t])
+        _fetch_ahead(inputs, tile, t, plain)
+
+
+@inline
+def _fetch_ahead(inputs: Inputs, tile: Chunk, t: int, plain: Floats) -> None:
+    """Iteration t's share of the rows needed next, which so arrive while it computes."""
+    layout, schedule, constants = inputs.layout, inputs.schedule, inputs.constants
+    edge = tile.end + t
+    while edge < min(tile.end + constants.chunk_edges, len(schedule.sources)):
+        rows.fetch(layout, inputs.z, item(schedule.sources, edge) * layout.row)
+        edge += constants.iterations
+    position = tile.first + t
+    while position < tile.last:
+        rows.fetch(layout, plain, item(schedule.nodes, position) * inputs.packing.plain_row)
+        later = min(position + tile.last - tile.first, len(schedule.nodes) - 1)
+        own = constants.own_offset + item(schedule.nodes, later)
+        rows.fetch(layout, inputs.z, own * layout.row)
+        position += constants.iterations
+
+
+@step
+def _reverse(inputs: Inputs, scratch: Scratch, tile: Chunk) -> None:
+    keep_rolled()
+    layout, starts, sources = inputs.layout, inputs.schedule.starts, inputs.schedule.sources
+    iterations, inverse_tau = inputs.constants.iterations, inputs.constants.inverse_tau
+    for t in range(iterations - 1, -1, -1):
+        later, earlier = scratch.node_grads[t + 1], scratch.node_grads[t]
+        p, shares, grads = scratch.p[t], scratch.shares[t], scratch.dot_grads[t]
+        nodes = tile.last - tile.first
+        tiles.normalize_backward(layout, nodes, scratch.centres[t + 1], scratch.factors[t], later)
+        chunk, base = _chunk_at(inputs, tile, tile.origin), scratch.node_grads[iterations + 1]
+        while True:
+            if _is_hub(inputs, tile):
+                _assign(inputs, chunk, scratch.centres[t], p, shares)
+            tiles.edge_dots(layout, starts, sources, inputs.z, chunk, later, grads)
+            tiles.softmax_backward(
+                layout, chunk, inverse_tau, p, shares, grads, scratch.weight_grads
+            )
+            tiles.edge_sums(layout, starts, sources, inputs.z, chunk, grads, base, earlier)
+            if chunk.end == tile.end:
+                break
+            chunk, base = _chunk_at(inputs, tile, chunk.end), earlier
+
+
+@step
+def _scatter(inputs: Inputs, scratch: Scratch, tile: Chunk, slots: Slots, out: Floats) -> None:
+    layout, starts, iterations = inputs.layout, inputs.schedule.starts, inputs.constants.iterations
     centres, node_grads, block = scratch.centres, scratch.node_grads, layout.block
-    origin, final_edge = schedule.starts[first], len(slots.of_edge) - 1
-    for position in range(first, last):
-        own = (position - first) * layout.row
-        for edge in range(schedule.starts[position], schedule.starts[position + 1]):
-            rows.fetch(layout.row, out, slots.of_edge[min(edge + 4, final_edge)] * layout.row)
-            at, edge_at = slots.of_edge[edge] * layout.row, (edge - origin) * LANES
+    for position in range(tile.first, tile.last):
+        own = (position - tile.first) * layout.row
+        coming = item(slots.of_position, min(position + 2, len(slots.of_position) - 1))
+        rows.fetch(layout, out, coming * layout.row)
+        for edge in range(item(starts, position), item(starts, position + 1)):
+            coming = item(slots.of_edge, min(edge + _EDGES_AHEAD, len(slots.of_edge) - 1))
+            at, edge_at = item(slots.of_edge, edge) * layout.row, (edge - tile.origin) * LANES
             for group in range(layout.groups):
                 for index in range(layout.depth // len(block)):
                     offset = (group * layout.depth + index * len(block)) * LANES
+                    prefetch(out, coming * layout.row + offset, block)
                     total = zeros(block)
                     for t in range(iterations):
                         share = load(scratch.shares[t, group], edge_at, ONE)
@@ -190,44 +251,9 @@ def _scatter_tile(
                         dot_grad = load(scratch.dot_grads[t, group], edge_at, ONE)
                         total = total + load(centres[t], own + offset, block) * dot_grad
                     store(out, at + offset, total + load(out, at + offset, block))
-        at = slots.of_position[position] * layout.row
+        at = item(slots.of_position, position) * layout.row
         for offset in range(0, layout.row, len(block) * LANES):
             total = load(out, at + offset, block)
             for t in range(iterations + 1):
                 total = total + load(node_grads[t], own + offset, block)
             store(out, at + offset, total)
-
-
-@kernel
-def backward(
-    layout: Layout,
-    packing: Packing,
-    schedule: Schedule,
-    constants: Constants,
-    z: Floats,
-    weights: Floats,
-    scratch: Scratch,
-    first: int,
-    stop: int,
-    grad: Floats,
-    slots: Slots,
-    slot_grads: Floats,
-    weight_grads: Floats,
-) -> None:
-    """Add to the slots' gradients, and write the weights', for positions ``first`` to ``stop``."""
-    final = scratch.node_grads[constants.iterations]
-    while first < stop:
-        last = _tile_end(schedule, constants, first, stop)
-        _route_tile(layout, schedule, constants, z, weights, scratch, first, last)
-        for position in range(first, last):
-            at = (position - first) * layout.row
-            rows.pack(layout, packing, grad, schedule.nodes[position], final, at)
-        origin = schedule.starts[first]
-        edges = schedule.starts[last] - origin if len(weight_grads) else 0
-        for edge in range(edges):
-            store(scratch.weight_grads, edge * LANES, zeros(ONE))
-        _reverse_tile(layout, schedule, constants, z, scratch, first, last)
-        _scatter_tile(layout, schedule, constants.iterations, slots, scratch, first, last, slot_grads)
-        for edge in range(edges):
-            weight_grads[schedule.edge_ids[origin + edge]] = scratch.weight_grads[edge * LANES]
-        first = last

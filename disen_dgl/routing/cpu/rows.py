@@ -20,8 +20,6 @@ from disen_dgl.routing.cpu.simd import (
 )
 from disen_dgl.routing.spec import ZERO_LENGTH
 
-_CACHE_LINE = 16  # floats
-
 
 @inline
 def pack(layout: Layout, packing: Packing, plain: Floats, node: int, out: Floats, at: int) -> None:
@@ -72,10 +70,11 @@ def add(layout: Layout, source: Floats, source_at: int, out: Floats, at: int) ->
 
 
 @inline
-def fetch(floats: int, array: Floats, at: int) -> None:
+def fetch(layout: Layout, array: Floats, at: int) -> None:
     """Start to bring a row into the cache."""
-    for line in range(floats // _CACHE_LINE):
-        prefetch(array, at + line * _CACHE_LINE)
+    size = len(layout.block) * LANES
+    for block in range(layout.row // size):
+        prefetch(array, at + block * size, layout.block)
 
 
 @inline

@@ -53,8 +53,7 @@ class Plan:
         cost = schedule.starts + NODE_COST * np.arange(len(schedule.starts))
         self.parts = max(1, min(threads, int(cost[-1]) // _SMALLEST_PART))
         self.bounds = np.searchsorted(cost, np.arange(self.parts + 1) * cost[-1] // self.parts)
-        degrees = np.split(np.diff(schedule.starts), self.bounds[1:-1])
-        self.largest_degrees = [int(part.max(initial=0)) for part in degrees]
+        self.degrees = np.split(np.diff(schedule.starts), self.bounds[1:-1])  # by part
 
     @functools.cached_property
     def slots(self) -> Slots:

@@ -1,8 +1,9 @@
 """Explicit SIMD for Numba, whose auto-vectoriser leaves routing's short loops scalar.
 
-A value is a run of 8-lane float32 vectors that LLVM keeps in registers, on any
-processor. Arithmetic repeats the shorter operand, and a scalar, to the longer's length.
+A value is a *run* of 8-lane float32 vectors, which LLVM maps to any processor's
+registers. A scalar or a single vector combines with each vector of a longer run.
 A run's length must be known when compiling, so it is given as the length of a tuple.
+Offsets count elements of a contiguous array, and are not checked.
 """
 
 import operator
@@ -18,13 +19,13 @@ Run: TypeAlias = Any  # a value of type `Vectors` in compiled code
 Length: TypeAlias = tuple[int, ...]
 
 LANES = 8
+CACHE_LINE = 16  # floats
 ONE: Length = (0,)
 FOUR: Length = (0,) * 4
 EIGHT: Length = (0,) * 8
 
 _FLOAT, _INT = ir.FloatType(), ir.IntType(32)
-# Fusing multiply and add is allowed, reordering is not: `exp2` relies on that.
-_FLAGS = ("contract",)
+_VECTOR, _INTEGERS = ir.VectorType(_FLOAT, LANES), ir.VectorType(_INT, LANES)
 # 2**x on [-0.5, 0.5], highest power first, to a relative 1.6e-7.
 _EXP2_POLYNOMIAL = (0.0013276472, 0.009675542, 0.05550713, 0.2402212, 0.69314694, 1.0000001)
 
@@ -38,209 +39,248 @@ class Vectors(types.Type):
 @register_model(Vectors)
 class _VectorsModel(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: Vectors) -> None:
-        super().__init__(manager, kind, ir.VectorType(_FLOAT, kind.count * LANES))
+        super().__init__(manager, kind, ir.ArrayType(_VECTOR, kind.count))
 
 
-def _shuffle(builder: Any, first: Any, lanes: Iterable[int], second: Any = None) -> Any:
-    picks = list(lanes)
-    mask = ir.Constant(ir.VectorType(_INT, len(picks)), picks)
-    return builder.shuffle_vector(first, first if second is None else second, mask)
+class _Call:
+    """One call of an operation, while its instructions are being emitted."""
+
+    def __init__(self, context: Any, builder: Any, signature: Any, args: Any) -> None:
+        self.context, self.builder, self.kinds, self.args = context, builder, signature.args, args
+
+    def vectors(self, index: int, count: int = 1) -> list[Any]:
+        """An argument's vectors; a scalar or a single vector is repeated ``count`` times."""
+        if not isinstance(self.kinds[index], Vectors):
+            return [self.spread(self.scalar(index, types.float32))] * count
+        vectors: list[Any] = cgutils.unpack_tuple(self.builder, self.args[index])
+        return vectors * count if len(vectors) == 1 else vectors
+
+    def scalar(self, index: int, kind: Any) -> Any:
+        return self.context.cast(self.builder, self.args[index], self.kinds[index], kind)
+
+    def data(self, index: int) -> Any:
+        array = self.context.make_array(self.kinds[index])
+        return array(self.context, self.builder, self.args[index]).data
+
+    def address(self, further: Any = 0, pointee: Any = _VECTOR) -> Any:
+        """Of ``array[offset + further]``, in a call that starts with an array and an offset."""
+        self.keep_rolled()
+        start = self.builder.gep(self.data(0), [self.scalar(1, types.intp)], inbounds=True)
+        address = cgutils.gep_inbounds(self.builder, start, further)
+        return self.builder.bitcast(address, pointee.as_pointer())
+
+    def keep_rolled(self) -> None:
+        # Most of our loops run once or a few times, and unrolling only adds to their set-up.
+        self.builder.function.attributes.add("optsize")
+
+    def spread(self, scalar: Any) -> Any:
+        vector = self.builder.insert_element(_VECTOR(None), scalar, _INT(0))
+        return self.shuffle(vector, vector, [0] * LANES)
+
+    def shuffle(self, first: Any, second: Any, lanes: Iterable[int]) -> Any:
+        return self.builder.shuffle_vector(first, second, _INTEGERS(list(lanes)))
+
+    def llvm(self, name: str, result: Any, *args: Any) -> Any:
+        kind = ir.FunctionType(result, [arg.type for arg in args])
+        function = cgutils.get_or_insert_function(self.builder.module, kind, f"llvm.{name}")
+        return self.builder.call(function, args)
+
+    # Fusing a multiplication with an addition is allowed. Reordering is not: `exp2` needs that.
+    def add(self, left: Any, right: Any) -> Any:
+        return self.builder.fadd(left, right, flags=("contract",))
+
+    def subtract(self, left: Any, right: Any) -> Any:
+        return self.builder.fsub(left, right, flags=("contract",))
+
+    def multiply(self, left: Any, right: Any) -> Any:
+        return self.builder.fmul(left, right, flags=("contract",))
+
+    def larger(self, left: Any, right: Any) -> Any:
+        """The larger of two, and ``right`` where either is NaN."""
+        return self.builder.select(self.builder.fcmp_ordered(">", left, right), left, right)
 
 
-def _split(builder: Any, run: Any) -> list[Any]:
-    starts = range(0, run.type.count, LANES)
-    return [_shuffle(builder, run, range(start, start + LANES)) for start in starts]
+def _lowered(emit: Callable[[_Call], list[Any] | None]) -> Callable[..., Any]:
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        vectors = emit(_Call(context, builder, signature, args))
+        return cgutils.pack_array(builder, vectors) if vectors else context.get_dummy_value()
+
+    return lower
 
 
-def _repeat(context: Any, builder: Any, value: Any, kind: Any, lanes: int) -> Any:
-    if not isinstance(kind, Vectors):
-        scalar = context.cast(builder, value, kind, types.float32)
-        value = builder.insert_element(ir.VectorType(_FLOAT, 1)(None), scalar, _INT(0))
-    return _shuffle(builder, value, (lane % value.type.count for lane in range(lanes)))
-
-
-def _address(context: Any, builder: Any, signature: Any, args: Any, pointee: Any) -> Any:
-    """Where ``array[offset]`` lies, for a call that starts with those two arguments."""
-    data = context.make_array(signature.args[0])(context, builder, args[0]).data
-    offset = context.cast(builder, args[1], signature.args[1], types.intp)
-    return builder.bitcast(builder.gep(data, [offset], inbounds=True), pointee.as_pointer())
-
-
-def _larger(builder: Any, left: Any, right: Any) -> Any:
-    """The larger of two, and ``right`` where either is NaN."""
-    return builder.select(builder.fcmp_ordered(">", left, right), left, right)
-
-
-def _add(builder: Any, left: Any, right: Any) -> Any:
-    return builder.fadd(left, right, flags=_FLAGS)
-
-
-def _multiply(builder: Any, left: Any, right: Any) -> Any:
-    return builder.fmul(left, right, flags=_FLAGS)
-
-
-def _define_binary(function: Callable[..., Any], emit: Callable[[Any, Any, Any], Any]) -> None:
+def _define_binary(function: Callable[..., Any], combine: Callable[[_Call, Any, Any], Any]) -> None:
     def typer(left: Any, right: Any) -> Vectors | None:
         runs = [kind for kind in (left, right) if isinstance(kind, Vectors)]
         return max(runs, key=lambda kind: kind.count, default=None)
 
-    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        lanes = signature.return_type.count * LANES
-        operands = zip(args, signature.args, strict=True)
-        return emit(builder, *(_repeat(context, builder, *each, lanes) for each in operands))
+    def emit(call: _Call) -> list[Any]:
+        count = max(kind.count for kind in call.kinds if isinstance(kind, Vectors))
+        pairs = zip(call.vectors(0, count), call.vectors(1, count), strict=True)
+        return [combine(call, *pair) for pair in pairs]
 
     type_callable(function)(lambda _: typer)
     for kinds in ((Vectors, Vectors), (Vectors, types.Number), (types.Number, Vectors)):
-        lower_builtin(function, *kinds)(lower)
+        lower_builtin(function, *kinds)(_lowered(emit))
 
 
 def maximum(left: Run, right: Run) -> Run:
-    """The larger value in each lane."""
+    """The larger value in each lane, and ``right`` where either is NaN."""
     raise TypeError("maximum exists in compiled code only")
 
 
-_define_binary(maximum, _larger)
-_define_binary(operator.add, _add)
-_define_binary(operator.mul, _multiply)
-_define_binary(operator.sub, lambda builder, left, right: builder.fsub(left, right, flags=_FLAGS))
-_define_binary(operator.truediv, lambda builder, left, right: builder.fdiv(left, right))
+_define_binary(maximum, _Call.larger)
+_define_binary(operator.add, _Call.add)
+_define_binary(operator.sub, _Call.subtract)
+_define_binary(operator.mul, _Call.multiply)
+_define_binary(operator.truediv, lambda call, left, right: call.builder.fdiv(left, right))
+
+
+@intrinsic
+def keep_rolled(_: Any) -> Any:
+    """Stop LLVM from unrolling the caller's loops. Any load or store here does that too."""
+    return types.none(), _lowered(_Call.keep_rolled)
 
 
 @intrinsic
 def zeros(_: Any, length: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return context.get_value_type(signature.return_type)(None)
+    return Vectors(len(length))(length), _lowered(lambda call: [_VECTOR(None)] * len(length))
 
-    return Vectors(len(length))(length), emit
+
+@intrinsic
+def item(_: Any, array: Any, offset: Any) -> Any:
+    """``array[offset]``, without Numba's handling of negative indices."""
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        call = _Call(context, builder, signature, args)
+        return builder.load(call.address(0, context.get_value_type(array.dtype)))
+
+    return array.dtype(array, offset), lower
 
 
 @intrinsic
 def load(_: Any, array: Any, offset: Any, length: Any) -> Any:
-    """Vectors from a contiguous float32 array, at a flat offset. Bounds are not checked."""
+    def emit(call: _Call) -> list[Any]:
+        return [call.builder.load(call.address(i * LANES), align=4) for i in range(len(length))]
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        run = context.get_value_type(signature.return_type)
-        return builder.load(_address(context, builder, signature, args, run), align=4)
-
-    return Vectors(len(length))(array, offset, length), emit
+    return Vectors(len(length))(array, offset, length), _lowered(emit)
 
 
 @intrinsic
 def load_spread(_: Any, array: Any, offset: Any, length: Any) -> Any:
     """Consecutive floats, each filling a vector of its own."""
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        scalars = ir.VectorType(_FLOAT, len(length))
-        values = builder.load(_address(context, builder, signature, args, scalars), align=4)
-        return _shuffle(builder, values, (lane // LANES for lane in range(len(length) * LANES)))
+    def emit(call: _Call) -> list[Any]:
+        return [call.spread(call.builder.load(call.address(i, _FLOAT))) for i in range(len(length))]
 
-    return Vectors(len(length))(array, offset, length), emit
+    return Vectors(len(length))(array, offset, length), _lowered(emit)
 
 
 @intrinsic
 def store(_: Any, array: Any, offset: Any, run: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        builder.store(args[2], _address(context, builder, signature, args, args[2].type), align=4)
-        return context.get_dummy_value()
+    def emit(call: _Call) -> None:
+        for index, vector in enumerate(call.vectors(2)):
+            call.builder.store(vector, call.address(index * LANES), align=4)
 
-    return types.none(array, offset, run), emit
+    return types.none(array, offset, run), _lowered(emit)
 
 
 @intrinsic
-def prefetch(_: Any, array: Any, offset: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        address = _address(context, builder, signature, args, ir.IntType(8))
-        kind = ir.FunctionType(ir.VoidType(), [address.type, _INT, _INT, _INT])
-        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(function, [address, _INT(0), _INT(2), _INT(1)])  # read data, into L2
-        return context.get_dummy_value()
+def prefetch(_: Any, array: Any, offset: Any, length: Any) -> Any:
+    """Start to bring a run into the second-level cache."""
 
-    return types.none(array, offset), emit
+    def emit(call: _Call) -> None:
+        for line in range(0, len(length) * LANES, CACHE_LINE):
+            address = call.address(line, ir.IntType(8))
+            call.llvm("prefetch.p0", ir.VoidType(), address, _INT(0), _INT(2), _INT(1))
+
+    return types.none(array, offset, length), _lowered(emit)
 
 
 @intrinsic
 def dot(_: Any, left: Any, right: Any) -> Any:
     """One vector: the sum of the products of two runs' vectors, lane by lane."""
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        pairs = zip(_split(builder, args[0]), _split(builder, args[1]), strict=True)
-        terms = [_multiply(builder, *pair) for pair in pairs]
+    def emit(call: _Call) -> list[Any]:
+        terms = list(map(call.multiply, call.vectors(0), call.vectors(1)))
         chains = terms[:2]  # two chains of additions wait half as long as one
         for index, term in enumerate(terms[2:]):
-            chains[index % 2] = _add(builder, term, chains[index % 2])
-        return _add(builder, *chains)
+            chains[index % 2] = call.add(term, chains[index % 2])
+        return [call.add(*chains)]
 
-    return Vectors(1)(left, right), emit
-
-
-def _unary(emit: Callable[[Any, Any], Any]) -> Any:
-    def typer(_: Any, run: Any) -> Any:
-        return run(run), lambda context, builder, signature, args: emit(builder, args[0])
-
-    typer.__name__, typer.__doc__ = emit.__name__, emit.__doc__
-    return intrinsic(typer)
+    return Vectors(1)(left, right), _lowered(emit)
 
 
-def _across_lanes(builder: Any, run: Any, combine: Any, distances: Iterable[int]) -> Any:
-    for distance in distances:
-        partners = (lane ^ distance for lane in range(run.type.count))
-        run = combine(builder, run, _shuffle(builder, run, partners))
-    return run
+def _across_lanes(combine: Callable[[_Call, Any, Any], Any], *distances: int) -> Any:
+    def emit(call: _Call) -> list[Any]:
+        vectors = call.vectors(0)
+        for distance in distances:
+            partners = [lane ^ distance for lane in range(LANES)]
+            vectors = [combine(call, each, call.shuffle(each, each, partners)) for each in vectors]
+        return vectors
+
+    return _lowered(emit)
 
 
-@_unary
-def lane_sum(builder: Any, run: Any) -> Any:
+@intrinsic
+def lane_sum(_: Any, run: Any) -> Any:
     """Each vector's sum, in all of its lanes."""
-    return _across_lanes(builder, run, _add, (4, 2, 1))
+    return run(run), _across_lanes(_Call.add, 4, 2, 1)
 
 
-@_unary
-def lane_max(builder: Any, run: Any) -> Any:
+@intrinsic
+def lane_max(_: Any, run: Any) -> Any:
     """Each vector's largest value, in all of its lanes."""
-    return _across_lanes(builder, run, _larger, (4, 2, 1))
+    return run(run), _across_lanes(_Call.larger, 4, 2, 1)
 
 
-@_unary
-def add_halves(builder: Any, run: Any) -> Any:
+@intrinsic
+def add_halves(_: Any, run: Any) -> Any:
     """The sum of each vector's two halves, in both of them."""
-    return _across_lanes(builder, run, _add, (4,))
+    return run(run), _across_lanes(_Call.add, 4)
 
 
-@_unary
-def sqrt(builder: Any, run: Any) -> Any:
-    kind = ir.FunctionType(run.type, [run.type])
-    name = f"llvm.sqrt.v{run.type.count}f32"
-    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), [run])
+@intrinsic
+def sqrt(_: Any, run: Any) -> Any:
+    def emit(call: _Call) -> list[Any]:
+        return [call.llvm("sqrt.v8f32", _VECTOR, vector) for vector in call.vectors(0)]
+
+    return run(run), _lowered(emit)
 
 
-@_unary
-def exp2(builder: Any, run: Any) -> Any:
+@intrinsic
+def exp2(_: Any, run: Any) -> Any:
     """``2 ** run``, for values between -125 and 125."""
-    integers = ir.VectorType(_INT, run.type.count)
-    rounder = run.type(1.5 * 2**23)  # adding this leaves the nearest integer in the low bits
-    rounded = builder.fadd(run, rounder)
-    fraction = builder.fsub(run, builder.fsub(rounded, rounder))
-    power = run.type(_EXP2_POLYNOMIAL[0])
-    for coefficient in _EXP2_POLYNOMIAL[1:]:
-        power = _add(builder, _multiply(builder, power, fraction), run.type(coefficient))
-    exponent = builder.shl(builder.bitcast(rounded, integers), integers(23))
-    return builder.bitcast(builder.add(builder.bitcast(power, integers), exponent), run.type)
+
+    def emit(call: _Call) -> list[Any]:
+        builder, values = call.builder, call.vectors(0)
+        rounder = _VECTOR(1.5 * 2**23)  # adding this leaves the nearest integer in the low bits
+        rounded = [builder.fadd(value, rounder) for value in values]
+        fractions = list(map(builder.fsub, values, (builder.fsub(r, rounder) for r in rounded)))
+        powers = [_VECTOR(_EXP2_POLYNOMIAL[0])] * len(values)
+        for coefficient in _EXP2_POLYNOMIAL[1:]:
+            products = map(call.multiply, powers, fractions)
+            powers = [call.add(product, _VECTOR(coefficient)) for product in products]
+        exponents = [builder.shl(builder.bitcast(r, _INTEGERS), _INTEGERS(23)) for r in rounded]
+        bits = map(builder.add, exponents, (builder.bitcast(each, _INTEGERS) for each in powers))
+        return [builder.bitcast(each, _VECTOR) for each in bits]
+
+    return run(run), _lowered(emit)
 
 
 @intrinsic
 def keep_above(_: Any, run: Any, test: Any, floor: Any) -> Any:
     """``run``, with zeros in the lanes where ``test <= floor``. A NaN test keeps its lane."""
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        lanes = args[0].type.count
-        tests = _repeat(context, builder, args[1], test, lanes)
-        kept = builder.fcmp_unordered(">", tests, _repeat(context, builder, args[2], floor, lanes))
-        return builder.select(kept, args[0], args[0].type(None))
+    def emit(call: _Call) -> list[Any]:
+        (limit,) = call.vectors(2)
+        tests = call.vectors(1, run.count)
+        kept = [call.builder.fcmp_unordered(">", each, limit) for each in tests]
+        return list(map(call.builder.select, kept, call.vectors(0), [_VECTOR(None)] * run.count))
 
-    return run(run, test, floor), emit
+    return run(run, test, floor), _lowered(emit)
 
 
-def _transpose(builder: Any, vectors: list[Any]) -> list[Any]:
+def _transpose(call: _Call, vectors: list[Any]) -> list[Any]:
     # Single lanes, pairs, then halves: each of these patterns is one x86 instruction.
     for distance, low, step in (
         (1, (0, 8, 1, 9, 4, 12, 5, 13), 2),
@@ -248,48 +288,37 @@ def _transpose(builder: Any, vectors: list[Any]) -> list[Any]:
         (4, (0, 1, 2, 3, 8, 9, 10, 11), 4),
     ):
         high = [lane + step for lane in low]
-        pairs = [(vectors[row & ~distance], vectors[row | distance]) for row in range(LANES)]
         vectors = [
-            _shuffle(builder, first, high if row & distance else low, second)
-            for row, (first, second) in enumerate(pairs)
+            call.shuffle(
+                vectors[i & ~distance], vectors[i | distance], high if i & distance else low
+            )
+            for i in range(LANES)
         ]
-    return [vectors[row] for row in (0, 2, 1, 3, 4, 6, 5, 7)]
+    return [vectors[i] for i in (0, 2, 1, 3, 4, 6, 5, 7)]
 
 
-def _row_addresses(context: Any, builder: Any, signature: Any, args: Any) -> list[Any]:
-    """``array[offset + starts[i]]`` for eight i, in a call that starts with those arguments."""
-    base = _address(context, builder, signature, args, _FLOAT)
-    starts = context.make_array(signature.args[2])(context, builder, args[2]).data
-    offsets = [builder.load(builder.gep(starts, [_INT(row)])) for row in range(LANES)]
-    vector = ir.VectorType(_FLOAT, LANES).as_pointer()
-    return [builder.bitcast(builder.gep(base, [offset]), vector) for offset in offsets]
+def _row_addresses(call: _Call) -> list[Any]:
+    starts = [cgutils.gep_inbounds(call.builder, call.data(2), row) for row in range(LANES)]
+    return [call.address(call.builder.load(start)) for start in starts]
 
 
 @intrinsic
 def load_columns(_: Any, array: Any, offset: Any, starts: Any) -> Any:
     """The columns of the 8 x 8 matrix whose row i begins at ``offset + starts[i]``."""
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        addresses = _row_addresses(context, builder, signature, args)
-        runs = _transpose(builder, [builder.load(address, align=4) for address in addresses])
-        while len(runs) > 1:
-            lanes = range(2 * runs[0].type.count)
-            pairs = zip(runs[::2], runs[1::2], strict=True)
-            runs = [_shuffle(builder, first, lanes, second) for first, second in pairs]
-        return runs[0]
+    def emit(call: _Call) -> list[Any]:
+        return _transpose(call, [call.builder.load(row, align=4) for row in _row_addresses(call)])
 
-    return Vectors(LANES)(array, offset, starts), emit
+    return Vectors(LANES)(array, offset, starts), _lowered(emit)
 
 
 @intrinsic
 def store_columns(_: Any, array: Any, offset: Any, starts: Any, columns: Any) -> Any:
     """The reverse of ``load_columns``. Where rows coincide, the first one wins."""
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        addresses = _row_addresses(context, builder, signature, args)
-        rows = _transpose(builder, _split(builder, args[3]))
+    def emit(call: _Call) -> None:
+        rows, addresses = _transpose(call, call.vectors(3)), _row_addresses(call)
         for row in reversed(range(LANES)):
-            builder.store(rows[row], addresses[row], align=4)
-        return context.get_dummy_value()
+            call.builder.store(rows[row], addresses[row], align=4)
 
-    return types.none(array, offset, starts, columns), emit
+    return types.none(array, offset, starts, columns), _lowered(emit)

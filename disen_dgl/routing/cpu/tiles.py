@@ -20,6 +20,7 @@ from disen_dgl.routing.cpu.simd import (
     add_halves,
     dot,
     exp2,
+    item,
     keep_above,
     lane_max,
     lane_sum,
@@ -56,11 +57,13 @@ def edge_dots(
             offset = (group * layout.depth + block * len(layout.block)) * LANES
             begin = chunk.begin
             for position in range(chunk.first, chunk.last):
-                end = min(starts[position + 1], chunk.end)
+                end = min(item(starts, position + 1), chunk.end)
                 held = load(own, (position - chunk.first) * layout.row + offset, layout.block)
                 for edge in range(begin, end):
                     at = (edge - chunk.origin) * LANES
-                    value = dot(load(z, sources[edge] * layout.row + offset, layout.block), held)
+                    value = dot(
+                        load(z, item(sources, edge) * layout.row + offset, layout.block), held
+                    )
                     store(dots, at, value + load(dots, at, ONE) if block else value)
                 begin = end
 
@@ -83,10 +86,10 @@ def edge_sums(
             offset = (group * layout.depth + block * len(layout.block)) * LANES
             begin = chunk.begin
             for position in range(chunk.first, chunk.last):
-                end = min(starts[position + 1], chunk.end)
+                end = min(item(starts, position + 1), chunk.end)
                 total = zeros(layout.block)
                 for edge in range(begin, end):
-                    neighbour = load(z, sources[edge] * layout.row + offset, layout.block)
+                    neighbour = load(z, item(sources, edge) * layout.row + offset, layout.block)
                     total = total + neighbour * load(share, (edge - chunk.origin) * LANES, ONE)
                 at = (position - chunk.first) * layout.row + offset
                 store(out, at, total + load(base, at, layout.block))
