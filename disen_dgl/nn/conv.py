@@ -1,0 +1,138 @@
+"""The DisenConv layer."""
+
+import warnings
+
+import torch
+from torch import Tensor, nn
+
+from disen_dgl._dgl import Graph, cached_on, dgl
+from disen_dgl.errors import InputError, check_counts
+from disen_dgl.nn.features import Projection
+from disen_dgl.routing import dgl_ops, frontend
+from disen_dgl.routing.frontend import NodeInput
+from disen_dgl.routing.spec import RoutingSpec
+
+
+class DisenConv(nn.Module):
+    """The layer of Disentangled Graph Convolutional Networks (Ma et al., 2019).
+
+    It projects each node into K channels, and routes its neighbours between them::
+
+        z[i,k] = unit(relu(x[i] @ W[k] + b[k]))
+        y[u]   = concatenation over k of route(graph, z)[u,k]
+
+    A node's own features are always included, so the graph needs no self-loops.
+
+    Args:
+        in_feats: The input's width, or a pair of widths for sources and destinations,
+            which then get a projection each.
+        out_feats: The output's width, K times the width of one channel.
+        num_channels: K.
+        iterations, tau, backend: As for :func:`route`.
+        weight: Whether to project. If not, ``in_feats`` must equal ``out_feats``.
+        bias: Whether the projection has a bias.
+        relu: Whether to apply the ReLU.
+    """
+
+    def __init__(
+        self,
+        in_feats: int | tuple[int, int],
+        out_feats: int,
+        num_channels: int,
+        iterations: int = 7,
+        tau: float = 1.0,
+        *,
+        weight: bool = True,
+        bias: bool = True,
+        relu: bool = True,
+        backend: str = "auto",
+    ) -> None:
+        super().__init__()
+        paired = isinstance(in_feats, tuple)
+        src_feats, dst_feats = in_feats if isinstance(in_feats, tuple) else (in_feats, in_feats)
+        check_counts(in_feats=min(src_feats, dst_feats))
+        check_counts(out_feats=out_feats, num_channels=num_channels)
+        if out_feats % num_channels:
+            raise InputError(
+                f"out_feats ({out_feats}) must be divisible by num_channels ({num_channels}): "
+                f"try {-(-out_feats // num_channels) * num_channels}."
+            )
+        if not weight and not src_feats == dst_feats == out_feats:
+            raise InputError("Without weights, in_feats must equal out_feats.")
+        frontend.check_backend(backend)
+        self.in_feats, self.out_feats, self.num_channels = in_feats, out_feats, num_channels
+        self.iterations, self.tau, self.relu, self.backend = iterations, tau, relu, backend
+        self._spec()
+        self._widths = (src_feats, dst_feats)
+        self._warns_of_self_loops = True
+        self.fc = Projection(src_feats, out_feats, bias) if weight else None
+        self.fc_dst = Projection(dst_feats, out_feats, bias) if weight and paired else None
+
+    def reset_parameters(self) -> None:
+        for projection in (self.fc, self.fc_dst):
+            if projection is not None:
+                projection.reset_parameters()
+
+    def forward(self, graph: Graph, feat: NodeInput, edge_weight: Tensor | None = None) -> Tensor:
+        """Route over a graph or block.
+
+        Args:
+            graph: A DGL graph or block.
+            feat: Dense or sparse, of shape (source nodes, in_feats), or a pair for
+                sources and destinations.
+            edge_weight: Of shape (edges,) or (edges, 1).
+
+        Returns:
+            Of shape (destination nodes, out_feats).
+        """
+        z = self._project(graph, feat)
+        return frontend.run(graph, z, self._spec(), edge_weight, self.backend).flatten(1)
+
+    def edge_probabilities(
+        self, graph: Graph, feat: NodeInput, edge_weight: Tensor | None = None
+    ) -> Tensor:
+        """Each edge's distribution over channels after routing: (edges, K), by edge id."""
+        z, spec = self._project(graph, feat), self._spec()
+        c = frontend.run(graph, z, spec, edge_weight, self.backend)
+        return dgl_ops.edge_probabilities(graph, z[0] if isinstance(z, tuple) else z, c, spec)
+
+    def extra_repr(self) -> str:
+        return f"num_channels={self.num_channels}, iterations={self.iterations}, tau={self.tau}"
+
+    def _spec(self) -> RoutingSpec:
+        return RoutingSpec(self.iterations, self.tau, relu=self.relu, normalize=True)
+
+    def _project(self, graph: Graph, feat: NodeInput) -> NodeInput:
+        frontend.check_graph(graph)
+        if self._warns_of_self_loops and cached_on(graph, "loops", lambda: _has_self_loops(graph)):
+            self._warns_of_self_loops = False
+            warnings.warn(
+                "The graph has self-loops. DisenConv already includes each node's own features, "
+                "so those nodes count twice: use dgl.remove_self_loop.",
+                stacklevel=2,
+            )
+        if isinstance(feat, tuple | list):
+            fc_dst = self.fc if self.fc_dst is None else self.fc_dst
+            return self._channels(feat[0], self.fc, 0), self._channels(feat[1], fc_dst, 1)
+        if self.fc_dst is not None:
+            raise InputError("This layer was given a pair of widths, so it needs a pair of inputs.")
+        return self._channels(feat, self.fc, 0)
+
+    def _channels(self, feat: Tensor, projection: Projection | None, side: int) -> Tensor:
+        if feat.dim() != 2 or feat.shape[1] != self._widths[side]:
+            raise InputError(
+                f"Expected features of shape (nodes, {self._widths[side]}), "
+                f"not {tuple(feat.shape)}."
+            )
+        z = feat.to_dense() if projection is None else projection(feat)
+        return torch.unflatten(z, 1, (self.num_channels, self.out_feats // self.num_channels))
+
+
+def _has_self_loops(graph: Graph) -> bool:
+    if graph.srctypes != graph.dsttypes:
+        return False
+    sources, destinations = graph.edges()
+    if graph.is_block and dgl.NID in graph.srcdata and dgl.NID in graph.dstdata:
+        sources = graph.srcdata[dgl.NID].index_select(0, sources)
+        destinations = graph.dstdata[dgl.NID].index_select(0, destinations)
+    return bool(torch.any(sources == destinations))

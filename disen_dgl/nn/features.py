@@ -1,0 +1,155 @@
+"""Projection, scaling and dropout for node features, which stay sparse if they are."""
+
+import functools
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.utils.weak import WeakIdKeyDictionary
+
+FEATURE_NORMS = ("none", "l1", "l2")
+
+
+class Projection(nn.Module):
+    """``feat @ weight + bias``, for dense or sparse ``feat``."""
+
+    def __init__(self, in_feats: int, out_feats: int, bias: bool = True) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(torch.empty(in_feats, out_feats))
+        self.bias = nn.Parameter(torch.empty(out_feats)) if bias else None
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        nn.init.xavier_uniform_(self.weight)
+        if self.bias is not None:
+            nn.init.zeros_(self.bias)
+
+    def forward(self, feat: Tensor) -> Tensor:
+        out: Tensor
+        if feat.layout == torch.strided:
+            return nn.functional.linear(feat, self.weight.T, self.bias)
+        if feat.requires_grad:
+            out = torch.sparse.mm(_coalesced(feat), self.weight)
+        else:
+            feat = _coalesced(feat)
+            out = _SparseProduct.apply(_pattern_of(feat), feat.values(), self.weight)
+        return out if self.bias is None else out + self.bias
+
+    def extra_repr(self) -> str:
+        return f"{self.weight.shape[0]}, {self.weight.shape[1]}, bias={self.bias is not None}"
+
+
+def dropout(feat: Tensor, rate: float, training: bool) -> Tensor:
+    """Dropout on a dense tensor, or on the stored values of a sparse one."""
+    if not training or rate == 0:
+        return feat
+    if feat.layout == torch.strided:
+        return _dense_dropout(feat, rate)
+    feat = _coalesced(feat)
+    return _with_values(feat, _dense_dropout(feat.values(), rate))
+
+
+def normalize_rows(feat: Tensor, norm: str) -> Tensor:
+    """Scale each row to length 1 in one of ``FEATURE_NORMS``. A row of zeros stays."""
+    if norm == "none":
+        return feat
+    power = 1 if norm == "l1" else 2
+    if feat.layout == torch.strided:
+        return nn.functional.normalize(feat, power, dim=1)
+    feat = _coalesced(feat)
+    rows, values = feat.indices()[0], feat.values()
+    sums = values.new_zeros(len(feat)).scatter_add(0, rows, values.abs() ** power)
+    scale = sums.masked_fill(sums == 0, 1) ** (-1 / power)
+    return _with_values(feat, values * scale.index_select(0, rows))
+
+
+def _with_values(feat: Tensor, values: Tensor) -> Tensor:
+    changed = torch.sparse_coo_tensor(
+        feat.indices(), values, feat.shape, is_coalesced=True, check_invariants=False
+    )
+    _PATTERNS[changed] = (_version(changed), _pattern_of(feat))
+    return changed
+
+
+def _dense_dropout(values: Tensor, rate: float) -> Tensor:
+    if values.device.type != "cpu":
+        return nn.functional.dropout(values, rate)
+    # torch's CPU dropout draws one number at a time, which takes longer than routing does.
+    # Each 64-bit draw here decides four values.
+    draws = torch.empty(-(-values.numel() // 4), dtype=torch.int64).random_(-(2**63), None)
+    levels = draws.view(torch.int16)[: values.numel()].view(values.shape)
+    dropped = min(round(rate * 2**16), 2**16 - 1)
+    mask = (levels >= dropped - 2**15).to(values.dtype)
+    return values * mask.mul_(2**16 / (2**16 - dropped))
+
+
+@dataclass
+class _Pattern:
+    """Where a sparse matrix has entries, listed by row and, on demand, by column."""
+
+    rows: Tensor
+    columns: Tensor
+    shape: torch.Size
+
+    @functools.cached_property
+    def row_starts(self) -> Tensor:
+        return _starts(self.rows, self.shape[0])
+
+    @functools.cached_property
+    def by_column(self) -> tuple[Tensor, Tensor, Tensor]:
+        """The entries' order, their rows in that order, and where each column starts."""
+        columns, order = self.columns.sort(stable=True)
+        return order, self.rows[order], _starts(columns, self.shape[1])
+
+
+# Sorting by column costs ten times the product, so it is kept while the features last.
+_PATTERNS = WeakIdKeyDictionary()
+
+
+def _pattern_of(feat: Tensor) -> _Pattern:
+    known: tuple[int | None, _Pattern] | None = _PATTERNS.get(feat)
+    if known and known[0] is not None and known[0] == _version(feat):
+        return known[1]
+    rows, columns = feat.indices().clone()  # a view would keep `feat` alive
+    pattern = _Pattern(rows, columns, feat.shape)
+    if not rows.is_inference():
+        _PATTERNS[feat] = (_version(feat), pattern)
+    return pattern
+
+
+def _version(feat: Tensor) -> int | None:
+    """Counts in-place edits, except on tensors made in inference mode."""
+    return None if feat.is_inference() else feat._version
+
+
+def _coalesced(feat: Tensor) -> Tensor:
+    return (feat if feat.is_sparse else feat.to_sparse_coo()).coalesce()
+
+
+def _starts(ascending: Tensor, count: int) -> Tensor:
+    return torch.searchsorted(ascending, torch.arange(count, device=ascending.device))
+
+
+class _SparseProduct(torch.autograd.Function):
+    """``embedding_bag`` both ways: on the CPU it is several times faster than ``sparse.mm``."""
+
+    @staticmethod
+    def forward(ctx: Any, pattern: _Pattern, values: Tensor, weight: Tensor) -> Tensor:
+        ctx.pattern = pattern
+        ctx.save_for_backward(values)
+        return _weighted_sums(weight, pattern.columns, pattern.row_starts, values)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[None, None, Tensor]:
+        order, rows, column_starts = ctx.pattern.by_column
+        values = ctx.saved_tensors[0].index_select(0, order)
+        return None, None, _weighted_sums(grad.contiguous(), rows, column_starts, values)
+
+
+def _weighted_sums(table: Tensor, picks: Tensor, starts: Tensor, weights: Tensor) -> Tensor:
+    # Given a table that needs no gradient, embedding_bag skips its own bookkeeping.
+    table = table if torch.is_grad_enabled() else table.detach()
+    return nn.functional.embedding_bag(
+        picks, table, starts, mode="sum", per_sample_weights=weights.to(table.dtype)
+    )
