@@ -1,0 +1,125 @@
+"""Cora, Citeseer and Pubmed in the files of Yang et al. (2016), with their public split."""
+
+import collections
+import pickle
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from disen_dgl.data.building import RawGraph
+from disen_dgl.data.container import UNLABELLED
+from disen_dgl.data.reading import parsing
+from disen_dgl.data.splits import Split
+from disen_dgl.errors import InputError
+
+PARTS = ("allx", "ally", "tx", "ty", "y", "graph", "test.index")
+_VALIDATION_NODES = 500
+
+
+def read_planetoid(paths: Sequence[Path]) -> RawGraph:
+    """Read the files of ``PARTS``, in that order."""
+    allx, tx = _read_features(paths[0]), _read_features(paths[2])
+    ally, ty, y = (_read_labels(paths[index]) for index in (1, 3, 4))
+    nodes, sources, targets = _read_edges(paths[5])
+    known = allx.shape[0]
+    fits = (known, tx.shape[0], allx.shape[1]) == (len(ally), len(ty), tx.shape[1])
+    if not fits or ally.shape[1] != ty.shape[1] or known + len(ty) > nodes:
+        raise InputError(f"The files {paths[0].with_suffix('.*')} do not belong together.")
+    test = _read_test_nodes(paths[6], len(ty), known, nodes)
+
+    # Citeseer has nodes in neither list. They get no features and no label.
+    listed = np.concatenate([np.arange(known), test])
+    entries = sparse.vstack([allx, tx]).tocoo()
+    features = (entries.data, (listed[entries.row], entries.col))
+    one_hot = np.vstack([ally, ty])
+    labels = np.full(nodes, UNLABELLED, np.int64)
+    labels[listed] = np.where(one_hot.any(1), one_hot.argmax(1), UNLABELLED)
+    valid = np.arange(len(y), min(len(y) + _VALIDATION_NODES, known))
+    return RawGraph(
+        nodes=nodes,
+        sources=sources,
+        targets=targets,
+        features=sparse.csr_array(features, shape=(nodes, allx.shape[1])),
+        labels=labels,
+        class_names=tuple(map(str, range(one_hot.shape[1]))),
+        split=Split(np.arange(len(y)), valid, np.sort(test)),
+    )
+
+
+def _read_features(path: Path) -> sparse.csr_array:
+    with parsing(path):
+        state = vars(_unpickle(path))
+        matrix = sparse.csr_array(
+            (state["data"], state["indices"], state["indptr"]), state["_shape"]
+        )
+        matrix.check_format(full_check=True)
+    return matrix
+
+
+def _read_labels(path: Path) -> NDArray[Any]:
+    with parsing(path):
+        one_hot = np.asarray(_unpickle(path), dtype=bool)
+        if one_hot.ndim != 2:
+            raise ValueError("it holds no matrix of labels")
+    return one_hot
+
+
+def _read_edges(path: Path) -> tuple[int, NDArray[Any], NDArray[Any]]:
+    with parsing(path):
+        neighbours = _unpickle(path)
+        pairs = np.array([(u, v) for u, others in neighbours.items() for v in others], np.int64)
+        if not 0 <= pairs.min() <= pairs.max() < len(neighbours):
+            raise ValueError("an edge leads to a node that is not listed")
+    return len(neighbours), pairs[:, 0], pairs[:, 1]
+
+
+def _read_test_nodes(path: Path, count: int, first: int, stop: int) -> NDArray[Any]:
+    with parsing(path):
+        test = np.array(path.read_text(encoding="utf-8-sig").split(), np.int64)
+        if not len(test) == len(set(test)) == count or test.min() < first or test.max() >= stop:
+            raise ValueError(f"it should list {count} different nodes from {first} to {stop - 1}")
+    return test
+
+
+class _StoredMatrix:
+    """Receives a pickled SciPy matrix's fields, to be checked before SciPy sees them."""
+
+
+def _empty_array(*_: object) -> NDArray[Any]:
+    return np.empty(0)
+
+
+def _numeric_dtype(code: str, *_: object) -> np.dtype[Any]:
+    if np.dtype(code).kind not in "biuf":
+        raise pickle.UnpicklingError(f"it holds an array of {code!r}, not of numbers")
+    return np.dtype(code, copy=True)
+
+
+# By the names that Python 2 wrote, and by those of a copy saved again under Python 3.
+_ALLOWED: dict[str, Any] = {
+    "__builtin__.list": list,
+    "builtins.list": list,
+    "collections.defaultdict": collections.defaultdict,
+    "numpy.dtype": _numeric_dtype,
+    "numpy.ndarray": _empty_array,
+    "numpy.core.multiarray._reconstruct": _empty_array,
+    "numpy._core.multiarray._reconstruct": _empty_array,
+    "scipy.sparse.csr.csr_matrix": _StoredMatrix,
+    "scipy.sparse._csr.csr_matrix": _StoredMatrix,
+}
+
+
+class _Unpickler(pickle.Unpickler):
+    def find_class(self, module: str, name: str) -> Any:
+        if f"{module}.{name}" not in _ALLOWED:
+            raise pickle.UnpicklingError(f"it asks for {module}.{name}, which is not allowed")
+        return _ALLOWED[f"{module}.{name}"]
+
+
+def _unpickle(path: Path) -> Any:
+    with path.open("rb") as file:
+        return _Unpickler(file, encoding="latin1").load()
