@@ -1,0 +1,34 @@
+"""Training progress, on standard error."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from rich.console import Console
+
+if TYPE_CHECKING:
+    from disen_dgl.training.loop import Epoch
+
+_EPOCHS_A_LINE = 50
+
+
+@contextmanager
+def epoch_progress(first_seed: int, runs: int) -> Iterator[Callable[["Epoch"], None]]:
+    """One live line on a terminal; in a log, a plain line now and then."""
+    console = Console(stderr=True)
+
+    def show(epoch: "Epoch") -> None:
+        line = (
+            f"run {epoch.seed - first_seed + 1}/{runs}, epoch {epoch.number}: "
+            f"loss {epoch.train_loss:.4f}, validation {epoch.valid_score:.4f}"
+        )
+        if console.is_terminal:
+            status.update(line)
+        elif epoch.number == 1 or epoch.number % _EPOCHS_A_LINE == 0:
+            print(line, file=sys.stderr)
+
+    with console.status(
+        "Starting. The first use of a channel width compiles the kernel."
+    ) as status:
+        yield show

@@ -1,0 +1,109 @@
+"""Checks an install. It must work when torch or DGL does not, so it imports them late."""
+
+import importlib
+import platform
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import disen_dgl
+from disen_dgl import _dgl
+
+_DGL_VERSION = "2.1.0" if sys.version_info >= (3, 12) else "1.1.3"
+_REINSTALL_DGL = f"pip install --force-reinstall --no-deps dgl=={_DGL_VERSION}"
+
+
+@dataclass(frozen=True)
+class Finding:
+    name: str
+    ok: bool
+    detail: str
+    remedy: str | None = None
+
+
+def diagnose() -> list[Finding]:
+    """Versions, devices, and a tiny forward and backward pass on each backend."""
+    checks: list[tuple[str, Callable[[], str], str]] = [
+        ("disen_dgl", lambda: disen_dgl.__version__, ""),
+        ("python", lambda: f"{platform.python_version()} on {platform.platform()}", ""),
+        *(
+            (module, partial(_version, module), f"pip install --upgrade {package}")
+            for module, package in (
+                ("numpy", "numpy numba"),
+                ("scipy", "scipy"),
+                ("sklearn", "scikit-learn"),
+                ("torch", "torch"),
+                ("numba", "numba"),
+            )
+        ),
+        (
+            "dgl",
+            _dgl_version,
+            f"{_REINSTALL_DGL}; if libgomp is missing, install it (Debian: apt install libgomp1)",
+        ),
+        ("devices", _devices, "mend torch, above"),
+        (
+            "backend dgl",
+            partial(_try_backend, "dgl"),
+            f"mend what fails above, or {_REINSTALL_DGL}",
+        ),
+        (
+            "backend numba",
+            partial(_try_backend, "numba"),
+            "mend what fails above, or pip install --upgrade numba; until then, --backend dgl",
+        ),
+        ("kernel cache", _kernel_cache, "set NUMBA_CACHE_DIR to a folder that you can write to"),
+    ]
+    return [_examine(*check) for check in checks]
+
+
+def _examine(name: str, check: Callable[[], str], remedy: str) -> Finding:
+    try:
+        return Finding(name, True, check())
+    except Exception as error:  # a broken install raises anything
+        return Finding(name, False, f"{type(error).__name__}: {error}".splitlines()[0], remedy)
+
+
+def _version(module: str) -> str:
+    return str(importlib.import_module(module).__version__)
+
+
+def _dgl_version() -> str:
+    version = str(_dgl.dgl.__version__)
+    if tuple(map(int, version.split(".")[:2])) < (1, 1):
+        raise ImportError(f"DGL {version} is too old")
+    if _dgl.graphbolt_error():
+        return f"{version}, without GraphBolt: in your scripts, import disen_dgl before dgl"
+    return version
+
+
+def _devices() -> str:
+    import torch
+
+    cards = [torch.cuda.get_device_name(index) for index in range(torch.cuda.device_count())]
+    return ", ".join([f"CPU with {torch.get_num_threads()} threads", *cards])
+
+
+def _try_backend(backend: str) -> str:
+    import torch
+
+    # Between equal nodes, an edge is shared equally by the two channels. So c = unit(1.5 z),
+    # and of a gradient across z, 1 / 1.5 reaches the node itself and half as much its neighbour.
+    axes = torch.eye(16)
+    z = axes[0].repeat(2, 2, 1).requires_grad_()
+    c = disen_dgl.route(_dgl.dgl.graph(([0], [1])), z, iterations=1, backend=backend)
+    (grad,) = torch.autograd.grad(c[1, :, 1].sum(), z)
+    expected = torch.tensor([1 / 3, 2 / 3]).view(2, 1, 1) * axes[1]
+    if not (torch.allclose(c, z, atol=1e-5) and torch.allclose(grad, expected, atol=1e-5)):
+        raise ArithmeticError("it runs, but gives wrong values")
+    return "forward and backward are right on the CPU"
+
+
+def _kernel_cache() -> str:
+    from disen_dgl.routing.cpu import jit, passes
+
+    folder = jit.cache_folder(passes.forward)
+    if folder is None:
+        raise PermissionError("no folder is writable, so each process compiles the kernel again")
+    return folder

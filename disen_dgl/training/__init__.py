@@ -1,0 +1,1 @@
+"""Settings and recipes, and the one training loop."""

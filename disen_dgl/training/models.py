@@ -1,0 +1,26 @@
+"""From settings to a network."""
+
+from torch import nn
+
+from disen_dgl.nn.baselines import Baseline
+from disen_dgl.nn.disengcn import DisenGCN
+from disen_dgl.training.settings import Settings
+
+
+def build_model(settings: Settings, in_feats: int, num_classes: int) -> nn.Module:
+    sizes = (in_feats, num_classes, settings.channels, settings.channel_width, settings.layers)
+    if settings.model != "disengcn":
+        rates = (settings.dropout, settings.input_dropout)
+        return Baseline(settings.model, *sizes, *rates, settings.feature_norm)
+    return DisenGCN(
+        *sizes,
+        projection=settings.projection,
+        channel_decrease=settings.channel_decrease,
+        readout=settings.readout,
+        dropout=settings.dropout,
+        input_dropout=settings.input_dropout,
+        feature_norm=settings.feature_norm,
+        iterations=settings.iterations,
+        tau=settings.tau,
+        backend=settings.backend,
+    )

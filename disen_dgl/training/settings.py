@@ -1,0 +1,71 @@
+"""The one settings object. docs/training.md describes each setting."""
+
+import math
+from dataclasses import dataclass, fields
+from numbers import Real
+
+from disen_dgl.errors import InputError, check_choice, check_counts, check_rates
+from disen_dgl.nn.baselines import BASELINES
+from disen_dgl.nn.disengcn import PROJECTIONS, READOUTS
+from disen_dgl.nn.features import FEATURE_NORMS
+from disen_dgl.routing.frontend import check_backend
+from disen_dgl.routing.spec import RoutingSpec
+
+MODELS = ("disengcn", *BASELINES)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """Everything that decides a training run, except the data and the seed.
+
+    A recipe that leaves a setting out gets its default, so these defaults are part of
+    the recipe format. To change what users get by default, change the recipe ``default``.
+    """
+
+    model: str = "disengcn"
+    channels: int = 8
+    channel_width: int = 8
+    layers: int = 2
+    projection: str = "first"
+    channel_decrease: int = 0
+    readout: str = "last"
+    iterations: int = 7
+    tau: float = 1.0
+    backend: str = "auto"
+
+    feature_norm: str = "none"
+    edge_weights: bool = True
+    dropout: float = 0.5
+    input_dropout: float = 0.0
+
+    learning_rate: float = 0.01
+    weight_decay: float = 0.0005
+    epochs: int = 200
+    patience: int = 50
+    stop_on: str = "score"
+
+    def __post_init__(self) -> None:
+        for field in fields(self):
+            value = getattr(self, field.name)
+            if field.type is float and (isinstance(value, bool) or not isinstance(value, Real)):
+                raise InputError(f"{field.name} must be a number, not {value!r}.")
+        if not isinstance(self.edge_weights, bool):
+            raise InputError(f"edge_weights must be true or false, not {self.edge_weights!r}.")
+        check_choice("model", self.model, MODELS)
+        check_choice("projection", self.projection, PROJECTIONS)
+        check_choice("readout", self.readout, READOUTS)
+        check_choice("feature_norm", self.feature_norm, FEATURE_NORMS)
+        check_choice("stop_on", self.stop_on, ("score", "loss"))
+        check_backend(self.backend)
+        check_counts(channels=self.channels, channel_width=self.channel_width, layers=self.layers)
+        check_counts(epochs=self.epochs, patience=self.patience)
+        check_counts(0, channel_decrease=self.channel_decrease)
+        check_rates(dropout=self.dropout, input_dropout=self.input_dropout)
+        RoutingSpec(self.iterations, self.tau)
+        if not 0 < self.learning_rate < math.inf:
+            raise InputError(f"learning_rate must be above 0, not {self.learning_rate!r}.")
+        if not 0 <= self.weight_decay < math.inf:
+            raise InputError(f"weight_decay must be 0 or more, not {self.weight_decay!r}.")
+
+
+SETTING_NAMES = tuple(field.name for field in fields(Settings))
