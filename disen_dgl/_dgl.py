@@ -4,6 +4,7 @@ Importing this module arms the workarounds, so that a user's own ``import dgl`` 
 them too. DGL and torch are loaded only by ``from disen_dgl._dgl import dgl``.
 """
 
+import copy
 import importlib
 import os
 import sys
@@ -77,3 +78,23 @@ def cached_on(graph: Graph, key: Hashable, build: Callable[[], _Value]) -> _Valu
         cache[entry] = build()
     value: _Value = cache[entry]
     return value
+
+
+def unrestricted(graph: Graph) -> Graph:
+    """The graph, free to take any sparse format.
+
+    One restricted to CSC, as large graphs often are, can neither list its edges by id
+    nor run ``apply_edges``.
+    """
+
+    def lift() -> Any:
+        formats = ["coo", "csr", "csc"]
+        allowed = sum(map(len, graph.formats().values()))
+        return graph._graph.formats(formats) if allowed < len(formats) else None
+
+    index = cached_on(graph, "unrestricted", lift)
+    if index is None:
+        return graph
+    lifted = copy.copy(graph)
+    lifted._graph = index
+    return lifted

@@ -12,7 +12,7 @@ class InputError(ValueError):
 def check_choice(kind: str, value: object, choices: Collection[str]) -> None:
     if isinstance(value, str) and value in choices:
         return
-    close = difflib.get_close_matches(str(value).lower(), choices, n=1)
+    close = difflib.get_close_matches(str(value).lower(), choices, n=1, cutoff=0.7)
     hint = f"Did you mean {close[0]!r}?" if close else f"Choose from {', '.join(choices)}."
     raise InputError(f"Unknown {kind} {value!r}. {hint}")
 

@@ -85,6 +85,7 @@ class DisenConv(nn.Module):
         Returns:
             Of shape (destination nodes, out_feats).
         """
+        graph = frontend.checked_graph(graph)
         z = self._project(graph, feat)
         return frontend.run(graph, z, self._spec(), edge_weight, self.backend).flatten(1)
 
@@ -92,6 +93,7 @@ class DisenConv(nn.Module):
         self, graph: Graph, feat: NodeInput, edge_weight: Tensor | None = None
     ) -> Tensor:
         """Each edge's distribution over channels after routing: (edges, K), by edge id."""
+        graph = frontend.checked_graph(graph)
         z, spec = self._project(graph, feat), self._spec()
         c = frontend.run(graph, z, spec, edge_weight, self.backend)
         return dgl_ops.edge_probabilities(graph, z[0] if isinstance(z, tuple) else z, c, spec)
@@ -103,7 +105,6 @@ class DisenConv(nn.Module):
         return RoutingSpec(self.iterations, self.tau, relu=self.relu, normalize=True)
 
     def _project(self, graph: Graph, feat: NodeInput) -> NodeInput:
-        frontend.check_graph(graph)
         if self._warns_of_self_loops and cached_on(graph, "loops", lambda: _has_self_loops(graph)):
             self._warns_of_self_loops = False
             warnings.warn(

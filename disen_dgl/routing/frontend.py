@@ -7,7 +7,7 @@ from typing import TypeAlias
 import torch
 from torch import Tensor
 
-from disen_dgl._dgl import Graph, dgl
+from disen_dgl._dgl import Graph, dgl, unrestricted
 from disen_dgl.errors import InputError, check_choice
 from disen_dgl.routing import dgl_ops, fused
 from disen_dgl.routing.spec import RoutingSpec
@@ -53,7 +53,7 @@ def run(
     graph: Graph, z: NodeInput, spec: RoutingSpec, weight: Tensor | None, backend: str
 ) -> Tensor:
     """``route``, with the layers' ReLU and normalisation done by the backend."""
-    check_graph(graph)
+    graph = checked_graph(graph)
     z_src, z_dst = _checked_channels(graph, z)
     if weight is not None:
         weight = _checked_weight(graph, weight)
@@ -89,11 +89,12 @@ def _numba_obstacle() -> str | None:
     return "NUMBA_DISABLE_JIT is set" if numba.config.DISABLE_JIT else None
 
 
-def check_graph(graph: Graph) -> None:
+def checked_graph(graph: Graph) -> Graph:
     if not isinstance(graph, dgl.DGLGraph):
         raise InputError(f"Expected a DGL graph or block, not {type(graph).__name__}.")
     if len(graph.canonical_etypes) != 1 or len(graph.srctypes) != 1 or len(graph.dsttypes) != 1:
         raise InputError("The graph has several types. Flatten it with dgl.to_homogeneous.")
+    return unrestricted(graph)
 
 
 def _checked_channels(graph: Graph, z: NodeInput) -> tuple[Tensor, Tensor | None]:

@@ -1,0 +1,82 @@
+import os
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import hypothesis
+import pytest
+import torch
+
+hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25)
+hypothesis.settings.load_profile("seeded")
+
+PUBLIC_DATA = os.environ.get("DISEN_DATA")
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--require-data", action="store_true", help="Fail, rather than skip, without DISEN_DATA."
+    )
+
+
+@pytest.fixture(scope="session")
+def data_dir(request):
+    """The folder of public benchmarks."""
+    if not PUBLIC_DATA:
+        stop = pytest.fail if request.config.getoption("--require-data") else pytest.skip
+        stop("DISEN_DATA does not name a folder with the public benchmarks")
+    return Path(PUBLIC_DATA).resolve()
+
+
+@pytest.fixture(autouse=True)
+def isolated(monkeypatch):
+    """Each test starts from one seed, and reaches no host but this one."""
+    torch.manual_seed(0)
+    look_up = socket.getaddrinfo
+
+    def loopback_only(host, *args, **kwargs):
+        assert host == "127.0.0.1", f"a test tried to reach {host}"
+        return look_up(host, *args, **kwargs)
+
+    monkeypatch.setattr(socket, "getaddrinfo", loopback_only)
+
+
+@pytest.fixture
+def threads():
+    before = torch.get_num_threads()
+    yield torch.set_num_threads
+    torch.set_num_threads(before)
+
+
+@pytest.fixture
+def python(tmp_path):
+    """Runs Python in a new process, in an empty folder."""
+
+    def run(*arguments, **environment):
+        changed = {**os.environ, **environment}
+        return subprocess.run(
+            [sys.executable, *map(str, arguments)],
+            env={name: str(value) for name, value in changed.items() if value is not None},
+            cwd=tmp_path,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            check=False,
+        )
+
+    return run
+
+
+@pytest.fixture
+def disen(monkeypatch, capsys):
+    """Runs the command in this process."""
+    from disen_dgl.cli.app import main
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["disen", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return subprocess.CompletedProcess(arguments, stop.value.code or 0, *capsys.readouterr())
+
+    return run

@@ -1,0 +1,65 @@
+import pytest
+import torch
+from literal import assert_near, random_graph
+
+from disen_dgl import DisenGCN, InputError, load, route
+from disen_dgl._dgl import dgl
+from disen_dgl.nn.losses import classification_loss
+
+
+def layer_by_hand(graph, x, channels):
+    z = torch.nn.functional.normalize(x.relu().view(len(x), channels, -1), dim=-1)
+    return route(graph, z, backend="dgl").flatten(1)
+
+
+def test_papers_network_has_weights_in_each_layer_and_fewer_channels():
+    model = DisenGCN(6, 3, 5, 8, 3, projection="every", channel_decrease=3).eval()
+    graph, x = random_graph(), torch.randn(20, 6)
+    hidden = x
+    for layer, channels in zip(model.layers, (5, 2, 1), strict=True):
+        hidden = layer_by_hand(graph, hidden @ layer.fc.weight, channels)
+    assert_near(model(graph, x), hidden @ model.classifier.weight)
+
+
+def test_authors_network_projects_once_and_may_concatenate():
+    model = DisenGCN(6, 3, 8, 8, 2, readout="concat").eval()
+    graph, x = random_graph(), torch.randn(20, 6)
+    first = layer_by_hand(graph, x @ model.layers[0].fc.weight, 8)
+    both = torch.cat([first, layer_by_hand(graph, first, 8)], 1)
+    assert_near(model(graph, x), both @ model.classifier.weight)
+    assert sum(each.numel() for each in model.parameters()) == 7 * 64 + 129 * 3
+
+
+@pytest.mark.parametrize("readout", ["last", "concat"])
+def test_blocks_of_all_neighbours_equal_the_full_graph(readout):
+    graph, x, seeds = random_graph(), torch.randn(20, 6), torch.tensor([4, 0, 9])
+    model = DisenGCN(6, 3, readout=readout).eval()
+    inputs, _, blocks = dgl.dataloading.MultiLayerFullNeighborSampler(2).sample(graph, seeds)
+    assert_near(model(blocks, x[inputs]), model(graph, x)[seeds], 1e-5)
+    with pytest.raises(InputError, match="2 layers, but 1 blocks"):
+        model(blocks[:1], x[inputs])
+
+
+def test_users_own_loop_and_state_dict():
+    data = load("karate")
+    model = DisenGCN(34, 2)
+    optimizer = torch.optim.Adam(model.parameters(), 0.05)
+    for _ in range(30):
+        optimizer.zero_grad()
+        logits = model(data.graph, data.features)
+        torch.nn.functional.cross_entropy(logits[[0, 33]], data.labels[[0, 33]]).backward()
+        optimizer.step()
+    logits = model.eval()(data.graph, data.features)
+    assert (logits.argmax(1) == data.labels).sum() >= 30
+
+    restored = DisenGCN(34, 2).eval()
+    restored.load_state_dict(model.state_dict())
+    assert torch.equal(restored(data.graph, data.features), logits)
+
+
+def test_losses():
+    logits = torch.tensor([[0.75, 0.25], [0.5, 0.5]])
+    single = classification_loss(logits.log(), torch.tensor([1, 0]))
+    assert_near(single, -torch.tensor([0.25, 0.5]).log().mean())
+    several = classification_loss(logits.logit(), torch.tensor([[True, True], [False, True]]))
+    assert_near(several, -torch.tensor([0.75 * 0.25, 0.5 * 0.5]).log().mean())

@@ -1,0 +1,64 @@
+from dataclasses import asdict
+from pathlib import Path
+
+import pytest
+
+from disen_dgl import InputError
+from disen_dgl.data.loading import BENCHMARKS
+from disen_dgl.training.recipes import parse_assignments, resolve
+
+STORED = Path(__file__).with_name("recipe_format_1.toml")
+
+
+def read(tmp_path, content):
+    (tmp_path / "mine.toml").write_bytes(content)
+    return resolve("cora", tmp_path / "mine.toml", {})[1]
+
+
+@pytest.mark.parametrize("name", BENCHMARKS)
+def test_a_benchmark_selects_its_recipe_and_flags_override_it(name):
+    recipe, settings = resolve(name, None, {})
+    assert recipe == name
+    assert asdict(resolve(name, None, {"channels": 3})[1]) == {**asdict(settings), "channels": 3}
+
+
+def test_format_1_keeps_its_meaning(tmp_path):
+    """The stored file lists every default, on which users' shorter recipes rely."""
+    assert resolve("cora", STORED, {})[1] == read(tmp_path, b"format = 1")
+
+
+def test_baseline_recipe_fills_what_a_file_leaves_out(tmp_path):
+    settings = read(tmp_path, b'model = "gat"\nlayers = 3')
+    assert (settings.layers, settings.learning_rate, settings.dropout) == (3, 0.005, 0.6)
+
+
+def test_file_as_windows_saves_it(tmp_path):
+    settings = read(tmp_path, b"\xef\xbb\xbfchannels = 3\r\n\r\ntau = 2\r\n")
+    assert (settings.channels, settings.tau) == (3, 2)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"chanels = 3", "Did you mean 'channels'"),
+        (b"channels = 2.5", "channels must be a whole number"),
+        (b"dropout = 1", "dropout must be at least 0 and below 1"),
+        (b"learning_rate = '0.1'", "learning_rate must be a number"),
+        (b"layers = 2\ntau = 0,5", "line 2"),
+        (b"format = 2", "Upgrade"),
+        ("tau = 1".encode("utf-16"), "not UTF-8"),
+    ],
+)
+def test_bad_recipe_is_named(tmp_path, content, message):
+    with pytest.raises(InputError, match=f"mine.toml.*{message}"):
+        read(tmp_path, content)
+
+
+def test_assignments():
+    texts = ["layers=3", "weight-decay = 5e-4", "edge_weights=False", "readout=concat"]
+    assert parse_assignments(texts) == {
+        "layers": 3,
+        "weight_decay": 0.0005,
+        "edge_weights": False,
+        "readout": "concat",
+    }
