@@ -1,4 +1,4 @@
-"""The error that stands for a user's mistake rather than ours, and checks that raise it."""
+"""The errors that the command shows as a short message, and checks that raise them."""
 
 import difflib
 from collections.abc import Collection
@@ -7,6 +7,10 @@ from numbers import Integral
 
 class InputError(ValueError):
     """Bad input, settings or files. The message names the cause and the remedy."""
+
+
+class ConvergenceError(ArithmeticError):
+    """An eigensolver's answer could not be trusted, and so is withheld."""
 
 
 def check_choice(kind: str, value: object, choices: Collection[str]) -> None:

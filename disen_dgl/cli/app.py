@@ -8,7 +8,7 @@ import typer
 from disen_dgl.cli.doctor import doctor
 from disen_dgl.cli.info import info
 from disen_dgl.cli.train import train
-from disen_dgl.errors import InputError
+from disen_dgl.errors import ConvergenceError, InputError
 
 app = typer.Typer(
     help="Classify a graph's nodes with DisenGCN.",
@@ -26,7 +26,7 @@ def main() -> NoReturn:
         sys.exit(app(sys.argv[1:] or ["--help"], prog_name="disen", standalone_mode=False))
     except typer.TyperException as error:
         _fail(f"{error.format_message()} See --help.", status=2)
-    except InputError as error:
+    except (InputError, ConvergenceError) as error:
         _fail(str(error))
     except ImportError as error:
         _fail(f"The install is broken ({error}). Run: disen doctor")

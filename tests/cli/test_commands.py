@@ -33,7 +33,7 @@ def test_info(disen):
     ("command", "cause"),
     [
         ("train corra", "'cora'"),
-        ("train karate --model gnc", "'gcn'"),
+        ("train karate --model gnc", "gcn, gat"),
         ("train karate --set dropuot=0.1", "'dropout'"),
         ("train karate --recipe nothing.toml", "nothing.toml"),
         ("train karate --channels 0", "channels"),

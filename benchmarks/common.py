@@ -1,0 +1,63 @@
+"""What the benchmarks share: timing side by side, peak memory, and Markdown tables."""
+
+import multiprocessing
+import platform
+import re
+import statistics
+import time
+from collections.abc import Callable, Mapping
+from concurrent.futures import ProcessPoolExecutor
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, TypeVar
+
+_Value = TypeVar("_Value")
+
+
+def side_by_side(tasks: Mapping[str, Callable[[], object]], rounds: int) -> dict[str, float]:
+    """Median seconds. After a warm-up the tasks take turns, so that a slow minute hits all."""
+    for task in tasks.values():
+        task()
+    seconds: dict[str, list[float]] = {name: [] for name in tasks}
+    for _ in range(rounds):
+        for name, task in tasks.items():
+            started = time.perf_counter()
+            task()
+            seconds[name].append(time.perf_counter() - started)
+    return {name: statistics.median(values) for name, values in seconds.items()}
+
+
+def in_new_process(function: Callable[..., _Value], *arguments: Any) -> _Value:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()
+
+
+def extra_peak_megabytes(task: Callable[[], object]) -> float:
+    """How far a task raises resident memory. It needs Linux, and a process of its own."""
+    Path("/proc/self/clear_refs").write_text("5")  # resets the peak
+    before = megabytes("VmRSS")
+    task()
+    return megabytes("VmHWM") - before
+
+
+def megabytes(field: str) -> float:
+    status = Path("/proc/self/status").read_text()
+    return int(re.findall(rf"{field}:\s+(\d+)", status)[0]) * 1024 / 1e6
+
+
+def print_machine(*packages: str) -> None:
+    info = Path("/proc/cpuinfo")
+    names = re.findall(r"model name\s+: (.*)", info.read_text()) if info.exists() else []
+    processor = f"{len(names)} x {names[0]}" if names else platform.machine()
+    versions = ", ".join(f"{package} {version(package)}" for package in packages)
+    print(f"{processor}; Python {platform.python_version()}, {versions}")
+
+
+def print_header(*names: str) -> None:
+    print()
+    print_row(*names)
+    print("|---" * len(names) + "|")
+
+
+def print_row(*cells: object) -> None:
+    print("|", " | ".join(map(str, cells)), "|", flush=True)

@@ -1,0 +1,115 @@
+"""Routing's forward + backward pass: the fused kernel, DGL's operators and plain PyTorch.
+
+python benchmarks/routing.py [speed] [memory] [growth]
+"""
+
+import argparse
+from collections.abc import Callable
+from functools import partial
+
+import common
+import torch
+from torch import Tensor
+from torch.nn.functional import normalize
+
+from disen_dgl import load, route
+from disen_dgl._dgl import Graph, dgl
+
+ITERATIONS = 7
+THREADS = 2
+OTHER_SHAPES = [(4, 16), (7, 24), (12, 10), (32, 4)]
+SHAPES = {"blogcatalog": [(8, 16), *OTHER_SHAPES], "pubmed": [(8, 8), *OTHER_SHAPES]}
+
+
+def plain_route(graph: Graph, z: Tensor) -> Tensor:
+    sources, destinations = graph.edges()
+    neighbours, c = z.index_select(0, sources), z
+    for _ in range(ITERATIONS):
+        p = (neighbours * c.index_select(0, destinations)).sum(-1, keepdim=True).softmax(1)
+        c = normalize(z.index_add(0, destinations, p * neighbours), dim=-1)
+    return c
+
+
+WAYS: dict[str, Callable[[Graph, Tensor], Tensor]] = {
+    "numba": partial(route, iterations=ITERATIONS, backend="numba"),
+    "dgl": partial(route, iterations=ITERATIONS, backend="dgl"),
+    "torch": plain_route,
+}
+
+
+def both_passes(way: str, graph: Graph, shape: tuple[int, int]) -> Callable[[], Tensor]:
+    torch.manual_seed(0)
+    z = normalize(torch.randn(graph.num_nodes(), *shape), dim=-1).requires_grad_()
+    upstream = torch.randn_like(z)
+    return lambda: torch.autograd.grad(WAYS[way](graph, z), z, upstream)[0]
+
+
+def useful_flop(graph: Graph, shape: tuple[int, int]) -> int:
+    """Two products an edge forward and four backward. Recomputation and exp do not count."""
+    return 6 * 2 * graph.num_edges() * shape[0] * shape[1] * ITERATIONS
+
+
+def speed(rounds: int) -> None:
+    common.print_header(
+        *("Graph", "K x d", "Fused, ms", "DGL, ms", "PyTorch, ms"),
+        *("DGL / fused", "PyTorch / fused", "Fused GFLOP/s", "Matrix product GFLOP/s"),
+    )
+    square = torch.randn(1024, 1024)
+    for name, shapes in SHAPES.items():
+        graph = load(name).graph
+        for shape in shapes:
+            tasks = {way: both_passes(way, graph, shape) for way in WAYS}
+            torch.testing.assert_close(tasks["numba"](), tasks["dgl"](), rtol=1e-3, atol=1e-3)
+            seconds = common.side_by_side({**tasks, "product": lambda: square @ square}, rounds)
+            common.print_row(
+                name,
+                "{} x {}".format(*shape),
+                *(f"{seconds[way] * 1000:,.0f}" for way in WAYS),
+                *(f"{seconds[way] / seconds['numba']:.1f}" for way in ("dgl", "torch")),
+                f"{useful_flop(graph, shape) / seconds['numba'] / 1e9:.0f}",
+                f"{2 * len(square) ** 3 / seconds['product'] / 1e9:.0f}",
+            )
+
+
+def first_call_megabytes(way: str, name: str) -> float:
+    """It includes what a backend derives from the graph, but not loading the backend."""
+    torch.set_num_threads(THREADS)
+    both_passes(way, load("karate").graph, SHAPES[name][0])()
+    return common.extra_peak_megabytes(both_passes(way, load(name).graph, SHAPES[name][0]))
+
+
+def memory(rounds: int) -> None:
+    common.print_header("Graph", "K x d", "Fused, MB", "DGL, MB", "PyTorch, MB", "Fused / DGL")
+    for name, shapes in SHAPES.items():
+        peaks = [common.in_new_process(first_call_megabytes, way, name) for way in WAYS]
+        cells = [f"{peak:,.0f}" for peak in peaks]
+        common.print_row(name, "{} x {}".format(*shapes[0]), *cells, f"{peaks[0] / peaks[1]:.2f}")
+
+
+def growth(rounds: int) -> None:
+    common.print_header("Nodes, edges", "K x d", "Fused, ms", "Ten times the size, ms", "Growth")
+    for nodes, edges, shape in ((10_000, 650_000, (8, 16)), (20_000, 90_000, (8, 8))):
+        tasks = {}
+        for scale in (1, 10):
+            torch.manual_seed(0)
+            ends = tuple(torch.randint(nodes * scale, (2, edges * scale)))
+            graph = dgl.graph(ends, num_nodes=nodes * scale)
+            tasks[str(scale)] = both_passes("numba", graph, shape)
+        small, large = common.side_by_side(tasks, 3 * rounds).values()
+        common.print_row(
+            f"{nodes:,}, {edges:,}",
+            "{} x {}".format(*shape),
+            *(f"{small * 1000:,.0f}", f"{large * 1000:,.0f}", f"{large / small:.1f}"),
+        )
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (speed, memory, growth)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", default=list(parts))
+    parser.add_argument("--rounds", type=int, default=3)
+    options = parser.parse_args()
+    torch.set_num_threads(THREADS)
+    common.print_machine("torch", "dgl", "numba")
+    for part in options.parts:
+        parts[part](options.rounds)

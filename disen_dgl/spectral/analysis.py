@@ -1,0 +1,147 @@
+"""Everything that ``disen spectrum`` says of a graph, in one call."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from disen_dgl.errors import InputError
+from disen_dgl.spectral.eigenpairs import (
+    Components,
+    Eigenpairs,
+    check_k,
+    connected_pairs,
+    merged_pairs,
+    restricted,
+)
+from disen_dgl.spectral.fiedler import PAIRS_NEEDED, Fiedler, fiedler_from
+from disen_dgl.spectral.matrices import Floats, Matrix, adjacency, as_floats, normalize
+from disen_dgl.spectral.partitions import OUTSIDE, Cut, LargestComponent, domains_of
+from disen_dgl.spectral.signals import as_signal, band_energies, rayleigh_quotient
+
+DEFAULT_K = 16
+KERNIGHAN_LIN_EDGES = 200_000  # networkx takes minutes beyond this
+
+
+@dataclass(frozen=True, eq=False)
+class Profile:
+    """Where a signal's energy lies, in the largest component.
+
+    Attributes:
+        frequency: Its mean: 1 minus the Rayleigh quotient of S.
+        bands: The share in each of ten equal bands of frequency, from 0 to 2.
+        fiedler_share: The share along the Fiedler vector.
+        leading_share: The share in the span of the component's leading eigenvectors.
+    """
+
+    frequency: float
+    bands: Floats
+    fiedler_share: float
+    leading_share: float
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Spectrum:
+    """What :func:`analyze` returns.
+
+    Attributes:
+        S: The normalised adjacency.
+        eigenpairs: The whole graph's leading k.
+        largest: The largest component's own leading k, or at least 3, on ``fiedler.nodes``.
+        nodal_domains: How many the Fiedler vector has.
+        cuts: ``"sign"``, ``"sweep"`` and, up to 200,000 edges, ``"kernighan_lin"``.
+        sweep: The conductance at each threshold of the sweep.
+    """
+
+    S: Matrix
+    self_loops: bool
+    components: int
+    eigenpairs: Eigenpairs
+    largest: Eigenpairs
+    fiedler: Fiedler
+    nodal_domains: int
+    cuts: dict[str, Cut]
+    sweep: Floats
+
+    @property
+    def gap(self) -> float:
+        """Between the largest component's first two eigenvalues."""
+        return 1 - self.fiedler.value
+
+    def profile(self, signal: Any) -> Profile | None:
+        """Of a dense signal, after taking out what is constant or follows the degrees.
+
+        Those two parts are what smoothing tends to, and tell no nodes apart. It is None
+        if nothing else is left.
+        """
+        nodes, vectors = self.fiedler.nodes, self.largest.vectors
+        x = as_signal(signal, self.S.shape[0])[nodes]
+        x = x.toarray() if sparse.issparse(x) else x
+        trivial = np.column_stack([vectors[:, 0], np.ones(len(nodes))])
+        rest = x - trivial @ np.linalg.lstsq(trivial, x, rcond=1e-9)[0]
+        energy = np.square(rest).sum()
+        if energy <= 1e-12 * np.square(x).sum():  # float32's rounding
+            return None
+        s = restricted(self.S, nodes)
+        shares = np.square(vectors.T @ rest).sum(axis=1) / energy
+        frequency, bands = 1 - rayleigh_quotient(s, rest), band_energies(s, [rest])[0]
+        return Profile(frequency, bands, float(shares[1]), float(shares.sum()))
+
+    def agreement(self, labels: Any) -> dict[str, dict[str, float]]:
+        """How each cut agrees with class numbers, in which -1 stands for no label.
+
+        ``matched`` is the share of nodes that are right when each side is given a class of
+        its own. ``adjusted_rand`` is 0 by chance and 1 for the same partition.
+        """
+        classes = as_floats(labels)
+        if classes.shape != self.fiedler.vector.shape:
+            raise InputError(f"Expected one class number for each of {self.S.shape[0]} nodes.")
+        known = (classes >= 0) & (self.cuts["sign"].side != OUTSIDE)
+        if not known.any():
+            return {}
+        return {name: _agreement(cut.side[known], classes[known]) for name, cut in self.cuts.items()}
+
+
+def analyze(
+    graph: Any, k: int | None = None, self_loops: bool = True, *, weight: Any = "weight"
+) -> Spectrum:
+    """A graph's leading eigenpairs, Fiedler vector and cuts.
+
+    ``k`` is 16 by default, or the number of nodes if that is less. The other arguments are
+    those of :func:`normalized_adjacency`.
+    """
+    links = adjacency(graph, weight)
+    size = links.shape[0]
+    component = LargestComponent.of(links)
+    k = min(DEFAULT_K, size) if k is None else k
+    check_k(k, size)
+    s, components = normalize(links, self_loops), Components(links)
+    largest = connected_pairs(restricted(s, component.nodes), max(k, PAIRS_NEEDED))
+    fiedler = fiedler_from(largest, component.nodes, size)
+    best, sweep = component.sweep_cut(fiedler.vector, self_loops)
+    cuts = {"sign": component.sign_cut(fiedler.vector), "sweep": best}
+    if component.links.nnz <= 2 * KERNIGHAN_LIN_EDGES:
+        cuts["kernighan_lin"] = component.kernighan_lin(seed=0)
+    return Spectrum(
+        S=s,
+        self_loops=self_loops,
+        components=components.count,
+        eigenpairs=merged_pairs(s, components, k, largest),
+        largest=largest,
+        fiedler=fiedler,
+        nodal_domains=int(domains_of(links, fiedler.vector).max()) + 1,
+        cuts=cuts,
+        sweep=sweep,
+    )
+
+
+def _agreement(sides: NDArray[Any], classes: NDArray[Any]) -> dict[str, float]:
+    # Imported late: they take longer to load than a small graph takes to analyse.
+    from scipy.optimize import linear_sum_assignment
+    from sklearn.metrics.cluster import adjusted_rand_score, contingency_matrix
+
+    counts = contingency_matrix(sides, classes)
+    matched = counts[linear_sum_assignment(counts, maximize=True)].sum() / len(sides)
+    return {"matched": float(matched), "adjusted_rand": float(adjusted_rand_score(classes, sides))}

@@ -1,0 +1,157 @@
+"""S's leading eigenpairs: solved component by component, merged, and checked."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse.csgraph import connected_components
+
+from disen_dgl.errors import ConvergenceError, InputError, check_counts
+from disen_dgl.spectral import lanczos
+from disen_dgl.spectral.matrices import Floats, Matrix, as_floats, checked_s, not_normalized
+
+DENSE_NODES = 400  # up to here, LAPACK is the faster
+LARGEST_RESULT = 200_000_000  # nodes x k: 1.6 GB
+_LARGEST_RESIDUAL = 1e-8
+_ENERGY_SHARE = 0.9
+
+
+@dataclass(frozen=True, eq=False)
+class Eigenpairs:
+    """Descending ``values``, and their orthonormal ``vectors`` as columns.
+
+    ``residual`` is the largest ``|S v - value v|``. Each vector lies in one component.
+    """
+
+    values: Floats
+    vectors: Floats
+    residual: float
+
+
+def leading_eigenpairs(S: Any, k: int) -> Eigenpairs:
+    """The k largest eigenvalues of S, with all their repeats, and their eigenvectors.
+
+    The result is the same on every run. Each vector's largest entry is positive. Equal
+    eigenvalues of different components come in order of the components' sizes.
+
+    Raises:
+        ConvergenceError: Rather than return what fails its checks.
+
+    >>> import networkx as nx
+    >>> from disen_dgl.spectral import normalized_adjacency
+    >>> leading_eigenpairs(normalized_adjacency(nx.cycle_graph(6)), 3).values.round(4)
+    array([1.    , 0.6667, 0.6667])
+    """
+    s = checked_s(S)
+    check_k(k, s.shape[0])
+    return merged_pairs(s, Components(s), k)
+
+
+def localization(vectors: Any) -> Any:
+    """For a vector, or each column: the fewest nodes that hold 90% of its energy."""
+    energy = np.sort(as_floats(vectors) ** 2, axis=0)[::-1].cumsum(axis=0)
+    return np.sum(energy < (_ENERGY_SHARE - 1e-12) * energy[-1], axis=0) + 1
+
+
+def check_k(k: int, nodes: int) -> None:
+    check_counts(k=k)
+    most = min(nodes, max(LARGEST_RESULT // nodes, 16))
+    if k > most:
+        raise InputError(f"k = {k} is too large: with {nodes:,} nodes it can be at most {most:,}.")
+
+
+class Components:
+    """A symmetric matrix's connected components, the largest first."""
+
+    def __init__(self, matrix: Matrix) -> None:
+        # In a symmetric matrix the strong ones are the same, and need no transposed copy.
+        count, labels = connected_components(matrix, connection="strong")
+        self.count = int(count)
+        self._nodes = np.argsort(labels, kind="stable")
+        self._sizes = np.bincount(labels)
+        self._starts = self._sizes.cumsum() - self._sizes
+        self._order = np.lexsort((self._nodes[self._starts], -self._sizes))
+
+    def nodes(self, rank: int) -> NDArray[np.intp]:
+        label = self._order[rank]
+        return self._nodes[self._starts[label] : self._starts[label] + self._sizes[label]]
+
+
+def restricted(matrix: Matrix, nodes: NDArray[np.intp]) -> Matrix:
+    return matrix if len(nodes) == matrix.shape[0] else matrix[nodes][:, nodes]
+
+
+def merged_pairs(
+    s: Matrix, components: Components, k: int, largest: Eigenpairs | None = None
+) -> Eigenpairs:
+    """``largest`` may give the largest component's own pairs, k or all of them."""
+    # Every component has the eigenvalue 1 once, unless it is a node without a self-loop.
+    ones = components.count - np.count_nonzero(np.diff(s.indptr) == 0)
+    each = 1 + max(k - ones, 0)
+    parts = [components.nodes(rank) for rank in range(min(components.count, k + ones * (k > ones)))]
+    solved = [
+        largest if largest and not rank else connected_pairs(restricted(s, nodes), each)
+        for rank, nodes in enumerate(parts)
+    ]
+    candidates = [
+        (-round(value / lanczos.SAME_VALUE), rank, column)
+        for rank, pairs in enumerate(solved)
+        for column, value in enumerate(pairs.values[:each])
+    ]
+    values, vectors = np.empty(k), np.zeros((s.shape[0], k))
+    for place, (_, rank, column) in enumerate(sorted(candidates)[:k]):
+        values[place] = solved[rank].values[column]
+        vectors[parts[rank], place] = solved[rank].vectors[:, column]
+    # Repeats in different components can differ by rounding, and must still descend.
+    return Eigenpairs(np.minimum.accumulate(values), vectors, max(p.residual for p in solved))
+
+
+def connected_pairs(s: Matrix, count: int) -> Eigenpairs:
+    """Up to ``count`` leading pairs of one component."""
+    size = s.shape[0]
+    count = min(count, size)
+    if size <= DENSE_NODES or 4 * count > size:
+        values, vectors = np.linalg.eigh(s.toarray())
+        values, vectors = values[::-1][:count], vectors[:, ::-1][:, :count]
+    else:
+        leading = _leading_vector(s)
+        values, vectors = np.array([leading @ (s @ leading)]), leading[:, None]
+    if s.nnz:
+        if abs(values[0] - 1) > _LARGEST_RESIDUAL:
+            raise not_normalized()
+        values[0] = 1
+    if len(values) < count:
+        further_values, further_vectors = lanczos.further_pairs(s, vectors[:, 0], count - 1)
+        values, vectors = np.append(values, further_values), np.hstack([vectors, further_vectors])
+    return _checked(s, values.clip(-1, 1), _with_fixed_signs(vectors))
+
+
+def _leading_vector(s: Matrix) -> Floats:
+    """The square roots of the degrees, which S's diagonal or pattern usually gives away."""
+    diagonal = s.diagonal()
+    guess: Floats = diagonal**-0.5 if diagonal.all() else np.sqrt(np.diff(s.indptr))
+    guess /= np.linalg.norm(guess)
+    if np.linalg.norm(s @ guess - guess) < 1e-13:
+        return guess
+    nothing = np.empty((0, len(guess)))
+    return lanczos.lanczos(s.dot, nothing, 1, 0, np.random.default_rng(0))[1][:, 0]
+
+
+def _with_fixed_signs(vectors: Floats) -> Floats:
+    """In a symmetric graph the largest entries tie, so the first of those decides."""
+    sizes = np.abs(vectors)
+    first = (sizes >= sizes.max(axis=0) * (1 - 1e-6)).argmax(axis=0)
+    signed: Floats = vectors * np.sign(vectors[first, np.arange(len(first))])
+    return signed
+
+
+def _checked(s: Matrix, values: Floats, vectors: Floats) -> Eigenpairs:
+    residual = float(np.linalg.norm(s @ vectors - vectors * values, axis=0).max())
+    overlap = np.abs(vectors.T @ vectors - np.eye(len(values))).max()
+    if not (residual <= _LARGEST_RESIDUAL and overlap <= _LARGEST_RESIDUAL):
+        raise ConvergenceError(
+            f"The eigenvectors failed their check (residual {residual:.1e}, overlap "
+            f"{overlap:.1e}). Try another k."
+        )
+    return Eigenpairs(values, vectors, residual)

@@ -1,0 +1,127 @@
+"""Ways to cut a graph's largest component in two."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import networkx as nx
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from disen_dgl.errors import InputError
+from disen_dgl.spectral.eigenpairs import Components, restricted
+from disen_dgl.spectral.matrices import Floats, Matrix, adjacency, as_floats
+
+OUTSIDE = -1
+_ZERO = 1e-12  # of the largest entry: below it, a sign is rounding noise
+
+
+@dataclass(frozen=True, eq=False)
+class Cut:
+    """Two sides of the largest component.
+
+    Attributes:
+        side: 0 or 1 for each node of the graph, and -1 outside that component.
+        sizes: The number of nodes on each side.
+        weight: Of the edges across: their number, if the graph has no weights.
+        conductance: That weight over the smaller side's sum of degrees, without self-loops.
+    """
+
+    side: NDArray[np.int8]
+    sizes: tuple[int, int]
+    weight: float
+    conductance: float
+
+
+def sign_cut(graph: Any, vector: Any, *, weight: Any = "weight") -> Cut:
+    """Side 1 has the nodes where the vector is positive."""
+    return LargestComponent.of(adjacency(graph, weight)).sign_cut(vector)
+
+
+def sweep_cut(graph: Any, vector: Any, self_loops: bool = True, *, weight: Any = "weight") -> Cut:
+    """The threshold on ``D^-1/2 vector`` with the least conductance.
+
+    ``self_loops`` says which S the vector belongs to, and so which D.
+    """
+    return LargestComponent.of(adjacency(graph, weight)).sweep_cut(vector, self_loops)[0]
+
+
+def kernighan_lin(graph: Any, seed: int = 0, *, weight: Any = "weight") -> Cut:
+    """Two equal halves, by networkx's Kernighan-Lin from a random start."""
+    return LargestComponent.of(adjacency(graph, weight)).kernighan_lin(seed)
+
+
+def nodal_domains(graph: Any, vector: Any, *, weight: Any = "weight") -> NDArray[np.intp]:
+    """Numbers the connected groups of nodes on which a vector has one sign; -1 where it is 0."""
+    return domains_of(adjacency(graph, weight), vector)
+
+
+def domains_of(links: Matrix, vector: Any) -> NDArray[np.intp]:
+    signs = _signs(_checked_vector(vector, links.shape[0]))
+    same = np.repeat(signs, np.diff(links.indptr)) == signs[links.indices]
+    within = sparse.csr_array((same, links.indices, links.indptr), links.shape, copy=True)
+    within.eliminate_zeros()
+    groups = connected_components(within, connection="strong")[1]
+    domains = np.full(len(signs), OUTSIDE)
+    domains[signs != 0] = np.unique(groups[signs != 0], return_inverse=True)[1]
+    return domains
+
+
+@dataclass(frozen=True, eq=False)
+class LargestComponent:
+    links: Matrix  # among its own nodes
+    nodes: NDArray[np.intp]
+    graph_size: int
+
+    @classmethod
+    def of(cls, links: Matrix) -> "LargestComponent":
+        if not links.nnz:
+            raise InputError("The graph is empty: it has no edges.")
+        nodes = Components(links).nodes(0)
+        return cls(restricted(links, nodes), nodes, links.shape[0])
+
+    def sign_cut(self, vector: Any) -> Cut:
+        return self._cut(_signs(_checked_vector(vector, self.graph_size))[self.nodes] > 0)
+
+    def sweep_cut(self, vector: Any, self_loops: bool) -> tuple[Cut, Floats]:
+        """The best cut, and the conductance with the lowest 1, 2, ... nodes on side 0."""
+        links, degrees = self.links, self.links.sum(axis=1)
+        heights = _checked_vector(vector, self.graph_size)[self.nodes]
+        order = np.argsort(heights / np.sqrt(degrees + self_loops), kind="stable")
+        ranks = order.argsort().astype(links.indices.dtype)
+        # A node that crosses over cuts its edges to later nodes, and mends those to earlier ones.
+        earlier = ranks[links.indices] < np.repeat(ranks, np.diff(links.indptr))
+        mended = np.add.reduceat(links.data * earlier, links.indptr[:-1])
+        across = (degrees - 2 * mended)[order].cumsum()[:-1]
+        volumes = degrees[order].cumsum()[:-1], degrees[order[::-1]].cumsum()[-2::-1]
+        conductances = across / np.minimum(*volumes)
+        return self._cut(ranks > conductances.argmin()), conductances
+
+    def kernighan_lin(self, seed: int) -> Cut:
+        graph = nx.from_scipy_sparse_array(self.links)
+        half, _ = nx.community.kernighan_lin_bisection(graph, seed=seed)
+        return self._cut(np.isin(np.arange(len(self.nodes)), list(half)))
+
+    def _cut(self, upper: NDArray[np.bool_]) -> Cut:
+        if upper.all() or not upper.any():
+            raise InputError("The vector has one sign on the whole largest component.")
+        side = np.full(self.graph_size, OUTSIDE, np.int8)
+        side[self.nodes] = upper
+        degrees = self.links.sum(axis=1)
+        across = float(upper @ (self.links @ (~upper).astype(np.float64)))
+        volume = float(min(degrees[upper].sum(), degrees[~upper].sum()))
+        return Cut(side, (int(np.sum(~upper)), int(upper.sum())), across, across / volume)
+
+
+def _checked_vector(vector: Any, nodes: int) -> Floats:
+    values = as_floats(vector)
+    if values.shape != (nodes,) or not np.isfinite(values).all():
+        raise InputError(f"Expected one finite value for each of {nodes} nodes.")
+    return values
+
+
+def _signs(vector: Floats) -> NDArray[np.int8]:
+    signs: NDArray[np.int8] = np.sign(vector).astype(np.int8)
+    signs[np.abs(vector) <= _ZERO * np.abs(vector).max()] = 0
+    return signs
