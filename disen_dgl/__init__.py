@@ -7,14 +7,31 @@ from disen_dgl import _dgl  # noqa: F401  (arms the workarounds for a later `imp
 from disen_dgl.errors import InputError
 
 if TYPE_CHECKING:
+    from disen_dgl import spectral
     from disen_dgl.data.loading import load
+    from disen_dgl.data.summary import summarize
+    from disen_dgl.factors.spectra import model_spectrum
     from disen_dgl.nn.conv import DisenConv
     from disen_dgl.nn.disengcn import DisenGCN
+    from disen_dgl.report.spectrum_page import spectrum_page
     from disen_dgl.routing.frontend import route
     from disen_dgl.training.fitting import fit
+    from disen_dgl.training.trained import load_model
 
 __version__ = "0.1.0"
-__all__ = ["DisenConv", "DisenGCN", "InputError", "fit", "load", "route"]
+__all__ = [
+    "DisenConv",
+    "DisenGCN",
+    "InputError",
+    "fit",
+    "load",
+    "load_model",
+    "model_spectrum",
+    "route",
+    "spectral",
+    "spectrum_page",
+    "summarize",
+]
 
 # Loaded on first use, so that `disen --help` and `disen doctor` do not depend on torch.
 _HOMES = {
@@ -22,11 +39,17 @@ _HOMES = {
     "DisenGCN": "nn.disengcn",
     "fit": "training.fitting",
     "load": "data.loading",
+    "load_model": "training.trained",
+    "model_spectrum": "factors.spectra",
     "route": "routing.frontend",
+    "spectrum_page": "report.spectrum_page",
+    "summarize": "data.summary",
 }
 
 
 def __getattr__(name: str) -> Any:
+    if name == "spectral":
+        return importlib.import_module(f"{__name__}.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -6,18 +6,22 @@ from typing import NoReturn
 import typer
 
 from disen_dgl.cli.doctor import doctor
+from disen_dgl.cli.embed import embed
 from disen_dgl.cli.info import info
+from disen_dgl.cli.options import say
+from disen_dgl.cli.predict import predict
+from disen_dgl.cli.spectrum import spectrum
 from disen_dgl.cli.train import train
 from disen_dgl.errors import ConvergenceError, InputError
 
 app = typer.Typer(
-    help="Classify a graph's nodes with DisenGCN.",
+    help="Classify a graph's nodes with DisenGCN, and inspect its spectrum.",
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (train, info, doctor):
+for command in (train, predict, embed, spectrum, info, doctor):
     app.command()(command)
 
 
@@ -33,5 +37,5 @@ def main() -> NoReturn:
 
 
 def _fail(message: str, status: int = 1) -> NoReturn:
-    print(f"Error: {message}", file=sys.stderr)
+    say([f"Error: {message}"])
     sys.exit(status)

@@ -1,26 +1,39 @@
 """``disen info``."""
 
 import json
+from typing import Any
 
-from disen_dgl.cli.options import AsJson, DataDir, GraphName
+from disen_dgl.cli.options import AsJson, GraphName, printable, reads_graph, say
+
+_CLASSES_SHOWN = 50
 
 
-def info(graph: GraphName, data_dir: DataDir = None, as_json: AsJson = False) -> None:
+@reads_graph
+def info(graph: GraphName, reading: dict[str, Any], as_json: AsJson = False) -> None:
     """Count a graph's nodes, edges, features and classes."""
-    from disen_dgl import load
-    from disen_dgl.data.summary import summarize
+    from disen_dgl import load, summarize
 
-    counts = summarize(load(graph, data_dir=data_dir))
+    data = load(graph, **reading)
+    say(data.notes)
+    counts = summarize(data)
     if as_json:
         print(json.dumps(counts))
         return
+    sizes, homophily = counts.pop("class_sizes"), counts.pop("homophily")
     for key, value in counts.items():
         print(f"{key.replace('_', ' '):<13}{_shown(value)}")
     if not counts["features"]:
         print("With no features, each node is described by its adjacency row.")
+    if homophily is not None:
+        print(f"{homophily:.1%} of the edges between labelled nodes lie within a class.")
+    labelled = max(counts["nodes"] - counts["unlabelled"], 1)
+    for name in sorted(sizes, key=sizes.get, reverse=True)[:_CLASSES_SHOWN]:
+        print(f"{sizes[name]:>11,}{sizes[name] / labelled:>8.1%}  {printable(name)}")
+    if len(sizes) > _CLASSES_SHOWN:
+        print(f"--json lists all {len(sizes):,} classes.")
 
 
 def _shown(value: bool | int | str) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
-    return value if isinstance(value, str) else f"{value:,}"
+    return printable(value) if isinstance(value, str) else f"{value:,}"

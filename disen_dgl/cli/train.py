@@ -2,53 +2,89 @@
 
 import json
 from dataclasses import asdict
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from disen_dgl.cli.options import AsJson, DataDir, GraphName
+from disen_dgl.cli.options import AsJson, GraphName, Overwrite, printable, reads_graph, say
 from disen_dgl.cli.progress import epoch_progress
 
 if TYPE_CHECKING:
     from disen_dgl.training.results import Result
 
 
+_CLASSES_SHOWN = 50
+
+
+@reads_graph
 def train(
     graph: GraphName,
+    reading: dict[str, Any],
+    out: Annotated[
+        Path | None, typer.Option(metavar="MODEL", help="Save the best run's model as this folder.")
+    ] = None,
+    overwrite: Overwrite = False,
     model: Annotated[
         str | None, typer.Option(help="disengcn (the default), gcn, gat, sage, sgc or mlp.")
     ] = None,
     recipe: Annotated[
         str | None,
-        typer.Option(metavar="NAME|FILE", help="Default: the benchmark's, or the baseline's."),
+        typer.Option(metavar="NAME|FILE", help="Default: a benchmark's own, else 'default'."),
     ] = None,
     channels: Annotated[int | None, typer.Option(help="The number of channels, K.")] = None,
     epochs: Annotated[int | None, typer.Option(help="The most epochs of a run.")] = None,
     backend: Annotated[str | None, typer.Option(help="auto (the default), numba or dgl.")] = None,
+    metric: Annotated[
+        str | None, typer.Option(help="accuracy, micro-f1, macro-f1, roc-auc or average-precision.")
+    ] = None,
     assignments: Annotated[
         list[str] | None,
         typer.Option("--set", metavar="SETTING=VALUE", help="Override any setting. Repeatable."),
     ] = None,
     runs: Annotated[int, typer.Option(help="How many models to train and average.")] = 1,
     seed: Annotated[int, typer.Option(help="The first run's seed.")] = 0,
-    data_dir: DataDir = None,
     as_json: AsJson = False,
 ) -> None:
     """Train a node classifier and print its scores."""
     from disen_dgl import fit, load
     from disen_dgl.training.recipes import parse_assignments
+    from disen_dgl.training.saving import check_model_destination
 
-    flags = {"model": model, "channels": channels, "epochs": epochs, "backend": backend}
+    flags = {
+        "model": model,
+        "channels": channels,
+        "epochs": epochs,
+        "backend": backend,
+        "metric": metric,
+    }
     settings = parse_assignments(assignments or [])
     settings.update({name: value for name, value in flags.items() if value is not None})
-    data = load(graph, data_dir=data_dir)
+    if out:
+        check_model_destination(out, overwrite)
+    data = load(graph, **reading)
+    say(data.notes)
     with epoch_progress(seed, runs) as show:
         result = fit(data, seed, runs=runs, recipe=recipe, on_epoch=show, **settings)
+    if out:
+        result.model.save(out, overwrite)
+        say([f"Saved the model as {out}."])
     print(json.dumps(_report(data.name, result)) if as_json else _summary(data.name, result))
 
 
 def _report(graph: str, result: "Result") -> dict[str, Any]:
-    keys = ("metric", "valid", "test", "test_std", "scores", "seconds", "recipe", "backend")
+    keys = (
+        "metric",
+        "valid",
+        "test",
+        "test_std",
+        "scores",
+        "recall",
+        "baseline",
+        "seconds",
+        "recipe",
+        "backend",
+    )
     return {
         "graph": graph,
         **{key: getattr(result, key) for key in keys},
@@ -67,13 +103,20 @@ def _summary(graph: str, result: "Result") -> str:
     lines = [
         f"{result.settings.model} on {graph} (recipe {result.recipe}{backend}): "
         f"{runs} run{'s' * (runs > 1)} in {result.seconds:.1f} s",
-        f"validation {result.metric}: {result.valid:.4f}",
+        "There are too few labels for validation nodes, so training stopped on its own."
+        if result.valid is None
+        else f"validation {result.metric}: {result.valid:.4f}",
     ]
     for name, score in result.scores.items():
         spread = f" +/- {result.test_std:.4f}" if name == result.metric and runs > 1 else ""
         lines.append(f"test {name}: {score:.4f}{spread}")
-    if result.metric == "micro_f1":
-        lines.append(
-            "Unless thresholded, scores use each node's true number of labels, as is usual."
-        )
-    return "\n".join(lines)
+    if result.baseline is None:
+        lines.append("There are no labelled test nodes.")
+    else:
+        lines.append(f"always naming the commonest class: {result.metric} {result.baseline:.4f}")
+        recalls = sorted(result.recall.items(), key=lambda pair: pair[1])
+        lines.append("test recall" + ", lowest classes" * (len(recalls) > _CLASSES_SHOWN) + ":")
+        lines += [f"  {recall:.4f}  {name}" for name, recall in recalls[:_CLASSES_SHOWN]]
+    if "micro_f1_thresholded" in result.scores:
+        lines.append("Unless thresholded, F1 uses each node's true number of labels, as is usual.")
+    return "\n".join(map(printable, lines))

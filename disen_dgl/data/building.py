@@ -1,74 +1,110 @@
-"""From what a reader found to the container: the one place where a graph is cleaned."""
+"""From what a reader found to the container."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from scipy import sparse
 from torch import Tensor
 
 from disen_dgl._dgl import dgl
-from disen_dgl.data.container import GraphData
-from disen_dgl.data.splits import Split
+from disen_dgl.data import roles, splits
+from disen_dgl.data.container import GraphData, Provenance, Schema
+from disen_dgl.data.edges import both_ways, clean_edges, scaled_weights, typical_weight
+from disen_dgl.data.encoding import Attributes, encode, fit_encoding
+from disen_dgl.data.labels import UNLABELLED, labelled, with_test_classes_last
+from disen_dgl.data.raw import Labels, Options, RawGraph, Split
 from disen_dgl.errors import InputError
 
 
-@dataclass(frozen=True, kw_only=True)
-class RawGraph:
-    """A graph as its file has it. Edges may repeat, loop, or be listed in one direction."""
-
-    nodes: int
-    sources: NDArray[Any]
-    targets: NDArray[Any]
-    weights: NDArray[Any] | None = None
-    features: sparse.csr_array | None = None
-    labels: NDArray[Any]
-    class_names: tuple[str, ...]
+@dataclass(frozen=True)
+class _Supervision:
+    labels: Labels
     split: Split
+    notes: list[str]
 
 
-def build(name: str, raw: RawGraph) -> GraphData:
-    weights = np.ones(len(raw.sources)) if raw.weights is None else raw.weights
-    listed = sparse.csr_array((weights, (raw.sources, raw.targets)), shape=(raw.nodes,) * 2)
-    self_loops = len(np.unique(raw.sources[raw.sources == raw.targets]))
-    # Repeats have been added up. An edge listed once each way is no repeat, so those are not.
-    adjacency = listed.maximum(listed.T).tocoo()
-    kept = adjacency.row != adjacency.col
-    sources, targets = adjacency.row[kept], adjacency.col[kept]
+def build(name: str, raw: RawGraph, options: Options, schema: Schema | None = None) -> GraphData:
+    """With a model's ``schema``, features and weights are made by its rules."""
+    if not len(raw.ids):
+        raise InputError(f"{raw.origin} is empty: it has no nodes.")
+    directed = options.directed and not raw.undirected
+    edges = clean_edges(raw, directed)
+    notes = [f"{raw.origin} says that it is undirected."] * (options.directed and not directed)
+    if schema is None:
+        raw, taken = roles.with_labels(raw, options)
+        supervision = _supervision(raw)
+        columns, notes_on_columns = roles.feature_columns(raw, options, taken)
+        notes += [*notes_on_columns, *supervision.notes]
+        if raw.table and raw.labels:
+            known = np.concatenate(supervision.split[:2])
+            notes += roles.giveaways(raw.table, columns, supervision.labels.values, known)
+        typical = None if edges.weights is None else typical_weight(edges.weights)
+        schema = Schema(fit_encoding(columns, raw.matrix, raw.ids), directed, typical, raw.columns)
+    else:
+        supervision = _supervision(replace(raw, labels=None, split=None))
 
-    weight = None
-    if raw.weights is not None:
-        # At a mean of 1, weights leave a node's own features the share that they have without.
-        weight = torch.from_numpy(adjacency.data[kept])
-        weight = (weight / weight.mean()).float()
-    features = raw.features
-    if features is None:
-        features = sparse.csr_array((np.ones(len(sources)), (sources, targets)), listed.shape)
-    edges = (torch.from_numpy(sources).long(), torch.from_numpy(targets).long())
-    train, valid, test = (torch.from_numpy(part).long() for part in raw.split)
+    attributes = Attributes(raw.table, raw.matrix)
+    links = both_ways(edges.ends, len(raw.ids)) if directed else edges.ends
+    features, notes_on_features = encode(schema.encoding, attributes, raw.ids, links)
+    weight, notes_on_weights = _model_weights(edges.weights, schema)
+    train, valid, test = (torch.from_numpy(part).long() for part in supervision.split)
     return GraphData(
         name=name,
-        graph=dgl.graph(edges, num_nodes=raw.nodes),
-        features=_sparse_tensor(name, features),
-        labels=torch.from_numpy(raw.labels),
-        class_names=raw.class_names,
+        ids=raw.ids,
+        graph=dgl.graph(tuple(torch.from_numpy(edges.ends)), num_nodes=len(raw.ids)),
+        features=features,
+        labels=torch.from_numpy(supervision.labels.values),
+        class_names=supervision.labels.names,
         train_nodes=train,
         valid_nodes=valid,
         test_nodes=test,
         edge_weight=weight,
-        adjacency_features=raw.features is None,
-        self_loops=self_loops,
-        duplicates=len(raw.sources) - listed.nnz,
+        self_loops=edges.self_loops,
+        duplicates=edges.duplicates,
+        notes=(*raw.notes, *edges.notes, *notes, *notes_on_features, *notes_on_weights),
+        _provenance=Provenance(replace(schema, directed=directed), attributes, edges.weights),
     )
 
 
-def _sparse_tensor(name: str, matrix: sparse.csr_array) -> Tensor:
-    entries = matrix.tocoo()
-    bad_rows = entries.row[~np.isfinite(entries.data)]
-    if len(bad_rows):
-        raise InputError(f"Row {bad_rows[0]} of the features of {name} is NaN or infinite.")
-    indices = torch.from_numpy(np.stack([entries.row, entries.col])).long()
-    values = torch.from_numpy(entries.data).float()
-    return torch.sparse_coo_tensor(indices, values, entries.shape, check_invariants=True).coalesce()
+def recode(data: GraphData, schema: Schema) -> GraphData:
+    """A loaded graph, with its features and weights made again by a model's rules."""
+    own = data._provenance
+    if own.schema.directed and not schema.directed:
+        raise InputError("The model was trained on an undirected graph, but this one is directed.")
+    features, notes = data.features, list[str]()
+    if own.schema.encoding != schema.encoding:
+        ends = torch.stack(data.graph.edges()).long().numpy()
+        links = both_ways(ends, len(data.ids))
+        features, notes = encode(schema.encoding, own.attributes, data.ids, links)
+    weight = data.edge_weight
+    if own.schema.typical_weight != schema.typical_weight:
+        weight, notes_on_weights = _model_weights(own.weights, schema)
+        notes += notes_on_weights
+    provenance = replace(own, schema=replace(schema, directed=own.schema.directed))
+    return replace(
+        data, features=features, edge_weight=weight, notes=tuple(notes), _provenance=provenance
+    )
+
+
+def _supervision(raw: RawGraph) -> _Supervision:
+    if raw.labels is None:
+        nobody = np.empty(0, np.int64)
+        return _Supervision(Labels(np.full(len(raw.ids), UNLABELLED), ()), Split(*[nobody] * 3), [])
+    values, notes = raw.labels.values, list[str]()
+    if raw.split is None:
+        split = splits.stratified_split(values, labelled(values).nonzero()[0], splits.TRAIN_SHARE)
+    else:
+        # With several labels, a node that a split names may rightly have none.
+        usable = labelled(values) | (values.ndim == 2 and raw.table is None)
+        split, notes = splits.completed(raw.split, values, usable)
+    return _Supervision(with_test_classes_last(raw.labels, split), split, notes)
+
+
+def _model_weights(weights: NDArray[Any] | None, schema: Schema) -> tuple[Tensor | None, list[str]]:
+    if schema.typical_weight is None:
+        return None, []
+    if weights is None:
+        return None, ["Warning: the model was trained with edge weights, and this graph has none."]
+    return torch.from_numpy(scaled_weights(weights, schema.typical_weight)), []

@@ -1,14 +1,43 @@
 """The one container for a graph and what is known of its nodes."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
+import pandas as pd
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from disen_dgl._dgl import Graph
+from disen_dgl.data.encoding import Attributes, Encoding
+from disen_dgl.data.labels import UNLABELLED
 from disen_dgl.errors import InputError
 
-UNLABELLED = -1
+
+@dataclass(frozen=True)
+class Schema:
+    """How a graph was made into a model's input, so that another can be made the same way.
+
+    Attributes:
+        typical_weight: The median edge weight, by which weights are scaled; None without any.
+        columns: The files' columns, by role.
+    """
+
+    encoding: Encoding
+    directed: bool
+    typical_weight: float | None
+    columns: Mapping[str, str]
+
+
+@dataclass(frozen=True, eq=False)
+class Provenance:
+    """The schema, and the nodes' attributes and edges' weights from before it was applied."""
+
+    schema: Schema
+    attributes: Attributes
+    weights: NDArray[Any] | None
+    benchmark: str | None = None
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -16,20 +45,23 @@ class GraphData:
     """A cleaned graph with its features, labels and split. ``load`` returns one.
 
     Attributes:
-        name: A benchmark's name, which also selects its recipe.
-        graph: A DGL graph with each edge in both directions, and no repeats or self-loops.
+        name: The benchmark's or the file's.
+        ids: Each node's id, as text.
+        graph: A DGL graph without repeats or self-loops, and with each edge in both
+            directions unless it is ``directed``.
         features: (nodes, features), float32, dense or sparse.
         labels: Class numbers of shape (nodes,), with -1 where there is none, or booleans
             of shape (nodes, classes) where a node may have several.
-        class_names: One for each class.
+        class_names: One for each class. Those that only test nodes have come last.
         train_nodes, valid_nodes, test_nodes: The split, as node numbers.
-        edge_weight: (edges,), scaled to a mean of 1, or None.
-        adjacency_features: Whether the features are adjacency rows, for want of others.
+        edge_weight: (edges,), scaled for a model, or None.
         self_loops: How many nodes had a self-loop, now dropped.
         duplicates: How many rows repeated an earlier (source, target), now merged.
+        notes: How the files were read, and what was changed.
     """
 
     name: str
+    ids: pd.Index
     graph: Graph
     features: Tensor
     labels: Tensor
@@ -37,17 +69,27 @@ class GraphData:
     train_nodes: Tensor
     valid_nodes: Tensor
     test_nodes: Tensor
-    edge_weight: Tensor | None = None
-    adjacency_features: bool = False
-    self_loops: int = 0
-    duplicates: int = 0
+    edge_weight: Tensor | None
+    self_loops: int
+    duplicates: int
+    notes: tuple[str, ...]
+    _provenance: Provenance
 
     def __post_init__(self) -> None:
         nodes = self.graph.num_nodes()
-        for what, rows in (("features", self.features), ("labels", self.labels)):
+        for what, rows in (("ids", self.ids), ("features", self.features), ("labels", self.labels)):
             if len(rows) != nodes:
                 raise InputError(f"{self.name} has {nodes} nodes, but {what} for {len(rows)}.")
         self._check_split()
+
+    @property
+    def directed(self) -> bool:
+        return self._provenance.schema.directed
+
+    @property
+    def adjacency_features(self) -> bool:
+        """Whether the features are adjacency rows, for want of others."""
+        return self._provenance.schema.encoding.neighbours is not None
 
     @property
     def num_features(self) -> int:

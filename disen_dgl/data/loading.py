@@ -1,69 +1,142 @@
-"""``load``, and the benchmarks that it knows by name."""
+"""``load``: from a name, a file or an object to the container."""
 
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from importlib import resources
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
-from disen_dgl.data import planetoid
-from disen_dgl.data.building import RawGraph, build
-from disen_dgl.data.container import GraphData
-from disen_dgl.data.fetching import RemoteFile, fetch
-from disen_dgl.data.karate import read_karate
-from disen_dgl.data.matlab import read_matlab
-from disen_dgl.errors import check_choice
+import networkx as nx
+import numpy as np
+import pandas as pd
+from scipy import sparse
 
-_PLANETOID = "https://github.com/kimiyoung/planetoid/raw/master/data"
-_DEEPWALK = "https://github.com/phanein/deepwalk/raw/master/example_graphs"
-_NODESKETCH = "https://github.com/eXascaleInfolab/NodeSketch/raw/master/graphs"
-_CHECKSUMS = dict(
-    line.split()
-    for line in (resources.files(__package__) / "checksums.txt").read_text().splitlines()
-)
+from disen_dgl._dgl import dgl
+from disen_dgl.data import benchmarks
+from disen_dgl.data.building import build
+from disen_dgl.data.container import GraphData, Schema
+from disen_dgl.data.feature_files import attach_features
+from disen_dgl.data.files import Source, only_source, open_file, open_files
+from disen_dgl.data.node_table import NodeRows, join, read_node_table
+from disen_dgl.data.raw import Options, RawGraph
+from disen_dgl.data.readers import edge_list, linqs, markup, matrices, objects
+from disen_dgl.data.table import from_frame, read_parquet
+from disen_dgl.errors import InputError, check_choice
 
-
-@dataclass(frozen=True)
-class Benchmark:
-    read: Callable[[Sequence[Path]], RawGraph]
-    files: Sequence[RemoteFile]
-
-
-def _remote(path: str, url: str) -> RemoteFile:
-    return RemoteFile(path, url, _CHECKSUMS[path])
-
-
-def _planetoid(name: str) -> Benchmark:
-    names = [f"ind.{name}.{part}" for part in planetoid.PARTS]
-    files = [_remote(f"planetoid/{each}", f"{_PLANETOID}/{each}") for each in names]
-    return Benchmark(planetoid.read_planetoid, files)
-
-
-def _multilabel(file: str, url: str) -> Benchmark:
-    return Benchmark(read_matlab, [_remote(f"multilabel/{file}", url)])
-
-
-BENCHMARKS = {
-    "cora": _planetoid("cora"),
-    "citeseer": _planetoid("citeseer"),
-    "pubmed": _planetoid("pubmed"),
-    "blogcatalog": _multilabel("blogcatalog.mat", f"{_DEEPWALK}/blogcatalog.mat"),
-    "ppi": _multilabel("Homo_sapiens.mat", f"{_NODESKETCH}/Homo_sapiens.mat"),
-    "pos": _multilabel("POS.mat", f"{_NODESKETCH}/wiki.mat"),
+_READERS: dict[str, Callable[[Source, Options], RawGraph]] = {
+    ".graphml": markup.read_graphml,
+    ".xml": markup.read_graphml,
+    ".gml": markup.read_gml,
+    ".mtx": matrices.read_matrix_market,
+    ".mm": matrices.read_matrix_market,
+    ".mat": matrices.read_matlab,
+    ".npz": matrices.read_npz,
 }
 
 
-def load(source: str, *, data_dir: str | os.PathLike[str] | None = None) -> GraphData:
-    """Load a graph by name.
+def load(
+    graph: Any,
+    *,
+    nodes: Any = None,
+    features: Any = None,
+    id: str | None = None,
+    label: str | Sequence[str] | None = None,
+    split: str | None = None,
+    source: str | None = None,
+    target: str | None = None,
+    weight: str | None = None,
+    header: bool | None = None,
+    directed: bool = False,
+    ignore: str | Sequence[str] | None = None,
+    categorical: str | Sequence[str] | None = None,
+    data_dir: str | os.PathLike[str] | None = None,
+) -> GraphData:
+    """Load a graph. The result's ``notes`` say how it was read, and what was changed.
 
     Args:
-        source: ``karate``, ``cora``, ``citeseer``, ``pubmed``, ``blogcatalog``, ``ppi`` or ``pos``.
-        data_dir: Where to look before downloading. By default, ``$DISEN_DATA``.
+        graph: A benchmark's name, a file, a DataFrame of edges, a networkx or DGL graph,
+            or a SciPy adjacency matrix. docs/data.md lists the names and formats.
+        nodes: A node table: a file or a DataFrame.
+        features: An array, or a ``.npy``, ``.npz`` or ``.json`` file.
+        id, label, split: The node table's columns. Several label columns hold 0 or 1.
+        source, target, weight: The edge list's columns.
+        header: Whether the edge list's first row is one, where that cannot be told.
+        directed: Keep edges one-way. A node then learns from those that point to it.
+        ignore: Columns not to use, of nodes or edges.
+        categorical: Node columns to take as categories, whatever they hold.
+        data_dir: Where to look for a benchmark before downloading. By default, ``$DISEN_DATA``.
     """
-    name = str(source).lower()
-    if name == "karate":
-        return build(name, read_karate())
-    if name not in BENCHMARKS:
-        check_choice("graph", str(source), ["karate", *BENCHMARKS])
-    benchmark = BENCHMARKS[name]
-    return build(name, benchmark.read(fetch(benchmark.files, data_dir)))
+    options = options_from(
+        **{"nodes": nodes, "features": features, "id": id, "label": label, "split": split},
+        **{"source": source, "target": target, "weight": weight, "header": header},
+        **{"directed": directed, "ignore": ignore, "categorical": categorical},
+    )
+    return read(graph, options, data_dir)
+
+
+def options_from(**arguments: Any) -> Options:
+    for name in ("label", "ignore", "categorical"):
+        value = arguments.get(name)
+        many = [value] if isinstance(value, str | int) else [] if value is None else value
+        arguments[name] = tuple(map(str, many))
+    for name in ("id", "split", "source", "target", "weight"):
+        if arguments.get(name) is not None:
+            arguments[name] = str(arguments[name])
+    return Options(**arguments)
+
+
+def read(graph: Any, options: Options, data_dir: Any, schema: Schema | None = None) -> GraphData:
+    """``load``, by a model's ``schema`` if there is one."""
+    nodes = None if options.nodes is None else read_node_table(options)
+    named = isinstance(graph, str) and graph.lower() in benchmarks.NAMES
+    if named:
+        name, raw = graph.lower(), benchmarks.read_benchmark(graph.lower(), data_dir)
+    elif isinstance(graph, str | os.PathLike):
+        name, raw = Path(graph).name, _read_file(graph, options, nodes)
+    else:
+        name, raw = "graph", _read_object(graph, options, nodes)
+    if nodes:
+        raw = join(raw, nodes, options)
+    if options.features is not None:
+        raw = attach_features(raw, options.features, nodes)
+    data = build(name, raw, options, schema)
+    plain = named and nodes is None and options.features is None
+    return replace(data, _provenance=replace(data._provenance, benchmark=name)) if plain else data
+
+
+def _read_file(path: str | os.PathLike[str], options: Options, nodes: NodeRows | None) -> RawGraph:
+    file = Path(path).expanduser()
+    if not file.exists() and not file.suffix and len(file.parts) == 1:
+        check_choice("graph", os.fspath(path), benchmarks.NAMES, "There is no such file either.")
+    sources = open_files(path)
+    by_suffix = {source.suffix: source for source in sources}
+    if len(sources) == 1 and file.suffix in (".cites", ".content"):
+        other = file.with_suffix(".content" if file.suffix == ".cites" else ".cites")
+        if other.exists() or other.suffix == ".cites":
+            by_suffix[other.suffix] = open_file(other)
+    if by_suffix.keys() == {".cites", ".content"} and len(sources) <= 2:
+        return linqs.read_linqs(by_suffix[".cites"], by_suffix[".content"], options)
+    source = only_source(sources, path)
+    if source.suffix in _READERS:
+        return _READERS[source.suffix](source, options)
+    if source.suffix in (".parquet", ".pq"):
+        return edge_list.read_edge_table(read_parquet(source), options, nodes)
+    if source.data[:40].lstrip(b"\xef\xbb\xbf%").lower().startswith(b"matrixmarket"):
+        return matrices.read_matrix_market(source, options)
+    return edge_list.read_edge_text(source, options, nodes)
+
+
+def _read_object(graph: Any, options: Options, nodes: NodeRows | None) -> RawGraph:
+    if isinstance(graph, pd.DataFrame):
+        table = from_frame(graph.reset_index(drop=not any(graph.index.names)), "the edge table")
+        return edge_list.read_edge_table(table, options, nodes)
+    if isinstance(graph, nx.Graph):
+        return objects.from_networkx(graph, options)
+    if sparse.issparse(graph) or isinstance(graph, np.ndarray):
+        return matrices.from_matrix(graph, options, "the adjacency matrix")
+    if isinstance(graph, dgl.DGLGraph):
+        return objects.from_dgl(graph, options)
+    raise InputError(
+        f"Cannot load a {type(graph).__name__}. Give a name, a file, a DataFrame of edges, "
+        "a networkx or DGL graph, or a SciPy matrix."
+    )

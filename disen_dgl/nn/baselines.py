@@ -56,11 +56,18 @@ class Baseline(nn.Module):
         self.layers = nn.ModuleList(stack)
 
     def forward(self, graph: Graph, feat: Tensor, edge_weight: Tensor | None = None) -> Tensor:
+        return self._output(len(self.layers), graph, feat, edge_weight)
+
+    def embed(self, graph: Graph, feat: Tensor, edge_weight: Tensor | None = None) -> Tensor:
+        """The last hidden layer, or the logits if there is none, as one channel."""
+        return self._output(max(len(self.layers) - 1, 1), graph, feat, edge_weight)[:, None]
+
+    def _output(self, layers: int, graph: Graph, feat: Tensor, weight: Tensor | None) -> Tensor:
         hidden = dropout(normalize_rows(feat, self.feature_norm), self.input_dropout, self.training)
-        for depth, layer in enumerate(self.layers):
+        for depth, layer in enumerate(itertools.islice(self.layers, layers)):
             if depth:
                 hidden = dropout(self.activation(hidden), self.dropout, self.training)
-            hidden = layer(graph, hidden, edge_weight)
+            hidden = layer(graph, hidden, weight)
         return hidden
 
 

@@ -86,8 +86,7 @@ class DisenConv(nn.Module):
             Of shape (destination nodes, out_feats).
         """
         graph = frontend.checked_graph(graph)
-        z = self._project(graph, feat)
-        return frontend.run(graph, z, self._spec(), edge_weight, self.backend).flatten(1)
+        return self._route(graph, self._project(graph, feat), edge_weight).flatten(1)
 
     def edge_probabilities(
         self, graph: Graph, feat: NodeInput, edge_weight: Tensor | None = None
@@ -95,7 +94,7 @@ class DisenConv(nn.Module):
         """Each edge's distribution over channels after routing: (edges, K), by edge id."""
         graph = frontend.checked_graph(graph)
         z, spec = self._project(graph, feat), self._spec()
-        c = frontend.run(graph, z, spec, edge_weight, self.backend)
+        c = self._route(graph, z, edge_weight)
         return dgl_ops.edge_probabilities(graph, z[0] if isinstance(z, tuple) else z, c, spec)
 
     def extra_repr(self) -> str:
@@ -103,6 +102,9 @@ class DisenConv(nn.Module):
 
     def _spec(self) -> RoutingSpec:
         return RoutingSpec(self.iterations, self.tau, relu=self.relu, normalize=True)
+
+    def _route(self, graph: Graph, z: NodeInput, edge_weight: Tensor | None) -> Tensor:
+        return frontend.run(graph, z, self._spec(), edge_weight, self.backend)
 
     def _project(self, graph: Graph, feat: NodeInput) -> NodeInput:
         if self._warns_of_self_loops and cached_on(graph, "loops", lambda: _has_self_loops(graph)):

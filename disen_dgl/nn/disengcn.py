@@ -1,6 +1,7 @@
 """The DisenGCN network."""
 
 from collections.abc import Sequence
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
@@ -9,6 +10,7 @@ from disen_dgl._dgl import Graph
 from disen_dgl.errors import InputError, check_choice, check_counts, check_rates
 from disen_dgl.nn.conv import DisenConv
 from disen_dgl.nn.features import FEATURE_NORMS, Projection, dropout, normalize_rows
+from disen_dgl.routing.frontend import checked_graph
 
 PROJECTIONS = ("first", "every")
 READOUTS = ("last", "concat")
@@ -28,6 +30,8 @@ class DisenGCN(nn.Module):
         channel_decrease: How many channels each layer has fewer than the one before, down
             to one. It needs ``projection="every"``.
         readout: Classify from the ``"last"`` layer, or from all of them (``"concat"``).
+        skip: Also classify from the first projection before routing, so that a node with
+            many neighbours keeps its own features.
         dropout: The rate after each layer.
         input_dropout: The rate on the input features.
         feature_norm: Scale each input row to length 1 in ``"l1"`` or ``"l2"``, or ``"none"``.
@@ -45,6 +49,7 @@ class DisenGCN(nn.Module):
         projection: str = "first",
         channel_decrease: int = 0,
         readout: str = "last",
+        skip: bool = False,
         dropout: float = 0.5,
         input_dropout: float = 0.0,
         feature_norm: str = "none",
@@ -63,7 +68,7 @@ class DisenGCN(nn.Module):
         if channel_decrease and projection == "first":
             raise InputError("channel_decrease needs weights in each layer: projection='every'.")
         self.readout, self.dropout, self.input_dropout = readout, dropout, input_dropout
-        self.feature_norm = feature_norm
+        self.feature_norm, self.skip = feature_norm, skip
 
         self.layers = nn.ModuleList()
         widths = [in_feats]
@@ -76,9 +81,8 @@ class DisenGCN(nn.Module):
             )
             layer._warns_of_self_loops = depth == 0  # once for the network is enough
             self.layers.append(layer)
-        self.classifier = Projection(
-            sum(widths[1:]) if readout == "concat" else widths[-1], num_classes
-        )
+        read = widths[1:] if readout == "concat" else widths[-1:]
+        self.classifier = Projection(sum(read) + widths[1] * skip, num_classes)
 
     def forward(
         self,
@@ -96,20 +100,53 @@ class DisenGCN(nn.Module):
         Returns:
             Logits of shape (nodes, num_classes).
         """
-        graphs = self._per_layer(graph, "blocks")
-        weights = self._per_layer(edge_weight, "edge weight tensors")
-        hidden = dropout(normalize_rows(feat, self.feature_norm), self.input_dropout, self.training)
-        outputs = []
-        for layer, layer_graph, weight in zip(self.layers, graphs, weights, strict=True):
-            hidden = dropout(layer(layer_graph, hidden, weight), self.dropout, self.training)
-            if self.readout == "concat":
-                outputs.append(hidden)
-        if outputs:
-            hidden = torch.cat([output[: len(hidden)] for output in outputs], dim=1)
+        inputs = self._classifier_inputs(graph, feat, edge_weight)
+        hidden = inputs[-1]
+        if len(inputs) > 1:
+            hidden = torch.cat([each[: len(hidden)] for each in inputs], dim=1)
         logits: Tensor = self.classifier(hidden)
         return logits
 
-    def _per_layer(self, value: object, what: str) -> Sequence[object]:
+    def embed(
+        self,
+        graph: Graph | Sequence[Graph],
+        feat: Tensor,
+        edge_weight: Tensor | Sequence[Tensor] | None = None,
+    ) -> Tensor:
+        """The last layer's channels, of shape (nodes, K, d), for the arguments of ``forward``."""
+        last = self._classifier_inputs(graph, feat, edge_weight)[-1]
+        return torch.unflatten(last, 1, (self._convs[-1].num_channels, -1))
+
+    def edge_probabilities(
+        self, graph: Graph, feat: Tensor, edge_weight: Tensor | None = None
+    ) -> Tensor:
+        """Each edge's distribution over the first layer's channels: (edges, K), by edge id."""
+        scaled = normalize_rows(feat, self.feature_norm)
+        return self._convs[0].edge_probabilities(graph, scaled, edge_weight)
+
+    @property
+    def _convs(self) -> list[DisenConv]:
+        return cast(list[DisenConv], list(self.layers))
+
+    def _classifier_inputs(self, graph: object, feat: Tensor, edge_weight: object) -> list[Tensor]:
+        graphs = self._per_layer(graph, "blocks")
+        weights = self._per_layer(edge_weight, "edge weight tensors")
+        hidden = dropout(normalize_rows(feat, self.feature_norm), self.input_dropout, self.training)
+        outputs: list[Tensor] = []
+        for layer, layer_graph, weight in zip(self._convs, graphs, weights, strict=True):
+            if self.skip and not outputs:  # in two steps, so that the projection is made once
+                layer_graph = checked_graph(layer_graph)
+                z = cast(Tensor, layer._project(layer_graph, hidden))
+                own, hidden = z.flatten(1), layer._route(layer_graph, z, weight).flatten(1)
+            else:
+                hidden = layer(layer_graph, hidden, weight)
+            hidden = dropout(hidden, self.dropout, self.training)
+            outputs = [*outputs, hidden] if self.readout == "concat" else [hidden]
+        return (
+            [dropout(own.relu(), self.dropout, self.training), *outputs] if self.skip else outputs
+        )
+
+    def _per_layer(self, value: object, what: str) -> Sequence[Any]:
         if not isinstance(value, list | tuple):
             return [value] * len(self.layers)
         if len(value) != len(self.layers):

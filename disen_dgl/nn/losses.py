@@ -1,16 +1,29 @@
 """Classification losses."""
 
+import torch
 from torch import Tensor, nn
 
 
-def classification_loss(logits: Tensor, labels: Tensor) -> Tensor:
-    """The mean loss of a node.
+def classification_loss(logits: Tensor, labels: Tensor, weights: Tensor | None = None) -> Tensor:
+    """The mean loss of a node, with each class's members counted by its weight.
 
     Class numbers of shape (nodes,) get cross-entropy. A (nodes, classes) matrix of
     labels gets binary cross-entropy, added up over classes, so that one weight decay
     suits both kinds and any number of classes.
     """
     if labels.dim() == 1:
-        return nn.functional.cross_entropy(logits, labels)
+        return nn.functional.cross_entropy(logits, labels, weights)
     targets = labels.to(logits.dtype)
-    return nn.functional.binary_cross_entropy_with_logits(logits, targets) * labels.shape[1]
+    mean = nn.functional.binary_cross_entropy_with_logits(logits, targets, pos_weight=weights)
+    return mean * labels.shape[1]
+
+
+def class_weights(labels: Tensor, classes: int, balance: float) -> Tensor | None:
+    """How much rarer each class is than the commonest, or than its absence, to a power."""
+    if not balance:
+        return None
+    if labels.dim() == 2:
+        sizes = labels.sum(0).clamp_min(1)
+        return ((len(labels) - sizes) / sizes).clamp_min(1) ** balance
+    sizes = torch.bincount(labels, minlength=classes).clamp_min(1)
+    return (sizes.max() / sizes) ** balance

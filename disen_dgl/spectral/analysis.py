@@ -19,7 +19,7 @@ from disen_dgl.spectral.eigenpairs import (
 from disen_dgl.spectral.fiedler import PAIRS_NEEDED, Fiedler, fiedler_from
 from disen_dgl.spectral.matrices import Floats, Matrix, adjacency, as_floats, normalize
 from disen_dgl.spectral.partitions import OUTSIDE, Cut, LargestComponent, domains_of
-from disen_dgl.spectral.signals import as_signal, band_energies, rayleigh_quotient
+from disen_dgl.spectral.signals import as_signal, band_energies, rayleigh_quotient, sketch
 
 DEFAULT_K = 16
 KERNIGHAN_LIN_EDGES = 200_000  # networkx takes minutes beyond this
@@ -71,14 +71,14 @@ class Spectrum:
         return 1 - self.fiedler.value
 
     def profile(self, signal: Any) -> Profile | None:
-        """Of a dense signal, after taking out what is constant or follows the degrees.
+        """Of a signal, after taking out what is constant or follows the degrees.
 
         Those two parts are what smoothing tends to, and tell no nodes apart. It is None
-        if nothing else is left.
+        if nothing else is left. For a sparse signal of over 64 columns it is an estimate.
         """
         nodes, vectors = self.fiedler.nodes, self.largest.vectors
-        x = as_signal(signal, self.S.shape[0])[nodes]
-        x = x.toarray() if sparse.issparse(x) else x
+        x = as_signal(signal, self.S.shape[0], may_be_zero=True)[nodes]
+        x = sketch(x) if sparse.issparse(x) else x
         trivial = np.column_stack([vectors[:, 0], np.ones(len(nodes))])
         rest = x - trivial @ np.linalg.lstsq(trivial, x, rcond=1e-9)[0]
         energy = np.square(rest).sum()
@@ -101,7 +101,9 @@ class Spectrum:
         known = (classes >= 0) & (self.cuts["sign"].side != OUTSIDE)
         if not known.any():
             return {}
-        return {name: _agreement(cut.side[known], classes[known]) for name, cut in self.cuts.items()}
+        return {
+            name: _agreement(cut.side[known], classes[known]) for name, cut in self.cuts.items()
+        }
 
 
 def analyze(

@@ -87,7 +87,7 @@ def merged_pairs(
 ) -> Eigenpairs:
     """``largest`` may give the largest component's own pairs, k or all of them."""
     # Every component has the eigenvalue 1 once, unless it is a node without a self-loop.
-    ones = components.count - np.count_nonzero(np.diff(s.indptr) == 0)
+    ones = components.count - int(np.sum(np.diff(s.indptr) == 0))
     each = 1 + max(k - ones, 0)
     parts = [components.nodes(rank) for rank in range(min(components.count, k + ones * (k > ones)))]
     solved = [

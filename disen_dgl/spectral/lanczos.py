@@ -67,7 +67,7 @@ def lanczos(
     rng: np.random.Generator,
 ) -> tuple[Floats, Floats]:
     """The largest eigenpairs of a symmetric operator, away from the rows of ``found``."""
-    size = found.shape[1]
+    size: int = found.shape[1]
 
     def away(x: Floats) -> Floats:
         return x - (found @ x) @ found

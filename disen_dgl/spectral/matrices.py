@@ -88,7 +88,8 @@ def _listed_edges(graph: Any, weight: Any) -> tuple[Any, bool]:
     from disen_dgl.data.container import GraphData
 
     if isinstance(graph, GraphData):
-        graph, weight = graph.graph, graph.edge_weight if isinstance(weight, str) else weight
+        listed = graph._provenance.weights  # not those scaled for a model
+        graph, weight = graph.graph, listed if isinstance(weight, str) else weight
     if not isinstance(graph, dgl.DGLGraph) or not graph.is_homogeneous:
         raise InputError(
             "Expected a DGL graph of one type, a networkx graph or a SciPy matrix, "

@@ -62,7 +62,7 @@ def band_energies(
     checked = [as_signal(signal, nodes) for signal in signals]
     inner_edges = np.linspace(1, -1, bands + 1)[1:-1]
     if method == "polynomial" or (method == "auto" and nodes > _EXACT_NODES):
-        above = [_polynomial_shares(s, _sketch(x), inner_edges) for x in checked]
+        above = [_polynomial_shares(s, sketch(x), inner_edges) for x in checked]
     elif nodes > _LARGEST_EXACT:
         raise InputError(f"The exact method takes up to {_LARGEST_EXACT:,} nodes, not {nodes:,}.")
     else:
@@ -75,7 +75,7 @@ def band_energies(
     return [np.diff(shares, prepend=0, append=1).clip(0) for shares in above]
 
 
-def as_signal(signal: Any, nodes: int) -> Any:
+def as_signal(signal: Any, nodes: int, may_be_zero: bool = False) -> Any:
     """A float64 matrix with a row for each node, sparse if it was."""
     if "sparse" in str(getattr(signal, "layout", "")):  # a torch tensor
         entries = signal.detach().cpu().to_sparse_coo().coalesce()
@@ -86,12 +86,12 @@ def as_signal(signal: Any, nodes: int) -> Any:
     if x.ndim != 2 or x.shape[0] != nodes:
         raise InputError(f"A signal needs a row for each of {nodes} nodes, not shape {x.shape}.")
     values = x.data if sparse.issparse(x) else x
-    if not np.isfinite(values).all() or not values.any():
+    if not np.isfinite(values).all() or not (may_be_zero or np.any(values)):
         raise InputError("A signal must be finite, and not zero everywhere.")
     return x
 
 
-def _sketch(x: Any) -> Floats:
+def sketch(x: Any) -> Floats:
     """Few columns with, in expectation, the same energy at each frequency."""
     probes = min(max(_PROBE_VALUES // x.shape[0], _FEWEST_PROBES), _PROBES)
     if x.shape[1] <= probes:

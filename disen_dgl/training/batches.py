@@ -25,13 +25,19 @@ class Batch:
 
 
 def full_graph_batches(data: GraphData, settings: Settings) -> tuple[Batch, Batch, Batch]:
-    """The whole graph as one batch: for training, for validation and for the test."""
+    """The whole graph as one batch: for training, for validation and for the test.
+
+    With too few labels for validation nodes, the training nodes serve.
+    """
     weight = data.edge_weight if settings.edge_weights else None
     train = Batch(
         data.graph, data.features, weight, data.train_nodes, data.labels[data.train_nodes]
     )
     valid, test = (
         replace(train, rows=rows, labels=data.labels[rows])
-        for rows in (data.valid_nodes, data.test_nodes)
+        for rows in (
+            data.valid_nodes if len(data.valid_nodes) else data.train_nodes,
+            data.test_nodes,
+        )
     )
     return train, valid, test

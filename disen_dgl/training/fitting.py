@@ -3,22 +3,24 @@
 import os
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import torch
-from torch import Tensor, nn
 
 from disen_dgl.data.container import GraphData
+from disen_dgl.data.table import listed
 from disen_dgl.errors import InputError, check_counts
-from disen_dgl.nn.losses import classification_loss
 from disen_dgl.routing.frontend import choose_backend
 from disen_dgl.training import loop
-from disen_dgl.training.batches import Batch, full_graph_batches
+from disen_dgl.training.batches import full_graph_batches
+from disen_dgl.training.classification import Classification
 from disen_dgl.training.models import build_model
 from disen_dgl.training.recipes import resolve
 from disen_dgl.training.results import Result, Run
-from disen_dgl.training.scores import scores_for
+from disen_dgl.training.saving import Description
 from disen_dgl.training.settings import Settings
+from disen_dgl.training.trained import TrainedModel
 
 
 def fit(
@@ -39,7 +41,8 @@ def fit(
         data: What :func:`load` returns.
         seed: The first run's seed. Each further run takes the next.
         runs: How many models to train.
-        recipe: A bundled recipe's name or a TOML file. By default, the benchmark's own.
+        recipe: A bundled recipe's name or a TOML file. By default, a benchmark's own, and
+            for any other graph ``default``, which is chosen from the graph.
         on_epoch: Called after each epoch with its row of the history.
         **settings: Override the recipe: ``model="gcn"``, ``channels=4``, ``epochs=50``, ...
     """
@@ -49,19 +52,19 @@ def fit(
     check_counts(0, seed=seed)
     if seed + runs > 2**32:
         raise InputError(f"Seeds must be below 2**32, not {seed + runs - 1}.")
-    if not all(map(len, (data.train_nodes, data.valid_nodes, data.test_nodes))):
-        raise InputError(
-            f"{data.name} needs training, validation and test nodes: one set is empty."
-        )
-    recipe_name, resolved = resolve(data.name, recipe, settings)
+    _check_labels(data)
+    recipe_name, resolved = resolve(data, recipe, settings)
+    task = Classification(data, resolved)
     routes = resolved.model == "disengcn"
     backend = choose_backend(resolved.backend, data.features) if routes else None
 
     started = time.perf_counter()
     with torch.random.fork_rng(devices=[]), torch.enable_grad():
-        finished = tuple(_run(data, resolved, seed + index, on_epoch) for index in range(runs))
+        finished = tuple(
+            _run(data, task, resolved, seed + index, on_epoch) for index in range(runs)
+        )
     return Result(
-        metric=next(iter(finished[0].scores)),
+        metric=task.metric,
         recipe=recipe_name,
         backend=backend,
         settings=resolved,
@@ -70,34 +73,55 @@ def fit(
     )
 
 
+def _check_labels(data: GraphData) -> None:
+    if not data.class_names:
+        table = data._provenance.attributes.table
+        remedy = "Pass --nodes and --label"
+        if table and table.names:
+            remedy = f"Name their column with --label: one of {listed(table.names, 40)}"
+        raise InputError(f"{data.name} has no labels. {remedy}.")
+    if not len(data.train_nodes):
+        raise InputError(f"The split of {data.name} has no labelled training nodes.")
+    if len(data.labels[torch.cat([data.train_nodes, data.valid_nodes])].unique()) < 2:
+        raise InputError(f"The training nodes of {data.name} have one class, and need two.")
+
+
 def _run(
-    data: GraphData, settings: Settings, seed: int, on_epoch: Callable[[loop.Epoch], None] | None
+    data: GraphData,
+    task: Classification,
+    settings: Settings,
+    seed: int,
+    on_epoch: Callable[[loop.Epoch], None] | None,
 ) -> Run:
     train, valid, test = full_graph_batches(data, settings)
-    scores = scores_for(data.multilabel)
-    metric = next(iter(scores))
-
-    def validate(model: nn.Module) -> loop.Validation:
-        logits = valid.logits(model)
-        loss = classification_loss(logits, valid.labels).item()
-        return loop.Validation(scores[metric](logits, valid.labels), loss)
-
     torch.default_generator.manual_seed(int(seed))
-    model = build_model(settings, data.num_features, data.num_classes)
-    history, best = loop.train(model, lambda _: [train], _loss, validate, settings, seed, on_epoch)
-    with torch.no_grad():
-        logits = test.logits(model)
-    test_scores = {name: score(logits, test.labels) for name, score in scores.items()}
+    network = build_model(settings, data.num_features, len(task.classes))
+    validate = partial(task.validate, batch=valid)
+    history, best = loop.train(
+        network, lambda _: [train], task.loss, validate, settings, seed, on_epoch
+    )
+    tested = task.test(network, test)
+    valid_score = best.valid_score if len(data.valid_nodes) else None
+    description = Description(
+        settings=settings,
+        schema=data._provenance.schema,
+        classes=task.classes,
+        multilabel=data.multilabel,
+        scores={
+            "metric": task.metric,
+            "valid": valid_score,
+            "test": tested.scores,
+            "seed": int(seed),
+        },
+    )
     return Run(
         seed=seed,
-        model=model,
-        valid=best.valid_score,
-        test=test_scores[metric],
-        scores=test_scores,
+        model=TrainedModel(network, description),
+        valid=valid_score,
+        test=tested.scores.get(task.metric),
+        scores=tested.scores,
+        recall=tested.recall,
+        baseline=tested.baseline,
         best_epoch=best.number,
         history=tuple(history),
     )
-
-
-def _loss(model: nn.Module, batch: Batch) -> Tensor:
-    return classification_loss(batch.logits(model), batch.labels)

@@ -1,13 +1,15 @@
 """From settings to a network."""
 
-from torch import nn
+from typing import TypeAlias
 
 from disen_dgl.nn.baselines import Baseline
 from disen_dgl.nn.disengcn import DisenGCN
 from disen_dgl.training.settings import Settings
 
+Network: TypeAlias = DisenGCN | Baseline
 
-def build_model(settings: Settings, in_feats: int, num_classes: int) -> nn.Module:
+
+def build_model(settings: Settings, in_feats: int, num_classes: int) -> Network:
     sizes = (in_feats, num_classes, settings.channels, settings.channel_width, settings.layers)
     if settings.model != "disengcn":
         rates = (settings.dropout, settings.input_dropout)
@@ -17,6 +19,7 @@ def build_model(settings: Settings, in_feats: int, num_classes: int) -> nn.Modul
         projection=settings.projection,
         channel_decrease=settings.channel_decrease,
         readout=settings.readout,
+        skip=settings.skip,
         dropout=settings.dropout,
         input_dropout=settings.input_dropout,
         feature_norm=settings.feature_norm,

@@ -7,7 +7,9 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+from disen_dgl.data.container import GraphData
 from disen_dgl.errors import InputError, check_choice
+from disen_dgl.training.defaults import default_settings
 from disen_dgl.training.settings import MODELS, SETTING_NAMES, Settings
 
 if sys.version_info >= (3, 11):
@@ -16,25 +18,34 @@ else:
     import tomli as tomllib
 
 FORMAT = 1
+DEFAULT = "default"
 _LARGEST_RECIPE = 1_000_000  # bytes
 _BUNDLED = {path.stem: path for path in sorted(Path(__file__).with_name("bundled").glob("*.toml"))}
 
 
 def resolve(
-    graph_name: str, recipe: str | os.PathLike[str] | None, overrides: Mapping[str, Any]
+    data: GraphData, recipe: str | os.PathLike[str] | None, overrides: Mapping[str, Any]
 ) -> tuple[str, Settings]:
     """The recipe's name and the settings in force.
 
-    Without a recipe, a baseline gets its own and DisenGCN gets the benchmark's. What a
-    recipe leaves out comes from its baseline's recipe, if it has one, or from ``Settings``.
+    Without a recipe, a benchmark gets its own, or the baseline's; any other graph gets
+    ``default``. What a recipe leaves out comes from its baseline's recipe, if it is for
+    one, or from ``Settings``.
     """
     _check_names(overrides)
+    overrides = dict(overrides)
+    if isinstance(overrides.get("metric"), str):
+        overrides["metric"] = overrides["metric"].lower().replace("-", "_")
+        overrides.setdefault("stop_on", "score")
     model = overrides.get("model", "disengcn")
     check_choice("model", model, MODELS)
     if recipe is None:
-        own = graph_name if graph_name in _BUNDLED else "default"
-        recipe = own if model == "disengcn" else model
-    values = {**_read(_locate(recipe)), **overrides}
+        benchmark = data._provenance.benchmark
+        recipe = (
+            DEFAULT if benchmark not in _BUNDLED else benchmark if model == "disengcn" else model
+        )
+    own = default_settings(data, model) if recipe == DEFAULT else _read(_locate(recipe))
+    values = {**own, **overrides}
     model = values.get("model", "disengcn")
     usual = {} if model == "disengcn" else _read(_BUNDLED[model])
     return str(recipe), Settings(**{**usual, **values})
@@ -65,7 +76,8 @@ def _locate(recipe: str | os.PathLike[str]) -> Path:
     path = Path(recipe).expanduser()
     if not path.is_file():
         raise InputError(
-            f"No recipe {str(recipe)!r}. Give a TOML file, or one of {', '.join(_BUNDLED)}."
+            f"No recipe {str(recipe)!r}. Give a TOML file, or one of "
+            f"{DEFAULT}, {', '.join(_BUNDLED)}."
         )
     return path
 

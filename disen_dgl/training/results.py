@@ -3,10 +3,9 @@
 import statistics
 from dataclasses import dataclass, field
 
-from torch import nn
-
 from disen_dgl.training.loop import Epoch
 from disen_dgl.training.settings import Settings
+from disen_dgl.training.trained import TrainedModel
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -15,15 +14,19 @@ class Run:
 
     Attributes:
         model: In evaluation mode, with the weights of ``best_epoch``.
-        valid, test: That model's value of the metric.
+        valid, test: That model's value of the metric, or None without such nodes.
         scores: All of its test scores, by name.
+        recall: The share of each class's test nodes that it finds.
+        baseline: The metric's test value for always naming the commonest class.
     """
 
     seed: int
-    model: nn.Module = field(repr=False)
-    valid: float
-    test: float
+    model: TrainedModel = field(repr=False)
+    valid: float | None
+    test: float | None
     scores: dict[str, float]
+    recall: dict[str, float]
+    baseline: float | None
     best_epoch: int
     history: tuple[Epoch, ...] = field(repr=False)
 
@@ -40,26 +43,37 @@ class Result:
     seconds: float
 
     @property
-    def valid(self) -> float:
-        return statistics.fmean(run.valid for run in self.runs)
+    def valid(self) -> float | None:
+        values = [run.valid for run in self.runs if run.valid is not None]
+        return statistics.fmean(values) if values else None
 
     @property
-    def test(self) -> float:
-        return self.scores[self.metric]
+    def test(self) -> float | None:
+        return self.scores.get(self.metric)
 
     @property
     def test_std(self) -> float:
         """The sample standard deviation over runs; 0 for a single run."""
-        return statistics.stdev(run.test for run in self.runs) if len(self.runs) > 1 else 0.0
+        values = [run.test for run in self.runs if run.test is not None]
+        return statistics.stdev(values) if len(values) > 1 else 0.0
 
     @property
     def scores(self) -> dict[str, float]:
         """All test scores, by name."""
-        names = self.runs[0].scores
-        return {name: statistics.fmean(run.scores[name] for run in self.runs) for name in names}
+        return _means([run.scores for run in self.runs])
 
     @property
-    def model(self) -> nn.Module:
+    def recall(self) -> dict[str, float]:
+        """By class, on the test nodes."""
+        return _means([run.recall for run in self.runs])
+
+    @property
+    def baseline(self) -> float | None:
+        """The metric's test value for always naming the commonest class."""
+        return self.runs[0].baseline
+
+    @property
+    def model(self) -> TrainedModel:
         """The model of the run with the best validation score."""
         return self._best.model
 
@@ -70,10 +84,12 @@ class Result:
 
     @property
     def _best(self) -> Run:
-        return max(self.runs, key=lambda run: run.valid)
+        return max(self.runs, key=lambda run: run.valid or 0)
 
     def __repr__(self) -> str:
-        return (
-            f"Result({self.metric}: valid={self.valid:.4f}, test={self.test:.4f}, "
-            f"runs={len(self.runs)}, recipe={self.recipe!r})"
-        )
+        valid, test = (None if each is None else round(each, 4) for each in (self.valid, self.test))
+        return f"Result({self.metric}: {valid=}, {test=}, runs={len(self.runs)})"
+
+
+def _means(rows: list[dict[str, float]]) -> dict[str, float]:
+    return {name: statistics.fmean(row[name] for row in rows) for name in rows[0]}

@@ -1,17 +1,21 @@
 """The one settings object. docs/training.md describes each setting."""
 
 import math
+import sys
 from dataclasses import dataclass, fields
-from numbers import Real
+from numbers import Integral, Real
 
+from disen_dgl.data.limits import check_limit
 from disen_dgl.errors import InputError, check_choice, check_counts, check_rates
 from disen_dgl.nn.baselines import BASELINES
 from disen_dgl.nn.disengcn import PROJECTIONS, READOUTS
 from disen_dgl.nn.features import FEATURE_NORMS
 from disen_dgl.routing.frontend import check_backend
 from disen_dgl.routing.spec import RoutingSpec
+from disen_dgl.training.scores import METRICS
 
 MODELS = ("disengcn", *BASELINES)
+_LARGEST = {"channels": 1024, "channel_width": 4096, "layers": 256, "iterations": 1000}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,7 +23,7 @@ class Settings:
     """Everything that decides a training run, except the data and the seed.
 
     A recipe that leaves a setting out gets its default, so these defaults are part of
-    the recipe format. To change what users get by default, change the recipe ``default``.
+    the recipe format. To change what users get by default, change defaults.py.
     """
 
     model: str = "disengcn"
@@ -29,6 +33,7 @@ class Settings:
     projection: str = "first"
     channel_decrease: int = 0
     readout: str = "last"
+    skip: bool = False
     iterations: int = 7
     tau: float = 1.0
     backend: str = "auto"
@@ -43,14 +48,24 @@ class Settings:
     epochs: int = 200
     patience: int = 50
     stop_on: str = "score"
+    metric: str = "auto"
+    class_balance: float = 0.0
 
     def __post_init__(self) -> None:
         for field in fields(self):
             value = getattr(self, field.name)
             if field.type is float and (isinstance(value, bool) or not isinstance(value, Real)):
                 raise InputError(f"{field.name} must be a number, not {value!r}.")
-        if not isinstance(self.edge_weights, bool):
-            raise InputError(f"edge_weights must be true or false, not {self.edge_weights!r}.")
+            if field.type is bool and not isinstance(value, bool):
+                raise InputError(f"{field.name} must be true or false, not {value!r}.")
+            if field.type is int and isinstance(value, Integral) and not isinstance(value, bool):
+                check_limit(field.name, int(value), _LARGEST.get(field.name, sys.maxsize))
+                object.__setattr__(self, field.name, int(value))  # JSON takes no NumPy numbers
+            if field.type is float:
+                object.__setattr__(self, field.name, float(value))
+        check_choice("metric", self.metric, METRICS)
+        if not 0 <= self.class_balance <= 1:
+            raise InputError(f"class_balance must be from 0 to 1, not {self.class_balance!r}.")
         check_choice("model", self.model, MODELS)
         check_choice("projection", self.projection, PROJECTIONS)
         check_choice("readout", self.readout, READOUTS)

@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from disen_dgl.data.building import RawGraph
-from disen_dgl.data.container import UNLABELLED
-from disen_dgl.data.reading import parsing
-from disen_dgl.data.splits import Split
+from disen_dgl.data.feature_files import checked_matrix
+from disen_dgl.data.files import parsing
+from disen_dgl.data.labels import UNLABELLED
+from disen_dgl.data.raw import Labels, RawGraph, Split, numbered_ids
 from disen_dgl.errors import InputError
 
 PARTS = ("allx", "ally", "tx", "ty", "y", "graph", "test.index")
@@ -39,13 +39,14 @@ def read_planetoid(paths: Sequence[Path]) -> RawGraph:
     labels = np.full(nodes, UNLABELLED, np.int64)
     labels[listed] = np.where(one_hot.any(1), one_hot.argmax(1), UNLABELLED)
     valid = np.arange(len(y), min(len(y) + _VALIDATION_NODES, known))
+    origin = str(paths[0].with_suffix(".*"))
     return RawGraph(
-        nodes=nodes,
+        origin=origin,
+        ids=numbered_ids(nodes),
         sources=sources,
         targets=targets,
-        features=sparse.csr_array(features, shape=(nodes, allx.shape[1])),
-        labels=labels,
-        class_names=tuple(map(str, range(one_hot.shape[1]))),
+        matrix=checked_matrix(sparse.csr_array(features, (nodes, allx.shape[1])), origin),
+        labels=Labels(labels, tuple(map(str, range(one_hot.shape[1])))),
         split=Split(np.arange(len(y)), valid, np.sort(test)),
     )
 

@@ -1,0 +1,56 @@
+"""``disen spectrum``."""
+
+import json
+import warnings
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from disen_dgl.cli import options
+from disen_dgl.cli.output import check_output, write_output
+from disen_dgl.errors import InputError
+
+
+@options.reads_graph
+def spectrum(
+    graph: options.GraphName,
+    reading: dict[str, Any],
+    k: Annotated[int | None, typer.Option("-k", help="How many eigenpairs. Default: 16.")] = None,
+    self_loops: Annotated[bool, typer.Option(help="Whether S has them.")] = True,
+    model: Annotated[Path | None, typer.Option(help="A saved model to compare with.")] = None,
+    output: options.Output = None,
+    report: Annotated[Path | None, typer.Option(metavar="PAGE", help="An HTML file.")] = None,
+    raw: options.Raw = False,
+    overwrite: options.Overwrite = False,
+    as_json: options.AsJson = False,
+) -> None:
+    """Print the leading eigenvalues of the normalised adjacency, and the cuts they give."""
+    from disen_dgl import load, load_model, model_spectrum, spectral
+    from disen_dgl.data.writing import check_file_destination, replacing
+    from disen_dgl.report.spectrum_findings import findings, node_table, sentences
+
+    check_output(output, overwrite)
+    if report:
+        check_file_destination(report, overwrite)
+        if output and output.resolve() == report.resolve():
+            raise InputError("-o and --report name the same file.")
+    trained = load_model(model) if model else None
+    data = trained._load_with_labels(graph, **reading) if trained else load(graph, **reading)
+    options.say(data.notes)
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", UserWarning)
+        analysis = spectral.analyze(data, k, self_loops)
+    options.say(str(each.message) for each in caught)
+    comparison = model_spectrum(trained, data, analysis) if trained else None
+
+    if output:
+        write_output(node_table(data, analysis), output, raw, overwrite)
+    if report:
+        from disen_dgl import spectrum_page  # Matplotlib is slow to load
+
+        with replacing(report) as file:
+            file.write(spectrum_page(data, analysis, comparison).encode())
+        options.say([f"Wrote {report}."])
+    found = findings(data, analysis, comparison)
+    print(json.dumps(found) if as_json else "\n".join(sentences(found)))

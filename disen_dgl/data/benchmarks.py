@@ -1,0 +1,68 @@
+"""The graphs that ``load`` knows by name."""
+
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from importlib import resources
+from pathlib import Path
+
+import numpy as np
+
+from disen_dgl.data.fetching import RemoteFile, fetch
+from disen_dgl.data.files import open_file
+from disen_dgl.data.raw import Options, RawGraph
+from disen_dgl.data.readers import planetoid
+from disen_dgl.data.readers.karate import read_karate
+from disen_dgl.data.readers.matrices import read_matlab
+from disen_dgl.data.splits import random_split
+
+_PLANETOID = "https://github.com/kimiyoung/planetoid/raw/master/data"
+_DEEPWALK = "https://github.com/phanein/deepwalk/raw/master/example_graphs"
+_NODESKETCH = "https://github.com/eXascaleInfolab/NodeSketch/raw/master/graphs"
+_MULTILABEL_TRAIN_SHARE = 0.8  # that of the authors' published settings
+_CHECKSUMS = dict(
+    line.split()
+    for line in (resources.files(__package__) / "checksums.txt").read_text().splitlines()
+)
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    read: Callable[[Sequence[Path]], RawGraph]
+    files: Sequence[RemoteFile]
+
+
+def _remote(path: str, url: str) -> RemoteFile:
+    return RemoteFile(path, url, _CHECKSUMS[path])
+
+
+def _planetoid(name: str) -> Benchmark:
+    names = [f"ind.{name}.{part}" for part in planetoid.PARTS]
+    files = [_remote(f"planetoid/{each}", f"{_PLANETOID}/{each}") for each in names]
+    return Benchmark(planetoid.read_planetoid, files)
+
+
+def _multilabel(file: str, url: str) -> Benchmark:
+    return Benchmark(_read_multilabel, [_remote(f"multilabel/{file}", url)])
+
+
+def _read_multilabel(paths: Sequence[Path]) -> RawGraph:
+    raw = read_matlab(open_file(paths[0]), Options())
+    return replace(raw, split=random_split(np.zeros(len(raw.ids)), _MULTILABEL_TRAIN_SHARE))
+
+
+BENCHMARKS = {
+    "cora": _planetoid("cora"),
+    "citeseer": _planetoid("citeseer"),
+    "pubmed": _planetoid("pubmed"),
+    "blogcatalog": _multilabel("blogcatalog.mat", f"{_DEEPWALK}/blogcatalog.mat"),
+    "ppi": _multilabel("Homo_sapiens.mat", f"{_NODESKETCH}/Homo_sapiens.mat"),
+    "pos": _multilabel("POS.mat", f"{_NODESKETCH}/wiki.mat"),
+}
+NAMES = ("karate", *BENCHMARKS)
+
+
+def read_benchmark(name: str, data_dir: str | os.PathLike[str] | None) -> RawGraph:
+    if name == "karate":
+        return read_karate()
+    return BENCHMARKS[name].read(fetch(BENCHMARKS[name].files, data_dir))

@@ -1,0 +1,95 @@
+"""What readers are asked, and what they give back."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from disen_dgl.data.table import Table, as_text
+from disen_dgl.errors import InputError
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """``load``'s arguments. ``remembered`` has a model's columns, tried before the usual names."""
+
+    nodes: Any = None
+    features: Any = None
+    id: str | None = None
+    label: tuple[str, ...] = ()
+    split: str | None = None
+    source: str | None = None
+    target: str | None = None
+    weight: str | None = None
+    header: bool | None = None
+    directed: bool = False
+    ignore: tuple[str, ...] = ()
+    categorical: tuple[str, ...] = ()
+    remembered: Mapping[str, str] = field(default_factory=dict)
+    use_weights: bool = True
+
+
+class Split(NamedTuple):
+    train: NDArray[Any]
+    valid: NDArray[Any]
+    test: NDArray[Any]
+
+
+class Labels(NamedTuple):
+    """Class numbers, with -1 for none, or booleans of shape (nodes, classes)."""
+
+    values: NDArray[Any]
+    names: tuple[str, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class FeatureMatrix:
+    """Dense or SciPy CSR values, with a row for each node."""
+
+    values: Any
+    names: tuple[str, ...] | None = None  # of the columns, where a file gives them
+    rescale: bool = False
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class RawGraph:
+    """A graph as its file has it. Edges may repeat, loop, or be listed in one direction.
+
+    Attributes:
+        origin: The file's name, for messages.
+        ids: Each node's, as text.
+        undirected: Whether the file itself says so.
+        table: The nodes' columns, with a row for each node.
+        columns: The columns that were used, by role.
+        edge_columns: All of the edges' columns.
+    """
+
+    origin: str
+    ids: pd.Index
+    sources: NDArray[Any]
+    targets: NDArray[Any]
+    weights: NDArray[Any] | None = None
+    undirected: bool = False
+    table: Table | None = None
+    matrix: FeatureMatrix | None = None
+    labels: Labels | None = None
+    split: Split | None = None
+    columns: Mapping[str, str] = field(default_factory=dict)
+    edge_columns: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+
+
+def numbered_ids(count: int, first: int = 0) -> pd.Index:
+    return pd.Index(as_text(np.arange(first, first + count)))
+
+
+def checked_ids(values: Any, origin: str) -> pd.Index:
+    ids = pd.Index(as_text(values))
+    if ids.has_duplicates:
+        raise InputError(f"{origin} has two nodes with the id {ids[ids.duplicated()][0]!r}.")
+    if (ids == "").any():
+        raise InputError(f"{origin}: the id of node {np.argmax(ids == '') + 1} is blank.")
+    return ids

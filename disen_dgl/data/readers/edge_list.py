@@ -1,0 +1,167 @@
+"""Edge lists: delimited text (SNAP, KONECT, Gephi, ...), Parquet and DataFrames."""
+
+import re
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from disen_dgl.data.delimited import check_lines_above, read_delimited
+from disen_dgl.data.files import Source
+from disen_dgl.data.node_table import NodeRows, id_order
+from disen_dgl.data.numbers import looks_numeric, read_numbers
+from disen_dgl.data.raw import Options, RawGraph
+from disen_dgl.data.table import Table, listed, name_key
+from disen_dgl.errors import InputError
+
+_STEMS = [("source", "target"), ("src", "dst"), ("src", "dest"), ("source", "destination")]
+_STEMS += [("from", "to"), ("start", "end"), ("origin", "destination"), ("sender", "receiver")]
+_STEMS += [("sender", "recipient"), ("follower", "followee"), ("citing", "cited"), ("src", "tgt")]
+_ENDINGS = ("", "id", "node", "nodeid", "name")
+_PAIRS = [(first + ending, second + ending) for first, second in _STEMS for ending in _ENDINGS]
+_PAIRS += [("id1", "id2"), ("nodea", "nodeb")]
+WEIGHT_NAMES = ("weight", "weights", "edge weight")
+_ROWS_TO_JUDGE = 50
+_UNIX_TIMES = 10**8
+
+
+def read_edge_text(source: Source, options: Options, nodes: NodeRows | None) -> RawGraph:
+    table = read_delimited(source, partial(_names_both_ends, options))
+    if len(table.names) < 2:
+        raise InputError(f"{source.name} has one column, but an edge list needs two.")
+    if not table.has_header and len(table.frame) and _first_row_is_header(table, options, nodes):
+        table = table.with_first_row_as_header()
+    table = check_lines_above(table)
+
+    # KONECT's first line, such as "% sym posweighted", gives the kind of graph.
+    konect = re.match(r"%\s*(sym|asym|bip)\s+(\w+)", table.above[0][1] if table.above else "")
+    layout, weights = konect.groups() if konect else (None, None)
+    if layout == "bip":
+        sides = {"1": "left " + table.text("1"), "2": "right " + table.text("2")}
+        note = "The graph is bipartite, so its ids are 'left N' and 'right N'."
+        table = replace(table, frame=table.frame.assign(**sides), notes=(*table.notes, note))
+    if weights == "dynamic":
+        raise InputError(f"{source.name} adds and removes edges over time. Give one snapshot.")
+    if weights == "unweighted" and not options.weight:
+        options = replace(options, use_weights=False)
+    return replace(read_edge_table(table, options, nodes), undirected=layout in ("sym", "bip"))
+
+
+def read_edge_table(table: Table, options: Options, nodes: NodeRows | None) -> RawGraph:
+    columns = _end_columns(table, options)
+    if not len(table.frame):
+        raise InputError(f"{table.origin} is empty: it has no edges.")
+    ends = [table.ids(columns[role]) for role in ("source", "target")]
+    codes, ids = pd.concat([*ends, *([nodes.ids] if nodes else [])], ignore_index=True).factorize()
+    order = id_order(ids)
+    codes = order.argsort()[codes[: 2 * len(table.frame)]]
+
+    rest = [name for name in table.names if name not in columns.values()]
+    weight = weight_column(table, options, [*WEIGHT_NAMES, *_unnamed_weights(table, rest)])
+    columns.update({"weight": weight} if weight else {})
+    roles = ", ".join(f"{role} {name!r}" for role, name in columns.items())
+    unused = [name for name in rest if name != weight and (table.text(name) != "").any()]
+    note = f"{table.origin}: {roles}" + (f"; not used: {listed(unused)}." if unused else ".")
+    return RawGraph(
+        origin=table.origin,
+        ids=ids[order],
+        sources=codes[: len(table.frame)],
+        targets=codes[len(table.frame) :],
+        weights=read_weights(table, weight) if weight else None,
+        columns=columns,
+        edge_columns=tuple(table.names),
+        notes=(*table.notes, note),
+    )
+
+
+def weight_column(table: Table, options: Options, usual: list[str]) -> str | None:
+    if options.weight:
+        return table.column(options.weight, "--weight")
+    found = table.find([options.remembered.get("weight"), *usual])
+    ignored = found is not None and name_key(found) in map(name_key, options.ignore)
+    blank = found is not None and table.text(found).iloc[:1].eq("").all()
+    if ignored or (found and blank and table.text(found).eq("").all()):
+        return None
+    return found if options.use_weights else None
+
+
+def read_weights(table: Table, name: str) -> NDArray[Any]:
+    remedy = f"Mend it, or go without weights: --ignore {name}."
+    weights = read_numbers(table, name, remedy)
+    for problem, rows in (("missing", np.isnan(weights)), ("negative", weights < 0)):
+        if rows.any():
+            raise table.error(rows, f"the weight in column {name!r} is {problem}. {remedy}")
+    return weights
+
+
+def _unnamed_weights(table: Table, rest: list[str]) -> list[str]:
+    """Without a header, a third column of numbers holds weights, unless they are times."""
+    if table.has_header or "3" not in rest:
+        return []
+    sample = table.text("3").iloc[:1000]
+    times = pd.to_numeric(sample, errors="coerce").fillna(0).ge(_UNIX_TIMES).all()
+    return ["3"] if looks_numeric(sample).mean() >= 0.5 and not times else []
+
+
+def _end_columns(table: Table, options: Options) -> dict[str, str]:
+    asked = {"source": options.source, "target": options.target}
+    chosen = {role: table.column(name, f"--{role}") for role, name in asked.items() if name}
+    named = ([table.find([name]) for name in pair] for pair in _pairs(options))
+    usual = next((pair for pair in named if all(pair)), [])
+    # pandas and R write their row numbers first, under a blank name.
+    others = [name for name in table.names if name not in ("column 1", "Unnamed: 0")]
+    taken = [*chosen.values(), table.find([options.weight, *WEIGHT_NAMES])]
+    free = (name for name in dict.fromkeys([*usual, *others]) if name and name not in taken)
+    columns = {role: chosen.get(role) or next(free, "") for role in asked}
+    if not all(columns.values()) or columns["source"] == columns["target"]:
+        raise InputError(
+            f"{table.origin} needs a source and a target column, and has {listed(table.names)}."
+        )
+    return columns
+
+
+def _pairs(options: Options) -> list[tuple[str, str]]:
+    remembered = (options.remembered.get("source", ""), options.remembered.get("target", ""))
+    return [remembered, *_PAIRS] if not "".join(remembered).isdigit() else _PAIRS
+
+
+def _names_both_ends(options: Options, cells: list[str]) -> bool:
+    keys = set(map(name_key, cells)) - {""}
+    asked = {name_key(name) for name in (options.source, options.target, options.weight) if name}
+    asked = {key for key in asked if not key.isdigit()}
+    pairs = [*(set(map(name_key, pair)) for pair in _pairs(options)), *[asked] * bool(asked)]
+    return options.header is not False and any(pair <= keys for pair in pairs)
+
+
+def _first_row_is_header(table: Table, options: Options, nodes: NodeRows | None) -> bool:
+    """For a first row without the usual names."""
+    if options.header is not None:
+        return options.header
+    first, body = table.frame.iloc[0], table.frame.iloc[1:]
+    if looks_numeric(first).any():
+        return _has_default_names(table)
+    if any(looks_numeric(body[name].iloc[:1000]).mean() > 0.9 for name in body if len(body)):
+        return True
+    ends, others = first.iloc[:2], pd.concat([body["1"], body["2"]], ignore_index=True)
+    if others.isin(ends).any() or (nodes and nodes.ids.isin(ends).any()):
+        return False
+    if nodes or ends.tolist() == ["u", "v"]:
+        return True
+    # As an edge, the row would join two nodes that have no other. How usual is that here?
+    alone = (~others.duplicated(keep=False)).to_numpy().reshape(2, -1).all(axis=0)
+    numbered_twins = re.fullmatch(r"(\D+)(?:1|_a),\1(?:2|_b)", ",".join(ends).lower())
+    if numbered_twins and not others.str.lower().str.startswith(numbered_twins[1]).any():
+        return True
+    if len(body) >= _ROWS_TO_JUDGE and alone.mean() < 0.01:
+        return True
+    if not len(body) or options.remembered.get("source", "").isdigit():
+        return False
+    raise table.error([True], f"is {listed(first)} a header? Say --header or --no-header.")
+
+
+def _has_default_names(table: Table) -> bool:
+    """Whether pandas wrote its own column names, 0, 1, ..., after a blank for its index."""
+    return list(table.frame.iloc[0]) == ["", *map(str, range(len(table.names) - 1))]

@@ -1,0 +1,26 @@
+"""The LINQS layout: ``.cites`` has (cited, citing), and ``.content`` (id, features, class)."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from disen_dgl.data.delimited import check_lines_above, read_delimited
+from disen_dgl.data.feature_files import checked_matrix
+from disen_dgl.data.files import Source
+from disen_dgl.data.node_table import join, with_distinct_ids
+from disen_dgl.data.numbers import read_numbers
+from disen_dgl.data.raw import Options, RawGraph
+from disen_dgl.data.readers.edge_list import read_edge_text
+
+
+def read_linqs(cites: Source, content: Source, options: Options) -> RawGraph:
+    table = check_lines_above(read_delimited(content, lambda _: False))
+    table = table.headed(["id", *table.names[1:-1], "class"])
+    nodes = with_distinct_ids(table, "id")
+    layout = replace(options, source="2", target="1", header=False)
+    raw = join(read_edge_text(cites, layout, nodes), nodes, layout)
+    assert raw.table is not None
+    words = [read_numbers(raw.table, name, "Mend it.") for name in table.names[1:-1]]
+    # Nodes without a row have NaN here.
+    matrix = checked_matrix(np.nan_to_num(np.column_stack(words)), content.name) if words else None
+    return replace(raw, table=replace(raw.table, frame=raw.table.frame[["class"]]), matrix=matrix)

@@ -1,0 +1,80 @@
+"""Writes results: atomically, and over an existing file only when asked."""
+
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO
+
+import pandas as pd
+
+from disen_dgl.data.formulas import guarded
+from disen_dgl.data.table import as_text
+from disen_dgl.errors import InputError
+
+_SEPARATORS = {".csv": ",", ".txt": ",", "": ",", ".tsv": "\t"}
+_PARQUET = (".parquet", ".pq")
+
+
+def check_destination(path: Path, overwrite: bool) -> None:
+    """Called before long work too, so that it is not wasted."""
+    if os.path.lexists(path) and not overwrite:
+        raise InputError(f"{path} exists. Choose another name, or pass --overwrite.")
+    if not path.parent.is_dir() or not os.access(path.parent, os.W_OK):
+        raise InputError(f"Cannot write {path}: {path.parent} is no folder that you can write to.")
+
+
+def check_file_destination(path: Path, overwrite: bool) -> None:
+    if path.exists() and not path.is_file():
+        raise InputError(f"Cannot write {path}: it is a folder or a device.")
+    check_destination(path, overwrite)
+
+
+def check_table_destination(path: Path, overwrite: bool) -> None:
+    if path.suffix.lower() not in (*_SEPARATORS, *_PARQUET):
+        raise InputError(f"Cannot write {path}: end its name in .csv, .tsv or .parquet.")
+    check_file_destination(path, overwrite)
+
+
+def beside(path: Path) -> Path:
+    """An unused name in the same folder, from which renaming is atomic."""
+    return path.with_name(f".disen-{uuid.uuid4().hex[:12]}.part")
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[IO[bytes]]:
+    """A file that takes the place of ``path`` once it is whole."""
+    target = path.resolve()  # through a link, not over it
+    draft = beside(target)
+    try:
+        with draft.open("xb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror or error}.") from error
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write_table(frame: pd.DataFrame, path: Path, raw: bool = False, overwrite: bool = False) -> int:
+    """Write a frame and its index. Returns how many cells were guarded, as in ``write_csv``."""
+    check_table_destination(path, overwrite)
+    with replacing(path) as file:
+        if path.suffix.lower() not in _PARQUET:
+            return write_csv(frame, file, raw, _SEPARATORS[path.suffix.lower()])
+        frame.reset_index().to_parquet(file, index=False)
+    return 0
+
+
+def write_csv(frame: pd.DataFrame, file: IO[bytes], raw: bool, separator: str = ",") -> int:
+    """Unless ``raw``, text that a spreadsheet would run gets an apostrophe before it."""
+    frame, count = frame.reset_index(), 0
+    for name in [] if raw else frame.select_dtypes(exclude="number"):
+        cells = as_text(frame[name])
+        frame[name] = guarded(cells)
+        count += int((frame[name] != cells).sum())
+    frame.to_csv(file, sep=separator, index=False, lineterminator="\n")
+    return count

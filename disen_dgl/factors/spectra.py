@@ -1,0 +1,84 @@
+"""A model beside the graph's spectrum: its outputs' frequencies, and each channel's own S."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from scipy import sparse
+
+from disen_dgl.data.container import GraphData
+from disen_dgl.errors import InputError
+from disen_dgl.nn.disengcn import DisenGCN
+from disen_dgl.spectral.analysis import Profile, Spectrum
+from disen_dgl.spectral.eigenpairs import leading_eigenpairs, restricted
+from disen_dgl.spectral.matrices import Floats, Matrix, normalize
+from disen_dgl.training.trained import TrainedModel, evaluating
+
+
+@dataclass(frozen=True, eq=False)
+class ChannelSpectrum:
+    """Of the S in which an edge weighs K times its probability of this channel.
+
+    If routing is uniform, that is the graph's own S. Only the largest component counts.
+
+    Attributes:
+        share: The mean of its edge probabilities.
+        fiedler_overlap: The absolute cosine of its Fiedler vector and the graph's.
+        leading_overlap: The share of its leading eigenvectors, after the first, that lies in
+            the span of the graph's.
+    """
+
+    share: float
+    eigenvalues: Floats
+    fiedler_overlap: float
+    leading_overlap: float
+
+
+@dataclass(frozen=True, eq=False)
+class ModelSpectrum:
+    """A profile is None if the signal tells no nodes apart. A baseline has no channels."""
+
+    logits: Profile | None
+    hidden: Profile | None
+    channels: tuple[ChannelSpectrum, ...]
+
+
+def model_spectrum(model: TrainedModel, data: GraphData, spectrum: Spectrum) -> ModelSpectrum:
+    """Compare a model with ``spectral.analyze(data)``."""
+    if not isinstance(model, TrainedModel) or not isinstance(data, GraphData):
+        raise InputError("model_spectrum takes what fit or load_model, and load, return.")
+    own, network = model._prepare(data), model.network
+    inputs = (own.graph, own.features, own.edge_weight)
+    with evaluating(network):
+        logits, hidden = network(*inputs), network.embed(*inputs).flatten(1)
+        p = network.edge_probabilities(*inputs) if isinstance(network, DisenGCN) else None
+    channels = () if p is None else channel_spectra(data, p, spectrum)
+    return ModelSpectrum(spectrum.profile(logits), spectrum.profile(hidden), channels)
+
+
+def channel_spectra(
+    data: GraphData, p: torch.Tensor, spectrum: Spectrum
+) -> tuple[ChannelSpectrum, ...]:
+    """From edge probabilities of shape (edges, K)."""
+    ends = tuple(ids.numpy() for ids in data.graph.edges())
+    listed = data._provenance.weights
+    own, found = spectrum.largest.vectors, []
+
+    def matrix(values: Any) -> Matrix:
+        return restricted(
+            sparse.csr_array((values, ends), spectrum.S.shape), spectrum.fiedler.nodes
+        )
+
+    present = matrix(np.ones(len(p)))
+    weights = present if listed is None else matrix(listed)
+    # Dividing by the number of directions gives each pair the mean of its probabilities.
+    scale = weights.maximum(weights.T) * (present + present.T).power(-1) * p.shape[1]
+    for column in p.double().numpy().T:
+        one_way = matrix(column)
+        s = normalize((one_way + one_way.T) * scale, spectrum.self_loops)
+        pairs = leading_eigenpairs(s, own.shape[1])
+        cosines = own.T @ pairs.vectors[:, 1:]
+        overlaps = float(abs(cosines[1, 0])), float(np.square(cosines).sum(axis=0).mean())
+        found.append(ChannelSpectrum(float(column.mean()), pairs.values, *overlaps))
+    return tuple(found)

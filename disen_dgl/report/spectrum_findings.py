@@ -1,0 +1,123 @@
+"""A spectrum as plain values, as sentences and as a table, for the command and the page."""
+
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from disen_dgl.data.container import GraphData
+from disen_dgl.factors.spectra import ModelSpectrum
+from disen_dgl.spectral.analysis import KERNIGHAN_LIN_EDGES, Spectrum
+from disen_dgl.spectral.eigenpairs import localization
+from disen_dgl.spectral.partitions import OUTSIDE
+
+_CUT_NAMES = {"sign": "Cut by sign", "sweep": "Best sweep cut", "kernighan_lin": "Kernighan-Lin"}
+_SHOWN = 20
+
+
+def findings(data: GraphData, spectrum: Spectrum, model: ModelSpectrum | None) -> dict[str, Any]:
+    fiedler = spectrum.fiedler
+    agreement = {} if data.multilabel else spectrum.agreement(data.labels)
+    return {
+        "graph": data.name,
+        "nodes": len(data.ids),
+        "self_loops": spectrum.self_loops,
+        "eigenvalues": spectrum.eigenpairs.values.tolist(),
+        "localization": localization(spectrum.eigenpairs.vectors).tolist(),
+        "residual": spectrum.eigenpairs.residual,
+        "components": spectrum.components,
+        "largest_component": {
+            "nodes": len(fiedler.nodes),
+            "eigenvalues": spectrum.largest.values.tolist(),
+        },
+        "gap": spectrum.gap,
+        "fiedler": {
+            **{key: getattr(fiedler, key) for key in ("value", "unique", "localization", "fringe")},
+            "nodal_domains": spectrum.nodal_domains,
+        },
+        "cuts": {
+            name: {
+                **{key: getattr(cut, key) for key in ("sizes", "weight", "conductance")},
+                "agreement": agreement.get(name),
+            }
+            for name, cut in spectrum.cuts.items()
+        },
+        "model": model and asdict(model, dict_factory=_with_lists),
+    }
+
+
+def sentences(found: dict[str, Any]) -> list[str]:
+    fiedler, largest = found["fiedler"], found["largest_component"]
+    lines = [f"Leading eigenvalues of S: {_values(found['eigenvalues'])}"]
+    if found["components"] > 1:
+        lines += [
+            f"{found['components']:,} components. What follows is of the largest, with "
+            f"{largest['nodes']:,} of {found['nodes']:,} nodes.",
+            f"Its leading eigenvalues: {_values(largest['eigenvalues'])}",
+        ]
+    else:
+        lines.append(f"1 component, of {found['nodes']:,} nodes.")
+    lines.append(
+        f"Gap: {found['gap']:.4g}. The Fiedler vector has {fiedler['nodal_domains']} nodal "
+        f"domains, and 90% of its energy on {fiedler['localization']:,} nodes."
+    )
+    if not fiedler["unique"]:
+        lines.append("It is not unique: its eigenvalue is repeated, so its cut is one of many.")
+    if fiedler["fringe"]:
+        lines.append("It marks a fringe, and does not divide the graph: look at more eigenvectors.")
+    lines += [_cut_sentence(name, cut) for name, cut in found["cuts"].items()]
+    if "kernighan_lin" not in found["cuts"]:
+        lines.append(f"Kernighan-Lin is left out above {KERNIGHAN_LIN_EDGES:,} edges.")
+    return lines + (_model_sentences(found["model"], largest) if found["model"] else [])
+
+
+def node_table(data: GraphData, spectrum: Spectrum) -> pd.DataFrame:
+    """By id. ``fiedler`` and ``side`` are blank outside the largest component."""
+    side, vectors = spectrum.cuts["sign"].side, spectrum.eigenpairs.vectors
+    columns = {
+        "fiedler": np.where(side == OUTSIDE, np.nan, spectrum.fiedler.vector),
+        "side": pd.arrays.IntegerArray(side, side == OUTSIDE),
+        **{f"u_{rank}": vector for rank, vector in enumerate(vectors.T, 1)},
+    }
+    return pd.DataFrame(columns, data.ids.rename("id"))
+
+
+def _cut_sentence(name: str, cut: dict[str, Any]) -> str:
+    line = (
+        f"{_CUT_NAMES[name]}: {cut['sizes'][0]:,} and {cut['sizes'][1]:,} nodes, "
+        f"weight {cut['weight']:,.6g} across, conductance {cut['conductance']:.4f}"
+    )
+    if cut["agreement"]:
+        line += "; matches {matched:.1%} of labels, adjusted Rand {adjusted_rand:.2f}".format(
+            **cut["agreement"]
+        )
+    return f"{line}."
+
+
+def _model_sentences(model: dict[str, Any], largest: dict[str, Any]) -> list[str]:
+    lines, count = [], len(largest["eigenvalues"])
+    for key, name in (("hidden", "hidden layer"), ("logits", "logits")):
+        profile = model[key]
+        lines.append(
+            f"The model's {name}: mean frequency {profile['frequency']:.3f}; "
+            f"{profile['fiedler_share']:.1%} of the energy along the Fiedler vector, and "
+            f"{profile['leading_share']:.1%} in the leading {count} eigenvectors."
+            if profile
+            else f"The model's {name}: the same for all nodes, apart from their degrees."
+        )
+    return lines + [
+        f"Channel {number}: {channel['share']:.1%} of the edges, gap "
+        f"{1 - channel['eigenvalues'][1]:.4g}; overlap with the graph's Fiedler vector "
+        f"{channel['fiedler_overlap']:.2f}, and with its leading ones {channel['leading_overlap']:.2f}."
+        for number, channel in enumerate(model["channels"])
+    ]
+
+
+def _values(values: list[float]) -> str:
+    shown = " ".join(f"{round(value, 4) + 0:.4f}" for value in values[:_SHOWN])
+    return shown + f" ... {values[-1]:.4f}" * (len(values) > _SHOWN)
+
+
+def _with_lists(fields: list[tuple[str, Any]]) -> dict[str, Any]:
+    return {key: each.tolist() if isinstance(each, np.ndarray) else each for key, each in fields}

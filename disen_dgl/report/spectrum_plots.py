@@ -1,0 +1,130 @@
+"""The spectrum page's plots. None draws more than a few thousand points."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+from numpy.typing import NDArray
+
+from disen_dgl.data.container import GraphData
+from disen_dgl.factors.spectra import ChannelSpectrum
+from disen_dgl.spectral import eigenvalue_density, localization
+from disen_dgl.spectral.analysis import Profile, Spectrum
+
+_POINTS = 3000
+_CLASSES = 7
+_CHANNELS = 10
+
+
+def eigenvalues(axes: Axes, spectrum: Spectrum) -> None:
+    values = spectrum.eigenpairs.values
+    axes.plot(_ranks(values), values, "o", label="whole graph")
+    if spectrum.components > 1:
+        values = spectrum.largest.values
+        axes.plot(_ranks(values), values, "x", label="largest component")
+        axes.legend()
+    axes.set(xlabel="rank", ylabel="eigenvalue of S")
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+
+
+def density(axes: Axes, spectrum: Spectrum) -> None:
+    shares = eigenvalue_density(spectrum.S)
+    axes.stairs(shares[::-1], np.linspace(-1, 1, len(shares) + 1), fill=True)
+    axes.set(xlabel="eigenvalue of S", ylabel="share of eigenvalues")
+
+
+def sorted_fiedler(axes: Axes, spectrum: Spectrum, data: GraphData) -> None:
+    fiedler = spectrum.fiedler
+    order = fiedler.nodes[fiedler.vector[fiedler.nodes].argsort()]
+    ranks = _thinned(len(order))
+    _scatter(axes, ranks + 1, fiedler.vector[order[ranks]], order[ranks], data)
+    axes.axhline(0, color="black", linewidth=0.5)
+    if fiedler.fringe:
+        axes.set_yscale("asinh", linear_width=_typical(fiedler.vector[fiedler.nodes]))
+    axes.set(xlabel="nodes, sorted by their entry", ylabel="Fiedler vector")
+
+
+def embedding(axes: Axes, spectrum: Spectrum, data: GraphData) -> None:
+    rows = np.random.default_rng(0).permutation(len(spectrum.fiedler.nodes))[:_POINTS]
+    second, third = spectrum.largest.vectors[rows, 1:3].T
+    _scatter(axes, second, third, spectrum.fiedler.nodes[rows], data)
+    if spectrum.fiedler.fringe:
+        axes.set_xscale("asinh", linear_width=_typical(second))
+        axes.set_yscale("asinh", linear_width=_typical(third))
+    axes.set(xlabel="Fiedler vector", ylabel="third eigenvector")
+
+
+def sweep(axes: Axes, spectrum: Spectrum) -> None:
+    best = int(spectrum.sweep.argmin())
+    places = np.union1d(_thinned(len(spectrum.sweep)), [best])
+    axes.plot(places + 1, spectrum.sweep[places])
+    axes.plot(best + 1, spectrum.sweep[best], "o", label="best cut")
+    axes.set(xlabel="nodes below the threshold", ylabel="conductance", ylim=(0, None))
+    axes.legend()
+
+
+def spread(axes: Axes, spectrum: Spectrum) -> None:
+    holders = localization(spectrum.largest.vectors)
+    axes.bar(_ranks(holders), holders)
+    axes.axhline(len(spectrum.fiedler.nodes), color="black", linewidth=0.5)
+    axes.set(xlabel="eigenvector", ylabel="nodes that hold 90%", yscale="log", ylim=(0.8, None))
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+
+
+def energy(axes: Axes, profiles: Mapping[str, Profile]) -> None:
+    for name, profile in profiles.items():
+        centres = (np.arange(len(profile.bands)) + 0.5) * 2 / len(profile.bands)
+        axes.plot(centres, profile.bands, "o-", label=name)
+    axes.set(xlabel="frequency, 1 - eigenvalue", ylabel="share of energy", xlim=(0, 2))
+    axes.legend()
+
+
+def channels(axes: Axes, spectrum: Spectrum, spectra: Sequence[ChannelSpectrum]) -> None:
+    values = spectrum.largest.values
+    axes.plot(_ranks(values), values, color="black", linewidth=3, label="the graph")
+    for number, channel in enumerate(spectra[:_CHANNELS]):
+        axes.plot(_ranks(values), channel.eigenvalues, ".-", label=f"channel {number}")
+    axes.set(xlabel="rank", ylabel="eigenvalue")
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    _legend_beside(axes)
+
+
+def _scatter(axes: Axes, x: Any, y: Any, nodes: NDArray[Any], data: GraphData) -> None:
+    """Each point has its own node's label."""
+    size = 30 if len(nodes) < 300 else 8
+    if data.multilabel or not data.class_names:
+        axes.scatter(x, y, size)
+        return
+    labels = data.labels.numpy()[nodes]
+    largest = np.bincount(labels[labels >= 0]).argsort(kind="stable")[::-1][:_CLASSES]
+    rest = ~np.isin(labels, largest)
+    if rest.any():
+        axes.scatter(x[rest], y[rest], size, "lightgrey", label="other or no label")
+    for place in np.sort(largest):
+        # A label that begins with an underscore would be left out of the legend.
+        name = f" {data.class_names[place][:24]}"
+        axes.scatter(x[labels == place], y[labels == place], size, alpha=0.7, label=name)
+    _legend_beside(axes)
+
+
+def _legend_beside(axes: Axes) -> None:
+    legend = axes.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+    for text in legend.get_texts():
+        text.set_parse_math(False)
+
+
+def _ranks(values: NDArray[Any]) -> NDArray[Any]:
+    return np.arange(1, len(values) + 1)
+
+
+def _thinned(count: int) -> NDArray[Any]:
+    """Evenly spaced places, and all of those at both ends, where a fringe lies."""
+    ends = np.arange(min(count, 100))
+    even = np.linspace(0, count - 1, min(count, _POINTS)).round().astype(int)
+    return np.unique(np.concatenate([ends, even, count - 1 - ends]))
+
+
+def _typical(values: NDArray[Any]) -> float:
+    return float(max(np.median(np.abs(values)), np.abs(values).max() * 1e-4, 1e-12))

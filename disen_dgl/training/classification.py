@@ -1,0 +1,61 @@
+"""Node classification for the loop: its objective, its evaluator, and the final test."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from disen_dgl.data.container import GraphData
+from disen_dgl.nn.losses import class_weights, classification_loss
+from disen_dgl.training import scores
+from disen_dgl.training.batches import Batch
+from disen_dgl.training.loop import Validation
+from disen_dgl.training.settings import Settings
+
+
+@dataclass(frozen=True)
+class TestScores:
+    scores: dict[str, float]
+    recall: dict[str, float]
+    baseline: float | None
+
+
+class Classification:
+    """The model's classes end with the last that a training or validation node has."""
+
+    def __init__(self, data: GraphData, settings: Settings) -> None:
+        seen = data.labels[torch.cat([data.train_nodes, data.valid_nodes])]
+        seen = seen.any(0).nonzero() if data.multilabel else seen
+        self.classes = data.class_names[: int(seen.max()) + 1]
+        self._all_classes = data.class_names
+        self._scores = scores.scores_for(data.multilabel, settings.metric)
+        self.metric = next(iter(self._scores))
+        self._train_labels = data.labels[data.train_nodes]
+        known = self._known(self._train_labels)
+        self._weights = class_weights(known, len(self.classes), settings.class_balance)
+
+    def loss(self, model: nn.Module, batch: Batch) -> Tensor:
+        return classification_loss(batch.logits(model), self._known(batch.labels), self._weights)
+
+    def validate(self, model: nn.Module, batch: Batch) -> Validation:
+        logits, labels = batch.logits(model), self._known(batch.labels)
+        loss = classification_loss(logits, labels, self._weights).item()
+        finite = bool(logits.isfinite().all())  # the loop reports a loss that is not
+        return Validation(self._scores[self.metric](logits, labels) if finite else 0, loss)
+
+    def test(self, model: nn.Module, batch: Batch) -> TestScores:
+        if not len(batch.rows):
+            return TestScores({}, {}, None)
+        names, labels = self._all_classes, batch.labels
+        with torch.no_grad():
+            padding = (0, len(names) - len(self.classes))
+            logits = nn.functional.pad(batch.logits(model), padding, value=-torch.inf)
+        majority = scores.majority_logits(self._train_labels, len(names), len(labels))
+        return TestScores(
+            {name: score(logits, labels) for name, score in self._scores.items()},
+            {names[c]: recall for c, recall in scores.class_recalls(logits, labels).items()},
+            self._scores[self.metric](majority, labels),
+        )
+
+    def _known(self, labels: Tensor) -> Tensor:
+        return labels[:, : len(self.classes)] if labels.dim() == 2 else labels

@@ -1,0 +1,177 @@
+"""The saved model: a folder with ``model.json`` and one safetensors file.
+
+The JSON names the weights, which are named after their checksum. Replacing the JSON
+therefore replaces the model in one step. docs/models.md describes the format.
+"""
+
+import hashlib
+import json
+import re
+import shutil
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import safetensors.torch
+import torch
+
+from disen_dgl import __version__
+from disen_dgl.data.columns import Column
+from disen_dgl.data.container import Schema
+from disen_dgl.data.encoding import Encoding, MatrixRule
+from disen_dgl.data.files import parsing
+from disen_dgl.data.writing import beside, check_destination, replacing
+from disen_dgl.errors import InputError
+from disen_dgl.training.models import Network, build_model
+from disen_dgl.training.settings import Settings
+
+FORMAT = 1
+_JSON = "model.json"
+_WEIGHTS = re.compile(r"weights-[0-9a-f]{12}\.safetensors")
+_NODE, _EDGE, _SET = "node", "edge", "0"  # a plain graph's one type and relation; the first set
+
+
+@dataclass(frozen=True, kw_only=True)
+class Description:
+    """All of a model but its weights."""
+
+    settings: Settings
+    schema: Schema
+    classes: tuple[str, ...]
+    multilabel: bool
+    scores: dict[str, Any]
+
+
+def check_model_destination(folder: Path, overwrite: bool) -> None:
+    if not folder.is_dir():
+        if folder.exists():
+            raise InputError(f"{folder} is a file, but a model is a folder. Choose another name.")
+        check_destination(folder, overwrite=False)
+        return
+    if (folder / _JSON).exists():
+        if not overwrite:
+            raise InputError(f"{folder} holds a model. Choose another name, or pass --overwrite.")
+    elif any(folder.iterdir()) and not overwrite:
+        raise InputError(f"{folder} is not empty. Choose another name, or pass --overwrite.")
+    check_destination(folder / _JSON, overwrite=True)
+
+
+def save(network: Network, description: Description, folder: Path, overwrite: bool) -> None:
+    check_model_destination(folder, overwrite)
+    if folder.is_dir():
+        _write(network, description, folder)
+        return
+    draft = beside(folder)
+    try:
+        draft.mkdir()
+        _write(network, description, draft)
+        draft.rename(folder)
+    except OSError as error:
+        raise InputError(f"Cannot write {folder}: {error.strerror}.") from error
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+def load(folder: Path) -> tuple[Network, Description]:
+    folder = folder.parent if folder.name == _JSON and folder.is_file() else folder
+    if not (folder / _JSON).is_file():
+        raise InputError(f"{folder} is no saved model: it has no {_JSON}. Train with --out.")
+    with parsing(folder / _JSON):
+        stored = json.loads((folder / _JSON).read_text(encoding="utf-8-sig"))
+        if stored["format"] != FORMAT:
+            raise InputError(
+                f"{folder} has model format {stored['format']!r}, and this release reads "
+                f"format {FORMAT}. Upgrade disen_dgl."
+            )
+        if stored.pop("sha256") != _digest(stored):
+            raise ValueError("it was changed after it was saved")
+        description = _description(stored)
+        if not _WEIGHTS.fullmatch(stored["weights"]["file"]):
+            raise ValueError("it names no weights of its own")
+    path = folder / stored["weights"]["file"]
+    with parsing(path):
+        weights = path.read_bytes()
+        if hashlib.sha256(weights).hexdigest() != stored["weights"]["sha256"]:
+            raise ValueError("its checksum is wrong")
+        tensors = safetensors.torch.load(weights)
+        # On this device nothing is allocated, whatever sizes the JSON claims.
+        with torch.device("meta"):
+            sizes = (description.schema.encoding.width, len(description.classes))
+            network = build_model(description.settings, *sizes)
+        # Copied, since the products' rounding can depend on how memory is aligned.
+        state = {name: tensors[f"{_SET}/{name}"].clone() for name in network.state_dict()}
+        network.load_state_dict(state, assign=True)
+    return network, description
+
+
+def _write(network: Network, description: Description, folder: Path) -> None:
+    tensors = {
+        f"{_SET}/{name}": each.cpu().contiguous() for name, each in network.state_dict().items()
+    }
+    weights = safetensors.torch.save(tensors)
+    checksum = hashlib.sha256(weights).hexdigest()
+    name = f"weights-{checksum[:12]}.safetensors"
+    stored = _stored(description, {"file": name, "sha256": checksum, "sets": [_SET]})
+    replaced = (
+        _WEIGHTS.search((folder / _JSON).read_text("latin-1"))
+        if (folder / _JSON).exists()
+        else None
+    )
+    with replacing(folder / name) as file:
+        file.write(weights)
+    with replacing(folder / _JSON) as file:
+        file.write(json.dumps({**stored, "sha256": _digest(stored)}, indent=1).encode() + b"\n")
+    if replaced and replaced[0] != name:
+        (folder / replaced[0]).unlink(missing_ok=True)
+
+
+def _digest(stored: dict[str, Any]) -> str:
+    """Of the values, so that line ends and indentation may change."""
+    return hashlib.sha256(json.dumps(stored, sort_keys=True).encode()).hexdigest()
+
+
+def _stored(description: Description, weights: dict[str, Any]) -> dict[str, Any]:
+    schema = description.schema
+    # A backend is chosen where a model runs, so that the model opens anywhere.
+    settings = replace(description.settings, backend="auto")
+    relation = {"directed": schema.directed, "typical_weight": schema.typical_weight}
+    return {
+        "format": FORMAT,
+        "written_by": f"disen_dgl {__version__}",
+        "weights": weights,
+        "settings": asdict(settings),
+        "scores": description.scores,
+        "target": {
+            "node_type": _NODE,
+            "classes": description.classes,
+            "multilabel": description.multilabel,
+        },
+        "file_columns": dict(schema.columns),
+        "relations": {_EDGE: {"source": _NODE, "target": _NODE, **relation}},
+        "node_types": {_NODE: asdict(schema.encoding)},
+    }
+
+
+def _description(stored: dict[str, Any]) -> Description:
+    nodes, relation = stored["node_types"][_NODE], stored["relations"][_EDGE]
+    encoding = Encoding(
+        columns=tuple(Column(**_frozen(column)) for column in nodes["columns"]),
+        matrix=nodes["matrix"] and MatrixRule(**_frozen(nodes["matrix"])),
+        neighbours=_frozen(nodes)["neighbours"],
+    )
+    schema = Schema(
+        encoding, relation["directed"], relation["typical_weight"], stored["file_columns"]
+    )
+    return Description(
+        settings=Settings(**stored["settings"]),
+        schema=schema,
+        classes=tuple(stored["target"]["classes"]),
+        multilabel=stored["target"]["multilabel"],
+        scores=stored["scores"],
+    )
+
+
+def _frozen(fields: dict[str, Any]) -> dict[str, Any]:
+    return {
+        key: tuple(value) if isinstance(value, list) else value for key, value in fields.items()
+    }
