@@ -42,6 +42,22 @@ def isolated(monkeypatch):
     monkeypatch.setattr(socket, "getaddrinfo", loopback_only)
 
 
+@pytest.fixture(scope="session")
+def sample():
+    """The sample graph's edge list and node table."""
+    folder = Path(__file__).parent.parent / "data"
+    return folder / "edges.csv", folder / "people.csv"
+
+
+@pytest.fixture
+def write(tmp_path):
+    def file(name, content):
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return tmp_path / name
+
+    return file
+
+
 @pytest.fixture
 def threads():
     before = torch.get_num_threads()

@@ -125,7 +125,7 @@ def _without_commented_rows(table: Table) -> Table:
     marked = first.str.startswith(MARKS[0]) | first.str.startswith(MARKS[1])
     if not marked.any():
         return table
-    numbered = first[~marked].iloc[not table.has_header :].str.isdigit()
+    numbered = first[~marked].iloc[1:].str.isdigit()  # the first row may yet be a header
     comments = len(numbered) > 0 and numbered.all()
     fate = "skipped as comments" if comments else "read as data; a comment begins with '# '"
     note = f"{table.origin}: {marked.sum():,} row(s) that begin with # or % were {fate}."

@@ -32,7 +32,9 @@ def label_columns(table: Table, options: Options) -> list[str]:
     ignored = {table.find([name]) for name in options.ignore}
     found = (table.find([name]) for name in usual)
     # Gephi's Label is a node's title.
-    usable = (name for name in found if name and name not in ignored and _repeats(table.text(name)))
+    usable = (
+        name for name in found if name and name not in ignored and _holds_classes(table.text(name))
+    )
     return [name for name in [next(usable, None)] if name]
 
 
@@ -145,6 +147,10 @@ def _class_names(values: list[str], origin: str, nodes: int) -> tuple[str, ...]:
 def _check_size(origin: str, classes: int, nodes: int) -> None:
     limits.check_limit(f"classes in {origin}", classes, limits.CLASSES)
     limits.check_limit(f"nodes x classes in {origin}", classes * nodes, limits.LABEL_CELLS)
+
+
+def _holds_classes(cells: pd.Series) -> bool:
+    return _repeats(cells) or _list_separator(cells.unique().tolist()) is not None
 
 
 def _repeats(cells: pd.Series) -> bool:

@@ -109,7 +109,8 @@ def _model_sentences(model: dict[str, Any], largest: dict[str, Any]) -> list[str
     return lines + [
         f"Channel {number}: {channel['share']:.1%} of the edges, gap "
         f"{1 - channel['eigenvalues'][1]:.4g}; overlap with the graph's Fiedler vector "
-        f"{channel['fiedler_overlap']:.2f}, and with its leading ones {channel['leading_overlap']:.2f}."
+        f"{channel['fiedler_overlap']:.2f}, and with its leading ones "
+        f"{channel['leading_overlap']:.2f}."
         for number, channel in enumerate(model["channels"])
     ]
 

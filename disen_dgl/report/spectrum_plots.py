@@ -42,7 +42,7 @@ def sorted_fiedler(axes: Axes, spectrum: Spectrum, data: GraphData) -> None:
     _scatter(axes, ranks + 1, fiedler.vector[order[ranks]], order[ranks], data)
     axes.axhline(0, color="black", linewidth=0.5)
     if fiedler.fringe:
-        axes.set_yscale("asinh", linear_width=_typical(fiedler.vector[fiedler.nodes]))
+        axes.set_yscale("symlog", linthresh=_typical(fiedler.vector[fiedler.nodes]))
     axes.set(xlabel="nodes, sorted by their entry", ylabel="Fiedler vector")
 
 
@@ -51,8 +51,8 @@ def embedding(axes: Axes, spectrum: Spectrum, data: GraphData) -> None:
     second, third = spectrum.largest.vectors[rows, 1:3].T
     _scatter(axes, second, third, spectrum.fiedler.nodes[rows], data)
     if spectrum.fiedler.fringe:
-        axes.set_xscale("asinh", linear_width=_typical(second))
-        axes.set_yscale("asinh", linear_width=_typical(third))
+        axes.set_xscale("symlog", linthresh=_typical(second))
+        axes.set_yscale("symlog", linthresh=_typical(third))
     axes.set(xlabel="Fiedler vector", ylabel="third eigenvector")
 
 
@@ -99,13 +99,15 @@ def _scatter(axes: Axes, x: Any, y: Any, nodes: NDArray[Any], data: GraphData) -
         return
     labels = data.labels.numpy()[nodes]
     largest = np.bincount(labels[labels >= 0]).argsort(kind="stable")[::-1][:_CLASSES]
-    rest = ~np.isin(labels, largest)
-    if rest.any():
-        axes.scatter(x[rest], y[rest], size, "lightgrey", label="other or no label")
-    for place in np.sort(largest):
+    colours = np.full(len(nodes), "lightgrey", object)
+    for number, place in enumerate(np.sort(largest)):
+        colours[labels == place] = f"C{number}"
         # A label that begins with an underscore would be left out of the legend.
-        name = f" {data.class_names[place][:24]}"
-        axes.scatter(x[labels == place], y[labels == place], size, alpha=0.7, label=name)
+        axes.scatter([], [], 30, f"C{number}", label=f" {data.class_names[place][:24]}")
+    if not np.isin(labels, largest).all():
+        axes.scatter([], [], 30, "lightgrey", label=" other or no label")
+    order = np.random.default_rng(0).permutation(len(nodes))  # so that no class hides the others
+    axes.scatter(x[order], y[order], size, colours[order].tolist())
     _legend_beside(axes)
 
 
@@ -127,4 +129,6 @@ def _thinned(count: int) -> NDArray[Any]:
 
 
 def _typical(values: NDArray[Any]) -> float:
-    return float(max(np.median(np.abs(values)), np.abs(values).max() * 1e-4, 1e-12))
+    """The power of ten up to which an axis is linear, so that a fringe leaves room for the rest."""
+    size = max(np.median(np.abs(values)), np.abs(values).max() * 1e-3, 1e-12)
+    return float(10 ** np.ceil(np.log10(size)))

@@ -3,8 +3,7 @@ import pytest
 import scipy.io
 import torch
 
-from disen_dgl import InputError, load
-from disen_dgl.data.summary import summarize
+from disen_dgl import InputError, load, summarize
 
 KEYS = ("nodes", "edges", "features", "classes")
 COUNTS = {
@@ -42,11 +41,13 @@ def test_coras_test_rows_are_at_their_own_nodes(data_dir):
     assert shared > 2 * (words[sources] * words[targets[torch.randperm(len(targets))]]).sum()
 
 
-def test_pos_keeps_its_weights_in_proportion(data_dir):
+def test_pos_has_its_weights_scaled(data_dir):
     data = load("pos", data_dir=data_dir)
     stored = scipy.io.loadmat(data_dir / "multilabel/POS.mat")["network"].toarray()
     weights = stored[tuple(ends.numpy() for ends in data.graph.edges())]
-    np.testing.assert_allclose(data.edge_weight, weights / weights.mean(), rtol=1e-6)
+    np.testing.assert_allclose(
+        data.edge_weight, np.log2(1 + weights / np.median(weights)), rtol=1e-6
+    )
 
 
 def test_karate_is_unweighted_with_sparse_adjacency_rows():

@@ -5,8 +5,8 @@ import threading
 import pytest
 
 from disen_dgl import InputError
+from disen_dgl.data.benchmarks import BENCHMARKS
 from disen_dgl.data.fetching import RemoteFile, fetch
-from disen_dgl.data.loading import BENCHMARKS
 
 CONTENT = b"graph" * 1000
 

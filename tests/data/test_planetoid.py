@@ -7,7 +7,7 @@ import pytest
 from scipy import sparse
 
 from disen_dgl import InputError, load
-from disen_dgl.data.planetoid import PARTS
+from disen_dgl.data.readers.planetoid import PARTS
 
 
 @pytest.fixture
@@ -61,5 +61,5 @@ def test_pickle_runs_no_code(folder):
 
 def test_infinite_feature(folder):
     (folder / "ind.cora.tx").write_bytes(pickle.dumps(sparse.csr_matrix([[0, np.inf], [0, 1]]), 4))
-    with pytest.raises(InputError, match=r"Row 5 .* NaN or infinite"):
+    with pytest.raises(InputError, match=r"row 5 .* NaN or infinite"):
         load("cora", data_dir=folder)

@@ -30,10 +30,19 @@ def test_authors_network_projects_once_and_may_concatenate():
     assert sum(each.numel() for each in model.parameters()) == 7 * 64 + 129 * 3
 
 
+def test_skip_classifies_from_the_projection_too():
+    model = DisenGCN(6, 3, 8, 8, 1, skip=True).eval()
+    graph, x = random_graph(), torch.randn(20, 6)
+    own = x @ model.layers[0].fc.weight
+    routed = layer_by_hand(graph, own, 8)
+    assert_near(model(graph, x), torch.cat([own.relu(), routed], 1) @ model.classifier.weight)
+    assert_near(model.embed(graph, x), routed.view(20, 8, 8))
+
+
 @pytest.mark.parametrize("readout", ["last", "concat"])
 def test_blocks_of_all_neighbours_equal_the_full_graph(readout):
     graph, x, seeds = random_graph(), torch.randn(20, 6), torch.tensor([4, 0, 9])
-    model = DisenGCN(6, 3, readout=readout).eval()
+    model = DisenGCN(6, 3, readout=readout, skip=readout == "concat").eval()
     inputs, _, blocks = dgl.dataloading.MultiLayerFullNeighborSampler(2).sample(graph, seeds)
     assert_near(model(blocks, x[inputs]), model(graph, x)[seeds], 1e-5)
     with pytest.raises(InputError, match="2 layers, but 1 blocks"):

@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from disen_dgl import InputError
-from disen_dgl.data.loading import BENCHMARKS
+from disen_dgl import InputError, load
+from disen_dgl.data.benchmarks import BENCHMARKS
 from disen_dgl.training.recipes import parse_assignments, resolve
 
 STORED = Path(__file__).with_name("recipe_format_1.toml")
@@ -12,19 +12,20 @@ STORED = Path(__file__).with_name("recipe_format_1.toml")
 
 def read(tmp_path, content):
     (tmp_path / "mine.toml").write_bytes(content)
-    return resolve("cora", tmp_path / "mine.toml", {})[1]
+    return resolve(load("karate"), tmp_path / "mine.toml", {})[1]
 
 
 @pytest.mark.parametrize("name", BENCHMARKS)
-def test_a_benchmark_selects_its_recipe_and_flags_override_it(name):
-    recipe, settings = resolve(name, None, {})
+def test_a_benchmark_selects_its_recipe_and_flags_override_it(data_dir, name):
+    data = load(name, data_dir=data_dir)
+    recipe, settings = resolve(data, None, {})
     assert recipe == name
-    assert asdict(resolve(name, None, {"channels": 3})[1]) == {**asdict(settings), "channels": 3}
+    assert asdict(resolve(data, None, {"channels": 3})[1]) == {**asdict(settings), "channels": 3}
 
 
 def test_format_1_keeps_its_meaning(tmp_path):
     """The stored file lists every default, on which users' shorter recipes rely."""
-    assert resolve("cora", STORED, {})[1] == read(tmp_path, b"format = 1")
+    assert resolve(load("karate"), STORED, {})[1] == read(tmp_path, b"format = 1")
 
 
 def test_baseline_recipe_fills_what_a_file_leaves_out(tmp_path):
@@ -62,3 +63,10 @@ def test_assignments():
         "edge_weights": False,
         "readout": "concat",
     }
+
+
+def test_a_files_name_selects_no_recipe(tmp_path):
+    (tmp_path / "cora").write_text("0 1\n1 2\n")
+    (tmp_path / "labels").write_text("0 a\n1 b\n2 a\n")
+    data = load(tmp_path / "cora", nodes=tmp_path / "labels")
+    assert (data.name, resolve(data, None, {})[0]) == ("cora", "default")

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from disen_dgl.training.scores import scores_for
+from disen_dgl.training.scores import class_recalls, scores_for
 
 
 def scored(logits, labels):
@@ -25,3 +25,16 @@ def test_several_labels():
             "macro_f1_thresholded": 1 / 3,
         }
     )
+
+
+def test_ranking_metrics_judge_the_rarer_of_two_classes():
+    logits = torch.tensor([[3.0, 0], [2, 0], [1, 0], [0, 0], [-1, 0]])
+    labels = torch.tensor([0, 1, 0, 1, 1])
+    assert scores_for(False, "roc_auc")["roc_auc"](logits, labels) == pytest.approx(5 / 6)
+    precision = scores_for(False, "average_precision")["average_precision"]
+    assert precision(logits, labels) == pytest.approx((1 + 2 / 3) / 2)
+
+
+def test_recall_leaves_out_absent_classes():
+    logits = torch.eye(3)[[0, 2, 2, 2]]
+    assert class_recalls(logits, torch.tensor([0, 0, 2, 2])) == {0: 0.5, 2: 1.0}

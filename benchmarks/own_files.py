@@ -1,0 +1,87 @@
+"""The untuned default against a GCN on users' files, and accuracy on nodes new to a model.
+
+python benchmarks/own_files.py [default] [new_nodes] [--runs 5]
+"""
+
+import argparse
+import os
+import statistics
+from pathlib import Path
+from typing import Any
+
+import common
+import numpy as np
+import pandas as pd
+
+from disen_dgl import fit, load
+
+GRAPHS: dict[str, dict[str, str]] = {
+    "Political books": {
+        "graph": "political-books-edges.csv",
+        "nodes": "political-books-nodes.csv",
+        "label": "political_ideology",
+    },
+    "Football": {"graph": "football.gml", "label": "value"},
+    "E-mail": {"graph": "email-Eu-core.txt", "nodes": "email-Eu-core-department-labels.txt"},
+    "Cora, from `cora.tgz`": {"graph": "cora.tgz"},
+    "Amazon Photo": {"graph": "../gnn_benchmark/amazon-photo.zip"},
+    "Facebook pages": {
+        "graph": "facebook_edges.csv",
+        "nodes": "facebook_target.csv",
+        "features": "facebook.json",
+        "label": "page_type",
+    },
+}
+
+
+def percent(values: list[Any]) -> str:
+    return f"{100 * statistics.fmean(values):.1f} ± {100 * statistics.stdev(values):.1f}"
+
+
+def default(runs: int) -> None:
+    common.print_header("Graph", "Nodes", "DisenGCN", "GCN", "Difference")
+    folder, differences = Path(os.environ["DISEN_DATA"], "user_files"), []
+    for name, files in GRAPHS.items():
+        data = load(
+            **{key: each if key == "label" else folder / each for key, each in files.items()}
+        )
+        ours, gcn = (fit(data, runs=runs, model=model) for model in ("disengcn", "gcn"))
+        differences.append(100 * (ours.test - gcn.test))
+        scores = (percent([run.test for run in result.runs]) for result in (ours, gcn))
+        common.print_row(name, f"{len(data.ids):,}", *scores, f"{differences[-1]:+.1f}")
+    common.print_row("Mean", "", "", "", f"{statistics.fmean(differences):+.1f}")
+
+
+def new_nodes(runs: int) -> None:
+    """Cora's public split, with and without its test nodes and their edges during training."""
+    cora = load("cora")
+    edges = pd.DataFrame(np.column_stack(cora.graph.edges()), columns=["source", "target"])
+    nodes = pd.DataFrame({"id": range(len(cora.ids)), "label": cora.labels, "split": ""})
+    nodes.loc[cora.train_nodes, "split"], nodes.loc[cora.valid_nodes, "split"] = "train", "valid"
+    test = cora.test_nodes.numpy()
+    truth = cora.labels[test].numpy().astype(str)
+    sizes = {
+        "all": (edges, nodes),
+        "rest": (edges[~edges.isin(test).any(axis=1)], nodes.drop(test)),
+    }
+
+    common.print_header("Features", "Trained with the test nodes", "Without them")
+    for kind, features in (("words", cora.features.to_dense().numpy()), ("adjacency rows", None)):
+        cells = []
+        for known_edges, known_nodes in sizes.values():
+            data = load(known_edges, nodes=known_nodes, features=features)
+            models = [run.model for run in fit(data, runs=runs, recipe="cora").runs]
+            found = [m.predict(edges, nodes=nodes, features=features, only=test) for m in models]
+            cells.append(percent([(each.label == truth).mean() for each in found]))
+        common.print_row(kind, *cells)
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (default, new_nodes)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", default=list(parts))
+    parser.add_argument("--runs", type=int, default=5)
+    options = parser.parse_args()
+    common.print_machine("torch", "dgl", "numba")
+    for part in options.parts:
+        parts[part](options.runs)

@@ -1,0 +1,79 @@
+"""The eigensolver's speed beside other libraries', and its memory on a large graph.
+
+python benchmarks/spectrum.py [speed] [large]
+"""
+
+import argparse
+import time
+
+import common
+import networkx as nx
+import numpy as np
+from scipy import sparse
+from scipy.sparse.linalg import eigsh
+from sklearn.manifold import spectral_embedding
+
+from disen_dgl import spectral
+
+K = 16
+
+
+def speed() -> None:
+    from disen_dgl import load  # not at the top, to keep torch out of the memory figure
+
+    sources, targets = (ends.numpy().astype(np.int32) for ends in load("pubmed").graph.edges())
+    links = sparse.csr_array((np.ones(len(sources)), (sources, targets)))
+    graph, s = nx.from_scipy_sparse_array(links), spectral.normalized_adjacency(links)
+    start = np.random.default_rng(0).normal(size=s.shape[0])
+
+    def plain(source: object) -> sparse.csr_array:
+        return spectral.normalized_adjacency(source, self_loops=False)
+
+    # Both sides of a pair start from the same object and solve the same problem.
+    pairs = {
+        "Fiedler vector, `networkx.fiedler_vector`": (
+            lambda: spectral.fiedler(plain(graph)),
+            lambda: nx.fiedler_vector(graph, normalized=True, seed=0),
+        ),
+        f"{K} pairs, scikit-learn's `spectral_embedding`": (
+            lambda: spectral.leading_eigenpairs(plain(links), K),
+            lambda: spectral_embedding(links, n_components=K, drop_first=False, random_state=0),
+        ),
+        f"{K} pairs, a bare `eigsh`": (
+            lambda: spectral.leading_eigenpairs(s, K),
+            lambda: eigsh(s, K, which="LA", v0=start),
+        ),
+    }
+    common.print_header("On Pubmed, against", "Ours, s", "Theirs, s", "Theirs / ours")
+    for name, tasks in pairs.items():
+        rounds = 9 if "eigsh" in name else 3
+        ours, theirs = common.side_by_side(dict(zip("ab", tasks, strict=True)), rounds).values()
+        common.print_row(name, f"{ours:.2f}", f"{theirs:.2f}", f"{theirs / ours:.1f}")
+
+
+def solve_large(communities: int) -> list[str]:
+    nodes, edges, random = 1_000_000, 20_000_000, np.random.default_rng(0)
+    sources, targets = random.integers(nodes, size=(2, edges), dtype=np.int32)
+    inside = random.random(edges) < 0.8
+    targets[inside] += (sources[inside] % communities) - (targets[inside] % communities)
+    links = sparse.csr_array((np.ones(edges, bool), (sources, targets)), (nodes, nodes))
+    links = links + links.T
+    started = time.perf_counter()
+    pairs = spectral.leading_eigenpairs(spectral.normalized_adjacency(links), K)
+    seconds, peak = time.perf_counter() - started, common.megabytes("VmHWM") / 1000
+    return [f"{links.nnz // 2:,}", f"{seconds:.0f}", f"{peak:.1f}", f"{pairs.residual:.0e}"]
+
+
+def large() -> None:
+    common.print_header("Communities", "Edges", "Seconds", "Process's peak, GB", "Residual")
+    common.print_row(20, *common.in_new_process(solve_large, 20))
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (speed, large)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", default=list(parts))
+    chosen = parser.parse_args().parts
+    common.print_machine("scipy", "networkx", "scikit-learn")
+    for part in chosen:
+        parts[part]()

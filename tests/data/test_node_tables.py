@@ -1,0 +1,226 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from graphs import features, labels, notes
+from scipy import sparse
+
+from disen_dgl import InputError, load, summarize
+
+
+@pytest.fixture
+def chain(write):
+    return write("edges.csv", "source,target\na,b\nb,c\nc,d\n")
+
+
+def with_columns(**columns):
+    count = len(next(iter(columns.values())))
+    edges = pd.DataFrame({"source": range(count - 1), "target": range(1, count)})
+    return edges, pd.DataFrame({"id": range(count), **columns})
+
+
+def loaded(options=None, **columns):
+    edges, nodes = with_columns(**columns)
+    return load(edges, nodes=nodes, **(options or {}))
+
+
+def test_rows_are_joined_by_id(write):
+    edges = write("e.csv", "source,target\n007,7\nNA,1000000000000\n")
+    data = load(edges, nodes=write("n.csv", "size,id\n3,NA\n2,7\n4,1000000000000\n1,007\n"))
+    assert sorted(data.ids, key=features(data).get) == ["007", "7", "NA", "1000000000000"]
+
+
+def test_order_of_rows_and_columns_changes_nothing(sample, tmp_path):
+    for path in sample:
+        frame = pd.read_csv(path, dtype=str).sample(frac=1, random_state=0).iloc[:, ::-1]
+        frame.to_csv(tmp_path / path.name, index=False, sep=";")
+    first = load(sample[0], nodes=sample[1], label="team")
+    second = load(tmp_path / "edges.csv", nodes=tmp_path / "people.csv", label="TEAM")
+    for name in ("features", "labels", "train_nodes", "test_nodes"):
+        assert torch.equal(getattr(first, name), getattr(second, name))
+
+
+def test_blank_label_is_in_no_split(chain, write):
+    data = load(chain, nodes=write("n.csv", "id,team\na,x\nb,\nc,y\nlone,y\n"), label="team")
+    assert labels(data) == {"a": "x", "b": None, "c": "y", "d": None, "lone": "y"}
+    assert sorted(torch.cat([data.train_nodes, data.valid_nodes, data.test_nodes])) == [0, 2, 4]
+    assert "1 node(s) have no row" in notes(data)
+    counts = summarize(data)
+    assert (counts["class_sizes"], counts["isolated"], counts["homophily"]) == (
+        {"x": 1, "y": 2},
+        1,
+        None,
+    )
+
+
+def test_share_of_edges_within_a_class():
+    assert summarize(loaded(label=["x", "x", "x", "y", ""]))["homophily"] == 2 / 3
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["x;y", "y", "", "z; x"],
+        ["x|y", "y", "", "x|z"],
+        [["x", "y"], ["y"], [], ["z", "x"]],
+        ["['x', 'y']", "['y']", "[]", "['z', 'x']"],
+    ],
+)
+def test_several_labels(cells):
+    assert list(labels(loaded(label=cells)).values()) == [{"x", "y"}, {"y"}, set(), {"x", "z"}]
+
+
+def test_label_columns_and_commas_in_class_names():
+    data = loaded({"label": ["x", "y"]}, x=[1, 0, 1], y=["yes", "TRUE", "no"])
+    assert list(labels(data).values()) == [{"x", "y"}, {"y"}, {"x"}]
+    assert loaded(label=["Waco, TX", "Tyler, TX", "Waco, TX"]).class_names == (
+        "Tyler, TX",
+        "Waco, TX",
+    )
+
+
+def test_numbered_classes_with_gaps():
+    data = loaded({"label": "y"}, y=["10.0", "NA", "2", "2.0"])
+    assert list(labels(data).values()) == ["10", None, "2", "2"]
+    assert "'NA' counts as a class" in notes(loaded(label=["EU", "NA", "EU"]))
+    assert "look alike" in notes(loaded(label=["Red", "red", "red"]))
+
+
+def test_what_each_column_is_used_as():
+    rng, count = np.random.default_rng(0), 60
+    data = loaded(
+        {"ignore": "skip", "categorical": "floor"},
+        label=rng.choice(["x", "y"], count),
+        age=rng.integers(18, 70, count),
+        born=pd.date_range("2001-01-01", periods=count).strftime("%Y-%m-%d"),
+        seen=pd.date_range("2001-01-01", periods=count).strftime("%d/%m/%Y"),
+        colour=rng.choice(["red", "RED", "blue", ""], count),
+        floor=rng.integers(3, size=count),
+        team_id=rng.integers(4, size=count),
+        row=rng.permutation(count),
+        customerId=rng.permutation(9999)[:count],
+        bio=[f"text {number}" for number in range(count)],
+        skip=rng.random(count),
+    )
+    columns = {
+        each.name: (each.kind, each.width) for each in data._provenance.schema.encoding.columns
+    }
+    assert columns == {
+        "age": ("number", 1),
+        "born": ("date", 1),
+        "colour": ("category", 2),
+        "floor": ("category", 3),
+        "team_id": ("category", 4),
+    }
+    for part in (
+        "(identifiers): 'customerId', 'row'",
+        "free text): 'bio'",
+        "year-month-day): 'seen'",
+    ):
+        assert part in notes(data)
+    assert "gives the label away" not in notes(data)
+
+
+def test_numbers_are_scaled_whatever_their_unit_and_gaps_are_marked():
+    values = np.append(np.random.default_rng(0).normal(size=500), np.nan)
+    small, large = (loaded(x=each).features.to_dense() for each in (values, 5 + values * 1e9))
+    torch.testing.assert_close(small, large)
+    assert small[-1].tolist() == [0, 1]
+    assert 0.7 < small[:, 0].std() < 0.9
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["1,234.5", "\u22122", "n/a"],
+        ["1.234,5", "-2", ""],
+        ["1 234,5", "-2", "NaN"],
+        ["1.2345e3", "-2.0", "?"],
+    ],
+)
+def test_ways_to_write_numbers(cells):
+    assert features(loaded(x=cells)) == features(loaded(x=[1234.5, -2, None]))
+
+
+def test_column_that_gives_the_label_away():
+    classes = np.random.default_rng(0).integers(3, size=200)
+    noise = np.random.default_rng(1).random(200)
+    data = loaded(
+        label=classes, score=classes + noise, code=np.array(list("pqr"))[classes], noise=noise
+    )
+    assert [note.split("'")[1] for note in data.notes if "away" in note] == ["code", "score"]
+
+
+def test_split_column():
+    data = loaded(label=list("xyxyxz"), split=["Train", "train", "val", "", "test", "test"])
+    split = (data.train_nodes, data.valid_nodes, data.test_nodes)
+    assert [part.tolist() for part in split] == [[0, 1], [2], [4, 5]]
+    assert data.adjacency_features
+    carved = loaded(label=["x", "y"] * 10, split=["train"] * 16 + ["test"] * 4)
+    assert (len(carved.train_nodes), len(carved.valid_nodes)) == (12, 4)
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "message"),
+    [
+        ("id,x\na,1\n,2\n", {}, "line 3: the id in column 'id' is blank"),
+        ("id,x\na,1\nb,2\na,3\n", {}, "line 4: the id 'a' is also on line 2"),
+        ("id,name\n1,a\n2,b\n3,c\n", {}, "Try --id name"),
+        ("id,x\na,1\n", {}, "confirm with --id id"),
+        ("id,x\na,1\nb,inf\nc,3\n", {}, "line 3: column 'x' has an infinite value"),
+        ("id,x\na,1\nb,2\nc,3\nd,4\ne,about 5\n", {}, "line 6: 'about 5' .* --categorical x"),
+        ("id,x\na,1\nb,2\nc,3\n", {"label": "team"}, "no column 'team' for --label.* 'x'"),
+        ("id,split\na,train\nb,tset\nc,\n", {}, "line 3: 'tset'"),
+        ("id,x,x\na,1,2\n", {}, "two columns 'x'"),
+    ],
+)
+def test_bad_table(chain, write, content, options, message):
+    with pytest.raises(InputError, match=message) as error:
+        load(chain, nodes=write("nodes.csv", content), **options)
+    assert "nodes.csv" in str(error.value)
+
+
+def test_limits_on_classes_and_categories():
+    names = np.arange(220_000) // 2
+    with pytest.raises(InputError, match="Too many classes"):
+        loaded({"label": "x"}, x=names)
+    with pytest.raises(InputError, match="Too many categories"):
+        loaded({"categorical": "x"}, x=names)
+
+
+def test_feature_ids_in_json(chain, write):
+    data = load(
+        chain, features=write("f.json", json.dumps({"c": [10], "a": [2, 10], "b": [], "z": [2]}))
+    )
+    assert features(data) == {"a": [1, 1], "b": [0, 0], "c": [0, 1], "d": [0, 0]}
+    assert "1 node(s) have none; 1 row(s) are of no node" in notes(data)
+
+
+def test_arrays_are_joined_by_id(chain, write, tmp_path):
+    values = np.array([[4.0], [3], [2], [1]])
+    np.savez(tmp_path / "ids.npz", x=values, ids=list("dcba"))
+    np.save(tmp_path / "rows.npy", values)
+    table = write("n.csv", "id,label\nd,x\nc,x\nb,y\na,y\n")
+    expected = ((np.arange(4) - 1.5) / np.arange(4).std()).tolist()
+    for data in (
+        load(chain, features=tmp_path / "ids.npz"),
+        load(chain, nodes=table, features=tmp_path / "rows.npy"),
+    ):
+        assert data.features[:, 0].tolist() == pytest.approx(expected)
+    sparse.save_npz(tmp_path / "eye.npz", sparse.identity(11, format="csr"))
+    data = load(write("e", "10 2\n2 0\n"), features=tmp_path / "eye.npz")
+    assert {node: row.index(1) for node, row in features(data).items()} == {
+        "0": 0,
+        "2": 2,
+        "10": 10,
+    }
+    with pytest.raises(InputError, match="4 rows without ids"):
+        load(chain, features=tmp_path / "rows.npy")
+
+
+def test_nan_in_an_array(chain, tmp_path):
+    np.save(tmp_path / "f.npy", [[1.0], [2], [np.nan], [4]])
+    with pytest.raises(InputError, match=r"f.npy, row 2 .* NaN"):
+        load(chain, features=tmp_path / "f.npy")

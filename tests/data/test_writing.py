@@ -1,0 +1,43 @@
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from disen_dgl import InputError
+from disen_dgl.data.formulas import guarded, unguarded
+from disen_dgl.data.table import as_text
+from disen_dgl.data.writing import replacing, write_table
+
+
+def test_formulas_are_guarded_and_numbers_are_not():
+    safe, unsafe = (
+        ["-5", "+1.5e3", "a=b", "'tis"],
+        ["=1+1", "@x", "-2+3", "+a", "\tx", " =1", "'=1"],
+    )
+    assert guarded(as_text(safe + unsafe)).tolist() == safe + [f"'{cell}" for cell in unsafe]
+
+
+@given(st.lists(st.text("'=-+@ 1a.", max_size=5), min_size=20))
+def test_guard_is_reversible(cells):
+    assert unguarded(guarded(as_text(cells))).tolist() == cells
+
+
+def test_failed_write_leaves_the_old_file_and_nothing_else(write, tmp_path):
+    path = write("out.csv", "old")
+
+    def fill_the_disk():
+        with replacing(path) as file:
+            file.write(b"half")
+            raise OSError(28, "No space left on device")
+
+    with pytest.raises(InputError, match="No space"):
+        fill_the_disk()
+    assert [each.read_text() for each in tmp_path.iterdir()] == ["old"]
+
+
+def test_overwrites_only_when_asked(write):
+    path, frame = write("out.csv", "old"), pd.DataFrame({"x": [1]}).rename_axis("id")
+    with pytest.raises(InputError, match="--overwrite"):
+        write_table(frame, path)
+    write_table(frame, path, overwrite=True)
+    assert path.read_text() == "id,x\n0,1\n"
