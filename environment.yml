@@ -16,4 +16,12 @@ dependencies:
   - pooch
   - typer
   - rich
+  - pandas
+  - pyarrow
+  - safetensors
+  - matplotlib-base
+  - jinja2
+  - tqdm
   - pip
+  - pip:
+      - --editable . # conda has met its requirements, so pip adds nothing else

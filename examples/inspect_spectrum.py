@@ -91,7 +91,8 @@ if options.plot:
         panel.legend()
     panels[2].scatter(*outputs[0].T, c=labels, cmap="coolwarm")
     panels[2].scatter(*linearised[0].T, c="black", marker="+")
-    panels[2].set_title("One untrained GCN's outputs; + when linearised")
+    panels[2].set_title("One GCN's outputs; + when linearised")
+    panels[2].locator_params(nbins=4)
     panels[3].stairs(spectral.eigenvalue_density(S)[::-1], np.linspace(-1, 1, 41), fill=True)
     panels[3].set_title("Eigenvalues of S")
 

@@ -1,5 +1,6 @@
 """Gathers the commands, and turns a user's mistake into a short message."""
 
+import io
 import sys
 from typing import NoReturn
 
@@ -26,12 +27,16 @@ for command in (train, predict, embed, spectrum, info, doctor):
 
 
 def main() -> NoReturn:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # class names may be in any script
     try:
         sys.exit(app(sys.argv[1:] or ["--help"], prog_name="disen", standalone_mode=False))
     except typer.TyperException as error:
         _fail(f"{error.format_message()} See --help.", status=2)
     except (InputError, ConvergenceError) as error:
         _fail(str(error))
+    except MemoryError:
+        _fail("There is not enough memory for this graph with these settings.")
     except ImportError as error:
         _fail(f"The install is broken ({error}). Run: disen doctor")
 

@@ -13,6 +13,7 @@ from disen_dgl.data import roles, splits
 from disen_dgl.data.container import GraphData, Provenance, Schema
 from disen_dgl.data.edges import both_ways, clean_edges, scaled_weights, typical_weight
 from disen_dgl.data.encoding import Attributes, encode, fit_encoding
+from disen_dgl.data.ids import look_alikes
 from disen_dgl.data.labels import UNLABELLED, labelled, with_test_classes_last
 from disen_dgl.data.raw import Labels, Options, RawGraph, Split
 from disen_dgl.errors import InputError
@@ -63,7 +64,14 @@ def build(name: str, raw: RawGraph, options: Options, schema: Schema | None = No
         edge_weight=weight,
         self_loops=edges.self_loops,
         duplicates=edges.duplicates,
-        notes=(*raw.notes, *edges.notes, *notes, *notes_on_features, *notes_on_weights),
+        notes=(
+            *raw.notes,
+            *look_alikes(raw.ids),
+            *edges.notes,
+            *notes,
+            *notes_on_features,
+            *notes_on_weights,
+        ),
         _provenance=Provenance(replace(schema, directed=directed), attributes, edges.weights),
     )
 

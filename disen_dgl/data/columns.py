@@ -17,6 +17,7 @@ from disen_dgl.data.table import Table, listed
 NUMBER, DATE, CATEGORY = "number", "date", "category"
 _ID_NAME = re.compile(r"(?i:(?:^|[\W_])(?:id|uuid|guid|key|index|idx|code|zip))$|[a-z](?:Id|ID)$")
 _OTHER_DATE = r"\d{1,2}[./ -](?:\d{1,2}|[A-Za-z]{3,9})[./ -]\d{2,4}(?: .*)?"
+_MARKED_NUMBER = r"[^\w\s]{0,2}[\d.,]+ ?[^\d\s]{0,4}"
 _SAMPLE = 10_000
 _MOSTLY = 0.8
 _FEW = 20
@@ -65,8 +66,8 @@ def kind_of(table: Table, name: str) -> str:
         return DATE
     if cells.str.fullmatch(_OTHER_DATE).mean() >= _MOSTLY:
         return "dates that are not year-month-day"
-    if cells.str.fullmatch(r"[^\w\s]?[\d.,]+ ?[^\d\s]{0,4}").all() and len(distinct) > _FEW:
-        return "numbers with units"
+    if cells.str.fullmatch(_MARKED_NUMBER).all() and (len(distinct) > _FEW or not few):
+        return "numbers with units or marks"
     return CATEGORY if few else "names or free text"
 
 

@@ -49,7 +49,18 @@ def read_delimited(source: Source, is_header: HeaderTest) -> Table:
     return table.headed(dialect.header) if dialect.header else table
 
 
-def check_lines_above(table: Table) -> Table:
+def settled(table: Table) -> Table:
+    """The last checks, once it is known whether the table has a header."""
+    table = _check_lines_above(table)
+    again = table.frame[table.frame.iloc[:, 0].str.lstrip("\ufeff") == table.names[0]]
+    again = again.index[(again.iloc[:, 1:] == table.names[1:]).all(axis=1)]
+    if not table.has_header or not len(again):
+        return table
+    note = f"{table.origin}: skipped {len(again):,} repeat(s) of the header, from line {again[0]}."
+    return replace(table, frame=table.frame.drop(again), notes=(*table.notes, note))
+
+
+def _check_lines_above(table: Table) -> Table:
     """Text above a header is a title. Above rows without one, it may be a damaged row."""
     titles = [(line, text) for line, text in table.above if not text.startswith((*MARKS, "sep="))]
     if not titles:

@@ -11,8 +11,9 @@ from scipy import sparse
 from disen_dgl.data import limits
 from disen_dgl.data.arrays import open_npz, stored_csr
 from disen_dgl.data.files import Source, open_file, parsing
-from disen_dgl.data.node_table import NodeRows, id_order
-from disen_dgl.data.raw import FeatureMatrix, RawGraph, checked_ids, numbered_ids
+from disen_dgl.data.ids import checked_ids, id_order, numbered_ids
+from disen_dgl.data.node_table import NodeRows
+from disen_dgl.data.raw import FeatureMatrix, RawGraph
 from disen_dgl.data.table import as_text, listed
 from disen_dgl.errors import InputError
 
@@ -21,6 +22,8 @@ SPARSE_SHARE = 0.25  # values with no more than this share of nonzeros are kept 
 
 def attach_features(raw: RawGraph, features: Any, nodes: NodeRows | None) -> RawGraph:
     """The graph with a file's or an array's rows, joined by id."""
+    if isinstance(features, pd.DataFrame | pd.Series):
+        raise InputError("Give a DataFrame as nodes, not as features, so that it is joined by id.")
     if sparse.issparse(features) or hasattr(features, "__array__"):
         origin, ids = "the feature array", None
         matrix = checked_matrix(

@@ -99,6 +99,9 @@ def read(graph: Any, options: Options, data_dir: Any, schema: Schema | None = No
         raw = join(raw, nodes, options)
     if options.features is not None:
         raw = attach_features(raw, options.features, nodes)
+    for role in ("id", "source", "target", "weight"):
+        if getattr(options, role) and role not in raw.columns:
+            raise InputError(f"--{role} names a column, but {raw.origin} has none of that kind.")
     data = build(name, raw, options, schema)
     plain = named and nodes is None and options.features is None
     return replace(data, _provenance=replace(data._provenance, benchmark=name)) if plain else data

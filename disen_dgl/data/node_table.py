@@ -6,11 +6,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
-from numpy.typing import NDArray
 
-from disen_dgl.data.delimited import check_lines_above, read_delimited
+from disen_dgl.data.delimited import read_delimited, settled
 from disen_dgl.data.files import open_file
 from disen_dgl.data.numbers import looks_numeric
 from disen_dgl.data.raw import Options, RawGraph
@@ -40,7 +37,7 @@ def read_node_table(options: Options) -> NodeRows:
     if options.id:
         column = table.column(options.id, "--id")
     else:
-        column = table.find([options.remembered.get("id"), *_ID_NAMES]) or table.names[0]
+        column = table.find([options.remembered.get("id"), *_ID_NAMES]) or _first_distinct(table)
     return with_distinct_ids(table, column)
 
 
@@ -96,13 +93,18 @@ def join(raw: RawGraph, nodes: NodeRows, options: Options) -> RawGraph:
     return replace(raw, table=replace(table, frame=frame), columns=columns, notes=tuple(notes))
 
 
-def id_order(ids: pd.Index) -> NDArray[Any]:
-    """Sorted, so that the order of rows changes no result: as numbers, if all are digits."""
-    text = pa.array(ids)
-    digits = pc.all(pc.ascii_is_decimal(text)).as_py()
-    keys = {"length": pc.binary_length(text), "text": text} if digits else {"text": text}
-    order = pc.sort_indices(pa.table(keys), [(key, "ascending") for key in keys])
-    return np.asarray(order, np.int64)
+def _first_distinct(table: Table) -> str:
+    """The first column, unless it plainly holds classes and another one could hold the ids."""
+    first, *others = table.names[:_COLUMNS_TO_TRY]
+    if table.text(first).nunique() > 0.9 * len(table.frame):
+        return first
+    return next(
+        (name for name in others if table.has_header and _could_be_ids(table.text(name))), first
+    )
+
+
+def _could_be_ids(cells: pd.Series) -> bool:
+    return bool(cells.is_unique and not looks_numeric(cells).any())
 
 
 def _open(options: Options) -> Table:
@@ -117,7 +119,7 @@ def _open(options: Options) -> Table:
     table = read_delimited(source, partial(_names_a_column, options))
     if not table.has_header and len(table.frame) and _first_row_is_header(table):
         table = table.with_first_row_as_header()
-    return check_lines_above(table)
+    return settled(table)
 
 
 def _names_a_column(options: Options, cells: list[str]) -> bool:

@@ -4,12 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from disen_dgl.data.table import Table, as_text
-from disen_dgl.errors import InputError
+from disen_dgl.data.table import Table
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,16 +78,3 @@ class RawGraph:
     columns: Mapping[str, str] = field(default_factory=dict)
     edge_columns: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
-
-
-def numbered_ids(count: int, first: int = 0) -> pd.Index:
-    return pd.Index(as_text(np.arange(first, first + count)))
-
-
-def checked_ids(values: Any, origin: str) -> pd.Index:
-    ids = pd.Index(as_text(values))
-    if ids.has_duplicates:
-        raise InputError(f"{origin} has two nodes with the id {ids[ids.duplicated()][0]!r}.")
-    if (ids == "").any():
-        raise InputError(f"{origin}: the id of node {np.argmax(ids == '') + 1} is blank.")
-    return ids

@@ -21,14 +21,13 @@ _SPLIT_NAMES = ("split",)
 _DESCRIPTIONS = {NUMBER: "numbers, scaled", DATE: "dates, as scaled days", CATEGORY: "categories"}
 _GIVEAWAY_ERRORS = 0.02  # of those that always guessing the largest class makes
 _FEWEST_TO_JUDGE = 20
-_COLUMNS_TO_JUDGE = 200
 
 
 def with_labels(raw: RawGraph, options: Options) -> tuple[RawGraph, dict[str, list[str]]]:
     """The graph with its table's labels and split, and the columns that those took."""
     table = raw.table
     if table is None:
-        if options.split or (options.label and raw.labels is None):
+        if options.split or (options.label and "label" not in raw.columns):
             flag = "--split" if options.split else "--label"
             raise InputError(f"{flag} names a column of a node table: pass --nodes too.")
         return raw, {}
@@ -85,7 +84,7 @@ def giveaways(table: Table, fitted: list[Column], labels: Any, rows: NDArray[Any
     classes = labels[rows]
     if classes.ndim == 2:
         classes = np.unique(classes, axis=0, return_inverse=True)[1].ravel()
-    if len(rows) < _FEWEST_TO_JUDGE or len(fitted) > _COLUMNS_TO_JUDGE:
+    if len(rows) < _FEWEST_TO_JUDGE:
         return []
     allowed = _GIVEAWAY_ERRORS * (len(rows) - np.bincount(classes).max())
     return [

@@ -79,20 +79,22 @@ class _Propagation(nn.Module):
         self.hops = hops
         self.fc = Projection(in_feats, out_feats, bias=False)
         self.bias = nn.Parameter(torch.zeros(out_feats))
-        self.conv = dgl.nn.GraphConv(out_feats, out_feats, "none", weight=False, bias=False)
+        self.conv, self.weighted_conv = (
+            dgl.nn.GraphConv(out_feats, out_feats, norm, weight=False, bias=False)
+            for norm in ("both", "none")
+        )
 
     def forward(self, graph: Graph, feat: Tensor, weight: Tensor | None) -> Tensor:
         hidden: Tensor = self.fc(feat)
         if self.hops:
-            looped = _with_self_loops(graph)
-            entries = hidden.new_ones(looped.num_edges())
+            looped, conv, entries = _with_self_loops(graph), self.conv, None
             if weight is not None:
-                entries[: len(weight)] = weight
-            # GraphConv's own normalisation counts edges and ignores their weights.
-            scale = dgl.ops.copy_e_sum(looped, entries).rsqrt()
-            entries = entries * dgl.ops.u_mul_v(looped, scale, scale)
+                # GraphConv's own normalisation counts edges and ignores their weights.
+                entries = torch.cat([weight, weight.new_ones(graph.num_nodes())])
+                scale = dgl.ops.copy_e_sum(looped, entries).rsqrt()
+                conv, entries = self.weighted_conv, entries * dgl.ops.u_mul_v(looped, scale, scale)
             for _ in range(self.hops):
-                hidden = self.conv(looped, hidden, edge_weight=entries)
+                hidden = conv(looped, hidden, edge_weight=entries)
         return hidden + self.bias
 
 

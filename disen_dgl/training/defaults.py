@@ -7,7 +7,8 @@ import torch
 from disen_dgl.data.container import GraphData
 from disen_dgl.data.labels import UNLABELLED
 
-_CHANNELS, _CHANNEL_WIDTH = 4, 32
+_SPARSE_DEGREE, _DENSE_DEGREE = 12, 20
+_MANY_FEATURES = 100
 _FEW_LABELS = 0.1  # of the nodes
 _UNLIKE = 0.25
 _EDGES_TO_JUDGE = 100
@@ -16,30 +17,42 @@ _RARE = 0.25  # of a class's even share
 
 def default_settings(data: GraphData, model: str) -> dict[str, Any]:
     """A baseline gets the same preprocessing, width and training, so that they compare."""
-    sparse = data.features.is_sparse
-    wide = data.num_features >= 100
+    labels = data.labels[data.train_nodes]
+    wide = data.num_features >= _MANY_FEATURES
+    # Rows of words or links differ in length for reasons that say little of a class.
+    counts = wide and (data.features.is_sparse or bool(data.features.min() >= 0))
     values: dict[str, Any] = {
         "model": model,
-        "channels": _CHANNELS,
-        "channel_width": _CHANNEL_WIDTH,
-        "feature_norm": "l2" if sparse and wide else "none",
+        "channels": 4,
+        "channel_width": 32,
+        "feature_norm": "l2" if counts else "none",
         "input_dropout": 0.4 if wide else 0.0,
-        "class_balance": 0.5 if _has_rare_class(data) else 0.0,
+        "class_balance": 0.5 if not data.multilabel and _has_rare_class(labels) else 0.0,
         "learning_rate": 0.02,
         "weight_decay": 0.0001,
-        "epochs": 500,
-        "patience": 50,
+        "epochs": 300,
+        "patience": 40,
         "stop_on": "loss",
         "layers": 2,
         "dropout": 0.5,
     }
     if model == "disengcn":
-        # Where neighbours say little of a node's class, routing would drown its own features.
-        # Elsewhere it does better without them, and with few labels, deeper.
-        unlike = data.multilabel or _adjusted_homophily(data) < _UNLIKE
-        few = len(data.train_nodes) < _FEW_LABELS * data.graph.num_nodes()
-        values.update(layers=6 if few and not unlike else 2, skip=unlike, dropout=0.3)
+        values.update(_network(data))
     return values
+
+
+def _network(data: GraphData) -> dict[str, Any]:
+    nodes = data.graph.num_nodes()
+    degree = data.graph.num_edges() / nodes
+    # Routing drowns a node's own features, which matter where its neighbours are unlike it,
+    # and are lost where they are many. Elsewhere a path around routing only overfits.
+    unlike = data.multilabel or _adjusted_homophily(data) < _UNLIKE
+    few_labels = len(data.train_nodes) < _FEW_LABELS * nodes
+    if unlike or degree >= _DENSE_DEGREE:
+        return {"layers": 2, "skip": unlike or not few_labels, "dropout": 0.3}
+    # Depth carries labels further, where they or the edges are few.
+    layers = 2 if degree >= _SPARSE_DEGREE else 3
+    return {"layers": 2 * layers if few_labels else layers, "dropout": 0.3}
 
 
 def _adjusted_homophily(data: GraphData) -> float:
@@ -54,10 +67,7 @@ def _adjusted_homophily(data: GraphData) -> float:
     return (float((ends[0] == ends[1]).float().mean()) - chance) / (1 - chance)
 
 
-def _has_rare_class(data: GraphData) -> bool:
-    labels = data.labels[data.train_nodes]
-    if data.multilabel:
-        return False
+def _has_rare_class(labels: torch.Tensor) -> bool:
     sizes = torch.bincount(labels)
     sizes = sizes[sizes > 0].float()
     return bool(sizes.min() < _RARE * sizes.mean())

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from disen_dgl.data.container import GraphData
-from disen_dgl.errors import InputError, check_choice
+from disen_dgl.errors import InputError, check_choice, check_counts
 from disen_dgl.training.defaults import default_settings
 from disen_dgl.training.settings import MODELS, SETTING_NAMES, Settings
 
@@ -87,7 +87,10 @@ def _read(path: Path) -> dict[str, Any]:
         if path.stat().st_size > _LARGEST_RECIPE:
             raise InputError("it is over 1 MB, so it is no recipe.")
         values: dict[str, Any] = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        if not values:
+            raise InputError("it is empty.")
         version = values.pop("format", 1)
+        check_counts(format=version)
         if version != FORMAT:
             raise InputError(f"it has format {version!r}, not {FORMAT}. Upgrade disen_dgl.")
         _check_names(values)

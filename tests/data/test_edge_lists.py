@@ -37,6 +37,7 @@ SAME = {
     "title": "Links, as of May\n\n" + CLEAN,
     "padded title": "Links,,\n,,\n" + CLEAN,
     "title of the same width": "made,by,us\n" + CLEAN,
+    "two files joined": CLEAN.replace("\n2", "\n\ufeffsource,target,weight\n2"),
     "separator line": "sep=;\n" + CLEAN.replace(",", ";"),
     "decimal comma": CLEAN.replace(",", ";").replace(".", ","),
     "decimal comma between spaces": BODY.replace(",", " ").replace(".", ","),
@@ -102,6 +103,7 @@ def test_undirected_unless_asked(write):
 def test_ids_are_text(write):
     data = load(write("e", "NA,7\n007,1000000000000\n7.0,#tag\n"))
     assert set(data.ids) == {"NA", "7", "007", "1000000000000", "7.0", "#tag"}
+    assert "look alike, but are different nodes: '7', '7.0'" in notes(data)
     assert pairs(load(write("f", "source,target\n#a,#b\n#b,c\n"))).keys() == {
         ("#a", "#b"),
         ("#b", "c"),

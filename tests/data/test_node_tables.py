@@ -224,3 +224,16 @@ def test_nan_in_an_array(chain, tmp_path):
     np.save(tmp_path / "f.npy", [[1.0], [2], [np.nan], [4]])
     with pytest.raises(InputError, match=r"f.npy, row 2 .* NaN"):
         load(chain, features=tmp_path / "f.npy")
+
+
+def test_id_column_without_a_usual_name(chain, write):
+    data = load(chain, nodes=write("n.csv", "team,user\nx,a\ny,b\nx,c\n"), label="team")
+    assert labels(data) == {"a": "x", "b": "y", "c": "x", "d": None}
+
+
+@pytest.mark.parametrize(
+    "option", ["id", "source", "weight", "label", "split", "ignore", "categorical"]
+)
+def test_option_that_cannot_apply_is_refused(option):
+    with pytest.raises(InputError, match=f"--{option}"):
+        load(sparse.identity(3), **{option: "x"})

@@ -21,8 +21,10 @@ def build(kind, layers=2):
     return Baseline(kind, 12, 3, 2, 4, layers, 0.5, 0.5, "none").eval()
 
 
-def test_gcn_sgc_and_mlp(problem):
+@pytest.mark.parametrize("weighted", [False, True])
+def test_gcn_sgc_and_mlp(problem, weighted):
     graph, x, weight, adjacency = problem
+    weight, adjacency = (weight, adjacency) if weighted else (None, adjacency.sign())
     looped = adjacency + torch.eye(34)
     s = looped / (looped.sum(0) * looped.sum(1, keepdim=True)).sqrt()
     formulas = {

@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from disen_dgl.data.delimited import check_lines_above, read_delimited
+from disen_dgl.data.delimited import read_delimited, settled
 from disen_dgl.data.files import Source
-from disen_dgl.data.node_table import NodeRows, id_order
+from disen_dgl.data.ids import id_order
+from disen_dgl.data.node_table import NodeRows
 from disen_dgl.data.numbers import looks_numeric, read_numbers
 from disen_dgl.data.raw import Options, RawGraph
 from disen_dgl.data.table import Table, listed, name_key
@@ -34,7 +35,7 @@ def read_edge_text(source: Source, options: Options, nodes: NodeRows | None) -> 
         raise InputError(f"{source.name} has one column, but an edge list needs two.")
     if not table.has_header and len(table.frame) and _first_row_is_header(table, options, nodes):
         table = table.with_first_row_as_header()
-    table = check_lines_above(table)
+    table = settled(table)
 
     # KONECT's first line, such as "% sym posweighted", gives the kind of graph.
     konect = re.match(r"%\s*(sym|asym|bip)\s+(\w+)", table.above[0][1] if table.above else "")

@@ -3,8 +3,9 @@
 import networkx as nx
 import numpy as np
 
+from disen_dgl.data.ids import numbered_ids
 from disen_dgl.data.labels import labels_from_array
-from disen_dgl.data.raw import RawGraph, numbered_ids
+from disen_dgl.data.raw import RawGraph
 
 
 def read_karate() -> RawGraph:

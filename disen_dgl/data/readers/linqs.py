@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from disen_dgl.data.delimited import check_lines_above, read_delimited
+from disen_dgl.data.delimited import read_delimited, settled
 from disen_dgl.data.feature_files import checked_matrix
 from disen_dgl.data.files import Source
 from disen_dgl.data.node_table import join, with_distinct_ids
@@ -14,7 +14,7 @@ from disen_dgl.data.readers.edge_list import read_edge_text
 
 
 def read_linqs(cites: Source, content: Source, options: Options) -> RawGraph:
-    table = check_lines_above(read_delimited(content, lambda _: False))
+    table = settled(read_delimited(content, lambda _: False))
     table = table.headed(["id", *table.names[1:-1], "class"])
     nodes = with_distinct_ids(table, "id")
     layout = replace(options, source="2", target="1", header=False)

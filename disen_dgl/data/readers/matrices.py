@@ -14,8 +14,9 @@ from disen_dgl.data import limits
 from disen_dgl.data.arrays import checked_csr, open_npz, stored_csr
 from disen_dgl.data.feature_files import checked_matrix
 from disen_dgl.data.files import Source, parsing
+from disen_dgl.data.ids import checked_ids, numbered_ids
 from disen_dgl.data.labels import labels_from_array
-from disen_dgl.data.raw import Options, RawGraph, checked_ids, numbered_ids
+from disen_dgl.data.raw import Options, RawGraph
 from disen_dgl.data.table import listed
 from disen_dgl.errors import InputError
 
@@ -84,7 +85,7 @@ def read_matlab(source: Source, options: Options) -> RawGraph:
         matrix = _first(stored, (*_MATLAB_ADJACENCY, *square * (len(square) == 1)), source.name)
         if matrix is None:
             raise InputError(f"{source.name} has no matrix 'network', only {listed(stored)}.")
-        labels = _first(stored, tuple(map(str.lower, options.label)) or _MATLAB_LABELS, source.name)
+        labels = _first(stored, _MATLAB_LABELS, source.name)
         features = _first(stored, _MATLAB_FEATURES, source.name)
     return _with_nodes(from_matrix(matrix, options, source.name), features, labels)
 

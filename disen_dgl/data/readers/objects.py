@@ -12,8 +12,9 @@ from torch import Tensor
 
 from disen_dgl._dgl import Graph, unrestricted
 from disen_dgl.data.feature_files import checked_matrix
+from disen_dgl.data.ids import checked_ids, numbered_ids
 from disen_dgl.data.labels import labels_from_array
-from disen_dgl.data.raw import Options, RawGraph, checked_ids, numbered_ids
+from disen_dgl.data.raw import Options, RawGraph
 from disen_dgl.data.readers.edge_list import WEIGHT_NAMES, read_weights, weight_column
 from disen_dgl.data.splits import split_from_masks
 from disen_dgl.data.table import Table, from_frame, listed
@@ -75,6 +76,7 @@ def from_dgl(graph: Graph, options: Options) -> RawGraph:
         targets=targets,
         matrix=None if feat is None else checked_matrix(feat, origin),
         labels=None if labels is None else labels_from_array(labels, origin),
+        columns={"label": options.label[0]} if options.label and labels is not None else {},
         split=split_from_masks(masks, origin),
         notes=(f"{origin}: node data not used: {listed(unused)}.",) if unused else (),
     )

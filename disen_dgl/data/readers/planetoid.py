@@ -12,8 +12,9 @@ from scipy import sparse
 
 from disen_dgl.data.feature_files import checked_matrix
 from disen_dgl.data.files import parsing
+from disen_dgl.data.ids import numbered_ids
 from disen_dgl.data.labels import UNLABELLED
-from disen_dgl.data.raw import Labels, RawGraph, Split, numbered_ids
+from disen_dgl.data.raw import Labels, RawGraph, Split
 from disen_dgl.errors import InputError
 
 PARTS = ("allx", "ally", "tx", "ty", "y", "graph", "test.index")
