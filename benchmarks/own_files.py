@@ -70,7 +70,7 @@ def new_nodes(runs: int) -> None:
         cells = []
         for known_edges, known_nodes in sizes.values():
             data = load(known_edges, nodes=known_nodes, features=features)
-            models = [run.model for run in fit(data, runs=runs, recipe="cora").runs]
+            models = [run.model for run in fit(data, runs=runs).runs]
             found = [m.predict(edges, nodes=nodes, features=features, only=test) for m in models]
             cells.append(percent([(each.label == truth).mean() for each in found]))
         common.print_row(kind, *cells)

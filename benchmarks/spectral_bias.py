@@ -17,7 +17,8 @@ UNTRAINED = {"epochs": 1, "learning_rate": 1e-30}  # a step too small to change 
 
 
 def measured(data: Any, spectrum: Any, runs: int, **settings: Any) -> tuple[Any, list[Any]]:
-    result = fit(data, runs=runs, **settings)
+    """DisenGCN is measured without our additions to it."""
+    result = fit(data, runs=runs, consistency=0, skip=False, **settings)
     return result, [model_spectrum(run.model, data, spectrum) for run in result.runs]
 
 
@@ -48,14 +49,14 @@ def alignment(runs: int) -> None:
 
 
 def depth(runs: int) -> None:
-    """Each model keeps its recipe, except that deeper ones get longer to start learning."""
+    """Each model keeps its recipe, but all get the same time to start learning."""
     data = load("cora")
     spectrum = spectral.analyze(data)
     common.print_header("Layers", *(f"{model}: accuracy, frequency" for model in MODELS))
     for layers in (1, 2, 4, 8, 16):
         cells = []
         for model in MODELS:
-            settings = {"model": model, "layers": layers, "epochs": 400, "patience": 50}
+            settings = {"model": model, "layers": layers, "epochs": 200, "patience": 50}
             result, found = measured(data, spectrum, runs, **settings)
             frequencies = [each.logits.frequency for each in found if each.logits]
             smoothness = f"{np.mean(frequencies):.3f}" if frequencies else "constant"

@@ -100,8 +100,10 @@ def _report(graph: str, result: "Result") -> dict[str, Any]:
 def _summary(graph: str, result: "Result") -> str:
     runs = len(result.runs)
     backend = f", backend {result.backend}" if result.backend else ""
+    added = [name for name in ("consistency", "skip") if getattr(result.settings, name)]
+    additions = f" with {' and '.join(added)}" if added else ""
     lines = [
-        f"{result.settings.model} on {graph} (recipe {result.recipe}{backend}): "
+        f"{result.settings.model} on {graph} (recipe {result.recipe}{additions}{backend}): "
         f"{runs} run{'s' * (runs > 1)} in {result.seconds:.1f} s",
         "There are too few labels for validation nodes, so training stopped on its own."
         if result.valid is None

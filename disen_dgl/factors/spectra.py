@@ -13,7 +13,8 @@ from disen_dgl.nn.disengcn import DisenGCN
 from disen_dgl.spectral.analysis import Profile, Spectrum
 from disen_dgl.spectral.eigenpairs import leading_eigenpairs, restricted
 from disen_dgl.spectral.matrices import Floats, Matrix, normalize
-from disen_dgl.training.trained import TrainedModel, evaluating
+from disen_dgl.training.models import evaluating
+from disen_dgl.training.trained import TrainedModel
 
 
 @dataclass(frozen=True, eq=False)

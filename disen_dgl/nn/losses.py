@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor, nn
 
+_SHARPENING_TEMPERATURE = 0.5
+
 
 def classification_loss(logits: Tensor, labels: Tensor, weights: Tensor | None = None) -> Tensor:
     """The mean loss of a node, with each class's members counted by its weight.
@@ -16,6 +18,13 @@ def classification_loss(logits: Tensor, labels: Tensor, weights: Tensor | None =
     targets = labels.to(logits.dtype)
     mean = nn.functional.binary_cross_entropy_with_logits(logits, targets, pos_weight=weights)
     return mean * labels.shape[1]
+
+
+def consistency_loss(logits: Tensor, calm_logits: Tensor, multilabel: bool) -> Tensor:
+    """Pulls predictions under dropout towards those without, sharpened. It needs no labels."""
+    both = torch.stack([logits, calm_logits / _SHARPENING_TEMPERATURE])
+    noisy, calm = both.sigmoid() if multilabel else both.softmax(-1)
+    return (noisy - calm).square().sum(1).mean()
 
 
 def class_weights(labels: Tensor, classes: int, balance: float) -> Tensor | None:

@@ -19,9 +19,12 @@ class Batch:
     rows: Tensor
     labels: Tensor
 
-    def logits(self, model: nn.Module) -> Tensor:
+    def all_logits(self, model: nn.Module) -> Tensor:
         logits: Tensor = model(self.graph, self.features, self.edge_weight)
-        return logits[self.rows]
+        return logits
+
+    def logits(self, model: nn.Module) -> Tensor:
+        return self.all_logits(model)[self.rows]
 
 
 def full_graph_batches(data: GraphData, settings: Settings) -> tuple[Batch, Batch, Batch]:

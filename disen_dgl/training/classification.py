@@ -6,10 +6,11 @@ import torch
 from torch import Tensor, nn
 
 from disen_dgl.data.container import GraphData
-from disen_dgl.nn.losses import class_weights, classification_loss
+from disen_dgl.nn.losses import class_weights, classification_loss, consistency_loss
 from disen_dgl.training import scores
 from disen_dgl.training.batches import Batch
 from disen_dgl.training.loop import Validation
+from disen_dgl.training.models import evaluating
 from disen_dgl.training.settings import Settings
 
 
@@ -27,6 +28,7 @@ class Classification:
         seen = data.labels[torch.cat([data.train_nodes, data.valid_nodes])]
         seen = seen.any(0).nonzero() if data.multilabel else seen
         self.classes = data.class_names[: int(seen.max()) + 1]
+        self._consistency = settings.consistency
         self._all_classes = data.class_names
         self._scores = scores.scores_for(data.multilabel, settings.metric)
         self.metric = next(iter(self._scores))
@@ -35,7 +37,13 @@ class Classification:
         self._weights = class_weights(known, len(self.classes), settings.class_balance)
 
     def loss(self, model: nn.Module, batch: Batch) -> Tensor:
-        return classification_loss(batch.logits(model), self._known(batch.labels), self._weights)
+        logits = batch.all_logits(model)
+        loss = classification_loss(logits[batch.rows], self._known(batch.labels), self._weights)
+        if not self._consistency:
+            return loss
+        with evaluating(model):
+            calm = batch.all_logits(model)
+        return loss + self._consistency * consistency_loss(logits, calm, batch.labels.dim() == 2)
 
     def validate(self, model: nn.Module, batch: Batch) -> Validation:
         logits, labels = batch.logits(model), self._known(batch.labels)

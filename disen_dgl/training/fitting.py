@@ -42,7 +42,8 @@ def fit(
         seed: The first run's seed. Each further run takes the next.
         runs: How many models to train.
         recipe: A bundled recipe's name or a TOML file. By default, a benchmark's own, and
-            for any other graph ``default``, which is chosen from the graph.
+            for any other graph ``default``, which is chosen from the graph. It tries two
+            networks with the first seed, and goes on with the one that validates better.
         on_epoch: Called after each epoch with its row of the history.
         **settings: Override the recipe: ``model="gcn"``, ``channels=4``, ``epochs=50``, ...
     """
@@ -53,18 +54,23 @@ def fit(
     if seed + runs > 2**32:
         raise InputError(f"Seeds must be below 2**32, not {seed + runs - 1}.")
     _check_labels(data)
-    recipe_name, resolved = resolve(data, recipe, settings)
-    task = Classification(data, resolved)
-    routes = resolved.model == "disengcn"
-    backend = choose_backend(resolved.backend, data.features) if routes else None
+    recipe_name, candidates = resolve(data, recipe, settings)
+    routes = candidates[0].model == "disengcn"
+    backend = choose_backend(candidates[0].backend, data.features) if routes else None
 
     started = time.perf_counter()
     with torch.random.fork_rng(devices=[]), torch.enable_grad():
-        finished = tuple(
-            _run(data, task, resolved, seed + index, on_epoch) for index in range(runs)
+        trials = [_run(data, each, seed, on_epoch) for each in candidates]
+        first = max(
+            trials, key=lambda run: loop.merit(run.history[run.best_epoch - 1], candidates[0])
+        )
+        resolved = first.model.settings
+        finished = (
+            first,
+            *(_run(data, resolved, seed + more, on_epoch) for more in range(1, runs)),
         )
     return Result(
-        metric=task.metric,
+        metric=first.model.scores["metric"],
         recipe=recipe_name,
         backend=backend,
         settings=resolved,
@@ -88,11 +94,11 @@ def _check_labels(data: GraphData) -> None:
 
 def _run(
     data: GraphData,
-    task: Classification,
     settings: Settings,
     seed: int,
     on_epoch: Callable[[loop.Epoch], None] | None,
 ) -> Run:
+    task = Classification(data, settings)
     train, valid, test = full_graph_batches(data, settings)
     torch.default_generator.manual_seed(int(seed))
     network = build_model(settings, data.num_features, len(task.classes))

@@ -72,7 +72,7 @@ def train(
         if on_epoch:
             on_epoch(epoch)
 
-        if number == 1 or _merit(epoch, settings) > _merit(history[best], settings):
+        if number == 1 or merit(epoch, settings) > merit(history[best], settings):
             best, best_weights = number - 1, copy.deepcopy(model.state_dict())
         elif number - history[best].number >= settings.patience:
             break
@@ -81,7 +81,7 @@ def train(
     return history, history[best]
 
 
-def _merit(epoch: Epoch, settings: Settings) -> tuple[float, float]:
+def merit(epoch: Epoch, settings: Settings) -> tuple[float, float]:
     """Larger is better. The loss breaks ties between scores, which are common."""
     return (epoch.valid_score if settings.stop_on == "score" else 0, -epoch.valid_loss)
 

@@ -1,6 +1,11 @@
 """From settings to a network."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TypeAlias
+
+import torch
+from torch import nn
 
 from disen_dgl.nn.baselines import Baseline
 from disen_dgl.nn.disengcn import DisenGCN
@@ -27,3 +32,15 @@ def build_model(settings: Settings, in_feats: int, num_classes: int) -> Network:
         tau=settings.tau,
         backend=settings.backend,
     )
+
+
+@contextmanager
+def evaluating(network: nn.Module) -> Iterator[None]:
+    """Without dropout or gradients, whatever mode the network is in."""
+    was_training = network.training
+    try:
+        with torch.no_grad():
+            network.eval()
+            yield
+    finally:
+        network.train(was_training)

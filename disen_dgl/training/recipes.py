@@ -25,8 +25,8 @@ _BUNDLED = {path.stem: path for path in sorted(Path(__file__).with_name("bundled
 
 def resolve(
     data: GraphData, recipe: str | os.PathLike[str] | None, overrides: Mapping[str, Any]
-) -> tuple[str, Settings]:
-    """The recipe's name and the settings in force.
+) -> tuple[str, list[Settings]]:
+    """The recipe's name and its settings: several only if ``default`` leaves a choice.
 
     Without a recipe, a benchmark gets its own, or the baseline's; any other graph gets
     ``default``. What a recipe leaves out comes from its baseline's recipe, if it is for
@@ -44,11 +44,14 @@ def resolve(
         recipe = (
             DEFAULT if benchmark not in _BUNDLED else benchmark if model == "disengcn" else model
         )
-    own = default_settings(data, model) if recipe == DEFAULT else _read(_locate(recipe))
-    values = {**own, **overrides}
-    model = values.get("model", "disengcn")
+    candidates = default_settings(data, model) if recipe == DEFAULT else [_read(_locate(recipe))]
+    if "skip" in overrides:
+        candidates = [
+            each for each in candidates if each.get("skip") == overrides["skip"]
+        ] or candidates
+    model = overrides.get("model", candidates[0].get("model", "disengcn"))
     usual = {} if model == "disengcn" else _read(_BUNDLED[model])
-    return str(recipe), Settings(**{**usual, **values})
+    return str(recipe), [Settings(**{**usual, **own, **overrides}) for own in candidates]
 
 
 def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:

@@ -50,6 +50,7 @@ class Settings:
     stop_on: str = "score"
     metric: str = "auto"
     class_balance: float = 0.0
+    consistency: float = 0.0
 
     def __post_init__(self) -> None:
         for field in fields(self):
@@ -79,8 +80,9 @@ class Settings:
         RoutingSpec(self.iterations, self.tau)
         if not 0 < self.learning_rate < math.inf:
             raise InputError(f"learning_rate must be above 0, not {self.learning_rate!r}.")
-        if not 0 <= self.weight_decay < math.inf:
-            raise InputError(f"weight_decay must be 0 or more, not {self.weight_decay!r}.")
+        for name in ("weight_decay", "consistency"):
+            if not 0 <= getattr(self, name) < math.inf:
+                raise InputError(f"{name} must be 0 or more, not {getattr(self, name)!r}.")
 
 
 SETTING_NAMES = tuple(field.name for field in fields(Settings))

@@ -1,8 +1,6 @@
 """A trained model: a network, with all that it needs to read a graph and name its answers."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -19,7 +17,7 @@ from disen_dgl.data.container import GraphData
 from disen_dgl.data.table import LIST_SEPARATOR, as_text, listed
 from disen_dgl.errors import InputError, check_choice
 from disen_dgl.training import saving
-from disen_dgl.training.models import Network
+from disen_dgl.training.models import Network, evaluating
 from disen_dgl.training.saving import Description
 
 _READING = ("nodes", "features", "id", "source", "target", "weight", "header", "data_dir")
@@ -143,18 +141,6 @@ class TrainedModel(nn.Module):
                 f"The model's output on {data.name} is not finite: check the features."
             )
         return output
-
-
-@contextmanager
-def evaluating(network: nn.Module) -> Iterator[None]:
-    """Without dropout or gradients, whatever mode a user left the network in."""
-    was_training = network.training
-    try:
-        with torch.no_grad():
-            network.eval()
-            yield
-    finally:
-        network.train(was_training)
 
 
 def load_model(path: str | os.PathLike[str]) -> TrainedModel:

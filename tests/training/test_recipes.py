@@ -12,20 +12,20 @@ STORED = Path(__file__).with_name("recipe_format_1.toml")
 
 def read(tmp_path, content):
     (tmp_path / "mine.toml").write_bytes(content)
-    return resolve(load("karate"), tmp_path / "mine.toml", {})[1]
+    return resolve(load("karate"), tmp_path / "mine.toml", {})[1][0]
 
 
 @pytest.mark.parametrize("name", BENCHMARKS)
 def test_a_benchmark_selects_its_recipe_and_flags_override_it(data_dir, name):
     data = load(name, data_dir=data_dir)
-    recipe, settings = resolve(data, None, {})
+    recipe, (settings,) = resolve(data, None, {})
     assert recipe == name
-    assert asdict(resolve(data, None, {"channels": 3})[1]) == {**asdict(settings), "channels": 3}
+    assert asdict(resolve(data, None, {"channels": 3})[1][0]) == {**asdict(settings), "channels": 3}
 
 
 def test_format_1_keeps_its_meaning(tmp_path):
     """The stored file lists every default, on which users' shorter recipes rely."""
-    assert resolve(load("karate"), STORED, {})[1] == read(tmp_path, b"format = 1")
+    assert resolve(load("karate"), STORED, {})[1][0] == read(tmp_path, b"format = 1")
 
 
 def test_baseline_recipe_fills_what_a_file_leaves_out(tmp_path):
