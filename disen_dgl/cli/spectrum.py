@@ -26,7 +26,7 @@ def spectrum(
     as_json: options.AsJson = False,
 ) -> None:
     """Print the leading eigenvalues of the normalised adjacency, and the cuts they give."""
-    from disen_dgl import load, load_model, model_spectrum, spectral
+    from disen_dgl import load, load_model, model_spectrum, spectral, spectrum_page
     from disen_dgl.data.writing import check_file_destination, replacing
     from disen_dgl.report.spectrum_findings import findings, node_table, sentences
 
@@ -47,8 +47,6 @@ def spectrum(
     if output:
         write_output(node_table(data, analysis), output, raw, overwrite)
     if report:
-        from disen_dgl import spectrum_page  # Matplotlib is slow to load
-
         with replacing(report) as file:
             file.write(spectrum_page(data, analysis, comparison).encode())
         options.say([f"Wrote {report}."])

@@ -1,10 +1,14 @@
 """The spectrum page's plots. None draws more than a few thousand points."""
 
-from collections.abc import Mapping, Sequence
+import base64
+import io
+import warnings
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
@@ -16,6 +20,18 @@ from disen_dgl.spectral.analysis import Profile, Spectrum
 _POINTS = 3000
 _CLASSES = 7
 _CHANNELS = 10
+
+
+def image(draw: Callable[..., None], *arguments: Any) -> str:
+    """One of the plots below, as a PNG in base 64."""
+    figure, png = Figure(figsize=(6.4, 3.8), dpi=130, layout="constrained"), io.BytesIO()
+    axes = figure.subplots()
+    axes.spines[["top", "right"]].set_visible(False)
+    draw(axes, *arguments)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph")  # a class name in a script that the font lacks
+        figure.savefig(png, format="png", metadata={"Software": None})
+    return base64.b64encode(png.getvalue()).decode()
 
 
 def eigenvalues(axes: Axes, spectrum: Spectrum) -> None:

@@ -45,7 +45,9 @@ class TrainedModel(nn.Module):
         self.eval()
 
     def forward(self, graph: Graph, feat: Tensor, edge_weight: Tensor | None = None) -> Tensor:
-        logits: Tensor = self.network(graph, feat, edge_weight)
+        logits: Tensor = self.network(
+            graph, feat, edge_weight if self.settings.edge_weights else None
+        )
         return logits
 
     def predict(

@@ -4,7 +4,7 @@ from literal import assert_near, random_graph
 
 from disen_dgl import DisenGCN, InputError, load, route
 from disen_dgl._dgl import dgl
-from disen_dgl.nn.losses import classification_loss
+from disen_dgl.nn.losses import class_weights, classification_loss, consistency_loss
 
 
 def layer_by_hand(graph, x, channels):
@@ -72,3 +72,13 @@ def test_losses():
     assert_near(single, -torch.tensor([0.25, 0.5]).log().mean())
     several = classification_loss(logits.logit(), torch.tensor([[True, True], [False, True]]))
     assert_near(several, -torch.tensor([0.75 * 0.25, 0.5 * 0.5]).log().mean())
+
+
+def test_consistency_loss_aims_at_the_sharpened_prediction():
+    noisy, calm = torch.tensor([[0.5, 0.5]]).log(), torch.tensor([[0.75, 0.25]]).log()
+    assert consistency_loss(noisy, calm, False).item() == pytest.approx(2 * (0.9 - 0.5) ** 2)
+
+
+def test_class_weights():
+    assert class_weights(torch.tensor([0] * 9 + [1]), 3, 0.5).tolist() == [1, 3, 3]
+    assert class_weights(torch.tensor([[1, 1]] + [[1, 0]] * 4).bool(), 2, 1).tolist() == [1, 4]

@@ -49,3 +49,15 @@ def test_metric_steers_early_stopping(sample):
 def test_without_labels_the_columns_are_listed(sample):
     with pytest.raises(InputError, match=r"no labels.*--label.*'team'"):
         fit(load(sample[0], nodes=sample[1]))
+
+
+@pytest.mark.parametrize(("neighbours_alike", "signal"), [(False, 2.0), (True, 0.1)])
+def test_validation_chooses_the_skip_path(neighbours_alike, signal):
+    random, count = np.random.default_rng(0), 400
+    classes = np.arange(count) % 2
+    nodes = pd.DataFrame(random.normal(size=(count, 20)) + signal * classes[:, None])
+    ends = random.integers(count, size=(8 * count, 2))
+    ends = ends[ends.sum(axis=1) % 2 == 0] if neighbours_alike else ends
+    result = fit(load(pd.DataFrame(ends), nodes=nodes.assign(label=classes)))
+    assert result.settings.skip != neighbours_alike
+    assert result.test > 0.85
