@@ -24,7 +24,7 @@ def consistency_loss(logits: Tensor, calm_logits: Tensor, multilabel: bool) -> T
     """Pulls predictions under dropout towards those without, sharpened. It needs no labels."""
     both = torch.stack([logits, calm_logits / _SHARPENING_TEMPERATURE])
     noisy, calm = both.sigmoid() if multilabel else both.softmax(-1)
-    return (noisy - calm).square().sum(1).mean()
+    return torch.square(noisy - calm).sum(1).mean()
 
 
 def class_weights(labels: Tensor, classes: int, balance: float) -> Tensor | None:
