@@ -31,7 +31,8 @@ def test_kernel_refuses_a_second_derivative():
 
 def test_kernel_saves_nothing_as_large_as_the_messages():
     graph, z = random_graph(100, 20_000), unit_channels(100, 8, 8).requires_grad_()
-    saved = route(graph, z, backend="numba").grad_fn.saved_tensors
+    c = route(graph, z, backend="numba")
+    saved = c.grad_fn.saved_tensors
     assert sum(each.numel() for each in saved) < graph.num_edges() * 8 * 8 / 10
 
 
