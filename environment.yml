@@ -21,6 +21,7 @@ dependencies:
   - safetensors
   - matplotlib-base
   - jinja2
+  - threadpoolctl
   - tqdm
   - pip
   - pip:

@@ -1,17 +1,31 @@
 """What the benchmarks share: timing side by side, peak memory, and Markdown tables."""
 
+import argparse
 import multiprocessing
 import platform
 import re
 import statistics
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, TypeVar
 
 _Value = TypeVar("_Value")
+
+
+def run_parts(about: str | None, parts: Sequence[Callable[..., None]], **counts: int) -> None:
+    """Run the parts named on the command line, or all. ``counts`` are flags for each of them."""
+    by_name = {part.__name__: part for part in parts}
+    parser = argparse.ArgumentParser(description=about)
+    parser.add_argument("parts", nargs="*", default=list(by_name))
+    for name, count in counts.items():
+        parser.add_argument(f"--{name}", type=int, default=count)
+    options = vars(parser.parse_args())
+    print_machine("torch", "dgl", "numba", "scipy", "networkx", "scikit-learn")
+    for name in options.pop("parts"):
+        by_name[name](**options)
 
 
 def side_by_side(tasks: Mapping[str, Callable[[], object]], rounds: int) -> dict[str, float]:

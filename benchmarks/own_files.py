@@ -3,7 +3,6 @@
 python benchmarks/own_files.py [default] [new_nodes] [--runs 5]
 """
 
-import argparse
 import os
 import statistics
 from pathlib import Path
@@ -77,11 +76,4 @@ def new_nodes(runs: int) -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (default, new_nodes)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=list(parts))
-    parser.add_argument("--runs", type=int, default=5)
-    options = parser.parse_args()
-    common.print_machine("torch", "dgl", "numba")
-    for part in options.parts:
-        parts[part](options.runs)
+    common.run_parts(__doc__, (default, new_nodes), runs=5)

@@ -8,6 +8,9 @@ from pathlib import Path
 import common
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
 
 from disen_dgl import load
 
@@ -16,10 +19,12 @@ READERS = {"load": load, "pandas": pd.read_csv}
 
 
 def write_edges(path: Path, rows: int, prefix: str) -> None:
-    ends = np.random.default_rng(0).integers(rows // 10, size=(rows, 2))
-    (prefix + pd.DataFrame(ends, columns=["source", "target"]).astype(str)).to_csv(
-        path, index=False
-    )
+    ends = np.random.default_rng(0).integers(rows // 10, size=(2, rows))
+    columns = [
+        pc.binary_join_element_wise(prefix, pa.array(each).cast("string"), "") for each in ends
+    ]
+    plain = pyarrow.csv.WriteOptions(quoting_style="none")
+    pyarrow.csv.write_csv(pa.table(columns, ["source", "target"]), path, plain)
 
 
 def read_once(reader: str, path: Path) -> tuple[float, float]:

@@ -3,7 +3,6 @@
 python benchmarks/routing.py [speed] [memory] [growth]
 """
 
-import argparse
 from collections.abc import Callable
 from functools import partial
 
@@ -104,12 +103,5 @@ def growth(rounds: int) -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (speed, memory, growth)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=list(parts))
-    parser.add_argument("--rounds", type=int, default=3)
-    options = parser.parse_args()
     torch.set_num_threads(THREADS)
-    common.print_machine("torch", "dgl", "numba")
-    for part in options.parts:
-        parts[part](options.rounds)
+    common.run_parts(__doc__, (speed, memory, growth), rounds=3)

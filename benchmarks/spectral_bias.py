@@ -1,9 +1,8 @@
 """What GCN, SGC and DisenGCN do with a graph's spectrum.
 
-python benchmarks/spectral_bias.py [alignment] [depth] [channels] [--runs 3]
+python benchmarks/spectral_bias.py [alignment] [depth] [channels] [--runs 2]
 """
 
-import argparse
 import itertools
 from typing import Any
 
@@ -82,11 +81,4 @@ def channels(runs: int) -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (alignment, depth, channels)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=list(parts))
-    parser.add_argument("--runs", type=int, default=3)
-    options = parser.parse_args()
-    common.print_machine("torch", "dgl", "scipy")
-    for part in options.parts:
-        parts[part](options.runs)
+    common.run_parts(__doc__, (alignment, depth, channels), runs=2)

@@ -3,7 +3,6 @@
 python benchmarks/spectrum.py [speed] [large]
 """
 
-import argparse
 import time
 
 import common
@@ -70,10 +69,4 @@ def large() -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (speed, large)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=list(parts))
-    chosen = parser.parse_args().parts
-    common.print_machine("scipy", "networkx", "scikit-learn")
-    for part in chosen:
-        parts[part]()
+    common.run_parts(__doc__, (speed, large))

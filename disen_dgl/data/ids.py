@@ -11,6 +11,11 @@ from numpy.typing import NDArray
 from disen_dgl.data.table import as_text, listed
 from disen_dgl.errors import InputError
 
+_LONGEST_PACKED = 40  # bytes
+_MIXER = np.uint64(0x9E3779B97F4A7C15)
+# By how many of a word's bytes belong to the id: 0xFF, which UTF-8 never has, in the others.
+_BEYOND_END = np.array([2**64 - 256**used for used in range(9)], np.uint64)
+
 
 def numbered_ids(count: int, first: int = 0) -> pd.Index:
     return pd.Index(as_text(np.arange(first, first + count)))
@@ -23,6 +28,52 @@ def checked_ids(values: Any, origin: str) -> pd.Index:
     if (ids == "").any():
         raise InputError(f"{origin}: the id of node {np.argmax(ids == '') + 1} is blank.")
     return ids
+
+
+def factorize(cells: pd.Series) -> tuple[NDArray[Any], pd.Index]:
+    """Each cell's place among the distinct ones, and those, in no particular order.
+
+    It sorts hashes, because a hash table slows down several times once it outgrows the cache.
+    """
+    text = pa.table({"id": pa.array(cells)})["id"].cast(pa.large_string()).combine_chunks()
+    words = _words(text)
+    if not words:
+        codes, ids = cells.factorize()
+        return codes, ids
+    keys, row_bits = np.zeros(len(text), np.uint64), np.uint64(2 ** len(text).bit_length() - 1)
+    for word in words:
+        keys ^= keys >> np.uint64(32)
+        keys += word
+        keys *= _MIXER
+    keys &= ~row_bits
+    keys |= np.arange(len(keys), dtype=np.uint64)  # so that sorting carries the rows along
+    keys.sort()
+    first = np.append(True, (keys[1:] ^ keys[:-1]) > row_bits)
+    keys &= row_bits
+    rows = keys.view(np.int64)
+    codes = np.empty(len(rows), np.int32 if len(rows) < 2**31 else np.int64)
+    codes[rows] = first.cumsum(dtype=codes.dtype) - 1
+    leaders = rows[first]
+
+    collided = np.flatnonzero(np.any([word[leaders][codes] != word for word in words], axis=0))
+    more, others = pd.Series(pd.arrays.ArrowStringArray(text.take(collided))).factorize()
+    codes[collided] = len(leaders) + more
+    return codes, pd.Index(pd.arrays.ArrowStringArray(text.take(leaders))).append(others)
+
+
+def _words(text: pa.LargeStringArray) -> list[NDArray[np.uint64]]:
+    """The cells' first eight bytes, their next eight, and so on; nothing if one is long."""
+    offsets = np.frombuffer(text.buffers()[1], np.int64)[text.offset :][: len(text) + 1]
+    lengths = np.diff(offsets)
+    longest = int(lengths.max(initial=0))
+    if not 0 < longest <= _LONGEST_PACKED:
+        return []
+    padded = np.pad(np.frombuffer(text.buffers()[2], np.uint8), (0, _LONGEST_PACKED))
+    at_each_byte = np.ndarray(len(padded) - 7, "<u8", padded, strides=1)
+    return [
+        at_each_byte[skip:][offsets[:-1]] | _BEYOND_END.take(lengths - skip, mode="clip")
+        for skip in range(0, longest, 8)
+    ]
 
 
 def id_order(ids: pd.Index) -> NDArray[Any]:

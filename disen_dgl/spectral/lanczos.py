@@ -13,6 +13,7 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import eigh
 from scipy.sparse.linalg import ArpackError, LinearOperator, eigsh
+from threadpoolctl import threadpool_limits
 
 from disen_dgl.errors import ConvergenceError
 from disen_dgl.spectral.matrices import Floats, Matrix
@@ -21,6 +22,7 @@ SAME_VALUE = 1e-9  # eigenvalues no further apart count as repeats
 _TOLERANCE = 1e-11
 _ROUGH_TOLERANCE = 0.03
 _SEARCH_TOLERANCE = 1e-4
+_SHORT_ROWS = 16
 _RESTARTS = 500
 _FILTER_GAIN = 100  # more would magnify what rounding leaves of the found vectors
 _LARGEST_DEGREE = 200
@@ -29,6 +31,17 @@ _TAKES_RNG = "rng" in inspect.signature(eigsh).parameters  # from SciPy 1.17
 
 def further_pairs(s: Matrix, leading: Floats, count: int) -> tuple[Floats, Floats]:
     """The ``count`` eigenvalues after the 1 of the vector ``leading``, and their vectors."""
+    # NumPy and SciPy each bring a pool of BLAS threads, and taking turns they slow each other.
+    with threadpool_limits(1, "blas"):
+        if s.nnz > _SHORT_ROWS * s.shape[0]:
+            return _search(s, leading, count)
+        # Short rows of mixed lengths defeat branch prediction, so like ones go together.
+        order = np.diff(s.indptr).argsort(kind="stable")
+        values, vectors = _search(s[order][:, order], leading[order], count)
+    return values, vectors[order.argsort()]
+
+
+def _search(s: Matrix, leading: Floats, count: int) -> tuple[Floats, Floats]:
     rng = np.random.default_rng(0)
     found = leading[None]  # one vector a row, which makes projecting them out fast
     # Ritz values never exceed the eigenvalues that they stand for, however rough they are.

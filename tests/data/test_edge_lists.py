@@ -4,6 +4,7 @@ import io
 import lzma
 import tarfile
 import zipfile
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -13,9 +14,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from disen_dgl import InputError, load, summarize
-from disen_dgl.data import limits
+from disen_dgl.data import ids, limits
 from disen_dgl.data.delimited import read_delimited
 from disen_dgl.data.files import Source
+from disen_dgl.data.table import as_text
 
 CLEAN = "source,target,weight\n1,2,0.5\n2,3,2\n3,10,1\n"
 EXPECTED = {("1", "2"): 0.5, ("2", "3"): 2, ("10", "3"): 1}
@@ -179,3 +181,13 @@ def test_fast_and_general_parsers_agree(rows):
     )
     assert np.array_equal(fast, general)
     assert list(fast.index) == list(general.index)
+
+
+@pytest.mark.parametrize("mixer", [ids._MIXER, np.uint64(0)], ids=["usual", "all hashes collide"])
+@given(st.lists(st.text("a\0é", max_size=5), min_size=30), st.sampled_from([0, 3, 7, 14, 40]))
+def test_factorize(mixer, endings, shared):
+    cells = as_text(["first", *("x" * shared + ending for ending in endings)]).iloc[1:]
+    with mock.patch.object(ids, "_MIXER", mixer):
+        codes, distinct = ids.factorize(cells)
+    assert list(distinct[codes]) == list(cells)
+    assert sorted(distinct) == sorted(set(cells))

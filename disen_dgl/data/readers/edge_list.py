@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from disen_dgl.data.delimited import read_delimited, settled
 from disen_dgl.data.files import Source
-from disen_dgl.data.ids import id_order
+from disen_dgl.data.ids import factorize, id_order
 from disen_dgl.data.node_table import NodeRows
 from disen_dgl.data.numbers import looks_numeric, read_numbers
 from disen_dgl.data.raw import Options, RawGraph
@@ -56,7 +56,7 @@ def read_edge_table(table: Table, options: Options, nodes: NodeRows | None) -> R
     if not len(table.frame):
         raise InputError(f"{table.origin} is empty: it has no edges.")
     ends = [table.ids(columns[role]) for role in ("source", "target")]
-    codes, ids = pd.concat([*ends, *([nodes.ids] if nodes else [])], ignore_index=True).factorize()
+    codes, ids = factorize(pd.concat([*ends, *([nodes.ids] if nodes else [])], ignore_index=True))
     order = id_order(ids)
     codes = order.argsort()[codes[: 2 * len(table.frame)]]
 
