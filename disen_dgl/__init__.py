@@ -4,6 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from disen_dgl import _dgl  # noqa: F401  (arms the workarounds for a later `import dgl`)
+from disen_dgl._version import __version__ as __version__
 from disen_dgl.errors import InputError
 
 if TYPE_CHECKING:
@@ -18,7 +19,6 @@ if TYPE_CHECKING:
     from disen_dgl.training.fitting import fit
     from disen_dgl.training.trained import load_model
 
-__version__ = "0.1.0"
 __all__ = [
     "DisenConv",
     "DisenGCN",

@@ -15,7 +15,7 @@ from typing import Any
 import safetensors.torch
 import torch
 
-from disen_dgl import __version__
+from disen_dgl._version import __version__
 from disen_dgl.data.columns import Column
 from disen_dgl.data.container import Schema
 from disen_dgl.data.encoding import Encoding, MatrixRule
