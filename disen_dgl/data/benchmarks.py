@@ -1,6 +1,5 @@
 """The graphs that ``load`` knows by name."""
 
-import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from importlib import resources
@@ -8,7 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from disen_dgl.data.fetching import RemoteFile, fetch
+from disen_dgl.data import ogb_package
+from disen_dgl.data.fetching import DataDir, RemoteFile, fetch, fetch_folder
 from disen_dgl.data.files import open_file
 from disen_dgl.data.raw import Options, RawGraph
 from disen_dgl.data.readers import planetoid
@@ -59,10 +59,14 @@ BENCHMARKS = {
     "ppi": _multilabel("Homo_sapiens.mat", f"{_NODESKETCH}/Homo_sapiens.mat"),
     "pos": _multilabel("POS.mat", f"{_NODESKETCH}/wiki.mat"),
 }
-NAMES = ("karate", *BENCHMARKS)
+NAMES = ("karate", *BENCHMARKS, *ogb_package.NAMES)
 
 
-def read_benchmark(name: str, data_dir: str | os.PathLike[str] | None) -> RawGraph:
+def read_benchmark(name: str, data_dir: DataDir) -> RawGraph:
     if name == "karate":
         return read_karate()
     return BENCHMARKS[name].read(fetch(BENCHMARKS[name].files, data_dir))
+
+
+def ogb_folder(name: str, data_dir: DataDir) -> Path:
+    return fetch_folder(name.replace("-", "_"), ogb_package.download_url(name), data_dir)

@@ -8,14 +8,14 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from disen_dgl._dgl import dgl
 from disen_dgl.data import roles, splits
-from disen_dgl.data.container import GraphData, Provenance, Schema
-from disen_dgl.data.edges import both_ways, clean_edges, scaled_weights, typical_weight
+from disen_dgl.data.container import GraphData, Provenance
+from disen_dgl.data.edges import clean_edges, scaled_weights, typical_weight
 from disen_dgl.data.encoding import Attributes, encode, fit_encoding
 from disen_dgl.data.ids import look_alikes
 from disen_dgl.data.labels import UNLABELLED, labelled, with_test_classes_last
 from disen_dgl.data.raw import Labels, Options, RawGraph, Split
+from disen_dgl.data.schema import Schema
 from disen_dgl.errors import InputError
 
 
@@ -47,14 +47,13 @@ def build(name: str, raw: RawGraph, options: Options, schema: Schema | None = No
         supervision = _supervision(replace(raw, labels=None, split=None))
 
     attributes = Attributes(raw.table, raw.matrix)
-    links = both_ways(edges.ends, len(raw.ids)) if directed else edges.ends
-    features, notes_on_features = encode(schema.encoding, attributes, raw.ids, links)
+    features, notes_on_features = encode(schema.encoding, attributes, raw.ids, edges.adjacency)
     weight, notes_on_weights = _model_weights(edges.weights, schema)
     train, valid, test = (torch.from_numpy(part).long() for part in supervision.split)
     return GraphData(
         name=name,
         ids=raw.ids,
-        graph=dgl.graph(tuple(torch.from_numpy(edges.ends)), num_nodes=len(raw.ids)),
+        graph=edges.adjacency,
         features=features,
         labels=torch.from_numpy(supervision.labels.values),
         class_names=supervision.labels.names,
@@ -72,7 +71,9 @@ def build(name: str, raw: RawGraph, options: Options, schema: Schema | None = No
             *notes_on_features,
             *notes_on_weights,
         ),
-        _provenance=Provenance(replace(schema, directed=directed), attributes, edges.weights),
+        _provenance=Provenance(
+            replace(schema, directed=directed), attributes.itself, edges.weights
+        ),
     )
 
 
@@ -83,16 +84,14 @@ def recode(data: GraphData, schema: Schema) -> GraphData:
         raise InputError("The model was trained on an undirected graph, but this one is directed.")
     features, notes = data.features, list[str]()
     if own.schema.encoding != schema.encoding:
-        ends = torch.stack(data.graph.edges()).long().numpy()
-        links = both_ways(ends, len(data.ids))
-        features, notes = encode(schema.encoding, own.attributes, data.ids, links)
+        features, notes = encode(schema.encoding, own.attributes(), data.ids, data._adjacency)
     weight = data.edge_weight
     if own.schema.typical_weight != schema.typical_weight:
         weight, notes_on_weights = _model_weights(own.weights, schema)
         notes += notes_on_weights
     provenance = replace(own, schema=replace(schema, directed=own.schema.directed))
-    return replace(
-        data, features=features, edge_weight=weight, notes=tuple(notes), _provenance=provenance
+    return data._with(
+        features=features, edge_weight=weight, notes=tuple(notes), _provenance=provenance
     )
 
 

@@ -1,43 +1,48 @@
 """The one container for a graph and what is known of its nodes."""
 
-from collections.abc import Mapping
+import copy
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
 from disen_dgl._dgl import Graph
-from disen_dgl.data.encoding import Attributes, Encoding
+from disen_dgl.data.adjacency import Adjacency, adjacency_of
+from disen_dgl.data.encoding import Attributes
 from disen_dgl.data.labels import UNLABELLED
+from disen_dgl.data.schema import Schema
 from disen_dgl.errors import InputError
-
-
-@dataclass(frozen=True)
-class Schema:
-    """How a graph was made into a model's input, so that another can be made the same way.
-
-    Attributes:
-        typical_weight: The median edge weight, by which weights are scaled; None without any.
-        columns: The files' columns, by role.
-    """
-
-    encoding: Encoding
-    directed: bool
-    typical_weight: float | None
-    columns: Mapping[str, str]
 
 
 @dataclass(frozen=True, eq=False)
 class Provenance:
-    """The schema, and the nodes' attributes and edges' weights from before it was applied."""
+    """The schema, and the nodes' attributes and edges' weights from before it was applied.
+
+    The attributes are a call away, since a graph from the cache must read its files for them.
+    """
 
     schema: Schema
-    attributes: Attributes
+    attributes: Callable[[], Attributes]
     weights: NDArray[Any] | None
     benchmark: str | None = None
+
+
+class _GraphOnDemand:
+    """A field that may be given an ``Adjacency``. Sampled training never needs more."""
+
+    def __get__(self, data: "GraphData | None", owner: type) -> Graph:
+        if data is None:
+            raise AttributeError("graph")  # which tells dataclasses that there is no default
+        held = vars(data)["_edges"]
+        return held.graph if isinstance(held, Adjacency) else held
+
+    def __set__(self, data: "GraphData", graph: Graph) -> None:
+        vars(data)["_edges"] = graph
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -62,7 +67,7 @@ class GraphData:
 
     name: str
     ids: pd.Index
-    graph: Graph
+    graph: Graph = _GraphOnDemand()
     features: Tensor
     labels: Tensor
     class_names: tuple[str, ...]
@@ -76,7 +81,7 @@ class GraphData:
     _provenance: Provenance
 
     def __post_init__(self) -> None:
-        nodes = self.graph.num_nodes()
+        nodes = self._adjacency.num_nodes
         for what, rows in (("ids", self.ids), ("features", self.features), ("labels", self.labels)):
             if len(rows) != nodes:
                 raise InputError(f"{self.name} has {nodes} nodes, but {what} for {len(rows)}.")
@@ -105,18 +110,31 @@ class GraphData:
 
     def __repr__(self) -> str:
         return (
-            f"GraphData({self.name!r}, nodes={self.graph.num_nodes()}, "
+            f"GraphData({self.name!r}, nodes={len(self.ids)}, "
             f"features={self.num_features}, classes={self.num_classes})"
         )
+
+    @property
+    def _adjacency(self) -> Adjacency:
+        held = vars(self)["_edges"]
+        return held if isinstance(held, Adjacency) else adjacency_of(held)
+
+    def _with(self, **changes: Any) -> "GraphData":
+        """``dataclasses.replace`` without its checks, and without building the graph."""
+        changed = copy.copy(self)
+        for name, value in changes.items():
+            object.__setattr__(changed, name, value)
+        return changed
 
     def _check_split(self) -> None:
         parts = (self.train_nodes, self.valid_nodes, self.test_nodes)
         if any(part.dtype != torch.int64 or part.dim() != 1 for part in parts):
             raise InputError("A split lists node numbers as int64; for a mask use nonzero().")
-        used, counts = torch.cat(parts).unique(return_counts=True)
+        used = torch.from_numpy(np.sort(torch.cat(parts).numpy()))
+        repeated = used.diff(prepend=used[:1] - 1) == 0
         faults = {
             "is not in the graph": (used < 0) | (used >= len(self.labels)),
-            "is listed twice: training, validation and test nodes must not overlap": counts > 1,
+            "is listed twice: training, validation and test nodes must not overlap": repeated,
             "has no label": torch.isin(used, (self.labels == UNLABELLED).nonzero()[:, 0]),
         }
         for fault, found in faults.items():

@@ -2,6 +2,7 @@
 
 import itertools
 import re
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -29,6 +30,11 @@ _NOT_TABLES = {
 
 def read_delimited(source: Source, is_header: HeaderTest) -> Table:
     """If ``is_header`` recognises no row, the caller must decide about the first one."""
+    return next(read_in_pieces(source, is_header, len(source.data)))
+
+
+def read_in_pieces(source: Source, is_header: HeaderTest, piece_bytes: int) -> Iterator[Table]:
+    """As ``read_delimited``, since cells take many times the memory of their text."""
     if source.suffix in _NOT_TABLES:
         raise InputError(f"{source.name} is no table that we read: {_NOT_TABLES[source.suffix]}.")
     if b"\0" in source.data:
@@ -36,17 +42,31 @@ def read_delimited(source: Source, is_header: HeaderTest) -> Table:
     with parsing(source.name):
         dialect = sniff(source, is_header)
         limits.check_limit(f"columns in {source.name}", dialect.width, limits.COLUMNS)
-        frame = _regular_rows(source, dialect)
-        frame = _any_rows(source, dialect) if frame is None else frame
-        above = enumerate(itertools.islice(lines(source), dialect.first_line - 1), 1)
-        skipped = [(number, line.strip()) for number, line in above if line.strip(" ,;|\t\n")]
-    table = Table(
-        frame, source.name, "line", False, tuple(skipped[: -1 if dialect.header else None])
-    )
-    table = _without_commented_rows(table)
-    if b"'" in source.data:
-        table = _without_formula_guards(table)
-    return table.headed(dialect.header) if dialect.header else table
+        lines_above = enumerate(itertools.islice(lines(source), dialect.first_line - 1), 1)
+        skipped = [(number, line.strip()) for number, line in lines_above if line.strip(" ,;|\t\n")]
+        above = tuple(skipped[: -1 if dialect.header else None])
+        for piece in _pieces(source, piece_bytes):
+            dialect = replace(dialect, first_line=max(dialect.first_line, piece.first_line))
+            frame = _regular_rows(piece, dialect)
+            frame = _any_rows(piece, dialect) if frame is None else frame
+            table = _without_commented_rows(Table(frame, source.name, "line", False, above))
+            if b"'" in piece.data:
+                table = _without_formula_guards(table)
+            yield table.headed(dialect.header) if dialect.header else table
+            above = ()
+
+
+def _pieces(source: Source, size: int) -> Iterator[Source]:
+    """Cut at line ends that lie outside quotation marks."""
+    data, start, line = source.data, 0, 1
+    while start < len(data):
+        stop = data.find(b"\n", start + size) + 1 or len(data)
+        quotes = data.count(b'"', start, stop)
+        while quotes % 2 and (closing := data.find(b'"', stop)) >= 0:
+            stop = data.find(b"\n", closing) + 1 or len(data)
+            quotes += data.count(b'"', closing, stop)
+        yield replace(source, data=data[start:stop], first_line=line)
+        start, line = stop, line + data.count(b"\n", start, stop)
 
 
 def settled(table: Table) -> Table:
@@ -77,11 +97,11 @@ def _check_lines_above(table: Table) -> Table:
 
 def _regular_rows(source: Source, dialect: Dialect) -> pd.DataFrame | None:
     """The fast way, for rows without quotation marks, comments or gaps. Otherwise None."""
-    data, start = source.data, 0
-    for end in itertools.islice(_LINE_END.finditer(data), dialect.first_line - 1):
+    data, start, skipped = source.data, 0, dialect.first_line - source.first_line
+    for end in itertools.islice(_LINE_END.finditer(data), skipped):
         start = end.end()
     irregular = [b'"', b"#", b"%", *[b"\t"] * (dialect.separator == WHITESPACE)]
-    if any(data.find(mark, start) >= 0 for mark in irregular) or (dialect.header and not start):
+    if any(data.find(mark, start) >= 0 for mark in irregular) or (skipped and not start):
         return None
     stop = len(data) - (len(data[-1000:]) - len(data[-1000:].rstrip(b"\r\n")))
     names = _positions(dialect.width)

@@ -47,7 +47,8 @@ def rows(source: Source, separator: str, first_line: int = 1, strict: bool = Tru
 
     def cleaned() -> Iterator[str]:
         nonlocal start
-        for number, line in itertools.islice(enumerate(lines(source), 1), first_line - 1, None):
+        numbered = enumerate(lines(source), source.first_line)
+        for number, line in itertools.islice(numbered, first_line - source.first_line, None):
             if start is None and _COMMENT.match(line.lstrip(" ")):
                 continue
             start = start or number

@@ -6,15 +6,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from disen_dgl.data.adjacency import Adjacency, adjacency_from_ends, id_type
 from disen_dgl.data.raw import RawGraph
 from disen_dgl.errors import InputError
 
 
 @dataclass(frozen=True, eq=False)
 class Edges:
-    """``ends`` has sources and targets as two sorted rows. ``notes`` say what was changed."""
+    """Edge ids follow (source, target). ``notes`` say what was changed."""
 
-    ends: NDArray[np.int64]
+    adjacency: Adjacency
     weights: NDArray[np.float64] | None
     self_loops: int
     duplicates: int
@@ -23,9 +24,8 @@ class Edges:
 
 def clean_edges(raw: RawGraph, directed: bool) -> Edges:
     nodes, loops = len(raw.ids), raw.sources == raw.targets
-    listed = raw.sources.astype(np.int64) * nodes + raw.targets
-    keys, weights = _merged(listed, raw.weights, np.add)
-    duplicates, self_loops = len(listed) - len(keys), len(np.unique(raw.sources[loops]))
+    keys, weights = _merged(raw.sources.astype(np.int64) * nodes + raw.targets, raw.weights, np.add)
+    duplicates, self_loops = len(raw.sources) - len(keys), len(np.unique(raw.sources[loops]))
     if self_loops:
         kept = keys % (nodes + 1) != 0
         keys, weights = keys[kept], None if weights is None else weights[kept]
@@ -36,20 +36,26 @@ def clean_edges(raw: RawGraph, directed: bool) -> Edges:
     notes = [f"Merged {duplicates:,} repeated edge(s){added}."] * bool(duplicates)
     notes += [f"Dropped the self-loops of {self_loops:,} node(s)."] * bool(self_loops)
     if not directed:
-        listed_weight = 0 if weights is None else weights.sum()
-        one_way = len(keys)
+        listed_keys, listed_weights = keys, weights
         keys, weights = _both_ways(keys, weights, nodes)
-        one_way = len(keys) - one_way
+        one_way = len(keys) - len(listed_keys)
         # A file that lists each edge once, or each edge twice, is plainly undirected.
         if 0 < one_way < len(keys) // 2 and not raw.undirected:
             notes.append(f"{one_way:,} edge(s) are listed one way only, and now go both ways.")
-        if weights is not None and not one_way and not np.isclose(weights.sum(), listed_weight):
+        if weights is not None and (weights[keys.searchsorted(listed_keys)] > listed_weights).any():
             notes.append("Where an edge's two directions differ in weight, the larger counts.")
-    return Edges(_ends(keys, nodes), weights, self_loops, duplicates, tuple(notes))
+    adjacency = (
+        adjacency_from_ends(*np.divmod(keys, nodes), nodes) if directed else _mirrored(keys, nodes)
+    )
+    return Edges(adjacency, weights, self_loops, duplicates, tuple(notes))
 
 
-def both_ways(ends: NDArray[Any], nodes: int) -> NDArray[np.int64]:
-    return _ends(_both_ways(ends[0] * nodes + ends[1], None, nodes)[0], nodes)
+def undirected(adjacency: Adjacency) -> Adjacency:
+    """Each linked pair both ways, once, and sorted."""
+    if adjacency.edge_ids is None:
+        return adjacency
+    (sources, targets), nodes = adjacency.ends(), adjacency.num_nodes
+    return _mirrored(_both_ways(sources * nodes + targets, None, nodes)[0], nodes)
 
 
 def typical_weight(weights: NDArray[Any]) -> float:
@@ -63,14 +69,18 @@ def scaled_weights(weights: NDArray[Any], typical: float) -> NDArray[np.float32]
 
 def _both_ways(keys: NDArray[Any], weights: Any, nodes: int) -> tuple[NDArray[Any], Any]:
     """An edge listed once each way is no repeat, so those weights do not add up."""
-    sources, targets = np.divmod(keys, nodes)
-    doubled = None if weights is None else np.tile(weights, 2)
-    return _merged(np.concatenate([keys, targets * nodes + sources]), doubled, np.maximum)
+    both = np.empty((2, len(keys)), np.int64)
+    np.divmod(keys, nodes, out=(both[0], both[1]))  # in place: these are the largest arrays
+    both[1] *= nodes
+    both[1] += both[0]
+    both[0] = keys
+    return _merged(both.ravel(), None if weights is None else np.tile(weights, 2), np.maximum)
 
 
 def _merged(keys: NDArray[Any], weights: Any, combine: np.ufunc) -> tuple[NDArray[Any], Any]:
+    """It may sort ``keys`` in place."""
     if weights is None:
-        keys = np.sort(keys)
+        keys.sort()
     else:
         order = keys.argsort()
         keys, weights = keys[order], weights[order]
@@ -79,7 +89,8 @@ def _merged(keys: NDArray[Any], weights: Any, combine: np.ufunc) -> tuple[NDArra
     return keys[first], None if weights is None else combine.reduceat(weights, first.nonzero()[0])
 
 
-def _ends(keys: NDArray[Any], nodes: int) -> NDArray[np.int64]:
-    ends = np.empty((2, len(keys)), np.int64)
-    np.divmod(keys, nodes, out=(ends[0], ends[1]))
-    return ends
+def _mirrored(keys: NDArray[Any], nodes: int) -> Adjacency:
+    """A symmetric graph's out-edges are its in-edges."""
+    others = np.empty(len(keys), id_type(nodes, len(keys)))
+    np.remainder(keys, nodes, out=others, casting="unsafe")
+    return Adjacency(keys.searchsorted(np.arange(nodes + 1) * nodes).astype(others.dtype), others)

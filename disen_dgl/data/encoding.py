@@ -10,7 +10,9 @@ from numpy.typing import NDArray
 from scipy import sparse
 from torch import Tensor
 
+from disen_dgl.data.adjacency import Adjacency
 from disen_dgl.data.columns import Column, encode_column
+from disen_dgl.data.edges import undirected
 from disen_dgl.data.feature_files import SPARSE_SHARE
 from disen_dgl.data.raw import FeatureMatrix
 from disen_dgl.data.table import TEXT, Table, listed
@@ -22,6 +24,10 @@ class Attributes(NamedTuple):
 
     table: Table | None = None
     matrix: FeatureMatrix | None = None
+
+    def itself(self) -> "Attributes":
+        """Unlike a lambda, this can be pickled."""
+        return self
 
 
 @dataclass(frozen=True)
@@ -64,11 +70,11 @@ def fit_encoding(columns: list[Column], matrix: FeatureMatrix | None, ids: pd.In
 
 
 def encode(
-    encoding: Encoding, attributes: Attributes, ids: pd.Index, links: NDArray[Any]
+    encoding: Encoding, attributes: Attributes, ids: pd.Index, adjacency: Adjacency
 ) -> tuple[Tensor, list[str]]:
-    """The features, with notes. ``links`` has each edge both ways, sorted, as two rows."""
+    """The features, with notes."""
     if encoding.neighbours is not None:
-        return _adjacency_rows(encoding.neighbours, ids, links)
+        return _adjacency_rows(encoding.neighbours, ids, undirected(adjacency).ends())
     encoded = _column_features(encoding.columns, attributes.table)
     if encoding.matrix:
         encoded.append(_matrix_features(encoding.matrix, attributes.matrix))
@@ -115,7 +121,7 @@ def _adjacency_rows(
 ) -> tuple[Tensor, list[str]]:
     known, shape = pd.Index(neighbours, TEXT), (len(ids), len(neighbours))
     if known.equals(ids):
-        return _sparse_tensor(links, np.ones(links.shape[1], np.float32), shape, True), []
+        return sparse_tensor(links, np.ones(links.shape[1], np.float32), shape, True), []
     places = known.get_indexer(ids)
     if (places < 0).all():
         raise InputError(
@@ -127,7 +133,7 @@ def _adjacency_rows(
     cut_off = (places < 0) & (np.bincount(kept[0], minlength=len(ids)) == 0)
     note = f"{np.sum(places < 0):,} new node(s) are described by their links to known nodes"
     note += f"; {cut_off.sum():,} have no such link" * bool(cut_off.any())
-    features = _sparse_tensor(entries, np.ones(entries.shape[1], np.float32), shape, False)
+    features = sparse_tensor(entries, np.ones(entries.shape[1], np.float32), shape, False)
     return features, [f"{note}."] * bool((places < 0).any())
 
 
@@ -139,10 +145,10 @@ def _tensor(parts: list[Any]) -> Tensor:
         return torch.from_numpy(joined.toarray())
     joined.sum_duplicates()
     entries = joined.tocoo()
-    return _sparse_tensor(np.stack([entries.row, entries.col]), entries.data, joined.shape, True)
+    return sparse_tensor(np.stack([entries.row, entries.col]), entries.data, joined.shape, True)
 
 
-def _sparse_tensor(
+def sparse_tensor(
     places: NDArray[Any], values: NDArray[Any], shape: tuple[int, int], in_order: bool
 ) -> Tensor:
     indices, cells = torch.from_numpy(places).long(), torch.from_numpy(values)

@@ -31,6 +31,7 @@ class Source:
     name: str
     suffix: str
     data: bytes = field(repr=False)
+    first_line: int = 1  # above 1 for a later piece of a file
 
     def stream(self) -> io.BytesIO:
         return io.BytesIO(self.data)

@@ -30,6 +30,18 @@ def checked_ids(values: Any, origin: str) -> pd.Index:
     return ids
 
 
+def numbered(known: pd.Index, columns: list[pd.Series]) -> tuple[NDArray[Any], pd.Index]:
+    """The cells' places among the known ids, and those ids with the new ones after them."""
+    codes, ids = factorize(pd.concat([pd.Series(known), *columns], ignore_index=True))
+    if not len(known):
+        return codes, ids
+    places = np.full(len(ids), -1, codes.dtype)
+    places[codes[: len(known)]] = np.arange(len(known))
+    new = places < 0
+    places[new] = np.arange(len(known), len(ids))
+    return places[codes[len(known) :]], known.append(ids[new])
+
+
 def factorize(cells: pd.Series) -> tuple[NDArray[Any], pd.Index]:
     """Each cell's place among the distinct ones, and those, in no particular order.
 

@@ -73,8 +73,10 @@ def labels_from_array(values: Any, origin: str) -> Labels:
             return Labels(members, names)
         return Labels(np.where(members.any(axis=1), members.argmax(axis=1), UNLABELLED), names)
     values = np.ravel(values.toarray() if sparse.issparse(values) else values)
-    cells = as_text(values)
-    return _single(cells.mask(values < 0, "") if values.dtype.kind in "if" else cells, origin)
+    codes, distinct = pd.factorize(values, use_na_sentinel=False)
+    cells = as_text(distinct)
+    cells = cells.mask(distinct < 0, "") if values.dtype.kind in "if" else cells
+    return _single(cells.take(codes), origin)
 
 
 def labelled(values: NDArray[Any]) -> NDArray[np.bool_]:

@@ -3,8 +3,9 @@
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import networkx as nx
 import numpy as np
@@ -12,17 +13,19 @@ import pandas as pd
 from scipy import sparse
 
 from disen_dgl._dgl import dgl
-from disen_dgl.data import benchmarks
+from disen_dgl.data import benchmarks, cache, ogb_package
 from disen_dgl.data.building import build
-from disen_dgl.data.container import GraphData, Schema
+from disen_dgl.data.container import GraphData
 from disen_dgl.data.feature_files import attach_features
 from disen_dgl.data.files import Source, only_source, open_file, open_files
 from disen_dgl.data.node_table import NodeRows, join, read_node_table
 from disen_dgl.data.raw import Options, RawGraph
-from disen_dgl.data.readers import edge_list, linqs, markup, matrices, objects
-from disen_dgl.data.table import from_frame, read_parquet
+from disen_dgl.data.readers import edge_list, linqs, markup, matrices, objects, ogb
+from disen_dgl.data.schema import Schema
+from disen_dgl.data.table import PARQUET_SUFFIXES, from_frame, read_parquet
 from disen_dgl.errors import InputError, check_choice
 
+_LINQS = (".cites", ".content")
 _READERS: dict[str, Callable[[Source, Options], RawGraph]] = {
     ".graphml": markup.read_graphml,
     ".xml": markup.read_graphml,
@@ -54,8 +57,8 @@ def load(
     """Load a graph. The result's ``notes`` say how it was read, and what was changed.
 
     Args:
-        graph: A benchmark's name, a file, a DataFrame of edges, a networkx or DGL graph,
-            or a SciPy adjacency matrix. docs/data.md lists the names and formats.
+        graph: A benchmark's name, a file, a folder in OGB's layout, a DataFrame of edges, a
+            networkx or DGL graph, or a SciPy adjacency matrix. docs/data.md lists them.
         nodes: A node table: a file or a DataFrame.
         features: An array, or a ``.npy``, ``.npz`` or ``.json`` file.
         id, label, split: The node table's columns. Several label columns hold 0 or 1.
@@ -87,14 +90,63 @@ def options_from(**arguments: Any) -> Options:
 
 def read(graph: Any, options: Options, data_dir: Any, schema: Schema | None = None) -> GraphData:
     """``load``, by a model's ``schema`` if there is one."""
+    benchmark = graph.lower() if isinstance(graph, str) else None
+    benchmark = benchmark if benchmark in benchmarks.NAMES else None
+    name = benchmark or (Path(graph).name if _is_path(graph) else "graph")
+    if benchmark in ogb_package.NAMES:
+        graph = benchmarks.ogb_folder(name, data_dir)
+    elif benchmark:
+        graph = _Named(benchmark, data_dir)
+    folder = Path(graph).expanduser() if _is_path(graph) else None
+    if folder and ogb.is_ogb_folder(folder):
+        benchmark = "ogbn-products" if ogb.has_products_split(folder) else benchmark
+        name = "ogbn-products stand-in" if ogb.is_stand_in(folder) else name
+
+    convert = partial(_convert, name, graph, options, schema)
+    files = _files_to_cache(graph, options)
+    data = cache.cached(files, options, schema, convert) if files else convert()
+    plain = options.nodes is None and options.features is None
+    provenance = replace(data._provenance, benchmark=benchmark if plain else None)
+    return data._with(name=name, _provenance=provenance)
+
+
+class _Named(NamedTuple):
+    name: str
+    data_dir: Any
+
+
+def _is_path(value: Any) -> bool:
+    return isinstance(value, str | os.PathLike)
+
+
+def _files_to_cache(graph: Any, options: Options) -> list[Path]:
+    """All that the graph is read from, if that is files alone, and large or OGB's."""
+    given = [each for each in (graph, options.nodes, options.features) if each is not None]
+    if not given or not all(map(_is_path, given)):
+        return []
+    first, *others = (Path(each).expanduser() for each in given)
+    folder = ogb.is_ogb_folder(first)
+    files = [*(ogb.ogb_files(first) if folder else _with_companion(first)), *others]
+    if not all(map(Path.is_file, files)):
+        return []
+    large = sum(file.stat().st_size for file in files) >= cache.LARGE_BYTES
+    return files if folder or large else []
+
+
+def _with_companion(file: Path) -> list[Path]:
+    """A ``.cites`` file and its ``.content`` are read together."""
+    if file.suffix not in _LINQS:
+        return [file]
+    other = file.with_suffix(_LINQS[file.suffix == _LINQS[0]])
+    return [file, other] if other.exists() or other.suffix == ".cites" else [file]
+
+
+def _convert(name: str, graph: Any, options: Options, schema: Schema | None) -> GraphData:
     nodes = None if options.nodes is None else read_node_table(options)
-    named = isinstance(graph, str) and graph.lower() in benchmarks.NAMES
-    if named:
-        name, raw = graph.lower(), benchmarks.read_benchmark(graph.lower(), data_dir)
-    elif isinstance(graph, str | os.PathLike):
-        name, raw = Path(graph).name, _read_file(graph, options, nodes)
+    if isinstance(graph, _Named):
+        raw = benchmarks.read_benchmark(*graph)
     else:
-        name, raw = "graph", _read_object(graph, options, nodes)
+        raw = (_read_file if _is_path(graph) else _read_object)(graph, options, nodes)
     if nodes:
         raw = join(raw, nodes, options)
     if options.features is not None:
@@ -102,28 +154,25 @@ def read(graph: Any, options: Options, data_dir: Any, schema: Schema | None = No
     for role in ("id", "source", "target", "weight"):
         if getattr(options, role) and role not in raw.columns:
             raise InputError(f"--{role} names a column, but {raw.origin} has none of that kind.")
-    data = build(name, raw, options, schema)
-    plain = named and nodes is None and options.features is None
-    return replace(data, _provenance=replace(data._provenance, benchmark=name)) if plain else data
+    return build(name, raw, options, schema)
 
 
 def _read_file(path: str | os.PathLike[str], options: Options, nodes: NodeRows | None) -> RawGraph:
     file = Path(path).expanduser()
     if not file.exists() and not file.suffix and len(file.parts) == 1:
         check_choice("graph", os.fspath(path), benchmarks.NAMES, "There is no such file either.")
+    if ogb.is_ogb_folder(file):
+        return ogb.read_ogb(file)
     sources = open_files(path)
     by_suffix = {source.suffix: source for source in sources}
-    if len(sources) == 1 and file.suffix in (".cites", ".content"):
-        other = file.with_suffix(".content" if file.suffix == ".cites" else ".cites")
-        if other.exists() or other.suffix == ".cites":
-            by_suffix[other.suffix] = open_file(other)
-    if by_suffix.keys() == {".cites", ".content"} and len(sources) <= 2:
+    by_suffix.update({other.suffix: open_file(other) for other in _with_companion(file)[1:]})
+    if by_suffix.keys() == set(_LINQS) and len(sources) <= 2:
         return linqs.read_linqs(by_suffix[".cites"], by_suffix[".content"], options)
     source = only_source(sources, path)
     if source.suffix in _READERS:
         return _READERS[source.suffix](source, options)
-    if source.suffix in (".parquet", ".pq"):
-        return edge_list.read_edge_table(read_parquet(source), options, nodes)
+    if source.suffix in PARQUET_SUFFIXES:
+        return edge_list.read_edge_tables([read_parquet(source)], options, nodes)
     if source.data[:40].lstrip(b"\xef\xbb\xbf%").lower().startswith(b"matrixmarket"):
         return matrices.read_matrix_market(source, options)
     return edge_list.read_edge_text(source, options, nodes)
@@ -132,7 +181,7 @@ def _read_file(path: str | os.PathLike[str], options: Options, nodes: NodeRows |
 def _read_object(graph: Any, options: Options, nodes: NodeRows | None) -> RawGraph:
     if isinstance(graph, pd.DataFrame):
         table = from_frame(graph.reset_index(drop=not any(graph.index.names)), "the edge table")
-        return edge_list.read_edge_table(table, options, nodes)
+        return edge_list.read_edge_tables([table], options, nodes)
     if isinstance(graph, nx.Graph):
         return objects.from_networkx(graph, options)
     if sparse.issparse(graph) or isinstance(graph, np.ndarray):

@@ -11,7 +11,7 @@ from disen_dgl.data.delimited import read_delimited, settled
 from disen_dgl.data.files import open_file
 from disen_dgl.data.numbers import looks_numeric
 from disen_dgl.data.raw import Options, RawGraph
-from disen_dgl.data.table import Table, from_frame, listed, name_key, read_parquet
+from disen_dgl.data.table import PARQUET_SUFFIXES, Table, from_frame, listed, name_key, read_parquet
 from disen_dgl.errors import InputError
 
 _ID_NAMES = ("id", "node id", "node", "vertex", "vertex id")
@@ -114,7 +114,7 @@ def _open(options: Options) -> Table:
             return table
         return from_frame(options.nodes.rename_axis("id"), table.origin)
     source = open_file(options.nodes)
-    if source.suffix in (".parquet", ".pq"):
+    if source.suffix in PARQUET_SUFFIXES:
         return read_parquet(source)
     table = read_delimited(source, partial(_names_a_column, options))
     if not table.has_header and len(table.frame) and _first_row_is_header(table):

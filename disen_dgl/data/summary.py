@@ -7,7 +7,10 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from disen_dgl.data.container import GraphData
+from disen_dgl.data.edges import undirected
 from disen_dgl.data.labels import labelled
+
+_ROWS_AT_ONCE = 50_000
 
 
 def summarize(data: GraphData) -> dict[str, Any]:
@@ -16,32 +19,38 @@ def summarize(data: GraphData) -> dict[str, Any]:
     ``edges`` counts distinct undirected pairs. ``homophily`` is the share of those between
     labelled nodes whose ends share a class, or None if there are none.
     """
-    nodes, labels = data.graph.num_nodes(), data.labels.numpy()
-    ends = tuple(ids.numpy() for ids in data.graph.edges())
-    links = sparse.csr_array((np.ones(len(ends[0]), bool), ends), (nodes, nodes))
-    links = links + links.T if data.directed else links
-    pairs, known = sparse.triu(links), labelled(labels)
-    judged = known[pairs.row] & known[pairs.col]
-    first, second = labels[pairs.row[judged]], labels[pairs.col[judged]]
-    alike = (first & second).any(axis=1) if data.multilabel else first == second
+    adjacency, labels = undirected(data._adjacency), data.labels.numpy()
+    nodes, known = adjacency.num_nodes, labelled(labels)
+    links = sparse.csr_array(
+        (np.ones(adjacency.num_edges, bool), adjacency.sources, adjacency.starts), (nodes, nodes)
+    )
+    judged = alike = 0
+    for start in range(0, nodes, _ROWS_AT_ONCE):
+        pairs = links[start : start + _ROWS_AT_ONCE].tocoo()
+        kept = known[pairs.row + start] & known[pairs.col]
+        first, second = labels[pairs.row[kept] + start], labels[pairs.col[kept]]
+        alike += int(((first & second).any(axis=1) if data.multilabel else first == second).sum())
+        judged += len(first)
+    # Being symmetric, its strong components are the weak ones, and need no transpose.
+    components = connected_components(links, connection="strong")[0]
     sizes = labels.sum(0) if data.multilabel else np.bincount(labels[known], None, data.num_classes)
     return {
         "name": data.name,
         "nodes": nodes,
-        "edges": pairs.nnz,
+        "edges": adjacency.num_edges // 2,
         "directed": data.directed,
         "weighted": data.edge_weight is not None,
         "features": 0 if data.adjacency_features else data.num_features,
         "classes": data.num_classes,
         "multilabel": data.multilabel,
-        "components": int(connected_components(links, directed=False)[0]),
-        "isolated": int(np.sum(np.diff(links.indptr) == 0)),
+        "components": int(components),
+        "isolated": int(np.sum(adjacency.degrees == 0)),
         "self_loops": data.self_loops,
         "duplicates": data.duplicates,
         "unlabelled": int(np.sum(~known)),
         "train_nodes": len(data.train_nodes),
         "valid_nodes": len(data.valid_nodes),
         "test_nodes": len(data.test_nodes),
-        "homophily": float(alike.mean()) if len(alike) else None,
+        "homophily": alike / judged if judged else None,
         "class_sizes": dict(zip(data.class_names, sizes.tolist(), strict=True)),
     }

@@ -16,6 +16,7 @@ from disen_dgl.errors import InputError
 
 TEXT = pd.StringDtype("pyarrow")
 LIST_SEPARATOR = ";"
+PARQUET_SUFFIXES = (".parquet", ".pq")
 _LISTED = 8
 
 

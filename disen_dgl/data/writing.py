@@ -1,6 +1,7 @@
 """Writes results: atomically, and over an existing file only when asked."""
 
 import os
+import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,11 +11,10 @@ from typing import IO
 import pandas as pd
 
 from disen_dgl.data.formulas import guarded
-from disen_dgl.data.table import as_text
+from disen_dgl.data.table import PARQUET_SUFFIXES, as_text
 from disen_dgl.errors import InputError
 
 _SEPARATORS = {".csv": ",", ".txt": ",", "": ",", ".tsv": "\t"}
-_PARQUET = (".parquet", ".pq")
 
 
 def check_destination(path: Path, overwrite: bool) -> None:
@@ -32,7 +32,7 @@ def check_file_destination(path: Path, overwrite: bool) -> None:
 
 
 def check_table_destination(path: Path, overwrite: bool) -> None:
-    if path.suffix.lower() not in (*_SEPARATORS, *_PARQUET):
+    if path.suffix.lower() not in (*_SEPARATORS, *PARQUET_SUFFIXES):
         raise InputError(f"Cannot write {path}: end its name in .csv, .tsv or .parquet.")
     check_file_destination(path, overwrite)
 
@@ -59,11 +59,25 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
         draft.unlink(missing_ok=True)
 
 
+@contextmanager
+def new_folder(path: Path) -> Iterator[Path]:
+    """A folder that gets the name ``path`` once it is whole."""
+    draft = beside(path)
+    try:
+        draft.mkdir()
+        yield draft
+        draft.rename(path)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror or error}.") from error
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
 def write_table(frame: pd.DataFrame, path: Path, raw: bool = False, overwrite: bool = False) -> int:
     """Write a frame and its index. Returns how many cells were guarded, as in ``write_csv``."""
     check_table_destination(path, overwrite)
     with replacing(path) as file:
-        if path.suffix.lower() not in _PARQUET:
+        if path.suffix.lower() not in PARQUET_SUFFIXES:
             return write_csv(frame, file, raw, _SEPARATORS[path.suffix.lower()])
         frame.reset_index().to_parquet(file, index=False)
     return 0

@@ -81,7 +81,7 @@ def fit(
 
 def _check_labels(data: GraphData) -> None:
     if not data.class_names:
-        table = data._provenance.attributes.table
+        table = data._provenance.attributes().table
         remedy = "Pass --nodes and --label"
         if table and table.names:
             remedy = f"Name their column with --label: one of {listed(table.names, 40)}"

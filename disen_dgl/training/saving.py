@@ -7,7 +7,6 @@ therefore replaces the model in one step. docs/models.md describes the format.
 import hashlib
 import json
 import re
-import shutil
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -16,11 +15,9 @@ import safetensors.torch
 import torch
 
 from disen_dgl._version import __version__
-from disen_dgl.data.columns import Column
-from disen_dgl.data.container import Schema
-from disen_dgl.data.encoding import Encoding, MatrixRule
 from disen_dgl.data.files import parsing
-from disen_dgl.data.writing import beside, check_destination, replacing
+from disen_dgl.data.schema import NODE, Schema, schema_from_json, schema_to_json
+from disen_dgl.data.writing import check_destination, new_folder, replacing
 from disen_dgl.errors import InputError
 from disen_dgl.training.models import Network, build_model
 from disen_dgl.training.settings import Settings
@@ -28,7 +25,7 @@ from disen_dgl.training.settings import Settings
 FORMAT = 1
 _JSON = "model.json"
 _WEIGHTS = re.compile(r"weights-[0-9a-f]{12}\.safetensors")
-_NODE, _EDGE, _SET = "node", "edge", "0"  # a plain graph's one type and relation; the first set
+_SET = "0"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,15 +58,8 @@ def save(network: Network, description: Description, folder: Path, overwrite: bo
     if folder.is_dir():
         _write(network, description, folder)
         return
-    draft = beside(folder)
-    try:
-        draft.mkdir()
+    with new_folder(folder) as draft:
         _write(network, description, draft)
-        draft.rename(folder)
-    except OSError as error:
-        raise InputError(f"Cannot write {folder}: {error.strerror}.") from error
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
 
 
 def load(folder: Path) -> tuple[Network, Description]:
@@ -131,10 +121,8 @@ def _digest(stored: dict[str, Any]) -> str:
 
 
 def _stored(description: Description, weights: dict[str, Any]) -> dict[str, Any]:
-    schema = description.schema
     # A backend is chosen where a model runs, so that the model opens anywhere.
     settings = replace(description.settings, backend="auto")
-    relation = {"directed": schema.directed, "typical_weight": schema.typical_weight}
     return {
         "format": FORMAT,
         "written_by": f"disen_dgl {__version__}",
@@ -142,36 +130,19 @@ def _stored(description: Description, weights: dict[str, Any]) -> dict[str, Any]
         "settings": asdict(settings),
         "scores": description.scores,
         "target": {
-            "node_type": _NODE,
+            "node_type": NODE,
             "classes": description.classes,
             "multilabel": description.multilabel,
         },
-        "file_columns": dict(schema.columns),
-        "relations": {_EDGE: {"source": _NODE, "target": _NODE, **relation}},
-        "node_types": {_NODE: asdict(schema.encoding)},
+        **schema_to_json(description.schema),
     }
 
 
 def _description(stored: dict[str, Any]) -> Description:
-    nodes, relation = stored["node_types"][_NODE], stored["relations"][_EDGE]
-    encoding = Encoding(
-        columns=tuple(Column(**_frozen(column)) for column in nodes["columns"]),
-        matrix=nodes["matrix"] and MatrixRule(**_frozen(nodes["matrix"])),
-        neighbours=_frozen(nodes)["neighbours"],
-    )
-    schema = Schema(
-        encoding, relation["directed"], relation["typical_weight"], stored["file_columns"]
-    )
     return Description(
         settings=Settings(**stored["settings"]),
-        schema=schema,
+        schema=schema_from_json(stored),
         classes=tuple(stored["target"]["classes"]),
         multilabel=stored["target"]["multilabel"],
         scores=stored["scores"],
     )
-
-
-def _frozen(fields: dict[str, Any]) -> dict[str, Any]:
-    return {
-        key: tuple(value) if isinstance(value, list) else value for key, value in fields.items()
-    }

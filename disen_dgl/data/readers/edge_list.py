@@ -1,6 +1,8 @@
 """Edge lists: delimited text (SNAP, KONECT, Gephi, ...), Parquet and DataFrames."""
 
+import itertools
 import re
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -9,13 +11,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from disen_dgl.data.delimited import read_delimited, settled
+from disen_dgl.data.delimited import read_in_pieces, settled
 from disen_dgl.data.files import Source
-from disen_dgl.data.ids import factorize, id_order
+from disen_dgl.data.ids import id_order, numbered
 from disen_dgl.data.node_table import NodeRows
 from disen_dgl.data.numbers import looks_numeric, read_numbers
 from disen_dgl.data.raw import Options, RawGraph
-from disen_dgl.data.table import Table, listed, name_key
+from disen_dgl.data.table import TEXT, Table, listed, name_key
 from disen_dgl.errors import InputError
 
 _STEMS = [("source", "target"), ("src", "dst"), ("src", "dest"), ("source", "destination")]
@@ -27,55 +29,72 @@ _PAIRS += [("id1", "id2"), ("nodea", "nodeb")]
 WEIGHT_NAMES = ("weight", "weights", "edge weight")
 _ROWS_TO_JUDGE = 50
 _UNIX_TIMES = 10**8
+_PIECE_BYTES = 64_000_000
 
 
 def read_edge_text(source: Source, options: Options, nodes: NodeRows | None) -> RawGraph:
-    table = read_delimited(source, partial(_names_both_ends, options))
+    pieces = read_in_pieces(source, partial(_names_both_ends, options), _PIECE_BYTES)
+    table = next(pieces)
     if len(table.names) < 2:
         raise InputError(f"{source.name} has one column, but an edge list needs two.")
     if not table.has_header and len(table.frame) and _first_row_is_header(table, options, nodes):
         table = table.with_first_row_as_header()
-    table = settled(table)
+    names = table.names if table.has_header else None
+    later = (piece.headed(names) if names else piece for piece in pieces)
+    tables: Iterable[Table] = map(settled, itertools.chain([table], later))
 
     # KONECT's first line, such as "% sym posweighted", gives the kind of graph.
     konect = re.match(r"%\s*(sym|asym|bip)\s+(\w+)", table.above[0][1] if table.above else "")
     layout, weights = konect.groups() if konect else (None, None)
     if layout == "bip":
-        sides = {"1": "left " + table.text("1"), "2": "right " + table.text("2")}
-        note = "The graph is bipartite, so its ids are 'left N' and 'right N'."
-        table = replace(table, frame=table.frame.assign(**sides), notes=(*table.notes, note))
+        tables = map(_with_sides_named, tables)
     if weights == "dynamic":
         raise InputError(f"{source.name} adds and removes edges over time. Give one snapshot.")
     if weights == "unweighted" and not options.weight:
         options = replace(options, use_weights=False)
-    return replace(read_edge_table(table, options, nodes), undirected=layout in ("sym", "bip"))
+    return replace(read_edge_tables(tables, options, nodes), undirected=layout in ("sym", "bip"))
 
 
-def read_edge_table(table: Table, options: Options, nodes: NodeRows | None) -> RawGraph:
-    columns = _end_columns(table, options)
-    if not len(table.frame):
-        raise InputError(f"{table.origin} is empty: it has no edges.")
-    ends = [table.ids(columns[role]) for role in ("source", "target")]
-    codes, ids = factorize(pd.concat([*ends, *([nodes.ids] if nodes else [])], ignore_index=True))
-    order = id_order(ids)
-    codes = order.argsort()[codes[: 2 * len(table.frame)]]
-
-    rest = [name for name in table.names if name not in columns.values()]
-    weight = weight_column(table, options, [*WEIGHT_NAMES, *_unnamed_weights(table, rest)])
+def read_edge_tables(tables: Iterable[Table], options: Options, nodes: NodeRows | None) -> RawGraph:
+    """One edge list, in one or more pieces. The first decides what its columns are."""
+    pieces = iter(tables)
+    first = next(pieces)
+    columns = _end_columns(first, options)
+    if not len(first.frame):
+        raise InputError(f"{first.origin} is empty: it has no edges.")
+    rest = [name for name in first.names if name not in columns.values()]
+    weight = weight_column(first, options, [*WEIGHT_NAMES, *_unnamed_weights(first, rest)])
     columns.update({"weight": weight} if weight else {})
+
+    ids = pd.Index(nodes.ids if nodes else [], TEXT)
+    ends, weights, notes, filled = [], [], list[str](), set[str]()
+    for table in itertools.chain([first], pieces):
+        codes, ids = numbered(ids, [table.ids(columns[role]) for role in ("source", "target")])
+        ends.append(codes.reshape(2, -1))
+        weights += [read_weights(table, weight)] if weight else []
+        notes += table.notes
+        filled.update(name for name in rest if name != weight and (table.text(name) != "").any())
+    order = id_order(ids)
+    sources, targets = order.argsort().astype(codes.dtype)[np.concatenate(ends, axis=1)]
+
     roles = ", ".join(f"{role} {name!r}" for role, name in columns.items())
-    unused = [name for name in rest if name != weight and (table.text(name) != "").any()]
-    note = f"{table.origin}: {roles}" + (f"; not used: {listed(unused)}." if unused else ".")
+    unused = f"; not used: {listed(name for name in rest if name in filled)}" * bool(filled)
     return RawGraph(
-        origin=table.origin,
+        origin=first.origin,
         ids=ids[order],
-        sources=codes[: len(table.frame)],
-        targets=codes[len(table.frame) :],
-        weights=read_weights(table, weight) if weight else None,
+        sources=sources,
+        targets=targets,
+        weights=np.concatenate(weights) if weight else None,
         columns=columns,
-        edge_columns=tuple(table.names),
-        notes=(*table.notes, note),
+        edge_columns=tuple(first.names),
+        notes=(*dict.fromkeys(notes), f"{first.origin}: {roles}{unused}."),
     )
+
+
+def _with_sides_named(table: Table) -> Table:
+    sides = {"1": "left " + table.text("1"), "2": "right " + table.text("2")}
+    note = "The graph is bipartite, so its ids are 'left N' and 'right N'."
+    return replace(table, frame=table.frame.assign(**sides), notes=(*table.notes, note))
 
 
 def weight_column(table: Table, options: Options, usual: list[str]) -> str | None:

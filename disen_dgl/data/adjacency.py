@@ -1,0 +1,72 @@
+"""A graph's edges in their most compact form, which may lie in a memory-mapped file."""
+
+import functools
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from disen_dgl._dgl import Graph, cached_on, dgl, unrestricted
+
+
+@dataclass(frozen=True, eq=False)
+class Adjacency:
+    """In-edges, grouped by destination (CSC). An edge's *place* is its index in ``sources``.
+
+    Attributes:
+        edge_ids: By place, the edge's id in ``graph``. None if the graph is undirected and
+            sorted: the edge with that place as its id is then the reverse one, of equal weight.
+    """
+
+    starts: NDArray[Any]
+    sources: NDArray[Any]
+    edge_ids: NDArray[Any] | None = None
+
+    @property
+    def num_nodes(self) -> int:
+        return len(self.starts) - 1
+
+    @property
+    def num_edges(self) -> int:
+        return len(self.sources)
+
+    def ends(self) -> NDArray[np.int64]:
+        """Sources and destinations as two rows, by edge id."""
+        ends = np.empty((2, self.num_edges), np.int64)
+        owners = np.repeat(np.arange(self.num_nodes, dtype=self.sources.dtype), self.degrees)
+        if self.edge_ids is None:
+            ends[0], ends[1] = owners, self.sources
+        else:
+            ends[0, self.edge_ids], ends[1, self.edge_ids] = self.sources, owners
+        return ends
+
+    @functools.cached_property
+    def degrees(self) -> NDArray[Any]:
+        return np.diff(self.starts)
+
+    @functools.cached_property
+    def graph(self) -> Graph:
+        """With int64 ids, on which all of DGL's samplers are safe."""
+        graph = dgl.graph(tuple(torch.from_numpy(self.ends())), num_nodes=self.num_nodes)
+        cached_on(graph, "adjacency", lambda: Adjacency(self.starts, self.sources, self.edge_ids))
+        return graph
+
+
+def id_type(nodes: int, edges: int) -> type[np.integer[Any]]:
+    return np.int32 if max(nodes, edges) < 2**31 else np.int64
+
+
+def adjacency_from_ends(sources: NDArray[Any], destinations: NDArray[Any], nodes: int) -> Adjacency:
+    dtype, order = id_type(nodes, len(sources)), destinations.argsort(kind="stable")
+    starts = np.append(0, np.bincount(destinations, minlength=nodes).cumsum())
+    return Adjacency(starts.astype(dtype), sources[order].astype(dtype), order.astype(dtype))
+
+
+def adjacency_of(graph: Graph) -> Adjacency:
+    def build() -> Adjacency:
+        sources, destinations = (ends.cpu().numpy() for ends in unrestricted(graph).edges())
+        return adjacency_from_ends(sources, destinations, graph.num_nodes())
+
+    return cached_on(graph, "adjacency", build)

@@ -1,0 +1,144 @@
+"""Keeps large graphs converted, as memory-mapped arrays in the user's cache folder.
+
+An entry is one reading of some files. Those of the same files share a folder and a lock.
+"""
+
+import hashlib
+import json
+import logging
+import shutil
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import filelock
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.feather
+import torch
+
+from disen_dgl._version import __version__
+from disen_dgl.data.adjacency import Adjacency
+from disen_dgl.data.container import GraphData, Provenance
+from disen_dgl.data.encoding import Attributes, sparse_tensor
+from disen_dgl.data.fetching import cache_folder
+from disen_dgl.data.raw import Options
+from disen_dgl.data.schema import Schema, schema_from_json, schema_to_json
+from disen_dgl.data.writing import new_folder
+from disen_dgl.errors import InputError
+
+FORMAT = 1
+LARGE_BYTES = 50_000_000  # smaller files are read in a few seconds
+_ABOUT, _IDS = "about.json", "ids.arrow"
+_PLAIN_FIELDS = ("self_loops", "duplicates")
+_TEXT_FIELDS = ("class_names", "notes")
+_TENSOR_FIELDS = ("labels", "train_nodes", "valid_nodes", "test_nodes", "edge_weight")
+_COLUMN_OPTIONS = ("id", "source", "target", "weight", "header")
+_log = logging.getLogger(__name__)
+
+
+def cached(
+    files: Sequence[Path], options: Options, schema: Schema | None, convert: Callable[[], GraphData]
+) -> GraphData:
+    """What ``convert`` makes of the files, unless an entry already has it."""
+    folder = cache_folder() / "graphs" / _digest([str(file.resolve()) for file in files])
+    # A copy can keep the time of the last edit, but not that of the last change of any kind.
+    stats = [(each.st_size, each.st_mtime_ns, each.st_ctime_ns) for each in map(Path.stat, files)]
+    stamp = _digest([FORMAT, __version__, stats])
+    asked = asdict(replace(options, nodes=None, features=None))
+    entry = folder / f"{stamp}-{_digest([asked, schema and schema_to_json(schema)])}"
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        lock = filelock.FileLock(folder / "lock").acquire()
+    except OSError as error:
+        _log.info("Cannot keep the graph in %s (%s): reading it afresh.", folder, error.strerror)
+        return convert()
+    with lock:
+        for candidate in sorted(folder.glob(f"{stamp}-*")) if schema else [entry]:
+            found = _open_if_whole(candidate, convert)
+            if found and (candidate == entry or _serves(*found, asked, schema)):
+                return found[0] if candidate == entry else found[0]._with(notes=())
+        for old in filter(Path.is_dir, folder.iterdir()):
+            if old == entry or not old.name.startswith(stamp):
+                shutil.rmtree(old)
+        _log.info("Converting the graph, once, into %s.", folder)
+        data = convert()
+        try:
+            with new_folder(entry) as draft:
+                _write(data, asked, draft)
+        except InputError as error:
+            _log.info("%s The graph will be read afresh next time.", error)
+            return data
+        return _open(entry, convert)[0]
+
+
+def _serves(
+    data: GraphData, stored: dict[str, Any], asked: dict[str, Any], schema: Schema | None
+) -> bool:
+    """Whether an entry, such as that of training, has the graph as a model would read it."""
+    same_columns = all(asked[name] in (None, stored[name]) for name in _COLUMN_OPTIONS)
+    return same_columns and data._provenance.schema == schema
+
+
+def _digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def _write(data: GraphData, asked: dict[str, Any], folder: Path) -> None:
+    adjacency, features = data._adjacency, data.features
+    arrays = {
+        **{name: getattr(data, name) for name in _TENSOR_FIELDS},
+        **{name: getattr(adjacency, name) for name in ("starts", "sources", "edge_ids")},
+        "features": features.values() if features.is_sparse else features,
+        "feature_places": features.indices() if features.is_sparse else None,
+        "listed_weights": data._provenance.weights,
+    }
+    arrays = {name: np.asarray(values) for name, values in arrays.items() if values is not None}
+    for name, values in arrays.items():
+        np.save(folder / name, values)
+    pyarrow.feather.write_feather(pa.table({"id": pa.array(data.ids)}), folder / _IDS)
+    about = {
+        "format": FORMAT,
+        "options": asked,
+        "arrays": list(arrays),
+        **{name: getattr(data, name) for name in ("name", *_PLAIN_FIELDS, *_TEXT_FIELDS)},
+        **schema_to_json(data._provenance.schema),
+    }
+    (folder / _ABOUT).write_text(json.dumps(about))
+
+
+def _open_if_whole(
+    folder: Path, convert: Callable[[], GraphData]
+) -> tuple[GraphData, dict[str, Any]] | None:
+    try:
+        return _open(folder, convert)
+    except (OSError, ValueError, EOFError):  # absent, or cut short by a cleaner or a crash
+        return None
+
+
+def _open(folder: Path, convert: Callable[[], GraphData]) -> tuple[GraphData, dict[str, Any]]:
+    """The graph, and the options that it was read with."""
+    about = json.loads((folder / _ABOUT).read_text())
+    # Copy on write: processes share the pages, and no edit reaches the files.
+    arrays = {name: np.asarray(np.load(folder / f"{name}.npy", "c")) for name in about["arrays"]}
+    ids = pd.Index(pd.arrays.ArrowStringArray(pyarrow.feather.read_table(folder / _IDS)["id"]))
+    schema, features = schema_from_json(about), torch.from_numpy(arrays["features"])
+    if "feature_places" in arrays:
+        shape = (len(ids), schema.encoding.width)
+        features = sparse_tensor(arrays["feature_places"], arrays["features"], shape, True)
+    fields: dict[str, Any] = {
+        **{name: about[name] for name in ("name", *_PLAIN_FIELDS)},
+        **{name: tuple(about[name]) for name in _TEXT_FIELDS},
+        **{n: torch.from_numpy(arrays[n]) if n in arrays else None for n in _TENSOR_FIELDS},
+    }
+    provenance = Provenance(schema, partial(_attributes, convert), arrays.get("listed_weights"))
+    adjacency = Adjacency(arrays["starts"], arrays["sources"], arrays.get("edge_ids"))
+    data = GraphData(ids=ids, graph=adjacency, features=features, _provenance=provenance, **fields)
+    return data, about["options"]
+
+
+def _attributes(convert: Callable[[], GraphData]) -> Attributes:
+    return convert()._provenance.attributes()

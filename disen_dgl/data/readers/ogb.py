@@ -1,0 +1,143 @@
+"""OGB's folder layout for node classification. Its pickled ``processed`` files are not opened."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+from numpy.typing import NDArray
+
+from disen_dgl.data import limits
+from disen_dgl.data.files import open_file, parsing
+from disen_dgl.data.ids import numbered_ids
+from disen_dgl.data.labels import labels_from_array
+from disen_dgl.data.raw import FeatureMatrix, RawGraph, Split
+from disen_dgl.data.stand_in import MARKER
+from disen_dgl.errors import InputError
+
+_BLOCK_BYTES = 1 << 24
+_PARTS = ("train", "valid", "test")
+
+
+def is_ogb_folder(folder: Path) -> bool:
+    return (folder / "raw").is_dir() and (folder / "split").is_dir()
+
+
+def ogb_files(folder: Path) -> list[Path]:
+    return sorted([*folder.glob("raw/**/*.csv.gz"), *folder.glob("split/**/*.csv.gz")])
+
+
+def has_products_split(folder: Path) -> bool:
+    return (folder / "split/sales_ranking").is_dir()
+
+
+def is_stand_in(folder: Path) -> bool:
+    return (folder / MARKER).exists()
+
+
+def read_ogb(folder: Path) -> RawGraph:
+    raw = folder / "raw"
+    nodes = _count(raw / "num-node-list.csv.gz")
+    labels = _numbers(raw / "node-label.csv.gz", np.float32, nodes, width=1)
+    sources, targets = _edges(raw, nodes, nodes)
+    note = "This is a generated stand-in. Its accuracy says nothing of the real ogbn-products."
+    return RawGraph(
+        origin=folder.name,
+        ids=numbered_ids(nodes),
+        sources=sources,
+        targets=targets,
+        undirected=has_products_split(folder),  # OGB lists those edges once, and adds the rest
+        matrix=_features(raw, nodes),
+        labels=labels_from_array(labels, str(raw / "node-label.csv.gz")),
+        split=_split(_split_folder(folder), nodes),
+        notes=(note,) * is_stand_in(folder),
+    )
+
+
+def _edges(folder: Path, sources: int, targets: int) -> NDArray[Any]:
+    path, rows = folder / "edge.csv.gz", _count(folder / "num-edge-list.csv.gz")
+    dtype = np.int32 if max(sources, targets) < 2**31 else np.int64
+    ends = _numbers(path, dtype, rows, width=2).T
+    for ids, nodes in zip(ends, (sources, targets), strict=True):
+        _check_ids(path, ids, nodes)
+    return ends
+
+
+def _features(folder: Path, nodes: int) -> FeatureMatrix | None:
+    path = folder / "node-feat.csv.gz"
+    if not path.exists():
+        return None
+    values = _numbers(path, np.float32, nodes)
+    finite = np.isfinite(values).all(axis=1)
+    if not finite.all():
+        raise InputError(f"{path}, line {finite.argmin() + 1}: a feature is blank or not finite.")
+    return FeatureMatrix(values)
+
+
+def _split_folder(folder: Path) -> Path:
+    found = [path for path in (folder / "split").iterdir() if path.is_dir()]
+    if len(found) != 1:
+        raise InputError(f"{folder / 'split'} must hold one folder, and holds {len(found)}.")
+    return found[0]
+
+
+def _split(folder: Path, nodes: int) -> Split:
+    parts = []
+    for path in (folder / f"{name}.csv.gz" for name in _PARTS):
+        parts.append(np.concatenate([np.empty((0, 1), int), *_chunks(path, np.int64, 1)]).ravel())
+        _check_ids(path, parts[-1], nodes)
+    return Split(*parts)
+
+
+def _check_ids(path: Path, ids: NDArray[Any], nodes: int) -> None:
+    if len(ids) and not 0 <= ids.min() <= ids.max() < nodes:
+        line = np.argmax((ids < 0) | (ids >= nodes))
+        raise InputError(f"{path}, line {line + 1}: {ids[line]} is no node from 0 to {nodes - 1}.")
+
+
+def _count(path: Path) -> int:
+    text = open_file(path).text().strip()
+    if not text.isdecimal():
+        raise InputError(f"{path} must hold one count, for one graph, not {text[:40]!r}.")
+    return int(text)
+
+
+def _numbers(path: Path, dtype: Any, rows: int, width: int | None = None) -> NDArray[Any]:
+    """A table with as many rows as the folder declares."""
+    values, filled = np.empty((0, width or 0), dtype), 0
+    for chunk in _chunks(path, dtype, width):
+        if not filled:
+            limits.check_unpacked(str(path), rows * chunk.shape[1], path.stat().st_size)
+            values = np.empty((rows, chunk.shape[1]), dtype)
+        if filled + len(chunk) > rows:
+            raise InputError(f"{path} has more than the {rows:,} rows that its folder declares.")
+        values[filled : filled + len(chunk)] = chunk
+        filled += len(chunk)
+    if filled < rows:
+        raise InputError(f"{path} has {filled:,} rows, not {rows:,}. Get a new copy.")
+    return values
+
+
+def _chunks(path: Path, dtype: Any, width: int | None) -> Iterator[NDArray[Any]]:
+    if not path.is_file():
+        raise InputError(f"{path} is missing. Get the whole data set again.")
+    with parsing(path):
+        start = pa.input_stream(path).read(_BLOCK_BYTES)
+        if not start.strip():
+            return
+        columns = width or start.partition(b"\n")[0].count(b",") + 1
+        limits.check_limit(f"columns in {path}", columns, limits.COLUMNS)
+        types = {str(place): pa.from_numpy_dtype(dtype) for place in range(columns)}
+        blanks = ["", "nan"] if dtype == np.float32 else []
+        unpacked = 0
+        for batch in pyarrow.csv.open_csv(
+            pa.input_stream(path),
+            pyarrow.csv.ReadOptions(column_names=list(types), block_size=_BLOCK_BYTES),
+            pyarrow.csv.ParseOptions(ignore_empty_lines=dtype != np.float32),
+            pyarrow.csv.ConvertOptions(column_types=types, null_values=blanks),
+        ):
+            unpacked += batch.num_rows * columns
+            limits.check_unpacked(str(path), unpacked, path.stat().st_size)
+            yield np.array([each.to_numpy(zero_copy_only=False) for each in batch.columns]).T
