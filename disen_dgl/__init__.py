@@ -10,6 +10,7 @@ from disen_dgl.errors import InputError
 if TYPE_CHECKING:
     from disen_dgl import spectral
     from disen_dgl.data.loading import load
+    from disen_dgl.data.stand_in import write_stand_in
     from disen_dgl.data.summary import summarize
     from disen_dgl.factors.spectra import model_spectrum
     from disen_dgl.nn.conv import DisenConv
@@ -31,6 +32,7 @@ __all__ = [
     "spectral",
     "spectrum_page",
     "summarize",
+    "write_stand_in",
 ]
 
 # Loaded on first use, so that `disen --help` and `disen doctor` do not depend on torch.
@@ -44,6 +46,7 @@ _HOMES = {
     "route": "routing.frontend",
     "spectrum_page": "report.spectrum_page",
     "summarize": "data.summary",
+    "write_stand_in": "data.stand_in",
 }
 
 

@@ -4,18 +4,25 @@ Importing this module arms the workarounds, so that a user's own ``import dgl`` 
 them too. DGL and torch are loaded only by ``from disen_dgl._dgl import dgl``.
 """
 
+import contextlib
 import copy
+import functools
 import importlib
 import os
 import sys
 import warnings
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from types import ModuleType
 from typing import Any, TypeAlias, TypeVar
 
 Graph: TypeAlias = Any  # a dgl.DGLGraph or block; DGL ships no type information
 _Value = TypeVar("_Value")
+
+CUDA_DGL_INSTALL = (
+    "conda env create -f environment-cuda.yml, or pip install torch==2.4.0 dgl==2.4.0 "
+    "-f https://data.dgl.ai/wheels/torch-2.4/cu121/repo.html"
+)
 
 
 class _GraphBoltLoader(SourceFileLoader):
@@ -64,6 +71,33 @@ def __getattr__(name: str) -> Any:
 def graphbolt_error() -> str | None:
     """Why GraphBolt was left empty, if it was."""
     return getattr(sys.modules.get("dgl.graphbolt"), "load_error", None)
+
+
+@functools.cache
+def has_cuda() -> bool:
+    """Whether this build of DGL can keep a graph on a GPU of this machine."""
+    dgl = __getattr__("dgl")
+    if not importlib.import_module("torch").cuda.is_available():
+        return False
+    try:
+        dgl.graph(([0], [0])).to("cuda")
+    except dgl.DGLError:
+        return False
+    return True
+
+
+@contextlib.contextmanager
+def seeded_sampling(seed: int | None) -> Iterator[None]:
+    """On one thread: which random stream another gets depends on which of them started first."""
+    dgl = __getattr__("dgl")
+    threads = dgl.utils.get_num_threads()
+    try:
+        if seed is not None:
+            dgl.utils.set_num_threads(1)
+            dgl.seed(seed)
+        yield
+    finally:
+        dgl.utils.set_num_threads(threads)
 
 
 def cached_on(graph: Graph, key: Hashable, build: Callable[[], _Value]) -> _Value:

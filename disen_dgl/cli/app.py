@@ -1,6 +1,7 @@
 """Gathers the commands, and turns a user's mistake into a short message."""
 
 import io
+import logging
 import sys
 from typing import NoReturn
 
@@ -26,9 +27,17 @@ for command in (train, predict, embed, spectrum, info, doctor):
     app.command()(command)
 
 
+class _Notes(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        say([record.getMessage()])
+
+
 def main() -> NoReturn:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # class names may be in any script
+    library, notes = logging.getLogger("disen_dgl"), _Notes()
+    library.setLevel(logging.INFO)
+    library.addHandler(notes)
     try:
         sys.exit(app(sys.argv[1:] or ["--help"], prog_name="disen", standalone_mode=False))
     except typer.TyperException as error:
@@ -39,6 +48,8 @@ def main() -> NoReturn:
         _fail("There is not enough memory for this graph with these settings.")
     except ImportError as error:
         _fail(f"The install is broken ({error}). Run: disen doctor")
+    finally:
+        library.removeHandler(notes)
 
 
 def _fail(message: str, status: int = 1) -> NoReturn:

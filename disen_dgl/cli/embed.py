@@ -14,6 +14,7 @@ def embed(
     output: options.Output = None,
     only: options.Only = None,
     only_file: options.OnlyFile = None,
+    device: options.Device = None,
     raw: options.Raw = False,
     overwrite: options.Overwrite = False,
 ) -> None:
@@ -21,5 +22,7 @@ def embed(
     from disen_dgl import load_model
 
     check_output(output, overwrite)
-    frame = load_model(model).embed(graph, only=chosen_ids(only, only_file), **reading)
+    frame = load_model(model).embed(
+        graph, only=chosen_ids(only, only_file), device=device, **reading
+    )
     write_output(frame, output, raw, overwrite)

@@ -12,7 +12,7 @@ import typer
 GraphName = Annotated[
     str,
     typer.Argument(
-        metavar="GRAPH", help="A file, or karate, cora, citeseer, pubmed, blogcatalog, ppi or pos."
+        metavar="GRAPH", help="A file, a folder, or a name such as karate, cora or ogbn-products."
     ),
 ]
 ModelPath = Annotated[Path, typer.Argument(metavar="MODEL", help="What train --out saved.")]
@@ -24,6 +24,7 @@ Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace what is al
 Raw = Annotated[
     bool, typer.Option("--raw", help="Do not guard cells that a spreadsheet would run.")
 ]
+Device = Annotated[str | None, typer.Option(help="cpu (the default), cuda, cuda:N or auto.")]
 Only = Annotated[list[str] | None, typer.Option(metavar="ID", help="Only this node. Repeatable.")]
 OnlyFile = Annotated[Path | None, typer.Option(help="Only the nodes of a file, one id a line.")]
 
@@ -53,7 +54,6 @@ _HOW = {
     "categorical": _column("Take it as categories.", repeatable=True),
     "directed": Annotated[bool | None, typer.Option("--directed", help="Keep edges one-way.")],
 }
-MODEL_READING = tuple(_WHERE)
 
 
 def reads_graph(command: Callable[..., None]) -> Callable[..., None]:

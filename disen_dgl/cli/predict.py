@@ -19,6 +19,7 @@ def predict(
     ] = False,
     only: options.Only = None,
     only_file: options.OnlyFile = None,
+    device: options.Device = None,
     raw: options.Raw = False,
     overwrite: options.Overwrite = False,
 ) -> None:
@@ -27,5 +28,7 @@ def predict(
 
     check_output(output, overwrite)
     ids = chosen_ids(only, only_file)
-    frame = load_model(model).predict(graph, only=ids, probabilities=probabilities, **reading)
+    frame = load_model(model).predict(
+        graph, only=ids, probabilities=probabilities, device=device, **reading
+    )
     write_output(frame, output, raw, overwrite)

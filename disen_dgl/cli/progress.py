@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from disen_dgl.training.loop import Epoch
 
 _EPOCHS_A_LINE = 50
+_LONG_EPOCH_SECONDS = 5
 
 
 @contextmanager
@@ -23,9 +24,10 @@ def epoch_progress(first_seed: int, runs: int) -> Iterator[Callable[["Epoch"], N
             f"run {epoch.seed - first_seed + 1}/{runs}, epoch {epoch.number}: "
             f"loss {epoch.train_loss:.4f}, validation {epoch.valid_score:.4f}"
         )
+        slow = epoch.seconds > _LONG_EPOCH_SECONDS
         if console.is_terminal:
             status.update(line)
-        elif epoch.number == 1 or epoch.number % _EPOCHS_A_LINE == 0:
+        elif epoch.number == 1 or epoch.number % _EPOCHS_A_LINE == 0 or slow:
             print(line, file=sys.stderr)
 
     with console.status(

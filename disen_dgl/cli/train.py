@@ -1,13 +1,14 @@
 """``disen train``."""
 
 import json
+import os
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from disen_dgl.cli.options import AsJson, GraphName, Overwrite, printable, reads_graph, say
+from disen_dgl.cli.options import AsJson, Device, GraphName, Overwrite, printable, reads_graph, say
 from disen_dgl.cli.progress import epoch_progress
 
 if TYPE_CHECKING:
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 
 
 _CLASSES_SHOWN = 50
+_INTERRUPTED = 130  # as a shell reports Ctrl-C
 
 
 @reads_graph
@@ -34,7 +36,19 @@ def train(
     ] = None,
     channels: Annotated[int | None, typer.Option(help="The number of channels, K.")] = None,
     epochs: Annotated[int | None, typer.Option(help="The most epochs of a run.")] = None,
-    backend: Annotated[str | None, typer.Option(help="auto (the default), numba or dgl.")] = None,
+    fanout: Annotated[
+        str | None,
+        typer.Option(
+            metavar="15,10,5", help="Sample this many neighbours in each layer; or 'full'."
+        ),
+    ] = None,
+    batch_size: Annotated[int | None, typer.Option(help="Training nodes in a batch.")] = None,
+    workers: Annotated[int, typer.Option(help="Processes that sample batches.")] = 0,
+    backend: Annotated[
+        str | None, typer.Option(help="auto (the default), numba, triton or dgl.")
+    ] = None,
+    device: Device = None,
+    resume: Annotated[bool, typer.Option("--resume", help="Go on from MODEL.checkpoint.")] = False,
     metric: Annotated[
         str | None, typer.Option(help="accuracy, micro-f1, macro-f1, roc-auc or average-precision.")
     ] = None,
@@ -48,6 +62,9 @@ def train(
 ) -> None:
     """Train a node classifier and print its scores."""
     from disen_dgl import fit, load
+    from disen_dgl.training.devices import choose_device
+    from disen_dgl.training.fitting import Interrupted
+    from disen_dgl.training.loop import DivergenceError
     from disen_dgl.training.recipes import parse_assignments
     from disen_dgl.training.saving import check_model_destination
 
@@ -55,21 +72,49 @@ def train(
         "model": model,
         "channels": channels,
         "epochs": epochs,
+        "fanout": fanout,
+        "batch_size": batch_size,
         "backend": backend,
         "metric": metric,
     }
     settings = parse_assignments(assignments or [])
     settings.update({name: value for name, value in flags.items() if value is not None})
-    if out:
+    choose_device(device)
+    checkpoint = out and _checkpoint_beside(out)
+    if out and checkpoint:
+        if overwrite and not resume:
+            checkpoint.unlink(missing_ok=True)
+        # Ctrl-C leaves the best model so far there, which resuming is meant to replace.
+        overwrite = overwrite or (resume and checkpoint.exists())
         check_model_destination(out, overwrite)
     data = load(graph, **reading)
     say(data.notes)
-    with epoch_progress(seed, runs) as show:
-        result = fit(data, seed, runs=runs, recipe=recipe, on_epoch=show, **settings)
-    if out:
+    running = {"device": device, "workers": workers, "checkpoint": checkpoint, "resume": resume}
+    try:
+        with epoch_progress(seed, runs) as show:
+            result = fit(data, seed, runs=runs, recipe=recipe, on_epoch=show, **running, **settings)
+    except Interrupted as stop:
+        if out and stop.model:
+            stop.model.save(out, overwrite)
+            say([f"Stopped, and saved the best model so far as {out}. --resume goes on."])
+        else:
+            say(["Stopped before the first epoch ended." if out else "Stopped."])
+        raise typer.Exit(_INTERRUPTED) from None
+    except DivergenceError:
+        if checkpoint:
+            checkpoint.unlink(missing_ok=True)
+        raise
+    if out and checkpoint:
         result.model.save(out, overwrite)
+        checkpoint.unlink(missing_ok=True)
         say([f"Saved the model as {out}."])
     print(json.dumps(_report(data.name, result)) if as_json else _summary(data.name, result))
+
+
+def _checkpoint_beside(model: Path) -> Path:
+    """Or within, if the model's folder exists and may be the only one that we can write to."""
+    within = model.is_dir() and not os.access(model.resolve().parent, os.W_OK)
+    return model / "training.checkpoint" if within else Path(f"{model.resolve()}.checkpoint")
 
 
 def _report(graph: str, result: "Result") -> dict[str, Any]:
@@ -100,7 +145,10 @@ def _report(graph: str, result: "Result") -> dict[str, Any]:
 def _summary(graph: str, result: "Result") -> str:
     runs = len(result.runs)
     backend = f", backend {result.backend}" if result.backend else ""
-    added = [name for name in ("consistency", "skip") if getattr(result.settings, name)]
+    extras = ("consistency", "skip") if result.backend else ("consistency",)
+    added = [name for name in extras if getattr(result.settings, name)]
+    fanout = ",".join(map(str, result.settings.fanout))
+    backend += f", fan-out {fanout}" * bool(fanout)
     additions = f" with {' and '.join(added)}" if added else ""
     lines = [
         f"{result.settings.model} on {graph} (recipe {result.recipe}{additions}{backend}): "

@@ -50,7 +50,7 @@ def model_spectrum(model: TrainedModel, data: GraphData, spectrum: Spectrum) -> 
     if not isinstance(model, TrainedModel) or not isinstance(data, GraphData):
         raise InputError("model_spectrum takes what fit or load_model, and load, return.")
     own, network = model._prepare(data), model.network
-    inputs = (own.graph, own.features, own.edge_weight)
+    inputs = (own.graph, own.features, own.edge_weight if model.settings.edge_weights else None)
     with evaluating(network):
         logits, hidden = network(*inputs), network.embed(*inputs).flatten(1)
         p = network.edge_probabilities(*inputs) if isinstance(network, DisenGCN) else None

@@ -5,15 +5,21 @@ with weights go through ``Projection``, so that sparse features stay sparse.
 """
 
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from disen_dgl._dgl import Graph, cached_on, dgl
-from disen_dgl.nn.features import Projection, dropout, normalize_rows
+from disen_dgl.nn.features import Projection, dropout, first_rows, normalize_rows
+from disen_dgl.nn.steps import Step, row_by_row
 
 BASELINES = ("gcn", "gat", "sage", "sgc", "mlp")
+# On a block, GCN and SGC need its sources' degrees in the whole graph, under this name.
+DEGREES = "degrees"
 
 
 class Baseline(nn.Module):
@@ -55,20 +61,50 @@ class Baseline(nn.Module):
             stack = [_Propagation(*pair, hops={"gcn": 1, "mlp": 0}[kind]) for pair in widths]
         self.layers = nn.ModuleList(stack)
 
-    def forward(self, graph: Graph, feat: Tensor, edge_weight: Tensor | None = None) -> Tensor:
+    def forward(self, graph: Any, feat: Tensor, edge_weight: Any = None) -> Tensor:
+        """On a graph, or on a list of blocks and one of their weights: a block for each hop."""
         return self._output(len(self.layers), graph, feat, edge_weight)
 
-    def embed(self, graph: Graph, feat: Tensor, edge_weight: Tensor | None = None) -> Tensor:
+    def embed(self, graph: Any, feat: Tensor, edge_weight: Any = None) -> Tensor:
         """The last hidden layer, or the logits if there is none, as one channel."""
         return self._output(max(len(self.layers) - 1, 1), graph, feat, edge_weight)[:, None]
 
-    def _output(self, layers: int, graph: Graph, feat: Tensor, weight: Tensor | None) -> Tensor:
-        hidden = dropout(normalize_rows(feat, self.feature_norm), self.input_dropout, self.training)
-        for depth, layer in enumerate(itertools.islice(self.layers, layers)):
-            if depth:
-                hidden = dropout(self.activation(hidden), self.dropout, self.training)
-            hidden = layer(graph, hidden, weight)
+    def _steps(self, embedding: bool = False) -> list[Step]:
+        """For the logits, or for what ``embed`` gives."""
+        layers = max(len(self.layers) - 1, 1) if embedding else len(self.layers)
+        *steps, last = self._layer_steps(layers)
+        return [*steps, replace(last, output=lambda rows: rows[:, None] if embedding else rows)]
+
+    def _output(self, layers: int, graph: Any, hidden: Tensor, weight: Any) -> Tensor:
+        graphs, weights = (
+            iter(each) if isinstance(each, list | tuple) else itertools.repeat(each)
+            for each in (graph, weight)
+        )
+        for step in self._layer_steps(layers):
+            edges = (next(graphs), next(weights)) if step.crosses_edges else (None, None)
+            hidden = step.apply(edges[0], hidden, edges[1])
         return hidden
+
+    def _layer_steps(self, layers: int) -> Iterator[Step]:
+        for depth, layer in enumerate(itertools.islice(self.layers, layers)):
+            prepare = self._between_layers if depth else self._before_layers
+            if isinstance(layer, _Propagation):
+                yield from layer.steps(prepare)
+            else:
+                yield Step(partial(_prepared, prepare, layer))
+
+    def _before_layers(self, feat: Tensor) -> Tensor:
+        return dropout(normalize_rows(feat, self.feature_norm), self.input_dropout, self.training)
+
+    def _between_layers(self, hidden: Tensor) -> Tensor:
+        return dropout(self.activation(hidden), self.dropout, self.training)
+
+
+def _prepared(
+    prepare: Callable[[Tensor], Tensor], layer: Any, graph: Graph, rows: Tensor, weight: Any
+) -> Tensor:
+    hidden: Tensor = layer(graph, prepare(rows), weight)
+    return hidden
 
 
 class _Propagation(nn.Module):
@@ -84,18 +120,27 @@ class _Propagation(nn.Module):
             for norm in ("both", "none")
         )
 
-    def forward(self, graph: Graph, feat: Tensor, weight: Tensor | None) -> Tensor:
-        hidden: Tensor = self.fc(feat)
-        if self.hops:
-            looped, conv, entries = _with_self_loops(graph), self.conv, None
-            if weight is not None:
-                # GraphConv's own normalisation counts edges and ignores their weights.
-                entries = torch.cat([weight, weight.new_ones(graph.num_nodes())])
-                scale = dgl.ops.copy_e_sum(looped, entries).rsqrt()
-                conv, entries = self.weighted_conv, entries * dgl.ops.u_mul_v(looped, scale, scale)
-            for _ in range(self.hops):
-                hidden = conv(looped, hidden, edge_weight=entries)
-        return hidden + self.bias
+    def steps(self, prepare: Callable[[Tensor], Tensor]) -> list[Step]:
+        if not self.hops:
+            return [row_by_row(lambda rows: self.fc(prepare(rows)) + self.bias)]
+        last = Step(lambda *arguments: self._hop(*arguments) + self.bias)
+        first = row_by_row(lambda rows: self.fc(prepare(rows)))
+        return [first, *[Step(self._hop)] * (self.hops - 1), last]
+
+    def _hop(self, graph: Graph, hidden: Tensor, weight: Tensor | None) -> Tensor:
+        looped, conv, entries = _with_self_loops(graph), self.conv, None
+        if weight is not None or graph.is_block:
+            # GraphConv's own normalisation counts the edges that it sees, and not their weights.
+            entries = hidden.new_ones(looped.num_edges())
+            entries[: graph.num_edges()] = 1 if weight is None else weight
+            if graph.is_block:
+                sent, received = graph.srcdata[DEGREES].rsqrt().T.contiguous()
+            else:
+                sent = received = dgl.ops.copy_e_sum(looped, entries).rsqrt()
+            scale = dgl.ops.u_mul_v(looped, sent, received[: graph.num_dst_nodes()])
+            conv, entries = self.weighted_conv, entries * scale
+        propagated: Tensor = conv(looped, hidden, edge_weight=entries)
+        return propagated
 
 
 class _Attention(nn.Module):
@@ -107,7 +152,7 @@ class _Attention(nn.Module):
         self.conv.fc = Projection(in_feats, out_feats, bias=False)
 
     def forward(self, graph: Graph, feat: Tensor, weight: Tensor | None) -> Tensor:
-        heads: Tensor = self.conv(_with_self_loops(graph), feat)
+        heads: Tensor = self.conv(_with_self_loops(graph), _sliceable(graph, feat))
         return heads.flatten(1)
 
 
@@ -122,15 +167,23 @@ class _MeanAggregation(nn.Module):
 
     def forward(self, graph: Graph, feat: Tensor, weight: Tensor | None) -> Tensor:
         feat = feat.to_dense() if self.needs_dense else feat
-        hidden: Tensor = self.conv(graph, feat, edge_weight=weight)
+        hidden: Tensor = self.conv(graph, _sliceable(graph, feat), edge_weight=weight)
         return hidden
 
 
+def _sliceable(graph: Graph, feat: Tensor) -> Any:
+    """On a block, DGL's layers slice the destinations off, which fails on sparse features."""
+    needs_pair = graph.is_block and feat.layout != torch.strided
+    return (feat, first_rows(feat, graph.num_dst_nodes())) if needs_pair else feat
+
+
 def _with_self_loops(graph: Graph) -> Graph:
-    """The graph's edges, then a loop at each node."""
+    """The graph's edges, then a loop at each destination."""
 
     def build() -> Graph:
-        edges = tuple(torch.cat([ends, graph.nodes()]) for ends in graph.edges())
+        edges = tuple(torch.cat([ends, graph.dstnodes()]) for ends in graph.edges())
+        if graph.is_block:
+            return dgl.create_block(edges, graph.num_src_nodes(), graph.num_dst_nodes())
         return dgl.graph(edges, num_nodes=graph.num_nodes())
 
     return cached_on(graph, "with self-loops", build)

@@ -1,6 +1,7 @@
 """The DisenGCN network."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, cast
 
 import torch
@@ -9,7 +10,8 @@ from torch import Tensor, nn
 from disen_dgl._dgl import Graph
 from disen_dgl.errors import InputError, check_choice, check_counts, check_rates
 from disen_dgl.nn.conv import DisenConv
-from disen_dgl.nn.features import FEATURE_NORMS, Projection, dropout, normalize_rows
+from disen_dgl.nn.features import FEATURE_NORMS, Projection, dropout, first_rows, normalize_rows
+from disen_dgl.nn.steps import Step, row_by_row
 from disen_dgl.routing.frontend import checked_graph
 
 PROJECTIONS = ("first", "every")
@@ -128,16 +130,44 @@ class DisenGCN(nn.Module):
     def _convs(self) -> list[DisenConv]:
         return cast(list[DisenConv], list(self.layers))
 
+    def _steps(self, embedding: bool = False) -> list[Step]:
+        """For the logits, or for what ``embed`` gives."""
+        first, *others = self._convs
+        channels = (first.num_channels, -1)
+
+        def project(feat: Tensor) -> Tensor:
+            return first._channels(normalize_rows(feat, self.feature_norm), first.fc, 0).flatten(1)
+
+        def route(block: Graph, z: Tensor, weight: Tensor | None) -> Tensor:
+            return first._route(block, z.unflatten(1, channels), weight).flatten(1)
+
+        outputs: list[Any] = [None] * (1 + len(self.layers))
+        if embedding:
+            outputs[-1] = partial(torch.unflatten, dim=1, sizes=(self._convs[-1].num_channels, -1))
+        else:
+            hops = range(1, len(outputs)) if self.readout == "concat" else [len(self.layers)]
+            read = [*[0] * self.skip, *hops]
+            widths = [self._convs[max(step - 1, 0)].out_feats for step in read]
+            for step, weight in zip(read, self.classifier.weight.split(widths), strict=True):
+                bias = self.classifier.bias if step == read[-1] else None
+                outputs[step] = partial(_logits_part, weight, bias, step == 0)
+        applied = zip([route, *others], outputs[1:], strict=True)
+        return [row_by_row(project, outputs[0]), *(Step(each, True, out) for each, out in applied)]
+
     def _classifier_inputs(self, graph: object, feat: Tensor, edge_weight: object) -> list[Tensor]:
         graphs = self._per_layer(graph, "blocks")
         weights = self._per_layer(edge_weight, "edge weight tensors")
-        hidden = dropout(normalize_rows(feat, self.feature_norm), self.input_dropout, self.training)
+        inputs = dropout(normalize_rows(feat, self.feature_norm), self.input_dropout, self.training)
+        hidden = inputs
         outputs: list[Tensor] = []
         for layer, layer_graph, weight in zip(self._convs, graphs, weights, strict=True):
             if self.skip and not outputs:  # in two steps, so that the projection is made once
                 layer_graph = checked_graph(layer_graph)
                 z = cast(Tensor, layer._project(layer_graph, hidden))
                 own, hidden = z.flatten(1), layer._route(layer_graph, z, weight).flatten(1)
+                wanted = checked_graph(graphs[-1]).num_dst_nodes()
+                if wanted < len(own):  # a slice's gradient would be as large as all of z
+                    own = layer._channels(first_rows(inputs, wanted), layer.fc, 0).flatten(1)
             else:
                 hidden = layer(layer_graph, hidden, weight)
             hidden = dropout(hidden, self.dropout, self.training)
@@ -152,3 +182,7 @@ class DisenGCN(nn.Module):
         if len(value) != len(self.layers):
             raise InputError(f"The network has {len(self.layers)} layers, but {len(value)} {what}.")
         return value
+
+
+def _logits_part(weight: Tensor, bias: Tensor | None, relu: bool, rows: Tensor) -> Tensor:
+    return nn.functional.linear(rows.relu() if relu else rows, weight.T, bias)

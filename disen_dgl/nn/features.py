@@ -8,7 +8,10 @@ import torch
 from torch import Tensor, nn
 from torch.utils.weak import WeakIdKeyDictionary
 
+from disen_dgl.routing.memory import large_empty
+
 FEATURE_NORMS = ("none", "l1", "l2")
+_LARGE = 2**23  # floats; the allocator reuses smaller buffers
 
 
 class Projection(nn.Module):
@@ -28,6 +31,9 @@ class Projection(nn.Module):
     def forward(self, feat: Tensor) -> Tensor:
         out: Tensor
         if feat.layout == torch.strided:
+            if _is_large(feat, self.weight.shape[1]) and not torch._C._is_any_autocast_enabled():
+                out = _LargeProduct.apply(feat, self.weight, self.bias)
+                return out
             return nn.functional.linear(feat, self.weight.T, self.bias)
         if feat.requires_grad:
             out = torch.sparse.mm(_coalesced(feat), self.weight)
@@ -64,10 +70,46 @@ def normalize_rows(feat: Tensor, norm: str) -> Tensor:
     return _with_values(feat, values * scale.index_select(0, rows))
 
 
+def select_rows(feat: Tensor, rows: Tensor) -> Tensor:
+    """``feat[rows]`` of constant features, in time that does not grow with the other rows."""
+    if feat.layout == torch.strided:
+        shape = (len(rows), feat.shape[1])
+        out = large_empty(*shape) if _is_large(feat, feat.shape[1], len(rows)) else None
+        return torch.index_select(feat.detach(), 0, rows, out=out)
+    feat = _coalesced(feat)
+    pattern = _pattern_of(feat)
+    new_rows, entries = runs_of(pattern.row_starts[rows], pattern.row_sizes[rows])
+    places = torch.stack([new_rows, pattern.columns[entries]])
+    return _sparse(places, feat.values()[entries], (len(rows), feat.shape[1]))
+
+
+def runs_of(starts: Tensor, sizes: Tensor) -> tuple[Tensor, Tensor]:
+    """Runs of consecutive numbers, joined: which run each number is of, and the numbers."""
+    owners = torch.repeat_interleave(sizes.long())
+    shifts = (starts - (sizes.cumsum(0) - sizes)).index_select(0, owners)
+    return owners, shifts.add_(torch.arange(len(owners), device=owners.device))
+
+
+def first_rows(feat: Tensor, count: int) -> Tensor:
+    """``feat[:count]``, which torch lacks for sparse tensors."""
+    if feat.layout == torch.strided:
+        return feat[:count]
+    feat = _coalesced(feat)
+    stop = int(torch.searchsorted(feat.indices()[0], count))
+    return _sparse(feat.indices()[:, :stop], feat.values()[:stop], (count, feat.shape[1]))
+
+
+def _sparse(places: Tensor, values: Tensor, shape: tuple[int, ...]) -> Tensor:
+    return torch.sparse_coo_tensor(places, values, shape, is_coalesced=True, check_invariants=False)
+
+
+def _is_large(feat: Tensor, width: int, rows: int | None = None) -> bool:
+    plain = feat.device.type == "cpu" and feat.dtype == torch.float32 and feat.dim() == 2
+    return plain and (len(feat) if rows is None else rows) * width >= _LARGE
+
+
 def _with_values(feat: Tensor, values: Tensor) -> Tensor:
-    changed = torch.sparse_coo_tensor(
-        feat.indices(), values, feat.shape, is_coalesced=True, check_invariants=False
-    )
+    changed = _sparse(feat.indices(), values, feat.shape)
     _PATTERNS[changed] = (_version(changed), _pattern_of(feat))
     return changed
 
@@ -95,6 +137,10 @@ class _Pattern:
     @functools.cached_property
     def row_starts(self) -> Tensor:
         return _starts(self.rows, self.shape[0])
+
+    @functools.cached_property
+    def row_sizes(self) -> Tensor:
+        return self.row_starts.diff(append=self.rows.new_tensor([len(self.rows)]))
 
     @functools.cached_property
     def by_column(self) -> tuple[Tensor, Tensor, Tensor]:
@@ -129,6 +175,25 @@ def _coalesced(feat: Tensor) -> Tensor:
 
 def _starts(ascending: Tensor, count: int) -> Tensor:
     return torch.searchsorted(ascending, torch.arange(count, device=ascending.device))
+
+
+class _LargeProduct(torch.autograd.Function):
+    """``linear``, into huge pages."""
+
+    @staticmethod
+    def forward(ctx: Any, feat: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        ctx.save_for_backward(feat, weight)
+        out = torch.mm(feat, weight, out=large_empty(len(feat), weight.shape[1]))
+        return out if bias is None else out.add_(bias)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        feat, weight = ctx.saved_tensors
+        parts = (lambda: grad @ weight.T, lambda: feat.T @ grad, lambda: grad.sum(0))
+        return tuple(
+            part() if needed else None
+            for part, needed in zip(parts, ctx.needs_input_grad, strict=True)
+        )
 
 
 class _SparseProduct(torch.autograd.Function):

@@ -1,11 +1,16 @@
 """Batches: the only way in which training and evaluation see the data."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Protocol
 
+import torch
 from torch import Tensor, nn
 
 from disen_dgl._dgl import Graph
 from disen_dgl.data.container import GraphData
+from disen_dgl.training.devices import graph_on
+from disen_dgl.training.models import Network
 from disen_dgl.training.settings import Settings
 
 
@@ -13,34 +18,41 @@ from disen_dgl.training.settings import Settings
 class Batch:
     """A model's inputs, which rows of its output count, and the labels of those rows alone."""
 
-    graph: Graph
+    graph: Graph | Sequence[Graph]
     features: Tensor
-    edge_weight: Tensor | None
-    rows: Tensor
+    edge_weight: Tensor | Sequence[Tensor | None] | None
+    rows: Tensor | slice
     labels: Tensor
 
     def all_logits(self, model: nn.Module) -> Tensor:
         logits: Tensor = model(self.graph, self.features, self.edge_weight)
         return logits
 
-    def logits(self, model: nn.Module) -> Tensor:
-        return self.all_logits(model)[self.rows]
+
+class Feed(Protocol):
+    def batches(self, seed: int, epoch: int) -> Iterable[Batch]:
+        """An epoch's, of the training nodes."""
+
+    def logits(self, model: Network, nodes: Tensor) -> Tensor:
+        """Exact ones, on the CPU."""
 
 
-def full_graph_batches(data: GraphData, settings: Settings) -> tuple[Batch, Batch, Batch]:
-    """The whole graph as one batch: for training, for validation and for the test.
+class FullGraph:
+    """The whole graph as one batch."""
 
-    With too few labels for validation nodes, the training nodes serve.
-    """
-    weight = data.edge_weight if settings.edge_weights else None
-    train = Batch(
-        data.graph, data.features, weight, data.train_nodes, data.labels[data.train_nodes]
-    )
-    valid, test = (
-        replace(train, rows=rows, labels=data.labels[rows])
-        for rows in (
-            data.valid_nodes if len(data.valid_nodes) else data.train_nodes,
-            data.test_nodes,
+    def __init__(self, data: GraphData, settings: Settings, device: torch.device) -> None:
+        weight = data.edge_weight if settings.edge_weights else None
+        self._batch = Batch(
+            graph_on(device, data.graph),
+            data.features.to(device),
+            None if weight is None else weight.to(device),
+            data.train_nodes.to(device),
+            data.labels[data.train_nodes].to(device),
         )
-    )
-    return train, valid, test
+
+    def batches(self, seed: int, epoch: int) -> list[Batch]:
+        return [self._batch]
+
+    def logits(self, model: Network, nodes: Tensor) -> Tensor:
+        logits = self._batch.all_logits(model)
+        return logits[nodes.to(logits.device)].cpu()

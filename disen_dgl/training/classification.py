@@ -1,16 +1,18 @@
 """Node classification for the loop: its objective, its evaluator, and the final test."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 from torch import Tensor, nn
 
+from disen_dgl.data import ogb_package
 from disen_dgl.data.container import GraphData
 from disen_dgl.nn.losses import class_weights, classification_loss, consistency_loss
 from disen_dgl.training import scores
-from disen_dgl.training.batches import Batch
+from disen_dgl.training.batches import Batch, Feed
 from disen_dgl.training.loop import Validation
-from disen_dgl.training.models import evaluating
+from disen_dgl.training.models import Network, evaluating
 from disen_dgl.training.settings import Settings
 
 
@@ -29,8 +31,10 @@ class Classification:
         seen = seen.any(0).nonzero() if data.multilabel else seen
         self.classes = data.class_names[: int(seen.max()) + 1]
         self._consistency = settings.consistency
-        self._all_classes = data.class_names
+        self._data = data
         self._scores = scores.scores_for(data.multilabel, settings.metric)
+        if data._provenance.benchmark in ogb_package.NAMES:
+            self._scores["accuracy"] = partial(ogb_package.accuracy, data._provenance.benchmark)
         self.metric = next(iter(self._scores))
         self._train_labels = data.labels[data.train_nodes]
         known = self._known(self._train_labels)
@@ -38,26 +42,30 @@ class Classification:
 
     def loss(self, model: nn.Module, batch: Batch) -> Tensor:
         logits = batch.all_logits(model)
-        loss = classification_loss(logits[batch.rows], self._known(batch.labels), self._weights)
+        weights = None if self._weights is None else self._weights.to(logits.device)
+        loss = classification_loss(logits[batch.rows], self._known(batch.labels), weights)
         if not self._consistency:
             return loss
         with evaluating(model):
             calm = batch.all_logits(model)
         return loss + self._consistency * consistency_loss(logits, calm, batch.labels.dim() == 2)
 
-    def validate(self, model: nn.Module, batch: Batch) -> Validation:
-        logits, labels = batch.logits(model), self._known(batch.labels)
+    def validate(self, model: Network, feed: Feed) -> Validation:
+        """With too few labels for validation nodes, the training nodes serve."""
+        data = self._data
+        nodes = data.valid_nodes if len(data.valid_nodes) else data.train_nodes
+        logits, labels = feed.logits(model, nodes), self._known(data.labels[nodes])
         loss = classification_loss(logits, labels, self._weights).item()
         finite = bool(logits.isfinite().all())  # the loop reports a loss that is not
         return Validation(self._scores[self.metric](logits, labels) if finite else 0, loss)
 
-    def test(self, model: nn.Module, batch: Batch) -> TestScores:
-        if not len(batch.rows):
+    def test(self, model: Network, feed: Feed) -> TestScores:
+        names, nodes = self._data.class_names, self._data.test_nodes
+        if not len(nodes):
             return TestScores({}, {}, None)
-        names, labels = self._all_classes, batch.labels
-        with torch.no_grad():
-            padding = (0, len(names) - len(self.classes))
-            logits = nn.functional.pad(batch.logits(model), padding, value=-torch.inf)
+        with evaluating(model):
+            logits, labels = feed.logits(model, nodes), self._data.labels[nodes]
+        logits = nn.functional.pad(logits, (0, len(names) - len(self.classes)), value=-torch.inf)
         majority = scores.majority_logits(self._train_labels, len(names), len(labels))
         return TestScores(
             {name: score(logits, labels) for name, score in self._scores.items()},

@@ -1,11 +1,16 @@
 """The recipe ``default``: settings chosen from a graph's size, features and training labels."""
 
+import math
+from collections.abc import Container
+from dataclasses import replace
 from typing import Any
 
 import torch
 
 from disen_dgl.data.container import GraphData
+from disen_dgl.training.settings import Settings
 
+FANOUT = (15, 10, 5)
 _FEW_NEIGHBOURS = 12
 _MANY_FEATURES = 100
 _FEW_LABELS = 0.1  # of the nodes
@@ -35,13 +40,29 @@ def default_settings(data: GraphData, model: str) -> list[dict[str, Any]]:
     }
     if model == "disengcn":
         # Depth carries labels further, where they or the edges are few.
-        nodes = data.graph.num_nodes()
-        layers = 3 if data.graph.num_edges() < _FEW_NEIGHBOURS * nodes else 2
+        nodes = len(data.ids)
+        layers = 3 if data._adjacency.num_edges < _FEW_NEIGHBOURS * nodes else 2
         values.update(layers=layers * (2 if len(labels) < _FEW_LABELS * nodes else 1), dropout=0.3)
         # Routing can drown a node's own features, and a path around it can overfit badly.
         # No count that we tried tells which, so validation decides.
         return [{**values, "skip": False}, {**values, "skip": True, "layers": 2}]
     return [values]
+
+
+def fanout_for(layers: int, fanout: tuple[int, ...] = FANOUT) -> tuple[int, ...]:
+    """A fan-out's first numbers; further layers get its last."""
+    return (fanout + fanout[-1:] * layers)[:layers]
+
+
+def for_many_steps(settings: Settings, train_nodes: int, chosen: Container[str]) -> Settings:
+    """Settings that were meant for one step an epoch, but for those that the user chose."""
+    steps = max(-(-train_nodes // settings.batch_size), 1)
+    suited: dict[str, Any] = {
+        "learning_rate": settings.learning_rate / min(steps**0.25, 4),
+        "epochs": max(math.ceil(settings.epochs / math.sqrt(steps)), 10),
+        "patience": max(math.ceil(settings.patience / math.sqrt(steps)), 3),
+    }
+    return replace(settings, **{name: each for name, each in suited.items() if name not in chosen})
 
 
 def _has_rare_class(labels: torch.Tensor) -> bool:

@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Callable
-from functools import partial
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -11,16 +11,22 @@ import torch
 from disen_dgl.data.container import GraphData
 from disen_dgl.data.table import listed
 from disen_dgl.errors import InputError, check_counts
-from disen_dgl.routing.frontend import choose_backend
-from disen_dgl.training import loop
-from disen_dgl.training.batches import full_graph_batches
-from disen_dgl.training.classification import Classification
-from disen_dgl.training.models import build_model
+from disen_dgl.training import devices, loop, sizing
+from disen_dgl.training.checkpoints import Checkpoint, job_of
+from disen_dgl.training.job import Job
 from disen_dgl.training.recipes import resolve
-from disen_dgl.training.results import Result, Run
-from disen_dgl.training.saving import Description
-from disen_dgl.training.settings import Settings
+from disen_dgl.training.results import Result
 from disen_dgl.training.trained import TrainedModel
+
+_FULL_CARD = "Sample the graph with --fanout 15,10,5, or lower --batch-size or --fanout."
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C during ``fit``. ``model`` is the best so far, or None before any validation."""
+
+    def __init__(self, model: TrainedModel | None) -> None:
+        super().__init__()
+        self.model = model
 
 
 def fit(
@@ -30,12 +36,17 @@ def fit(
     runs: int = 1,
     recipe: str | os.PathLike[str] | None = None,
     on_epoch: Callable[[loop.Epoch], None] | None = None,
+    device: devices.DeviceName = None,
+    workers: int = 0,
+    checkpoint: str | os.PathLike[str] | None = None,
+    resume: bool = False,
     **settings: Any,
 ) -> Result:
     """Train a node classifier, stopping early on the validation nodes.
 
-    Test labels are used once, to score the finished model. torch's random state is left
-    as it was.
+    Test labels only score the finished models, which are returned on the CPU. torch's random
+    state is left as it was. Notes go to the logger ``disen_dgl``, at the level INFO. After
+    Ctrl-C, the ``KeyboardInterrupt`` has the best model so far, or None, as ``model``.
 
     Args:
         data: What :func:`load` returns.
@@ -45,38 +56,60 @@ def fit(
             for any other graph ``default``, which is chosen from the graph. It tries two
             networks with the first seed, and goes on with the one that validates better.
         on_epoch: Called after each epoch with its row of the history.
-        **settings: Override the recipe: ``model="gcn"``, ``channels=4``, ``epochs=50``, ...
+        device: ``"cpu"`` (the default), ``"cuda"``, ``"cuda:N"`` or ``"auto"``.
+        workers: Processes that sample batches. They change no result.
+        checkpoint: A file that keeps the progress. It is yours to delete.
+        resume: Go on from that file, if it exists.
+        **settings: Override the recipe: ``model="gcn"``, ``fanout=(15, 10, 5)``, ...
     """
     if not isinstance(data, GraphData):
         raise InputError(f"fit takes what load returns, not a {type(data).__name__}.")
     check_counts(runs=runs)
-    check_counts(0, seed=seed)
+    check_counts(0, seed=seed, workers=workers)
     if seed + runs > 2**32:
         raise InputError(f"Seeds must be below 2**32, not {seed + runs - 1}.")
+    if resume and checkpoint is None:
+        raise InputError("To resume, name the checkpoint: with the command, by --out.")
+    device = devices.choose_device(device)
     _check_labels(data)
-    recipe_name, candidates = resolve(data, recipe, settings)
-    routes = candidates[0].model == "disengcn"
-    backend = choose_backend(candidates[0].backend, data.features) if routes else None
+    recipe_name, candidates = resolve(data, recipe, settings, device)
+    backend = devices.backend_on(device, candidates[0])
+    for candidate in candidates:
+        sizing.check_fits(data, candidate, device)
+    kept = None
+    if checkpoint is not None:
+        about = job_of(_training_arrays(data), candidates, seed=int(seed), runs=int(runs))
+        kept = Checkpoint(Path(checkpoint).expanduser(), about, resume)
 
-    started = time.perf_counter()
-    with torch.random.fork_rng(devices=[]), torch.enable_grad():
-        trials = [_run(data, each, seed, on_epoch) for each in candidates]
-        first = max(
-            trials, key=lambda run: loop.merit(run.history[run.best_epoch - 1], candidates[0])
-        )
-        resolved = first.model.settings
-        finished = (
-            first,
-            *(_run(data, resolved, seed + more, on_epoch) for more in range(1, runs)),
-        )
+    started, job = time.perf_counter(), Job(data, device, workers, kept, on_epoch)
+    cards = [] if device == devices.CPU else [device]
+    try:
+        with (
+            torch.random.fork_rng(cards),
+            torch.enable_grad(),
+            devices.explaining_full_card(_FULL_CARD),
+        ):
+            finished = job.run(candidates, range(seed, seed + runs))
+    except KeyboardInterrupt:
+        raise Interrupted(job.best_so_far()) from None
     return Result(
-        metric=first.model.scores["metric"],
+        metric=finished[0].model.scores["metric"],
         recipe=recipe_name,
         backend=backend,
-        settings=resolved,
+        settings=finished[0].model.settings,
         runs=finished,
         seconds=time.perf_counter() - started,
     )
+
+
+def _training_arrays(data: GraphData) -> list[Any]:
+    known = torch.cat([data.train_nodes, data.valid_nodes])
+    features = data.features.detach()
+    return [
+        *(data._adjacency.starts, data._adjacency.sources, data.train_nodes, data.valid_nodes),
+        *(data.labels[known], [] if data.edge_weight is None else data.edge_weight),
+        *((features.indices(), features.values()) if features.is_sparse else (features,)),
+    ]
 
 
 def _check_labels(data: GraphData) -> None:
@@ -90,44 +123,3 @@ def _check_labels(data: GraphData) -> None:
         raise InputError(f"The split of {data.name} has no labelled training nodes.")
     if len(data.labels[torch.cat([data.train_nodes, data.valid_nodes])].unique()) < 2:
         raise InputError(f"The training nodes of {data.name} have one class, and need two.")
-
-
-def _run(
-    data: GraphData,
-    settings: Settings,
-    seed: int,
-    on_epoch: Callable[[loop.Epoch], None] | None,
-) -> Run:
-    task = Classification(data, settings)
-    train, valid, test = full_graph_batches(data, settings)
-    torch.default_generator.manual_seed(int(seed))
-    network = build_model(settings, data.num_features, len(task.classes))
-    validate = partial(task.validate, batch=valid)
-    history, best = loop.train(
-        network, lambda _: [train], task.loss, validate, settings, seed, on_epoch
-    )
-    tested = task.test(network, test)
-    valid_score = best.valid_score if len(data.valid_nodes) else None
-    description = Description(
-        settings=settings,
-        schema=data._provenance.schema,
-        classes=task.classes,
-        multilabel=data.multilabel,
-        scores={
-            "metric": task.metric,
-            "valid": valid_score,
-            "test": tested.scores,
-            "seed": int(seed),
-        },
-    )
-    return Run(
-        seed=seed,
-        model=TrainedModel(network, description),
-        valid=valid_score,
-        test=tested.scores.get(task.metric),
-        scores=tested.scores,
-        recall=tested.recall,
-        baseline=tested.baseline,
-        best_epoch=best.number,
-        history=tuple(history),
-    )

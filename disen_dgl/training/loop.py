@@ -1,10 +1,9 @@
 """The one training loop. Kinds of training differ in its batches, objective and evaluator."""
 
-import copy
 import math
 import time
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple, TypeVar
 
 import torch
@@ -14,6 +13,11 @@ from disen_dgl.errors import InputError
 from disen_dgl.training.settings import Settings
 
 _Batch = TypeVar("_Batch")
+_MANY_WEIGHTS = 10_000_000
+
+
+class DivergenceError(InputError):
+    """The same settings would fail again, so there is nothing to resume."""
 
 
 class Validation(NamedTuple):
@@ -33,52 +37,66 @@ class Epoch:
     seconds: float
 
 
+@dataclass(eq=False)
+class Progress:
+    """A run so far: all that is needed to go on with it, or to take its best model.
+
+    Attributes:
+        best: The best epoch's place in the history.
+        state: The weights, the optimiser's and the generators' states after the last epoch.
+    """
+
+    history: list[Epoch] = field(default_factory=list)
+    best: int = 0
+    finished: bool = False
+    best_weights: dict[str, Tensor] = field(default_factory=dict)
+    state: dict[str, Tensor] = field(default_factory=dict)
+
+
 def train(
     model: nn.Module,
     batches: Callable[[int], Iterable[_Batch]],
-    objective: Callable[[nn.Module, _Batch], Tensor],
-    evaluator: Callable[[nn.Module], Validation],
+    objective: Callable[[_Batch], Tensor],
+    evaluator: Callable[[], Validation],
     settings: Settings,
     seed: int,
-    on_epoch: Callable[[Epoch], None] | None = None,
-) -> tuple[list[Epoch], Epoch]:
-    """Train until validation stops improving. Returns the history and its best epoch.
+    progress: Progress,
+    after_epoch: Callable[[Epoch], None],
+) -> None:
+    """Go on from ``progress``, and add to it, until validation stops improving.
 
-    ``batches`` gives an epoch's batches from its number. The model is left with the best
-    epoch's weights, in evaluation mode.
+    ``batches`` gives an epoch's batches from its number.
     """
-    optimizer = torch.optim.Adam(
-        model.parameters(), settings.learning_rate, weight_decay=settings.weight_decay
-    )
-    history: list[Epoch] = []
-    best = 0  # its place in the history
-    for number in range(1, settings.epochs + 1):
-        started = time.perf_counter()
+    optimizer = _optimizer(model, settings)
+    if progress.state:
+        _restore(progress.state, model, optimizer)
+    while not progress.finished:
+        number, started = len(progress.history) + 1, time.perf_counter()
         model.train()
         losses = []
         for batch in batches(number):
             optimizer.zero_grad()
-            loss = objective(model, batch)
+            loss = objective(batch)
             losses.append(_finite(loss.item(), "training", number, settings))
             loss.backward()
             optimizer.step()
+            del batch, loss  # before the next batch is made
+        optimizer.zero_grad()
         model.eval()
         with torch.no_grad():
-            score, valid_loss = evaluator(model)
+            score, valid_loss = evaluator()
         _finite(valid_loss, "validation", number, settings)
         seconds = time.perf_counter() - started
         epoch = Epoch(seed, number, sum(losses) / len(losses), valid_loss, score, seconds)
-        history.append(epoch)
-        if on_epoch:
-            on_epoch(epoch)
 
-        if number == 1 or merit(epoch, settings) > merit(history[best], settings):
-            best, best_weights = number - 1, copy.deepcopy(model.state_dict())
-        elif number - history[best].number >= settings.patience:
-            break
-    model.load_state_dict(best_weights)
-    model.zero_grad()
-    return history, history[best]
+        progress.history.append(epoch)
+        if number == 1 or merit(epoch, settings) > merit(progress.history[progress.best], settings):
+            weights = {name: each.to("cpu", copy=True) for name, each in model.state_dict().items()}
+            progress.best, progress.best_weights = number - 1, weights
+        stale = number - 1 - progress.best >= settings.patience
+        progress.finished = stale or number == settings.epochs
+        progress.state = {} if progress.finished else _state(model, optimizer)
+        after_epoch(epoch)
 
 
 def merit(epoch: Epoch, settings: Settings) -> tuple[float, float]:
@@ -86,9 +104,44 @@ def merit(epoch: Epoch, settings: Settings) -> tuple[float, float]:
     return (epoch.valid_score if settings.stop_on == "score" else 0, -epoch.valid_loss)
 
 
+def _optimizer(model: nn.Module, settings: Settings) -> torch.optim.Adam:
+    weights = list(model.parameters())
+    # The plain one makes several passes over the weights. Older CPU builds have no other.
+    fused = sum(map(torch.numel, weights)) > _MANY_WEIGHTS and torch.__version__ >= "2.4"
+    return torch.optim.Adam(
+        weights, settings.learning_rate, weight_decay=settings.weight_decay, fused=fused or None
+    )
+
+
+def _state(model: nn.Module, optimizer: torch.optim.Adam) -> dict[str, Tensor]:
+    """Not copied: it holds until the next step."""
+    device = next(model.parameters()).device
+    state = {f"weights/{name}": each for name, each in model.state_dict().items()}
+    for name, weight in model.named_parameters():
+        state.update({f"{key}/{name}": each for key, each in optimizer.state[weight].items()})
+    state["random/cpu"] = torch.get_rng_state()
+    if device.type == "cuda":
+        state["random/cuda"] = torch.cuda.get_rng_state(device)
+    return state
+
+
+def _restore(state: dict[str, Tensor], model: nn.Module, optimizer: torch.optim.Adam) -> None:
+    device = next(model.parameters()).device
+    model.load_state_dict({name: state[f"weights/{name}"] for name in model.state_dict()})
+    moments = {
+        place: {key: state[f"{key}/{name}"] for key in ("step", "exp_avg", "exp_avg_sq")}
+        for place, (name, _) in enumerate(model.named_parameters())
+        if f"step/{name}" in state
+    }
+    optimizer.load_state_dict({**optimizer.state_dict(), "state": moments})
+    torch.set_rng_state(state["random/cpu"])
+    if device.type == "cuda" and "random/cuda" in state:
+        torch.cuda.set_rng_state(state["random/cuda"], device)
+
+
 def _finite(loss: float, kind: str, epoch: int, settings: Settings) -> float:
     if not math.isfinite(loss):
-        raise InputError(
+        raise DivergenceError(
             f"The {kind} loss became {'NaN' if math.isnan(loss) else 'infinite'} in epoch {epoch}. "
             f"Lower learning_rate (now {settings.learning_rate:g}), "
             "and check that the features are finite."

@@ -1,11 +1,11 @@
 """From settings to a network."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import TypeAlias
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from disen_dgl.nn.baselines import Baseline
 from disen_dgl.nn.disengcn import DisenGCN
@@ -32,6 +32,16 @@ def build_model(settings: Settings, in_feats: int, num_classes: int) -> Network:
         tau=settings.tau,
         backend=settings.backend,
     )
+
+
+def with_weights(
+    settings: Settings, in_feats: int, num_classes: int, weights: Mapping[str, Tensor]
+) -> Network:
+    # On this device nothing is allocated, whatever sizes a file claims.
+    with torch.device("meta"):
+        network = build_model(settings, in_feats, num_classes)
+    network.load_state_dict(weights, assign=True)
+    return network
 
 
 @contextmanager

@@ -1,16 +1,23 @@
 """Recipes: small TOML files of settings, bundled or a user's own."""
 
 import contextlib
+import logging
 import os
 import sys
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import torch
+
+from disen_dgl.data import ogb_package
 from disen_dgl.data.container import GraphData
 from disen_dgl.errors import InputError, check_choice, check_counts
-from disen_dgl.training.defaults import default_settings
-from disen_dgl.training.settings import MODELS, SETTING_NAMES, Settings
+from disen_dgl.training.defaults import FANOUT, default_settings, fanout_for, for_many_steps
+from disen_dgl.training.devices import CPU
+from disen_dgl.training.settings import MODELS, SETTING_NAMES, Settings, parse_fanout
+from disen_dgl.training.sizing import suits_full_graph
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -21,16 +28,20 @@ FORMAT = 1
 DEFAULT = "default"
 _LARGEST_RECIPE = 1_000_000  # bytes
 _BUNDLED = {path.stem: path for path in sorted(Path(__file__).with_name("bundled").glob("*.toml"))}
+_log = logging.getLogger(__name__)
 
 
 def resolve(
-    data: GraphData, recipe: str | os.PathLike[str] | None, overrides: Mapping[str, Any]
+    data: GraphData,
+    recipe: str | os.PathLike[str] | None,
+    overrides: Mapping[str, Any],
+    device: torch.device = CPU,
 ) -> tuple[str, list[Settings]]:
     """The recipe's name and its settings: several only if ``default`` leaves a choice.
 
     Without a recipe, a benchmark gets its own, or the baseline's; any other graph gets
     ``default``. What a recipe leaves out comes from its baseline's recipe, if it is for
-    one, or from ``Settings``.
+    one, or from ``Settings``. Unless either has a fan-out, a large graph is sampled.
     """
     _check_names(overrides)
     overrides = dict(overrides)
@@ -39,11 +50,7 @@ def resolve(
         overrides.setdefault("stop_on", "score")
     model = overrides.get("model", "disengcn")
     check_choice("model", model, MODELS)
-    if recipe is None:
-        benchmark = data._provenance.benchmark
-        recipe = (
-            DEFAULT if benchmark not in _BUNDLED else benchmark if model == "disengcn" else model
-        )
+    recipe = _usual_recipe(data, model) if recipe is None else recipe
     candidates = default_settings(data, model) if recipe == DEFAULT else [_read(_locate(recipe))]
     if "skip" in overrides:
         candidates = [
@@ -51,7 +58,49 @@ def resolve(
         ] or candidates
     model = overrides.get("model", candidates[0].get("model", "disengcn"))
     usual = {} if model == "disengcn" else _read(_BUNDLED[model])
-    return str(recipe), [Settings(**{**usual, **own, **overrides}) for own in candidates]
+    resolved = [_merged({**usual, **own}, overrides) for own in candidates]
+
+    stated = {*candidates[0], *overrides}
+    if "fanout" not in stated and "batch_size" in stated:
+        resolved = [_sampled(each, overrides) for each in resolved]
+    elif "fanout" not in stated and not all(suits_full_graph(data, s, device) for s in resolved):
+        # Trying each candidate would take hours here. The last is the one with `skip`.
+        resolved = [_sampled(resolved[0 if data.adjacency_features else -1], overrides)]
+        _log.info(
+            "%s is too large to train on at once, so its neighbourhoods are sampled: --fanout %s. "
+            "--fanout full insists on the whole graph.",
+            data.name,
+            ",".join(map(str, resolved[0].fanout)),
+        )
+    if resolved[0].fanout and not candidates[0].get("fanout"):
+        chosen = overrides if recipe == DEFAULT or recipe in _BUNDLED else stated
+        resolved = [for_many_steps(each, len(data.train_nodes), chosen) for each in resolved]
+    return str(recipe), resolved
+
+
+def _usual_recipe(data: GraphData, model: str) -> str:
+    benchmark = data._provenance.benchmark
+    if benchmark is None or benchmark not in _BUNDLED:
+        return DEFAULT
+    # The baselines' own recipes are for small citation graphs.
+    return benchmark if model == "disengcn" or benchmark in ogb_package.NAMES else model
+
+
+def _merged(own: Mapping[str, Any], overrides: Mapping[str, Any]) -> Settings:
+    """Of the depth and the fan-out, an override decides; otherwise the fan-out does."""
+    values = {**own, **overrides}
+    fanout = parse_fanout(values.get("fanout", ()))
+    if "layers" not in overrides:
+        depth = len(fanout or parse_fanout(own.get("fanout", ())))
+        values.update({"layers": depth} if depth else {})
+    elif fanout and "fanout" not in overrides:
+        values["fanout"] = fanout_for(Settings(layers=values["layers"]).layers, fanout)
+    return Settings(**values)
+
+
+def _sampled(settings: Settings, overrides: Mapping[str, Any]) -> Settings:
+    layers = settings.layers if "layers" in overrides else min(settings.layers, len(FANOUT))
+    return replace(settings, layers=layers, fanout=fanout_for(layers))
 
 
 def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
@@ -97,7 +146,7 @@ def _read(path: Path) -> dict[str, Any]:
         if version != FORMAT:
             raise InputError(f"it has format {version!r}, not {FORMAT}. Upgrade disen_dgl.")
         _check_names(values)
-        Settings(**values)
+        _merged({}, values)
     except UnicodeDecodeError as error:
         raise InputError(f"Recipe {path} is not UTF-8 text. Save it as UTF-8.") from error
     except (ValueError, OSError) as error:

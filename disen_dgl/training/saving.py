@@ -12,14 +12,13 @@ from pathlib import Path
 from typing import Any
 
 import safetensors.torch
-import torch
 
 from disen_dgl._version import __version__
 from disen_dgl.data.files import parsing
 from disen_dgl.data.schema import NODE, Schema, schema_from_json, schema_to_json
 from disen_dgl.data.writing import check_destination, new_folder, replacing
 from disen_dgl.errors import InputError
-from disen_dgl.training.models import Network, build_model
+from disen_dgl.training.models import Network, with_weights
 from disen_dgl.training.settings import Settings
 
 FORMAT = 1
@@ -84,13 +83,10 @@ def load(folder: Path) -> tuple[Network, Description]:
         if hashlib.sha256(weights).hexdigest() != stored["weights"]["sha256"]:
             raise ValueError("its checksum is wrong")
         tensors = safetensors.torch.load(weights)
-        # On this device nothing is allocated, whatever sizes the JSON claims.
-        with torch.device("meta"):
-            sizes = (description.schema.encoding.width, len(description.classes))
-            network = build_model(description.settings, *sizes)
         # Copied, since the products' rounding can depend on how memory is aligned.
-        state = {name: tensors[f"{_SET}/{name}"].clone() for name in network.state_dict()}
-        network.load_state_dict(state, assign=True)
+        state = {name.partition("/")[2]: each.clone() for name, each in tensors.items()}
+        sizes = (description.schema.encoding.width, len(description.classes))
+        network = with_weights(description.settings, *sizes, state)
     return network, description
 
 

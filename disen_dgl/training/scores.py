@@ -33,14 +33,12 @@ def scores_for(multilabel: bool, metric: str = "auto") -> dict[str, Score]:
 
 def class_recalls(logits: Tensor, labels: Tensor) -> dict[int, float]:
     """For each class that occurs: the share of its nodes that are given it."""
-    members = _members(labels, logits.shape[1])
-    found = (
-        _above_half(logits, labels)
-        if labels.dim() == 2
-        else _members(logits.argmax(1), logits.shape[1])
-    )
-    sizes, hits = members.sum(0).tolist(), (members & found).sum(0).tolist()
-    return {place: hits[place] / size for place, size in enumerate(sizes) if size}
+    if labels.dim() == 2:
+        sizes, hits = labels.sum(0), (labels & _above_half(logits, labels)).sum(0)
+    else:
+        right = labels[logits.argmax(1) == labels]
+        sizes, hits = (each.bincount(minlength=logits.shape[1]) for each in (labels, right))
+    return {place: int(hits[place]) / size for place, size in enumerate(sizes.tolist()) if size}
 
 
 def majority_logits(train_labels: Tensor, classes: int, nodes: int) -> Tensor:

@@ -1,9 +1,12 @@
 """The one settings object. docs/training.md describes each setting."""
 
 import math
+import re
 import sys
+from collections.abc import Iterable
 from dataclasses import dataclass, fields
 from numbers import Integral, Real
+from typing import Any
 
 from disen_dgl.data.limits import check_limit
 from disen_dgl.errors import InputError, check_choice, check_counts, check_rates
@@ -14,6 +17,7 @@ from disen_dgl.routing.frontend import check_backend
 from disen_dgl.routing.spec import RoutingSpec
 from disen_dgl.training.scores import METRICS
 
+ALL_NEIGHBOURS = -1
 MODELS = ("disengcn", *BASELINES)
 _LARGEST = {"channels": 1024, "channel_width": 4096, "layers": 256, "iterations": 1000}
 
@@ -52,6 +56,10 @@ class Settings:
     class_balance: float = 0.0
     consistency: float = 0.0
 
+    fanout: tuple[int, ...] = ()
+    batch_size: int = 1024
+    sample_correction: bool = True
+
     def __post_init__(self) -> None:
         for field in fields(self):
             value = getattr(self, field.name)
@@ -74,7 +82,13 @@ class Settings:
         check_choice("stop_on", self.stop_on, ("score", "loss"))
         check_backend(self.backend)
         check_counts(channels=self.channels, channel_width=self.channel_width, layers=self.layers)
-        check_counts(epochs=self.epochs, patience=self.patience)
+        check_counts(epochs=self.epochs, patience=self.patience, batch_size=self.batch_size)
+        object.__setattr__(self, "fanout", parse_fanout(self.fanout))
+        if self.fanout and len(self.fanout) != self.layers:
+            raise InputError(
+                f"fanout has {len(self.fanout)} numbers, one for each layer, but layers is "
+                f"{self.layers}. Leave layers out."
+            )
         check_counts(0, channel_decrease=self.channel_decrease)
         check_rates(dropout=self.dropout, input_dropout=self.input_dropout)
         RoutingSpec(self.iterations, self.tau)
@@ -83,6 +97,23 @@ class Settings:
         for name in ("weight_decay", "consistency"):
             if not 0 <= getattr(self, name) < math.inf:
                 raise InputError(f"{name} must be 0 or more, not {getattr(self, name)!r}.")
+
+
+def parse_fanout(value: Any) -> tuple[int, ...]:
+    """From numbers, or from text such as ``15,10,5``. ``full`` is no sampling."""
+    if isinstance(value, str):
+        cells = [] if value.lower() == "full" else re.findall(r"[^\s,\[\]()]+", value) or [""]
+        counts = [int(cell) if re.fullmatch(r"-?[0-9]{1,9}", cell) else cell for cell in cells]
+    else:
+        counts = list(value) if isinstance(value, Iterable) else [value]
+    for count in counts:
+        whole = isinstance(count, Integral) and not isinstance(count, bool)
+        if not whole or not (0 < int(count) < 2**31 or count == ALL_NEIGHBOURS):
+            raise InputError(
+                f"fanout must list how many neighbours each layer samples, as in 15,10,5, "
+                f"with -1 for all; or be 'full'. It is {value!r}."
+            )
+    return tuple(map(int, counts))
 
 
 SETTING_NAMES = tuple(field.name for field in fields(Settings))

@@ -1,7 +1,10 @@
 """A trained model: a network, with all that it needs to read a graph and name its answers."""
 
+import copy
 import os
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -16,9 +19,12 @@ from disen_dgl.data.building import recode
 from disen_dgl.data.container import GraphData
 from disen_dgl.data.table import LIST_SEPARATOR, as_text, listed
 from disen_dgl.errors import InputError, check_choice
-from disen_dgl.training import saving
+from disen_dgl.training import devices, saving
+from disen_dgl.training.devices import DeviceName
+from disen_dgl.training.inference import infer
 from disen_dgl.training.models import Network, evaluating
 from disen_dgl.training.saving import Description
+from disen_dgl.training.store import LocalStore
 
 _READING = ("nodes", "features", "id", "source", "target", "weight", "header", "data_dir")
 
@@ -51,7 +57,13 @@ class TrainedModel(nn.Module):
         return logits
 
     def predict(
-        self, graph: Any, *, only: Any = None, probabilities: bool = False, **reading: Any
+        self,
+        graph: Any,
+        *,
+        only: Any = None,
+        probabilities: bool = False,
+        device: DeviceName = None,
+        **reading: Any,
     ) -> pd.DataFrame:
         """Each node's ``label`` and ``confidence``, keyed by id.
 
@@ -63,11 +75,13 @@ class TrainedModel(nn.Module):
             graph: What ``load`` takes or returns. It may have grown, or be another graph.
             only: The ids to predict, in the order wanted. By default, all.
             probabilities: Add a column ``p_CLASS`` for each class.
+            device: Where to compute, as for ``fit``. By default, where the model is.
             **reading: ``nodes``, ``features`` and the like, as for ``load``. The columns
                 of training are remembered.
         """
+        device = self._device(device)
         choice = self._choose(graph, only, reading)
-        logits = self._run(self.network.forward, choice)
+        logits = self._run(choice, device)
         names = np.array(self.class_names, dtype=object)
         p = (logits.sigmoid() if self._description.multilabel else logits.softmax(1)).numpy()
         best = logits.argmax(1).numpy()
@@ -81,13 +95,16 @@ class TrainedModel(nn.Module):
             columns.update({f"p_{name}": p[:, place] for place, name in enumerate(names)})
         return choice.frame(columns)
 
-    def embed(self, graph: Any, *, only: Any = None, **reading: Any) -> pd.DataFrame:
+    def embed(
+        self, graph: Any, *, only: Any = None, device: DeviceName = None, **reading: Any
+    ) -> pd.DataFrame:
         """The last hidden layer, keyed by id. Column ``c2_5`` is coordinate 5 of channel 2.
 
         A baseline has one channel. The arguments are those of :meth:`predict`.
         """
+        device = self._device(device)
         choice = self._choose(graph, only, reading)
-        channels = self._run(self.network.embed, choice)
+        channels = self._run(choice, device, embedding=True)
         names = [f"c{channel}_{place}" for channel, place in np.ndindex(*channels.shape[1:])]
         return choice.frame(channels.flatten(1).numpy(), names)
 
@@ -113,7 +130,7 @@ class TrainedModel(nn.Module):
                 use_weights=schema.typical_weight is not None,
             )
             data = loading.read(graph, options, data_dir, schema)
-        return data if self.settings.edge_weights else replace(data, edge_weight=None)
+        return data
 
     def _load_with_labels(self, graph: Any, data_dir: Any = None, **reading: Any) -> GraphData:
         """As ``load`` does, but trying the columns of training first."""
@@ -134,10 +151,25 @@ class TrainedModel(nn.Module):
             raise InputError(f"{data.name} has no node {listed(wanted[rows < 0])}.")
         return _Choice(data, torch.from_numpy(rows))
 
-    def _run(self, method: Any, choice: _Choice) -> Tensor:
+    def _device(self, name: DeviceName) -> torch.device:
+        """Checked before a graph is read."""
+        device = devices.choose_device(name or next(self.parameters()).device)
+        devices.backend_on(device, self.settings)
+        return device
+
+    @contextmanager
+    def _running(self, data: GraphData, device: DeviceName) -> Iterator[tuple[Network, LocalStore]]:
+        device, network = self._device(device), self.network
+        with devices.explaining_full_card("Pass --device cpu."):
+            if next(network.parameters()).device != device:
+                network = copy.deepcopy(network).to(device)
+            with evaluating(network):
+                yield network, LocalStore(data, self.settings, device)
+
+    def _run(self, choice: _Choice, device: DeviceName, embedding: bool = False) -> Tensor:
         data = choice.data
-        with evaluating(self.network):
-            output: Tensor = method(data.graph, data.features, data.edge_weight)[choice.rows]
+        with self._running(data, device) as (network, store):
+            output = infer(store, network._steps(embedding), choice.rows)
         if not output.isfinite().all():
             raise InputError(
                 f"The model's output on {data.name} is not finite: check the features."

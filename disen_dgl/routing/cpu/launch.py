@@ -1,7 +1,6 @@
 """From tensors to the kernel's arrays and back: allocation, and the split over threads."""
 
 import itertools
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -17,6 +16,7 @@ from disen_dgl.routing.cpu.schedule import NODE_COST, Plan, plan_for
 from disen_dgl.routing.cpu.simd import CACHE_LINE, LANES
 from disen_dgl.routing.cpu.threads import run_parts
 from disen_dgl.routing.cpu.tiles import EDGES_AT_ONCE
+from disen_dgl.routing.memory import large_empty
 from disen_dgl.routing.spec import RoutingSpec
 
 _CHUNK_FLOATS = 4096  # neighbours' rows in a chunk: half of a 32 kB first-level cache
@@ -187,11 +187,7 @@ def _odd_lines(floats: int) -> int:
 
 
 def _empty(*shape: int) -> Floats:
-    """Aligned to a cache line. NumPy, unlike torch, asks for huge pages, which fault less."""
-    size = math.prod(shape)
-    buffer = np.empty(size + CACHE_LINE, np.float32)
-    skip = -(buffer.ctypes.data // buffer.itemsize) % CACHE_LINE
-    return buffer[skip : skip + size].reshape(shape)
+    return large_empty(*shape).numpy()
 
 
 def _flat(tensor: Tensor) -> Floats:

@@ -1,0 +1,108 @@
+"""A checkpoint: one safetensors file with the progress of a ``fit``'s runs.
+
+docs/sampling.md describes the format.
+"""
+
+import hashlib
+import json
+import logging
+import time
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, astuple
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors
+import safetensors.torch
+
+from disen_dgl.data.files import parsing
+from disen_dgl.data.writing import check_file_destination, replacing
+from disen_dgl.errors import InputError
+from disen_dgl.training.loop import Epoch, Progress
+from disen_dgl.training.settings import Settings
+
+FORMAT = 1
+_KEY = "disen_dgl"
+_PARTS = ("best_weights", "state")
+_WORK_FOR_EACH_WRITE = 20  # so writing takes a twentieth of the time at most
+_log = logging.getLogger(__name__)
+
+
+class Checkpoint:
+    """``runs`` is what ``save`` writes, and what a resumed job starts with."""
+
+    def __init__(self, path: Path, job: dict[str, Any], resume: bool) -> None:
+        self.path, self._job, self._due = path, json.loads(json.dumps(job)), 0.0
+        self.runs: list[Progress] = []
+        check_file_destination(path, overwrite=True)
+        if path.exists() and not resume:
+            raise InputError(
+                f"{path} holds an unfinished training. Pass --resume to go on, or delete it."
+            )
+        if path.exists():
+            self._read()
+            _log.info("Resuming after epoch %d, from %s.", len(self.runs[-1].history), path)
+        elif resume:
+            _log.info("There is no %s to resume from, so training starts afresh.", path)
+
+    def save_if_due(self) -> None:
+        started = time.monotonic()
+        if started >= self._due:
+            self._write()
+            self._due = started + _WORK_FOR_EACH_WRITE * (time.monotonic() - started)
+
+    def _write(self) -> None:
+        tensors = {
+            f"{place}/{part}/{name}": tensor.cpu().contiguous()
+            for place, run in enumerate(self.runs)
+            for part in _PARTS
+            for name, tensor in getattr(run, part).items()
+        }
+        runs = [
+            {"best": run.best, "finished": run.finished, "history": list(map(astuple, run.history))}
+            for run in self.runs
+        ]
+        about = json.dumps({"format": FORMAT, "job": self._job, "runs": runs})
+        with replacing(self.path) as file:
+            safetensors.torch.save_file(tensors, file.name, {_KEY: about})
+
+    def _read(self) -> None:
+        with parsing(self.path), safetensors.safe_open(self.path, "pt") as file:
+            about = json.loads(file.metadata()[_KEY])
+            if about["format"] != FORMAT:
+                raise InputError(
+                    f"{self.path} has checkpoint format {about['format']!r}, and this release "
+                    f"reads format {FORMAT}. Upgrade disen_dgl."
+                )
+            self._check_job(about["job"])
+            self.runs = [
+                Progress([Epoch(*row) for row in run["history"]], run["best"], run["finished"])
+                for run in about["runs"]
+            ]
+            for key in file.keys():  # noqa: SIM118  (it is no dict)
+                place, part, name = key.split("/", 2)
+                parts = {each: getattr(self.runs[int(place)], each) for each in _PARTS}
+                parts[part][name] = file.get_tensor(key).clone()
+
+    def _check_job(self, stored: dict[str, Any]) -> None:
+        # Through Settings, so that a setting that was added since then has its default.
+        pairs = [(stored, self._job)] + [
+            (asdict(Settings(**old)), asdict(Settings(**new)))
+            for old, new in zip(stored["settings"], self._job["settings"], strict=False)
+        ]
+        for old, new in pairs:
+            for name in (name for name in old if name != "settings" and old[name] != new[name]):
+                change = "other data" if name == "data" else f"{name} = {old[name]}"
+                raise InputError(
+                    f"{self.path} is of a training with {change}. Repeat that command, "
+                    "or delete the file to start afresh."
+                )
+
+
+def job_of(arrays: Iterable[Any], candidates: Sequence[Settings], **rest: Any) -> dict[str, Any]:
+    """What decides a training's result: its data, its settings, its seed, and so on."""
+    digest = hashlib.sha256()
+    for array in arrays:
+        digest.update(np.ascontiguousarray(array).data)
+    return {"data": digest.hexdigest(), "settings": list(map(asdict, candidates)), **rest}

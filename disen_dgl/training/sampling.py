@@ -1,0 +1,86 @@
+"""Batches of sampled neighbourhoods.
+
+Each is drawn from its run's seed, its epoch and its number alone. Neither workers nor a
+resumed run can therefore change it.
+"""
+
+import logging
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.utils.data import DataLoader, Dataset
+
+from disen_dgl._dgl import has_cuda
+from disen_dgl.training.batches import Batch
+from disen_dgl.training.devices import CPU
+from disen_dgl.training.inference import infer
+from disen_dgl.training.models import Network
+from disen_dgl.training.store import Hop, Store
+
+_SECONDS_A_LINE = 30
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, eq=False)
+class Sampled:
+    """A feed of the training ``nodes``, which have the ``labels``."""
+
+    store: Store
+    nodes: Tensor
+    labels: Tensor
+    workers: int = 0
+
+    def batches(self, seed: int, epoch: int) -> Iterator[Batch]:
+        order = np.random.default_rng([seed, epoch]).permutation(len(self.nodes))
+        parts = torch.from_numpy(order).split(self.store.settings.batch_size)
+        draws = _Draws(self.store, [self.nodes[part] for part in parts], [seed, epoch])
+        by_card = self.store.device != CPU and has_cuda()  # a forked process cannot use CUDA
+        loader = DataLoader(
+            draws,
+            batch_size=None,
+            num_workers=0 if by_card else min(self.workers, len(parts)),
+            generator=torch.Generator(),  # or it would take numbers from dropout's stream
+        )
+        said = time.monotonic()
+        for number, hops in enumerate(loader):
+            yield self.batch(self.nodes[parts[number]], self.labels[parts[number]], hops)
+            if time.monotonic() - said > _SECONDS_A_LINE:
+                _log.info("Epoch %d: %d of %d batches.", epoch, number + 1, len(parts))
+                said = time.monotonic()
+
+    def batch(self, nodes: Tensor, labels: Tensor, hops: list[Hop]) -> Batch:
+        store = self.store
+        blocks = [store.block(hop, sampled=True) for hop in hops]
+        return Batch(
+            graph=[block for block, _ in blocks],
+            features=store.rows(store.features, hops[0].nodes if hops else nodes),
+            edge_weight=[weight for _, weight in blocks],
+            rows=slice(None),
+            labels=labels.to(store.device),
+        )
+
+    def logits(self, model: Network, nodes: Tensor) -> Tensor:
+        return infer(self.store, model._steps(), nodes)
+
+
+class _Draws(Dataset[list[Hop]]):
+    """Workers send the edges alone: the features are many times larger."""
+
+    def __init__(self, store: Store, parts: list[Tensor], key: list[int]) -> None:
+        self._store, self._parts, self._key = store, parts, key
+
+    def __len__(self) -> int:
+        return len(self._parts)
+
+    def __getitem__(self, number: int) -> list[Hop]:
+        settings, nodes, hops = self._store.settings, self._parts[number], []
+        fanouts = () if settings.model == "mlp" else settings.fanout
+        seeds = np.random.default_rng([*self._key, number + 1]).integers(2**31, size=len(fanouts))
+        for fanout, seed in zip(reversed(fanouts), seeds.tolist(), strict=True):
+            hops.append(self._store.hop(nodes, fanout, seed))
+            nodes = hops[-1].nodes
+        return hops[::-1]
