@@ -1,10 +1,14 @@
 """What the benchmarks share: timing side by side, peak memory, and Markdown tables."""
 
 import argparse
+import contextlib
 import multiprocessing
 import platform
 import re
 import statistics
+import subprocess
+import sys
+import tempfile
 import time
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor
@@ -12,16 +16,18 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any, TypeVar
 
+import psutil
+
 _Value = TypeVar("_Value")
 
 
-def run_parts(about: str | None, parts: Sequence[Callable[..., None]], **counts: int) -> None:
-    """Run the parts named on the command line, or all. ``counts`` are flags for each of them."""
+def run_parts(about: str | None, parts: Sequence[Callable[..., None]], **flags: Any) -> None:
+    """Run the parts named on the command line, or all. Each gets the ``flags``."""
     by_name = {part.__name__: part for part in parts}
     parser = argparse.ArgumentParser(description=about)
     parser.add_argument("parts", nargs="*", default=list(by_name))
-    for name, count in counts.items():
-        parser.add_argument(f"--{name}", type=int, default=count)
+    for name, default in flags.items():
+        parser.add_argument(f"--{name}", type=type(default), default=default)
     options = vars(parser.parse_args())
     print_machine("torch", "dgl", "numba", "scipy", "networkx", "scikit-learn")
     for name in options.pop("parts"):
@@ -46,6 +52,25 @@ def in_new_process(function: Callable[..., _Value], *arguments: Any) -> _Value:
         return pool.submit(function, *arguments).result()
 
 
+def run_disen(*arguments: object) -> tuple[str, float, float]:
+    """The command's output, its seconds, and the peak GB of it and its workers together."""
+    started, peak = time.perf_counter(), 0
+    with tempfile.TemporaryFile("w+") as output:
+        command = [sys.executable, "-m", "disen_dgl", *map(str, arguments)]
+        process = psutil.Popen(command, stdout=output)
+        while process.poll() is None:
+            with contextlib.suppress(psutil.Error, OSError, IndexError):
+                # Its own high-water mark misses no moment. A worker adds what it does not share.
+                own = megabytes("VmHWM", process.pid) * 1e6
+                workers = sum(each.memory_full_info().uss for each in process.children(True))
+                peak = max(peak, own, process.memory_info().rss + workers)
+            time.sleep(0.5)
+        if process.returncode:
+            raise subprocess.CalledProcessError(process.returncode, command)
+        output.seek(0)
+        return output.read(), time.perf_counter() - started, peak / 1e9
+
+
 def extra_peak_megabytes(task: Callable[[], object]) -> float:
     """How far a task raises resident memory. It needs Linux, and a process of its own."""
     Path("/proc/self/clear_refs").write_text("5")  # resets the peak
@@ -54,8 +79,8 @@ def extra_peak_megabytes(task: Callable[[], object]) -> float:
     return megabytes("VmHWM") - before
 
 
-def megabytes(field: str) -> float:
-    status = Path("/proc/self/status").read_text()
+def megabytes(field: str, process: object = "self") -> float:
+    status = Path(f"/proc/{process}/status").read_text()
     return int(re.findall(rf"{field}:\s+(\d+)", status)[0]) * 1024 / 1e6
 
 

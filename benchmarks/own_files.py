@@ -37,13 +37,18 @@ def percent(values: list[Any]) -> str:
     return f"{100 * statistics.fmean(values):.1f} ± {100 * statistics.stdev(values):.1f}"
 
 
+def load_graph(name: str) -> Any:
+    folder = Path(os.environ["DISEN_DATA"], "user_files")
+    return load(
+        **{key: each if key == "label" else folder / each for key, each in GRAPHS[name].items()}
+    )
+
+
 def default(runs: int) -> None:
     common.print_header("Graph", "Nodes", "DisenGCN", "GCN", "Difference")
-    folder, differences = Path(os.environ["DISEN_DATA"], "user_files"), []
-    for name, files in GRAPHS.items():
-        data = load(
-            **{key: each if key == "label" else folder / each for key, each in files.items()}
-        )
+    differences = []
+    for name in GRAPHS:
+        data = load_graph(name)
         ours, gcn = (fit(data, runs=runs, model=model) for model in ("disengcn", "gcn"))
         differences.append(100 * (ours.test - gcn.test))
         scores = (percent([run.test for run in result.runs]) for result in (ours, gcn))

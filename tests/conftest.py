@@ -5,11 +5,16 @@ import sys
 from pathlib import Path
 
 import hypothesis
+import interpreter
 import pytest
 import torch
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25)
 hypothesis.settings.load_profile("seeded")
+
+if not torch.cuda.is_available():
+    os.environ["TRITON_INTERPRET"] = "1"  # Triton reads it when it is imported
+    interpreter.speed_up()
 
 PUBLIC_DATA = os.environ.get("DISEN_DATA")
 
@@ -18,6 +23,18 @@ def pytest_addoption(parser):
     parser.addoption(
         "--require-data", action="store_true", help="Fail, rather than skip, without DISEN_DATA."
     )
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not torch.cuda.is_available():
+        pytest.skip("needs a CUDA card")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_cache_folder(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        yield
 
 
 @pytest.fixture(scope="session")
@@ -96,3 +113,21 @@ def disen(monkeypatch, capsys):
         return subprocess.CompletedProcess(arguments, stop.value.code or 0, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture(scope="session")
+def stand_in(tmp_path_factory):
+    """A small stand-in for ogbn-products. Tests must not change it."""
+    from disen_dgl import write_stand_in
+
+    folder = tmp_path_factory.mktemp("ogb") / "stand-in"
+    write_stand_in(folder, 0.0005)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def people(sample):
+    """The sample graph, loaded."""
+    from disen_dgl import load
+
+    return load(sample[0], nodes=sample[1], label="team")

@@ -32,3 +32,10 @@ def test_sample_graph_is_what_its_script_writes(python, tmp_path, sample):
     python(ROOT / "data/make_sample.py", tmp_path)
     for path in sample:
         assert (tmp_path / path.name).read_text() == path.read_text()
+
+
+def test_train_products(python, tmp_path):
+    script = ROOT / "examples/train_products.py"
+    printed = python(script, "--stand-in", 0.001, "--epochs", 3, TMPDIR=tmp_path).stdout
+    assert figure(printed, "stand-in: test accuracy") > 2 / 47
+    assert "[2449 rows x 2 columns]" in printed

@@ -2,6 +2,7 @@
 
 import json
 import os
+import statistics
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -137,6 +138,7 @@ def _report(graph: str, result: "Result") -> dict[str, Any]:
         "settings": asdict(result.settings),
         "by_run": [
             {key: getattr(run, key) for key in ("seed", "valid", "test", "best_epoch")}
+            | {"epoch_seconds": statistics.fmean(epoch.seconds for epoch in run.history)}
             for run in result.runs
         ],
     }

@@ -8,10 +8,11 @@ import torch
 from torch import Tensor, nn
 from torch.utils.weak import WeakIdKeyDictionary
 
-from disen_dgl.routing.memory import large_empty
+from disen_dgl.routing.in_edges import runs_of
+from disen_dgl.routing.memory import LARGE, large_empty
 
 FEATURE_NORMS = ("none", "l1", "l2")
-_LARGE = 2**23  # floats; the allocator reuses smaller buffers
+_CHUNK_ROWS = 4096
 
 
 class Projection(nn.Module):
@@ -83,13 +84,6 @@ def select_rows(feat: Tensor, rows: Tensor) -> Tensor:
     return _sparse(places, feat.values()[entries], (len(rows), feat.shape[1]))
 
 
-def runs_of(starts: Tensor, sizes: Tensor) -> tuple[Tensor, Tensor]:
-    """Runs of consecutive numbers, joined: which run each number is of, and the numbers."""
-    owners = torch.repeat_interleave(sizes.long())
-    shifts = (starts - (sizes.cumsum(0) - sizes)).index_select(0, owners)
-    return owners, shifts.add_(torch.arange(len(owners), device=owners.device))
-
-
 def first_rows(feat: Tensor, count: int) -> Tensor:
     """``feat[:count]``, which torch lacks for sparse tensors."""
     if feat.layout == torch.strided:
@@ -105,7 +99,7 @@ def _sparse(places: Tensor, values: Tensor, shape: tuple[int, ...]) -> Tensor:
 
 def _is_large(feat: Tensor, width: int, rows: int | None = None) -> bool:
     plain = feat.device.type == "cpu" and feat.dtype == torch.float32 and feat.dim() == 2
-    return plain and (len(feat) if rows is None else rows) * width >= _LARGE
+    return plain and (len(feat) if rows is None else rows) * width >= LARGE
 
 
 def _with_values(feat: Tensor, values: Tensor) -> Tensor:
@@ -178,13 +172,16 @@ def _starts(ascending: Tensor, count: int) -> Tensor:
 
 
 class _LargeProduct(torch.autograd.Function):
-    """``linear``, into huge pages."""
+    """``linear``, into huge pages, and in chunks that stay in the cache for the bias."""
 
     @staticmethod
     def forward(ctx: Any, feat: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         ctx.save_for_backward(feat, weight)
-        out = torch.mm(feat, weight, out=large_empty(len(feat), weight.shape[1]))
-        return out if bias is None else out.add_(bias)
+        out = large_empty(len(feat), weight.shape[1])
+        bias = weight.new_zeros(weight.shape[1]) if bias is None else bias
+        for rows, products in zip(feat.split(_CHUNK_ROWS), out.split(_CHUNK_ROWS), strict=True):
+            torch.addmm(bias, rows, weight, out=products)
+        return out
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:

@@ -37,8 +37,9 @@ def edge_probabilities(graph: Graph, z_src: Tensor, c: Tensor, spec: RoutingSpec
     if graph.num_edges() == 0:
         return c.new_zeros(0, c.shape[1])
     with graph.local_scope(), torch.autocast(c.device.type, enabled=False):
-        z = graph.srcdata["z"] = _prepare(z_src, spec)
-        return _probabilities(graph, c.to(z.dtype), spec.tau).squeeze(-1).to(c.dtype)
+        # After the GPU kernel, the graph may be on the CPU.
+        z = graph.srcdata["z"] = _prepare(z_src, spec).to(graph.device)
+        return _probabilities(graph, c.to(z), spec.tau).squeeze(-1).to(c)
 
 
 def unit(x: Tensor) -> Tensor:

@@ -1,5 +1,7 @@
-"""Ties the fused kernel into autograd."""
+"""Ties the fused kernels into autograd."""
 
+import importlib
+from types import ModuleType
 from typing import Any
 
 import torch
@@ -8,38 +10,46 @@ from torch import Tensor
 from disen_dgl._dgl import Graph
 from disen_dgl.routing.spec import RoutingSpec
 
+_PACKAGES = {"numba": "cpu", "triton": "gpu"}
+
+
+def kernel_of(backend: str) -> ModuleType:
+    """Imported on first use: Numba then creates its cache folder, and Triton may be absent."""
+    return importlib.import_module(f"{__package__}.{_PACKAGES[backend]}.launch")
+
 
 def route(
-    graph: Graph, z_src: Tensor, z_dst: Tensor | None, weight: Tensor | None, spec: RoutingSpec
+    backend: str,
+    graph: Graph,
+    z_src: Tensor,
+    z_dst: Tensor | None,
+    weight: Tensor | None,
+    spec: RoutingSpec,
 ) -> Tensor:
-    """Algorithm 1. Without ``z_dst``, the destinations are the first source nodes."""
-    weight = None if weight is None else weight.to(z_src.dtype)
-    c: Tensor = _FusedRouting.apply(graph, spec, torch.is_grad_enabled(), z_src, z_dst, weight)
-    return c
+    """Algorithm 1, in float32. Without ``z_dst``, the destinations are the first source nodes."""
+    inputs = (None if each is None else each.float() for each in (z_src, z_dst, weight))
+    job = (kernel_of(backend), graph, spec, torch.is_grad_enabled())
+    c: Tensor = _FusedRouting.apply(job, *inputs)
+    return c.to(z_src.dtype)
 
 
 class _FusedRouting(torch.autograd.Function):
     @staticmethod
     def forward(
         ctx: Any,
-        graph: Graph,
-        spec: RoutingSpec,
-        for_training: bool,
+        job: tuple[ModuleType, Graph, RoutingSpec, bool],
         z_src: Tensor,
         z_dst: Tensor | None,
         weight: Tensor | None,
     ) -> Tensor:
-        # Imported on first use, because Numba then creates its cache folder.
-        from disen_dgl.routing.cpu import launch
-
-        c, ctx.job, saved = launch.forward(graph, z_src, z_dst, weight, spec, for_training)
+        ctx.kernel, graph, spec, for_training = job
+        c: Tensor
+        c, ctx.job, saved = ctx.kernel.forward(graph, z_src, z_dst, weight, spec, for_training)
         ctx.save_for_backward(*saved)
         return c
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        from disen_dgl.routing.cpu import launch
-
         # once_differentiable would not do: it lets a gradient penalty drop our term silently.
         if torch.is_grad_enabled():
             raise RuntimeError(
@@ -47,5 +57,5 @@ class _FusedRouting(torch.autograd.Function):
                 "Pass backend='dgl', which has."
             )
         needs_weight_grad = ctx.needs_input_grad[-1]
-        grads = launch.backward(ctx.job, ctx.saved_tensors, grad, needs_weight_grad)
-        return None, None, None, *grads
+        grads = ctx.kernel.backward(ctx.job, ctx.saved_tensors, grad, needs_weight_grad)
+        return None, *grads

@@ -1,13 +1,22 @@
 """Large buffers on the CPU, and copies to a GPU."""
 
+import contextlib
 import functools
 import math
+import weakref
+from collections.abc import Iterator
+from contextvars import ContextVar
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
-_CACHE_LINE = 16  # floats
+LARGE = 2**22  # floats; the allocator itself reuses smaller buffers
+_CACHE_LINE = 16
+_HEADROOM = 1.1  # the next batch may be a little larger; untouched pages cost nothing
+_MOST_SPARE = 8
+_SPARE: ContextVar[list[NDArray[np.float32]] | None] = ContextVar("spare", default=None)
 
 
 def large_empty(*shape: int) -> Tensor:
@@ -15,10 +24,35 @@ def large_empty(*shape: int) -> Tensor:
 
     Touching fresh memory in small pages takes longer than a matrix product that fills it.
     """
-    size = math.prod(shape)
-    buffer = np.empty(size + _CACHE_LINE, np.float32)
+    size, spare = math.prod(shape) + _CACHE_LINE, _SPARE.get()
+    if spare is None or size < LARGE:
+        return torch.from_numpy(_aligned(np.empty(size, np.float32), shape))
+    fitting = [place for place, each in enumerate(spare) if size <= len(each) <= 2 * size]
+    if fitting:
+        buffer = spare.pop(min(fitting, key=lambda place: len(spare[place])))
+    else:
+        del spare[:-_MOST_SPARE]  # sizes that no longer occur must not pile up
+        buffer = np.empty(int(size * _HEADROOM), np.float32)
+    values = _aligned(buffer, shape)
+    weakref.finalize(values, spare.append, buffer)
+    return torch.from_numpy(values)
+
+
+@contextlib.contextmanager
+def reusing_memory() -> Iterator[None]:
+    """Within it, ``large_empty`` hands freed buffers out again: even huge pages cost a fault."""
+    spare: list[NDArray[np.float32]] = []
+    token = _SPARE.set(spare)
+    try:
+        yield
+    finally:
+        _SPARE.reset(token)
+        spare.clear()  # a buffer that is still in use keeps the list alive
+
+
+def _aligned(buffer: NDArray[np.float32], shape: tuple[int, ...]) -> NDArray[np.float32]:
     skip = -(buffer.ctypes.data // buffer.itemsize) % _CACHE_LINE
-    return torch.from_numpy(buffer[skip : skip + size].reshape(shape))
+    return buffer[skip : skip + math.prod(shape)].reshape(shape)
 
 
 def to_device(tensor: Tensor, device: torch.device) -> Tensor:

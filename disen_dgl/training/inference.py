@@ -11,6 +11,7 @@ from torch import Tensor
 
 from disen_dgl._dgl import Graph
 from disen_dgl.nn.steps import Step
+from disen_dgl.routing.memory import reusing_memory
 from disen_dgl.training.settings import ALL_NEIGHBOURS
 from disen_dgl.training.store import Hop, Store
 
@@ -32,10 +33,10 @@ def infer(store: Store, steps: Sequence[Step], nodes: Tensor) -> Tensor:
         total = output.new_zeros(len(distinct), *output.shape[1:]) if total is None else total
         total.index_add_(0, torch.searchsorted(distinct, chunk[kept]), output)
 
-    needed = _needed(store, steps, distinct)
-    table = run_steps(store, steps[:-1], needed[:-1], add_output)
-    for chunk, rows in _sweep(store, steps[-1], table, distinct):
-        add_output(steps[-1], chunk, rows)
+    table = run_steps(store, steps[:-1], _needed(store, steps, distinct)[:-1], add_output)
+    with reusing_memory():
+        for chunk, rows in _sweep(store, steps[-1], table, distinct):
+            add_output(steps[-1], chunk, rows)
     assert total is not None  # the last step has an output
     return total if torch.equal(distinct, nodes) else total[torch.searchsorted(distinct, nodes)]
 
@@ -50,10 +51,11 @@ def run_steps(
     table = store.features
     for step, nodes in zip(steps, needed, strict=True):
         following = None
-        for chunk, rows in _sweep(store, step, table, nodes):
-            following = store.new_table(rows.shape[1]) if following is None else following
-            store.put(following, chunk, rows)
-            visit(step, chunk, rows)
+        with reusing_memory():
+            for chunk, rows in _sweep(store, step, table, nodes):
+                following = store.new_table(rows.shape[1]) if following is None else following
+                store.put(following, chunk, rows)
+                visit(step, chunk, rows)
         table = following
     return table
 

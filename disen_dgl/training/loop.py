@@ -4,12 +4,14 @@ import math
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple, TypeVar
 
 import torch
 from torch import Tensor, nn
 
 from disen_dgl.errors import InputError
+from disen_dgl.routing.memory import reusing_memory
 from disen_dgl.training.settings import Settings
 
 _Batch = TypeVar("_Batch")
@@ -73,15 +75,9 @@ def train(
     while not progress.finished:
         number, started = len(progress.history) + 1, time.perf_counter()
         model.train()
-        losses = []
-        for batch in batches(number):
-            optimizer.zero_grad()
-            loss = objective(batch)
-            losses.append(_finite(loss.item(), "training", number, settings))
-            loss.backward()
-            optimizer.step()
-            del batch, loss  # before the next batch is made
-        optimizer.zero_grad()
+        with reusing_memory():
+            steps = map(partial(step, objective, optimizer), batches(number))
+            losses = [_finite(loss, "training", number, settings) for loss in steps]
         model.eval()
         with torch.no_grad():
             score, valid_loss = evaluator()
@@ -97,6 +93,17 @@ def train(
         progress.finished = stale or number == settings.epochs
         progress.state = {} if progress.finished else _state(model, optimizer)
         after_epoch(epoch)
+
+
+def step(
+    objective: Callable[[_Batch], Tensor], optimizer: torch.optim.Optimizer, batch: _Batch
+) -> float:
+    loss = objective(batch)
+    value = loss.item()  # before the backward pass, which a GPU then runs while we sample
+    loss.backward()
+    optimizer.step()
+    optimizer.zero_grad()
+    return value
 
 
 def merit(epoch: Epoch, settings: Settings) -> tuple[float, float]:

@@ -11,7 +11,8 @@ from torch import Tensor
 from disen_dgl._dgl import Graph, dgl, has_cuda, seeded_sampling
 from disen_dgl.data.container import GraphData
 from disen_dgl.nn.baselines import DEGREES
-from disen_dgl.nn.features import runs_of, select_rows
+from disen_dgl.nn.features import select_rows
+from disen_dgl.routing.in_edges import runs_of
 from disen_dgl.routing.memory import large_empty, to_device
 from disen_dgl.training import devices
 from disen_dgl.training.settings import ALL_NEIGHBOURS, Settings
@@ -73,20 +74,23 @@ class Store(ABC):
         """Numbered here, since the order that ``dgl.to_block`` gives differs from run to run."""
         with seeded_sampling(seed if fanout != ALL_NEIGHBOURS else None):
             sources, destinations, edges = self.in_edges(nodes, fanout)
-        nodes = nodes.to(sources.device)
-        places = torch.empty(self.num_nodes, dtype=torch.int64, device=sources.device)
-        listing = torch.arange(max(len(sources), len(nodes)), device=sources.device)
-        places[sources] = listing[: len(sources)]  # one of a node's edges wins, whichever
-        places[nodes] = -1
-        others = _sorted(sources[places[sources] == listing[: len(sources)]])
-        places[nodes] = listing[: len(nodes)]
-        places[others] = listing[: len(others)] + len(nodes)
-        destinations = places[destinations]
+        nodes, device = nodes.to(sources.device), sources.device
+        dtype = torch.int32 if len(sources) + len(nodes) < 2**31 else torch.int64
+        places = torch.empty(self.num_nodes, dtype=dtype, device=device)
+        listing = torch.arange(len(sources), dtype=dtype, device=device)
+        # Of the edges from one node, one writes last, and so lists it once.
+        places.scatter_(0, sources, listing).index_fill_(0, nodes, -1)
+        others = _sorted(sources.masked_select(places.gather(0, sources) == listing))
+        joined = torch.cat([nodes, others])
+        places.scatter_(0, joined, torch.arange(len(joined), dtype=dtype, device=device))
+        destinations = places.gather(0, destinations)
         if bool((destinations.diff() < 0).any()):
             destinations, order = destinations.sort(stable=True)
             sources, edges = sources[order], edges[order]
-        starts = torch.searchsorted(destinations, torch.arange(len(nodes) + 1, device=nodes.device))
-        return Hop(torch.cat([nodes, others]), starts, places[sources], edges)
+        starts = torch.searchsorted(
+            destinations, torch.arange(len(nodes) + 1, dtype=dtype, device=device)
+        )
+        return Hop(joined, starts, places.gather(0, sources).long(), edges)
 
     def block(self, hop: Hop, sampled: bool = False) -> tuple[Graph, Tensor | None]:
         """The block and its edge weights. Its ids are int64, on which DGL's operators are safe."""

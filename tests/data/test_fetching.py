@@ -1,12 +1,14 @@
 import hashlib
 import http.server
+import io
 import threading
+import zipfile
 
 import pytest
 
 from disen_dgl import InputError
 from disen_dgl.data.benchmarks import BENCHMARKS
-from disen_dgl.data.fetching import RemoteFile, fetch
+from disen_dgl.data.fetching import RemoteFile, fetch, fetch_folder
 
 CONTENT = b"graph" * 1000
 
@@ -68,3 +70,20 @@ def test_checksums_are_those_of_the_public_files(data_dir):
     for benchmark in BENCHMARKS.values():
         for file in benchmark.files:
             assert hashlib.sha256((data_dir / file.path).read_bytes()).hexdigest() == file.sha256
+
+
+def test_folder_is_unpacked_only_from_a_whole_archive(served, tmp_path, monkeypatch, capsys):
+    file, bodies = served
+    archive = io.BytesIO()
+    with zipfile.ZipFile(archive, "w") as packing:
+        packing.writestr("file/raw/edges", "0,1")
+    whole = archive.getvalue().rjust(len(CONTENT))
+    bodies += [whole[:-9], whole.replace(b"0,1", b"0,2"), whole]
+    monkeypatch.chdir(tmp_path)
+    for message in ("Cannot download", "wrong checksum"):
+        with pytest.raises(InputError, match=message):
+            fetch_folder("set", file.url, None)
+        assert not any(path.is_dir() for path in (tmp_path / "cache").iterdir())
+    for _ in range(2):
+        assert (fetch_folder("set", file.url, None) / "raw/edges").read_text() == "0,1"
+    assert "0.00/5.00k" in capsys.readouterr().err

@@ -56,7 +56,7 @@ def test_zero_feature_row_gives_bounded_gradients(backend, tau):
 
 
 def test_node_with_100_000_neighbours(backend):
-    graph = dgl.graph((torch.arange(1, 100_001), torch.zeros(100_000).long()))
+    graph = dgl.create_block((torch.arange(1, 100_001), torch.zeros(100_000).long()))
 
     def centre_only(z):
         c = z[0]

@@ -135,8 +135,7 @@ def _chunks(path: Path, dtype: Any, width: int | None) -> Iterator[NDArray[Any]]
         for batch in pyarrow.csv.open_csv(
             pa.input_stream(path),
             pyarrow.csv.ReadOptions(column_names=list(types), block_size=_BLOCK_BYTES),
-            pyarrow.csv.ParseOptions(ignore_empty_lines=dtype != np.float32),
-            pyarrow.csv.ConvertOptions(column_types=types, null_values=blanks),
+            convert_options=pyarrow.csv.ConvertOptions(column_types=types, null_values=blanks),
         ):
             unpacked += batch.num_rows * columns
             limits.check_unpacked(str(path), unpacked, path.stat().st_size)

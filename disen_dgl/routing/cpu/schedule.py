@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from disen_dgl._dgl import Graph, cached_on
-from disen_dgl.errors import InputError
 from disen_dgl.routing.cpu.jit import Ints, kernel
+from disen_dgl.routing.in_edges import in_edges
 
 # Nodes of like degree are walked together, so that the processor can predict the loops.
 # Sorting within windows only keeps the reads and writes of their own rows close together.
@@ -78,28 +78,23 @@ def plan_for(graph: Graph, threads: int, paired: bool) -> Plan:
 
 
 def _build_schedule(graph: Graph) -> Schedule:
-    sources, destinations = (ids.numpy().astype(np.int64) for ids in graph.edges(order="eid"))
-    # DGL does not always check ids, and the kernel never does.
-    for ids, nodes in ((sources, graph.num_src_nodes()), (destinations, graph.num_dst_nodes())):
-        if len(ids) and not 0 <= ids.min() <= ids.max() < nodes:
-            raise InputError(f"The graph has an edge at a node outside 0 to {nodes - 1}.")
-
-    degrees = np.bincount(destinations, minlength=graph.num_dst_nodes())
+    begins, sources, edge_ids = in_edges(graph)
+    degrees = begins.diff().numpy()
     windows = np.arange(len(degrees)) // _WINDOW
     order = np.lexsort((np.minimum(degrees, _SORTED_DEGREES), windows))
     starts = np.concatenate([[0], np.cumsum(degrees[order])])
-    cursors = np.empty_like(order)
-    cursors[order] = starts[:-1]
-    edge_ids = np.empty_like(sources)
-    _group_edges(destinations, cursors, edge_ids)
-    return Schedule(order, starts, sources[edge_ids], edge_ids)
+    schedule = Schedule(order, starts, *np.empty((2, len(sources)), np.int64))
+    _reorder(begins.numpy(), sources.numpy(), edge_ids.numpy(), schedule)
+    return schedule
 
 
 @kernel
-def _group_edges(destinations: Ints, cursors: Ints, edge_ids: Ints) -> None:
-    for edge in range(len(destinations)):
-        edge_ids[cursors[destinations[edge]]] = edge
-        cursors[destinations[edge]] += 1
+def _reorder(begins: Ints, sources: Ints, edge_ids: Ints, schedule: Schedule) -> None:
+    for position in range(len(schedule.nodes)):
+        shift = begins[schedule.nodes[position]] - schedule.starts[position]
+        for edge in range(schedule.starts[position], schedule.starts[position + 1]):
+            schedule.sources[edge] = sources[edge + shift]
+            schedule.edge_ids[edge] = edge_ids[edge + shift]
 
 
 @kernel

@@ -1,0 +1,1 @@
+"""The fused GPU kernel, in Triton. docs/gpu.md explains how it is laid out, and why."""

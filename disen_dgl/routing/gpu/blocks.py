@@ -1,0 +1,150 @@
+"""Routing's steps on a block of rows, which the kernels are put together from.
+
+Values have the shape (nodes, edges, K, d), with 1 for an axis that they lack. K and d are
+padded to powers of two. ``SHAPE`` holds K, d and their padded sizes. Row numbers are int64,
+so that offsets may pass 2^31. routing/cpu/passes.py has the backward pass's formulas.
+"""
+
+import triton
+import triton.language as tl
+
+from disen_dgl.routing.spec import ZERO_LENGTH
+
+_ZERO_SQUARE = tl.constexpr(ZERO_LENGTH**2)
+
+
+@triton.jit
+def cells(rows, present, SHAPE: tl.constexpr):
+    """The offsets and the mask of the rows (nodes, edges) of a plain array."""
+    channel = tl.arange(0, SHAPE[2])[None, None, :, None]
+    place = tl.arange(0, SHAPE[3])[None, None, None, :]
+    offsets = rows[:, :, None, None] * (SHAPE[0] * SHAPE[1]) + (channel * SHAPE[1] + place)
+    return offsets, present[:, :, None, None] & (channel < SHAPE[0]) & (place < SHAPE[1])
+
+
+@triton.jit
+def load(array, rows, present, SHAPE: tl.constexpr):
+    offsets, mask = cells(rows, present, SHAPE)
+    return tl.load(array + offsets, mask, other=0.0).to(tl.float32)
+
+
+@triton.jit
+def store(array, rows, present, values, SHAPE: tl.constexpr):
+    offsets, mask = cells(rows, present, SHAPE)
+    tl.store(array + offsets, values, mask)
+
+
+@triton.jit
+def inverse_length(x):
+    square = tl.sum(x * x, 3, keep_dims=True)
+    zero = square <= _ZERO_SQUARE  # false for NaN, which so stays NaN
+    return tl.where(zero, 0.0, 1.0 / tl.sqrt(tl.where(zero, 1.0, square)))
+
+
+@triton.jit
+def unit(x):
+    return x * inverse_length(x)
+
+
+@triton.jit
+def unit_backward(x, grad):
+    factor = inverse_length(x)
+    along = tl.sum(x * grad, 3, keep_dims=True) * factor
+    return (grad - x * factor * along) * factor
+
+
+@triton.jit
+def neighbours(edges, begin, end, EDGES: tl.constexpr, SHAPE: tl.constexpr):
+    """Each node's next edges: their places, mask, sources' rows, and weights (0 past the end).
+
+    ``edges`` is (z, sources, edge ids, weights or None).
+    """
+    places = begin + tl.arange(0, EDGES)[None, :]
+    present = places < end
+    z = load(edges[0], tl.load(edges[1] + places, present, other=0), present, SHAPE)
+    if edges[3] is None:
+        weight = present.to(tl.float32)
+    else:
+        ids = tl.load(edges[2] + places, present, other=0)
+        weight = tl.load(edges[3] + ids, present, other=0.0)
+    return places, present, z, weight[:, :, None, None]
+
+
+@triton.jit
+def probabilities(z, c, inverse_tau, SHAPE: tl.constexpr):
+    scores = tl.sum(z * c, 3, keep_dims=True) * inverse_tau
+    channel = tl.arange(0, SHAPE[2])[None, None, :, None]
+    scores = tl.where(channel < SHAPE[0], scores, float("-inf"))
+    powers = tl.exp(scores - tl.max(scores, 2, keep_dims=True))
+    return powers / tl.sum(powers, 2, keep_dims=True)
+
+
+@triton.jit
+def edge_gradients(z, weight, c, sum_grad, inverse_tau, SHAPE: tl.constexpr):
+    """For one iteration: the edges' shares, and the gradients for their dots and weights."""
+    p = probabilities(z, c, inverse_tau, SHAPE)
+    pulls = tl.sum(z * sum_grad, 3, keep_dims=True)
+    mean = tl.sum(p * pulls, 2, keep_dims=True)
+    return weight * p, weight * p * (pulls - mean) * inverse_tau, mean
+
+
+@triton.jit
+def routed_sum(edges, begin, end, c, inverse_tau, EDGES: tl.constexpr, SHAPE: tl.constexpr):
+    """The sum of ``w p z`` over each node's edges."""
+    total = tl.zeros((c.shape[0], EDGES, SHAPE[2], SHAPE[3]), tl.float32)
+    left = tl.max(end - begin)
+    while left > 0:
+        _places, _there, z, weight = neighbours(edges, begin, end, EDGES, SHAPE)
+        total += weight * probabilities(z, c, inverse_tau, SHAPE) * z
+        begin += EDGES
+        left -= EDGES
+    return tl.sum(total, 1, keep_dims=True)
+
+
+@triton.jit
+def centre_gradient(
+    edges, begin, end, c, sum_grad, inverse_tau, EDGES: tl.constexpr, SHAPE: tl.constexpr
+):
+    """The gradient that ``routed_sum`` passes to ``c``."""
+    total = tl.zeros((c.shape[0], EDGES, SHAPE[2], SHAPE[3]), tl.float32)
+    left = tl.max(end - begin)
+    while left > 0:
+        _places, _there, z, weight = neighbours(edges, begin, end, EDGES, SHAPE)
+        _share, dot_grad, _mean = edge_gradients(z, weight, c, sum_grad, inverse_tau, SHAPE)
+        total += dot_grad * z
+        begin += EDGES
+        left -= EDGES
+    return tl.sum(total, 1, keep_dims=True)
+
+
+@triton.jit
+def scatter(edges, begin, end, past, grads, spill_row, EDGES: tl.constexpr, SHAPE: tl.constexpr):
+    """Pass each edge's gradient on, once, for all iterations.
+
+    From a node's first row on, ``history`` has s[t+1] in row 2t and its gradient in row 2t + 1.
+    With a spill, the edges' gradients are written there, from ``spill_row`` on.
+    """
+    history, first_row, present, own, iterations, inverse_tau = past
+    left = tl.max(end - begin)
+    while left > 0:
+        places, there, z, weight = neighbours(edges, begin, end, EDGES, SHAPE)
+        z_grad, weight_grad = tl.zeros_like(z), tl.zeros_like(weight)
+        c, t = own, 0
+        while t < iterations:
+            sum_grad = load(history, first_row + 2 * t + 1, present, SHAPE)
+            share, dot_grad, mean = edge_gradients(z, weight, c, sum_grad, inverse_tau, SHAPE)
+            z_grad += share * sum_grad + dot_grad * c
+            weight_grad += mean
+            c = unit(load(history, first_row + 2 * t, present, SHAPE))
+            t += 1
+        if grads[2] is None:
+            offsets, mask = cells(tl.load(edges[1] + places, there, other=0), there, SHAPE)
+            tl.atomic_add(grads[0] + offsets, z_grad, mask, sem="relaxed")
+        else:
+            store(grads[2], spill_row + tl.arange(0, EDGES)[None, :], there, z_grad, SHAPE)
+        if grads[1] is not None:
+            ids = tl.load(edges[2] + places, there, other=0)
+            tl.store(grads[1] + ids, tl.sum(tl.sum(weight_grad, 3), 2), there)
+        begin += EDGES
+        spill_row += EDGES
+        left -= EDGES

@@ -1,0 +1,44 @@
+"""A graph's edges by destination, checked once: what both kernels start from."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from disen_dgl._dgl import Graph, cached_on
+from disen_dgl.errors import InputError
+
+
+class InEdges(NamedTuple):
+    """CSC in int64, on the graph's device."""
+
+    starts: Tensor
+    sources: Tensor
+    edge_ids: Tensor
+
+
+def in_edges(graph: Graph) -> InEdges:
+    return cached_on(graph, "in-edges", lambda: _build(graph))
+
+
+def _build(graph: Graph) -> InEdges:
+    # DGL does not always check ids, and neither its conversion nor our kernels ever do.
+    if "csc" not in graph.formats()["created"]:
+        _check(graph.edges()[1], graph.num_dst_nodes())
+    starts, sources, edge_ids = (each.long() for each in graph.adj_tensors("csc"))
+    _check(sources, graph.num_src_nodes())
+    if len(edge_ids) != len(sources):  # DGL leaves consecutive ids out
+        edge_ids = torch.arange(len(sources), device=sources.device)
+    return InEdges(starts, sources, edge_ids)
+
+
+def _check(ids: Tensor, nodes: int) -> None:
+    if len(ids) and not 0 <= int(ids.min()) <= int(ids.max()) < nodes:
+        raise InputError(f"The graph has an edge at a node outside 0 to {nodes - 1}.")
+
+
+def runs_of(starts: Tensor, sizes: Tensor) -> tuple[Tensor, Tensor]:
+    """Runs of consecutive numbers, joined: which run each number is of, and the numbers."""
+    owners = torch.repeat_interleave(sizes.long())
+    shifts = (starts - (sizes.cumsum(0) - sizes)).index_select(0, owners)
+    return owners, shifts.add_(torch.arange(len(owners), device=owners.device))

@@ -1,0 +1,110 @@
+"""What is particular to the GPU kernel. The other files hold it to the literal transcription."""
+
+from pathlib import Path
+
+import pytest
+import torch
+from literal import assert_near, assert_same_function, literal_route, random_graph, unit_channels
+
+from disen_dgl import InputError, route
+from disen_dgl._dgl import dgl
+from disen_dgl.routing.frontend import choose_backend
+
+pytest.importorskip("triton")
+from disen_dgl.routing.gpu import launch  # noqa: E402
+from disen_dgl.routing.gpu.plan import Tiling, plan_for  # noqa: E402
+
+
+@pytest.fixture
+def deterministic(request):
+    torch.use_deterministic_algorithms(request.param)
+    yield
+    torch.use_deterministic_algorithms(False)
+
+
+def graph_with_degrees(degrees):
+    destinations = torch.repeat_interleave(torch.tensor(degrees))
+    destinations = destinations[torch.randperm(len(destinations))]
+    return dgl.graph(
+        (torch.randint(len(degrees), destinations.shape), destinations), num_nodes=len(degrees)
+    )
+
+
+@pytest.mark.parametrize("deterministic", [False, True], indirect=True)
+def test_narrow_wide_and_hub_nodes_in_many_tiles(triton, deterministic, monkeypatch):
+    monkeypatch.setattr(launch, "tiling_for", lambda *_: Tiling(4, 2, 10, 6))
+    monkeypatch.setattr(launch, "_SPILL_FLOATS", 150)
+    graph = graph_with_degrees([0, 3, 31, 4, 5, 10, 11, 1, 0, 2])
+    assert_same_function(
+        lambda z, w: route(graph, z, 2, 0.5, w, triton),
+        lambda z, w: literal_route(graph, z, z, 2, 0.5, w),
+        unit_channels(10, 3, 5),
+        torch.rand(graph.num_edges()),
+    )
+
+
+def test_work_is_grouped_by_degree():
+    graph = graph_with_degrees([3] * 16 + [100_000, 500])
+    plan = plan_for(graph, launch.card_tiling(8 * 16), torch.device("cpu"))
+    assert plan.nodes[:2].tolist() == [16, 17]
+    assert (plan.hubs, len(plan.segment_hubs), plan.wide, plan.tiles) == (1, 391, 1, 3)
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_16_bit_input_is_added_up_in_float32(triton, dtype):
+    graph, z = random_graph(hub_edges=200), unit_channels(20, 2, 8).to(dtype)
+    c = route(graph, z, 2, backend=triton)
+    assert c.dtype == dtype
+    assert_near(c, literal_route(graph, z.double(), z.double(), 2), torch.finfo(dtype).eps)
+
+
+def test_nothing_as_large_as_the_messages_is_saved():
+    device = "cuda" if torch.cuda.is_available() else "cpu"
+    graph, z = random_graph(20, 2000), unit_channels(20, 4, 8).to(device).requires_grad_()
+    saved = route(graph, z, 1, backend="triton").grad_fn.saved_tensors
+    assert sum(each.numel() for each in saved if each is not None) == z.numel()
+
+
+def test_what_it_cannot_take_is_named():
+    with pytest.raises(InputError, match="float64"):
+        choose_backend("triton", torch.ones(1, 2, 2).double())
+    with pytest.raises(InputError, match="65,536"):
+        choose_backend("triton", torch.ones(1, 257, 129))
+
+
+@pytest.mark.parametrize(
+    ("architecture", "shape", "variant"), [(80, (7, 24), "everything"), (90, (8, 16), "plain")]
+)
+def test_compiles_ahead_of_time(python, tmp_path, architecture, shape, variant):
+    script = Path(__file__).with_name("compile_triton.py")
+    environment = {"TRITON_INTERPRET": None, "TRITON_CACHE_DIR": tmp_path}
+    done = python(script, architecture, *shape, variant, **environment)
+    assert done.returncode == 0, done.stderr
+    kernels = dict(line.split(" ") for line in done.stdout.splitlines())
+    assert kernels.keys() == {"prepare", "forward", "backward", "hub_forward", "hub_backward"}
+    adding = {name for name, atomics in kernels.items() if atomics}
+    assert adding == ({"backward", "hub_backward"} if variant == "plain" else set())
+
+
+@pytest.mark.gpu
+def test_offsets_past_2_to_the_31():
+    nodes = 2**31 // 128 + 10
+    if torch.cuda.mem_get_info()[0] < 45e9:
+        pytest.skip("needs 45 GB on the card")
+    small, last = random_graph(10, 40), torch.arange(nodes - 10, nodes)
+    block = dgl.create_block((last[small.edges()[0]], small.edges()[1]), nodes, 10)
+
+    def at_the_end(z):
+        padded = torch.cat([torch.zeros(nodes - 10, 8, 16, device="cuda"), z.cuda()])
+        return route(block, (padded, z.cuda()), backend="triton").cpu()
+
+    assert_same_function(at_the_end, lambda z: literal_route(small, z, z), unit_channels(10, 8, 16))
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("deterministic", [True], indirect=True)
+def test_gradients_repeat_their_bits_when_asked_to(deterministic):
+    graph = random_graph(3000, 200_000, hub_edges=5000)
+    z, upstream = (unit_channels(3000, 8, 16).cuda().requires_grad_() for _ in range(2))
+    first, again = (torch.autograd.grad(route(graph, z), z, upstream)[0] for _ in range(2))
+    assert torch.equal(first, again)

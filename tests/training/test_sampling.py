@@ -1,0 +1,148 @@
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from literal import assert_near
+
+from disen_dgl import InputError, fit, load
+from disen_dgl.routing import memory
+from disen_dgl.training import inference, sizing
+from disen_dgl.training.devices import CPU
+from disen_dgl.training.models import build_model
+from disen_dgl.training.recipes import resolve
+from disen_dgl.training.sampling import Sampled
+from disen_dgl.training.settings import Settings
+from disen_dgl.training.store import LocalStore
+
+NETWORKS = [
+    {},
+    {"skip": True, "readout": "concat", "feature_norm": "l2"},
+    {"projection": "every", "channel_decrease": 3, "readout": "concat", "backend": "dgl"},
+    {"edge_weights": False},
+    *({"model": model} for model in ("gcn", "gat", "sage", "sgc", "mlp")),
+]
+
+
+def star_with_a_tail(dense, weighted, directed):
+    pairs = [(leaf, 0) for leaf in range(1, 30)] + [(n + 1, n) for n in range(29, 34)] + [(0, 5)]
+    edges = pd.DataFrame(pairs, columns=["source", "target"])
+    edges = edges.assign(weight=np.arange(len(edges)) % 7 + 1) if weighted else edges
+    nodes = pd.DataFrame({"id": range(36), "label": np.arange(36) % 3})
+    features = torch.randn(36, 9).numpy() if dense else None
+    return load(edges, nodes=nodes, features=features, directed=directed)
+
+
+def feed_of(data, nodes=None, workers=0, **settings):
+    settings = Settings(layers=len(settings["fanout"]), **settings)
+    nodes = data.train_nodes if nodes is None else nodes
+    return Sampled(LocalStore(data, settings, CPU), nodes, nodes, workers)
+
+
+@pytest.mark.parametrize("network", NETWORKS, ids=str)
+@pytest.mark.parametrize("kind", [(True, False, True), (False, True, False), (False, True, True)])
+def test_all_neighbours_and_layer_wise_inference_equal_the_full_graph(monkeypatch, network, kind):
+    monkeypatch.setattr(inference, "_CHUNK_FLOATS", 64 * 12)
+    data, nodes = star_with_a_tail(*kind), torch.tensor([33, 0, 35, 7])
+    feed = feed_of(data, nodes, fanout=(-1, 50, -1), **network)
+    model = build_model(feed.store.settings, data.num_features, 3).eval().requires_grad_(False)
+    for parameter in model.parameters():
+        parameter.normal_(std=0.3)
+    inputs = (data.graph, data.features, data.edge_weight if network != NETWORKS[3] else None)
+    (batch,) = feed.batches(0, 1)
+    assert_near(batch.all_logits(model), model(*inputs)[batch.labels])
+    for wanted in (torch.tensor([34, 0, 34]), torch.arange(36), torch.arange(0)):
+        assert_near(feed.logits(model, wanted), model(*inputs)[wanted])
+        embedded = inference.infer(feed.store, model._steps(embedding=True), wanted)
+        assert_near(embedded, model.embed(*inputs)[wanted])
+
+
+@pytest.mark.parametrize(("corrected", "total"), [(True, 29), (False, 4)])
+def test_sampled_edges_stand_for_all(corrected, total):
+    data = star_with_a_tail(True, False, False)
+    feed = feed_of(data, torch.tensor([0]), fanout=(4,), sample_correction=corrected)
+    (batch,) = feed.batches(0, 1)
+    assert (batch.graph[0].num_edges(), batch.graph[0].idtype) == (4, torch.int64)
+    assert (batch.edge_weight[0].sum() if corrected else batch.graph[0].num_edges()) == total
+
+
+def test_correction_brings_a_sample_nearer_to_the_full_neighbourhood(stand_in):
+    data, errors = load(stand_in), []
+    for corrected in (True, False):
+        feed = feed_of(data, fanout=(5,), sample_correction=corrected)
+        torch.manual_seed(0)
+        model = build_model(feed.store.settings, 100, 47).eval().requires_grad_(False)
+        batches = [next(feed.batches(0, epoch)) for epoch in range(30)]
+        mean = sum(b.all_logits(model)[b.labels.argsort()] for b in batches) / len(batches)
+        errors.append((mean - feed.logits(model, data.train_nodes)).square().mean())
+    assert errors[0] < errors[1] / 1.5
+
+
+def test_batches_repeat_with_any_workers_and_epochs_differ(people):
+    def drawn(workers, epoch):
+        batches = feed_of(people, None, workers, fanout=(2, 2), batch_size=50).batches(3, epoch)
+        return [(batch.labels.tolist(), batch.features.to_dense().tolist()) for batch in batches]
+
+    first = drawn(0, 1)
+    assert first == drawn(0, 1) == drawn(2, 1)
+    assert first != drawn(2, 2)
+    assert sorted(node for nodes, _ in first for node in nodes) == people.train_nodes.tolist()
+
+
+@pytest.mark.parametrize("way", [{}, {"backend": "dgl"}, {"model": "sage"}, {"model": "gat"}])
+def test_trains_on_the_int32_cache(stand_in, way):
+    history = fit(load(stand_in), fanout="3,3", batch_size=32, epochs=3, **way).history
+    assert history[-1].train_loss < history[0].train_loss
+
+
+def test_sampled_accuracy_is_near_the_full_graphs(people):
+    full, sampled = (fit(people, skip=True, epochs=40, fanout=each) for each in ("full", (4, 4)))
+    assert sampled.test > max(full.test - 0.06, 2 * full.baseline)
+
+
+@pytest.mark.parametrize(
+    ("recipe", "overrides", "fanout", "layers"),
+    [
+        ("cora", {"fanout": "15, 10,5"}, (15, 10, 5), 3),
+        ("cora", {"fanout": 7}, (7,), 1),
+        ("cora", {"batch_size": 9}, (15, 10, 5), 3),
+        ("ogbn-products", {"layers": 4}, (15, 10, 5, 5), 4),
+        ("ogbn-products", {"fanout": "full"}, (), 3),
+    ],
+)
+def test_fanout_and_depth_follow_each_other(people, recipe, overrides, fanout, layers):
+    (settings,) = resolve(people, recipe, overrides)[1]
+    assert (settings.fanout, settings.layers) == (fanout, layers)
+
+
+@pytest.mark.parametrize("fanout", ["", "15;10", "5,0", "1.5", (3, -2), True, None])
+def test_bad_fanout(people, fanout):
+    with pytest.raises(InputError, match="15,10,5"):
+        fit(people, fanout=fanout)
+
+
+def test_depth_against_the_fanout_is_refused(people):
+    with pytest.raises(InputError, match="Leave layers out"):
+        fit(people, fanout=(5, 5), layers=3)
+
+
+def test_graph_that_does_not_fit_is_sampled_or_refused(disen, stand_in, monkeypatch):
+    monkeypatch.setattr(sizing, "free_memory", lambda device: 12e6)
+    command = ("train", stand_in, "--recipe", "default", "--epochs", 1, "--set", "channel_width=8")
+    monkeypatch.setattr(sizing, "_EDGE_BYTES", 400)
+    assert "Sample it with --fanout" in disen(*command, "--fanout", "full").stderr
+    assert "Lower --batch-size" in disen(*command, "--fanout", "-1,-1,-1").stderr
+    monkeypatch.setattr(sizing, "free_memory", lambda device: 30e6)
+    done = disen(*command)
+    assert "too large to train on at once" in done.stderr
+    assert "fan-out 15,10" in done.stdout
+
+
+def test_large_buffers_are_reused_but_never_while_in_use():
+    with memory.reusing_memory():
+        first = memory.large_empty(memory.LARGE)
+        address, view = first.data_ptr(), first[5:].numpy()
+        del first
+        held = memory.large_empty(memory.LARGE)
+        assert held.data_ptr() != address
+        del view
+        assert memory.large_empty(memory.LARGE + 9).data_ptr() == address
