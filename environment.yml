@@ -22,7 +22,9 @@ dependencies:
   - matplotlib-base
   - jinja2
   - threadpoolctl
+  - filelock
+  - psutil
   - tqdm
   - pip
   - pip:
-      - --editable . # conda has met its requirements, so pip adds nothing else
+      - --editable . # conda has met its requirements, but for ogb

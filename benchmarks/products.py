@@ -55,7 +55,7 @@ def stepper(data: Any, **overrides: Any) -> Callable[[], float]:
     feed = feed_of(data, **overrides)
     settings, batches = feed.store.settings, feed.batches(seed=0, epoch=1)
     network = build_model(settings, data.num_features, data.num_classes)
-    objective = partial(Classification(data, settings).loss, network)
+    objective = partial(Classification(data, settings, feed).loss, network)
     optimizer = torch.optim.Adam(network.parameters(), settings.learning_rate)
     return lambda: loop.step(objective, optimizer, next(batches))
 

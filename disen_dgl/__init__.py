@@ -8,13 +8,15 @@ from disen_dgl._version import __version__ as __version__
 from disen_dgl.errors import InputError
 
 if TYPE_CHECKING:
-    from disen_dgl import spectral
+    from disen_dgl import factors, spectral
     from disen_dgl.data.loading import load
     from disen_dgl.data.stand_in import write_stand_in
     from disen_dgl.data.summary import summarize
     from disen_dgl.factors.spectra import model_spectrum
     from disen_dgl.nn.conv import DisenConv
     from disen_dgl.nn.disengcn import DisenGCN
+    from disen_dgl.nn.hetero import HeteroDisenConv
+    from disen_dgl.report.explanation_page import explanation_page
     from disen_dgl.report.spectrum_page import spectrum_page
     from disen_dgl.routing.frontend import route
     from disen_dgl.training.fitting import fit
@@ -23,7 +25,10 @@ if TYPE_CHECKING:
 __all__ = [
     "DisenConv",
     "DisenGCN",
+    "HeteroDisenConv",
     "InputError",
+    "explanation_page",
+    "factors",
     "fit",
     "load",
     "load_model",
@@ -39,6 +44,8 @@ __all__ = [
 _HOMES = {
     "DisenConv": "nn.conv",
     "DisenGCN": "nn.disengcn",
+    "HeteroDisenConv": "nn.hetero",
+    "explanation_page": "report.explanation_page",
     "fit": "training.fitting",
     "load": "data.loading",
     "load_model": "training.trained",
@@ -51,7 +58,7 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
-    if name == "spectral":
+    if name in ("factors", "spectral"):
         return importlib.import_module(f"{__name__}.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

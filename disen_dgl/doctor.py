@@ -53,6 +53,7 @@ def diagnose() -> list[Finding]:
             partial(_try_backend, "numba"),
             "mend what fails above, or pip install --upgrade numba; until then, --backend dgl",
         ),
+        ("gpu", _gpu, "pip install --upgrade triton; until then, --device cpu"),
         ("kernel cache", _kernel_cache, "set NUMBA_CACHE_DIR to a folder that you can write to"),
     ]
     return [_examine(*check) for check in checks]
@@ -85,19 +86,36 @@ def _devices() -> str:
     return ", ".join([f"CPU with {torch.get_num_threads()} threads", *cards])
 
 
-def _try_backend(backend: str) -> str:
+def _gpu() -> str:
+    """Which of the two ways of having one applies."""
+    import torch
+
+    if not torch.cuda.is_available():
+        return "none: " + ("torch finds no card" if torch.version.cuda else "torch is a CPU build")
+    if not _dgl.has_cuda():
+        return (
+            "CUDA torch with DGL's CPU-only wheel: DisenGCN trains on the card, and is sampled on "
+            f"the CPU; {_try_backend('triton', 'cuda')}. The baselines need: {_dgl.CUDA_DGL_INSTALL}"
+        )
+    _try_backend("dgl", "cuda")
+    return f"a CUDA build of DGL: all models run on the card; {_try_backend('triton', 'cuda')}"
+
+
+def _try_backend(backend: str, device: str = "cpu") -> str:
     import torch
 
     # Between equal nodes, an edge is shared equally by the two channels. So c = unit(1.5 z),
     # and of a gradient across z, 1 / 1.5 reaches the node itself and half as much its neighbour.
-    axes = torch.eye(16)
+    axes = torch.eye(16, device=device)
     z = axes[0].repeat(2, 2, 1).requires_grad_()
-    c = disen_dgl.route(_dgl.dgl.graph(([0], [1])), z, iterations=1, backend=backend)
+    graph = _dgl.dgl.graph(([0], [1]))
+    graph = graph.to(device) if backend == "dgl" else graph
+    c = disen_dgl.route(graph, z, iterations=1, backend=backend)
     (grad,) = torch.autograd.grad(c[1, :, 1].sum(), z)
-    expected = torch.tensor([1 / 3, 2 / 3]).view(2, 1, 1) * axes[1]
+    expected = torch.tensor([1 / 3, 2 / 3], device=device).view(2, 1, 1) * axes[1]
     if not (torch.allclose(c, z, atol=1e-5) and torch.allclose(grad, expected, atol=1e-5)):
         raise ArithmeticError("it runs, but gives wrong values")
-    return "forward and backward are right on the CPU"
+    return f"forward and backward are right on the {'CPU' if device == 'cpu' else 'GPU'}"
 
 
 def _kernel_cache() -> str:

@@ -6,6 +6,8 @@ from pathlib import Path
 
 import hypothesis
 import interpreter
+import numpy as np
+import pandas as pd
 import pytest
 import torch
 
@@ -131,3 +133,30 @@ def people(sample):
     from disen_dgl import load
 
     return load(sample[0], nodes=sample[1], label="team")
+
+
+@pytest.fixture
+def library():
+    """Typed tables. A paper's field shows in its venue, and not in its many random keywords."""
+    random, papers = np.random.RandomState(0), np.arange(120)
+    links = {
+        ("paper", "appears_in", "venue"): (papers, papers % 6),
+        ("author", "writes", "paper"): (random.randint(40, size=240), np.tile(papers, 2)),
+        ("paper", "has", "keyword"): (np.tile(papers, 8), random.randint(50, size=960)),
+    }
+    edges = pd.concat(
+        pd.DataFrame({"source": sources, "target": targets}).assign(
+            source_type=relation[0], relation=relation[1], target_type=relation[2]
+        )
+        for relation, (sources, targets) in links.items()
+    )
+    fields = np.array(["art", "law", "math"])[papers % 3]
+    nodes = pd.concat(
+        [
+            pd.DataFrame({"id": papers, "type": "paper", "label": fields, "pages": papers % 7}),
+            pd.DataFrame({"id": range(6), "type": "venue", "city": list("abcabc")}),
+            pd.DataFrame({"id": range(40), "type": "author"}),
+            pd.DataFrame({"id": range(50), "type": "keyword"}),
+        ]
+    )
+    return edges.reset_index(drop=True), nodes.reset_index(drop=True)

@@ -9,6 +9,7 @@ import typer
 
 from disen_dgl.cli.doctor import doctor
 from disen_dgl.cli.embed import embed
+from disen_dgl.cli.explain import explain
 from disen_dgl.cli.info import info
 from disen_dgl.cli.options import say
 from disen_dgl.cli.predict import predict
@@ -17,13 +18,13 @@ from disen_dgl.cli.train import train
 from disen_dgl.errors import ConvergenceError, InputError
 
 app = typer.Typer(
-    help="Classify a graph's nodes with DisenGCN, and inspect its spectrum.",
+    help="Classify a graph's nodes with DisenGCN, explain its edges, and inspect its spectrum.",
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (train, predict, embed, spectrum, info, doctor):
+for command in (train, predict, embed, explain, spectrum, info, doctor):
     app.command()(command)
 
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 from disen_dgl.cli import options
-from disen_dgl.cli.output import check_output, chosen_ids, write_output
+from disen_dgl.cli.output import check_outputs, chosen_ids, write_output
 
 
 @options.reads_graph
@@ -21,7 +21,7 @@ def embed(
     """Write each node's channels, as the last routing layer gives them."""
     from disen_dgl import load_model
 
-    check_output(output, overwrite)
+    check_outputs(output, None, overwrite)
     frame = load_model(model).embed(
         graph, only=chosen_ids(only, only_file), device=device, **reading
     )

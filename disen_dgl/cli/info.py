@@ -20,8 +20,12 @@ def info(graph: GraphName, reading: dict[str, Any], as_json: AsJson = False) -> 
         print(json.dumps(counts))
         return
     sizes, homophily = counts.pop("class_sizes"), counts.pop("homophily")
+    typed = {key: counts.pop(key) for key in ("node_types", "relations") if key in counts}
     for key, value in counts.items():
         print(f"{key.replace('_', ' '):<13}{_shown(value)}")
+    for key, members in typed.items():
+        print(f"{key.replace('_', ' ')}:")
+        print("\n".join(f"{count:>11,}  {printable(name)}" for name, count in members.items()))
     if not counts["features"]:
         print("With no features, each node is described by its adjacency row.")
     if homophily is not None:

@@ -20,6 +20,7 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object and 
 Output = Annotated[
     Path | None, typer.Option("-o", "--output", help="A .csv, .tsv or .parquet file.")
 ]
+Report = Annotated[Path | None, typer.Option(metavar="PAGE", help="An HTML file.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace what is already there.")]
 Raw = Annotated[
     bool, typer.Option("--raw", help="Do not guard cells that a spreadsheet would run.")
@@ -42,6 +43,10 @@ _WHERE = {
     "source": _column("The edges' sources."),
     "target": _column("The edges' targets."),
     "weight": _column("The edges' weights."),
+    "source_type": _column("The types of the edges' sources."),
+    "target_type": _column("The types of the edges' targets."),
+    "relation": _column("The edges' relations."),
+    "node_type": _column("The node table's types."),
     "header": Annotated[bool | None, typer.Option(help="Whether the edges' first row is one.")],
     "data_dir": Annotated[
         Path | None, typer.Option(help="Where to look for benchmarks. Default: $DISEN_DATA.")

@@ -5,28 +5,41 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from disen_dgl.cli.options import say
+from disen_dgl.errors import InputError
 
 if TYPE_CHECKING:
-    import pandas as pd
+    from disen_dgl.data.writing import Frames
 
 
-def check_output(path: Path | None, overwrite: bool) -> None:
-    from disen_dgl.data.writing import check_table_destination
+def check_outputs(table: Path | None, page: Path | None, overwrite: bool) -> None:
+    from disen_dgl.data.writing import check_file_destination, check_table_destination
 
-    if path:
-        check_table_destination(path, overwrite)
+    if table:
+        check_table_destination(table, overwrite)
+    if page:
+        check_file_destination(page, overwrite)
+    if table and page and table.resolve() == page.resolve():
+        raise InputError("-o and --report name the same file.")
 
 
-def write_output(frame: "pd.DataFrame", path: Path | None, raw: bool, overwrite: bool) -> None:
+def write_page(page: str, path: Path) -> None:
+    from disen_dgl.data.writing import replacing
+
+    with replacing(path) as file:
+        file.write(page.encode())
+    say([f"Wrote {path}."])
+
+
+def write_output(frames: "Frames", path: Path | None, raw: bool, overwrite: bool) -> None:
     """To a file, or as CSV to standard output."""
     from disen_dgl.data.writing import write_csv, write_table
 
-    say(frame.attrs.pop("notes", ()))
+    say(getattr(frames, "attrs", {}).pop("notes", ()))
     if path:
-        guarded = write_table(frame, path, raw, overwrite)
-        say([f"Wrote {len(frame):,} rows to {path}."])
+        rows, guarded = write_table(frames, path, raw, overwrite)
+        say([f"Wrote {rows:,} rows to {path}."])
     else:
-        guarded = write_csv(frame, sys.stdout.buffer, raw)
+        guarded = write_csv(frames, sys.stdout.buffer, raw).guarded
     if guarded:
         say(
             [

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import typer
 
 from disen_dgl.cli import options
-from disen_dgl.cli.output import check_output, chosen_ids, write_output
+from disen_dgl.cli.output import check_outputs, chosen_ids, write_output
 
 
 @options.reads_graph
@@ -26,7 +26,7 @@ def predict(
     """Write each node's predicted label, for the graph of training or another."""
     from disen_dgl import load_model
 
-    check_output(output, overwrite)
+    check_outputs(output, None, overwrite)
     ids = chosen_ids(only, only_file)
     frame = load_model(model).predict(
         graph, only=ids, probabilities=probabilities, device=device, **reading

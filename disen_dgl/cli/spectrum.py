@@ -8,8 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from disen_dgl.cli import options
-from disen_dgl.cli.output import check_output, write_output
-from disen_dgl.errors import InputError
+from disen_dgl.cli.output import check_outputs, write_output, write_page
 
 
 @options.reads_graph
@@ -20,21 +19,16 @@ def spectrum(
     self_loops: Annotated[bool, typer.Option(help="Whether S has them.")] = True,
     model: Annotated[Path | None, typer.Option(help="A saved model to compare with.")] = None,
     output: options.Output = None,
-    report: Annotated[Path | None, typer.Option(metavar="PAGE", help="An HTML file.")] = None,
+    report: options.Report = None,
     raw: options.Raw = False,
     overwrite: options.Overwrite = False,
     as_json: options.AsJson = False,
 ) -> None:
     """Print the leading eigenvalues of the normalised adjacency, and the cuts they give."""
     from disen_dgl import load, load_model, model_spectrum, spectral, spectrum_page
-    from disen_dgl.data.writing import check_file_destination, replacing
     from disen_dgl.report.spectrum_findings import findings, node_table, sentences
 
-    check_output(output, overwrite)
-    if report:
-        check_file_destination(report, overwrite)
-        if output and output.resolve() == report.resolve():
-            raise InputError("-o and --report name the same file.")
+    check_outputs(output, report, overwrite)
     trained = load_model(model) if model else None
     data = trained._load_with_labels(graph, **reading) if trained else load(graph, **reading)
     options.say(data.notes)
@@ -47,8 +41,6 @@ def spectrum(
     if output:
         write_output(node_table(data, analysis), output, raw, overwrite)
     if report:
-        with replacing(report) as file:
-            file.write(spectrum_page(data, analysis, comparison).encode())
-        options.say([f"Wrote {report}."])
+        write_page(spectrum_page(data, analysis, comparison), report)
     found = findings(data, analysis, comparison)
     print(json.dumps(found) if as_json else "\n".join(sentences(found)))

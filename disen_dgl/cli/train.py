@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 
 _CLASSES_SHOWN = 50
+_VARIED = ("channels", "skip", "link_loss")
 _INTERRUPTED = 130  # as a shell reports Ctrl-C
 
 
@@ -33,9 +34,15 @@ def train(
     ] = None,
     recipe: Annotated[
         str | None,
-        typer.Option(metavar="NAME|FILE", help="Default: a benchmark's own, else 'default'."),
+        typer.Option(
+            metavar="NAME|FILE",
+            help="Default: a benchmark's own, else 'default'. 'explain' finds factors.",
+        ),
     ] = None,
-    channels: Annotated[int | None, typer.Option(help="The number of channels, K.")] = None,
+    channels: Annotated[
+        str | None, typer.Option(metavar="K", help="How many; of 2,4,8 or 2-6, validation picks.")
+    ] = None,
+    labels: Annotated[bool | None, typer.Option(help="Or learn from the links alone.")] = None,
     epochs: Annotated[int | None, typer.Option(help="The most epochs of a run.")] = None,
     fanout: Annotated[
         str | None,
@@ -61,7 +68,7 @@ def train(
     seed: Annotated[int, typer.Option(help="The first run's seed.")] = 0,
     as_json: AsJson = False,
 ) -> None:
-    """Train a node classifier and print its scores."""
+    """Train a node classifier, or without labels a model of the links, and print its scores."""
     from disen_dgl import fit, load
     from disen_dgl.training.devices import choose_device
     from disen_dgl.training.fitting import Interrupted
@@ -72,6 +79,7 @@ def train(
     flags = {
         "model": model,
         "channels": channels,
+        "labels": labels,
         "epochs": epochs,
         "fanout": fanout,
         "batch_size": batch_size,
@@ -136,6 +144,10 @@ def _report(graph: str, result: "Result") -> dict[str, Any]:
         **{key: getattr(result, key) for key in keys},
         "runs": len(result.runs),
         "settings": asdict(result.settings),
+        "candidates": [
+            {**{key: getattr(settings, key) for key in _VARIED}, "valid": valid}
+            for settings, valid in result.candidates
+        ],
         "by_run": [
             {key: getattr(run, key) for key in ("seed", "valid", "test", "best_epoch")}
             | {"epoch_seconds": statistics.fmean(epoch.seconds for epoch in run.history)}
@@ -147,11 +159,11 @@ def _report(graph: str, result: "Result") -> dict[str, Any]:
 def _summary(graph: str, result: "Result") -> str:
     runs = len(result.runs)
     backend = f", backend {result.backend}" if result.backend else ""
-    extras = ("consistency", "skip") if result.backend else ("consistency",)
+    extras = ("consistency", "skip", "link_loss", "guide") if result.backend else ("consistency",)
     added = [name for name in extras if getattr(result.settings, name)]
     fanout = ",".join(map(str, result.settings.fanout))
     backend += f", fan-out {fanout}" * bool(fanout)
-    additions = f" with {' and '.join(added)}" if added else ""
+    additions = f" with {', '.join(added).replace('_', ' ')}" if added else ""
     lines = [
         f"{result.settings.model} on {graph} (recipe {result.recipe}{additions}{backend}): "
         f"{runs} run{'s' * (runs > 1)} in {result.seconds:.1f} s",
@@ -162,7 +174,13 @@ def _summary(graph: str, result: "Result") -> str:
     for name, score in result.scores.items():
         spread = f" +/- {result.test_std:.4f}" if name == result.metric and runs > 1 else ""
         lines.append(f"test {name}: {score:.4f}{spread}")
-    if result.baseline is None:
+    if len({each.settings.channels for each in result.candidates}) > 1:
+        for settings, valid in result.candidates:
+            taken = ", taken" * (settings == result.settings)
+            lines.append(f"with {settings.channels} channel(s): validation {valid:.4f}{taken}")
+    if not result.settings.labels:
+        lines.append("That is in nats for each held-out link, beyond what degrees alone foretell.")
+    elif result.baseline is None:
         lines.append("There are no labelled test nodes.")
     else:
         lines.append(f"always naming the commonest class: {result.metric} {result.baseline:.4f}")

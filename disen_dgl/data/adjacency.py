@@ -58,8 +58,12 @@ def id_type(nodes: int, edges: int) -> type[np.integer[Any]]:
     return np.int32 if max(nodes, edges) < 2**31 else np.int64
 
 
-def adjacency_from_ends(sources: NDArray[Any], destinations: NDArray[Any], nodes: int) -> Adjacency:
-    dtype, order = id_type(nodes, len(sources)), destinations.argsort(kind="stable")
+def adjacency_from_ends(
+    sources: NDArray[Any], destinations: NDArray[Any], nodes: int, order: NDArray[Any] | None = None
+) -> Adjacency:
+    """``order`` sorts the edges by destination, if it matters how ties are broken."""
+    dtype = id_type(nodes, len(sources))
+    order = destinations.argsort(kind="stable") if order is None else order
     starts = np.append(0, np.bincount(destinations, minlength=nodes).cumsum())
     return Adjacency(starts.astype(dtype), sources[order].astype(dtype), order.astype(dtype))
 

@@ -32,3 +32,14 @@ def checked_csr(matrix: Any, origin: str) -> Any:
     if hasattr(matrix, "check_format"):
         matrix.check_format(full_check=True)
     return matrix
+
+
+def from_tensor(values: Any) -> Any:
+    """A torch tensor as a NumPy array, or as a SciPy one if it is sparse."""
+    values = values.detach().cpu()
+    values = values.float() if str(values.dtype) == "torch.bfloat16" else values
+    if "sparse" not in str(values.layout):
+        return values.numpy()
+    entries = values.to_sparse_coo().coalesce()
+    places = tuple(entries.indices().numpy())
+    return sparse.csr_array((entries.values().numpy(), places), tuple(entries.shape))

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from disen_dgl.data import ogb_package
+from disen_dgl.data import ogb_package, planted
 from disen_dgl.data.fetching import DataDir, RemoteFile, fetch, fetch_folder
 from disen_dgl.data.files import open_file
 from disen_dgl.data.raw import Options, RawGraph
@@ -59,12 +59,14 @@ BENCHMARKS = {
     "ppi": _multilabel("Homo_sapiens.mat", f"{_NODESKETCH}/Homo_sapiens.mat"),
     "pos": _multilabel("POS.mat", f"{_NODESKETCH}/wiki.mat"),
 }
-NAMES = ("karate", *BENCHMARKS, *ogb_package.NAMES)
+NAMES = ("karate", *BENCHMARKS, *planted.NAMES, *ogb_package.NAMES)
 
 
 def read_benchmark(name: str, data_dir: DataDir) -> RawGraph:
     if name == "karate":
         return read_karate()
+    if name in planted.NAMES:
+        return planted.read_planted(name)
     return BENCHMARKS[name].read(fetch(BENCHMARKS[name].files, data_dir))
 
 

@@ -21,12 +21,14 @@ import pyarrow.feather
 import torch
 
 from disen_dgl._version import __version__
+from disen_dgl.data import typed_tables
 from disen_dgl.data.adjacency import Adjacency
 from disen_dgl.data.container import GraphData, Provenance
-from disen_dgl.data.encoding import Attributes, sparse_tensor
+from disen_dgl.data.encoding import sparse_tensor
 from disen_dgl.data.fetching import cache_folder
-from disen_dgl.data.raw import Options
+from disen_dgl.data.raw import Options, RawGraph
 from disen_dgl.data.schema import Schema, schema_from_json, schema_to_json
+from disen_dgl.data.types import Types
 from disen_dgl.data.writing import new_folder
 from disen_dgl.errors import InputError
 
@@ -36,7 +38,7 @@ _ABOUT, _IDS = "about.json", "ids.arrow"
 _PLAIN_FIELDS = ("self_loops", "duplicates")
 _TEXT_FIELDS = ("class_names", "notes")
 _TENSOR_FIELDS = ("labels", "train_nodes", "valid_nodes", "test_nodes", "edge_weight")
-_COLUMN_OPTIONS = ("id", "source", "target", "weight", "header")
+_COLUMN_OPTIONS = ("id", "source", "target", "weight", "header", *typed_tables.ROLES)
 _log = logging.getLogger(__name__)
 
 
@@ -94,6 +96,7 @@ def _write(data: GraphData, asked: dict[str, Any], folder: Path) -> None:
         **{name: getattr(adjacency, name) for name in ("starts", "sources", "edge_ids")},
         "features": features.values() if features.is_sparse else features,
         "feature_places": features.indices() if features.is_sparse else None,
+        "edge_relations": data.types and data.types.edge_relations,
         "listed_weights": data._provenance.weights,
     }
     arrays = {name: np.asarray(values) for name, values in arrays.items() if values is not None}
@@ -104,6 +107,7 @@ def _write(data: GraphData, asked: dict[str, Any], folder: Path) -> None:
         "format": FORMAT,
         "options": asked,
         "arrays": list(arrays),
+        "nodes": data.types and {name: (n.start, n.stop) for name, n in data.types.nodes.items()},
         **{name: getattr(data, name) for name in ("name", *_PLAIN_FIELDS, *_TEXT_FIELDS)},
         **schema_to_json(data._provenance.schema),
     }
@@ -127,18 +131,21 @@ def _open(folder: Path, convert: Callable[[], GraphData]) -> tuple[GraphData, di
     ids = pd.Index(pd.arrays.ArrowStringArray(pyarrow.feather.read_table(folder / _IDS)["id"]))
     schema, features = schema_from_json(about), torch.from_numpy(arrays["features"])
     if "feature_places" in arrays:
-        shape = (len(ids), schema.encoding.width)
+        shape = (len(ids), schema.width)
         features = sparse_tensor(arrays["feature_places"], arrays["features"], shape, True)
     fields: dict[str, Any] = {
         **{name: about[name] for name in ("name", *_PLAIN_FIELDS)},
         **{name: tuple(about[name]) for name in _TEXT_FIELDS},
         **{n: torch.from_numpy(arrays[n]) if n in arrays else None for n in _TENSOR_FIELDS},
     }
-    provenance = Provenance(schema, partial(_attributes, convert), arrays.get("listed_weights"))
+    if about["nodes"]:
+        nodes = {name: range(*bounds) for name, bounds in about["nodes"].items()}
+        fields["types"] = Types(nodes, schema.relations, torch.from_numpy(arrays["edge_relations"]))
+    provenance = Provenance(schema, partial(_raw, convert), arrays.get("listed_weights"))
     adjacency = Adjacency(arrays["starts"], arrays["sources"], arrays.get("edge_ids"))
     data = GraphData(ids=ids, graph=adjacency, features=features, _provenance=provenance, **fields)
     return data, about["options"]
 
 
-def _attributes(convert: Callable[[], GraphData]) -> Attributes:
-    return convert()._provenance.attributes()
+def _raw(convert: Callable[[], GraphData]) -> RawGraph:
+    return convert()._provenance.raw()

@@ -9,25 +9,28 @@ import numpy as np
 import pandas as pd
 import torch
 from numpy.typing import NDArray
+from scipy import sparse
 from torch import Tensor
 
-from disen_dgl._dgl import Graph
+from disen_dgl._dgl import Graph, dgl
 from disen_dgl.data.adjacency import Adjacency, adjacency_of
-from disen_dgl.data.encoding import Attributes
+from disen_dgl.data.arrays import from_tensor
 from disen_dgl.data.labels import UNLABELLED
+from disen_dgl.data.raw import RawGraph
 from disen_dgl.data.schema import Schema
+from disen_dgl.data.types import Types
 from disen_dgl.errors import InputError
 
 
 @dataclass(frozen=True, eq=False)
 class Provenance:
-    """The schema, and the nodes' attributes and edges' weights from before it was applied.
+    """The schema, and the files' contents and the edges' weights from before it was applied.
 
-    The attributes are a call away, since a graph from the cache must read its files for them.
+    The contents are a call away, since a graph from the cache must read its files for them.
     """
 
     schema: Schema
-    attributes: Callable[[], Attributes]
+    raw: Callable[[], RawGraph]
     weights: NDArray[Any] | None
     benchmark: str | None = None
 
@@ -39,7 +42,13 @@ class _GraphOnDemand:
         if data is None:
             raise AttributeError("graph")  # which tells dataclasses that there is no default
         held = vars(data)["_edges"]
-        return held.graph if isinstance(held, Adjacency) else held
+        if not isinstance(held, Adjacency):
+            return held
+        if data.types and dgl.ETYPE not in held.graph.edata:
+            codes = data.types.codes_of(np.arange(held.num_nodes))
+            held.graph.ndata[dgl.NTYPE] = torch.from_numpy(codes)
+            held.graph.edata[dgl.ETYPE] = data.types.edge_relations
+        return held.graph
 
     def __set__(self, data: "GraphData", graph: Graph) -> None:
         vars(data)["_edges"] = graph
@@ -63,6 +72,9 @@ class GraphData:
         self_loops: How many nodes had a self-loop, now dropped.
         duplicates: How many rows repeated an earlier (source, target), now merged.
         notes: How the files were read, and what was changed.
+        types: A typed graph's node types and relations. ``graph`` is then flattened, as by
+            ``dgl.to_homogeneous``, an id may occur once in each type, each type has feature
+            columns of its own, and a relation's edges into a node share one unit of weight.
     """
 
     name: str
@@ -79,6 +91,7 @@ class GraphData:
     duplicates: int
     notes: tuple[str, ...]
     _provenance: Provenance
+    types: Types | None = None
 
     def __post_init__(self) -> None:
         nodes = self._adjacency.num_nodes
@@ -94,7 +107,8 @@ class GraphData:
     @property
     def adjacency_features(self) -> bool:
         """Whether the features are adjacency rows, for want of others."""
-        return self._provenance.schema.encoding.neighbours is not None
+        encodings = self._provenance.schema.encodings.values()
+        return all(each.neighbours is not None for each in encodings)
 
     @property
     def num_features(self) -> int:
@@ -107,6 +121,28 @@ class GraphData:
     @property
     def multilabel(self) -> bool:
         return self.labels.dim() == 2
+
+    def heterograph(self) -> Graph:
+        """A typed graph as DGL's, with each type's own columns as ``feat``, dense."""
+        if self.types is None:
+            raise InputError(f"{self.name} has no types: its DGL graph is .graph.")
+        nodes, ends = self.types.nodes, torch.from_numpy(self._adjacency.ends())
+        edges = {}
+        for code, relation in enumerate(self.types.relations):
+            if relation.source in nodes and relation.target in nodes:
+                sources, targets = ends[:, self.types.edge_relations == code]
+                own = (
+                    sources - nodes[relation.source].start,
+                    targets - nodes[relation.target].start,
+                )
+                edges[tuple(relation)] = own
+        graph = dgl.heterograph(edges, {name: len(each) for name, each in nodes.items()})
+        features = from_tensor(self.features)
+        for name, columns in self._provenance.schema.feature_columns().items():
+            if name in nodes:
+                values = sparse.csr_array(features[nodes[name].start : nodes[name].stop, columns])
+                graph.nodes[name].data["feat"] = torch.from_numpy(values.toarray())
+        return graph
 
     def __repr__(self) -> str:
         return (

@@ -24,7 +24,7 @@ class Edges:
 
 def clean_edges(raw: RawGraph, directed: bool) -> Edges:
     nodes, loops = len(raw.ids), raw.sources == raw.targets
-    keys, weights = _merged(raw.sources.astype(np.int64) * nodes + raw.targets, raw.weights, np.add)
+    keys, weights = merged(raw.sources.astype(np.int64) * nodes + raw.targets, raw.weights, np.add)
     duplicates, self_loops = len(raw.sources) - len(keys), len(np.unique(raw.sources[loops]))
     if self_loops:
         kept = keys % (nodes + 1) != 0
@@ -74,10 +74,10 @@ def _both_ways(keys: NDArray[Any], weights: Any, nodes: int) -> tuple[NDArray[An
     both[1] *= nodes
     both[1] += both[0]
     both[0] = keys
-    return _merged(both.ravel(), None if weights is None else np.tile(weights, 2), np.maximum)
+    return merged(both.ravel(), None if weights is None else np.tile(weights, 2), np.maximum)
 
 
-def _merged(keys: NDArray[Any], weights: Any, combine: np.ufunc) -> tuple[NDArray[Any], Any]:
+def merged(keys: NDArray[Any], weights: Any, combine: np.ufunc) -> tuple[NDArray[Any], Any]:
     """It may sort ``keys`` in place."""
     if weights is None:
         keys.sort()

@@ -1,5 +1,6 @@
 """The rule that turns what is known of nodes into features. A model saves it."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -24,10 +25,6 @@ class Attributes(NamedTuple):
 
     table: Table | None = None
     matrix: FeatureMatrix | None = None
-
-    def itself(self) -> "Attributes":
-        """Unlike a lambda, this can be pickled."""
-        return self
 
 
 @dataclass(frozen=True)
@@ -57,6 +54,16 @@ class Encoding:
         own = sum(column.width for column in self.columns)
         return own + (self.matrix.width if self.matrix else 0) + len(self.neighbours or ())
 
+    def names(self) -> Iterator[str]:
+        """Of the features, for a reader."""
+        for column in self.columns:
+            yield from (f"{column.name} = {each}" for each in column.categories)
+            own = [column.name, f"{column.name} is missing"][: column.width]
+            yield from own * (not column.categories)
+        if self.matrix:
+            yield from (f"feature {each}" for each in self.matrix.names or range(self.matrix.width))
+        yield from (f"link to {each.expandtabs(1)}" for each in self.neighbours or ())
+
 
 def fit_encoding(columns: list[Column], matrix: FeatureMatrix | None, ids: pd.Index) -> Encoding:
     if matrix is None:
@@ -78,7 +85,9 @@ def encode(
     encoded = _column_features(encoding.columns, attributes.table)
     if encoding.matrix:
         encoded.append(_matrix_features(encoding.matrix, attributes.matrix))
-    return _tensor([part for part, _ in encoded]), [note for _, notes in encoded for note in notes]
+    return as_features([part for part, _ in encoded]), [
+        note for _, notes in encoded for note in notes
+    ]
 
 
 def _column_features(
@@ -137,7 +146,7 @@ def _adjacency_rows(
     return features, [f"{note}."] * bool((places < 0).any())
 
 
-def _tensor(parts: list[Any]) -> Tensor:
+def as_features(parts: list[Any]) -> Tensor:
     if len(parts) == 1 and not sparse.issparse(parts[0]):
         return torch.from_numpy(np.ascontiguousarray(parts[0], np.float32))
     joined = sparse.hstack([sparse.csc_array(part) for part in parts], "csc", np.float32).tocsr()

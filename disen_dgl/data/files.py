@@ -31,6 +31,7 @@ class Source:
     name: str
     suffix: str
     data: bytes = field(repr=False)
+    file: str = ""  # its own name, without folder or archive
     first_line: int = 1  # above 1 for a later piece of a file
 
     def stream(self) -> io.BytesIO:
@@ -80,12 +81,12 @@ def open_files(path: str | os.PathLike[str]) -> list[Source]:
             data = _decompressed(name, _COMPRESSED[suffix](io.BytesIO(data)), packed)
             suffix = ".tar" if suffix == ".tgz" else PurePath(file.stem).suffix.lower()
         if suffix not in (".zip", ".tar"):
-            return [Source(name, suffix, data)]
+            return [Source(name, suffix, data, file.name)]
         members = _zip_members(name, data) if suffix == ".zip" else _tar_members(name, data, packed)
     # KONECT's archives hold their edges in out.*, beside files of notes.
     konect = [inner for inner in members if inner.name.startswith("out.")]
     return [
-        Source(f"{inner.name} in {name}", inner.suffix.lower(), members[inner])
+        Source(f"{inner.name} in {name}", inner.suffix.lower(), members[inner], inner.name)
         for inner in konect or members
         if not inner.name.lower().startswith((".", "readme", "license"))
     ]

@@ -4,6 +4,8 @@ from disen_dgl.errors import InputError
 
 CLASSES = 10_000
 CATEGORIES = 100_000  # of one column
+RELATIONS = 1000
+NODE_TYPES = 1000
 COLUMNS = 100_000
 LABEL_CELLS = 2_000_000_000  # nodes x classes
 UNUSED = 2_000_000  # declared nodes or features beyond those that the entries can touch

@@ -13,14 +13,14 @@ import pandas as pd
 from scipy import sparse
 
 from disen_dgl._dgl import dgl
-from disen_dgl.data import benchmarks, cache, ogb_package
+from disen_dgl.data import benchmarks, cache, ogb_package, typed_tables
 from disen_dgl.data.building import build
 from disen_dgl.data.container import GraphData
 from disen_dgl.data.feature_files import attach_features
 from disen_dgl.data.files import Source, only_source, open_file, open_files
-from disen_dgl.data.node_table import NodeRows, join, read_node_table
+from disen_dgl.data.node_table import NodeRows, join, read_node_table, with_distinct_ids
 from disen_dgl.data.raw import Options, RawGraph
-from disen_dgl.data.readers import edge_list, linqs, markup, matrices, objects, ogb
+from disen_dgl.data.readers import edge_list, hgb, linqs, markup, matrices, objects, ogb
 from disen_dgl.data.schema import Schema
 from disen_dgl.data.table import PARQUET_SUFFIXES, from_frame, read_parquet
 from disen_dgl.errors import InputError, check_choice
@@ -48,6 +48,10 @@ def load(
     source: str | None = None,
     target: str | None = None,
     weight: str | None = None,
+    source_type: str | None = None,
+    target_type: str | None = None,
+    relation: str | None = None,
+    node_type: str | None = None,
     header: bool | None = None,
     directed: bool = False,
     ignore: str | Sequence[str] | None = None,
@@ -57,12 +61,14 @@ def load(
     """Load a graph. The result's ``notes`` say how it was read, and what was changed.
 
     Args:
-        graph: A benchmark's name, a file, a folder in OGB's layout, a DataFrame of edges, a
+        graph: A benchmark's name, a file, a folder of OGB's or HGB's, a DataFrame of edges, a
             networkx or DGL graph, or a SciPy adjacency matrix. docs/data.md lists them.
         nodes: A node table: a file or a DataFrame.
         features: An array, or a ``.npy``, ``.npz`` or ``.json`` file.
         id, label, split: The node table's columns. Several label columns hold 0 or 1.
         source, target, weight: The edge list's columns.
+        source_type, target_type, relation: A typed edge list's further columns.
+        node_type: The node table's column of types.
         header: Whether the edge list's first row is one, where that cannot be told.
         directed: Keep edges one-way. A node then learns from those that point to it.
         ignore: Columns not to use, of nodes or edges.
@@ -72,6 +78,8 @@ def load(
     options = options_from(
         **{"nodes": nodes, "features": features, "id": id, "label": label, "split": split},
         **{"source": source, "target": target, "weight": weight, "header": header},
+        **{"source_type": source_type, "target_type": target_type},
+        **{"relation": relation, "node_type": node_type},
         **{"directed": directed, "ignore": ignore, "categorical": categorical},
     )
     return read(graph, options, data_dir)
@@ -82,7 +90,7 @@ def options_from(**arguments: Any) -> Options:
         value = arguments.get(name)
         many = [value] if isinstance(value, str | int) else [] if value is None else value
         arguments[name] = tuple(map(str, many))
-    for name in ("id", "split", "source", "target", "weight"):
+    for name in ("id", "split", "source", "target", "weight", *typed_tables.ROLES):
         if arguments.get(name) is not None:
             arguments[name] = str(arguments[name])
     return Options(**arguments)
@@ -147,13 +155,21 @@ def _convert(name: str, graph: Any, options: Options, schema: Schema | None) -> 
         raw = benchmarks.read_benchmark(*graph)
     else:
         raw = (_read_file if _is_path(graph) else _read_object)(graph, options, nodes)
+    if nodes and raw.types:
+        if raw.types.declared:
+            raise InputError(f"{raw.origin} has its own types and features, and takes no --nodes.")
+        nodes = typed_tables.keyed(nodes, dict(raw.columns), raw.ids)
     if nodes:
+        nodes = with_distinct_ids(nodes.table, nodes.id_column)
         raw = join(raw, nodes, options)
     if options.features is not None:
+        if raw.types:
+            raise InputError("A typed graph takes no --features: put them in the node table.")
         raw = attach_features(raw, options.features, nodes)
-    for role in ("id", "source", "target", "weight"):
+    for role in ("id", "source", "target", "weight", *typed_tables.ROLES):
         if getattr(options, role) and role not in raw.columns:
-            raise InputError(f"--{role} names a column, but {raw.origin} has none of that kind.")
+            flag = role.replace("_", "-")
+            raise InputError(f"--{flag} names a column, but {raw.origin} has none of that kind.")
     return build(name, raw, options, schema)
 
 
@@ -163,7 +179,12 @@ def _read_file(path: str | os.PathLike[str], options: Options, nodes: NodeRows |
         check_choice("graph", os.fspath(path), benchmarks.NAMES, "There is no such file either.")
     if ogb.is_ogb_folder(file):
         return ogb.read_ogb(file)
-    sources = open_files(path)
+    if all((file / name).is_file() for name in hgb.NEEDED):
+        sources = [open_file(file / name) for name in hgb.FILES if (file / name).is_file()]
+    else:
+        sources = open_files(path)
+    if {source.file for source in sources} >= set(hgb.NEEDED):
+        return hgb.read_hgb(file.name, {source.file: source for source in sources})
     by_suffix = {source.suffix: source for source in sources}
     by_suffix.update({other.suffix: open_file(other) for other in _with_companion(file)[1:]})
     if by_suffix.keys() == set(_LINQS) and len(sources) <= 2:

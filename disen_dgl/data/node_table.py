@@ -20,7 +20,7 @@ _COLUMNS_TO_TRY = 30
 
 @dataclass(frozen=True, eq=False)
 class NodeRows:
-    """A table with one row for each id."""
+    """A table and its id column. An id may repeat until ``with_distinct_ids`` has seen it."""
 
     table: Table
     id_column: str
@@ -38,7 +38,8 @@ def read_node_table(options: Options) -> NodeRows:
         column = table.column(options.id, "--id")
     else:
         column = table.find([options.remembered.get("id"), *_ID_NAMES]) or _first_distinct(table)
-    return with_distinct_ids(table, column)
+    table.ids(column)
+    return NodeRows(table, column)
 
 
 def with_distinct_ids(table: Table, column: str) -> NodeRows:

@@ -10,7 +10,7 @@ from types import ModuleType
 import pandas as pd
 from torch import Tensor
 
-NAMES = ("ogbn-products", "ogbn-arxiv")
+NAMES = ("ogbn-products", "ogbn-arxiv", "ogbn-mag")
 
 
 def download_url(name: str) -> str:

@@ -8,11 +8,15 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from disen_dgl.data.table import Table
+from disen_dgl.data.types import Relation
 
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
-    """``load``'s arguments. ``remembered`` has a model's columns, tried before the usual names."""
+    """``load``'s arguments. ``remembered`` has a model's columns, tried before the usual names.
+
+    ``typed`` is whether that model's graph was.
+    """
 
     nodes: Any = None
     features: Any = None
@@ -22,12 +26,17 @@ class Options:
     source: str | None = None
     target: str | None = None
     weight: str | None = None
+    source_type: str | None = None
+    target_type: str | None = None
+    relation: str | None = None
+    node_type: str | None = None
     header: bool | None = None
     directed: bool = False
     ignore: tuple[str, ...] = ()
     categorical: tuple[str, ...] = ()
     remembered: Mapping[str, str] = field(default_factory=dict)
     use_weights: bool = True
+    typed: bool | None = None
 
 
 class Split(NamedTuple):
@@ -52,13 +61,30 @@ class FeatureMatrix:
     rescale: bool = False
 
 
+@dataclass(frozen=True, eq=False)
+class RawTypes:
+    """What a typed graph has beyond a plain one.
+
+    Attributes:
+        names: Of the relations. One name may join several pairs of types.
+        edge_names: By edge, a place in ``names``.
+        declared: Relations that count even without edges, in the file's order.
+        matrices: Features by node type.
+    """
+
+    names: tuple[str, ...]
+    edge_names: NDArray[Any]
+    declared: tuple[Relation, ...] = ()
+    matrices: Mapping[str, FeatureMatrix] = field(default_factory=dict)
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class RawGraph:
     """A graph as its file has it. Edges may repeat, loop, or be listed in one direction.
 
     Attributes:
         origin: The file's name, for messages.
-        ids: Each node's, as text.
+        ids: Each node's, as text. In a typed graph they are keys, grouped by type.
         undirected: Whether the file itself says so.
         table: The nodes' columns, with a row for each node.
         columns: The columns that were used, by role.
@@ -78,3 +104,4 @@ class RawGraph:
     columns: Mapping[str, str] = field(default_factory=dict)
     edge_columns: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+    types: RawTypes | None = None

@@ -34,12 +34,12 @@ def summarize(data: GraphData) -> dict[str, Any]:
     # Being symmetric, its strong components are the weak ones, and need no transpose.
     components = connected_components(links, connection="strong")[0]
     sizes = labels.sum(0) if data.multilabel else np.bincount(labels[known], None, data.num_classes)
-    return {
+    counts = {
         "name": data.name,
         "nodes": nodes,
         "edges": adjacency.num_edges // 2,
         "directed": data.directed,
-        "weighted": data.edge_weight is not None,
+        "weighted": data._provenance.weights is not None,
         "features": 0 if data.adjacency_features else data.num_features,
         "classes": data.num_classes,
         "multilabel": data.multilabel,
@@ -54,3 +54,8 @@ def summarize(data: GraphData) -> dict[str, Any]:
         "homophily": alike / judged if judged else None,
         "class_sizes": dict(zip(data.class_names, sizes.tolist(), strict=True)),
     }
+    if types := data.types:
+        edges = types.edge_relations.bincount(minlength=len(types.relations)).tolist()
+        counts["node_types"] = {name: len(own) for name, own in types.nodes.items()}
+        counts["relations"] = dict(zip(map(str, types.relations), edges, strict=True))
+    return counts

@@ -1,20 +1,30 @@
 """Writes results: atomically, and over an existing file only when asked."""
 
+import itertools
 import os
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple, TypeAlias
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 
 from disen_dgl.data.formulas import guarded
 from disen_dgl.data.table import PARQUET_SUFFIXES, as_text
 from disen_dgl.errors import InputError
 
 _SEPARATORS = {".csv": ",", ".txt": ",", "": ",", ".tsv": "\t"}
+
+Frames: TypeAlias = pd.DataFrame | Iterable[pd.DataFrame]  # a table, whole or in pieces
+
+
+class Written(NamedTuple):
+    rows: int
+    guarded: int  # cells
 
 
 def check_destination(path: Path, overwrite: bool) -> None:
@@ -73,22 +83,35 @@ def new_folder(path: Path) -> Iterator[Path]:
         shutil.rmtree(draft, ignore_errors=True)
 
 
-def write_table(frame: pd.DataFrame, path: Path, raw: bool = False, overwrite: bool = False) -> int:
-    """Write a frame and its index. Returns how many cells were guarded, as in ``write_csv``."""
+def write_table(frames: Frames, path: Path, raw: bool = False, overwrite: bool = False) -> Written:
+    """Write a table and its index."""
     check_table_destination(path, overwrite)
     with replacing(path) as file:
         if path.suffix.lower() not in PARQUET_SUFFIXES:
-            return write_csv(frame, file, raw, _SEPARATORS[path.suffix.lower()])
-        frame.reset_index().to_parquet(file, index=False)
-    return 0
+            return write_csv(frames, file, raw, _SEPARATORS[path.suffix.lower()])
+        tables = (pa.Table.from_pandas(each, preserve_index=False) for each in _pieces(frames))
+        first, rows = next(tables), 0
+        with pq.ParquetWriter(file, first.schema) as writer:
+            for table in itertools.chain([first], tables):
+                writer.write_table(table)
+                rows += len(table)
+    return Written(rows, 0)
 
 
-def write_csv(frame: pd.DataFrame, file: IO[bytes], raw: bool, separator: str = ",") -> int:
+def write_csv(frames: Frames, file: IO[bytes], raw: bool, separator: str = ",") -> Written:
     """Unless ``raw``, text that a spreadsheet would run gets an apostrophe before it."""
-    frame, count = frame.reset_index(), 0
-    for name in [] if raw else frame.select_dtypes(exclude="number"):
-        cells = as_text(frame[name])
-        frame[name] = guarded(cells)
-        count += int((frame[name] != cells).sum())
-    frame.to_csv(file, sep=separator, index=False, lineterminator="\n")
-    return count
+    rows = count = 0
+    for place, frame in enumerate(_pieces(frames)):
+        for name in [] if raw else frame.select_dtypes(exclude="number"):
+            cells = as_text(frame[name])
+            frame[name] = guarded(cells)
+            count += int((frame[name] != cells).sum())
+        frame.to_csv(file, sep=separator, index=False, header=not place, lineterminator="\n")
+        rows += len(frame)
+    return Written(rows, count)
+
+
+def _pieces(frames: Frames) -> Iterator[pd.DataFrame]:
+    return (
+        each.reset_index() for each in ([frames] if isinstance(frames, pd.DataFrame) else frames)
+    )

@@ -1,1 +1,17 @@
-"""What a trained model's channels do with a graph."""
+"""Which latent factor explains each edge, and whether that answer can be trusted."""
+
+from disen_dgl.data.planted import Planted, planted
+from disen_dgl.factors.explanation import Explanation, explain
+from disen_dgl.factors.metrics import Agreement, Score, agreement, correlations, score
+
+__all__ = [
+    "Agreement",
+    "Explanation",
+    "Planted",
+    "Score",
+    "agreement",
+    "correlations",
+    "explain",
+    "planted",
+    "score",
+]

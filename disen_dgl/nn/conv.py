@@ -8,7 +8,9 @@ from torch import Tensor, nn
 from disen_dgl._dgl import Graph, cached_on, dgl
 from disen_dgl.errors import InputError, check_counts
 from disen_dgl.nn.features import Projection
+from disen_dgl.nn.relations import RelationWeights
 from disen_dgl.routing import dgl_ops, frontend
+from disen_dgl.routing.checks import checked_graph
 from disen_dgl.routing.frontend import NodeInput
 from disen_dgl.routing.spec import RoutingSpec
 
@@ -32,6 +34,8 @@ class DisenConv(nn.Module):
         weight: Whether to project. If not, ``in_feats`` must equal ``out_feats``.
         bias: Whether the projection has a bias.
         relu: Whether to apply the ReLU.
+        num_relations: For a heterograph that is flattened as by ``dgl.to_homogeneous``: each
+            relation in ``graph.edata[dgl.ETYPE]`` gets a learned edge weight.
     """
 
     def __init__(
@@ -46,20 +50,15 @@ class DisenConv(nn.Module):
         bias: bool = True,
         relu: bool = True,
         backend: str = "auto",
+        num_relations: int = 0,
     ) -> None:
         super().__init__()
         paired = isinstance(in_feats, tuple)
         src_feats, dst_feats = in_feats if isinstance(in_feats, tuple) else (in_feats, in_feats)
         check_counts(in_feats=min(src_feats, dst_feats))
-        check_counts(out_feats=out_feats, num_channels=num_channels)
-        if out_feats % num_channels:
-            raise InputError(
-                f"out_feats ({out_feats}) must be divisible by num_channels ({num_channels}): "
-                f"try {-(-out_feats // num_channels) * num_channels}."
-            )
+        check_layer(out_feats, num_channels, backend)
         if not weight and not src_feats == dst_feats == out_feats:
             raise InputError("Without weights, in_feats must equal out_feats.")
-        frontend.check_backend(backend)
         self.in_feats, self.out_feats, self.num_channels = in_feats, out_feats, num_channels
         self.iterations, self.tau, self.relu, self.backend = iterations, tau, relu, backend
         self._spec()
@@ -67,11 +66,13 @@ class DisenConv(nn.Module):
         self._warns_of_self_loops = True
         self.fc = Projection(src_feats, out_feats, bias) if weight else None
         self.fc_dst = Projection(dst_feats, out_feats, bias) if weight and paired else None
+        check_counts(0, num_relations=num_relations)
+        self.relation_weights = RelationWeights(num_relations) if num_relations else None
 
     def reset_parameters(self) -> None:
-        for projection in (self.fc, self.fc_dst):
-            if projection is not None:
-                projection.reset_parameters()
+        for part in (self.fc, self.fc_dst, self.relation_weights):
+            if part is not None:
+                part.reset_parameters()
 
     def forward(self, graph: Graph, feat: NodeInput, edge_weight: Tensor | None = None) -> Tensor:
         """Route over a graph or block.
@@ -85,16 +86,18 @@ class DisenConv(nn.Module):
         Returns:
             Of shape (destination nodes, out_feats).
         """
-        graph = frontend.checked_graph(graph)
+        graph = checked_graph(graph)
         return self._route(graph, self._project(graph, feat), edge_weight).flatten(1)
 
     def edge_probabilities(
         self, graph: Graph, feat: NodeInput, edge_weight: Tensor | None = None
     ) -> Tensor:
         """Each edge's distribution over channels after routing: (edges, K), by edge id."""
-        graph = frontend.checked_graph(graph)
-        z, spec = self._project(graph, feat), self._spec()
-        c = self._route(graph, z, edge_weight)
+        graph = checked_graph(graph)
+        return self._probabilities(graph, self._project(graph, feat), edge_weight)
+
+    def _probabilities(self, graph: Graph, z: NodeInput, edge_weight: Tensor | None) -> Tensor:
+        c, spec = self._route(graph, z, edge_weight), self._spec()
         return dgl_ops.edge_probabilities(graph, z[0] if isinstance(z, tuple) else z, c, spec)
 
     def extra_repr(self) -> str:
@@ -104,7 +107,14 @@ class DisenConv(nn.Module):
         return RoutingSpec(self.iterations, self.tau, relu=self.relu, normalize=True)
 
     def _route(self, graph: Graph, z: NodeInput, edge_weight: Tensor | None) -> Tensor:
-        return frontend.run(graph, z, self._spec(), edge_weight, self.backend)
+        if self.relation_weights is not None:
+            if dgl.ETYPE not in graph.edata:
+                raise InputError("This layer needs each edge's relation, in edata[dgl.ETYPE].")
+            learned = self.relation_weights()
+            learned = learned.index_select(0, graph.edata[dgl.ETYPE].to(learned.device))
+            edge_weight = learned if edge_weight is None else learned * edge_weight.view(-1)
+        c: Tensor = frontend.run(graph, z, self._spec(), edge_weight, self.backend)
+        return c
 
     def _project(self, graph: Graph, feat: NodeInput) -> NodeInput:
         if self._warns_of_self_loops and cached_on(graph, "loops", lambda: _has_self_loops(graph)):
@@ -122,13 +132,29 @@ class DisenConv(nn.Module):
         return self._channels(feat, self.fc, 0)
 
     def _channels(self, feat: Tensor, projection: Projection | None, side: int) -> Tensor:
-        if feat.dim() != 2 or feat.shape[1] != self._widths[side]:
-            raise InputError(
-                f"Expected features of shape (nodes, {self._widths[side]}), "
-                f"not {tuple(feat.shape)}."
-            )
-        z = feat.to_dense() if projection is None else projection(feat)
-        return torch.unflatten(z, 1, (self.num_channels, self.out_feats // self.num_channels))
+        return projected_channels(feat, self._widths[side], projection, self.num_channels)
+
+
+def check_layer(out_feats: int, num_channels: int, backend: str) -> None:
+    check_counts(out_feats=out_feats, num_channels=num_channels)
+    if out_feats % num_channels:
+        raise InputError(
+            f"out_feats ({out_feats}) must be divisible by num_channels ({num_channels}): "
+            f"try {-(-out_feats // num_channels) * num_channels}."
+        )
+    frontend.check_backend(backend)
+
+
+def projected_channels(
+    feat: Tensor, width: int, projection: nn.Module | None, channels: int, kind: str = ""
+) -> Tensor:
+    if feat.dim() != 2 or feat.shape[1] != width:
+        whose = f" for {kind!r}" * bool(kind)
+        raise InputError(
+            f"Expected features of shape (nodes, {width}){whose}, not {tuple(feat.shape)}."
+        )
+    z = feat.to_dense() if projection is None else projection(feat)
+    return torch.unflatten(z, 1, (channels, z.shape[1] // channels))
 
 
 def _has_self_loops(graph: Graph) -> bool:

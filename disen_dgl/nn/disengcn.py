@@ -12,7 +12,7 @@ from disen_dgl.errors import InputError, check_choice, check_counts, check_rates
 from disen_dgl.nn.conv import DisenConv
 from disen_dgl.nn.features import FEATURE_NORMS, Projection, dropout, first_rows, normalize_rows
 from disen_dgl.nn.steps import Step, row_by_row
-from disen_dgl.routing.frontend import checked_graph
+from disen_dgl.routing.checks import checked_graph
 
 PROJECTIONS = ("first", "every")
 READOUTS = ("last", "concat")
@@ -38,6 +38,7 @@ class DisenGCN(nn.Module):
         input_dropout: The rate on the input features.
         feature_norm: Scale each input row to length 1 in ``"l1"`` or ``"l2"``, or ``"none"``.
         iterations, tau, backend: As for :func:`route`.
+        num_relations: As for :class:`DisenConv`.
     """
 
     def __init__(
@@ -58,6 +59,7 @@ class DisenGCN(nn.Module):
         iterations: int = 7,
         tau: float = 1.0,
         backend: str = "auto",
+        num_relations: int = 0,
     ) -> None:
         super().__init__()
         check_counts(num_classes=num_classes, num_channels=num_channels)
@@ -79,7 +81,14 @@ class DisenGCN(nn.Module):
             widths.append(channels * channel_feats)
             weight = depth == 0 or projection == "every"
             layer = DisenConv(
-                widths[-2], widths[-1], channels, iterations, tau, weight=weight, backend=backend
+                widths[-2],
+                widths[-1],
+                channels,
+                iterations,
+                tau,
+                weight=weight,
+                backend=backend,
+                num_relations=num_relations,
             )
             layer._warns_of_self_loops = depth == 0  # once for the network is enough
             self.layers.append(layer)
@@ -130,13 +139,27 @@ class DisenGCN(nn.Module):
     def _convs(self) -> list[DisenConv]:
         return cast(list[DisenConv], list(self.layers))
 
+    def _projected(self, feat: Tensor) -> Tensor:
+        """The first layer's channels, before its ReLU and normalisation: (nodes, K, d)."""
+        inputs = dropout(normalize_rows(feat, self.feature_norm), self.input_dropout, self.training)
+        return self._convs[0]._channels(inputs, self._convs[0].fc, 0)
+
+    def _layer_probabilities(
+        self, depth: int, block: Graph, rows: Tensor, weight: Tensor | None
+    ) -> Tensor:
+        """From the rows that the steps before that layer's give."""
+        layer = self._convs[depth]
+        if depth:
+            return layer.edge_probabilities(block, rows, weight)
+        return layer._probabilities(block, rows.unflatten(1, (layer.num_channels, -1)), weight)
+
     def _steps(self, embedding: bool = False) -> list[Step]:
         """For the logits, or for what ``embed`` gives."""
         first, *others = self._convs
         channels = (first.num_channels, -1)
 
         def project(feat: Tensor) -> Tensor:
-            return first._channels(normalize_rows(feat, self.feature_norm), first.fc, 0).flatten(1)
+            return self._projected(feat).flatten(1)
 
         def route(block: Graph, z: Tensor, weight: Tensor | None) -> Tensor:
             return first._route(block, z.unflatten(1, channels), weight).flatten(1)

@@ -1,9 +1,15 @@
-"""Classification losses."""
+"""Losses: on labels, and on links."""
+
+import math
 
 import torch
 from torch import Tensor, nn
 
+from disen_dgl.routing.dgl_ops import unit
+
 _SHARPENING_TEMPERATURE = 0.5
+_GUIDE_MARGIN = 0.1  # below 0, so that small errors do not pass the ReLU
+_PLAIN_EXPONENT = 60  # exp of this is safe in float32
 
 
 def classification_loss(logits: Tensor, labels: Tensor, weights: Tensor | None = None) -> Tensor:
@@ -25,6 +31,33 @@ def consistency_loss(logits: Tensor, calm_logits: Tensor, multilabel: bool) -> T
     both = torch.stack([logits, calm_logits / _SHARPENING_TEMPERATURE])
     noisy, calm = both.sigmoid() if multilabel else both.softmax(-1)
     return torch.square(noisy - calm).sum(1).mean()
+
+
+def link_likelihoods(projected: Tensor, pairs: Tensor, strangers: Tensor, tau: float) -> Tensor:
+    """For each pair, the log of how much likelier its link is than one to a random stranger.
+
+    As in the paper's mixture, a pair's rate is the sum over k of ``exp(z[u,k] . z[v,k] / tau)``.
+    Both ends are compared with the strangers, and the mean counts.
+
+    Args:
+        projected: (nodes, K, d), before the ReLU and the normalisation.
+        pairs, strangers: Places among the nodes, of shape (2, pairs) and (strangers,).
+    """
+    z = unit(projected.relu())
+    first, second = (z.index_select(0, ends) for ends in pairs)
+    linked = (torch.linalg.vecdot(first, second) / tau).logsumexp(1)
+    scores = z.transpose(0, 1) @ (z[strangers] / tau).permute(1, 2, 0)
+    # Scores lie between 0 and 1 / tau, so the slower logsumexp is seldom needed.
+    usual = (
+        scores.exp().sum((0, 2)).log() if 1 / tau < _PLAIN_EXPONENT else scores.logsumexp((0, 2))
+    )
+    return linked - (usual - math.log(len(strangers)))[pairs].mean(0)
+
+
+def guide_loss(projected: Tensor, beliefs: Tensor) -> Tensor:
+    """Makes each channel, after the ReLU, point along the node's beliefs about its community."""
+    targets = nn.functional.pad(unit(beliefs), (0, projected.shape[2] - beliefs.shape[2]))
+    return torch.square(projected - (targets - _GUIDE_MARGIN)).sum((1, 2)).mean()
 
 
 def class_weights(labels: Tensor, classes: int, balance: float) -> Tensor | None:

@@ -1,12 +1,12 @@
 """The page of ``disen spectrum --report``."""
 
-import jinja2
 import numpy as np
 from scipy import sparse
 
 from disen_dgl.data.container import GraphData
 from disen_dgl.factors.spectra import ModelSpectrum
 from disen_dgl.report.spectrum_findings import findings, sentences
+from disen_dgl.report.templates import render
 from disen_dgl.spectral.analysis import Profile, Spectrum
 
 
@@ -29,14 +29,14 @@ def spectrum_page(data: GraphData, spectrum: Spectrum, model: ModelSpectrum | No
         and model.channels
         and plots.image(plots.channels, spectrum, model.channels),
     }
-    templates = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__, "."),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-    )
     found = findings(data, spectrum, model)
-    return templates.get_template("spectrum.html").render(
-        found=found, sentences=sentences(found), images=images, profiles=profiles, notes=data.notes
+    return render(
+        "spectrum.html",
+        found=found,
+        sentences=sentences(found),
+        images=images,
+        profiles=profiles,
+        notes=data.notes,
     )
 
 

@@ -1,45 +1,68 @@
 """Routing in DGL's operators: the definition that the fused kernels are held to."""
 
+from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from disen_dgl._dgl import Graph, cached_on, dgl
+from disen_dgl.routing.sides import Relation, Sides, frames
 from disen_dgl.routing.spec import ZERO_LENGTH, RoutingSpec
 
 
-def route(
-    graph: Graph, z_src: Tensor, z_dst: Tensor | None, weight: Tensor | None, spec: RoutingSpec
-) -> Tensor:
-    """Algorithm 1. Without ``z_dst``, the destinations are the first source nodes."""
-    dtype = z_src.dtype
-    z_src = _prepare(z_src, spec)
-    z_dst = z_src[: graph.num_dst_nodes()] if z_dst is None else _prepare(z_dst, spec)
-    if graph.num_edges() == 0:
-        # DGL skips empty graphs, which would cut the other inputs from the backward pass.
-        nothing = z_src[:0].sum() + (0 if weight is None else weight.sum())
-        return unit(z_dst + nothing).to(dtype)
-
-    with graph.local_scope(), torch.autocast(z_src.device.type, enabled=False):
-        graph.srcdata["z"] = z_src
-        c = z_dst
+def route(graph: Graph, sides: Sides, spec: RoutingSpec) -> dict[str, Tensor]:
+    """Algorithm 1."""
+    like = next(iter(sides.src.values()))
+    z_src = {name: _prepare(z, spec) for name, z in sides.src.items()}
+    z_dst = {
+        name: _prepare(sides.dst[name], spec) if sides.dst else z_src[name][:count]
+        for name, count in sides.counts.items()
+    }
+    # DGL skips empty relations, which would cut their inputs from the backward pass.
+    relations = [each for each in graph.canonical_etypes if graph.num_edges(each)]
+    reached, (sources, destinations) = {each[2] for each in relations}, frames(graph)
+    sums = (dgl.function.u_mul_e("z", "share", "m"), dgl.function.sum("m", "sum"))
+    c = z_dst
+    with graph.local_scope(), torch.autocast(like.device.type, enabled=False):
+        for name, z in z_src.items():
+            sources[name].data["z"] = z
         for _ in range(spec.iterations):
-            p = _probabilities(graph, c, spec.tau)
-            graph.edata["share"] = p if weight is None else p * weight.to(p.dtype).view(-1, 1, 1)
-            graph.update_all(dgl.function.u_mul_e("z", "share", "m"), dgl.function.sum("m", "sum"))
-            c = unit(z_dst + graph.dstdata["sum"])
-    return c.to(dtype)
+            for relation, p in _probabilities(graph, relations, c, spec.tau).items():
+                weight = sides.weights.get(relation)
+                share = p if weight is None else p * weight.to(p.dtype).view(-1, 1, 1)
+                graph.edges[relation].data["share"] = share
+            if relations:
+                graph.multi_update_all(dict.fromkeys(relations, sums), "sum")
+            c = {
+                name: unit(z + destinations[name].data["sum"] if name in reached else z)
+                for name, z in z_dst.items()
+            }
+    if len(relations) < len(graph.canonical_etypes):
+        nothing = sum(each[:0].sum() for each in (*z_src.values(), *sides.weights.values()))
+        c = {name: each + nothing for name, each in c.items()}
+    return {name: each.to(like.dtype) for name, each in c.items()}
+
+
+def probabilities(
+    graph: Graph, z_src: Mapping[str, Tensor], c: Mapping[str, Tensor], spec: RoutingSpec
+) -> dict[Relation, Tensor]:
+    """Each edge's distribution over channels, given its destination's ``c``: (edges, K)."""
+    like = next(iter(c.values()))
+    relations = [each for each in graph.canonical_etypes if graph.num_edges(each)]
+    with graph.local_scope(), torch.autocast(like.device.type, enabled=False):
+        for name, channels in z_src.items():  # after the GPU kernel, the graph may be on the CPU
+            z = frames(graph)[0][name].data["z"] = _prepare(channels, spec).to(graph.device)
+        found = _probabilities(graph, relations, {n: each.to(z) for n, each in c.items()}, spec.tau)
+    none = like.new_zeros(0, like.shape[1], 1)
+    return {each: found.get(each, none).squeeze(-1).to(like) for each in graph.canonical_etypes}
 
 
 def edge_probabilities(graph: Graph, z_src: Tensor, c: Tensor, spec: RoutingSpec) -> Tensor:
-    """Each edge's distribution over channels, given its destination's ``c``: (edges, K)."""
-    if graph.num_edges() == 0:
-        return c.new_zeros(0, c.shape[1])
-    with graph.local_scope(), torch.autocast(c.device.type, enabled=False):
-        # After the GPU kernel, the graph may be on the CPU.
-        z = graph.srcdata["z"] = _prepare(z_src, spec).to(graph.device)
-        return _probabilities(graph, c.to(z), spec.tau).squeeze(-1).to(c)
+    """``probabilities`` on a plain graph."""
+    (relation,) = graph.canonical_etypes
+    return probabilities(graph, {relation[0]: z_src}, {relation[2]: c}, spec)[relation]
 
 
 def unit(x: Tensor) -> Tensor:
@@ -54,21 +77,26 @@ def _prepare(z: Tensor, spec: RoutingSpec) -> Tensor:
     return unit(z) if spec.normalize else z
 
 
-def _probabilities(graph: Graph, c: Tensor, tau: float) -> Tensor:
-    graph.dstdata["c"] = c / tau
-    graph.apply_edges(dgl.function.u_dot_v("z", "c", "score"))
-    channels = c.shape[1]
-    links = cached_on(graph, ("links", channels), lambda: _channel_links(graph, channels))
-    p: Tensor = _ChannelSoftmax.apply(links, graph.edata["score"])
-    return p
+def _probabilities(
+    graph: Graph, relations: Sequence[Relation], c: Mapping[str, Tensor], tau: float
+) -> dict[Relation, Tensor]:
+    for name, centres in c.items():
+        frames(graph)[1][name].data["c"] = centres / tau
+    found = {}
+    for relation in relations:
+        graph.apply_edges(dgl.function.u_dot_v("z", "c", "score"), etype=relation)
+        scores = graph.edges[relation].data["score"]
+        sizes = scores.shape[:2]
+        links = cached_on(graph, ("links", *sizes), partial(_channel_links, graph, *sizes))
+        found[relation] = _ChannelSoftmax.apply(links, scores)
+    return found
 
 
-def _channel_links(graph: Graph, channels: int) -> Graph:
+def _channel_links(graph: Graph, edges: int, channels: int) -> Graph:
     """A graph in which each edge of ``graph`` is a node with one in-edge per channel.
 
     ``edge_softmax`` normalises over a node's in-edges, so here over one edge's channels.
     """
-    edges = graph.num_edges()
     idtype = torch.int32 if edges * channels < 2**31 else torch.int64
     slots = torch.arange(edges * channels + 1, dtype=idtype, device=graph.device)
     csc = (slots[::channels].contiguous(), slots[:-1] % channels, slots[:-1])

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from disen_dgl.data.arrays import from_tensor
 from disen_dgl.errors import InputError, check_choice, check_counts
 from disen_dgl.spectral.lanczos import SAME_VALUE
 from disen_dgl.spectral.matrices import Floats, Matrix, as_floats, checked_s
@@ -77,10 +78,7 @@ def band_energies(
 
 def as_signal(signal: Any, nodes: int, may_be_zero: bool = False) -> Any:
     """A float64 matrix with a row for each node, sparse if it was."""
-    if "sparse" in str(getattr(signal, "layout", "")):  # a torch tensor
-        entries = signal.detach().cpu().to_sparse_coo().coalesce()
-        places = tuple(entries.indices().numpy())
-        signal = sparse.coo_array((as_floats(entries.values()), places), tuple(entries.shape))
+    signal = from_tensor(signal) if hasattr(signal, "layout") else signal
     x = sparse.csr_array(signal, dtype=np.float64) if sparse.issparse(signal) else as_floats(signal)
     x = x[:, None] if x.ndim == 1 else x
     if x.ndim != 2 or x.shape[0] != nodes:

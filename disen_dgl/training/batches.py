@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from disen_dgl._dgl import Graph
 from disen_dgl.data.container import GraphData
 from disen_dgl.training.devices import graph_on
+from disen_dgl.training.links import Links
 from disen_dgl.training.models import Network
 from disen_dgl.training.settings import Settings
 
@@ -23,6 +24,7 @@ class Batch:
     edge_weight: Tensor | Sequence[Tensor | None] | None
     rows: Tensor | slice
     labels: Tensor
+    links: Links | None = None
 
     def all_logits(self, model: nn.Module) -> Tensor:
         logits: Tensor = model(self.graph, self.features, self.edge_weight)

@@ -1,6 +1,8 @@
 """Node classification for the loop: its objective, its evaluator, and the final test."""
 
-from dataclasses import dataclass
+import itertools
+from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 import torch
@@ -8,30 +10,29 @@ from torch import Tensor, nn
 
 from disen_dgl.data import ogb_package
 from disen_dgl.data.container import GraphData
+from disen_dgl.nn.disengcn import DisenGCN
 from disen_dgl.nn.losses import class_weights, classification_loss, consistency_loss
 from disen_dgl.training import scores
 from disen_dgl.training.batches import Batch, Feed
-from disen_dgl.training.loop import Validation
+from disen_dgl.training.links import LINKS_A_BATCH, LinkSource
+from disen_dgl.training.loop import TestScores, Validation
 from disen_dgl.training.models import Network, evaluating
 from disen_dgl.training.settings import Settings
 
-
-@dataclass(frozen=True)
-class TestScores:
-    scores: dict[str, float]
-    recall: dict[str, float]
-    baseline: float | None
+_LINKS_A_NODE = 8  # for the link loss, in a sampled batch
 
 
 class Classification:
     """The model's classes end with the last that a training or validation node has."""
 
-    def __init__(self, data: GraphData, settings: Settings) -> None:
+    def __init__(
+        self, data: GraphData, settings: Settings, feed: Feed, links: LinkSource | None = None
+    ) -> None:
         seen = data.labels[torch.cat([data.train_nodes, data.valid_nodes])]
         seen = seen.any(0).nonzero() if data.multilabel else seen
         self.classes = data.class_names[: int(seen.max()) + 1]
-        self._consistency = settings.consistency
-        self._data = data
+        self._data, self._settings, self._feed, self._links = data, settings, feed, links
+        self.validates = bool(len(data.valid_nodes))
         self._scores = scores.scores_for(data.multilabel, settings.metric)
         if data._provenance.benchmark in ogb_package.NAMES:
             self._scores["accuracy"] = partial(ogb_package.accuracy, data._provenance.benchmark)
@@ -40,31 +41,47 @@ class Classification:
         known = self._known(self._train_labels)
         self._weights = class_weights(known, len(self.classes), settings.class_balance)
 
-    def loss(self, model: nn.Module, batch: Batch) -> Tensor:
+    def batches(self, seed: int, epoch: int) -> Iterator[Batch]:
+        count = (
+            _LINKS_A_NODE * self._settings.batch_size if self._settings.fanout else LINKS_A_BATCH
+        )
+        numbers = itertools.count()
+
+        def with_links(batch: Batch) -> Batch:
+            links = self._links and self._links.draw([seed, epoch, next(numbers)], count)
+            return replace(batch, links=links)
+
+        return map(with_links, self._feed.batches(seed, epoch))
+
+    def loss(self, model: Network, batch: Batch) -> Tensor:
         logits = batch.all_logits(model)
         weights = None if self._weights is None else self._weights.to(logits.device)
         loss = classification_loss(logits[batch.rows], self._known(batch.labels), weights)
-        if not self._consistency:
+        if batch.links and isinstance(model, DisenGCN):
+            loss = loss + batch.links.loss(model, self._settings)
+        if not self._settings.consistency:
             return loss
         with evaluating(model):
             calm = batch.all_logits(model)
-        return loss + self._consistency * consistency_loss(logits, calm, batch.labels.dim() == 2)
+        return loss + self._settings.consistency * consistency_loss(
+            logits, calm, batch.labels.dim() == 2
+        )
 
-    def validate(self, model: Network, feed: Feed) -> Validation:
+    def validate(self, model: Network) -> Validation:
         """With too few labels for validation nodes, the training nodes serve."""
         data = self._data
         nodes = data.valid_nodes if len(data.valid_nodes) else data.train_nodes
-        logits, labels = feed.logits(model, nodes), self._known(data.labels[nodes])
+        logits, labels = self._feed.logits(model, nodes), self._known(data.labels[nodes])
         loss = classification_loss(logits, labels, self._weights).item()
         finite = bool(logits.isfinite().all())  # the loop reports a loss that is not
         return Validation(self._scores[self.metric](logits, labels) if finite else 0, loss)
 
-    def test(self, model: Network, feed: Feed) -> TestScores:
+    def test(self, model: Network) -> TestScores:
         names, nodes = self._data.class_names, self._data.test_nodes
         if not len(nodes):
             return TestScores({}, {}, None)
         with evaluating(model):
-            logits, labels = feed.logits(model, nodes), self._data.labels[nodes]
+            logits, labels = self._feed.logits(model, nodes), self._data.labels[nodes]
         logits = nn.functional.pad(logits, (0, len(names) - len(self.classes)), value=-torch.inf)
         majority = scores.majority_logits(self._train_labels, len(names), len(labels))
         return TestScores(

@@ -1,4 +1,4 @@
-"""The recipe ``default``: settings chosen from a graph's size, features and training labels."""
+"""The recipes ``default`` and ``explain``, which are chosen from the graph."""
 
 import math
 from collections.abc import Container
@@ -7,10 +7,13 @@ from typing import Any
 
 import torch
 
+from disen_dgl.data import planted
 from disen_dgl.data.container import GraphData
+from disen_dgl.training.links import LINKS_A_BATCH
 from disen_dgl.training.settings import Settings
 
 FANOUT = (15, 10, 5)
+_QUICKLY_GUIDED_EDGES = 400_000
 _FEW_NEIGHBOURS = 12
 _MANY_FEATURES = 100
 _FEW_LABELS = 0.1  # of the nodes
@@ -49,6 +52,42 @@ def default_settings(data: GraphData, model: str) -> list[dict[str, Any]]:
     return [values]
 
 
+def explaining_settings(data: GraphData, labels: bool) -> dict[str, Any]:
+    """With the link loss. Adjacency rows can follow the guide wherever it points; others cannot."""
+    bare = data.adjacency_features
+    return {
+        "channels": planted.NAMES.get(data._provenance.benchmark or "", 4),
+        "channel_width": 32,
+        "layers": 1 if bare or not labels else 2,
+        "skip": labels,
+        "tau": 0.25,
+        "link_loss": 1.0,
+        "guide": 1.0 if bare else 0.0,
+        "restarts": 3,
+        "feature_norm": "l2" if bare else default_settings(data, "disengcn")[0]["feature_norm"],
+        "dropout": 0.0 if bare else 0.3,
+        "input_dropout": 0.0 if bare else 0.2,
+        "learning_rate": 0.05,
+        "weight_decay": 0.0,
+        "epochs": 200,
+        "patience": 30,
+        "stop_on": "loss",
+    }
+
+
+def may_explain(data: GraphData, model: str, overrides: Container[str]) -> bool:
+    """Whether ``default`` also tries ``explain``: where that is quick, and has a chance to win."""
+    free = not any(name in overrides for name in ("link_loss", "guide", "fanout", "batch_size"))
+    small = 0 < data._adjacency.num_edges <= _QUICKLY_GUIDED_EDGES
+    return model == "disengcn" and data.adjacency_features and free and small
+
+
+def for_links(settings: Settings, data: GraphData, chosen: Container[str]) -> Settings:
+    """Without labels, a large graph's epoch has many batches, and so fewer epochs do."""
+    steps = -(-data._adjacency.num_edges // (2 * LINKS_A_BATCH))
+    return _fewer_epochs(settings, steps, chosen) if steps > 1 else settings
+
+
 def fanout_for(layers: int, fanout: tuple[int, ...] = FANOUT) -> tuple[int, ...]:
     """A fan-out's first numbers; further layers get its last."""
     return (fanout + fanout[-1:] * layers)[:layers]
@@ -57,6 +96,10 @@ def fanout_for(layers: int, fanout: tuple[int, ...] = FANOUT) -> tuple[int, ...]
 def for_many_steps(settings: Settings, train_nodes: int, chosen: Container[str]) -> Settings:
     """Settings that were meant for one step an epoch, but for those that the user chose."""
     steps = max(-(-train_nodes // settings.batch_size), 1)
+    return _fewer_epochs(settings, steps, chosen)
+
+
+def _fewer_epochs(settings: Settings, steps: int, chosen: Container[str]) -> Settings:
     suited: dict[str, Any] = {
         "learning_rate": settings.learning_rate / min(steps**0.25, 4),
         "epochs": max(math.ceil(settings.epochs / math.sqrt(steps)), 10),
@@ -68,4 +111,4 @@ def for_many_steps(settings: Settings, train_nodes: int, chosen: Container[str])
 def _has_rare_class(labels: torch.Tensor) -> bool:
     sizes = torch.bincount(labels)
     sizes = sizes[sizes > 0].float()
-    return bool(sizes.min() < _RARE * sizes.mean())
+    return len(sizes) > 0 and bool(sizes.min() < _RARE * sizes.mean())

@@ -1,5 +1,6 @@
 """``fit``: from a graph to trained models and their scores."""
 
+import logging
 import os
 import time
 from collections.abc import Callable
@@ -19,6 +20,7 @@ from disen_dgl.training.results import Result
 from disen_dgl.training.trained import TrainedModel
 
 _FULL_CARD = "Sample the graph with --fanout 15,10,5, or lower --batch-size or --fanout."
+_log = logging.getLogger(__name__)
 
 
 class Interrupted(KeyboardInterrupt):
@@ -44,6 +46,9 @@ def fit(
 ) -> Result:
     """Train a node classifier, stopping early on the validation nodes.
 
+    Without labels, or with ``labels=False``, it learns factors from the links alone, and its
+    metric is the likelihood of links that it holds out.
+
     Test labels only score the finished models, which are returned on the CPU. torch's random
     state is left as it was. Notes go to the logger ``disen_dgl``, at the level INFO. After
     Ctrl-C, the ``KeyboardInterrupt`` has the best model so far, or None, as ``model``.
@@ -61,6 +66,7 @@ def fit(
         checkpoint: A file that keeps the progress. It is yours to delete.
         resume: Go on from that file, if it exists.
         **settings: Override the recipe: ``model="gcn"``, ``fanout=(15, 10, 5)``, ...
+            ``channels`` may list several, of which validation picks one.
     """
     if not isinstance(data, GraphData):
         raise InputError(f"fit takes what load returns, not a {type(data).__name__}.")
@@ -71,7 +77,7 @@ def fit(
     if resume and checkpoint is None:
         raise InputError("To resume, name the checkpoint: with the command, by --out.")
     device = devices.choose_device(device)
-    _check_labels(data)
+    _check_labels(data, settings)
     recipe_name, candidates = resolve(data, recipe, settings, device)
     backend = devices.backend_on(device, candidates[0])
     for candidate in candidates:
@@ -89,7 +95,7 @@ def fit(
             torch.enable_grad(),
             devices.explaining_full_card(_FULL_CARD),
         ):
-            finished = job.run(candidates, range(seed, seed + runs))
+            finished, tried = job.run(candidates, range(seed, seed + runs))
     except KeyboardInterrupt:
         raise Interrupted(job.best_so_far()) from None
     return Result(
@@ -99,6 +105,7 @@ def fit(
         settings=finished[0].model.settings,
         runs=finished,
         seconds=time.perf_counter() - started,
+        candidates=tried,
     )
 
 
@@ -112,13 +119,23 @@ def _training_arrays(data: GraphData) -> list[Any]:
     ]
 
 
-def _check_labels(data: GraphData) -> None:
+def _check_labels(data: GraphData, settings: dict[str, Any]) -> None:
+    if settings.get("labels") is False:
+        return
     if not data.class_names:
-        table = data._provenance.attributes().table
-        remedy = "Pass --nodes and --label"
-        if table and table.names:
-            remedy = f"Name their column with --label: one of {listed(table.names, 40)}"
-        raise InputError(f"{data.name} has no labels. {remedy}.")
+        schema = data._provenance.schema
+        remedy = "pass --nodes and --label"
+        if "id" in schema.columns and (table := data._provenance.raw().table) and table.names:
+            remedy = f"name their column with --label: one of {listed(table.names, 40)}"
+        types = f" on any of its types, {listed(schema.encodings)}" * schema.typed
+        lack = f"{data.name} has no labels{types}"
+        if settings.get("model", "disengcn") != "disengcn" or settings.keys() & {
+            "labels",
+            "metric",
+        }:
+            raise InputError(f"{lack}: {remedy}.")
+        _log.info("%s, so it learns from its links alone. To classify, %s.", lack, remedy)
+        return
     if not len(data.train_nodes):
         raise InputError(f"The split of {data.name} has no labelled training nodes.")
     if len(data.labels[torch.cat([data.train_nodes, data.valid_nodes])].unique()) < 2:

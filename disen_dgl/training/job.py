@@ -1,18 +1,24 @@
-"""The runs of one ``fit``: each is a task and a feed, put through the loop."""
+"""The runs of one ``fit``: each attempt is a task, put through the loop."""
 
-from collections.abc import Callable, Sequence
+import functools
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from typing import Any, Protocol
 
+import numpy as np
 import torch
+from torch import Tensor
 
 from disen_dgl.data.container import GraphData
+from disen_dgl.data.held_out import HeldOut, hold_out
 from disen_dgl.training import loop
 from disen_dgl.training.batches import Feed, FullGraph
 from disen_dgl.training.checkpoints import Checkpoint
-from disen_dgl.training.classification import Classification, TestScores
-from disen_dgl.training.models import Network, build_model, with_weights
-from disen_dgl.training.results import Run
+from disen_dgl.training.classification import Classification
+from disen_dgl.training.guide import community_guide
+from disen_dgl.training.links import LinkSource, LinkTask
+from disen_dgl.training.models import Network, Sizes, build_model, with_weights
+from disen_dgl.training.results import Candidate, Run
 from disen_dgl.training.sampling import Sampled
 from disen_dgl.training.saving import Description
 from disen_dgl.training.settings import Settings
@@ -20,11 +26,23 @@ from disen_dgl.training.store import LocalStore
 from disen_dgl.training.trained import TrainedModel
 
 
+class Task(Protocol):
+    """The loop's batches, objective and evaluator, and the final test."""
+
+    metric: str
+    classes: tuple[str, ...]
+    validates: bool  # on nodes or links that it does not train on
+
+    def batches(self, seed: int, epoch: int) -> Iterable[Any]: ...
+    def loss(self, model: Any, batch: Any) -> Tensor: ...
+    def validate(self, model: Any) -> loop.Validation: ...
+    def test(self, model: Any) -> loop.TestScores: ...
+
+
 @dataclass(frozen=True, eq=False)
 class _Attempt:
     settings: Settings
     seed: int
-    task: Classification
     progress: loop.Progress
 
     @property
@@ -45,83 +63,113 @@ class Job:
     on_epoch: Callable[[loop.Epoch], None] | None
     _attempts: list[_Attempt] = field(default_factory=list)
 
-    def run(self, candidates: Sequence[Settings], seeds: Sequence[int]) -> tuple[Run, ...]:
-        """The first seed tries each candidate, and the others take the best one."""
-        first = max((self._train(each, seeds[0]) for each in candidates), key=lambda a: a.merit)
-        attempts = [first, *(self._train(first.settings, seed) for seed in seeds[1:])]
-        return tuple(map(self._tested, attempts))
+    def run(
+        self, candidates: Sequence[Settings], seeds: Sequence[int]
+    ) -> tuple[tuple[Run, ...], tuple[Candidate, ...]]:
+        """The first seed tries each candidate, and the best one is used from there on."""
+        trials = [self._train(each, seeds[0], restart=0) for each in candidates]
+        first, runs = _chosen(trials), []
+        for seed in seeds:
+            attempts = [first] if seed == first.seed else []
+            for restart in range(len(attempts), first.settings.restarts):
+                attempts.append(self._train(first.settings, seed, restart))
+            runs.append(sorted(attempts, key=lambda each: each.merit, reverse=True))
+        tried = tuple(Candidate(each.settings, each.best.valid_score) for each in trials)
+        return tuple(map(self._tested, runs)), tried
 
     def best_so_far(self) -> TrainedModel | None:
         validated = [each for each in self._attempts if each.progress.best_weights]
         best = max(validated, key=lambda each: each.merit, default=None)
-        return best and self._model(best, TestScores({}, {}, None))
+        return best and self._model([best], self._task(best.settings), {})
 
-    def _train(self, settings: Settings, seed: int) -> _Attempt:
+    def _train(self, settings: Settings, seed: int, restart: int) -> _Attempt:
         kept = self.checkpoint.runs if self.checkpoint else []
         place = len(self._attempts)
         progress = kept[place] if place < len(kept) else loop.Progress()
         kept[place : place + 1] = [progress]
-        task = Classification(self.data, settings)
-        self._attempts.append(_Attempt(settings, seed, task, progress))
-        if not progress.finished:
-            torch.default_generator.manual_seed(int(seed))
-            if self.device.type == "cuda":
-                torch.cuda.default_generators[self.device.index].manual_seed(int(seed))
-            network = build_model(settings, self.data.num_features, len(task.classes))
-            feed = self._feed(settings)
-            loop.train(
-                network.to(self.device),
-                partial(feed.batches, seed),
-                partial(task.loss, network),
-                partial(task.validate, network, feed),
-                *(settings, seed, progress, self._after_epoch),
-            )
+        self._attempts.append(_Attempt(settings, seed, progress))
+        if progress.finished:
+            return self._attempts[-1]
+        # A restart's seed must be no other run's.
+        own = int(np.random.default_rng([seed, restart]).integers(2**62) if restart else seed)
+        task = self._task(settings, guide_seed=own)
+        torch.default_generator.manual_seed(own)
+        if self.device.type == "cuda":
+            torch.cuda.default_generators[self.device.index].manual_seed(own)
+        network = build_model(settings, *self._sizes(task)).to(self.device)
+        batches, objective, evaluator = (
+            functools.partial(task.batches, own),
+            functools.partial(task.loss, network),
+            functools.partial(task.validate, network),
+        )
+        loop.train(network, batches, objective, evaluator, settings, seed, progress, self._after)
         return self._attempts[-1]
 
-    def _feed(self, settings: Settings) -> Feed:
-        data = self.data
-        if not settings.fanout:
-            return FullGraph(data, settings, self.device)
-        store = LocalStore(data, settings, self.device)
-        return Sampled(store, data.train_nodes, data.labels[data.train_nodes], self.workers)
+    @functools.cached_property
+    def _held_out(self) -> HeldOut:
+        return hold_out(self.data)
 
-    def _after_epoch(self, epoch: loop.Epoch) -> None:
+    def _task(self, settings: Settings, guide_seed: int | None = None) -> Task:
+        data = self.data if settings.labels else self._held_out.rest
+        store, links = LocalStore(data, settings, self.device), None
+        if settings.link_loss and store.num_edges:
+            guided = settings.guide and guide_seed is not None
+            guide = community_guide(data, settings, guide_seed or 0) if guided else None
+            links = LinkSource(store, guide)
+        if links and not settings.labels:
+            return LinkTask(self._held_out, links)
+        feed: Feed = (
+            Sampled(store, data.train_nodes, data.labels[data.train_nodes], self.workers)
+            if settings.fanout
+            else FullGraph(data, settings, self.device)
+        )
+        return Classification(data, settings, feed, links)
+
+    def _after(self, epoch: loop.Epoch) -> None:
         if self.checkpoint:
             self.checkpoint.save_if_due()
         if self.on_epoch:
             self.on_epoch(epoch)
 
-    def _network(self, attempt: _Attempt) -> Network:
-        sizes = (self.data.num_features, len(attempt.task.classes))
-        return with_weights(attempt.settings, *sizes, attempt.progress.best_weights)
+    def _sizes(self, task: Task) -> Sizes:
+        relations = len(self.data.types.relations) if self.data.types else 0
+        return Sizes(self.data.num_features, len(task.classes), relations)
 
-    def _tested(self, attempt: _Attempt) -> Run:
-        network = self._network(attempt).to(self.device)
-        tested = attempt.task.test(network, self._feed(attempt.settings))
-        model = self._model(attempt, tested)
+    def _network(self, attempt: _Attempt, task: Task) -> Network:
+        return with_weights(attempt.settings, self._sizes(task), attempt.progress.best_weights)
+
+    def _tested(self, attempts: list[_Attempt]) -> Run:
+        best, task = attempts[0], self._task(attempts[0].settings)
+        tested = task.test(self._network(best, task).to(self.device))
+        model = self._model(attempts, task, tested.scores)
         return Run(
-            seed=attempt.seed,
+            seed=best.seed,
             model=model,
             valid=model.scores["valid"],
-            test=tested.scores.get(attempt.task.metric),
+            test=tested.scores.get(task.metric),
             scores=tested.scores,
             recall=tested.recall,
             baseline=tested.baseline,
-            best_epoch=attempt.best.number,
-            history=tuple(attempt.progress.history),
+            best_epoch=best.best.number,
+            history=tuple(best.progress.history),
         )
 
-    def _model(self, attempt: _Attempt, tested: TestScores) -> TrainedModel:
+    def _model(self, attempts: list[_Attempt], task: Task, test: dict[str, float]) -> TrainedModel:
+        best = attempts[0]
+        valid = best.best.valid_score if task.validates else None
         description = Description(
-            settings=attempt.settings,
+            settings=best.settings,
             schema=self.data._provenance.schema,
-            classes=attempt.task.classes,
+            classes=task.classes,
             multilabel=self.data.multilabel,
-            scores={
-                "metric": attempt.task.metric,
-                "valid": attempt.best.valid_score if len(self.data.valid_nodes) else None,
-                "test": tested.scores,
-                "seed": int(attempt.seed),
-            },
+            scores={"metric": task.metric, "valid": valid, "test": test, "seed": int(best.seed)},
         )
-        return TrainedModel(self._network(attempt), description)
+        first, *others = (self._network(each, task) for each in attempts)
+        return TrainedModel(first, description, others)
+
+
+def _chosen(trials: list[_Attempt]) -> _Attempt:
+    """The link loss changes what a validation loss means, and is taken if it costs no score."""
+    plain, linking = ([t for t in trials if bool(t.settings.link_loss) == each] for each in (0, 1))
+    bests = [max(group, key=lambda each: each.merit) for group in (linking, plain) if group]
+    return max(bests, key=lambda each: each.best.valid_score)

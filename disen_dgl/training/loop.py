@@ -27,6 +27,12 @@ class Validation(NamedTuple):
     loss: float
 
 
+class TestScores(NamedTuple):
+    scores: dict[str, float]
+    recall: dict[str, float]
+    baseline: float | None
+
+
 @dataclass(frozen=True)
 class Epoch:
     """One row of a run's history. Epochs count from 1, and their time includes validation."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import torch
 from torch import Tensor, nn
@@ -14,8 +14,14 @@ from disen_dgl.training.settings import Settings
 Network: TypeAlias = DisenGCN | Baseline
 
 
-def build_model(settings: Settings, in_feats: int, num_classes: int) -> Network:
-    sizes = (in_feats, num_classes, settings.channels, settings.channel_width, settings.layers)
+class Sizes(NamedTuple):
+    features: int
+    classes: int  # 0 without labels
+    relations: int = 0
+
+
+def build_model(settings: Settings, in_feats: int, num_classes: int, relations: int = 0) -> Network:
+    sizes = (in_feats, num_classes or 1, settings.channels, settings.channel_width, settings.layers)
     if settings.model != "disengcn":
         rates = (settings.dropout, settings.input_dropout)
         return Baseline(settings.model, *sizes, *rates, settings.feature_norm)
@@ -31,15 +37,14 @@ def build_model(settings: Settings, in_feats: int, num_classes: int) -> Network:
         iterations=settings.iterations,
         tau=settings.tau,
         backend=settings.backend,
+        num_relations=relations,
     )
 
 
-def with_weights(
-    settings: Settings, in_feats: int, num_classes: int, weights: Mapping[str, Tensor]
-) -> Network:
+def with_weights(settings: Settings, sizes: Sizes, weights: Mapping[str, Tensor]) -> Network:
     # On this device nothing is allocated, whatever sizes a file claims.
     with torch.device("meta"):
-        network = build_model(settings, in_feats, num_classes)
+        network = build_model(settings, *sizes)
     network.load_state_dict(weights, assign=True)
     return network
 

@@ -11,12 +11,26 @@ from typing import Any
 
 import torch
 
-from disen_dgl.data import ogb_package
+from disen_dgl.data import ogb_package, planted
 from disen_dgl.data.container import GraphData
 from disen_dgl.errors import InputError, check_choice, check_counts
-from disen_dgl.training.defaults import FANOUT, default_settings, fanout_for, for_many_steps
+from disen_dgl.training.defaults import (
+    FANOUT,
+    default_settings,
+    explaining_settings,
+    fanout_for,
+    for_links,
+    for_many_steps,
+    may_explain,
+)
 from disen_dgl.training.devices import CPU
-from disen_dgl.training.settings import MODELS, SETTING_NAMES, Settings, parse_fanout
+from disen_dgl.training.settings import (
+    MODELS,
+    SETTING_NAMES,
+    Settings,
+    channel_counts,
+    parse_fanout,
+)
 from disen_dgl.training.sizing import suits_full_graph
 
 if sys.version_info >= (3, 11):
@@ -25,7 +39,7 @@ else:
     import tomli as tomllib
 
 FORMAT = 1
-DEFAULT = "default"
+DEFAULT, EXPLAIN = _COMPUTED = ("default", "explain")  # these depend on the graph
 _LARGEST_RECIPE = 1_000_000  # bytes
 _BUNDLED = {path.stem: path for path in sorted(Path(__file__).with_name("bundled").glob("*.toml"))}
 _log = logging.getLogger(__name__)
@@ -50,22 +64,41 @@ def resolve(
         overrides.setdefault("stop_on", "score")
     model = overrides.get("model", "disengcn")
     check_choice("model", model, MODELS)
-    recipe = _usual_recipe(data, model) if recipe is None else recipe
-    candidates = default_settings(data, model) if recipe == DEFAULT else [_read(_locate(recipe))]
+    if not data.class_names and model == "disengcn":
+        overrides["labels"] = False
+    recipe = _usual_recipe(data, model, overrides) if recipe is None else recipe
+    counts = channel_counts(overrides.pop("channels")) if "channels" in overrides else []
+    if recipe == EXPLAIN or (recipe == DEFAULT and overrides.get("labels") is False):
+        candidates = [explaining_settings(data, overrides.get("labels") is not False)]
+    elif recipe == DEFAULT:
+        candidates = default_settings(data, model)
+        candidates += [explaining_settings(data, True)] * may_explain(data, model, overrides)
+    else:
+        candidates = [_read(_locate(recipe))]
+    if not data.class_names and not {**candidates[0], **overrides}.get("link_loss"):
+        raise InputError(f"{data.name} has no labels, and the recipe {recipe} no link loss.")
     if "skip" in overrides:
         candidates = [
             each for each in candidates if each.get("skip") == overrides["skip"]
         ] or candidates
     model = overrides.get("model", candidates[0].get("model", "disengcn"))
     usual = {} if model == "disengcn" else _read(_BUNDLED[model])
-    resolved = [_merged({**usual, **own}, overrides) for own in candidates]
+    choices = [{"channels": count} for count in counts] or [{}]
+    resolved = [
+        _merged({**usual, **own}, overrides | each) for each in choices for own in candidates
+    ]
+    if not resolved[0].labels:  # its batches are of links, and need no neighbours
+        return str(recipe), [
+            for_links(each, data, overrides) for each in resolved
+        ] if recipe in _COMPUTED else resolved
 
     stated = {*candidates[0], *overrides}
     if "fanout" not in stated and "batch_size" in stated:
         resolved = [_sampled(each, overrides) for each in resolved]
     elif "fanout" not in stated and not all(suits_full_graph(data, s, device) for s in resolved):
-        # Trying each candidate would take hours here. The last is the one with `skip`.
-        resolved = [_sampled(resolved[0 if data.adjacency_features else -1], overrides)]
+        # Trying each candidate would take hours here. The second is the one with `skip`.
+        place = min(not data.adjacency_features, len(candidates) - 1)
+        resolved = [_sampled(each, overrides) for each in resolved[place :: len(candidates)]]
         _log.info(
             "%s is too large to train on at once, so its neighbourhoods are sampled: --fanout %s. "
             "--fanout full insists on the whole graph.",
@@ -73,13 +106,15 @@ def resolve(
             ",".join(map(str, resolved[0].fanout)),
         )
     if resolved[0].fanout and not candidates[0].get("fanout"):
-        chosen = overrides if recipe == DEFAULT or recipe in _BUNDLED else stated
+        chosen = overrides if recipe in (*_COMPUTED, *_BUNDLED) else stated
         resolved = [for_many_steps(each, len(data.train_nodes), chosen) for each in resolved]
     return str(recipe), resolved
 
 
-def _usual_recipe(data: GraphData, model: str) -> str:
+def _usual_recipe(data: GraphData, model: str, overrides: Mapping[str, Any]) -> str:
     benchmark = data._provenance.benchmark
+    if overrides.get("labels") is False or (benchmark in planted.NAMES and model == "disengcn"):
+        return EXPLAIN
     if benchmark is None or benchmark not in _BUNDLED:
         return DEFAULT
     # The baselines' own recipes are for small citation graphs.
@@ -129,7 +164,7 @@ def _locate(recipe: str | os.PathLike[str]) -> Path:
     if not path.is_file():
         raise InputError(
             f"No recipe {str(recipe)!r}. Give a TOML file, or one of "
-            f"{DEFAULT}, {', '.join(_BUNDLED)}."
+            f"{', '.join([*_COMPUTED, *_BUNDLED])}."
         )
     return path
 

@@ -2,6 +2,7 @@
 
 import statistics
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from disen_dgl.training.loop import Epoch
 from disen_dgl.training.settings import Settings
@@ -31,6 +32,13 @@ class Run:
     history: tuple[Epoch, ...] = field(repr=False)
 
 
+class Candidate(NamedTuple):
+    """Settings that the first seed tried, and their best validation score."""
+
+    settings: Settings
+    valid: float
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Result:
     """One or more runs. Scores are fractions, and means over the runs."""
@@ -41,6 +49,7 @@ class Result:
     settings: Settings
     runs: tuple[Run, ...]
     seconds: float
+    candidates: tuple[Candidate, ...] = ()
 
     @property
     def valid(self) -> float | None:

@@ -54,7 +54,7 @@ class Sampled:
 
     def batch(self, nodes: Tensor, labels: Tensor, hops: list[Hop]) -> Batch:
         store = self.store
-        blocks = [store.block(hop, sampled=True) for hop in hops]
+        blocks = [store.block(*each) for each in zip(hops, store.settings.fanout, strict=False)]
         return Batch(
             graph=[block for block, _ in blocks],
             features=store.rows(store.features, hops[0].nodes if hops else nodes),

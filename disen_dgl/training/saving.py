@@ -7,6 +7,7 @@ therefore replaces the model in one step. docs/models.md describes the format.
 import hashlib
 import json
 import re
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -15,16 +16,15 @@ import safetensors.torch
 
 from disen_dgl._version import __version__
 from disen_dgl.data.files import parsing
-from disen_dgl.data.schema import NODE, Schema, schema_from_json, schema_to_json
+from disen_dgl.data.schema import Schema, schema_from_format_1, schema_from_json, schema_to_json
 from disen_dgl.data.writing import check_destination, new_folder, replacing
 from disen_dgl.errors import InputError
-from disen_dgl.training.models import Network, with_weights
+from disen_dgl.training.models import Network, Sizes, with_weights
 from disen_dgl.training.settings import Settings
 
-FORMAT = 1
+FORMAT = 2
 _JSON = "model.json"
 _WEIGHTS = re.compile(r"weights-[0-9a-f]{12}\.safetensors")
-_SET = "0"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,25 +52,28 @@ def check_model_destination(folder: Path, overwrite: bool) -> None:
     check_destination(folder / _JSON, overwrite=True)
 
 
-def save(network: Network, description: Description, folder: Path, overwrite: bool) -> None:
+def save(
+    networks: Sequence[Network], description: Description, folder: Path, overwrite: bool
+) -> None:
     check_model_destination(folder, overwrite)
     if folder.is_dir():
-        _write(network, description, folder)
+        _write(networks, description, folder)
         return
     with new_folder(folder) as draft:
-        _write(network, description, draft)
+        _write(networks, description, draft)
 
 
-def load(folder: Path) -> tuple[Network, Description]:
+def load(folder: Path) -> tuple[list[Network], Description]:
+    """The best run's network, then the other runs'."""
     folder = folder.parent if folder.name == _JSON and folder.is_file() else folder
     if not (folder / _JSON).is_file():
         raise InputError(f"{folder} is no saved model: it has no {_JSON}. Train with --out.")
     with parsing(folder / _JSON):
         stored = json.loads((folder / _JSON).read_text(encoding="utf-8-sig"))
-        if stored["format"] != FORMAT:
+        if stored["format"] not in range(1, FORMAT + 1):
             raise InputError(
                 f"{folder} has model format {stored['format']!r}, and this release reads "
-                f"format {FORMAT}. Upgrade disen_dgl."
+                f"formats up to {FORMAT}. Upgrade disen_dgl."
             )
         if stored.pop("sha256") != _digest(stored):
             raise ValueError("it was changed after it was saved")
@@ -83,21 +86,27 @@ def load(folder: Path) -> tuple[Network, Description]:
         if hashlib.sha256(weights).hexdigest() != stored["weights"]["sha256"]:
             raise ValueError("its checksum is wrong")
         tensors = safetensors.torch.load(weights)
-        # Copied, since the products' rounding can depend on how memory is aligned.
-        state = {name.partition("/")[2]: each.clone() for name, each in tensors.items()}
-        sizes = (description.schema.encoding.width, len(description.classes))
-        network = with_weights(description.settings, *sizes, state)
-    return network, description
+        schema, networks = description.schema, []
+        sizes = Sizes(schema.width, len(description.classes), len(schema.relations))
+        for prefix in (f"{name}/" for name in stored["weights"]["sets"]):
+            # Copied, since the products' rounding can depend on how memory is aligned.
+            own = [key for key in tensors if key.startswith(prefix)]
+            state = {key.removeprefix(prefix): tensors.pop(key).clone() for key in own}
+            networks.append(with_weights(description.settings, sizes, state))
+    return networks, description
 
 
-def _write(network: Network, description: Description, folder: Path) -> None:
+def _write(networks: Sequence[Network], description: Description, folder: Path) -> None:
+    sets = [str(place) for place in range(len(networks))]
     tensors = {
-        f"{_SET}/{name}": each.cpu().contiguous() for name, each in network.state_dict().items()
+        f"{own}/{name}": each.cpu().contiguous()
+        for own, network in zip(sets, networks, strict=True)
+        for name, each in network.state_dict().items()
     }
     weights = safetensors.torch.save(tensors)
     checksum = hashlib.sha256(weights).hexdigest()
     name = f"weights-{checksum[:12]}.safetensors"
-    stored = _stored(description, {"file": name, "sha256": checksum, "sets": [_SET]})
+    stored = _stored(description, {"file": name, "sha256": checksum, "sets": sets})
     replaced = (
         _WEIGHTS.search((folder / _JSON).read_text("latin-1"))
         if (folder / _JSON).exists()
@@ -126,7 +135,6 @@ def _stored(description: Description, weights: dict[str, Any]) -> dict[str, Any]
         "settings": asdict(settings),
         "scores": description.scores,
         "target": {
-            "node_type": NODE,
             "classes": description.classes,
             "multilabel": description.multilabel,
         },
@@ -137,7 +145,7 @@ def _stored(description: Description, weights: dict[str, Any]) -> dict[str, Any]
 def _description(stored: dict[str, Any]) -> Description:
     return Description(
         settings=Settings(**stored["settings"]),
-        schema=schema_from_json(stored),
+        schema=(schema_from_format_1 if stored["format"] == 1 else schema_from_json)(stored),
         classes=tuple(stored["target"]["classes"]),
         multilabel=stored["target"]["multilabel"],
         scores=stored["scores"],

@@ -56,6 +56,11 @@ class Settings:
     class_balance: float = 0.0
     consistency: float = 0.0
 
+    labels: bool = True
+    link_loss: float = 0.0
+    guide: float = 0.0
+    restarts: int = 1
+
     fanout: tuple[int, ...] = ()
     batch_size: int = 1024
     sample_correction: bool = True
@@ -89,12 +94,17 @@ class Settings:
                 f"fanout has {len(self.fanout)} numbers, one for each layer, but layers is "
                 f"{self.layers}. Leave layers out."
             )
+        check_counts(restarts=self.restarts)
+        if self.link_loss and self.model != "disengcn":
+            raise InputError(f"The link loss needs channels, which the model {self.model} lacks.")
+        if not self.link_loss and (self.guide or not self.labels):
+            raise InputError("The guide, and training without labels, need a link_loss above 0.")
         check_counts(0, channel_decrease=self.channel_decrease)
         check_rates(dropout=self.dropout, input_dropout=self.input_dropout)
         RoutingSpec(self.iterations, self.tau)
         if not 0 < self.learning_rate < math.inf:
             raise InputError(f"learning_rate must be above 0, not {self.learning_rate!r}.")
-        for name in ("weight_decay", "consistency"):
+        for name in ("weight_decay", "consistency", "link_loss", "guide"):
             if not 0 <= getattr(self, name) < math.inf:
                 raise InputError(f"{name} must be 0 or more, not {getattr(self, name)!r}.")
 
@@ -114,6 +124,17 @@ def parse_fanout(value: Any) -> tuple[int, ...]:
                 f"with -1 for all; or be 'full'. It is {value!r}."
             )
     return tuple(map(int, counts))
+
+
+def channel_counts(value: Any) -> list[Any]:
+    """From one number, several, or text such as ``2,4,8`` or ``2-6``."""
+    if not isinstance(value, str):
+        return (list(value) if isinstance(value, Iterable) else [value]) or [value]
+    counts: list[Any] = []
+    for cell in value.replace(" ", "").split(","):
+        found = re.fullmatch(r"([0-9]{1,4})(?:-([0-9]{1,4}))?", cell)
+        counts += (found and range(int(found[1]), int(found[2] or found[1]) + 1)) or [value]
+    return list(dict.fromkeys(counts))
 
 
 SETTING_NAMES = tuple(field.name for field in fields(Settings))

@@ -5,6 +5,7 @@ import torch
 from disen_dgl.data.container import GraphData
 from disen_dgl.errors import InputError
 from disen_dgl.training.devices import CPU, free_memory
+from disen_dgl.training.links import LINKS_A_BATCH
 from disen_dgl.training.settings import ALL_NEIGHBOURS, Settings
 
 _COMFORTABLE_BYTES = 4e9  # fixed, so that most machines choose alike
@@ -41,7 +42,9 @@ def _pass_bytes(data: GraphData, settings: Settings) -> float:
     """Of one batch's forward and backward pass."""
     nodes, edges = len(data.ids), data._adjacency.num_edges
     sizes: list[tuple[float, float]] = [(nodes, edges)] * settings.layers
-    if settings.fanout:
+    if not settings.labels:
+        sizes = [(min(nodes, 2 * LINKS_A_BATCH), 0)] * 3
+    elif settings.fanout:
         sizes, reached = [], float(min(settings.batch_size, nodes))
         for fanout in reversed(settings.fanout):
             degree = edges / nodes if fanout == ALL_NEIGHBOURS else min(fanout, edges / nodes)

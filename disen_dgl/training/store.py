@@ -38,12 +38,20 @@ class Hop(NamedTuple):
 class Store(ABC):
     """A graph in this process's memory, or spread over several hosts."""
 
-    def __init__(self, nodes: int, settings: Settings, device: torch.device) -> None:
-        self.num_nodes, self.settings, self.device = nodes, settings, device
+    num_nodes: int
+    num_edges: int
+    symmetric: bool  # each link is two edges
+
+    def __init__(self, settings: Settings, device: torch.device) -> None:
+        self.settings, self.device = settings, device
 
     @abstractmethod
     def in_edges(self, nodes: Tensor, fanout: int) -> tuple[Tensor, Tensor, Tensor]:
         """The sources, destinations and names of up to ``fanout`` edges into each node."""
+
+    @abstractmethod
+    def ends(self, edges: Tensor) -> Tensor:
+        """Sources and destinations, as two rows. Edges are named from 0."""
 
     @abstractmethod
     def in_degrees(self, nodes: Tensor) -> Tensor: ...
@@ -62,6 +70,14 @@ class Store(ABC):
 
     @abstractmethod
     def new_table(self, width: int) -> Any: ...
+
+    def relations(self, edges: Tensor) -> Tensor | None:
+        return None
+
+    def rivals(self, hop: Hop) -> Tensor:
+        """By edge: how many it was sampled from."""
+        counts = hop.starts.diff().cpu()
+        return self.in_degrees(hop.nodes[: len(counts)]).repeat_interleave(counts)
 
     def rows(self, table: Any, nodes: Tensor) -> Tensor:
         """On the device."""
@@ -92,19 +108,21 @@ class Store(ABC):
         )
         return Hop(joined, starts, places.gather(0, sources).long(), edges)
 
-    def block(self, hop: Hop, sampled: bool = False) -> tuple[Graph, Tensor | None]:
+    def block(self, hop: Hop, fanout: int = ALL_NEIGHBOURS) -> tuple[Graph, Tensor | None]:
         """The block and its edge weights. Its ids are int64, on which DGL's operators are safe."""
-        counts = hop.starts.diff()
         edges = ("csc", (hop.starts, hop.sources, hop.sources[:0]))
-        block = devices.graph_on(self.device, dgl.create_block(edges, len(hop.nodes), len(counts)))
+        block = devices.graph_on(
+            self.device, dgl.create_block(edges, len(hop.nodes), len(hop.starts) - 1)
+        )
         if self.settings.model in ("gcn", "sgc"):
             block.srcdata[DEGREES] = self.normalising_degrees(hop.nodes).to(block.device)
-        weight = self.weights(hop.edges) if self.settings.edge_weights else None
+        if (relations := self.relations(hop.edges)) is not None:
+            block.edata[dgl.ETYPE] = relations.to(block.device)
+        weight, sampled = self.weights(hop.edges), fanout != ALL_NEIGHBOURS
         if sampled and self.settings.sample_correction and self.settings.model in _SUMMING:
-            # Each sampled edge stands for its share of the node's others.
-            shares = self.in_degrees(hop.nodes[: len(counts)]).to(counts.device) / counts
-            shares = shares.float().repeat_interleave(counts, output_size=len(hop.sources))
-            weight = shares if weight is None else shares * weight.to(shares.device)
+            # Each sampled edge stands for its share of those that were not.
+            shares = (self.rivals(hop) / fanout).clamp_min_(1)
+            weight = shares if weight is None else shares * weight
         return block, None if weight is None else to_device(weight, self.device)
 
 
@@ -112,7 +130,9 @@ class LocalStore(Store):
     """It knows an edge by its place in the adjacency."""
 
     def __init__(self, data: GraphData, settings: Settings, device: torch.device) -> None:
-        super().__init__(len(data.ids), settings, device)
+        super().__init__(settings, device)
+        self.num_nodes, self.num_edges = len(data.ids), data._adjacency.num_edges
+        self.symmetric = not data.directed
         self._adjacency, self._data = data._adjacency, data
         self._weight = data.edge_weight if settings.edge_weights else None
 
@@ -124,11 +144,16 @@ class LocalStore(Store):
             )
             sources = torch.from_numpy(adjacency.sources).index_select(0, edges)
             return sources.long(), nodes.index_select(0, owners), edges
-        graph = self._graph
-        nodes = nodes.to(self.device if graph.is_pinned() else graph.device, graph.idtype)
+        graph, (_, firsts, owners) = self._graph, self._groups
+        if firsts is not None:
+            nodes = runs_of(firsts[nodes.cpu()], firsts[nodes.cpu() + 1] - firsts[nodes.cpu()])[1]
+        seeds = {
+            "group": nodes.to(self.device if graph.is_pinned() else graph.device, graph.idtype)
+        }
         # Not the fused sampler, whose blocks abort the process if their ids are int32.
-        found = dgl.sampling.sample_neighbors(graph, nodes, fanout, copy_ndata=False)
+        found = dgl.sampling.sample_neighbors(graph, seeds, fanout, copy_ndata=False)
         sources, destinations = found.edges()
+        destinations = destinations if owners is None else owners[destinations.cpu()].to(sources)
         return sources.long(), destinations.long(), found.edata[dgl.EID].long()
 
     def in_degrees(self, nodes: Tensor) -> Tensor:
@@ -139,6 +164,24 @@ class LocalStore(Store):
 
     def weights(self, edges: Tensor) -> Tensor | None:
         return None if self._weight is None else self._weight[self.edge_ids(edges)]
+
+    def ends(self, edges: Tensor) -> Tensor:
+        starts, sources = (
+            torch.from_numpy(each) for each in (self._adjacency.starts, self._adjacency.sources)
+        )
+        destinations = torch.searchsorted(starts, edges.to(starts.dtype), right=True) - 1
+        return torch.stack([sources[edges].long(), destinations])
+
+    def relations(self, edges: Tensor) -> Tensor | None:
+        types = self._data.types
+        return types.edge_relations[self.edge_ids(edges)] if types else None
+
+    def rivals(self, hop: Hop) -> Tensor:
+        if not self._data.types:
+            return super().rivals(hop)
+        starts = self._groups[0]
+        groups = torch.searchsorted(starts, hop.edges.to(starts), right=True)
+        return starts[groups] - starts[groups - 1]
 
     def edge_ids(self, edges: Tensor) -> Tensor:
         ids = self._adjacency.edge_ids
@@ -154,13 +197,29 @@ class LocalStore(Store):
         return large_empty(self.num_nodes, width)
 
     @functools.cached_property
+    def _groups(self) -> tuple[Tensor, Tensor | None, Tensor | None]:
+        """Edges are sampled by group: a node's, or in a typed graph its edges of one relation.
+
+        Returns the groups' first edges; and if typed, the nodes' first groups and their owners.
+        """
+        starts, edges = torch.from_numpy(self._adjacency.starts), self.num_edges
+        if not self._data.types:
+            return starts, None, None
+        first = torch.ones(edges + 1, dtype=torch.bool)
+        first[1:-1] = self.relations(torch.arange(edges)).diff() != 0  # type: ignore[union-attr]
+        group_starts = first.index_fill_(0, starts.long(), True).nonzero()[:, 0].to(starts)
+        firsts = torch.searchsorted(group_starts, starts)
+        return group_starts, firsts, torch.repeat_interleave(firsts.diff())
+
+    @functools.cached_property
     def _graph(self) -> Graph:
         """With a CUDA build of DGL it is sampled by the card: there, or in pinned memory."""
-        arrays = [torch.from_numpy(getattr(self._adjacency, n)) for n in ("starts", "sources")]
+        arrays = [self._groups[0], torch.from_numpy(self._adjacency.sources)]
         by_card = self.device != devices.CPU and has_cuda()
         # A mapped file cannot be pinned.
         starts, sources = (each.clone() for each in arrays) if by_card else arrays
-        graph = dgl.graph(("csc", (starts, sources, sources[:0])), num_nodes=self.num_nodes)
+        edges = {("node", "to", "group"): ("csc", (starts, sources, sources[:0]))}
+        graph = dgl.heterograph(edges, {"node": self.num_nodes, "group": len(starts) - 1})
         if not by_card:
             return graph
         fits = devices.has_room(self.device, sources.nbytes)

@@ -2,8 +2,8 @@
 
 import copy
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,7 @@ import torch
 from torch import Tensor, nn
 
 from disen_dgl._dgl import Graph
-from disen_dgl.data import loading
+from disen_dgl.data import loading, typed_tables
 from disen_dgl.data.building import recode
 from disen_dgl.data.container import GraphData
 from disen_dgl.data.table import LIST_SEPARATOR, as_text, listed
@@ -27,15 +27,18 @@ from disen_dgl.training.saving import Description
 from disen_dgl.training.store import LocalStore
 
 _READING = ("nodes", "features", "id", "source", "target", "weight", "header", "data_dir")
+_READING += typed_tables.ROLES
 
 
 @dataclass(frozen=True)
-class _Choice:
+class Choice:
     data: GraphData
     rows: Tensor
 
     def frame(self, values: Any, columns: Any = None) -> pd.DataFrame:
         frame = pd.DataFrame(values, self.data.ids[self.rows.numpy()].rename("id"), columns)
+        if self.data.types:
+            frame.insert(0, "type", self.data.types.names_of(self.rows.numpy()))
         frame.attrs["notes"] = self.data.notes
         return frame
 
@@ -43,11 +46,14 @@ class _Choice:
 class TrainedModel(nn.Module):
     """What ``fit`` trains and ``load_model`` opens. Calling it calls its ``network``."""
 
-    def __init__(self, network: Network, description: Description) -> None:
+    def __init__(
+        self, network: Network, description: Description, others: Sequence[Network] = ()
+    ) -> None:
         super().__init__()
         self.network, self._description = network, description
         self.settings, self.class_names = description.settings, description.classes
         self.scores = description.scores
+        self._others = tuple(others)  # independent runs, for `explain` alone
         self.eval()
 
     def forward(self, graph: Graph, feat: Tensor, edge_weight: Tensor | None = None) -> Tensor:
@@ -69,7 +75,7 @@ class TrainedModel(nn.Module):
 
         With several labels a node, those above one half, or else the likeliest, are joined
         by ``;``, and the confidence is the least of theirs. ``attrs["notes"]`` says how the
-        graph was read.
+        graph was read. Of a typed graph, the types that had labels are predicted, with a ``type``.
 
         Args:
             graph: What ``load`` takes or returns. It may have grown, or be another graph.
@@ -79,8 +85,10 @@ class TrainedModel(nn.Module):
             **reading: ``nodes``, ``features`` and the like, as for ``load``. The columns
                 of training are remembered.
         """
+        if not self.class_names:
+            raise InputError("This model was trained without labels. It can embed and explain.")
         device = self._device(device)
-        choice = self._choose(graph, only, reading)
+        choice = self._choose(graph, only, reading, self._description.schema.labelled)
         logits = self._run(choice, device)
         names = np.array(self.class_names, dtype=object)
         p = (logits.sigmoid() if self._description.multilabel else logits.softmax(1)).numpy()
@@ -110,7 +118,9 @@ class TrainedModel(nn.Module):
 
     def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
         """Write a folder with ``model.json`` and safetensors weights."""
-        saving.save(self.network, self._description, Path(path).expanduser(), overwrite)
+        saving.save(
+            [self.network, *self._others], self._description, Path(path).expanduser(), overwrite
+        )
 
     def _prepare(self, graph: Any, **reading: Any) -> GraphData:
         """The graph, with features and weights made as they were in training."""
@@ -127,7 +137,8 @@ class TrainedModel(nn.Module):
                 **reading,
                 directed=schema.directed,
                 remembered=schema.columns,
-                use_weights=schema.typical_weight is not None,
+                use_weights=schema.weighted,
+                typed=schema.typed,
             )
             data = loading.read(graph, options, data_dir, schema)
         return data
@@ -136,20 +147,42 @@ class TrainedModel(nn.Module):
         """As ``load`` does, but trying the columns of training first."""
         schema = self._description.schema
         arguments = {"directed": schema.directed, "remembered": schema.columns, **reading}
+        arguments["typed"] = schema.typed
         return loading.read(graph, loading.options_from(**arguments), data_dir)
 
-    def _choose(self, graph: Any, only: Any, reading: dict[str, Any]) -> _Choice:
+    def _with_known_labels(self, graph: Any, **reading: Any) -> GraphData:
+        """As the model reads it; and with the labels too, if it has any that can be read."""
         data = self._prepare(graph, **reading)
+        with suppress(InputError):
+            labelled = self._load_with_labels(graph, **reading)
+            if labelled.ids.equals(data.ids):
+                return data._with(labels=labelled.labels, class_names=labelled.class_names)
+        return data
+
+    def _choose(
+        self, graph: Any, only: Any, reading: dict[str, Any], kinds: Sequence[str] = ()
+    ) -> Choice:
+        """Of a typed graph, the nodes of those ``kinds``, or of all."""
+        data = self._prepare(graph, **reading)
+        nodes = np.arange(len(data.ids))
+        if data.types and kinds:
+            nodes = nodes[data.types.names_of(nodes).isin(kinds)]
+            if not len(nodes):
+                raise InputError(f"{data.name} has no node of the labelled type {listed(kinds)}.")
         if only is None:
-            return _Choice(data, torch.arange(len(data.ids)))
+            return Choice(data, torch.from_numpy(nodes))
         only = only.tolist() if hasattr(only, "tolist") else only
         wanted = as_text(
             pd.Series([only] if isinstance(only, str | int) else list(only), None, object)
         )
-        rows = data.ids.get_indexer(wanted)
-        if (rows < 0).any():
-            raise InputError(f"{data.name} has no node {listed(wanted[rows < 0])}.")
-        return _Choice(data, torch.from_numpy(rows))
+        rows, unknown = data.ids[nodes].get_indexer_non_unique(pd.Index(wanted))
+        if len(unknown):
+            raise InputError(f"{data.name} has no node {listed(wanted.iloc[unknown])}.")
+        return Choice(data, torch.from_numpy(nodes[rows]))
+
+    @property
+    def _runs(self) -> int:
+        return 1 + len(self._others)
 
     def _device(self, name: DeviceName) -> torch.device:
         """Checked before a graph is read."""
@@ -158,15 +191,17 @@ class TrainedModel(nn.Module):
         return device
 
     @contextmanager
-    def _running(self, data: GraphData, device: DeviceName) -> Iterator[tuple[Network, LocalStore]]:
-        device, network = self._device(device), self.network
+    def _running(
+        self, data: GraphData, device: DeviceName, run: int = 0
+    ) -> Iterator[tuple[Network, LocalStore]]:
+        device, network = self._device(device), (self.network, *self._others)[run]
         with devices.explaining_full_card("Pass --device cpu."):
             if next(network.parameters()).device != device:
                 network = copy.deepcopy(network).to(device)
             with evaluating(network):
                 yield network, LocalStore(data, self.settings, device)
 
-    def _run(self, choice: _Choice, device: DeviceName, embedding: bool = False) -> Tensor:
+    def _run(self, choice: Choice, device: DeviceName, embedding: bool = False) -> Tensor:
         data = choice.data
         with self._running(data, device) as (network, store):
             output = infer(store, network._steps(embedding), choice.rows)
@@ -179,4 +214,5 @@ class TrainedModel(nn.Module):
 
 def load_model(path: str | os.PathLike[str]) -> TrainedModel:
     """Open a saved model. Nothing in its files is run."""
-    return TrainedModel(*saving.load(Path(path).expanduser()))
+    (first, *others), description = saving.load(Path(path).expanduser())
+    return TrainedModel(first, description, others)

@@ -11,8 +11,8 @@ from disen_dgl._dgl import dgl
 from disen_dgl.routing.frontend import choose_backend
 
 pytest.importorskip("triton")
-from disen_dgl.routing.gpu import launch  # noqa: E402
-from disen_dgl.routing.gpu.plan import Tiling, plan_for  # noqa: E402
+from disen_dgl.routing.gpu import launch
+from disen_dgl.routing.gpu.plan import Tiling, plan_for
 
 
 @pytest.fixture

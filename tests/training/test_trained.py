@@ -129,7 +129,7 @@ def test_overwrites_only_when_asked_and_only_its_own_files(model, data, tmp_path
     ("pattern", "damage", "message"),
     [
         ("*.json", lambda data: data[:200], "Cannot read .*model.json"),
-        ("*.json", lambda data: data.replace(b'"format": 1', b'"format": 2'), "Upgrade"),
+        ("*.json", lambda data: data.replace(b'"format": 2', b'"format": 3'), "Upgrade"),
         ("*.json", lambda data: data.replace(b"design", b"resign"), "changed after"),
         ("*.safetensors", lambda data: data[:-1] + b"!", "checksum"),
     ],

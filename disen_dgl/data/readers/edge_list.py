@@ -11,12 +11,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from disen_dgl.data import typed_tables
 from disen_dgl.data.delimited import read_in_pieces, settled
 from disen_dgl.data.files import Source
 from disen_dgl.data.ids import id_order, numbered
 from disen_dgl.data.node_table import NodeRows
 from disen_dgl.data.numbers import looks_numeric, read_numbers
-from disen_dgl.data.raw import Options, RawGraph
+from disen_dgl.data.raw import Options, RawGraph, RawTypes
 from disen_dgl.data.table import TEXT, Table, listed, name_key
 from disen_dgl.errors import InputError
 
@@ -59,21 +60,34 @@ def read_edge_tables(tables: Iterable[Table], options: Options, nodes: NodeRows 
     """One edge list, in one or more pieces. The first decides what its columns are."""
     pieces = iter(tables)
     first = next(pieces)
-    columns = _end_columns(first, options)
+    typing = typed_tables.type_columns(first, nodes, options)
+    of_edges = [name for role, name in typing.items() if role != "node_type"]
+    columns = _end_columns(replace(first, frame=first.frame.drop(columns=of_edges)), options)
     if not len(first.frame):
         raise InputError(f"{first.origin} is empty: it has no edges.")
-    rest = [name for name in first.names if name not in columns.values()]
+    rest = [name for name in first.names if name not in (*columns.values(), *of_edges)]
     weight = weight_column(first, options, [*WEIGHT_NAMES, *_unnamed_weights(first, rest)])
-    columns.update({"weight": weight} if weight else {})
+    columns.update({**typing, "weight": weight} if weight else typing)
 
-    ids = pd.Index(nodes.ids if nodes else [], TEXT)
+    ids, relations, edge_names = pd.Index([], TEXT), pd.Index([], TEXT), []
     ends, weights, notes, filled = [], [], list[str](), set[str]()
     for table in itertools.chain([first], pieces):
-        codes, ids = numbered(ids, [table.ids(columns[role]) for role in ("source", "target")])
+        if typing:
+            codes, relations = numbered(relations, [typed_tables.relation_names(table, columns)])
+            edge_names.append(codes)
+        cells = [
+            typed_tables.end_keys(table, role, columns, nodes)
+            if typing
+            else table.ids(columns[role])
+            for role in ("source", "target")
+        ]
+        codes, ids = numbered(ids, cells)
         ends.append(codes.reshape(2, -1))
         weights += [read_weights(table, weight)] if weight else []
         notes += table.notes
         filled.update(name for name in rest if name != weight and (table.text(name) != "").any())
+    if nodes:
+        ids = numbered(ids, [(typed_tables.keyed(nodes, columns, ids) if typing else nodes).ids])[1]
     order = id_order(ids)
     sources, targets = order.argsort().astype(codes.dtype)[np.concatenate(ends, axis=1)]
 
@@ -88,6 +102,7 @@ def read_edge_tables(tables: Iterable[Table], options: Options, nodes: NodeRows 
         columns=columns,
         edge_columns=tuple(first.names),
         notes=(*dict.fromkeys(notes), f"{first.origin}: {roles}{unused}."),
+        types=RawTypes(tuple(relations), np.concatenate(edge_names)) if typing else None,
     )
 
 

@@ -6,18 +6,18 @@ from typing import Any
 import networkx as nx
 import numpy as np
 import pandas as pd
-import torch
-from scipy import sparse
-from torch import Tensor
 
 from disen_dgl._dgl import Graph, unrestricted
+from disen_dgl.data.arrays import from_tensor
 from disen_dgl.data.feature_files import checked_matrix
 from disen_dgl.data.ids import checked_ids, numbered_ids
 from disen_dgl.data.labels import labels_from_array
 from disen_dgl.data.raw import Options, RawGraph
 from disen_dgl.data.readers.edge_list import WEIGHT_NAMES, read_weights, weight_column
+from disen_dgl.data.readers.typed import EdgePart, NodePart, typed_graph
 from disen_dgl.data.splits import split_from_masks
 from disen_dgl.data.table import Table, from_frame, listed
+from disen_dgl.data.types import Relation
 from disen_dgl.errors import InputError
 
 
@@ -59,43 +59,64 @@ def from_networkx(
 
 def from_dgl(graph: Graph, options: Options) -> RawGraph:
     """It honours ``feat``, ``label`` and the ``*_mask``s, and the edges' ``weight``."""
-    origin = "the DGL graph"
-    if not graph.is_homogeneous:
-        raise InputError("The graph has several types. Flatten it with dgl.to_homogeneous.")
-    sources, targets = (ends.cpu().numpy() for ends in unrestricted(graph).edges())
-    fields = {name: _array(values) for name, values in graph.ndata.items()}
+    origin, graph = "the DGL graph", unrestricted(graph)
+    if graph.is_block:
+        raise InputError("Cannot load a block. Give the whole graph.")
+    read = {name: _dgl_nodes(graph, name, options, origin) for name in graph.ntypes}
+    nodes = {name: part for name, (part, _) in read.items()}
+    unused = sorted({field for _, fields in read.values() for field in fields})
+    found = {Relation(*each): _dgl_edges(graph, each, options) for each in graph.canonical_etypes}
+    if graph.is_homogeneous:
+        (part,), (raw,) = nodes.values(), found.values()
+        raw = replace(raw, **part._asdict())
+    else:
+        weighted = [each for each in found.values() if "weight" in each.columns]
+        parts = {r: EdgePart(each.sources, each.targets, each.weights) for r, each in found.items()}
+        notes = dict.fromkeys(note for each in found.values() for note in each.notes)
+        raw = replace(
+            typed_graph(origin, nodes, parts),
+            columns=weighted[0].columns if weighted else {},
+            edge_columns=tuple(name for each in found.values() for name in each.edge_columns),
+            notes=tuple(notes),
+        )
+        if options.label and raw.labels is None:
+            raise InputError(f"None of the node types {listed(nodes)} has {options.label[0]!r}.")
+    label = {"label": options.label[0]} if options.label and raw.labels else {}
+    note = [f"{origin}: node data not used: {listed(unused)}."] * bool(unused)
+    return replace(raw, columns={**raw.columns, **label}, notes=(*note, *raw.notes))
+
+
+def _dgl_nodes(
+    graph: Graph, kind: str, options: Options, origin: str
+) -> tuple[NodePart, list[str]]:
+    """With the names of the fields that are not used."""
+    fields = {name: from_tensor(values) for name, values in graph.nodes[kind].data.items()}
     feat = fields.pop("feat", None)
     labels = fields.pop(options.label[0] if options.label else "label", None)
     masks = [fields.pop(f"{part}_mask", None) for part in ("train", "val", "valid", "test")]
     masks[1:3] = [masks[2] if masks[1] is None else masks[1]]
-    unused = [name for name in fields if not name.startswith("_")]
-    raw = RawGraph(
-        origin=origin,
-        ids=numbered_ids(graph.num_nodes()),
-        sources=sources,
-        targets=targets,
+    part = NodePart(
+        ids=numbered_ids(graph.num_nodes(kind)),
         matrix=None if feat is None else checked_matrix(feat, origin),
         labels=None if labels is None else labels_from_array(labels, origin),
-        columns={"label": options.label[0]} if options.label and labels is not None else {},
         split=split_from_masks(masks, origin),
-        notes=(f"{origin}: node data not used: {listed(unused)}.",) if unused else (),
     )
+    return part, [name for name in fields if not name.startswith("_")]
+
+
+def _dgl_edges(graph: Graph, relation: tuple[str, str, str], options: Options) -> RawGraph:
+    origin = "the DGL graph"
+    sources, targets = (ends.cpu().long().numpy() for ends in graph.edges(etype=relation))
     scalars = {
-        name: _array(values).ravel()
-        for name, values in graph.edata.items()
+        name: from_tensor(values).ravel()
+        for name, values in graph.edges[relation].data.items()
         if values.numel() == len(sources) and not name.startswith("_")
     }
-    edges = from_frame(pd.DataFrame(scalars), origin)
-    return _with_weights(raw, replace(edges, unit="edge"), options, WEIGHT_NAMES)
-
-
-def _array(values: Tensor) -> Any:
-    values = values.detach().cpu()
-    if values.layout == torch.strided:
-        return (values.float() if values.dtype == torch.bfloat16 else values).numpy()
-    entries = values.to_sparse_coo().coalesce()
-    places = tuple(entries.indices().numpy())
-    return sparse.csr_array((entries.values().numpy(), places), tuple(entries.shape))
+    edges = replace(from_frame(pd.DataFrame(scalars), origin), unit="edge")
+    if not graph.is_homogeneous and options.weight not in scalars:
+        options = replace(options, weight=None)  # another relation may have it
+    raw = RawGraph(origin=origin, ids=numbered_ids(0), sources=sources, targets=targets)
+    return _with_weights(raw, edges, options, WEIGHT_NAMES)
 
 
 def _attributes(records: list[dict[Any, Any]], graph: nx.Graph, unit: str, origin: str) -> Table:

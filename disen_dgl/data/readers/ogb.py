@@ -1,5 +1,6 @@
 """OGB's folder layout for node classification. Its pickled ``processed`` files are not opened."""
 
+import csv
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -13,8 +14,10 @@ from disen_dgl.data import limits
 from disen_dgl.data.files import open_file, parsing
 from disen_dgl.data.ids import numbered_ids
 from disen_dgl.data.labels import labels_from_array
-from disen_dgl.data.raw import FeatureMatrix, RawGraph, Split
+from disen_dgl.data.raw import FeatureMatrix, Labels, RawGraph, Split
+from disen_dgl.data.readers.typed import EdgePart, NodePart, typed_graph
 from disen_dgl.data.stand_in import MARKER
+from disen_dgl.data.types import Relation
 from disen_dgl.errors import InputError
 
 _BLOCK_BYTES = 1 << 24
@@ -39,8 +42,10 @@ def is_stand_in(folder: Path) -> bool:
 
 def read_ogb(folder: Path) -> RawGraph:
     raw = folder / "raw"
+    if (raw / "triplet-type-list.csv.gz").exists():
+        return _read_typed(folder)
     nodes = _count(raw / "num-node-list.csv.gz")
-    labels = _numbers(raw / "node-label.csv.gz", np.float32, nodes, width=1)
+    labels = _labels(raw, nodes)
     sources, targets = _edges(raw, nodes, nodes)
     note = "This is a generated stand-in. Its accuracy says nothing of the real ogbn-products."
     return RawGraph(
@@ -50,10 +55,42 @@ def read_ogb(folder: Path) -> RawGraph:
         targets=targets,
         undirected=has_products_split(folder),  # OGB lists those edges once, and adds the rest
         matrix=_features(raw, nodes),
-        labels=labels_from_array(labels, str(raw / "node-label.csv.gz")),
+        labels=labels,
         split=_split(_split_folder(folder), nodes),
         notes=(note,) * is_stand_in(folder),
     )
+
+
+def _read_typed(folder: Path) -> RawGraph:
+    raw, nodes = folder / "raw", {}
+    with parsing(raw / "num-node-dict.csv.gz"):
+        names, sizes = _rows(raw / "num-node-dict.csv.gz")
+        counts = dict(sorted(zip(names, map(int, sizes), strict=True)))
+    with parsing(raw / "triplet-type-list.csv.gz"):
+        relations = sorted(Relation(*row) for row in _rows(raw / "triplet-type-list.csv.gz"))
+        ends = [(counts[each.source], counts[each.target]) for each in relations]
+    edges = {
+        relation: EdgePart(*_edges(raw / "relations" / "___".join(relation), *sizes))
+        for relation, sizes in zip(relations, ends, strict=True)
+    }
+    for name, count in counts.items():
+        matrix = _features(raw / "node-feat" / name, count)
+        entries = count * bool(matrix) + sum(len(each.sources) for each in edges.values())
+        limits.check_declared(f"nodes of type {name!r}", count, entries)
+        nodes[name] = NodePart(numbered_ids(count), matrix)
+        if (raw / "node-label" / name).is_dir():
+            labels, split = _labels(raw / "node-label" / name, count), _split_folder(folder) / name
+            nodes[name] = nodes[name]._replace(labels=labels, split=_split(split, count))
+    return typed_graph(folder.name, nodes, edges)
+
+
+def _rows(path: Path) -> list[list[str]]:
+    return [row for row in csv.reader(open_file(path).text().splitlines()) if row]
+
+
+def _labels(folder: Path, nodes: int) -> Labels:
+    path = folder / "node-label.csv.gz"
+    return labels_from_array(_numbers(path, np.float32, nodes, width=1), str(path))
 
 
 def _edges(folder: Path, sources: int, targets: int) -> NDArray[Any]:

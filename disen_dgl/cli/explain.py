@@ -1,0 +1,95 @@
+"""``disen explain``."""
+
+import json
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from disen_dgl.cli import options
+from disen_dgl.cli.output import check_outputs, write_output, write_page
+
+if TYPE_CHECKING:
+    from disen_dgl.factors import Explanation
+
+
+@options.reads_graph
+def explain(
+    model: options.ModelPath,
+    graph: options.GraphName,
+    reading: dict[str, Any],
+    output: options.Output = None,
+    report: options.Report = None,
+    layer: Annotated[int, typer.Option(help="The routing layer, from 1.")] = 1,
+    device: options.Device = None,
+    raw: options.Raw = False,
+    overwrite: options.Overwrite = False,
+    as_json: options.AsJson = False,
+) -> None:
+    """Write each edge's factor and probabilities, and say whether they can be trusted."""
+    from disen_dgl import explanation_page, factors, load_model
+
+    check_outputs(output, report, overwrite)
+    trained = load_model(model)
+    trained._device(device)
+    # The page describes each factor by its labels too.
+    source = trained._with_known_labels(graph, **reading) if report else graph
+    found = factors.explain(
+        trained, source, layer=layer, device=device, **({} if report else reading)
+    )
+    options.say(
+        [
+            *(source if report else found.data).notes,
+            *(f"Warning: {each}" for each in found.warnings),
+        ]
+    )
+    to_standard_output = not (output or report or as_json)
+    if output or to_standard_output:
+        tables = (table.set_index("source") for table in found._tables())
+        write_output(tables, output, raw, overwrite)
+    if report:
+        write_page(explanation_page(found), report)
+    findings = _findings(found)
+    if as_json:
+        print(json.dumps(findings))
+    elif to_standard_output:
+        options.say(_sentences(findings))
+    else:
+        print("\n".join(map(options.printable, _sentences(findings))))
+
+
+def _findings(found: "Explanation") -> dict[str, Any]:
+    from disen_dgl import factors
+    from disen_dgl.data.planted import NAMES
+
+    agreement, benchmark = found.agreement, found.data._provenance.benchmark
+    findings = {
+        "edges": len(found.probabilities),
+        "shares": found.shares.tolist(),
+        "stability": agreement and agreement.overall,
+        "stability_by_factor": agreement and agreement.by_channel.tolist(),
+        "warnings": found.warnings,
+    }
+    if found.data.types:
+        findings["relations"] = {name: list(row) for name, row in found.by_relation().iterrows()}
+    if benchmark in NAMES:
+        truth = factors.planted(NAMES[benchmark]).factors
+        findings["edge_accuracy"] = factors.score(found.probabilities, truth).accuracy
+    return findings
+
+
+def _sentences(findings: dict[str, Any]) -> list[str]:
+    lines, stabilities = [], findings["stability_by_factor"]
+    for factor, share in enumerate(findings["shares"]):
+        stability = f", stability {stabilities[factor]:.2f}" if stabilities else ""
+        lines.append(f"factor {factor}: {share:.1%} of {findings['edges']:,} edges{stability}")
+    if stabilities:
+        lines.append(f"agreement between runs: {findings['stability']:.2f} (0 is chance)")
+    if "relations" in findings:
+        lines.append(
+            "".join(f"{factor:>6}" for factor in range(len(findings["shares"]))) + "  factor"
+        )
+    for name, shares in findings.get("relations", {}).items():
+        lines.append("".join(f"{share:>6.0%}" for share in shares) + f"  {name}")
+    if "edge_accuracy" in findings:
+        lines.append(f"edge accuracy against the planted factors: {findings['edge_accuracy']:.4f}")
+    return lines

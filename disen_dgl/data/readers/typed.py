@@ -1,0 +1,85 @@
+"""What the readers of typed formats share: from parts by type and by relation to a raw graph."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from disen_dgl.data.labels import UNLABELLED
+from disen_dgl.data.raw import FeatureMatrix, Labels, RawGraph, RawTypes, Split
+from disen_dgl.data.table import TEXT, listed
+from disen_dgl.data.types import KEY_MARK, Relation, keys_of
+from disen_dgl.errors import InputError
+
+
+class NodePart(NamedTuple):
+    """One type's nodes. The split numbers them within the type."""
+
+    ids: pd.Index
+    matrix: FeatureMatrix | None = None
+    labels: Labels | None = None
+    split: Split | None = None
+
+
+class EdgePart(NamedTuple):
+    """One relation's edges, with each end numbered within its type."""
+
+    sources: NDArray[Any]
+    targets: NDArray[Any]
+    weights: NDArray[Any] | None = None
+
+
+def typed_graph(
+    origin: str, nodes: Mapping[str, NodePart], edges: Mapping[Relation, EdgePart]
+) -> RawGraph:
+    unknown = {name for each in edges for name in (each.source, each.target)} - set(nodes)
+    if unknown or any(KEY_MARK in name for name in nodes):
+        raise InputError(f"{origin}: {listed(sorted(unknown) or nodes)} is no usable node type.")
+    sizes = [len(part.ids) for part in nodes.values()]
+    starts = dict(zip(nodes, np.cumsum([0, *sizes]).tolist(), strict=False))
+    counts = [len(part.sources) for part in edges.values()]
+    weights = [
+        np.ones(len(part.sources)) if part.weights is None else part.weights
+        for part in edges.values()
+    ]
+    weighted = any((each != 1).any() for each in weights)
+    labels, split = _supervision(origin, nodes, starts, sum(sizes))
+    nothing = np.empty(0, np.int64)
+    keys = [keys_of(name, part.ids) for name, part in nodes.items()]
+    return RawGraph(
+        origin=origin,
+        ids=pd.Index(pd.concat([pd.Series([], dtype=TEXT), *keys], ignore_index=True)),
+        sources=np.concatenate(
+            [nothing, *(e.sources + starts[r.source] for r, e in edges.items())]
+        ),
+        targets=np.concatenate(
+            [nothing, *(e.targets + starts[r.target] for r, e in edges.items())]
+        ),
+        weights=np.concatenate(weights) if weighted else None,
+        labels=labels,
+        split=split,
+        types=RawTypes(
+            names=tuple(relation.name for relation in edges),
+            edge_names=np.repeat(np.arange(len(edges)), counts),
+            declared=tuple(edges),
+            matrices={name: part.matrix for name, part in nodes.items() if part.matrix},
+        ),
+    )
+
+
+def _supervision(
+    origin: str, nodes: Mapping[str, NodePart], starts: Mapping[str, int], count: int
+) -> tuple[Labels | None, Split | None]:
+    labelled = {name: part.labels for name, part in nodes.items() if part.labels}
+    if len(labelled) > 1:
+        raise InputError(f"{origin} has labels on the types {listed(labelled)}. Keep one type's.")
+    for name, (own, classes) in labelled.items():
+        values = np.full((count, *own.shape[1:]), own.ndim == 1 and UNLABELLED, own.dtype)
+        values[starts[name] : starts[name] + len(own)] = own
+        split = nodes[name].split
+        if split is None:
+            return Labels(values, classes), None
+        return Labels(values, classes), Split(*(part + starts[name] for part in split))
+    return None, None

@@ -1,0 +1,138 @@
+"""The DisenConv layer for heterographs."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from disen_dgl._dgl import Graph, dgl
+from disen_dgl.errors import InputError, check_counts
+from disen_dgl.nn.conv import check_layer, projected_channels
+from disen_dgl.nn.features import Projection
+from disen_dgl.nn.relations import RelationWeights
+from disen_dgl.routing import dgl_ops, frontend
+from disen_dgl.routing.checks import checked_graph, checked_sides, checked_weights, node_counts
+from disen_dgl.routing.sides import Relation
+from disen_dgl.routing.spec import RoutingSpec
+
+
+class HeteroDisenConv(nn.Module):
+    """:class:`DisenConv` with a projection for each node type, and a weight for each relation.
+
+    A node routes all of its in-edges together, whatever their relation. Every type has an
+    output, also one without in-edges.
+
+    Args:
+        in_feats: The input's width, by node type.
+        out_feats, num_channels, iterations, tau, bias, relu, backend: As for ``DisenConv``.
+        relations: Those that get a learned edge weight: usually ``graph.canonical_etypes``.
+            Given any, a graph with another relation is refused.
+        num_nodes: For each type without features, its number of nodes. They get learned
+            embeddings, which on a block are looked up by ``dgl.NID``.
+    """
+
+    def __init__(
+        self,
+        in_feats: Mapping[str, int],
+        out_feats: int,
+        num_channels: int,
+        relations: Sequence[Relation | str] = (),
+        iterations: int = 7,
+        tau: float = 1.0,
+        *,
+        num_nodes: Mapping[str, int] | None = None,
+        bias: bool = True,
+        relu: bool = True,
+        backend: str = "auto",
+    ) -> None:
+        super().__init__()
+        num_nodes = dict(num_nodes or {})
+        if not isinstance(in_feats, Mapping) or in_feats.keys() & num_nodes.keys():
+            raise InputError("in_feats is a dict by node type, of the types not in num_nodes.")
+        check_counts(in_feats=min([*in_feats.values(), *num_nodes.values()], default=0))
+        check_layer(out_feats, num_channels, backend)
+        self.in_feats, self.out_feats, self.num_channels = dict(in_feats), out_feats, num_channels
+        self.iterations, self.tau, self.relu, self.backend = iterations, tau, relu, backend
+        self._spec()
+        # Lists, since a ModuleDict refuses names such as "type" and "a.b".
+        self.relations, self._embedded = list(dict.fromkeys(relations)), list(num_nodes)
+        self.fc = nn.ModuleList(Projection(width, out_feats, bias) for width in in_feats.values())
+        self.embeddings = nn.ParameterList(torch.randn(n, out_feats) for n in num_nodes.values())
+        self.relation_weights = RelationWeights(len(self.relations)) if self.relations else None
+
+    def reset_parameters(self) -> None:
+        for part in (*self.fc, *filter(None, [self.relation_weights])):
+            part.reset_parameters()  # type: ignore[operator]
+        for table in self.embeddings:
+            nn.init.normal_(table)
+
+    def forward(
+        self, graph: Graph, feat: Any, edge_weight: Mapping[Any, Tensor] | None = None
+    ) -> dict[str, Tensor]:
+        """Route over a heterograph or a typed block.
+
+        Args:
+            feat: Dense or sparse, by node type; or a pair of such for sources and destinations.
+            edge_weight: By relation. One that is left out has 1.
+
+        Returns:
+            By node type, of shape (destination nodes, out_feats).
+        """
+        _, c = self._route(checked_graph(graph, typed=True), feat, edge_weight)
+        return {name: channels.flatten(1) for name, channels in c.items()}
+
+    def edge_probabilities(
+        self, graph: Graph, feat: Any, edge_weight: Mapping[Any, Tensor] | None = None
+    ) -> dict[Relation, Tensor]:
+        """By relation, each edge's distribution over channels after routing: (edges, K)."""
+        graph = checked_graph(graph, typed=True)
+        z, c = self._route(graph, feat, edge_weight)
+        return dgl_ops.probabilities(graph, checked_sides(graph, z, None).src, c, self._spec())
+
+    def _spec(self) -> RoutingSpec:
+        return RoutingSpec(self.iterations, self.tau, relu=self.relu, normalize=True)
+
+    def _route(self, graph: Graph, feat: Any, edge_weight: Any) -> tuple[Any, dict[str, Tensor]]:
+        paired = isinstance(feat, tuple | list)
+        sides = [
+            self._project(graph, each, side) for side, each in enumerate(feat if paired else [feat])
+        ]
+        z = tuple(sides) if paired else sides[0]
+        weights = checked_weights(graph, edge_weight, next(iter(sides[0].values())))
+        learned = dict(
+            zip(
+                self.relations,
+                self.relation_weights() if self.relation_weights else (),
+                strict=True,
+            )
+        )
+        for relation in graph.canonical_etypes if learned else ():
+            own = learned.get(relation, learned.get(relation[1]))
+            if own is None:
+                raise InputError(f"The layer has no weight for the relation {relation}.")
+            weights[relation] = own.expand(graph.num_edges(relation)) * weights.get(relation, 1)
+        c: dict[str, Tensor] = frontend.run(graph, z, self._spec(), weights or None, self.backend)
+        return z, c
+
+    def _project(self, graph: Graph, feat: Any, side: int) -> dict[str, Tensor]:
+        if not isinstance(feat, Mapping):
+            raise InputError(f"feat is a dict by node type: {', '.join(self.in_feats)}.")
+        projections, counts, z = (
+            dict(zip(self.in_feats, self.fc, strict=True)),
+            node_counts(graph)[side],
+            {},
+        )
+        for name, rows in feat.items():
+            if name not in projections:
+                raise InputError(f"The layer has no projection for the node type {name!r}.")
+            width = self.in_feats[name]
+            z[name] = projected_channels(rows, width, projections[name], self.num_channels, name)
+        for name, table in zip(self._embedded, self.embeddings, strict=True):
+            if name in counts and graph.is_block:
+                ids = (graph.dstnodes if side else graph.srcnodes)[name].data[dgl.NID]
+                table = table.index_select(0, ids.to(table.device))
+            z.update({name: table.unflatten(1, (self.num_channels, -1))} if name in counts else {})
+        if not z:
+            raise InputError(f"feat needs a tensor for each of {', '.join(self.in_feats)}.")
+        return z

@@ -1,0 +1,114 @@
+"""Checks routing's input, and sorts it by node type and relation."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from disen_dgl._dgl import Graph, dgl, unrestricted
+from disen_dgl.errors import InputError
+from disen_dgl.routing.sides import Relation, Sides
+
+
+def checked_graph(graph: Graph, typed: bool = False) -> Graph:
+    if not isinstance(graph, dgl.DGLGraph):
+        raise InputError(f"Expected a DGL graph or block, not {type(graph).__name__}.")
+    if not typed and {len(graph.canonical_etypes), len(graph.srctypes), len(graph.dsttypes)} != {1}:
+        raise InputError(
+            "The graph has several types. Give route a dict by type, use HeteroDisenConv, "
+            "or flatten it with dgl.to_homogeneous."
+        )
+    return unrestricted(graph)
+
+
+def is_by_type(z: Any) -> bool:
+    return isinstance(z[0] if isinstance(z, tuple | list) and z else z, Mapping)
+
+
+def node_counts(graph: Graph) -> tuple[dict[str, int], dict[str, int]]:
+    """Of sources and of destinations. Outside a block, every type is both."""
+    if not graph.is_block:
+        counts = {name: graph.num_nodes(name) for name in graph.ntypes}
+        return counts, counts
+    sources = {name: graph.num_src_nodes(name) for name in graph.srctypes}
+    return sources, {name: graph.num_dst_nodes(name) for name in graph.dsttypes}
+
+
+def checked_sides(graph: Graph, z: Any, weight: Any) -> Sides:
+    paired = isinstance(z, tuple | list)
+    if paired and len(z) != 2:
+        raise InputError("z must be one input, or a pair for sources and destinations.")
+    given = list(z) if paired else [z]
+    if is_by_type(z):
+        counts = node_counts(graph)
+    else:
+        (source,), (destination,) = graph.srctypes, graph.dsttypes
+        counts = ({source: graph.num_src_nodes()}, {destination: graph.num_dst_nodes()})
+        given = [{name: each} for name, each in zip((source, destination), given, strict=False)]
+        separate = graph.is_unibipartite and not graph.is_block
+        if separate and not paired:
+            raise InputError("This graph's destinations are not its sources: pass a pair.")
+    if not paired and any(n > counts[0].get(name, -1) for name, n in counts[1].items()):
+        raise InputError("This graph's destinations are not its sources: pass a pair.")
+    src, *dst = (
+        _checked_side(*each) for each in zip(given, counts, ("source", "destination"), strict=False)
+    )
+    first, *others = (each for side in (src, *dst) for each in side.values())
+    for other in others:
+        if (first.shape[1:], first.dtype, first.device) != (
+            other.shape[1:],
+            other.dtype,
+            other.device,
+        ):
+            raise InputError(
+                f"All of z must agree in K, d, dtype and device, but has {tuple(first.shape)} "
+                f"{first.dtype} on {first.device} and {tuple(other.shape)} {other.dtype} on "
+                f"{other.device}."
+            )
+    return Sides(src, dst[0] if dst else None, checked_weights(graph, weight, first), counts[1])
+
+
+def _checked_side(given: Any, counts: dict[str, int], side: str) -> dict[str, Tensor]:
+    """A type without nodes may be left out."""
+    if not isinstance(given, Mapping) or not given:
+        raise InputError(f"z needs a tensor for each node type: {', '.join(counts)}.")
+    for name, z in given.items():
+        if name not in counts:
+            raise InputError(f"The graph has no node type {name!r}, only {', '.join(counts)}.")
+        if not isinstance(z, Tensor) or not z.is_floating_point() or z.layout != torch.strided:
+            raise InputError("z must be a dense floating-point tensor, or a pair of them.")
+        if z.dim() != 3 or 0 in z.shape[1:]:
+            raise InputError(f"z must have the shape (nodes, K, d), not {tuple(z.shape)}.")
+        if len(z) != counts[name]:
+            kind = f" of type {name!r}" * (len(counts) > 1)
+            raise InputError(
+                f"The graph has {counts[name]} {side} nodes{kind}, but the input has {len(z)} rows."
+            )
+    for name, count in counts.items():
+        if count and name not in given:
+            raise InputError(f"The input lacks the node type {name!r}.")
+    return {name: given[name] if name in given else z[:0] for name in counts}
+
+
+def checked_weights(graph: Graph, weight: Any, z: Tensor) -> dict[Relation, Tensor]:
+    """A relation may go by its name alone, if no other has that."""
+    relations, found = graph.canonical_etypes, {}
+    if weight is None:
+        return {}
+    if not isinstance(weight, Mapping) and len(relations) > 1:
+        raise InputError("On a typed graph, edge_weight is a dict by relation.")
+    for key, values in (weight if isinstance(weight, Mapping) else {relations[0]: weight}).items():
+        matches = [each for each in relations if key in (each, each[1])]
+        if len(matches) != 1:
+            raise InputError(f"edge_weight's {key!r} is not exactly one of {relations}.")
+        edges = graph.num_edges(matches[0])
+        if not isinstance(values, Tensor) or values.shape not in ((edges,), (edges, 1)):
+            which = f" of {key!r}" * (len(relations) > 1)
+            raise InputError(
+                f"edge_weight must be a tensor with one value per edge{which}: ({edges},)."
+            )
+        if values.device not in (graph.device, z.device):
+            raise InputError(f"edge_weight is on {values.device} and the input on {z.device}.")
+        found[matches[0]] = values.reshape(edges).to(z.device)
+    return found
