@@ -84,6 +84,10 @@ def megabytes(field: str, process: object = "self") -> float:
     return int(re.findall(rf"{field}:\s+(\d+)", status)[0]) * 1024 / 1e6
 
 
+def percent(values: Sequence[float]) -> str:
+    return f"{100 * statistics.fmean(values):.1f} ± {100 * statistics.stdev(values):.1f}"
+
+
 def print_machine(*packages: str) -> None:
     info = Path("/proc/cpuinfo")
     names = re.findall(r"model name\s+: (.*)", info.read_text()) if info.exists() else []

@@ -33,10 +33,6 @@ GRAPHS: dict[str, dict[str, str]] = {
 }
 
 
-def percent(values: list[Any]) -> str:
-    return f"{100 * statistics.fmean(values):.1f} ± {100 * statistics.stdev(values):.1f}"
-
-
 def load_graph(name: str) -> Any:
     folder = Path(os.environ["DISEN_DATA"], "user_files")
     return load(
@@ -51,7 +47,7 @@ def default(runs: int) -> None:
         data = load_graph(name)
         ours, gcn = (fit(data, runs=runs, model=model) for model in ("disengcn", "gcn"))
         differences.append(100 * (ours.test - gcn.test))
-        scores = (percent([run.test for run in result.runs]) for result in (ours, gcn))
+        scores = (common.percent([run.test for run in result.runs]) for result in (ours, gcn))
         common.print_row(name, f"{len(data.ids):,}", *scores, f"{differences[-1]:+.1f}")
     common.print_row("Mean", "", "", "", f"{statistics.fmean(differences):+.1f}")
 
@@ -76,7 +72,7 @@ def new_nodes(runs: int) -> None:
             data = load(known_edges, nodes=known_nodes, features=features)
             models = [run.model for run in fit(data, runs=runs).runs]
             found = [m.predict(edges, nodes=nodes, features=features, only=test) for m in models]
-            cells.append(percent([(each.label == truth).mean() for each in found]))
+            cells.append(common.percent([(each.label == truth).mean() for each in found]))
         common.print_row(kind, *cells)
 
 

@@ -22,7 +22,7 @@ def accuracy(runs: int) -> None:
         cells = []
         for settings in ways.values():
             result = fit(data, runs=runs, skip=False, **settings)
-            scores = own_files.percent([run.test for run in result.runs])
+            scores = common.percent([run.test for run in result.runs])
             cells.append(f"{scores} (validation {100 * result.valid:.1f})")
         common.print_row(name, *cells)
 

@@ -10,6 +10,7 @@ from disen_dgl.errors import InputError
 if TYPE_CHECKING:
     from disen_dgl import factors, spectral
     from disen_dgl.data.loading import load
+    from disen_dgl.data.partitions import partition
     from disen_dgl.data.stand_in import write_stand_in
     from disen_dgl.data.summary import summarize
     from disen_dgl.factors.spectra import model_spectrum
@@ -33,6 +34,7 @@ __all__ = [
     "load",
     "load_model",
     "model_spectrum",
+    "partition",
     "route",
     "spectral",
     "spectrum_page",
@@ -50,6 +52,7 @@ _HOMES = {
     "load": "data.loading",
     "load_model": "training.trained",
     "model_spectrum": "factors.spectra",
+    "partition": "data.partitions",
     "route": "routing.frontend",
     "spectrum_page": "report.spectrum_page",
     "summarize": "data.summary",

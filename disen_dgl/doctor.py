@@ -95,7 +95,7 @@ def _gpu() -> str:
     if not _dgl.has_cuda():
         return (
             "CUDA torch with DGL's CPU-only wheel: DisenGCN trains on the card, and is sampled on "
-            f"the CPU; {_try_backend('triton', 'cuda')}. The baselines need: {_dgl.CUDA_DGL_INSTALL}"
+            f"the CPU; {_try_backend('triton', 'cuda')}. Baselines need: {_dgl.CUDA_DGL_INSTALL}"
         )
     _try_backend("dgl", "cuda")
     return f"a CUDA build of DGL: all models run on the card; {_try_backend('triton', 'cuda')}"

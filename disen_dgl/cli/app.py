@@ -3,6 +3,7 @@
 import io
 import logging
 import sys
+import time
 from typing import NoReturn
 
 import typer
@@ -11,11 +12,14 @@ from disen_dgl.cli.doctor import doctor
 from disen_dgl.cli.embed import embed
 from disen_dgl.cli.explain import explain
 from disen_dgl.cli.info import info
-from disen_dgl.cli.options import say
+from disen_dgl.cli.options import Voice, say
+from disen_dgl.cli.partition import partition
 from disen_dgl.cli.predict import predict
 from disen_dgl.cli.spectrum import spectrum
 from disen_dgl.cli.train import train
 from disen_dgl.errors import ConvergenceError, InputError
+
+_SECONDS_FOR_THE_FIRST = 5
 
 app = typer.Typer(
     help="Classify a graph's nodes with DisenGCN, explain its edges, and inspect its spectrum.",
@@ -24,7 +28,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (train, predict, embed, explain, spectrum, info, doctor):
+for command in (train, predict, embed, explain, spectrum, info, partition, doctor):
     app.command()(command)
 
 
@@ -54,5 +58,8 @@ def main() -> NoReturn:
 
 
 def _fail(message: str, status: int = 1) -> NoReturn:
+    if Voice.quiet:  # if the first process has the same error, this one is ended meanwhile
+        time.sleep(_SECONDS_FOR_THE_FIRST)
+        Voice.quiet = False
     say([f"Error: {message}"])
     sys.exit(status)

@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from disen_dgl.cli import options
-from disen_dgl.cli.output import check_outputs, chosen_ids, write_output
+from disen_dgl.cli import options, processes
+from disen_dgl.cli.by_node import write_by_node
+from disen_dgl.cli.output import chosen_ids
 
 
 @options.reads_graph
@@ -17,12 +18,15 @@ def embed(
     device: options.Device = None,
     raw: options.Raw = False,
     overwrite: options.Overwrite = False,
+    hosts: processes.Hosts = None,
+    trainers: processes.Trainers = 1,
+    port: processes.Port = processes.PORT,
+    timeout: processes.Timeout = processes.TIMEOUT,
 ) -> None:
     """Write each node's channels, as the last routing layer gives them."""
-    from disen_dgl import load_model
-
-    check_outputs(output, None, overwrite)
-    frame = load_model(model).embed(
-        graph, only=chosen_ids(only, only_file), device=device, **reading
+    processes.hand_over_partition(graph, reading, hosts, trainers, port, timeout)
+    asked = {"only": chosen_ids(only, only_file), **reading}
+    write_by_node(
+        lambda trained, source, where: trained.embed(source, device=where, **asked),
+        *(model, graph, device, (output, raw, overwrite)),
     )
-    write_output(frame, output, raw, overwrite)

@@ -81,9 +81,15 @@ def reads_graph(command: Callable[..., None]) -> Callable[..., None]:
     return with_flags
 
 
+class Voice:
+    """Of several processes, all but the first keep quiet."""
+
+    quiet = False
+
+
 def say(notes: Iterable[str]) -> None:
     """On standard error. A file's control characters must not reach the terminal."""
-    for note in notes:
+    for note in () if Voice.quiet else notes:
         print(printable(note), file=sys.stderr)
 
 

@@ -4,8 +4,9 @@ from typing import Annotated, Any
 
 import typer
 
-from disen_dgl.cli import options
-from disen_dgl.cli.output import check_outputs, chosen_ids, write_output
+from disen_dgl.cli import options, processes
+from disen_dgl.cli.by_node import write_by_node
+from disen_dgl.cli.output import chosen_ids
 
 
 @options.reads_graph
@@ -22,13 +23,15 @@ def predict(
     device: options.Device = None,
     raw: options.Raw = False,
     overwrite: options.Overwrite = False,
+    hosts: processes.Hosts = None,
+    trainers: processes.Trainers = 1,
+    port: processes.Port = processes.PORT,
+    timeout: processes.Timeout = processes.TIMEOUT,
 ) -> None:
     """Write each node's predicted label, for the graph of training or another."""
-    from disen_dgl import load_model
-
-    check_outputs(output, None, overwrite)
-    ids = chosen_ids(only, only_file)
-    frame = load_model(model).predict(
-        graph, only=ids, probabilities=probabilities, device=device, **reading
+    processes.hand_over_partition(graph, reading, hosts, trainers, port, timeout)
+    asked = {"only": chosen_ids(only, only_file), "probabilities": probabilities, **reading}
+    write_by_node(
+        lambda trained, source, where: trained.predict(source, device=where, **asked),
+        *(model, graph, device, (output, raw, overwrite)),
     )
-    write_output(frame, output, raw, overwrite)

@@ -1,11 +1,12 @@
 """Training progress, on standard error."""
 
-import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from rich.console import Console
+
+from disen_dgl.cli.options import Voice, say
 
 if TYPE_CHECKING:
     from disen_dgl.training.loop import Epoch
@@ -17,7 +18,7 @@ _LONG_EPOCH_SECONDS = 5
 @contextmanager
 def epoch_progress(first_seed: int, runs: int) -> Iterator[Callable[["Epoch"], None]]:
     """One live line on a terminal; in a log, a plain line now and then."""
-    console = Console(stderr=True)
+    console = Console(stderr=True, quiet=Voice.quiet)
 
     def show(epoch: "Epoch") -> None:
         line = (
@@ -28,7 +29,7 @@ def epoch_progress(first_seed: int, runs: int) -> Iterator[Callable[["Epoch"], N
         if console.is_terminal:
             status.update(line)
         elif epoch.number == 1 or epoch.number % _EPOCHS_A_LINE == 0 or slow:
-            print(line, file=sys.stderr)
+            say([line])
 
     with console.status(
         "Starting. The first use of a channel width compiles the kernel."

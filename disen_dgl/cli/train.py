@@ -1,7 +1,6 @@
 """``disen train``."""
 
 import json
-import os
 import statistics
 from dataclasses import asdict
 from pathlib import Path
@@ -9,6 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from disen_dgl.cli import processes
+from disen_dgl.cli.keeper import Keeper
 from disen_dgl.cli.options import AsJson, Device, GraphName, Overwrite, printable, reads_graph, say
 from disen_dgl.cli.progress import epoch_progress
 
@@ -18,7 +19,6 @@ if TYPE_CHECKING:
 
 _CLASSES_SHOWN = 50
 _VARIED = ("channels", "skip", "link_loss")
-_INTERRUPTED = 130  # as a shell reports Ctrl-C
 
 
 @reads_graph
@@ -67,14 +67,15 @@ def train(
     runs: Annotated[int, typer.Option(help="How many models to train and average.")] = 1,
     seed: Annotated[int, typer.Option(help="The first run's seed.")] = 0,
     as_json: AsJson = False,
+    hosts: processes.Hosts = None,
+    trainers: processes.Trainers = 1,
+    port: processes.Port = processes.PORT,
+    timeout: processes.Timeout = processes.TIMEOUT,
 ) -> None:
     """Train a node classifier, or without labels a model of the links, and print its scores."""
     from disen_dgl import fit, load
-    from disen_dgl.training.devices import choose_device
-    from disen_dgl.training.fitting import Interrupted
-    from disen_dgl.training.loop import DivergenceError
+    from disen_dgl.data.partitions import is_partition, open_parts
     from disen_dgl.training.recipes import parse_assignments
-    from disen_dgl.training.saving import check_model_destination
 
     flags = {
         "model": model,
@@ -88,42 +89,19 @@ def train(
     }
     settings = parse_assignments(assignments or [])
     settings.update({name: value for name, value in flags.items() if value is not None})
-    choose_device(device)
-    checkpoint = out and _checkpoint_beside(out)
-    if out and checkpoint:
-        if overwrite and not resume:
-            checkpoint.unlink(missing_ok=True)
-        # Ctrl-C leaves the best model so far there, which resuming is meant to replace.
-        overwrite = overwrite or (resume and checkpoint.exists())
-        check_model_destination(out, overwrite)
-    data = load(graph, **reading)
-    say(data.notes)
-    running = {"device": device, "workers": workers, "checkpoint": checkpoint, "resume": resume}
-    try:
-        with epoch_progress(seed, runs) as show:
-            result = fit(data, seed, runs=runs, recipe=recipe, on_epoch=show, **running, **settings)
-    except Interrupted as stop:
-        if out and stop.model:
-            stop.model.save(out, overwrite)
-            say([f"Stopped, and saved the best model so far as {out}. --resume goes on."])
-        else:
-            say(["Stopped before the first epoch ended." if out else "Stopped."])
-        raise typer.Exit(_INTERRUPTED) from None
-    except DivergenceError:
-        if checkpoint:
-            checkpoint.unlink(missing_ok=True)
-        raise
-    if out and checkpoint:
-        result.model.save(out, overwrite)
-        checkpoint.unlink(missing_ok=True)
-        say([f"Saved the model as {out}."])
-    print(json.dumps(_report(data.name, result)) if as_json else _summary(data.name, result))
-
-
-def _checkpoint_beside(model: Path) -> Path:
-    """Or within, if the model's folder exists and may be the only one that we can write to."""
-    within = model.is_dir() and not os.access(model.resolve().parent, os.W_OK)
-    return model / "training.checkpoint" if within else Path(f"{model.resolve()}.checkpoint")
+    processes.hand_over_partition(graph, reading, hosts, trainers, port, timeout)
+    with processes.in_team(device, timeout) as (team, own_device):
+        keeper = Keeper(out if team.rank == 0 else None, overwrite, resume)
+        checkpoint = team.from_first(keeper.prepare)
+        data = open_parts(graph) if is_partition(graph) else load(graph, **reading)
+        say(data.notes)
+        settings.update(device=own_device, workers=workers, checkpoint=checkpoint, resume=resume)
+        settings.update(distributed=team.size > 1 or is_partition(graph))
+        with keeper.guarding(), epoch_progress(seed, runs) as show:
+            result = fit(data, seed, runs=runs, recipe=recipe, on_epoch=show, **settings)
+        team.from_first(lambda: keeper.save(result.model))
+    if team.rank == 0:
+        print(json.dumps(_report(data.name, result)) if as_json else _summary(data.name, result))
 
 
 def _report(graph: str, result: "Result") -> dict[str, Any]:

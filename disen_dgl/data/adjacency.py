@@ -42,6 +42,18 @@ class Adjacency:
             ends[0, self.edge_ids], ends[1, self.edge_ids] = self.sources, owners
         return ends
 
+    def normalising_degrees(self, weights: torch.Tensor | None) -> torch.Tensor:
+        """What a GCN divides by, as a sender and as a receiver: (nodes, 2), with a self-loop."""
+        sent = received = self.degrees
+        if weights is not None:
+            by_place = weights.double().numpy()[
+                slice(None) if self.edge_ids is None else self.edge_ids
+            ]
+            sent = received = np.diff(np.append(0, by_place.cumsum())[self.starts])
+        elif self.edge_ids is not None:
+            sent = np.bincount(self.sources, minlength=self.num_nodes)
+        return torch.from_numpy(np.column_stack([sent, received])).float() + 1
+
     @functools.cached_property
     def degrees(self) -> NDArray[Any]:
         return np.diff(self.starts)

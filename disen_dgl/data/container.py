@@ -155,6 +155,15 @@ class GraphData:
         held = vars(self)["_edges"]
         return held if isinstance(held, Adjacency) else adjacency_of(held)
 
+    @property
+    def _num_edges(self) -> int:
+        return self._adjacency.num_edges
+
+    @property
+    def _counts_features(self) -> bool:
+        """Whether the features look like counts, of words or links."""
+        return self.features.is_sparse or bool(self.features.min() >= 0)
+
     def _with(self, **changes: Any) -> "GraphData":
         """``dataclasses.replace`` without its checks, and without building the graph."""
         changed = copy.copy(self)

@@ -13,7 +13,7 @@ import pandas as pd
 from scipy import sparse
 
 from disen_dgl._dgl import dgl
-from disen_dgl.data import benchmarks, cache, ogb_package, typed_tables
+from disen_dgl.data import benchmarks, cache, ogb_package, partitions, typed_tables
 from disen_dgl.data.building import build
 from disen_dgl.data.container import GraphData
 from disen_dgl.data.feature_files import attach_features
@@ -98,6 +98,8 @@ def options_from(**arguments: Any) -> Options:
 
 def read(graph: Any, options: Options, data_dir: Any, schema: Schema | None = None) -> GraphData:
     """``load``, by a model's ``schema`` if there is one."""
+    if partitions.is_partition(graph):
+        raise InputError(f"{graph} is a partition. Only disen train, predict and embed take one.")
     benchmark = graph.lower() if isinstance(graph, str) else None
     benchmark = benchmark if benchmark in benchmarks.NAMES else None
     name = benchmark or (Path(graph).name if _is_path(graph) else "graph")

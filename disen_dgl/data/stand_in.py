@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.csv
 from numpy.typing import NDArray
 
-from disen_dgl.data.writing import check_destination, new_folder
+from disen_dgl.data.writing import check_new_folder, new_folder
 from disen_dgl.errors import InputError, check_counts
 
 MARKER = "STAND_IN.txt"
@@ -39,7 +39,7 @@ def write_stand_in(folder: str | os.PathLike[str], scale: float = 1.0, seed: int
         raise InputError(f"scale must be from {_SMALLEST_SCALE} to 1, not {scale!r}.")
     check_counts(0, seed=seed)
     path = Path(folder).expanduser()
-    check_destination(path, overwrite=False)
+    check_new_folder(path)
     random = np.random.default_rng(seed)
     nodes, rows = round(NODES * scale), round(EDGE_ROWS * scale)
     shares = 1 / np.arange(2, CLASSES + 2)

@@ -35,6 +35,12 @@ def check_destination(path: Path, overwrite: bool) -> None:
         raise InputError(f"Cannot write {path}: {path.parent} is no folder that you can write to.")
 
 
+def check_new_folder(path: Path) -> None:
+    if os.path.lexists(path):
+        raise InputError(f"{path} exists. Choose another name, or delete it.")
+    check_destination(path, overwrite=False)
+
+
 def check_file_destination(path: Path, overwrite: bool) -> None:
     if path.exists() and not path.is_file():
         raise InputError(f"Cannot write {path}: it is a folder or a device.")

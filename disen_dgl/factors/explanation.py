@@ -16,6 +16,7 @@ from disen_dgl.factors.metrics import Agreement, agreement
 from disen_dgl.nn.disengcn import DisenGCN
 from disen_dgl.training.devices import DeviceName
 from disen_dgl.training.inference import blocks, run_steps
+from disen_dgl.training.store import LocalStore
 from disen_dgl.training.trained import TrainedModel
 
 _ROWS_AT_ONCE = 500_000
@@ -142,6 +143,7 @@ def explain(
     def probabilities(run: int) -> NDArray[np.float32]:
         with model._running(data, device, run) as (network, store):
             assert isinstance(network, DisenGCN)
+            assert isinstance(store, LocalStore)
             everyone, steps = torch.arange(len(data.ids)), network._steps()[:layer]
             table = run_steps(store, steps, [everyone] * layer)
             sums = torch.zeros(edges.shape[1], network._convs[layer - 1].num_channels)

@@ -25,6 +25,7 @@ class Batch:
     rows: Tensor | slice
     labels: Tensor
     links: Links | None = None
+    share: float = 1.0  # its loss's weight, where processes' batches differ in size
 
     def all_logits(self, model: nn.Module) -> Tensor:
         logits: Tensor = model(self.graph, self.features, self.edge_weight)

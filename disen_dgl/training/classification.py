@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from disen_dgl.data import ogb_package
-from disen_dgl.data.container import GraphData
+from disen_dgl.data.partitions import Data
 from disen_dgl.nn.disengcn import DisenGCN
 from disen_dgl.nn.losses import class_weights, classification_loss, consistency_loss
 from disen_dgl.training import scores
@@ -26,7 +26,7 @@ class Classification:
     """The model's classes end with the last that a training or validation node has."""
 
     def __init__(
-        self, data: GraphData, settings: Settings, feed: Feed, links: LinkSource | None = None
+        self, data: Data, settings: Settings, feed: Feed, links: LinkSource | None = None
     ) -> None:
         seen = data.labels[torch.cat([data.train_nodes, data.valid_nodes])]
         seen = seen.any(0).nonzero() if data.multilabel else seen
@@ -57,15 +57,14 @@ class Classification:
         logits = batch.all_logits(model)
         weights = None if self._weights is None else self._weights.to(logits.device)
         loss = classification_loss(logits[batch.rows], self._known(batch.labels), weights)
+        if self._settings.consistency:
+            with evaluating(model):
+                calm = batch.all_logits(model)
+            drift = consistency_loss(logits, calm, batch.labels.dim() == 2)
+            loss = loss + self._settings.consistency * drift
         if batch.links and isinstance(model, DisenGCN):
-            loss = loss + batch.links.loss(model, self._settings)
-        if not self._settings.consistency:
-            return loss
-        with evaluating(model):
-            calm = batch.all_logits(model)
-        return loss + self._settings.consistency * consistency_loss(
-            logits, calm, batch.labels.dim() == 2
-        )
+            return batch.share * loss + batch.links.loss(model, self._settings)
+        return batch.share * loss
 
     def validate(self, model: Network) -> Validation:
         """With too few labels for validation nodes, the training nodes serve."""

@@ -8,24 +8,25 @@ from typing import Any
 import torch
 
 from disen_dgl.data import planted
-from disen_dgl.data.container import GraphData
+from disen_dgl.data.partitions import Data
 from disen_dgl.training.links import LINKS_A_BATCH
 from disen_dgl.training.settings import Settings
 
 FANOUT = (15, 10, 5)
 _QUICKLY_GUIDED_EDGES = 400_000
+_ENOUGH_TO_JUDGE = 90
 _FEW_NEIGHBOURS = 12
 _MANY_FEATURES = 100
 _FEW_LABELS = 0.1  # of the nodes
 _RARE = 0.25  # of a class's even share
 
 
-def default_settings(data: GraphData, model: str) -> list[dict[str, Any]]:
+def default_settings(data: Data, model: str) -> list[dict[str, Any]]:
     """The candidates. A baseline gets the same preprocessing, width and training."""
     labels = data.labels[data.train_nodes]
     wide = data.num_features >= _MANY_FEATURES
     # Rows of words or links differ in length for reasons that say little of a class.
-    counts = wide and (data.features.is_sparse or bool(data.features.min() >= 0))
+    counts = wide and data._counts_features
     values: dict[str, Any] = {
         "model": model,
         "channels": 4,
@@ -44,7 +45,7 @@ def default_settings(data: GraphData, model: str) -> list[dict[str, Any]]:
     if model == "disengcn":
         # Depth carries labels further, where they or the edges are few.
         nodes = len(data.ids)
-        layers = 3 if data._adjacency.num_edges < _FEW_NEIGHBOURS * nodes else 2
+        layers = 3 if data._num_edges < _FEW_NEIGHBOURS * nodes else 2
         values.update(layers=layers * (2 if len(labels) < _FEW_LABELS * nodes else 1), dropout=0.3)
         # Routing can drown a node's own features, and a path around it can overfit badly.
         # No count that we tried tells which, so validation decides.
@@ -52,7 +53,7 @@ def default_settings(data: GraphData, model: str) -> list[dict[str, Any]]:
     return [values]
 
 
-def explaining_settings(data: GraphData, labels: bool) -> dict[str, Any]:
+def explaining_settings(data: Data, labels: bool) -> dict[str, Any]:
     """With the link loss. Adjacency rows can follow the guide wherever it points; others cannot."""
     bare = data.adjacency_features
     return {
@@ -62,29 +63,33 @@ def explaining_settings(data: GraphData, labels: bool) -> dict[str, Any]:
         "skip": labels,
         "tau": 0.25,
         "link_loss": 1.0,
-        "guide": 1.0 if bare else 0.0,
+        "guide": 5.0 if bare else 0.0,
         "restarts": 3,
         "feature_norm": "l2" if bare else default_settings(data, "disengcn")[0]["feature_norm"],
         "dropout": 0.0 if bare else 0.3,
-        "input_dropout": 0.0 if bare else 0.2,
+        "input_dropout": 0.1 if bare else 0.2,
         "learning_rate": 0.05,
-        "weight_decay": 0.0,
-        "epochs": 200,
+        "weight_decay": 0.0 if bare else 0.0001,
+        "epochs": 150,
         "patience": 30,
         "stop_on": "loss",
     }
 
 
-def may_explain(data: GraphData, model: str, overrides: Container[str]) -> bool:
-    """Whether ``default`` also tries ``explain``: where that is quick, and has a chance to win."""
+def may_explain(data: Data, model: str, overrides: Container[str]) -> bool:
+    """Whether ``default`` also tries ``explain``: where that is quick, and has a chance to win.
+
+    It wins ties, which say little unless the validation nodes are many.
+    """
     free = not any(name in overrides for name in ("link_loss", "guide", "fanout", "batch_size"))
-    small = 0 < data._adjacency.num_edges <= _QUICKLY_GUIDED_EDGES
-    return model == "disengcn" and data.adjacency_features and free and small
+    small = 0 < data._num_edges <= _QUICKLY_GUIDED_EDGES
+    judged = len(data.valid_nodes) >= _ENOUGH_TO_JUDGE
+    return model == "disengcn" and data.adjacency_features and free and small and judged
 
 
-def for_links(settings: Settings, data: GraphData, chosen: Container[str]) -> Settings:
+def for_links(settings: Settings, data: Data, chosen: Container[str]) -> Settings:
     """Without labels, a large graph's epoch has many batches, and so fewer epochs do."""
-    steps = -(-data._adjacency.num_edges // (2 * LINKS_A_BATCH))
+    steps = -(-data._num_edges // (2 * LINKS_A_BATCH))
     return _fewer_epochs(settings, steps, chosen) if steps > 1 else settings
 
 

@@ -9,7 +9,9 @@ from typing import Any
 
 import torch
 
+from disen_dgl.data.columns import CATEGORY
 from disen_dgl.data.container import GraphData
+from disen_dgl.data.partitions import Data, Parts
 from disen_dgl.data.table import listed
 from disen_dgl.errors import InputError, check_counts
 from disen_dgl.training import devices, loop, sizing
@@ -17,6 +19,7 @@ from disen_dgl.training.checkpoints import Checkpoint, job_of
 from disen_dgl.training.job import Job
 from disen_dgl.training.recipes import resolve
 from disen_dgl.training.results import Result
+from disen_dgl.training.team import ALONE, current_team, own_device
 from disen_dgl.training.trained import TrainedModel
 
 _FULL_CARD = "Sample the graph with --fanout 15,10,5, or lower --batch-size or --fanout."
@@ -32,7 +35,7 @@ class Interrupted(KeyboardInterrupt):
 
 
 def fit(
-    data: GraphData,
+    data: Data,
     seed: int = 0,
     *,
     runs: int = 1,
@@ -42,6 +45,7 @@ def fit(
     workers: int = 0,
     checkpoint: str | os.PathLike[str] | None = None,
     resume: bool = False,
+    distributed: bool = False,
     **settings: Any,
 ) -> Result:
     """Train a node classifier, stopping early on the validation nodes.
@@ -65,10 +69,12 @@ def fit(
         workers: Processes that sample batches. They change no result.
         checkpoint: A file that keeps the progress. It is yours to delete.
         resume: Go on from that file, if it exists.
+        distributed: Train one model with all processes of ``torch.distributed``'s default
+            group, each of which makes this call. Each takes ``batch_size`` nodes a step.
         **settings: Override the recipe: ``model="gcn"``, ``fanout=(15, 10, 5)``, ...
             ``channels`` may list several, of which validation picks one.
     """
-    if not isinstance(data, GraphData):
+    if not isinstance(data, GraphData | Parts):
         raise InputError(f"fit takes what load returns, not a {type(data).__name__}.")
     check_counts(runs=runs)
     check_counts(0, seed=seed, workers=workers)
@@ -76,18 +82,25 @@ def fit(
         raise InputError(f"Seeds must be below 2**32, not {seed + runs - 1}.")
     if resume and checkpoint is None:
         raise InputError("To resume, name the checkpoint: with the command, by --out.")
-    device = devices.choose_device(device)
+    team = current_team() if distributed else ALONE
+    device = devices.choose_device(own_device(device) if distributed else device)
     _check_labels(data, settings)
-    recipe_name, candidates = resolve(data, recipe, settings, device)
+    recipe_name, candidates = resolve(data, recipe, settings, device, team.size)
     backend = devices.backend_on(device, candidates[0])
     for candidate in candidates:
-        sizing.check_fits(data, candidate, device)
+        if isinstance(data, GraphData):
+            sizing.check_fits(data, candidate, device)
+        elif workers or not candidate.labels:
+            raise InputError("Training on a partition needs labels, and takes no --workers.")
     kept = None
     if checkpoint is not None:
-        about = job_of(_training_arrays(data), candidates, seed=int(seed), runs=int(runs))
-        kept = Checkpoint(Path(checkpoint).expanduser(), about, resume)
+        counts = {"seed": int(seed), "runs": int(runs), "processes": team.size}
+        path = Path(checkpoint).expanduser()
+        kept = team.from_first(
+            lambda: Checkpoint(path, job_of(_training_arrays(data), candidates, **counts), resume)
+        )
 
-    started, job = time.perf_counter(), Job(data, device, workers, kept, on_epoch)
+    started, job = time.perf_counter(), Job(data, team, device, workers, kept, on_epoch)
     cards = [] if device == devices.CPU else [device]
     try:
         with (
@@ -109,7 +122,9 @@ def fit(
     )
 
 
-def _training_arrays(data: GraphData) -> list[Any]:
+def _training_arrays(data: Data) -> list[Any]:
+    if isinstance(data, Parts):
+        return [list(data.identity.encode())]
     known = torch.cat([data.train_nodes, data.valid_nodes])
     features = data.features.detach()
     return [
@@ -119,24 +134,31 @@ def _training_arrays(data: GraphData) -> list[Any]:
     ]
 
 
-def _check_labels(data: GraphData, settings: dict[str, Any]) -> None:
+def _check_labels(data: Data, settings: dict[str, Any]) -> None:
     if settings.get("labels") is False:
         return
     if not data.class_names:
-        schema = data._provenance.schema
-        remedy = "pass --nodes and --label"
-        if "id" in schema.columns and (table := data._provenance.raw().table) and table.names:
-            remedy = f"name their column with --label: one of {listed(table.names, 40)}"
-        types = f" on any of its types, {listed(schema.encodings)}" * schema.typed
-        lack = f"{data.name} has no labels{types}"
-        if settings.get("model", "disengcn") != "disengcn" or settings.keys() & {
-            "labels",
-            "metric",
-        }:
-            raise InputError(f"{lack}: {remedy}.")
-        _log.info("%s, so it learns from its links alone. To classify, %s.", lack, remedy)
+        _without_labels(data, settings)
         return
     if not len(data.train_nodes):
         raise InputError(f"The split of {data.name} has no labelled training nodes.")
     if len(data.labels[torch.cat([data.train_nodes, data.valid_nodes])].unique()) < 2:
         raise InputError(f"The training nodes of {data.name} have one class, and need two.")
+
+
+def _without_labels(data: Data, settings: dict[str, Any]) -> None:
+    """Links alone are learned from, unless the labels have more likely been forgotten."""
+    schema, remedy = data._provenance.schema, "pass --nodes and --label"
+    columns = [column for encoding in schema.encodings.values() for column in encoding.columns]
+    if columns:
+        names = dict.fromkeys(column.name for column in columns)
+        remedy = f"name their column with --label: one of {listed(names, 40)}"
+    lack = (
+        f"{data.name} has no labels"
+        + f" on any of its types, {listed(schema.encodings)}" * schema.typed
+    )
+    if settings.get("model", "disengcn") != "disengcn" or settings.keys() & {"labels", "metric"}:
+        raise InputError(f"{lack}: {remedy}.")
+    if schema.typed or any(column.kind == CATEGORY for column in columns):
+        raise InputError(f"{lack}: {remedy}. To learn from the links alone, pass --no-labels.")
+    _log.info("%s, so it learns from its links alone. To classify, %s.", lack, remedy)

@@ -19,7 +19,10 @@ _CHUNK_FLOATS = 2**27  # in the rows that one chunk gathers, at most
 
 
 def infer(store: Store, steps: Sequence[Step], nodes: Tensor) -> Tensor:
-    """The network's result for some nodes, in their order, on the CPU."""
+    """The network's result for some nodes, in their order, on the CPU.
+
+    On a partitioned graph, all processes call it together, each with nodes that it owns.
+    """
     wanted = torch.zeros(store.num_nodes, dtype=torch.bool).index_fill_(0, nodes, True)
     distinct = wanted.nonzero()[:, 0] if len(nodes) else torch.zeros(1, dtype=torch.int64)
     total: Tensor | None = None
@@ -57,6 +60,8 @@ def run_steps(
                 store.put(following, chunk, rows)
                 visit(step, chunk, rows)
         table = following
+        if store.own_nodes is not None:
+            store.team.wait()
     return table
 
 
@@ -82,6 +87,8 @@ def _sweep(store: Store, step: Step, table: Any, nodes: Tensor) -> Iterator[tupl
 
 def _needed(store: Store, steps: Sequence[Step], nodes: Tensor) -> list[Tensor]:
     """For each step, the nodes whose rows the last step's result for ``nodes`` depends on."""
+    if store.own_nodes is not None:
+        return [*[store.own_nodes] * (len(steps) - 1), nodes]
     needed = [nodes]
     for step in reversed(steps[1:]):
         if step.crosses_edges and 2 * len(nodes) > store.num_nodes:

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from disen_dgl.data.container import GraphData
 from disen_dgl.data.held_out import HeldOut, hold_out
+from disen_dgl.data.partitions import Data
 from disen_dgl.training import loop
 from disen_dgl.training.batches import Feed, FullGraph
 from disen_dgl.training.checkpoints import Checkpoint
@@ -18,11 +19,12 @@ from disen_dgl.training.classification import Classification
 from disen_dgl.training.guide import community_guide
 from disen_dgl.training.links import LinkSource, LinkTask
 from disen_dgl.training.models import Network, Sizes, build_model, with_weights
+from disen_dgl.training.parts_store import store_for
 from disen_dgl.training.results import Candidate, Run
 from disen_dgl.training.sampling import Sampled
 from disen_dgl.training.saving import Description
 from disen_dgl.training.settings import Settings
-from disen_dgl.training.store import LocalStore
+from disen_dgl.training.team import Team
 from disen_dgl.training.trained import TrainedModel
 
 
@@ -56,7 +58,8 @@ class _Attempt:
 
 @dataclass(eq=False)
 class Job:
-    data: GraphData
+    data: Data
+    team: Team
     device: torch.device
     workers: int
     checkpoint: Checkpoint | None
@@ -91,42 +94,52 @@ class Job:
         if progress.finished:
             return self._attempts[-1]
         # A restart's seed must be no other run's.
-        own = int(np.random.default_rng([seed, restart]).integers(2**62) if restart else seed)
+        own = _derived(seed, restart) if restart else int(seed)
         task = self._task(settings, guide_seed=own)
-        torch.default_generator.manual_seed(own)
-        if self.device.type == "cuda":
-            torch.cuda.default_generators[self.device.index].manual_seed(own)
+        self._seed(own)
         network = build_model(settings, *self._sizes(task)).to(self.device)
-        batches, objective, evaluator = (
-            functools.partial(task.batches, own),
-            functools.partial(task.loss, network),
-            functools.partial(task.validate, network),
-        )
+
+        def batches(epoch: int) -> Iterable[Any]:
+            if self.team.size > 1:  # each process has its own dropout, and no state to keep
+                self._seed(_derived(own, epoch, self.team.rank))
+            return task.batches(own, epoch)
+
+        objective = self.team.objective(network, task.loss, all_weights_used=settings.labels)
+
+        def evaluator() -> loop.Validation:
+            own_view = task.validate(network)  # machines may round differently, but stop together
+            return self.team.from_first(lambda: own_view)
+
         loop.train(network, batches, objective, evaluator, settings, seed, progress, self._after)
         return self._attempts[-1]
 
+    def _seed(self, seed: int) -> None:
+        torch.default_generator.manual_seed(seed)
+        if self.device.type == "cuda":
+            torch.cuda.default_generators[self.device.index].manual_seed(seed)
+
     @functools.cached_property
     def _held_out(self) -> HeldOut:
+        assert isinstance(self.data, GraphData)  # `fit` has refused a partition
         return hold_out(self.data)
 
     def _task(self, settings: Settings, guide_seed: int | None = None) -> Task:
         data = self.data if settings.labels else self._held_out.rest
-        store, links = LocalStore(data, settings, self.device), None
+        store, links = store_for(data, settings, self.device, self.team), None
         if settings.link_loss and store.num_edges:
-            guided = settings.guide and guide_seed is not None
-            guide = community_guide(data, settings, guide_seed or 0) if guided else None
+            guide = None
+            if settings.guide and guide_seed is not None and isinstance(data, GraphData):
+                guide = community_guide(data, settings, guide_seed)
             links = LinkSource(store, guide)
         if links and not settings.labels:
             return LinkTask(self._held_out, links)
-        feed: Feed = (
-            Sampled(store, data.train_nodes, data.labels[data.train_nodes], self.workers)
-            if settings.fanout
-            else FullGraph(data, settings, self.device)
-        )
+        feed: Feed = Sampled(store, data.train_nodes, data.labels[data.train_nodes], self.workers)
+        if not settings.fanout and isinstance(data, GraphData):
+            feed = FullGraph(data, settings, self.device)
         return Classification(data, settings, feed, links)
 
     def _after(self, epoch: loop.Epoch) -> None:
-        if self.checkpoint:
+        if self.checkpoint and self.team.rank == 0:
             self.checkpoint.save_if_due()
         if self.on_epoch:
             self.on_epoch(epoch)
@@ -166,6 +179,10 @@ class Job:
         )
         first, *others = (self._network(each, task) for each in attempts)
         return TrainedModel(first, description, others)
+
+
+def _derived(*key: int) -> int:
+    return int(np.random.default_rng(key).integers(2**62))
 
 
 def _chosen(trials: list[_Attempt]) -> _Attempt:

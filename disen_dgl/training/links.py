@@ -17,7 +17,7 @@ from disen_dgl.training.store import Store
 
 METRIC = "link_likelihood"
 LINKS_A_BATCH = 2**16
-_STRANGERS, _STRANGERS_TO_JUDGE = 64, 512
+_STRANGERS, _STRANGERS_TO_JUDGE = 64, 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +49,7 @@ class LinkSource:
 
     def draw(self, key: list[int], count: int = LINKS_A_BATCH) -> Links:
         """Every link if there are no more than ``count``, or else that many random ones."""
-        random, store = np.random.default_rng([*key, 0]), self.store
+        random, store = np.random.default_rng([*key, self.store.team.rank]), self.store
         whole = store.num_edges <= count * (1 + store.symmetric)
         edges = torch.arange(store.num_edges) if whole else self._edges(random, count)
         pairs, weights = store.ends(edges), store.weights(edges)
@@ -101,7 +101,7 @@ class LinkTask:
 
     def batches(self, seed: int, epoch: int) -> Iterator[Links]:
         store = self._source.store
-        count = -(-store.num_edges // (LINKS_A_BATCH * (1 + store.symmetric)))
+        count = -(-store.num_edges // (LINKS_A_BATCH * (1 + store.symmetric) * store.team.size))
         return (self._source.draw([seed, epoch, number]) for number in range(count))
 
     def loss(self, model: nn.Module, batch: Links) -> Tensor:

@@ -6,27 +6,45 @@ routing with one change: what a node tells a neighbour leaves out what that neig
 So no edge explains itself, which is what traps gradient descent when factors are many.
 """
 
-import contextlib
 from typing import Any, NamedTuple
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
 from disen_dgl.data.adjacency import Adjacency
+from disen_dgl.routing.cpu.jit import Floats, Ints, inline, kernel
+from disen_dgl.routing.cpu.simd import LANES, ONE, lane_max, lane_sum, load, maximum, store, zeros
 
 FREE = -1
 _STRAY = 0.05  # the rate of edges without a factor, beside 1 for a channel
 _SWEEPS = 200
 _SETTLED = 1e-3  # the mean change of a node's beliefs in one channel
+_LEAST_LOG = -25  # so that a product of two messages is no slow subnormal number
 _FIRST_SPREAD = 0.3
-_EDGES_A_LOG = 16  # a product of this many factors cannot overflow
+_LARGE_PRODUCT = 1e30  # one more factor cannot overflow float32
 
 
 class Outcome(NamedTuple):
     beliefs: NDArray[np.float32]  # (nodes, K, communities)
     fit: float  # the log-likelihood of an edge that its ends' beliefs leave out, over chance
     settled: bool
+
+
+class _State(NamedTuple):
+    """Flat arrays of rows of K x ``width``, which is padded to whole vectors."""
+
+    width: int
+    starts: Ints
+    reverse: Ints  # by edge
+    counts: Ints
+    known: Ints
+    beliefs: Floats
+    messages: Floats  # by edge: what its source tells its destination
+    shares: NDArray[np.float64]  # of the edges' ends, by community
+    gains: Floats  # by a node's edge and channel: 1 + gain x message is that edge's evidence
+    logs: Floats
+    products: Floats
+    lanes: Floats
 
 
 def propagate(
@@ -39,86 +57,108 @@ def propagate(
         counts: Each channel's number of communities.
         known: (nodes, K), a node's community where a label gives it, and otherwise ``FREE``.
     """
-    used = np.arange(counts.max()) < counts[:, None]
-    beliefs = random.standard_normal((graph.num_nodes, *used.shape), np.float32)
-    beliefs = np.exp(_FIRST_SPREAD * beliefs, out=beliefs) * used
-    beliefs[known != FREE] = np.eye(used.shape[1], dtype=np.float32)[known[known != FREE]]
+    width = -(-int(counts.max()) // LANES) * LANES
+    beliefs = random.standard_normal((graph.num_nodes, len(counts), width), np.float32)
+    beliefs = np.exp(_FIRST_SPREAD * beliefs, out=beliefs) * (np.arange(width) < counts[:, None])
+    beliefs[known != FREE] = np.eye(width, dtype=np.float32)[known[known != FREE]]
     beliefs /= beliefs.sum(axis=2, keepdims=True)
-    messages, reverse = beliefs[graph.sources], graph.sources.argsort(kind="stable")
-    shares = np.einsum("n,nkc->kc", (graph.degrees / graph.num_edges).astype(np.float32), beliefs)
-    starts, shares = graph.starts.astype(np.int64), shares.astype(np.float64)
+    ends = (graph.degrees / graph.num_edges).astype(np.float32)
+    shares = np.tensordot(ends, beliefs, 1).astype(np.float64)
+    sizes = (graph.degrees.max() * len(counts), shares.size, shares.size, LANES)
+    state = _State(
+        *(width, graph.starts.astype(np.int64), graph.sources.argsort(kind="stable"), counts),
+        *map(np.ravel, (known, beliefs, beliefs[graph.sources], shares)),
+        *(np.empty(size, np.float32) for size in sizes),
+    )
     for _ in range(_SWEEPS):
-        order = random.permutation(graph.num_nodes)
-        change, fit = _sweep(starts, reverse, order, counts, known, beliefs, messages, shares)
+        change, fit = _sweep(state, random.permutation(graph.num_nodes))
         if change < _SETTLED:
             break
     usual = counts @ np.square(shares).sum(axis=1) + _STRAY * len(counts)
-    return Outcome(beliefs, fit - float(np.log(usual)), change < _SETTLED)
+    return Outcome(beliefs[..., : counts.max()], fit - float(np.log(usual)), change < _SETTLED)
 
 
-@numba.njit(fastmath=True, error_model="numpy")
-def _sweep(
-    starts: NDArray[Any],
-    reverse: NDArray[Any],
-    order: NDArray[Any],
-    counts: NDArray[Any],
-    known: NDArray[Any],
-    beliefs: NDArray[Any],
-    messages: NDArray[Any],
-    shares: NDArray[Any],
-) -> tuple[float, float]:
-    """Update the nodes one by one. ``messages[e]`` is what e's source tells its destination."""
-    nodes, channels, width = beliefs.shape
-    gains = np.empty((np.diff(starts).max(), channels), np.float32)
-    logs, products = np.empty((channels, width)), np.empty((channels, width))
-    rates, fresh = np.empty(channels, np.float32), np.empty(width, np.float32)
+@kernel
+def _sweep(state: _State, order: Ints) -> tuple[float, float]:
+    """Update the nodes one by one. Returns the mean change, and the edges' mean log rate."""
     change = fit = 0.0
     for node in order:
-        first, degree = starts[node], starts[node + 1] - starts[node]
-        logs[:], products[:] = 0, 1
-        for place in range(degree):
-            heard, told = messages[first + place], messages[reverse[first + place]]
-            total = np.float32(_STRAY * channels)
-            for k in range(channels):
-                rate = np.float32(0)
-                for c in range(width):
-                    rate += heard[k, c] * told[k, c]
-                rates[k] = rate * counts[k]
-                total += rates[k]
-            fit += np.log(total)
-            for k in range(channels):
-                gain = gains[place, k] = counts[k] / (total - rates[k])
-                for c in range(width):
-                    products[k, c] *= 1 + gain * heard[k, c]
-            if place % _EDGES_A_LOG == _EDGES_A_LOG - 1:
-                logs += np.log(products)
-                products[:] = 1
+        fit += _listen(state, node)
+        change += _believe(state, node)
+        _tell(state, node)
+    return change / len(state.known), fit / len(state.reverse)
+
+
+@inline
+def _listen(state: _State, node: int) -> float:
+    """The node's evidence for each community becomes ``exp(logs) * products``."""
+    channels, width, messages, fit = len(state.counts), state.width, state.messages, 0.0
+    for at in range(0, channels * width, LANES):
+        store(state.logs, at, zeros(ONE))
+        store(state.products, at, zeros(ONE) + 1)
+    for edge in range(state.starts[node], state.starts[node + 1]):
+        heard, told = edge * channels * width, state.reverse[edge] * channels * width
+        gains, total, top = (edge - state.starts[node]) * channels, _STRAY * channels, zeros(ONE)
         for k in range(channels):
-            if known[node, k] != FREE:
-                continue
-            # A large community should have given the node more edges.
-            pressure, top = degree * counts[k] / (channels * (1 + _STRAY)), -1e300
-            for c in range(counts[k]):
-                logs[k, c] += np.log(products[k, c]) - pressure * shares[k, c]
-                top = max(top, logs[k, c])
-            fresh[:] = 0
-            for c in range(counts[k]):
-                fresh[c] = np.exp(max(logs[k, c] - top, -30))
-            fresh /= fresh.sum()
-            for c in range(width):
-                change += abs(fresh[c] - beliefs[node, k, c])
-                shares[k, c] += (fresh[c] - beliefs[node, k, c]) * degree / len(reverse)
-                beliefs[node, k, c] = fresh[c]
-            for place in range(degree):
-                heard, told = messages[first + place], messages[reverse[first + place]]
-                gain, total = gains[place, k], np.float32(0)
-                for c in range(width):
-                    told[k, c] = fresh[c] / (np.float32(1) + gain * heard[k, c])
-                    total += told[k, c]
-                for c in range(width):
-                    told[k, c] /= total
-    return change / (nodes * channels), fit / len(reverse)
+            overlap = zeros(ONE)
+            for at in range(k * width, (k + 1) * width, LANES):
+                overlap = overlap + load(messages, heard + at, ONE) * load(messages, told + at, ONE)
+            store(state.lanes, 0, lane_sum(overlap))
+            state.gains[gains + k] = state.lanes[0] * state.counts[k]
+            total += state.gains[gains + k]
+        fit += np.log(total)
+        for k in range(channels):
+            gain = state.gains[gains + k] = state.counts[k] / (total - state.gains[gains + k])
+            for at in range(k * width, (k + 1) * width, LANES):
+                product = load(state.products, at, ONE) * (
+                    1 + load(messages, heard + at, ONE) * gain
+                )
+                store(state.products, at, product)
+                top = maximum(top, product)
+        store(state.lanes, 0, lane_max(top))
+        if state.lanes[0] > _LARGE_PRODUCT:
+            for at in range(channels * width):
+                state.logs[at] += np.log(state.products[at])
+                state.products[at] = 1
+    return fit
 
 
-with contextlib.suppress(RuntimeError, AttributeError):  # no folder to write to, or no JIT
-    _sweep.enable_caching()
+@inline
+def _believe(state: _State, node: int) -> float:
+    channels, logs, change = len(state.counts), state.logs, 0.0
+    degree, row = state.starts[node + 1] - state.starts[node], node * channels * state.width
+    for k in range(channels):
+        if state.known[node * channels + k] != FREE:
+            continue
+        # A large community should have given the node more edges.
+        pressure = degree * state.counts[k] / (channels * (1 + _STRAY))
+        own, top, total = range(k * state.width, k * state.width + state.counts[k]), -1e30, 0.0
+        for at in own:
+            logs[at] += np.log(state.products[at]) - pressure * state.shares[at]
+            top = max(top, logs[at])
+        for at in own:
+            logs[at] = np.exp(np.float32(max(logs[at] - top, _LEAST_LOG)))
+            total += logs[at]
+        for at in own:
+            step = logs[at] / total - state.beliefs[row + at]
+            change += abs(step)
+            state.shares[at] += step * degree / len(state.reverse)
+            state.beliefs[row + at] = logs[at] / total
+    return change
+
+
+@inline
+def _tell(state: _State, node: int) -> None:
+    channels, width, messages = len(state.counts), state.width, state.messages
+    for edge in range(state.starts[node], state.starts[node + 1]):
+        heard, told = edge * channels * width, state.reverse[edge] * channels * width
+        for k in range(channels):
+            gain, total = state.gains[(edge - state.starts[node]) * channels + k], zeros(ONE)
+            for at in range(k * width, (k + 1) * width, LANES):
+                belief = load(state.beliefs, node * channels * width + at, ONE)
+                message = belief / (1 + load(messages, heard + at, ONE) * gain)
+                store(messages, told + at, message)
+                total = total + message
+            scale = 1 / lane_sum(total)
+            for at in range(k * width, (k + 1) * width, LANES):
+                store(messages, told + at, load(messages, told + at, ONE) * scale)

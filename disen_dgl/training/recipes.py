@@ -12,7 +12,7 @@ from typing import Any
 import torch
 
 from disen_dgl.data import ogb_package, planted
-from disen_dgl.data.container import GraphData
+from disen_dgl.data.partitions import Data, Parts
 from disen_dgl.errors import InputError, check_choice, check_counts
 from disen_dgl.training.defaults import (
     FANOUT,
@@ -46,10 +46,11 @@ _log = logging.getLogger(__name__)
 
 
 def resolve(
-    data: GraphData,
+    data: Data,
     recipe: str | os.PathLike[str] | None,
     overrides: Mapping[str, Any],
     device: torch.device = CPU,
+    processes: int = 1,
 ) -> tuple[str, list[Settings]]:
     """The recipe's name and its settings: several only if ``default`` leaves a choice.
 
@@ -72,7 +73,10 @@ def resolve(
         candidates = [explaining_settings(data, overrides.get("labels") is not False)]
     elif recipe == DEFAULT:
         candidates = default_settings(data, model)
-        candidates += [explaining_settings(data, True)] * may_explain(data, model, overrides)
+        alone = processes == 1 and not isinstance(data, Parts)
+        candidates += [explaining_settings(data, True)] * (
+            alone and may_explain(data, model, overrides)
+        )
     else:
         candidates = [_read(_locate(recipe))]
     if not data.class_names and not {**candidates[0], **overrides}.get("link_loss"):
@@ -87,13 +91,13 @@ def resolve(
     resolved = [
         _merged({**usual, **own}, overrides | each) for each in choices for own in candidates
     ]
-    if not resolved[0].labels:  # its batches are of links, and need no neighbours
-        return str(recipe), [
-            for_links(each, data, overrides) for each in resolved
-        ] if recipe in _COMPUTED else resolved
-
     stated = {*candidates[0], *overrides}
-    if "fanout" not in stated and "batch_size" in stated:
+    chosen = overrides if recipe in (*_COMPUTED, *_BUNDLED) else stated
+    if not resolved[0].labels:  # its batches are of links, and need no neighbours
+        return str(recipe), [for_links(each, data, chosen) for each in resolved]
+
+    shared = processes > 1 or isinstance(data, Parts)
+    if "fanout" not in stated and (shared or "batch_size" in stated):
         resolved = [_sampled(each, overrides) for each in resolved]
     elif "fanout" not in stated and not all(suits_full_graph(data, s, device) for s in resolved):
         # Trying each candidate would take hours here. The second is the one with `skip`.
@@ -105,13 +109,15 @@ def resolve(
             data.name,
             ",".join(map(str, resolved[0].fanout)),
         )
+    if shared and not resolved[0].fanout:
+        raise InputError("Several processes share the work by sampling: pass --fanout 15,10,5.")
     if resolved[0].fanout and not candidates[0].get("fanout"):
-        chosen = overrides if recipe in (*_COMPUTED, *_BUNDLED) else stated
-        resolved = [for_many_steps(each, len(data.train_nodes), chosen) for each in resolved]
+        nodes = len(data.train_nodes) // processes
+        resolved = [for_many_steps(each, nodes, chosen) for each in resolved]
     return str(recipe), resolved
 
 
-def _usual_recipe(data: GraphData, model: str, overrides: Mapping[str, Any]) -> str:
+def _usual_recipe(data: Data, model: str, overrides: Mapping[str, Any]) -> str:
     benchmark = data._provenance.benchmark
     if overrides.get("labels") is False or (benchmark in planted.NAMES and model == "disengcn"):
         return EXPLAIN

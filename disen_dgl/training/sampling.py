@@ -35,8 +35,17 @@ class Sampled:
     workers: int = 0
 
     def batches(self, seed: int, epoch: int) -> Iterator[Batch]:
-        order = np.random.default_rng([seed, epoch]).permutation(len(self.nodes))
-        parts = torch.from_numpy(order).split(self.store.settings.batch_size)
+        team, order = (
+            self.store.team,
+            np.random.default_rng([seed, epoch]).permutation(len(self.nodes)),
+        )
+        wholes = torch.from_numpy(order).split(self.store.settings.batch_size * team.size)
+        owned = [whole[self.store.owners(self.nodes[whole]) == team.rank] for whole in wholes]
+        shares = [
+            team.size * len(own) / len(whole) for own, whole in zip(owned, wholes, strict=True)
+        ]
+        # A process without nodes must still take the step: it takes one, with no weight.
+        parts = [own if len(own) else whole[:1] for own, whole in zip(owned, wholes, strict=True)]
         draws = _Draws(self.store, [self.nodes[part] for part in parts], [seed, epoch])
         by_card = self.store.device != CPU and has_cuda()  # a forked process cannot use CUDA
         loader = DataLoader(
@@ -47,13 +56,13 @@ class Sampled:
         )
         said = time.monotonic()
         for number, hops in enumerate(loader):
-            yield self.batch(self.nodes[parts[number]], self.labels[parts[number]], hops)
+            yield self._batch(parts[number], hops, shares[number])
             if time.monotonic() - said > _SECONDS_A_LINE:
                 _log.info("Epoch %d: %d of %d batches.", epoch, number + 1, len(parts))
                 said = time.monotonic()
 
-    def batch(self, nodes: Tensor, labels: Tensor, hops: list[Hop]) -> Batch:
-        store = self.store
+    def _batch(self, part: Tensor, hops: list[Hop], share: float) -> Batch:
+        store, nodes, labels = self.store, self.nodes[part], self.labels[part]
         blocks = [store.block(*each) for each in zip(hops, store.settings.fanout, strict=False)]
         return Batch(
             graph=[block for block, _ in blocks],
@@ -61,10 +70,12 @@ class Sampled:
             edge_weight=[weight for _, weight in blocks],
             rows=slice(None),
             labels=labels.to(store.device),
+            share=share,
         )
 
     def logits(self, model: Network, nodes: Tensor) -> Tensor:
-        return infer(self.store, model._steps(), nodes)
+        mine = self.store.owners(nodes) == self.store.team.rank
+        return self.store.team.joined(infer(self.store, model._steps(), nodes[mine]), mine)
 
 
 class _Draws(Dataset[list[Hop]]):
@@ -79,7 +90,9 @@ class _Draws(Dataset[list[Hop]]):
     def __getitem__(self, number: int) -> list[Hop]:
         settings, nodes, hops = self._store.settings, self._parts[number], []
         fanouts = () if settings.model == "mlp" else settings.fanout
-        seeds = np.random.default_rng([*self._key, number + 1]).integers(2**31, size=len(fanouts))
+        seeds = np.random.default_rng([*self._key, number + 1, self._store.team.rank]).integers(
+            2**31, size=len(fanouts)
+        )
         for fanout, seed in zip(reversed(fanouts), seeds.tolist(), strict=True):
             hops.append(self._store.hop(nodes, fanout, seed))
             nodes = hops[-1].nodes

@@ -133,7 +133,12 @@ def channel_counts(value: Any) -> list[Any]:
     counts: list[Any] = []
     for cell in value.replace(" ", "").split(","):
         found = re.fullmatch(r"([0-9]{1,4})(?:-([0-9]{1,4}))?", cell)
-        counts += (found and range(int(found[1]), int(found[2] or found[1]) + 1)) or [value]
+        own = found and range(int(found[1]), int(found[2] or found[1]) + 1)
+        if not own:
+            raise InputError(
+                f"--channels takes a number, or several as 2,4,8 or 2-6, not {value!r}."
+            )
+        counts += own
     return list(dict.fromkeys(counts))
 
 

@@ -2,7 +2,7 @@
 
 import torch
 
-from disen_dgl.data.container import GraphData
+from disen_dgl.data.partitions import Data, Parts
 from disen_dgl.errors import InputError
 from disen_dgl.training.devices import CPU, free_memory
 from disen_dgl.training.links import LINKS_A_BATCH
@@ -13,12 +13,12 @@ _EDGE_BYTES = 64  # the graph, the kernel's schedule, and what building that tak
 _WEIGHT_COPIES = 5  # with the gradient, Adam's two moments and the best epoch's
 
 
-def suits_full_graph(data: GraphData, settings: Settings, device: torch.device) -> bool:
+def suits_full_graph(data: Data, settings: Settings, device: torch.device) -> bool:
     half = free_memory(device) / 2
     return _pass_bytes(data, settings) <= (min(half, _COMFORTABLE_BYTES) if device == CPU else half)
 
 
-def check_fits(data: GraphData, settings: Settings, device: torch.device) -> None:
+def check_fits(data: Data, settings: Settings, device: torch.device) -> None:
     width = settings.channels * settings.channel_width
     weights = 4 * _WEIGHT_COPIES * data.num_features * width
     tables = 4 * 2 * len(data.ids) * width * bool(settings.fanout and device == CPU)
@@ -38,9 +38,9 @@ def check_fits(data: GraphData, settings: Settings, device: torch.device) -> Non
     )
 
 
-def _pass_bytes(data: GraphData, settings: Settings) -> float:
+def _pass_bytes(data: Data, settings: Settings) -> float:
     """Of one batch's forward and backward pass."""
-    nodes, edges = len(data.ids), data._adjacency.num_edges
+    nodes, edges = len(data.ids), data._num_edges
     sizes: list[tuple[float, float]] = [(nodes, edges)] * settings.layers
     if not settings.labels:
         sizes = [(min(nodes, 2 * LINKS_A_BATCH), 0)] * 3
@@ -58,5 +58,5 @@ def _pass_bytes(data: GraphData, settings: Settings) -> float:
     by_node = width * (3 + 2 * settings.iterations * unfused)
     floats = sum(rows * by_node + links * by_edge for rows, links in sizes)
     rows, links = sizes[-1]
-    inputs = data.num_features * (not data.features.is_sparse)
+    inputs = data.num_features * (isinstance(data, Parts) or not data.features.is_sparse)
     return 4 * (floats + rows * (2 * width + inputs)) + links * _EDGE_BYTES

@@ -16,6 +16,7 @@ from disen_dgl.routing.in_edges import runs_of
 from disen_dgl.routing.memory import large_empty, to_device
 from disen_dgl.training import devices
 from disen_dgl.training.settings import ALL_NEIGHBOURS, Settings
+from disen_dgl.training.team import ALONE, Team
 
 _SUMMING = ("disengcn", "gcn", "sgc")  # the others average, and so are not biased by a sample
 
@@ -41,9 +42,14 @@ class Store(ABC):
     num_nodes: int
     num_edges: int
     symmetric: bool  # each link is two edges
+    own_nodes: Tensor | None = None  # where tables are shared: the rows that this process fills
 
-    def __init__(self, settings: Settings, device: torch.device) -> None:
-        self.settings, self.device = settings, device
+    def __init__(self, settings: Settings, device: torch.device, team: Team) -> None:
+        self.settings, self.device, self.team = settings, device, team
+
+    def owners(self, nodes: Tensor) -> Tensor:
+        """Which process works on each of these nodes."""
+        return torch.arange(len(nodes)) % self.team.size
 
     @abstractmethod
     def in_edges(self, nodes: Tensor, fanout: int) -> tuple[Tensor, Tensor, Tensor]:
@@ -129,8 +135,10 @@ class Store(ABC):
 class LocalStore(Store):
     """It knows an edge by its place in the adjacency."""
 
-    def __init__(self, data: GraphData, settings: Settings, device: torch.device) -> None:
-        super().__init__(settings, device)
+    def __init__(
+        self, data: GraphData, settings: Settings, device: torch.device, team: Team = ALONE
+    ) -> None:
+        super().__init__(settings, device, team)
         self.num_nodes, self.num_edges = len(data.ids), data._adjacency.num_edges
         self.symmetric = not data.directed
         self._adjacency, self._data = data._adjacency, data
@@ -227,14 +235,7 @@ class LocalStore(Store):
 
     @functools.cached_property
     def _normalising_degrees(self) -> Tensor:
-        adjacency = self._adjacency
-        sent = received = adjacency.degrees
-        if self._weight is not None:
-            weight = self._weight[self.edge_ids(torch.arange(adjacency.num_edges))].double().numpy()
-            sent = received = np.diff(np.append(0, weight.cumsum())[adjacency.starts])
-        elif adjacency.edge_ids is not None:
-            sent = np.bincount(adjacency.sources, minlength=self.num_nodes)
-        return torch.from_numpy(np.column_stack([sent, received])).float() + 1
+        return self._adjacency.normalising_degrees(self._weight)
 
 
 def _sorted(values: Tensor) -> Tensor:

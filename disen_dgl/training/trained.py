@@ -17,14 +17,17 @@ from disen_dgl._dgl import Graph
 from disen_dgl.data import loading, typed_tables
 from disen_dgl.data.building import recode
 from disen_dgl.data.container import GraphData
+from disen_dgl.data.partitions import Data, Parts
 from disen_dgl.data.table import LIST_SEPARATOR, as_text, listed
 from disen_dgl.errors import InputError, check_choice
 from disen_dgl.training import devices, saving
 from disen_dgl.training.devices import DeviceName
 from disen_dgl.training.inference import infer
 from disen_dgl.training.models import Network, evaluating
+from disen_dgl.training.parts_store import store_for
 from disen_dgl.training.saving import Description
-from disen_dgl.training.store import LocalStore
+from disen_dgl.training.store import Store
+from disen_dgl.training.team import ALONE, current_team
 
 _READING = ("nodes", "features", "id", "source", "target", "weight", "header", "data_dir")
 _READING += typed_tables.ROLES
@@ -32,13 +35,15 @@ _READING += typed_tables.ROLES
 
 @dataclass(frozen=True)
 class Choice:
-    data: GraphData
+    data: Data
     rows: Tensor
 
     def frame(self, values: Any, columns: Any = None) -> pd.DataFrame:
-        frame = pd.DataFrame(values, self.data.ids[self.rows.numpy()].rename("id"), columns)
+        """On a partition, only the first process has values."""
+        rows = self.rows.numpy()[: len(values["label"] if isinstance(values, dict) else values)]
+        frame = pd.DataFrame(values, self.data.ids[rows].rename("id"), columns)
         if self.data.types:
-            frame.insert(0, "type", self.data.types.names_of(self.rows.numpy()))
+            frame.insert(0, "type", self.data.types.names_of(rows))
         frame.attrs["notes"] = self.data.notes
         return frame
 
@@ -163,8 +168,14 @@ class TrainedModel(nn.Module):
         self, graph: Any, only: Any, reading: dict[str, Any], kinds: Sequence[str] = ()
     ) -> Choice:
         """Of a typed graph, the nodes of those ``kinds``, or of all."""
-        data = self._prepare(graph, **reading)
-        nodes = np.arange(len(data.ids))
+        data = graph if isinstance(graph, Parts) else self._prepare(graph, **reading)
+        nodes = data.listing.numpy() if isinstance(data, Parts) else np.arange(len(data.ids))
+        own, schema = data._provenance.schema, self._description.schema
+        if isinstance(data, Parts) and (own.encodings, own.rules) != (
+            schema.encodings,
+            schema.rules,
+        ):
+            raise InputError("The partition's features or weights are not those of the model's.")
         if data.types and kinds:
             nodes = nodes[data.types.names_of(nodes).isin(kinds)]
             if not len(nodes):
@@ -192,19 +203,22 @@ class TrainedModel(nn.Module):
 
     @contextmanager
     def _running(
-        self, data: GraphData, device: DeviceName, run: int = 0
-    ) -> Iterator[tuple[Network, LocalStore]]:
+        self, data: Data, device: DeviceName, run: int = 0
+    ) -> Iterator[tuple[Network, Store]]:
         device, network = self._device(device), (self.network, *self._others)[run]
         with devices.explaining_full_card("Pass --device cpu."):
             if next(network.parameters()).device != device:
                 network = copy.deepcopy(network).to(device)
             with evaluating(network):
-                yield network, LocalStore(data, self.settings, device)
+                team = current_team() if isinstance(data, Parts) else ALONE
+                yield network, store_for(data, self.settings, device, team)
 
     def _run(self, choice: Choice, device: DeviceName, embedding: bool = False) -> Tensor:
         data = choice.data
         with self._running(data, device) as (network, store):
-            output = infer(store, network._steps(embedding), choice.rows)
+            mine = store.owners(choice.rows) == store.team.rank
+            output = infer(store, network._steps(embedding), choice.rows[mine])
+        output = store.team.gathered(output, mine)
         if not output.isfinite().all():
             raise InputError(
                 f"The model's output on {data.name} is not finite: check the features."

@@ -90,6 +90,7 @@ def test_command_is_stopped_and_resumed(disen, sample, tmp_path, stop):
         stderr=subprocess.PIPE,
         text=True,
         start_new_session=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a shell may ignore it
     )
     workers = []
     while not (workers and (tmp_path / "model.checkpoint").exists()):

@@ -96,7 +96,7 @@ def test_trains_on_the_int32_cache(stand_in, way):
 
 def test_sampled_accuracy_is_near_the_full_graphs(people):
     full, sampled = (fit(people, skip=True, epochs=40, fanout=each) for each in ("full", (4, 4)))
-    assert sampled.test > max(full.test - 0.06, 2 * full.baseline)
+    assert sampled.test > max(full.test - 0.06, full.baseline + 0.25)
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,67 @@
+"""Commands in several processes: under torchrun, or on the hosts of a partitioned graph."""
+
+import contextlib
+import os
+import sys
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from disen_dgl.cli import options
+from disen_dgl.errors import InputError
+
+if TYPE_CHECKING:
+    from disen_dgl.training.team import Team
+
+Hosts = Annotated[
+    str | None,
+    typer.Option(metavar="A,B", help="A partition's hosts, by part. Default: 127.0.0.1."),
+]
+Trainers = Annotated[int, typer.Option(help="For a partition: processes on each host.")]
+Port = Annotated[int, typer.Option(help="For a partition: it uses this port and the next.")]
+Timeout = Annotated[float, typer.Option(help="Seconds to wait for another process or host.")]
+PORT, TIMEOUT = 30050, 600.0
+
+
+def hand_over_partition(
+    graph: str, reading: dict[str, Any], hosts: str | None, trainers: int, port: int, timeout: float
+) -> None:
+    """On a partition, this process only runs the command again, in each of its trainers."""
+    from disen_dgl.data.partitions import is_partition, open_parts
+    from disen_dgl.training.hosts import Cluster, is_trainer, supervise
+
+    if not is_partition(graph):
+        if hosts:
+            raise InputError(f"--hosts needs what disen partition wrote, and {graph} is not that.")
+        return
+    if is_trainer():
+        return
+    if reading.keys() - {"data_dir"}:
+        raise InputError("A partition is already read: give its files' flags to disen partition.")
+    if _under_torchrun():
+        raise InputError("A partition needs no torchrun: run disen itself, once on each host.")
+    cluster = Cluster((hosts or "127.0.0.1").replace(",", " ").split(), trainers, port, timeout)
+    supervise(open_parts(graph), cluster, [sys.executable, "-m", "disen_dgl", *sys.argv[1:]])
+    raise typer.Exit
+
+
+@contextlib.contextmanager
+def in_team(device: str | None, timeout: float | None) -> Iterator[tuple["Team", Any]]:
+    """This process's team and device. With a ``timeout``, torchrun's processes form one."""
+    from disen_dgl.training import hosts
+    from disen_dgl.training.devices import choose_device
+    from disen_dgl.training.team import ALONE, joining, own_device
+
+    if not hosts.is_trainer() and not (timeout and _under_torchrun()):
+        choose_device(device)
+        yield ALONE, device
+        return
+    options.Voice.quiet = os.environ["RANK"] != "0"
+    own = choose_device(own_device(device))
+    with hosts.as_trainer(own) if hosts.is_trainer() else joining(own, timeout or 0) as team:
+        yield team, own
+
+
+def _under_torchrun() -> bool:
+    return os.environ.get("WORLD_SIZE", "1") != "1" and {"RANK", "MASTER_ADDR"} <= set(os.environ)

@@ -1,0 +1,219 @@
+"""A graph in parts, one for each host. docs/distributed.md describes the folder's format."""
+
+import contextlib
+import io
+import json
+import logging
+import os
+import uuid
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+import psutil
+import pyarrow as pa
+import pyarrow.feather
+import torch
+from torch import Tensor
+
+from disen_dgl._dgl import Graph, dgl
+from disen_dgl.data.container import GraphData, Provenance
+from disen_dgl.data.files import parsing
+from disen_dgl.data.raw import RawGraph
+from disen_dgl.data.schema import schema_from_json, schema_to_json
+from disen_dgl.data.writing import check_new_folder, new_folder
+from disen_dgl.errors import InputError, check_counts
+
+FORMAT = 1
+ABOUT = "partition.json"
+# DistDGL names its shared memory after the graph and its fields. This start tells ours.
+NAME = "disen_dgl"
+FEATURES, IN_DEGREES, DEGREES, WEIGHTS = (
+    f"{NAME}_{field}" for field in ("features", "in_degrees", "degrees", "weights")
+)
+_ARRAYS = ("labels", "train_nodes", "valid_nodes", "test_nodes", "listing")
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Partition:
+    """
+    Attributes:
+        method: ``metis`` or ``random``.
+        cut: The share of the edges that join two parts.
+        nodes, train_nodes: By part.
+    """
+
+    method: str
+    cut: float
+    nodes: tuple[int, ...]
+    train_nodes: tuple[int, ...]
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Parts:
+    """What every host knows of a partitioned graph, under ``GraphData``'s names.
+
+    The arrays are memory-mapped. Nodes are numbered part by part.
+
+    Attributes:
+        listing: The nodes in the order that they had before.
+        identity: The same in all copies of one partition.
+    """
+
+    folder: Path
+    partition: Partition
+    identity: str
+    name: str
+    ids: pd.Index
+    labels: Tensor
+    class_names: tuple[str, ...]
+    train_nodes: Tensor
+    valid_nodes: Tensor
+    test_nodes: Tensor
+    listing: Tensor
+    multilabel: bool
+    num_features: int
+    adjacency_features: bool
+    _counts_features: bool
+    _num_edges: int
+    _provenance: Provenance
+    notes: tuple[str, ...] = ()
+    types: None = None
+
+
+Data: TypeAlias = GraphData | Parts
+_COPIED = (
+    "name",
+    "multilabel",
+    "num_features",
+    "adjacency_features",
+    "_counts_features",
+    "_num_edges",
+)
+
+
+def partition(data: GraphData, parts: int, out: str | os.PathLike[str]) -> Partition:
+    """Split a graph for DistDGL, into a new folder. It keeps the ids, and balances training nodes.
+
+    It needs the whole graph in memory, with dense features.
+    """
+    if not isinstance(data, GraphData) or data.types:
+        raise InputError("Only a graph without types, as load returns it, can be partitioned.")
+    check_counts(parts=parts)
+    if 2 * parts > len(data.ids):
+        raise InputError(f"{data.name} has too few nodes for {parts:,} parts.")
+    dense_bytes = 4 * len(data.ids) * data.num_features
+    if data.features.is_sparse and 2 * dense_bytes > psutil.virtual_memory().available:
+        raise InputError(
+            f"DistDGL holds features dense, and those of {data.name} would take "
+            f"{dense_bytes / 1e9:,.0f} GB. Give it fewer, or train with torchrun."
+        )
+    path = Path(out).expanduser()
+    check_new_folder(path)
+    with new_folder(path) as draft:
+        method, old_numbers, stops = _split(data, parts, draft)
+        numbers = old_numbers.argsort()
+        hosts = np.searchsorted(stops, numbers.numpy(), "right")
+        sources, targets = (hosts[ends] for ends in data._adjacency.ends())
+        found = Partition(
+            method=method,
+            cut=float(np.mean(sources != targets)) if len(sources) else 0.0,
+            nodes=tuple(np.bincount(hosts, minlength=parts).tolist()),
+            train_nodes=tuple(
+                np.bincount(hosts[data.train_nodes.numpy()], minlength=parts).tolist()
+            ),
+        )
+        if not all(found.nodes):
+            raise InputError(f"One of the {parts} parts of {data.name} is empty. Ask for fewer.")
+        splits = (numbers[part] for part in (data.train_nodes, data.valid_nodes, data.test_nodes))
+        for name, values in zip(_ARRAYS, (data.labels[old_numbers], *splits, numbers), strict=True):
+            np.save(draft / name, values.numpy())
+        ids = pa.table({"id": pa.array(data.ids[old_numbers.numpy()])})
+        pyarrow.feather.write_feather(ids, draft / "ids.arrow", compression="uncompressed")
+        about = {
+            "format": FORMAT,
+            "identity": uuid.uuid4().hex,
+            "partition": vars(found),
+            "benchmark": data._provenance.benchmark,
+            "classes": data.class_names,
+            "graph": {name.lstrip("_"): getattr(data, name) for name in _COPIED},
+            **schema_to_json(data._provenance.schema),
+        }
+        (draft / ABOUT).write_text(json.dumps(about, indent=1))
+    return found
+
+
+def is_partition(graph: Any) -> bool:
+    return isinstance(graph, str | os.PathLike) and (Path(graph).expanduser() / ABOUT).is_file()
+
+
+def open_parts(path: str | os.PathLike[str]) -> Parts:
+    folder = Path(path).expanduser().resolve()
+    with parsing(folder):
+        about = json.loads((folder / ABOUT).read_text(encoding="utf-8-sig"))
+        if about["format"] != FORMAT:
+            raise InputError(
+                f"{folder} has partition format {about['format']!r}, and this release reads "
+                f"format {FORMAT}. Upgrade disen_dgl."
+            )
+        fields: dict[str, Any] = {
+            **{n: torch.from_numpy(np.load(folder / f"{n}.npy", "c")) for n in _ARRAYS},
+            **{name: about["graph"][name.lstrip("_")] for name in _COPIED},
+        }
+        ids = pyarrow.feather.read_table(folder / "ids.arrow", memory_map=True)["id"]
+        stored = about["partition"]
+        return Parts(
+            folder=folder,
+            partition=Partition(
+                stored["method"],
+                stored["cut"],
+                tuple(stored["nodes"]),
+                tuple(stored["train_nodes"]),
+            ),
+            identity=about["identity"],
+            ids=pd.Index(pd.arrays.ArrowStringArray(ids)),
+            class_names=tuple(about["classes"]),
+            _provenance=Provenance(schema_from_json(about), _no_files, None, about["benchmark"]),
+            **fields,
+        )
+
+
+def _no_files() -> RawGraph:
+    raise InputError("A partition does not keep the files that it was read from.")
+
+
+def _split(data: GraphData, parts: int, folder: Path) -> tuple[str, Tensor, list[int]]:
+    """The method, each new number's old one, and where each part's numbers end."""
+    training = torch.zeros(len(data.ids), dtype=torch.int64).index_fill_(0, data.train_nodes, 1)
+    balanced = training if 0 < len(data.train_nodes) < len(training) else None
+
+    def attempt(method: str) -> tuple[str, Tensor, list[int]]:
+        dgl.seed(0)
+        with contextlib.redirect_stdout(io.StringIO()):
+            old_numbers, _ = dgl.distributed.partition_graph(
+                _with_fields(data), NAME, parts, str(folder), part_method=method,
+                balance_ntypes=balanced, return_mapping=True,
+            )  # fmt: skip
+        (ranges,) = json.loads((folder / f"{NAME}.json").read_text())["node_map"].values()
+        return method, old_numbers, [stop for _, stop in ranges]
+
+    try:
+        return attempt("metis")
+    except dgl.DGLError:
+        _log.info("METIS does not work in this build of DGL, so the parts are random.")
+        return attempt("random")
+
+
+def _with_fields(data: GraphData) -> Graph:
+    adjacency = data._adjacency
+    graph = dgl.graph(tuple(torch.from_numpy(adjacency.ends())), num_nodes=adjacency.num_nodes)
+    graph.ndata[FEATURES] = data.features.to_dense()
+    graph.ndata[IN_DEGREES] = torch.from_numpy(adjacency.degrees).long()
+    both = [adjacency.normalising_degrees(weights) for weights in (None, data.edge_weight)]
+    graph.ndata[DEGREES] = torch.stack(both, 1)
+    if data.edge_weight is not None:
+        graph.edata[WEIGHTS] = data.edge_weight
+    return graph

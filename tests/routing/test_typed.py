@@ -1,0 +1,108 @@
+"""Routing on a heterograph is routing on its flattened graph."""
+
+import pytest
+import torch
+from literal import assert_near, assert_same_function, literal_route, unit_channels
+
+from disen_dgl import DisenConv, HeteroDisenConv, InputError, route
+from disen_dgl._dgl import dgl
+
+SIZES = {"author": 5, "paper": 7, "venue": 2}
+
+
+def heterograph(*relations):
+    counts = {"writes": 12, "cites": 9, "reviews": 6, "hosts": 0}
+    edges = {r: tuple(torch.randint(SIZES[t], (counts[r[1]],)) for t in r[::2]) for r in relations}
+    return dgl.heterograph(edges, {name: SIZES[name] for r in relations for name in r[::2]})
+
+
+WRITES, CITES = ("author", "writes", "paper"), ("paper", "cites", "paper")
+REVIEWS, HOSTS = ("author", "reviews", "paper"), ("venue", "hosts", "author")
+
+
+def by_type(graph, z):
+    return dict(zip(graph.ntypes, z.split([SIZES[name] for name in graph.ntypes]), strict=True))
+
+
+@pytest.mark.parametrize("relations", [(WRITES, CITES, REVIEWS, HOSTS), (WRITES,), (CITES,)])
+@pytest.mark.parametrize("idtype", [torch.int32, torch.int64])
+def test_equals_the_flattened_graph(backend, relations, idtype):
+    graph = heterograph(*relations).astype(idtype)
+    counts = list(map(graph.num_edges, graph.canonical_etypes))
+
+    def typed(z, weight):
+        weights = dict(zip(graph.canonical_etypes, weight.split(counts), strict=True))
+        return torch.cat(list(route(graph, by_type(graph, z), 3, 0.5, weights, backend).values()))
+
+    assert_same_function(
+        typed,
+        lambda z, w: literal_route(dgl.to_homogeneous(graph), z, z, 3, 0.5, w),
+        unit_channels(graph.num_nodes(), 4, 8),
+        torch.rand(graph.num_edges()),
+    )
+
+
+@pytest.mark.parametrize("paired", [False, True])
+def test_typed_block_equals_the_full_graph(backend, paired):
+    graph, seeds = heterograph(WRITES, CITES, HOSTS), {"paper": torch.tensor([4, 1])}
+    block = dgl.to_block(dgl.in_subgraph(graph, seeds), seeds)
+    weights = {"cites": torch.full((block.num_edges("cites"),), 3.0)}
+
+    def on_block(z):
+        sides = [{n: own[ids[n].long()] for n, own in by_type(graph, z).items()} for ids in
+                 (block.srcdata[dgl.NID], block.dstdata[dgl.NID])]  # fmt: skip
+        return route(block, tuple(sides) if paired else sides[0], 2, 1, weights, backend)["paper"]
+
+    def on_graph(z):
+        whole = {"cites": torch.full((9,), 3.0)}
+        return route(graph, by_type(graph, z), 2, 1, whole, "dgl")["paper"][seeds["paper"]]
+
+    assert_same_function(on_block, on_graph, unit_channels(14, 4, 8))
+
+
+def test_layer_is_disenconv_on_the_flattened_graph_with_columns_by_type(backend):
+    graph, widths = heterograph(WRITES, CITES, HOSTS), {"author": 3, "paper": 2, "venue": 4}
+    typed = HeteroDisenConv(widths, 32, 4, graph.canonical_etypes, 2, bias=False, backend=backend)
+    flat = DisenConv(9, 32, 4, 2, bias=False, num_relations=3, backend="dgl")
+    flat._warns_of_self_loops = False
+    flat.fc.weight.data = torch.cat([each.weight.data for each in typed.fc])
+    flat.relation_weights.logs.data = typed.relation_weights.logs.data.normal_(0, 0.2)
+    feat = {name: torch.randn(SIZES[name], width) for name, width in widths.items()}
+    inputs = (dgl.to_homogeneous(graph), torch.block_diag(*feat.values()))
+    outputs = torch.cat(list(typed(graph, feat).values())), flat(*inputs)
+    assert_near(*outputs)
+    logs = [each.relation_weights.logs for each in (typed, flat)]
+    assert_near(*(torch.autograd.grad(y.sum(), w)[0] for y, w in zip(outputs, logs, strict=True)))
+    p = torch.cat(list(typed.edge_probabilities(graph, feat).values()))
+    assert_near(p, flat.edge_probabilities(*inputs))
+
+
+def test_two_layers_give_every_type_an_output_with_embeddings_for_one():
+    graph = heterograph(WRITES, HOSTS)
+    first = HeteroDisenConv({"paper": 3, "venue": 1}, 16, 2, graph.etypes, num_nodes={"author": 5})
+    second = HeteroDisenConv(dict.fromkeys(SIZES, 16), 16, 2, relu=False)
+    feat = {"paper": torch.randn(7, 3), "venue": torch.randn(2, 1)}
+    hidden = first(graph, feat)
+    lengths = {n: y.view(-1, 2, 8).norm(dim=-1) for n, y in second(graph, hidden).items()}
+    assert_near(torch.cat([lengths[name] for name in SIZES]), torch.ones(14, 2))
+    seeds = {"paper": torch.tensor([6, 2])}
+    block = dgl.to_block(dgl.in_subgraph(graph, seeds), seeds)
+    rows = {name: each[block.srcnodes[name].data[dgl.NID]] for name, each in feat.items()}
+    assert_near(first(block, rows)["paper"], hidden["paper"][seeds["paper"]])
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"z": {"author": torch.ones(5, 2, 4)}}, "lacks the node type 'paper'"),
+        ({"z": {"autor": torch.ones(5, 2, 4)}}, "no node type 'autor'"),
+        ({"z": {"paper": torch.ones(6, 2, 4)}}, "7 source nodes of type 'paper'"),
+        ({"z": torch.ones(12, 2, 4)}, "dict by type"),
+        ({"edge_weight": {"reads": torch.ones(9)}}, "'reads'"),
+        ({"edge_weight": torch.ones(21)}, "dict by relation"),
+    ],
+)
+def test_bad_input_is_named(change, message):
+    graph = heterograph(WRITES, CITES)
+    with pytest.raises(InputError, match=message):
+        route(**{"graph": graph, "z": by_type(graph, torch.ones(12, 2, 4)), **change})

@@ -1,0 +1,51 @@
+"""Run by torchrun, for test_processes.py. Each process saves what it found."""
+
+import os
+from dataclasses import replace
+
+import torch
+import torch.distributed as dist
+
+from disen_dgl import fit, load
+from disen_dgl.training.classification import Classification
+from disen_dgl.training.devices import CPU
+from disen_dgl.training.models import build_model
+from disen_dgl.training.sampling import Sampled
+from disen_dgl.training.settings import Settings
+from disen_dgl.training.store import LocalStore
+from disen_dgl.training.team import ALONE, current_team
+
+
+def gradients(data, team):
+    """For each step of an epoch; then the validation, and the nodes that this process took."""
+    torch.manual_seed(0)
+    settings = Settings(fanout=(-1, -1), batch_size=4 // team.size, dropout=0)
+    store = LocalStore(data, settings, CPU, team)
+    task = Classification(
+        data, settings, Sampled(store, data.train_nodes, data.labels[data.train_nodes])
+    )
+    network, found = build_model(settings, data.num_features, 2), []
+    objective = team.objective(network, task.loss, all_weights_used=True)
+    for batch in task.batches(0, 1):
+        loss = objective(batch)
+        loss.backward()
+        found.append(
+            torch.cat([loss.detach().view(1), *(p.grad.ravel() for p in network.parameters())])
+        )
+        network.zero_grad()
+    with torch.no_grad():
+        return torch.stack(found), torch.tensor(task.validate(network.eval()))
+
+
+dist.init_process_group("gloo")
+karate = load("karate")
+five = replace(karate, train_nodes=karate.train_nodes[[0, 1, 2, -2, -1]])
+results = {"together": gradients(five, current_team()), "alone": gradients(five, ALONE)}
+for name, settings in {
+    "labels": {"batch_size": 2, "skip": True},
+    "links": {"labels": False, "guide": 0, "restarts": 1},
+}.items():
+    model = fit(five, distributed=True, epochs=3, **settings).model
+    results[name] = torch.cat([each.detach().ravel() for each in model.parameters()])
+torch.save(results, f"rank{os.environ['RANK']}.pt")
+dist.destroy_process_group()
