@@ -7,10 +7,13 @@ BIN := .venv/bin
 .PHONY: demo test lint install
 
 demo: install
-	$(BIN)/disen train karate
+	mkdir -p build/demo
+	$(BIN)/disen train factors-4 --out build/demo/model --overwrite
+	$(BIN)/disen explain build/demo/model factors-4 -o build/demo/reasons.csv \
+		--report build/demo/factors.html --overwrite
 
 test: install
-	$(BIN)/pytest $(PYTEST_FLAGS)
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 $(PYTEST_FLAGS)
 
 lint: install
 	$(BIN)/ruff check

@@ -3,6 +3,7 @@
 import argparse
 import contextlib
 import multiprocessing
+import os
 import platform
 import re
 import statistics
@@ -50,6 +51,11 @@ def side_by_side(tasks: Mapping[str, Callable[[], object]], rounds: int) -> dict
 def in_new_process(function: Callable[..., _Value], *arguments: Any) -> _Value:
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(function, *arguments).result()
+
+
+def use_cache(folder: Path) -> None:
+    """A new one, so that the first reading of a large graph converts it."""
+    os.environ["XDG_CACHE_HOME"] = str(folder)
 
 
 def run_disen(*arguments: object) -> tuple[str, float, float]:

@@ -8,12 +8,10 @@ every node, at a tenth of the size and at full size, with the command.
 
 import itertools
 import json
-import os
 import statistics
 import tempfile
 import time
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +27,7 @@ from disen_dgl.training.models import build_model
 from disen_dgl.training.recipes import resolve
 from disen_dgl.training.sampling import Sampled
 from disen_dgl.training.store import LocalStore
+from disen_dgl.training.team import ALONE, Team
 
 WAYS = {
     "DisenGCN": {},
@@ -45,17 +44,17 @@ def stand_in(folder: str, scale: float) -> Path:
     return path
 
 
-def feed_of(data: Any, **overrides: Any) -> Sampled:
-    store = LocalStore(data, resolve(data, None, overrides)[1][0], CPU)
+def feed_of(data: Any, team: Team = ALONE, **overrides: Any) -> Sampled:
+    store = LocalStore(data, resolve(data, None, overrides)[1][0], CPU, team)
     return Sampled(store, data.train_nodes, data.labels[data.train_nodes])
 
 
-def stepper(data: Any, **overrides: Any) -> Callable[[], float]:
+def stepper(data: Any, team: Team = ALONE, **overrides: Any) -> Callable[[], float]:
     """Each call samples and gathers the next batch, and takes the loop's step on it."""
-    feed = feed_of(data, **overrides)
+    feed = feed_of(data, team, **overrides)
     settings, batches = feed.store.settings, feed.batches(seed=0, epoch=1)
     network = build_model(settings, data.num_features, data.num_classes)
-    objective = partial(Classification(data, settings, feed).loss, network)
+    objective = team.objective(network, Classification(data, settings, feed).loss, True)
     optimizer = torch.optim.Adam(network.parameters(), settings.learning_rate)
     return lambda: loop.step(objective, optimizer, next(batches))
 
@@ -77,7 +76,7 @@ def loading(graph: Path) -> tuple[float, float]:
 
 
 def measured(graph: Path, scratch: Path) -> dict[str, float]:
-    os.environ["XDG_CACHE_HOME"] = str(scratch)  # so that the first load converts
+    common.use_cache(scratch)
     converting, converting_peak = common.in_new_process(loading, graph)
     opening, data = common.in_new_process(loading, graph)[0], load(graph)
     batches = itertools.islice(feed_of(data).batches(0, 1), 3)

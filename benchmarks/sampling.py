@@ -1,6 +1,6 @@
 """Sampled against full-graph accuracy, with and without the correction for the sample's size.
 
-python benchmarks/sampling.py [--runs 3]
+python benchmarks/sampling.py [--runs 1]
 """
 
 import common
@@ -8,24 +8,23 @@ import own_files
 
 from disen_dgl import fit, load
 
+WAYS = {
+    "Full graph": {},
+    "`--fanout 15,10,5`": {"fanout": (15, 10, 5)},
+    "Uncorrected": {"fanout": (15, 10, 5), "sample_correction": False},
+}
+_MORE_FOR_PUBMED = 3  # its runs are quick, and differ more
+
 
 def accuracy(runs: int) -> None:
-    """The recipe's own depth counts for the first column; the others have three layers."""
-    ways = {
-        "Full graph": {},
-        "15,10,5": {"fanout": (15, 10, 5)},
-        "15,10,5, uncorrected": {"fanout": (15, 10, 5), "sample_correction": False},
-    }
-    common.print_header("Graph", *ways)
+    """Mean test accuracy. The full graph has its recipe's depth, and a sample three layers."""
+    common.print_header("Graph", "Runs", *WAYS)
     for name in ("Pubmed", "Amazon Photo", "Facebook pages"):
         data = load("pubmed") if name == "Pubmed" else own_files.load_graph(name)
-        cells = []
-        for settings in ways.values():
-            result = fit(data, runs=runs, skip=False, **settings)
-            scores = common.percent([run.test for run in result.runs])
-            cells.append(f"{scores} (validation {100 * result.valid:.1f})")
-        common.print_row(name, *cells)
+        count = runs * (_MORE_FOR_PUBMED if name == "Pubmed" else 1)
+        results = (fit(data, runs=count, skip=False, **settings) for settings in WAYS.values())
+        common.print_row(name, count, *(f"{100 * result.test:.1f}" for result in results))
 
 
 if __name__ == "__main__":
-    common.run_parts(__doc__, (accuracy,), runs=3)
+    common.run_parts(__doc__, (accuracy,), runs=1)

@@ -1,4 +1,7 @@
+import json
 import re
+import runpy
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -39,3 +42,19 @@ def test_train_products(python, tmp_path):
     printed = python(script, "--stand-in", 0.001, "--epochs", 3, TMPDIR=tmp_path).stdout
     assert figure(printed, "stand-in: test accuracy") > 2 / 47
     assert "[2449 rows x 2 columns]" in printed
+
+
+def test_train_heterograph(capsys):
+    runpy.run_path(str(ROOT / "examples/train_heterograph.py"))
+    printed = capsys.readouterr().out
+    assert figure(printed, "test accuracy") > 0.9
+    assert "venue (12, 32)" in printed
+
+
+def test_notebook(monkeypatch, tmp_path, capsys):
+    monkeypatch.chdir(ROOT / "examples")
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    cells = json.loads(Path("explain.ipynb").read_text())["cells"]
+    exec("\n".join("".join(cell["source"]) for cell in cells if cell["cell_type"] == "code"), {})
+    assert figure(capsys.readouterr().out, "test accuracy") > 0.65
+    assert "Factors of edges.csv" in next(tmp_path.glob("*.html")).read_text(encoding="utf-8")

@@ -32,16 +32,9 @@ def explain(
     trained = load_model(model)
     trained._device(device)
     # The page describes each factor by its labels too.
-    source = trained._with_known_labels(graph, **reading) if report else graph
-    found = factors.explain(
-        trained, source, layer=layer, device=device, **({} if report else reading)
-    )
-    options.say(
-        [
-            *(source if report else found.data).notes,
-            *(f"Warning: {each}" for each in found.warnings),
-        ]
-    )
+    data = (trained._with_known_labels if report else trained._prepare)(graph, **reading)
+    found = factors.explain(trained, data, layer=layer, device=device)
+    options.say([*data.notes, *(f"Warning: {each}" for each in found.warnings)])
     to_standard_output = not (output or report or as_json)
     if output or to_standard_output:
         tables = (table.set_index("source") for table in found._tables())

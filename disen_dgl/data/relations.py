@@ -82,7 +82,7 @@ def clean_relations(
     sizes = [len(part.keys) for part in parts]
     ends = np.stack(np.divmod(np.concatenate([nothing.keys, *(p.keys for p in parts)]), count))
     codes = np.repeat([relations.index(rule.relation) for rule in rules], sizes).astype(np.int64)
-    weights = None if raw.weights is None else np.concatenate([[], *(p.weights for p in parts)])  # type: ignore[arg-type]
+    weights = None if raw.weights is None else np.concatenate([[], *(p.weights for p in parts)])
     scaled = np.concatenate([[], *map(_scaled, rules, parts)])
     if not directed:
         back = np.repeat([relations.index(rule.reverse or rule.relation) for rule in rules], sizes)
@@ -91,8 +91,9 @@ def clean_relations(
     # A node's one subject must not drown among its hundred terms.
     groups = pd.factorize(ends[1] * len(relations) + codes)[0]
     order = np.lexsort((codes, ends[1]))  # so that a sampler finds each relation's edges together
+    adjacency = adjacency_from_ends(ends[0], ends[1], count, order)
     return TypedEdges(
-        Edges(adjacency_from_ends(*ends, count, order), weights, self_loops, duplicates, (*notes,)),
+        Edges(adjacency, weights, self_loops, duplicates, (*notes,)),
         Types(nodes, relations, torch.from_numpy(codes)),
         tuple(rules),
         (scaled / np.bincount(groups)[groups]).astype(np.float32),
@@ -169,7 +170,7 @@ def _compare(
 def _listed_pairs(rule: RelationRule, found: Mapping[Relation, _Pairs], nothing: _Pairs) -> _Pairs:
     """Each link once: a relation that is its own reverse keeps one direction."""
     pairs = found.get(rule.relation, nothing)
-    if rule.reverse in found:
+    if rule.reverse and rule.reverse in found:
         pairs = pairs.joined(found[rule.reverse].reversed())
     if rule.reverse == rule.relation:
         return pairs.where(pairs.keys // pairs.nodes < pairs.keys % pairs.nodes)

@@ -75,7 +75,7 @@ def plain_schema(
 
 
 def relations_of(rules: Sequence[RelationRule]) -> tuple[Relation, ...]:
-    return tuple(dict.fromkeys(each for rule in rules for each in rule[:2] if each))  # type: ignore[misc]
+    return tuple(dict.fromkeys(each for rule in rules for each in rule[:2] if each))
 
 
 def schema_to_json(schema: Schema) -> dict[str, Any]:

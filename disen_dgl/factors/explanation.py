@@ -54,7 +54,7 @@ class Explanation:
     def shares(self) -> NDArray[np.float64]:
         """Of the edges, by factor."""
         edges, channels = self.probabilities.shape
-        return np.bincount(self.factors, minlength=channels) / edges
+        return np.asarray(np.bincount(self.factors, minlength=channels) / edges)
 
     @property
     def warnings(self) -> tuple[str, ...]:

@@ -174,7 +174,8 @@ class DisenGCN(nn.Module):
             for step, weight in zip(read, self.classifier.weight.split(widths), strict=True):
                 bias = self.classifier.bias if step == read[-1] else None
                 outputs[step] = partial(_logits_part, weight, bias, step == 0)
-        applied = zip([route, *others], outputs[1:], strict=True)
+        hops_in_order: list[Any] = [route, *others]
+        applied = zip(hops_in_order, outputs[1:], strict=True)
         return [row_by_row(project, outputs[0]), *(Step(each, True, out) for each, out in applied)]
 
     def _classifier_inputs(self, graph: object, feat: Tensor, edge_weight: object) -> list[Tensor]:

@@ -63,7 +63,7 @@ class HeteroDisenConv(nn.Module):
 
     def reset_parameters(self) -> None:
         for part in (*self.fc, *filter(None, [self.relation_weights])):
-            part.reset_parameters()  # type: ignore[operator]
+            part.reset_parameters()
         for table in self.embeddings:
             nn.init.normal_(table)
 

@@ -45,7 +45,7 @@ def link_likelihoods(projected: Tensor, pairs: Tensor, strangers: Tensor, tau: f
     """
     z = unit(projected.relu())
     first, second = (z.index_select(0, ends) for ends in pairs)
-    linked = (torch.linalg.vecdot(first, second) / tau).logsumexp(1)
+    linked: Tensor = (torch.linalg.vecdot(first, second) / tau).logsumexp(1)
     scores = z.transpose(0, 1) @ (z[strangers] / tau).permute(1, 2, 0)
     # Scores lie between 0 and 1 / tau, so the slower logsumexp is seldom needed.
     usual = (

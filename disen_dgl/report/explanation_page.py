@@ -48,9 +48,9 @@ def explanation_page(explanation: Explanation) -> str:
         "percents": np.rint(100 * p.max(axis=1)).astype(int).tolist(),
         "colours": colours,
     }
-    embedding = model._run(Choice(data, torch.from_numpy(nodes)), None, embedding=True)
-    embedding = embedding[:, :_CORRELATED_COLUMNS]
-    embedding = embedding[:, :, : _CORRELATED_COLUMNS // embedding.shape[1]].numpy()
+    channels = model._run(Choice(data, torch.from_numpy(nodes)), None, embedding=True)
+    channels = channels[:, :_CORRELATED_COLUMNS]
+    embedding = channels[:, :, : _CORRELATED_COLUMNS // channels.shape[1]].numpy()
     spectra = _spectra(ends, {k: p[:, k] * p.shape[1] for k in largest.tolist()})
     return render(
         "explanation.html",

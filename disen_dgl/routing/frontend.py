@@ -29,7 +29,7 @@ _LARGEST_GPU_ROW = 2**16  # a program holds at least one row in its registers
 def route(graph: Graph, z: NodeInput, *args: Any, **kwargs: Any) -> Tensor: ...
 @overload
 def route(graph: Graph, z: TypedInput, *args: Any, **kwargs: Any) -> dict[str, Tensor]: ...
-def route(  # type: ignore[misc]
+def route(
     graph: Graph,
     z: NodeInput | TypedInput,
     iterations: int = 7,

@@ -43,8 +43,8 @@ class _FusedRouting(torch.autograd.Function):
         weight: Tensor | None,
     ) -> Tensor:
         ctx.kernel, graph, spec, for_training = job
-        c: Tensor
-        c, ctx.job, saved = ctx.kernel.forward(graph, z_src, z_dst, weight, spec, for_training)
+        found, ctx.job, saved = ctx.kernel.forward(graph, z_src, z_dst, weight, spec, for_training)
+        c: Tensor = found
         ctx.save_for_backward(*saved)
         return c
 

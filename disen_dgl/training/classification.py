@@ -48,8 +48,9 @@ class Classification:
         numbers = itertools.count()
 
         def with_links(batch: Batch) -> Batch:
-            links = self._links and self._links.draw([seed, epoch, next(numbers)], count)
-            return replace(batch, links=links)
+            if self._links is None:
+                return batch
+            return replace(batch, links=self._links.draw([seed, epoch, next(numbers)], count))
 
         return map(with_links, self._feed.batches(seed, epoch))
 

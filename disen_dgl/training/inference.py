@@ -113,4 +113,4 @@ def _width(store: Store, table: Any) -> int:
 def _chunks(nodes: Tensor, costs: Tensor, width: int) -> Sequence[Tensor]:
     """A node that costs more than a chunk may ends one, whole."""
     groups = (costs.cumsum(0) - costs) // max(_CHUNK_FLOATS // width, 1)
-    return nodes.split(groups.unique_consecutive(return_counts=True)[1].tolist() or [0])
+    return torch.split(nodes, groups.unique_consecutive(return_counts=True)[1].tolist() or [0])

@@ -83,7 +83,7 @@ class Job:
     def best_so_far(self) -> TrainedModel | None:
         validated = [each for each in self._attempts if each.progress.best_weights]
         best = max(validated, key=lambda each: each.merit, default=None)
-        return best and self._model([best], self._task(best.settings), {})
+        return self._model([best], self._task(best.settings), {}) if best else None
 
     def _train(self, settings: Settings, seed: int, restart: int) -> _Attempt:
         kept = self.checkpoint.runs if self.checkpoint else []

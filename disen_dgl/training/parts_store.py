@@ -33,7 +33,7 @@ class PartsStore(Store):
         self._stops = torch.tensor(parts.partition.nodes).cumsum(0)
         self._trainers, self._turns = team.size // len(self._stops), itertools.cycle((0, 1))
         host = team.rank // self._trainers
-        local = torch.arange(self._stops[host] - parts.partition.nodes[host], self._stops[host])
+        local = torch.arange(parts.partition.nodes[host]) + sum(parts.partition.nodes[:host])
         self.own_nodes = local[self.owners(local) == team.rank]
 
     def owners(self, nodes: Tensor) -> Tensor:

@@ -64,11 +64,19 @@ def propagate(
     beliefs /= beliefs.sum(axis=2, keepdims=True)
     ends = (graph.degrees / graph.num_edges).astype(np.float32)
     shares = np.tensordot(ends, beliefs, 1).astype(np.float64)
-    sizes = (graph.degrees.max() * len(counts), shares.size, shares.size, LANES)
     state = _State(
-        *(width, graph.starts.astype(np.int64), graph.sources.argsort(kind="stable"), counts),
-        *map(np.ravel, (known, beliefs, beliefs[graph.sources], shares)),
-        *(np.empty(size, np.float32) for size in sizes),
+        width=width,
+        starts=graph.starts.astype(np.int64),
+        reverse=graph.sources.argsort(kind="stable"),
+        counts=counts,
+        known=known.ravel(),
+        beliefs=beliefs.ravel(),
+        messages=beliefs[graph.sources].ravel(),
+        shares=shares.ravel(),
+        gains=np.empty(int(graph.degrees.max()) * len(counts), np.float32),
+        logs=np.empty(shares.size, np.float32),
+        products=np.empty(shares.size, np.float32),
+        lanes=np.empty(LANES, np.float32),
     )
     for _ in range(_SWEEPS):
         change, fit = _sweep(state, random.permutation(graph.num_nodes))

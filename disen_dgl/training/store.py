@@ -152,7 +152,7 @@ class LocalStore(Store):
             )
             sources = torch.from_numpy(adjacency.sources).index_select(0, edges)
             return sources.long(), nodes.index_select(0, owners), edges
-        graph, (_, firsts, owners) = self._graph, self._groups
+        graph, (_, firsts, group_nodes) = self._graph, self._groups
         if firsts is not None:
             nodes = runs_of(firsts[nodes.cpu()], firsts[nodes.cpu() + 1] - firsts[nodes.cpu()])[1]
         seeds = {
@@ -161,7 +161,9 @@ class LocalStore(Store):
         # Not the fused sampler, whose blocks abort the process if their ids are int32.
         found = dgl.sampling.sample_neighbors(graph, seeds, fanout, copy_ndata=False)
         sources, destinations = found.edges()
-        destinations = destinations if owners is None else owners[destinations.cpu()].to(sources)
+        destinations = (
+            destinations if group_nodes is None else group_nodes[destinations.cpu()].to(sources)
+        )
         return sources.long(), destinations.long(), found.edata[dgl.EID].long()
 
     def in_degrees(self, nodes: Tensor) -> Tensor:

@@ -30,7 +30,6 @@ from disen_dgl.training.store import Store
 from disen_dgl.training.team import ALONE, current_team
 
 _READING = ("nodes", "features", "id", "source", "target", "weight", "header", "data_dir")
-_READING += typed_tables.ROLES
 
 
 @dataclass(frozen=True)
@@ -131,7 +130,7 @@ class TrainedModel(nn.Module):
         """The graph, with features and weights made as they were in training."""
         schema = self._description.schema
         for name in reading:
-            check_choice("argument", name, _READING)
+            check_choice("argument", name, (*_READING, *typed_tables.ROLES))
         if isinstance(graph, GraphData):
             if any(value is not None for value in reading.values()):
                 raise InputError("This graph is already loaded: give its files' options to load.")

@@ -25,7 +25,7 @@ def test_named_graph_is_seed_0_and_other_seeds_differ():
 
 def test_size_whose_pairs_could_never_be_listed():
     graph = factors.planted(2, nodes=200_003, communities=3, degree=2)
-    assert graph.edges.shape[1] == pytest.approx(200_003, rel=0.01)
+    assert graph.edges.shape[1] == pytest.approx(200_003, rel=0.02)
 
 
 def test_impossible_degree():

@@ -56,7 +56,7 @@ def read_hgb(origin: str, files: Mapping[str, Source]) -> RawGraph:
         relation = Relation(names[first], name, names[second])
         relation = relation._replace(name=f"{name} {code}") if relation in edges else relation
         weights = links.w.to_numpy()[own_rows]
-        edges[relation] = EdgePart(*(within[each[own_rows]] for each in ends), weights)
+        edges[relation] = EdgePart(within[ends[0][own_rows]], within[ends[1][own_rows]], weights)
     return typed_graph(origin, nodes, edges)
 
 
@@ -132,7 +132,7 @@ def _labels(
     entries = []
     for part, source in enumerate(files.get(name) for name in ("label.dat", "label.dat.test")):
         rows = [row for row in _rows(source) if row[3]] if source else []
-        places = _places(numbers, [row[1] for row in rows], source) if source else []
+        places: Any = _places(numbers, [row[1] for row in rows], source) if source else []
         with parsing(source and source.name):
             for row, place in zip(rows, places, strict=True):
                 entries += [(part, place, int(np.uint32(cell))) for cell in row[3].split(",")]

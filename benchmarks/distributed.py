@@ -1,0 +1,128 @@
+"""Training on two processes, and on two hosts, which are network namespaces of this machine.
+
+python benchmarks/distributed.py [throughput] [two_parts] [accuracy] --folder FOLDER
+
+The last two need iproute2, and the right to make namespaces.
+"""
+
+import contextlib
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+import common
+import products
+import psutil
+import torch
+
+from disen_dgl import load
+from disen_dgl.routing.memory import reusing_memory
+from disen_dgl.training.devices import CPU
+from disen_dgl.training.team import joining
+
+sys.path.append(str(Path(__file__).parent.parent / "tests"))
+import namespaces
+
+FANOUT = ("--fanout", "15,10,5")
+ONE_THREAD = {**os.environ, "OMP_NUM_THREADS": "1"}
+STEPS = 6
+
+
+def report_of(start: list[Any], *arguments: Any) -> Any:
+    command = [*start, "-m", "disen_dgl", *arguments, "--json"]
+    environment = {**ONE_THREAD, "GLOO_SOCKET_IFNAME": "lo"}
+    return json.loads(subprocess.check_output(list(map(str, command)), env=environment))
+
+
+def torchrun(processes: int) -> list[Any]:
+    where = ("--master-addr", "127.0.0.1", "--nproc-per-node", processes)
+    return [sys.executable, "-m", "torch.distributed.run", *where]
+
+
+def timed_steps(graph: str) -> None:
+    """Under torchrun: prints the training nodes that all processes take in a second."""
+    with joining(CPU, 600) as team, reusing_memory():
+        torch.manual_seed(0)
+        step = products.stepper(load(graph), team)
+        step()
+        seconds = common.side_by_side({"step": step}, STEPS)["step"]
+        if team.rank == 0:
+            print(1024 * team.size / seconds)
+
+
+def throughput(folder: str, runs: int) -> None:
+    common.print_header("Processes of one thread", "Training nodes a second", "Over one's")
+    script, rates = (__file__, "timed_steps", products.stand_in(folder, 1.0)), []
+    for processes in (1, 2):
+        command = list(map(str, [*torchrun(processes), *script]))
+        rates.append(float(subprocess.check_output(command, env=ONE_THREAD)))
+        common.print_row(processes, f"{rates[-1]:,.0f}", f"{rates[-1] / rates[0]:.2f}")
+
+
+def on_two_hosts(parts: Path, *flags: Any) -> tuple[Any, list[float], list[int]]:
+    """The report, and each host's peak GB and bytes sent."""
+    command = [sys.executable, "-m", "disen_dgl", "train", parts, *flags, "--json"]
+    command += ["--hosts", ",".join(namespaces.ADDRESSES)]
+    with namespaces.two_hosts() as starts, tempfile.TemporaryFile("w+") as output:
+        hosts = [
+            psutil.Popen([*s, *map(str, command)], env=ONE_THREAD, stdout=output) for s in starts
+        ]
+        peaks, sent = [0.0, 0.0], [0, 0]
+        while hosts[0].poll() is None:
+            for place, host in enumerate(hosts):
+                with contextlib.suppress(psutil.Error, OSError):
+                    sizes = (each.memory_full_info().pss for each in (host, *host.children()))
+                    peaks[place] = max(peaks[place], sum(sizes) / 1e9)
+                    counts = Path(f"/proc/{host.pid}/net/dev").read_text().partition("eth0:")[2]
+                    sent[place] = int(counts.split()[8]) if counts else sent[place]
+            time.sleep(0.5)
+        if any(host.wait() for host in hosts):
+            raise subprocess.CalledProcessError(1, command)
+        output.seek(0)
+        return json.load(output), peaks, sent
+
+
+def two_parts(folder: str, runs: int) -> None:
+    """On a tenth of the stand-in: one epoch, which is validated and then tested."""
+    with tempfile.TemporaryDirectory() as scratch:
+        parts, graph = Path(scratch, "parts"), products.stand_in(folder, 0.1)
+        printed, seconds, peak = common.run_disen(
+            "partition", graph, "--parts", 2, "--out", parts, "--json"
+        )
+        found = json.loads(printed)
+        print(f"Partitioning: {seconds:.0f} s, {peak:.1f} GB, cut {found['cut']:.1%}")
+        _, peaks, sent = on_two_hosts(parts, "--epochs", 1)
+        # With one step that samples almost nothing, what is left is the exact evaluation's.
+        least = ("--fanout", "1,1,1", "--batch-size", 10**6, "--epochs", 1)
+        evaluating = on_two_hosts(parts, *least)[2]
+    steps = -(-sum(found["train_nodes"]) // 2048)
+    common.print_header("Host", "Nodes", "Peak GB", "MB sent a step", "MB sent to evaluate")
+    for host, nodes in enumerate(found["nodes"]):
+        a_step, once = (sent[host] - evaluating[host]) / steps / 1e6, evaluating[host] / 2e6
+        common.print_row(host, f"{nodes:,}", f"{peaks[host]:.1f}", f"{a_step:.0f}", f"{once:.0f}")
+
+
+def accuracy(folder: str, runs: int) -> None:
+    flags = (*FANOUT, "--runs", runs)
+    reports = {
+        "One process": report_of([sys.executable], "train", "pubmed", *flags),
+        "torchrun, two processes": report_of(torchrun(2), "train", "pubmed", *flags),
+    }
+    with tempfile.TemporaryDirectory() as scratch:
+        common.run_disen("partition", "pubmed", "--parts", 2, "--out", Path(scratch, "parts"))
+        reports["Two parts on two hosts"] = on_two_hosts(Path(scratch, "parts"), *flags)[0]
+    common.print_header("Pubmed", "Test accuracy")
+    for name, report in reports.items():
+        common.print_row(name, common.percent([run["test"] for run in report["by_run"]]))
+
+
+if __name__ == "__main__":
+    if sys.argv[1:2] == ["timed_steps"]:
+        timed_steps(sys.argv[2])
+    else:
+        common.run_parts(__doc__, (throughput, two_parts, accuracy), folder=".", runs=3)
