@@ -23,6 +23,7 @@ dependencies:
   - jinja2
   - threadpoolctl
   - filelock
+  - optuna
   - psutil
   - tqdm
   - pip

@@ -28,7 +28,8 @@ def run_parts(about: str | None, parts: Sequence[Callable[..., None]], **flags: 
     parser = argparse.ArgumentParser(description=about)
     parser.add_argument("parts", nargs="*", default=list(by_name))
     for name, default in flags.items():
-        parser.add_argument(f"--{name}", type=type(default), default=default)
+        kind = {"action": "store_true"} if default is False else {"type": type(default)}
+        parser.add_argument(f"--{name}", default=default, **kind)
     options = vars(parser.parse_args())
     print_machine("torch", "dgl", "numba", "scipy", "networkx", "scikit-learn")
     for name in options.pop("parts"):
@@ -91,7 +92,8 @@ def megabytes(field: str, process: object = "self") -> float:
 
 
 def percent(values: Sequence[float]) -> str:
-    return f"{100 * statistics.fmean(values):.1f} ± {100 * statistics.stdev(values):.1f}"
+    spread = f" ± {100 * statistics.stdev(values):.1f}" if len(values) > 1 else ""
+    return f"{100 * statistics.fmean(values):.1f}{spread}"
 
 
 def print_machine(*packages: str) -> None:

@@ -28,6 +28,7 @@ def write_edges(path: Path, rows: int, prefix: str) -> None:
 
 
 def read_once(reader: str, path: Path) -> tuple[float, float]:
+    common.use_cache(Path(tempfile.mkdtemp(dir=path.parent)))
     READERS[reader](path.with_name("warm-up.csv"))
     started = time.perf_counter()
     megabytes = common.extra_peak_megabytes(lambda: READERS[reader](path))

@@ -7,31 +7,32 @@ four settings on the validation nodes, with seed 0.
 """
 
 import functools
+import itertools
 import os
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 import common
+import numpy as np
+import peers
 import torch
 from torch import Tensor, nn
 
-from disen_dgl import load
+from disen_dgl import fit, load
 from disen_dgl._dgl import Graph, dgl
 from disen_dgl.nn.features import Projection, dropout, normalize_rows
-from disen_dgl.training import loop
-from disen_dgl.training.batches import FullGraph
-from disen_dgl.training.classification import Classification
-from disen_dgl.training.devices import CPU
-from disen_dgl.training.models import build_model
 from disen_dgl.training.settings import Settings
 
 COMMON = Settings(
     channels=8, channel_width=8, feature_norm="l2", skip=True, dropout=0.5, input_dropout=0.2,
-    learning_rate=0.01, epochs=150, patience=15, stop_on="loss", metric="micro_f1",
+    averaging=0.8, epochs=150, patience=10, stop_on="loss", metric="micro_f1",
 )  # fmt: skip
-SEARCH = [replace(COMMON, layers=n, weight_decay=decay) for n in (2, 3) for decay in (1e-4, 1e-3)]
+SEARCH = [
+    replace(COMMON, layers=layers, learning_rate=rate, weight_decay=rate / 10)
+    for layers, rate in itertools.product((2, 3), (0.01, 0.03))
+]
 
 
 class Peer(nn.Module):
@@ -62,9 +63,9 @@ class ByRelation(nn.Module):
     faster than ``RelGraphConv``, which makes a message for each edge.
     """
 
-    def __init__(self, data: Any, conv: Callable[[int], nn.Module], width: int) -> None:
+    def __init__(self, data: Any, graph: Graph, conv: Any, width: int) -> None:
         super().__init__()
-        self.graph, self.nodes = data.heterograph(), data.types.nodes
+        self.graph, self.nodes = graph, data.types.nodes
         self.conv = dgl.nn.HeteroGraphConv(
             {each: conv(width) for each in self.graph.canonical_etypes}
         )
@@ -80,6 +81,7 @@ CONVS = {
     "R-GCN": lambda width: dgl.nn.GraphConv(width, width, "right", allow_zero_in_degree=True),
     "GAT": lambda width: dgl.nn.GATConv(width, width // 8, 8, allow_zero_in_degree=True),
 }
+F1 = ("micro_f1", "macro_f1")
 MODELS = ("DisenGCN", *CONVS)
 
 
@@ -89,62 +91,43 @@ def graphs() -> dict[str, Any]:
     }
 
 
-def prepared(name: str, data: Any, settings: Settings, seed: int) -> tuple[Any, Classification]:
-    torch.manual_seed(seed)
-    if name in CONVS:
-        model = Peer(settings, data, functools.partial(ByRelation, data, CONVS[name]))
-    else:
-        model = build_model(
-            settings, data.num_features, data.num_classes, len(data.types.relations)
-        )
-    return model, Classification(data, settings, FullGraph(data, settings, CPU))
+def network(name: str, data: Any) -> peers.Builder | None:
+    if name not in CONVS:
+        return None
+    layer = functools.partial(ByRelation, data, data.heterograph(), CONVS[name])
+    return lambda settings, *sizes: Peer(settings, data, layer)
 
 
-def trained(name: str, data: Any, settings: Settings, seed: int) -> tuple[float, Callable[[], Any]]:
-    """The validation score, and a call that scores the test nodes."""
-    (model, task), progress = prepared(name, data, settings, seed), loop.Progress()
-    parts = (functools.partial(each, first) for each, first in
-             ((task.batches, seed), (task.loss, model), (task.validate, model)))  # fmt: skip
-    loop.train(model, *parts, settings, seed, progress, lambda epoch: None)
-    model.load_state_dict(progress.best_weights)
-    return progress.history[progress.best].valid_score, lambda: task.test(model).scores
+def trained(name: str, data: Any, settings: Settings, seed: int = 0, runs: int = 1) -> Any:
+    with peers.instead(network(name, data)):
+        return fit(data, seed, runs=runs, **asdict(settings))
 
 
 def accuracy(runs: int) -> None:
     common.print_header(
-        "Graph", "Model", "Layers, weight decay", "Validation", "Micro-F1", "Macro-F1"
+        "Graph", "Model", "Layers, learning rate", "Validation", "Micro-F1", "Macro-F1"
     )
     for graph, data in graphs().items():
         for name in MODELS:
-            tried = {settings: trained(name, data, settings, 0) for settings in SEARCH}
-            best = max(tried, key=lambda settings: tried[settings][0])
-            found = [tried[best], *(trained(name, data, best, seed) for seed in range(1, runs))]
-            scores = [test() for _, test in found]
+            tried = {settings: trained(name, data, settings) for settings in SEARCH}
+            best = max(tried, key=lambda settings: tried[settings].valid)
+            found = [*tried[best].runs, *trained(name, data, best, 1, runs - 1).runs]
             common.print_row(
-                *(graph, name, f"{best.layers}, {best.weight_decay}"),
-                common.percent([valid for valid, _ in found]),
-                *(common.percent([s[key] for s in scores]) for key in ("micro_f1", "macro_f1")),
+                *(graph, name, f"{best.layers}, {best.learning_rate}"),
+                common.percent([run.valid for run in found]),
+                *(common.percent([run.scores[key] for run in found]) for key in F1),
             )
 
 
-def one_epoch(name: str, data: Any) -> Callable[[], object]:
-    model, task = prepared(name, data, SEARCH[0], 0)
-    optimizer, (batch,) = torch.optim.Adam(model.parameters()), task.batches(0, 1)
-
-    def epoch() -> object:
-        loop.step(functools.partial(task.loss, model.train()), optimizer, batch)
-        with torch.no_grad():
-            return task.validate(model.eval())
-
-    return epoch
-
-
 def epochs(runs: int) -> None:
-    """With two layers each, validation included."""
+    """With two layers each, validation included. Each fit's first epoch is a warm-up."""
     common.print_header("Graph", *(f"{name}, ms" for name in MODELS))
     for graph, data in graphs().items():
-        seconds = common.side_by_side({name: one_epoch(name, data) for name in MODELS}, runs)
-        common.print_row(graph, *(f"{1000 * each:.0f}" for each in seconds.values()))
+        seconds: dict[str, list[float]] = {name: [] for name in MODELS}
+        for _, name in itertools.product(range(runs), MODELS):
+            history = trained(name, data, replace(SEARCH[0], epochs=3)).history
+            seconds[name] += [epoch.seconds for epoch in history[1:]]
+        common.print_row(graph, *(f"{1000 * np.median(each):.0f}" for each in seconds.values()))
 
 
 if __name__ == "__main__":

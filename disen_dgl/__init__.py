@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from disen_dgl.routing.frontend import route
     from disen_dgl.training.fitting import fit
     from disen_dgl.training.trained import load_model
+    from disen_dgl.training.tuning import tune
 
 __all__ = [
     "DisenConv",
@@ -39,6 +40,7 @@ __all__ = [
     "spectral",
     "spectrum_page",
     "summarize",
+    "tune",
     "write_stand_in",
 ]
 
@@ -56,6 +58,7 @@ _HOMES = {
     "route": "routing.frontend",
     "spectrum_page": "report.spectrum_page",
     "summarize": "data.summary",
+    "tune": "training.tuning",
     "write_stand_in": "data.stand_in",
 }
 

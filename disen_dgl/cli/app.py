@@ -17,6 +17,7 @@ from disen_dgl.cli.partition import partition
 from disen_dgl.cli.predict import predict
 from disen_dgl.cli.spectrum import spectrum
 from disen_dgl.cli.train import train
+from disen_dgl.cli.tune import tune
 from disen_dgl.errors import ConvergenceError, InputError
 
 _SECONDS_FOR_THE_FIRST = 5
@@ -28,7 +29,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (train, predict, embed, explain, spectrum, info, partition, doctor):
+for command in (train, predict, embed, explain, spectrum, tune, info, partition, doctor):
     app.command()(command)
 
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from disen_dgl.cli import processes
+from disen_dgl.cli import training_flags as flags
 from disen_dgl.cli.keeper import Keeper
 from disen_dgl.cli.options import AsJson, Device, GraphName, Overwrite, printable, reads_graph, say
 from disen_dgl.cli.progress import epoch_progress
@@ -29,41 +30,27 @@ def train(
         Path | None, typer.Option(metavar="MODEL", help="Save the best run's model as this folder.")
     ] = None,
     overwrite: Overwrite = False,
-    model: Annotated[
-        str | None, typer.Option(help="disengcn (the default), gcn, gat, sage, sgc or mlp.")
-    ] = None,
+    model: flags.Model = None,
     recipe: Annotated[
         str | None,
         typer.Option(
             metavar="NAME|FILE",
-            help="Default: a benchmark's own, else 'default'. 'explain' finds factors.",
+            help="best (the default), paper, authors, or explain, which finds factors.",
         ),
     ] = None,
     channels: Annotated[
         str | None, typer.Option(metavar="K", help="How many; of 2,4,8 or 2-6, validation picks.")
     ] = None,
-    labels: Annotated[bool | None, typer.Option(help="Or learn from the links alone.")] = None,
-    epochs: Annotated[int | None, typer.Option(help="The most epochs of a run.")] = None,
-    fanout: Annotated[
-        str | None,
-        typer.Option(
-            metavar="15,10,5", help="Sample this many neighbours in each layer; or 'full'."
-        ),
-    ] = None,
-    batch_size: Annotated[int | None, typer.Option(help="Training nodes in a batch.")] = None,
+    labels: flags.Labels = None,
+    epochs: flags.Epochs = None,
+    fanout: flags.Fanout = None,
+    batch_size: flags.BatchSize = None,
     workers: Annotated[int, typer.Option(help="Processes that sample batches.")] = 0,
-    backend: Annotated[
-        str | None, typer.Option(help="auto (the default), numba, triton or dgl.")
-    ] = None,
+    backend: flags.Backend = None,
     device: Device = None,
     resume: Annotated[bool, typer.Option("--resume", help="Go on from MODEL.checkpoint.")] = False,
-    metric: Annotated[
-        str | None, typer.Option(help="accuracy, micro-f1, macro-f1, roc-auc or average-precision.")
-    ] = None,
-    assignments: Annotated[
-        list[str] | None,
-        typer.Option("--set", metavar="SETTING=VALUE", help="Override any setting. Repeatable."),
-    ] = None,
+    metric: flags.Metric = None,
+    assignments: flags.Assignments = None,
     runs: Annotated[int, typer.Option(help="How many models to train and average.")] = 1,
     seed: Annotated[int, typer.Option(help="The first run's seed.")] = 0,
     as_json: AsJson = False,
@@ -73,22 +60,11 @@ def train(
     timeout: processes.Timeout = processes.TIMEOUT,
 ) -> None:
     """Train a node classifier, or without labels a model of the links, and print its scores."""
+    settings = flags.settings_from(locals())
+
     from disen_dgl import fit, load
     from disen_dgl.data.partitions import is_partition, open_parts
-    from disen_dgl.training.recipes import parse_assignments
 
-    flags = {
-        "model": model,
-        "channels": channels,
-        "labels": labels,
-        "epochs": epochs,
-        "fanout": fanout,
-        "batch_size": batch_size,
-        "backend": backend,
-        "metric": metric,
-    }
-    settings = parse_assignments(assignments or [])
-    settings.update({name: value for name, value in flags.items() if value is not None})
     processes.hand_over_partition(graph, reading, hosts, trainers, port, timeout)
     with processes.in_team(device, timeout) as (team, own_device):
         keeper = Keeper(out if team.rank == 0 else None, overwrite, resume)
@@ -115,6 +91,7 @@ def _report(graph: str, result: "Result") -> dict[str, Any]:
         "baseline",
         "seconds",
         "recipe",
+        "additions",
         "backend",
     )
     return {
@@ -137,11 +114,9 @@ def _report(graph: str, result: "Result") -> dict[str, Any]:
 def _summary(graph: str, result: "Result") -> str:
     runs = len(result.runs)
     backend = f", backend {result.backend}" if result.backend else ""
-    extras = ("consistency", "skip", "link_loss", "guide") if result.backend else ("consistency",)
-    added = [name for name in extras if getattr(result.settings, name)]
     fanout = ",".join(map(str, result.settings.fanout))
     backend += f", fan-out {fanout}" * bool(fanout)
-    additions = f" with {', '.join(added).replace('_', ' ')}" if added else ""
+    additions = f" with {', '.join(result.additions)}" if result.additions else ""
     lines = [
         f"{result.settings.model} on {graph} (recipe {result.recipe}{additions}{backend}): "
         f"{runs} run{'s' * (runs > 1)} in {result.seconds:.1f} s",

@@ -1,6 +1,7 @@
 """The DisenConv layer."""
 
 import warnings
+from dataclasses import replace
 
 import torch
 from torch import Tensor, nn
@@ -64,6 +65,7 @@ class DisenConv(nn.Module):
         self._spec()
         self._widths = (src_feats, dst_feats)
         self._warns_of_self_loops = True
+        self._unit_output = True
         self.fc = Projection(src_feats, out_feats, bias) if weight else None
         self.fc_dst = Projection(dst_feats, out_feats, bias) if weight and paired else None
         check_counts(0, num_relations=num_relations)
@@ -98,6 +100,7 @@ class DisenConv(nn.Module):
 
     def _probabilities(self, graph: Graph, z: NodeInput, edge_weight: Tensor | None) -> Tensor:
         c, spec = self._route(graph, z, edge_weight), self._spec()
+        c = c if self._unit_output else dgl_ops.unit(c)
         return dgl_ops.edge_probabilities(graph, z[0] if isinstance(z, tuple) else z, c, spec)
 
     def extra_repr(self) -> str:
@@ -113,8 +116,16 @@ class DisenConv(nn.Module):
             learned = self.relation_weights()
             learned = learned.index_select(0, graph.edata[dgl.ETYPE].to(learned.device))
             edge_weight = learned if edge_weight is None else learned * edge_weight.view(-1)
-        c: Tensor = frontend.run(graph, z, self._spec(), edge_weight, self.backend)
-        return c
+        spec = self._spec()
+        if self._unit_output:
+            c: Tensor = frontend.run(graph, z, spec, edge_weight, self.backend)
+            return c
+        sides = z if isinstance(z, tuple) else (z, z[: graph.num_dst_nodes()])
+        before = None
+        if spec.iterations > 1:
+            all_but_one = replace(spec, iterations=spec.iterations - 1)
+            before = frontend.run(graph, z, all_but_one, edge_weight, self.backend)
+        return dgl_ops.unscaled_iteration(graph, sides, before, edge_weight, spec)
 
     def _project(self, graph: Graph, feat: NodeInput) -> NodeInput:
         if self._warns_of_self_loops and cached_on(graph, "loops", lambda: _has_self_loops(graph)):

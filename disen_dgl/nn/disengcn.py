@@ -15,7 +15,7 @@ from disen_dgl.nn.steps import Step, row_by_row
 from disen_dgl.routing.checks import checked_graph
 
 PROJECTIONS = ("first", "every")
-READOUTS = ("last", "concat")
+READOUTS = ("last", "concat", "mean")
 
 
 class DisenGCN(nn.Module):
@@ -31,7 +31,8 @@ class DisenGCN(nn.Module):
             projects once and then only routes, as the authors' code does on citation graphs.
         channel_decrease: How many channels each layer has fewer than the one before, down
             to one. It needs ``projection="every"``.
-        readout: Classify from the ``"last"`` layer, or from all of them (``"concat"``).
+        readout: Classify from the ``"last"`` layer, from all of them (``"concat"``), or from
+            their ``"mean"``, in which a narrower layer's missing channels count as zeros.
         skip: Also classify from the first projection before routing, so that a node with
             many neighbours keeps its own features.
         dropout: The rate after each layer.
@@ -39,6 +40,8 @@ class DisenGCN(nn.Module):
         feature_norm: Scale each input row to length 1 in ``"l1"`` or ``"l2"``, or ``"none"``.
         iterations, tau, backend: As for :func:`route`.
         num_relations: As for :class:`DisenConv`.
+        unit_output: If not, each layer's last iteration leaves its sums unscaled, as in the
+            authors' code. That iteration runs in DGL's operators.
     """
 
     def __init__(
@@ -60,6 +63,7 @@ class DisenGCN(nn.Module):
         tau: float = 1.0,
         backend: str = "auto",
         num_relations: int = 0,
+        unit_output: bool = True,
     ) -> None:
         super().__init__()
         check_counts(num_classes=num_classes, num_channels=num_channels)
@@ -91,8 +95,9 @@ class DisenGCN(nn.Module):
                 num_relations=num_relations,
             )
             layer._warns_of_self_loops = depth == 0  # once for the network is enough
+            layer._unit_output = unit_output
             self.layers.append(layer)
-        read = widths[1:] if readout == "concat" else widths[-1:]
+        read = {"concat": widths[1:], "mean": widths[1:2], "last": widths[-1:]}[readout]
         self.classifier = Projection(sum(read) + widths[1] * skip, num_classes)
 
     def forward(
@@ -112,6 +117,8 @@ class DisenGCN(nn.Module):
             Logits of shape (nodes, num_classes).
         """
         inputs = self._classifier_inputs(graph, feat, edge_weight)
+        if self.readout == "mean":
+            inputs[int(self.skip) :] = [_mean(inputs[int(self.skip) :])]
         hidden = inputs[-1]
         if len(inputs) > 1:
             hidden = torch.cat([each[: len(hidden)] for each in inputs], dim=1)
@@ -168,15 +175,23 @@ class DisenGCN(nn.Module):
         if embedding:
             outputs[-1] = partial(torch.unflatten, dim=1, sizes=(self._convs[-1].num_channels, -1))
         else:
-            hops = range(1, len(outputs)) if self.readout == "concat" else [len(self.layers)]
-            read = [*[0] * self.skip, *hops]
-            widths = [self._convs[max(step - 1, 0)].out_feats for step in read]
-            for step, weight in zip(read, self.classifier.weight.split(widths), strict=True):
-                bias = self.classifier.bias if step == read[-1] else None
+            for step, weight in self._classifier_weights().items():
+                bias = self.classifier.bias if step == len(self.layers) else None
                 outputs[step] = partial(_logits_part, weight, bias, step == 0)
         hops_in_order: list[Any] = [route, *others]
         applied = zip(hops_in_order, outputs[1:], strict=True)
         return [row_by_row(project, outputs[0]), *(Step(each, True, out) for each, out in applied)]
+
+    def _classifier_weights(self) -> dict[int, Tensor]:
+        """By the step whose rows they multiply. Step 0 is the projection."""
+        widths, depth = [each.out_feats for each in self._convs], len(self.layers)
+        own, rest = self.classifier.weight.tensor_split([widths[0] * self.skip])
+        weights = {depth: rest}
+        if self.readout == "concat":
+            weights = dict(enumerate(rest.split(widths), 1))
+        elif self.readout == "mean":
+            weights = {step: rest[:width] / depth for step, width in enumerate(widths, 1)}
+        return {0: own, **weights} if self.skip else weights
 
     def _classifier_inputs(self, graph: object, feat: Tensor, edge_weight: object) -> list[Tensor]:
         graphs = self._per_layer(graph, "blocks")
@@ -195,7 +210,7 @@ class DisenGCN(nn.Module):
             else:
                 hidden = layer(layer_graph, hidden, weight)
             hidden = dropout(hidden, self.dropout, self.training)
-            outputs = [*outputs, hidden] if self.readout == "concat" else [hidden]
+            outputs = [*outputs, hidden] if self.readout != "last" else [hidden]
         return (
             [dropout(own.relu(), self.dropout, self.training), *outputs] if self.skip else outputs
         )
@@ -206,6 +221,15 @@ class DisenGCN(nn.Module):
         if len(value) != len(self.layers):
             raise InputError(f"The network has {len(self.layers)} layers, but {len(value)} {what}.")
         return value
+
+
+def _mean(layers: list[Tensor]) -> Tensor:
+    nodes, width = len(layers[-1]), layers[0].shape[1]
+    total = layers[0][:nodes]
+    for rows in layers[1:]:
+        missing = width - rows.shape[1]
+        total = total + (nn.functional.pad(rows[:nodes], (0, missing)) if missing else rows[:nodes])
+    return total / len(layers)
 
 
 def _logits_part(weight: Tensor, bias: Tensor | None, relu: bool, rows: Tensor) -> Tensor:

@@ -29,22 +29,44 @@ class Projection(nn.Module):
         if self.bias is not None:
             nn.init.zeros_(self.bias)
 
+    def _matrix(self) -> Tensor:
+        return self.weight
+
     def forward(self, feat: Tensor) -> Tensor:
         out: Tensor
+        weight = self._matrix()
         if feat.layout == torch.strided:
-            if _is_large(feat, self.weight.shape[1]) and not torch._C._is_any_autocast_enabled():
-                out = _LargeProduct.apply(feat, self.weight, self.bias)
+            if _is_large(feat, weight.shape[1]) and not torch._C._is_any_autocast_enabled():
+                out = _LargeProduct.apply(feat, weight, self.bias)
                 return out
-            return nn.functional.linear(feat, self.weight.T, self.bias)
+            return nn.functional.linear(feat, weight.T, self.bias)
         if feat.requires_grad:
-            out = torch.sparse.mm(_coalesced(feat), self.weight)
+            out = torch.sparse.mm(_coalesced(feat), weight)
         else:
             feat = _coalesced(feat)
-            out = _SparseProduct.apply(_pattern_of(feat), feat.values(), self.weight)
+            out = _SparseProduct.apply(_pattern_of(feat), feat.values(), weight)
         return out if self.bias is None else out + self.bias
 
     def extra_repr(self) -> str:
         return f"{self.weight.shape[0]}, {self.weight.shape[1]}, bias={self.bias is not None}"
+
+
+class FavouringProjection(Projection):
+    """Its matrix is ``weight + directions @ loadings``, with fixed ``directions``.
+
+    It can express no more than a plain one. But along long directions it learns faster, and
+    weight decay holds it back less.
+    """
+
+    directions: Tensor
+
+    def __init__(self, in_feats: int, out_feats: int, components: int) -> None:
+        super().__init__(in_feats, out_feats)
+        self.register_buffer("directions", torch.zeros(in_feats, components))
+        self.loadings = nn.Parameter(torch.zeros(components, out_feats))
+
+    def _matrix(self) -> Tensor:
+        return self.weight + self.directions @ self.loadings
 
 
 def dropout(feat: Tensor, rate: float, training: bool) -> Tensor:

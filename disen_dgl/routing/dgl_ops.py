@@ -65,6 +65,26 @@ def edge_probabilities(graph: Graph, z_src: Tensor, c: Tensor, spec: RoutingSpec
     return probabilities(graph, {relation[0]: z_src}, {relation[2]: c}, spec)[relation]
 
 
+def unscaled_iteration(
+    graph: Graph,
+    z: tuple[Tensor, Tensor],
+    c: Tensor | None,
+    weight: Tensor | None,
+    spec: RoutingSpec,
+) -> Tensor:
+    """The first iteration, or one more from ``c``, whose sums keep their lengths."""
+    sources, own = (_prepare(each, spec) for each in z)
+    c = own if c is None else c
+    share = edge_probabilities(graph, z[0], c, spec)
+    share = share if weight is None else share * weight.view(-1, 1)
+    if not graph.num_edges():
+        return own.to(c.dtype)
+    with torch.autocast(c.device.type, enabled=False):
+        inputs = (each.to(graph.device, own.dtype) for each in (sources, share[..., None]))
+        sums: Tensor = dgl.ops.u_mul_e_sum(graph, *inputs)
+    return (own + sums.to(own)).to(c.dtype)
+
+
 def unit(x: Tensor) -> Tensor:
     """Scale the last axis to length 1. A zero vector stays zero and passes no gradient."""
     square = (x * x).sum(-1, keepdim=True)

@@ -26,6 +26,7 @@ class Batch:
     labels: Tensor
     links: Links | None = None
     share: float = 1.0  # its loss's weight, where processes' batches differ in size
+    ramp: float = 1.0  # how much of the consistency loss applies yet
 
     def all_logits(self, model: nn.Module) -> Tensor:
         logits: Tensor = model(self.graph, self.features, self.edge_weight)

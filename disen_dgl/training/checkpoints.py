@@ -75,7 +75,11 @@ class Checkpoint:
                     f"{self.path} has checkpoint format {about['format']!r}, and this release "
                     f"reads format {FORMAT}. Upgrade disen_dgl."
                 )
-            self._check_job(about["job"])
+            if change := changed_part(about["job"], self._job):
+                raise InputError(
+                    f"{self.path} is of a training with {change}. Repeat that command, "
+                    "or delete the file to start afresh."
+                )
             self.runs = [
                 Progress([Epoch(*row) for row in run["history"]], run["best"], run["finished"])
                 for run in about["runs"]
@@ -85,19 +89,18 @@ class Checkpoint:
                 parts = {each: getattr(self.runs[int(place)], each) for each in _PARTS}
                 parts[part][name] = file.get_tensor(key).clone()
 
-    def _check_job(self, stored: dict[str, Any]) -> None:
-        # Through Settings, so that a setting that was added since then has its default.
-        pairs = [(stored, self._job)] + [
-            (asdict(Settings(**old)), asdict(Settings(**new)))
-            for old, new in zip(stored["settings"], self._job["settings"], strict=False)
-        ]
-        for old, new in pairs:
-            for name in (name for name in old if name != "settings" and old[name] != new[name]):
-                change = "other data" if name == "data" else f"{name} = {old[name]}"
-                raise InputError(
-                    f"{self.path} is of a training with {change}. Repeat that command, "
-                    "or delete the file to start afresh."
-                )
+
+def changed_part(stored: dict[str, Any], job: dict[str, Any]) -> str | None:
+    """The first thing in which a stored job differs, in words."""
+    # Through Settings, so that a setting that was added since then has its default.
+    pairs = [(stored, job)] + [
+        (asdict(Settings(**old)), asdict(Settings(**new)))
+        for old, new in zip(stored["settings"], job["settings"], strict=False)
+    ]
+    for old, new in pairs:
+        for name in (name for name in old if name != "settings" and old[name] != new[name]):
+            return "other data" if name == "data" else f"{name} = {old[name]}"
+    return None
 
 
 def job_of(arrays: Iterable[Any], candidates: Sequence[Settings], **rest: Any) -> dict[str, Any]:

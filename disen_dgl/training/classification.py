@@ -46,23 +46,23 @@ class Classification:
             _LINKS_A_NODE * self._settings.batch_size if self._settings.fanout else LINKS_A_BATCH
         )
         numbers = itertools.count()
+        ramp = min(epoch / max(self._settings.consistency_ramp, 1), 1)
 
-        def with_links(batch: Batch) -> Batch:
-            if self._links is None:
-                return batch
-            return replace(batch, links=self._links.draw([seed, epoch, next(numbers)], count))
+        def completed(batch: Batch) -> Batch:
+            links = self._links.draw([seed, epoch, next(numbers)], count) if self._links else None
+            return replace(batch, links=links, ramp=ramp)
 
-        return map(with_links, self._feed.batches(seed, epoch))
+        return map(completed, self._feed.batches(seed, epoch))
 
-    def loss(self, model: Network, batch: Batch) -> Tensor:
+    def loss(self, model: Network, batch: Batch, average: Network | None = None) -> Tensor:
         logits = batch.all_logits(model)
         weights = None if self._weights is None else self._weights.to(logits.device)
         loss = classification_loss(logits[batch.rows], self._known(batch.labels), weights)
         if self._settings.consistency:
-            with evaluating(model):
-                calm = batch.all_logits(model)
+            with evaluating(average or model):
+                calm = batch.all_logits(average or model)
             drift = consistency_loss(logits, calm, batch.labels.dim() == 2)
-            loss = loss + self._settings.consistency * drift
+            loss = loss + batch.ramp * self._settings.consistency * drift
         if batch.links and isinstance(model, DisenGCN):
             return batch.share * loss + batch.links.loss(model, self._settings)
         return batch.share * loss

@@ -108,6 +108,7 @@ def _fewer_epochs(settings: Settings, steps: int, chosen: Container[str]) -> Set
     suited: dict[str, Any] = {
         "learning_rate": settings.learning_rate / min(steps**0.25, 4),
         "epochs": max(math.ceil(settings.epochs / math.sqrt(steps)), 10),
+        "consistency_ramp": math.ceil(settings.consistency_ramp / math.sqrt(steps)),
         "patience": max(math.ceil(settings.patience / math.sqrt(steps)), 3),
     }
     return replace(settings, **{name: each for name, each in suited.items() if name not in chosen})

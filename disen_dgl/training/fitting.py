@@ -84,7 +84,7 @@ def fit(
         raise InputError("To resume, name the checkpoint: with the command, by --out.")
     team = current_team() if distributed else ALONE
     device = devices.choose_device(own_device(device) if distributed else device)
-    _check_labels(data, settings)
+    check_labels(data, settings)
     recipe_name, candidates = resolve(data, recipe, settings, device, team.size)
     backend = devices.backend_on(device, candidates[0])
     for candidate in candidates:
@@ -97,7 +97,7 @@ def fit(
         counts = {"seed": int(seed), "runs": int(runs), "processes": team.size}
         path = Path(checkpoint).expanduser()
         kept = team.from_first(
-            lambda: Checkpoint(path, job_of(_training_arrays(data), candidates, **counts), resume)
+            lambda: Checkpoint(path, job_of(training_arrays(data), candidates, **counts), resume)
         )
 
     started, job = time.perf_counter(), Job(data, team, device, workers, kept, on_epoch)
@@ -122,7 +122,7 @@ def fit(
     )
 
 
-def _training_arrays(data: Data) -> list[Any]:
+def training_arrays(data: Data) -> list[Any]:
     if isinstance(data, Parts):
         return [list(data.identity.encode())]
     known = torch.cat([data.train_nodes, data.valid_nodes])
@@ -134,7 +134,7 @@ def _training_arrays(data: Data) -> list[Any]:
     ]
 
 
-def _check_labels(data: Data, settings: dict[str, Any]) -> None:
+def check_labels(data: Data, settings: dict[str, Any]) -> None:
     if settings.get("labels") is False:
         return
     if not data.class_names:

@@ -1,5 +1,6 @@
 """The runs of one ``fit``: each attempt is a task, put through the loop."""
 
+import copy
 import functools
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -12,10 +13,12 @@ from torch import Tensor
 from disen_dgl.data.container import GraphData
 from disen_dgl.data.held_out import HeldOut, hold_out
 from disen_dgl.data.partitions import Data
+from disen_dgl.nn.features import FavouringProjection
 from disen_dgl.training import loop
 from disen_dgl.training.batches import Feed, FullGraph
 from disen_dgl.training.checkpoints import Checkpoint
 from disen_dgl.training.classification import Classification
+from disen_dgl.training.components import principal_directions
 from disen_dgl.training.guide import community_guide
 from disen_dgl.training.links import LinkSource, LinkTask
 from disen_dgl.training.models import Network, Sizes, build_model, with_weights
@@ -24,6 +27,7 @@ from disen_dgl.training.results import Candidate, Run
 from disen_dgl.training.sampling import Sampled
 from disen_dgl.training.saving import Description
 from disen_dgl.training.settings import Settings
+from disen_dgl.training.store import Store
 from disen_dgl.training.team import Team
 from disen_dgl.training.trained import TrainedModel
 
@@ -36,7 +40,7 @@ class Task(Protocol):
     validates: bool  # on nodes or links that it does not train on
 
     def batches(self, seed: int, epoch: int) -> Iterable[Any]: ...
-    def loss(self, model: Any, batch: Any) -> Tensor: ...
+    def loss(self, model: Any, batch: Any, average: Any = None) -> Tensor: ...
     def validate(self, model: Any) -> loop.Validation: ...
     def test(self, model: Any) -> loop.TestScores: ...
 
@@ -65,6 +69,7 @@ class Job:
     checkpoint: Checkpoint | None
     on_epoch: Callable[[loop.Epoch], None] | None
     _attempts: list[_Attempt] = field(default_factory=list)
+    _known_directions: dict[tuple[int, str], Tensor] = field(default_factory=dict)
 
     def run(
         self, candidates: Sequence[Settings], seeds: Sequence[int]
@@ -97,21 +102,44 @@ class Job:
         own = _derived(seed, restart) if restart else int(seed)
         task = self._task(settings, guide_seed=own)
         self._seed(own)
-        network = build_model(settings, *self._sizes(task)).to(self.device)
+        network = self._untrained(settings, task).to(self.device)
 
         def batches(epoch: int) -> Iterable[Any]:
             if self.team.size > 1:  # each process has its own dropout, and no state to keep
                 self._seed(_derived(own, epoch, self.team.rank))
             return task.batches(own, epoch)
 
-        objective = self.team.objective(network, task.loss, all_weights_used=settings.labels)
+        average = copy.deepcopy(network).eval() if settings.averaging else None
+        loss = functools.partial(task.loss, average=average)
+        objective = self.team.objective(network, loss, all_weights_used=settings.labels)
 
         def evaluator() -> loop.Validation:
-            own_view = task.validate(network)  # machines may round differently, but stop together
+            # Machines may round differently, but must stop together.
+            own_view = task.validate(average or network)
             return self.team.from_first(lambda: own_view)
 
-        loop.train(network, batches, objective, evaluator, settings, seed, progress, self._after)
+        loop.train(
+            network, batches, objective, evaluator, settings, seed, progress, self._after, average
+        )
         return self._attempts[-1]
+
+    def _untrained(self, settings: Settings, task: Task) -> Network:
+        network = build_model(settings, *self._sizes(task))
+        for part in network.modules():
+            if isinstance(part, FavouringProjection):
+                part.directions.copy_(settings.component_gain * self._directions(settings))
+        return network
+
+    def _directions(self, settings: Settings) -> Tensor:
+        key = (settings.components, settings.feature_norm)
+        if key not in self._known_directions:
+            found = principal_directions(self._store(settings))
+            self._known_directions[key] = self.team.from_first(lambda: found)
+        return self._known_directions[key]
+
+    def _store(self, settings: Settings) -> Store:
+        data = self.data if settings.labels else self._held_out.rest
+        return store_for(data, settings, self.device, self.team)
 
     def _seed(self, seed: int) -> None:
         torch.default_generator.manual_seed(seed)
@@ -125,7 +153,7 @@ class Job:
 
     def _task(self, settings: Settings, guide_seed: int | None = None) -> Task:
         data = self.data if settings.labels else self._held_out.rest
-        store, links = store_for(data, settings, self.device, self.team), None
+        store, links = self._store(settings), None
         if settings.link_loss and store.num_edges:
             guide = None
             if settings.guide and guide_seed is not None and isinstance(data, GraphData):

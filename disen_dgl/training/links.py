@@ -104,7 +104,7 @@ class LinkTask:
         count = -(-store.num_edges // (LINKS_A_BATCH * (1 + store.symmetric) * store.team.size))
         return (self._source.draw([seed, epoch, number]) for number in range(count))
 
-    def loss(self, model: nn.Module, batch: Links) -> Tensor:
+    def loss(self, model: nn.Module, batch: Links, average: object = None) -> Tensor:
         assert isinstance(model, DisenGCN)
         return batch.loss(model, self._source.store.settings)
 

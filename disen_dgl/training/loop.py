@@ -70,14 +70,21 @@ def train(
     seed: int,
     progress: Progress,
     after_epoch: Callable[[Epoch], None],
+    average: nn.Module | None = None,
 ) -> None:
     """Go on from ``progress``, and add to it, until validation stops improving.
 
-    ``batches`` gives an epoch's batches from its number.
+    ``batches`` gives an epoch's batches from its number. With ``settings.averaging``, ``average``
+    is a copy of the model that follows its weights. It is what the evaluator judges, and is kept.
     """
     optimizer = _optimizer(model, settings)
+    kept = average or model
     if progress.state:
-        _restore(progress.state, model, optimizer)
+        _restore(progress.state, model, average, optimizer)
+    if average:
+        optimizer.register_step_post_hook(
+            lambda *_: _follow(average, model, optimizer, settings.averaging)
+        )
     while not progress.finished:
         number, started = len(progress.history) + 1, time.perf_counter()
         model.train()
@@ -93,11 +100,11 @@ def train(
 
         progress.history.append(epoch)
         if number == 1 or merit(epoch, settings) > merit(progress.history[progress.best], settings):
-            weights = {name: each.to("cpu", copy=True) for name, each in model.state_dict().items()}
+            weights = {name: each.to("cpu", copy=True) for name, each in kept.state_dict().items()}
             progress.best, progress.best_weights = number - 1, weights
         stale = number - 1 - progress.best >= settings.patience
         progress.finished = stale or number == settings.epochs
-        progress.state = {} if progress.finished else _state(model, optimizer)
+        progress.state = {} if progress.finished else _state(model, average, optimizer)
         after_epoch(epoch)
 
 
@@ -126,10 +133,24 @@ def _optimizer(model: nn.Module, settings: Settings) -> torch.optim.Adam:
     )
 
 
-def _state(model: nn.Module, optimizer: torch.optim.Adam) -> dict[str, Tensor]:
+@torch.no_grad()
+def _follow(
+    average: nn.Module, model: nn.Module, optimizer: torch.optim.Adam, decay: float
+) -> None:
+    """The first steps get a plain mean, so that the random start leaves no trace."""
+    for mean, weight in zip(average.parameters(), model.parameters(), strict=True):
+        steps = float(optimizer.state[weight].get("step", 1))
+        mean.lerp_(weight, max(1 - decay, 1 / steps))
+
+
+def _state(
+    model: nn.Module, average: nn.Module | None, optimizer: torch.optim.Adam
+) -> dict[str, Tensor]:
     """Not copied: it holds until the next step."""
     device = next(model.parameters()).device
     state = {f"weights/{name}": each for name, each in model.state_dict().items()}
+    if average:
+        state.update({f"average/{name}": each for name, each in average.state_dict().items()})
     for name, weight in model.named_parameters():
         state.update({f"{key}/{name}": each for key, each in optimizer.state[weight].items()})
     state["random/cpu"] = torch.get_rng_state()
@@ -138,9 +159,16 @@ def _state(model: nn.Module, optimizer: torch.optim.Adam) -> dict[str, Tensor]:
     return state
 
 
-def _restore(state: dict[str, Tensor], model: nn.Module, optimizer: torch.optim.Adam) -> None:
+def _restore(
+    state: dict[str, Tensor],
+    model: nn.Module,
+    average: nn.Module | None,
+    optimizer: torch.optim.Adam,
+) -> None:
     device = next(model.parameters()).device
     model.load_state_dict({name: state[f"weights/{name}"] for name in model.state_dict()})
+    if average:
+        average.load_state_dict({name: state[f"average/{name}"] for name in model.state_dict()})
     moments = {
         place: {key: state[f"{key}/{name}"] for key in ("step", "exp_avg", "exp_avg_sq")}
         for place, (name, _) in enumerate(model.named_parameters())

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from disen_dgl.nn.baselines import Baseline
 from disen_dgl.nn.disengcn import DisenGCN
+from disen_dgl.nn.features import FavouringProjection
 from disen_dgl.training.settings import Settings
 
 Network: TypeAlias = DisenGCN | Baseline
@@ -25,7 +26,7 @@ def build_model(settings: Settings, in_feats: int, num_classes: int, relations: 
     if settings.model != "disengcn":
         rates = (settings.dropout, settings.input_dropout)
         return Baseline(settings.model, *sizes, *rates, settings.feature_norm)
-    return DisenGCN(
+    network = DisenGCN(
         *sizes,
         projection=settings.projection,
         channel_decrease=settings.channel_decrease,
@@ -38,7 +39,12 @@ def build_model(settings: Settings, in_feats: int, num_classes: int, relations: 
         tau=settings.tau,
         backend=settings.backend,
         num_relations=relations,
+        unit_output=settings.unit_output,
     )
+    if settings.components:
+        first = network._convs[0]
+        first.fc = FavouringProjection(in_feats, first.out_feats, settings.components)
+    return network
 
 
 def with_weights(settings: Settings, sizes: Sizes, weights: Mapping[str, Tensor]) -> Network:

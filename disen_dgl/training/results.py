@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from disen_dgl.training.loop import Epoch
-from disen_dgl.training.settings import Settings
+from disen_dgl.training.settings import Settings, additions
 from disen_dgl.training.trained import TrainedModel
 
 
@@ -50,6 +50,11 @@ class Result:
     runs: tuple[Run, ...]
     seconds: float
     candidates: tuple[Candidate, ...] = ()
+
+    @property
+    def additions(self) -> list[str]:
+        """What the recipe adds to the method as published."""
+        return additions(self.settings)
 
     @property
     def valid(self) -> float | None:

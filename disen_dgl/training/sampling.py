@@ -46,7 +46,8 @@ class Sampled:
         ]
         # A process without nodes must still take the step: it takes one, with no weight.
         parts = [own if len(own) else whole[:1] for own, whole in zip(owned, wholes, strict=True)]
-        draws = _Draws(self.store, [self.nodes[part] for part in parts], [seed, epoch])
+        seeds = [self._with_others(self.nodes[p], [seed, epoch, n]) for n, p in enumerate(parts)]
+        draws = _Draws(self.store, seeds, [seed, epoch])
         by_card = self.store.device != CPU and has_cuda()  # a forked process cannot use CUDA
         loader = DataLoader(
             draws,
@@ -56,19 +57,29 @@ class Sampled:
         )
         said = time.monotonic()
         for number, hops in enumerate(loader):
-            yield self._batch(parts[number], hops, shares[number])
+            yield self._batch(parts[number], seeds[number], hops, shares[number])
             if time.monotonic() - said > _SECONDS_A_LINE:
                 _log.info("Epoch %d: %d of %d batches.", epoch, number + 1, len(parts))
                 said = time.monotonic()
 
-    def _batch(self, part: Tensor, hops: list[Hop], share: float) -> Batch:
-        store, nodes, labels = self.store, self.nodes[part], self.labels[part]
+    def _with_others(self, nodes: Tensor, key: list[int]) -> Tensor:
+        """The consistency loss learns from any nodes, so a batch's size of them follow."""
+        store = self.store
+        if not store.settings.consistency:
+            return nodes
+        random = np.random.default_rng([*key, store.team.rank, 1])
+        count = min(store.settings.batch_size, store.num_nodes)
+        others = torch.from_numpy(random.choice(store.num_nodes, count, replace=False))
+        return torch.cat([nodes, others[~torch.isin(others, nodes)]])
+
+    def _batch(self, part: Tensor, nodes: Tensor, hops: list[Hop], share: float) -> Batch:
+        store, labels = self.store, self.labels[part]
         blocks = [store.block(*each) for each in zip(hops, store.settings.fanout, strict=False)]
         return Batch(
             graph=[block for block, _ in blocks],
             features=store.rows(store.features, hops[0].nodes if hops else nodes),
             edge_weight=[weight for _, weight in blocks],
-            rows=slice(None),
+            rows=slice(len(part)),
             labels=labels.to(store.device),
             share=share,
         )

@@ -19,7 +19,13 @@ from disen_dgl.training.scores import METRICS
 
 ALL_NEIGHBOURS = -1
 MODELS = ("disengcn", *BASELINES)
-_LARGEST = {"channels": 1024, "channel_width": 4096, "layers": 256, "iterations": 1000}
+_LARGEST = {
+    "channels": 1024,
+    "channel_width": 4096,
+    "layers": 256,
+    "iterations": 1000,
+    "components": 1024,
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,9 +46,12 @@ class Settings:
     skip: bool = False
     iterations: int = 7
     tau: float = 1.0
+    unit_output: bool = True
     backend: str = "auto"
 
     feature_norm: str = "none"
+    components: int = 0
+    component_gain: float = 10.0
     edge_weights: bool = True
     dropout: float = 0.5
     input_dropout: float = 0.0
@@ -55,6 +64,8 @@ class Settings:
     metric: str = "auto"
     class_balance: float = 0.0
     consistency: float = 0.0
+    consistency_ramp: int = 0
+    averaging: float = 0.0
 
     labels: bool = True
     link_loss: float = 0.0
@@ -100,13 +111,34 @@ class Settings:
         if not self.link_loss and (self.guide or not self.labels):
             raise InputError("The guide, and training without labels, need a link_loss above 0.")
         check_counts(0, channel_decrease=self.channel_decrease)
+        check_counts(0, consistency_ramp=self.consistency_ramp, components=self.components)
         check_rates(dropout=self.dropout, input_dropout=self.input_dropout)
+        check_rates(averaging=self.averaging)
         RoutingSpec(self.iterations, self.tau)
         if not 0 < self.learning_rate < math.inf:
             raise InputError(f"learning_rate must be above 0, not {self.learning_rate!r}.")
-        for name in ("weight_decay", "consistency", "link_loss", "guide"):
+        for name in ("weight_decay", "consistency", "link_loss", "guide", "component_gain"):
             if not 0 <= getattr(self, name) < math.inf:
                 raise InputError(f"{name} must be 0 or more, not {getattr(self, name)!r}.")
+
+
+def additions(settings: Settings) -> list[str]:
+    """What the settings add to the paper's method, or to a baseline's."""
+    used = {"consistency": settings.consistency, "weight averaging": settings.averaging}
+    if settings.model == "disengcn":
+        used |= {
+            "one projection": settings.projection == "first" and settings.layers > 1,
+            "layer averaging": settings.readout == "mean" and settings.layers > 1,
+            "concatenated layers": settings.readout == "concat" and settings.layers > 1,
+            "unscaled output": not settings.unit_output,
+            "input dropout": settings.input_dropout,
+            "principal components": settings.components,
+            "skip": settings.skip,
+            "link loss": settings.link_loss,
+            "guide": settings.guide,
+        }
+    used["class balance"] = settings.class_balance
+    return [name for name, value in used.items() if value]
 
 
 def parse_fanout(value: Any) -> tuple[int, ...]:

@@ -45,7 +45,8 @@ def _pass_bytes(data: Data, settings: Settings) -> float:
     if not settings.labels:
         sizes = [(min(nodes, 2 * LINKS_A_BATCH), 0)] * 3
     elif settings.fanout:
-        sizes, reached = [], float(min(settings.batch_size, nodes))
+        seeds = settings.batch_size * (2 if settings.consistency else 1)
+        sizes, reached = [], float(min(seeds, nodes))
         for fanout in reversed(settings.fanout):
             degree = edges / nodes if fanout == ALL_NEIGHBOURS else min(fanout, edges / nodes)
             sizes.append((min(reached * (1 + degree), nodes), reached * degree))

@@ -6,6 +6,7 @@ import pytest
 from disen_dgl import InputError, load
 from disen_dgl.data.benchmarks import BENCHMARKS
 from disen_dgl.training.recipes import parse_assignments, resolve
+from disen_dgl.training.settings import additions
 
 STORED = Path(__file__).with_name("recipe_format_1.toml")
 
@@ -21,6 +22,23 @@ def test_a_benchmark_selects_its_recipe_and_flags_override_it(data_dir, name):
     recipe, (settings,) = resolve(data, None, {})
     assert recipe == name
     assert asdict(resolve(data, None, {"channels": 3})[1][0]) == {**asdict(settings), "channels": 3}
+
+
+@pytest.mark.parametrize("name", BENCHMARKS)
+def test_each_benchmark_has_three_recipes(data_dir, name):
+    data = load(name, data_dir=data_dir)
+    assert resolve(data, "best", {}) == ("best", resolve(data, None, {})[1])
+    for recipe in ("paper", "authors"):
+        assert resolve(data, recipe, {}) == (recipe, resolve(data, f"{name}-{recipe}", {})[1])
+    (paper,) = resolve(data, "paper", {})[1]
+    assert (additions(paper), paper.iterations, paper.tau) == ([], 7, 1)
+
+
+def test_other_graphs_get_the_general_recipes():
+    data = load("karate")
+    assert resolve(data, "best", {})[1] == resolve(data, "default", {})[1]
+    assert resolve(data, "paper", {})[1][0].projection == "every"
+    assert not resolve(data, "authors", {})[1][0].unit_output
 
 
 def test_format_1_keeps_its_meaning(tmp_path):

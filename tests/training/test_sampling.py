@@ -19,6 +19,8 @@ NETWORKS = [
     {"skip": True, "readout": "concat", "feature_norm": "l2"},
     {"projection": "every", "channel_decrease": 3, "readout": "concat", "backend": "dgl"},
     {"edge_weights": False},
+    {"readout": "mean", "skip": True, "projection": "every", "channel_decrease": 3},
+    {"readout": "mean", "unit_output": False, "components": 2},
     *({"model": model} for model in ("gcn", "gat", "sage", "sgc", "mlp")),
 ]
 

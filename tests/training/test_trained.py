@@ -48,6 +48,15 @@ def test_format_1_opens_for_good(sample, name):
     np.testing.assert_allclose(found.confidence, expected.confidence, atol=1e-5)
 
 
+def test_format_2_opens_for_good(library):
+    """The stored files must never change."""
+    folder = STORED.with_name("format_2")
+    expected = pd.read_csv(folder / "typed.csv")
+    found = load_model(folder / "typed").predict(library[0], nodes=library[1]).head(len(expected))
+    assert found.label.tolist() == expected.label.tolist()
+    np.testing.assert_allclose(found.confidence, expected.confidence, atol=1e-5)
+
+
 def test_predictions_are_the_networks(model, data):
     p = model(data.graph, data.features).softmax(1).detach()
     found = model.predict(data, probabilities=True)

@@ -1,0 +1,92 @@
+"""Cora, Citeseer and Pubmed on their public splits: the paper's Table 2, and an ablation.
+
+python benchmarks/citation.py [table2] [ablation] [--graphs cora,pubmed] [--methods REGEX] [--full]
+
+--full makes the paper's 100 runs of everything.
+"""
+
+import re
+
+import common
+import peers
+import shallow
+from experiments import Network, cell, grid, repeated
+
+from disen_dgl import load
+
+GRAPHS = ("cora", "citeseer", "pubmed")
+FULL_RUNS = 100
+PAPER = {
+    "DisenGCN": (83.7, 73.4, 80.5),
+    "MLP": (55.1, 46.5, 71.4),
+    "Label propagation": (68.0, 45.3, 63.0),
+    "DeepWalk": (67.2, 43.2, 65.3),
+    "ChebNet": (81.2, 69.8, 74.4),
+    "GCN": (81.5, 70.3, 79.0),
+    "MoNet": (81.7, "none", 78.8),
+    "GAT": (83.0, 72.5, 79.0),
+}
+QUOTED = {
+    "ManiReg": (59.5, 60.1, 70.7),
+    "SemiEmb": (59.0, 59.6, 71.1),
+    "ICA": (75.1, 69.1, 73.9),
+    "Planetoid": (75.7, 64.7, 77.2),
+}
+
+
+def searched(model: str, build: peers.Builder | None = None) -> Network:
+    """Its published settings, and three with unit rows, more decay and a faster pace."""
+    faster = {"model": model, "feature_norm": "l2", "learning_rate": 0.02, "patience": 20}
+    wider = {} if model == "gat" or build else {"channel_width": 64}
+    choices = [{"model": model}, *grid(faster | wider, weight_decay=(5e-4, 2e-3, 8e-3))]
+    patient = {"patience": 50, "stop_on": "score"} if build else {}  # they start slowly
+    return Network([each | patient for each in choices], build)
+
+
+# Each with its number of runs.
+METHODS = {
+    "DisenGCN, `best`": (Network(), 20),
+    "DisenGCN, `paper`": (Network([{"recipe": "paper"}]), 5),
+    "DisenGCN, `authors`": (Network([{"recipe": "authors"}]), 3),
+    "GAT": (searched("gat"), 3),
+    "GCN": (searched("gcn"), 5),
+    "MoNet": (searched("gcn", peers.MoNet), 3),
+    "ChebNet": (searched("gcn", peers.ChebNet), 3),
+    "MLP": (searched("mlp"), 5),
+    "Label propagation": (shallow.LabelPropagation(), 1),
+    "DeepWalk": (shallow.DEEPWALK, 1),
+}
+ABLATION = {
+    "`best`": Network(),
+    "Uniform edge probabilities (`tau=1e6`)": Network([{"tau": 1e6}]),
+    "Seven iterations, as in the paper": Network([{"iterations": 7}]),
+    "GCN's propagation, with the same additions": Network(
+        grid({}, weight_decay=(3e-4, 1e-3, 3e-3)), peers.without_routing
+    ),
+    "No consistency loss": Network([{"consistency": 0}]),
+    "No principal components": Network([{"components": 0}]),
+}
+
+
+def table2(graphs: str, methods: str, full: bool) -> None:
+    """Test accuracy, with the paper's in brackets."""
+    loaded = {GRAPHS.index(name): load(name) for name in graphs.split(",")}
+    common.print_header("Method", "Runs", *(GRAPHS[place].title() for place in loaded))
+    for name, (method, runs) in METHODS.items():
+        if re.search(methods, name):
+            runs, theirs = FULL_RUNS if full else runs, PAPER[name.partition(",")[0]]
+            ours = {at: cell(repeated(method, d, runs), "accuracy") for at, d in loaded.items()}
+            common.print_row(name, runs, *(f"{ours[at]} ({theirs[at]})" for at in loaded))
+    for name, theirs in QUOTED.items():
+        common.print_row(name, "quoted", *(f"({theirs[place]})" for place in loaded))
+
+
+def ablation(graphs: str, methods: str, full: bool) -> None:
+    common.print_header("On Cora", "Validation", "Test")
+    for name, method in ABLATION.items():
+        runs = repeated(method, load("cora"), FULL_RUNS if full else 5)
+        common.print_row(name, cell(runs, "valid"), cell(runs, "accuracy"))
+
+
+if __name__ == "__main__":
+    common.run_parts(__doc__, (table2, ablation), graphs=",".join(GRAPHS), methods="", full=False)

@@ -1,0 +1,102 @@
+"""BlogCatalog, PPI and POS: the paper's Figure 2, and the three recipes.
+
+python benchmarks/multilabel.py [figure2] [recipes] [--graphs ppi,pos] [--methods REGEX] [--full]
+
+--full makes the paper's 30 runs, at each share from 10% to 90%. Run r has the split of seed r.
+"""
+
+import itertools
+import re
+from dataclasses import replace
+from typing import Any
+
+import common
+import experiments
+import numpy as np
+import shallow
+import torch
+from experiments import Network, cell, chosen, grid, mean
+from matplotlib.figure import Figure
+
+from disen_dgl import load
+from disen_dgl.data.splits import random_split
+
+# The paper has a plot only. These are the micro-F1 and macro-F1 at 80% of the authors' code.
+AUTHORS = {"blogcatalog": (41.9, 29.2), "ppi": (26.1, 22.1), "pos": (54.8, 33.1)}
+# The p and q that Grover and Leskovec (2016) found best.
+WALKS = {"blogcatalog": (0.25, 0.25), "ppi": (4, 1), "pos": (4, 0.5)}
+F1 = ("micro_f1", "macro_f1", "micro_f1_thresholded", "macro_f1_thresholded")
+TRAINING = {
+    "channels": 8, "channel_width": 16, "feature_norm": "l2", "edge_weights": False,
+    "dropout": 0.2, "input_dropout": 0.3, "learning_rate": 0.03, "epochs": 150, "patience": 20,
+    "stop_on": "score", "class_balance": 0.5, "averaging": 0.8,
+}  # fmt: skip
+
+
+def methods_for(graph: str) -> dict[str, Any]:
+    decays = (1e-4, 1e-3)
+    return {
+        "DisenGCN": Network(),
+        "GCN": Network(grid({"model": "gcn", **TRAINING}, weight_decay=decays)),
+        "GAT": Network(grid({"model": "gat", **TRAINING}, weight_decay=decays)),
+        "DeepWalk": shallow.DEEPWALK,
+        "node2vec": shallow.node2vec(*WALKS[graph]),
+        "LINE": shallow.LINE,
+    }
+
+
+def split(data: Any, percent: int, seed: int) -> Any:
+    parts = map(torch.from_numpy, random_split(np.zeros(len(data.ids)), percent / 100, seed))
+    return replace(
+        data, **dict(zip(("train_nodes", "valid_nodes", "test_nodes"), parts, strict=True))
+    )
+
+
+def measured(
+    method: Any, data: Any, percent: int, full: bool, runs: int = 1
+) -> list[experiments.Scores]:
+    """To save time, a network is searched at 50% alone, unless ``full``."""
+    searched_at = 50 if isinstance(method, Network) and not full else percent
+    choice = chosen(method, split(data, searched_at, 0), seed=0)
+    return [method(split(data, percent, s), s, **choice) for s in range(30 if full else runs)]
+
+
+def figure2(graphs: str, methods: str, full: bool) -> None:
+    """Cells are micro-F1 / macro-F1."""
+    shares, names = range(10, 100, 10) if full else (10, 50, 80), graphs.split(",")
+    figure = Figure(figsize=(4 * len(names), 6), layout="constrained")
+    columns = figure.subplots(2, len(names), squeeze=False, sharex=True).T
+    common.print_header("Graph", "Method", *(f"{s}%" for s in shares), "80%, thresholded")
+    for graph, axes in zip(names, columns, strict=True):
+        data = load(graph)
+        for name, method in methods_for(graph).items():
+            if not re.search(methods, name):
+                continue
+            found = {share: measured(method, data, share, full) for share in shares}
+            pairs = [*((runs, F1[:2]) for runs in found.values()), (found[80], F1[2:])]
+            cells = (" / ".join(cell(runs, key) for key in keys) for runs, keys in pairs)
+            common.print_row(f"`{graph}`", name, *cells)
+            for axis, key in zip(axes, F1, strict=False):
+                axis.plot(shares, [mean(runs, key) for runs in found.values()], "o-", label=name)
+        for axis, key, theirs in zip(axes, F1, AUTHORS[graph], strict=False):
+            axis.plot(80, theirs, "k*", markersize=12, label="The authors' figure")
+            axis.set(title=f"{graph}: {key.replace('_f1', '-F1')}", xlabel="Training nodes, %")
+    figure.legend(*columns[0, 0].get_legend_handles_labels(), loc="outside lower center", ncols=7)
+    experiments.save_figure(figure, "figure2.png")
+
+
+def recipes(graphs: str, methods: str, full: bool) -> None:
+    """Micro-F1 / macro-F1 at 80%."""
+    common.print_header("Graph", "Recipe", "Runs", "Ours", "The authors' figures")
+    for graph, recipe in itertools.product(graphs.split(","), ("best", "paper", "authors")):
+        if re.search(methods, recipe):
+            method, count = Network([{"recipe": recipe}]), 5 if recipe == "best" else 1
+            runs = measured(method, load(graph), 80, full, count)
+            ours, theirs = (cell(runs, key) for key in F1[:2]), map(str, AUTHORS[graph])
+            common.print_row(
+                f"`{graph}`", f"`{recipe}`", len(runs), " / ".join(ours), " / ".join(theirs)
+            )
+
+
+if __name__ == "__main__":
+    common.run_parts(__doc__, (figure2, recipes), graphs=",".join(AUTHORS), methods="", full=False)

@@ -1,0 +1,34 @@
+"""The settings that ``train`` and ``tune`` take as flags."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+import typer
+
+Model = Annotated[
+    str | None, typer.Option(help="disengcn (the default), gcn, gat, sage, sgc or mlp.")
+]
+Labels = Annotated[bool | None, typer.Option(help="Or learn from the links alone.")]
+Epochs = Annotated[int | None, typer.Option(help="The most epochs of a run.")]
+Fanout = Annotated[
+    str | None,
+    typer.Option(metavar="15,10,5", help="Sample this many neighbours in each layer; or 'full'."),
+]
+BatchSize = Annotated[int | None, typer.Option(help="Training nodes in a batch.")]
+Backend = Annotated[str | None, typer.Option(help="auto (the default), numba, triton or dgl.")]
+Metric = Annotated[
+    str | None, typer.Option(help="accuracy, micro-f1, macro-f1, roc-auc or average-precision.")
+]
+Assignments = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="SETTING=VALUE", help="Override any setting. Repeatable."),
+]
+
+
+def settings_from(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """From a command's arguments: those of ``--set``, then the flags named after settings."""
+    from disen_dgl.training.recipes import parse_assignments
+    from disen_dgl.training.settings import SETTING_NAMES
+
+    flags = {name: arguments[name] for name in SETTING_NAMES if arguments.get(name) is not None}
+    return parse_assignments(arguments["assignments"] or []) | flags
