@@ -4,6 +4,7 @@ python benchmarks/spectral_bias.py [alignment] [depth] [channels] [--runs 2]
 """
 
 import itertools
+from pathlib import Path
 from typing import Any
 
 import common
@@ -12,12 +13,14 @@ import numpy as np
 from disen_dgl import fit, load, model_spectrum, spectral
 
 MODELS = ("gcn", "sgc", "disengcn")
+PLAIN_CORA = Path(__file__).with_name("plain_cora.toml")
 UNTRAINED = {"epochs": 1, "learning_rate": 1e-30}  # a step too small to change a weight
 
 
 def measured(data: Any, spectrum: Any, runs: int, **settings: Any) -> tuple[Any, list[Any]]:
     """DisenGCN is measured without our additions to it."""
-    result = fit(data, runs=runs, consistency=0, skip=False, **settings)
+    plain = data.name == "cora" and settings.get("model", "disengcn") == "disengcn"
+    result = fit(data, runs=runs, recipe=PLAIN_CORA if plain else None, skip=False, **settings)
     return result, [model_spectrum(run.model, data, spectrum) for run in result.runs]
 
 
