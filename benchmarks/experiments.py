@@ -20,6 +20,7 @@ import peers
 from disen_dgl import fit
 from disen_dgl.data.writing import replacing
 from disen_dgl.training.recipes import resolve
+from disen_dgl.training.settings import Settings
 
 FOLDER = Path(os.environ.get("BENCHMARK_FOLDER", "build/benchmarks"))
 SEARCH_SEED = 100  # reported runs count from 0
@@ -55,7 +56,12 @@ class Network:
             return {"valid": result.valid, **result.scores}
 
         peer = getattr(self.build, "__name__", None)
-        return kept([*identity(data), seed, peer, list(map(asdict, settings))], run)
+        return kept([*identity(data), seed, peer, list(map(stated, settings))], run)
+
+
+def stated(settings: Settings) -> dict[str, Any]:
+    usual = asdict(Settings())
+    return {name: each for name, each in asdict(settings).items() if each != usual[name]}
 
 
 def identity(data: Any) -> list[Any]:

@@ -13,6 +13,7 @@ from disen_dgl.nn.conv import DisenConv
 from disen_dgl.nn.features import FEATURE_NORMS, Projection, dropout, first_rows, normalize_rows
 from disen_dgl.nn.steps import Step, row_by_row
 from disen_dgl.routing.checks import checked_graph
+from disen_dgl.routing.dgl_ops import unit
 
 PROJECTIONS = ("first", "every")
 READOUTS = ("last", "concat", "mean")
@@ -42,6 +43,8 @@ class DisenGCN(nn.Module):
         num_relations: As for :class:`DisenConv`.
         unit_output: If not, each layer's last iteration leaves its sums unscaled, as in the
             authors' code. That iteration runs in DGL's operators.
+        own_layers: In the ``"mean"``, a node's own channels before any routing count as this
+            many layers.
     """
 
     def __init__(
@@ -64,11 +67,12 @@ class DisenGCN(nn.Module):
         backend: str = "auto",
         num_relations: int = 0,
         unit_output: bool = True,
+        own_layers: int = 0,
     ) -> None:
         super().__init__()
         check_counts(num_classes=num_classes, num_channels=num_channels)
         check_counts(channel_feats=channel_feats, num_layers=num_layers)
-        check_counts(0, channel_decrease=channel_decrease)
+        check_counts(0, channel_decrease=channel_decrease, own_layers=own_layers)
         check_rates(dropout=dropout, input_dropout=input_dropout)
         check_choice("projection", projection, PROJECTIONS)
         check_choice("readout", readout, READOUTS)
@@ -77,6 +81,7 @@ class DisenGCN(nn.Module):
             raise InputError("channel_decrease needs weights in each layer: projection='every'.")
         self.readout, self.dropout, self.input_dropout = readout, dropout, input_dropout
         self.feature_norm, self.skip = feature_norm, skip
+        self.own_layers = own_layers if readout == "mean" else 0
 
         self.layers = nn.ModuleList()
         widths = [in_feats]
@@ -116,9 +121,14 @@ class DisenGCN(nn.Module):
         Returns:
             Logits of shape (nodes, num_classes).
         """
-        inputs = self._classifier_inputs(graph, feat, edge_weight)
+        own, inputs = self._rows(graph, feat, edge_weight)
         if self.readout == "mean":
-            inputs[int(self.skip) :] = [_mean(inputs[int(self.skip) :])]
+            inputs = [_sum(inputs) / (len(inputs) + self.own_layers)]
+        if own is not None and self.own_layers:
+            unrouted = dropout(self._own_part(own), self.dropout, self.training)
+            inputs = [inputs[0] + unrouted]
+        if own is not None and self.skip:
+            inputs = [dropout(own.relu(), self.dropout, self.training), *inputs]
         hidden = inputs[-1]
         if len(inputs) > 1:
             hidden = torch.cat([each[: len(hidden)] for each in inputs], dim=1)
@@ -132,7 +142,7 @@ class DisenGCN(nn.Module):
         edge_weight: Tensor | Sequence[Tensor] | None = None,
     ) -> Tensor:
         """The last layer's channels, of shape (nodes, K, d), for the arguments of ``forward``."""
-        last = self._classifier_inputs(graph, feat, edge_weight)[-1]
+        last = self._rows(graph, feat, edge_weight)[1][-1]
         return torch.unflatten(last, 1, (self._convs[-1].num_channels, -1))
 
     def edge_probabilities(
@@ -177,30 +187,44 @@ class DisenGCN(nn.Module):
         else:
             for step, weight in self._classifier_weights().items():
                 bias = self.classifier.bias if step == len(self.layers) else None
-                outputs[step] = partial(_logits_part, weight, bias, step == 0)
+                outputs[step] = partial(nn.functional.linear, weight=weight.T, bias=bias)
+            outputs[0] = self._own_logits if self.skip or self.own_layers else None
         hops_in_order: list[Any] = [route, *others]
         applied = zip(hops_in_order, outputs[1:], strict=True)
         return [row_by_row(project, outputs[0]), *(Step(each, True, out) for each, out in applied)]
 
-    def _classifier_weights(self) -> dict[int, Tensor]:
-        """By the step whose rows they multiply. Step 0 is the projection."""
-        widths, depth = [each.out_feats for each in self._convs], len(self.layers)
-        own, rest = self.classifier.weight.tensor_split([widths[0] * self.skip])
-        weights = {depth: rest}
-        if self.readout == "concat":
-            weights = dict(enumerate(rest.split(widths), 1))
-        elif self.readout == "mean":
-            weights = {step: rest[:width] / depth for step, width in enumerate(widths, 1)}
-        return {0: own, **weights} if self.skip else weights
+    def _own_part(self, own: Tensor) -> Tensor:
+        """What the first projection adds to the mean of the layers."""
+        channels = unit(own.relu().unflatten(1, (self._convs[0].num_channels, -1))).flatten(1)
+        return channels * (self.own_layers / (len(self.layers) + self.own_layers))
 
-    def _classifier_inputs(self, graph: object, feat: Tensor, edge_weight: object) -> list[Tensor]:
+    def _own_logits(self, own: Tensor) -> Tensor:
+        parts = [own.relu()] * self.skip + ([self._own_part(own)] if self.own_layers else [])
+        rows = torch.cat(parts, dim=1) if len(parts) > 1 else parts[0]
+        return rows @ self.classifier.weight[: rows.shape[1]]
+
+    def _classifier_weights(self) -> dict[int, Tensor]:
+        """By the layer whose rows they multiply, counted from 1."""
+        widths, depth = [each.out_feats for each in self._convs], len(self.layers)
+        weight = self.classifier.weight[widths[0] * self.skip :]
+        if self.readout == "concat":
+            return dict(enumerate(weight.split(widths), 1))
+        if self.readout == "mean":
+            weight = weight / (depth + self.own_layers)
+            return {step: weight[:width] for step, width in enumerate(widths, 1)}
+        return {depth: weight}
+
+    def _rows(
+        self, graph: object, feat: Tensor, edge_weight: object
+    ) -> tuple[Tensor | None, list[Tensor]]:
+        """What the classifier reads: maybe the first projection, and the layers' outputs."""
         graphs = self._per_layer(graph, "blocks")
         weights = self._per_layer(edge_weight, "edge weight tensors")
         inputs = dropout(normalize_rows(feat, self.feature_norm), self.input_dropout, self.training)
-        hidden = inputs
+        hidden, own = inputs, None
         outputs: list[Tensor] = []
         for layer, layer_graph, weight in zip(self._convs, graphs, weights, strict=True):
-            if self.skip and not outputs:  # in two steps, so that the projection is made once
+            if (self.skip or self.own_layers) and not outputs:  # so as to project only once
                 layer_graph = checked_graph(layer_graph)
                 z = cast(Tensor, layer._project(layer_graph, hidden))
                 own, hidden = z.flatten(1), layer._route(layer_graph, z, weight).flatten(1)
@@ -211,9 +235,7 @@ class DisenGCN(nn.Module):
                 hidden = layer(layer_graph, hidden, weight)
             hidden = dropout(hidden, self.dropout, self.training)
             outputs = [*outputs, hidden] if self.readout != "last" else [hidden]
-        return (
-            [dropout(own.relu(), self.dropout, self.training), *outputs] if self.skip else outputs
-        )
+        return own, outputs
 
     def _per_layer(self, value: object, what: str) -> Sequence[Any]:
         if not isinstance(value, list | tuple):
@@ -223,14 +245,10 @@ class DisenGCN(nn.Module):
         return value
 
 
-def _mean(layers: list[Tensor]) -> Tensor:
+def _sum(layers: list[Tensor]) -> Tensor:
     nodes, width = len(layers[-1]), layers[0].shape[1]
     total = layers[0][:nodes]
     for rows in layers[1:]:
         missing = width - rows.shape[1]
         total = total + (nn.functional.pad(rows[:nodes], (0, missing)) if missing else rows[:nodes])
-    return total / len(layers)
-
-
-def _logits_part(weight: Tensor, bias: Tensor | None, relu: bool, rows: Tensor) -> Tensor:
-    return nn.functional.linear(rows.relu() if relu else rows, weight.T, bias)
+    return total

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from disen_dgl.routing.dgl_ops import unit
 
+CONSISTENCY_MEASURES = ("squared", "entropy")
 _SHARPENING_TEMPERATURE = 0.5
 _GUIDE_MARGIN = 0.1  # below 0, so that small errors do not pass the ReLU
 _PLAIN_EXPONENT = 60  # exp of this is safe in float32
@@ -26,11 +27,17 @@ def classification_loss(logits: Tensor, labels: Tensor, weights: Tensor | None =
     return mean * labels.shape[1]
 
 
-def consistency_loss(logits: Tensor, calm_logits: Tensor, multilabel: bool) -> Tensor:
+def consistency_loss(
+    logits: Tensor, calm_logits: Tensor, multilabel: bool, measure: str = "squared"
+) -> Tensor:
     """Pulls predictions under dropout towards those without, sharpened. It needs no labels."""
     both = torch.stack([logits, calm_logits / _SHARPENING_TEMPERATURE])
     noisy, calm = both.sigmoid() if multilabel else both.softmax(-1)
-    return torch.square(noisy - calm).sum(1).mean()
+    if measure == "squared":
+        return torch.square(noisy - calm).sum(1).mean()
+    if multilabel:
+        return classification_loss(logits, calm)
+    return nn.functional.cross_entropy(logits, calm)
 
 
 def link_likelihoods(projected: Tensor, pairs: Tensor, strangers: Tensor, tau: float) -> Tensor:

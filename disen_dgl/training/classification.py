@@ -61,7 +61,8 @@ class Classification:
         if self._settings.consistency:
             with evaluating(average or model):
                 calm = batch.all_logits(average or model)
-            drift = consistency_loss(logits, calm, batch.labels.dim() == 2)
+            measure = self._settings.consistency_measure
+            drift = consistency_loss(logits, calm, batch.labels.dim() == 2, measure)
             loss = loss + batch.ramp * self._settings.consistency * drift
         if batch.links and isinstance(model, DisenGCN):
             return batch.share * loss + batch.links.loss(model, self._settings)

@@ -40,6 +40,7 @@ def build_model(settings: Settings, in_feats: int, num_classes: int, relations: 
         backend=settings.backend,
         num_relations=relations,
         unit_output=settings.unit_output,
+        own_layers=settings.own_layers,
     )
     if settings.components:
         first = network._convs[0]

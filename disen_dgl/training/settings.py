@@ -13,6 +13,7 @@ from disen_dgl.errors import InputError, check_choice, check_counts, check_rates
 from disen_dgl.nn.baselines import BASELINES
 from disen_dgl.nn.disengcn import PROJECTIONS, READOUTS
 from disen_dgl.nn.features import FEATURE_NORMS
+from disen_dgl.nn.losses import CONSISTENCY_MEASURES
 from disen_dgl.routing.frontend import check_backend
 from disen_dgl.routing.spec import RoutingSpec
 from disen_dgl.training.scores import METRICS
@@ -43,6 +44,7 @@ class Settings:
     projection: str = "first"
     channel_decrease: int = 0
     readout: str = "last"
+    own_layers: int = 0
     skip: bool = False
     iterations: int = 7
     tau: float = 1.0
@@ -64,6 +66,7 @@ class Settings:
     metric: str = "auto"
     class_balance: float = 0.0
     consistency: float = 0.0
+    consistency_measure: str = "squared"
     consistency_ramp: int = 0
     averaging: float = 0.0
 
@@ -96,6 +99,7 @@ class Settings:
         check_choice("readout", self.readout, READOUTS)
         check_choice("feature_norm", self.feature_norm, FEATURE_NORMS)
         check_choice("stop_on", self.stop_on, ("score", "loss"))
+        check_choice("consistency_measure", self.consistency_measure, CONSISTENCY_MEASURES)
         check_backend(self.backend)
         check_counts(channels=self.channels, channel_width=self.channel_width, layers=self.layers)
         check_counts(epochs=self.epochs, patience=self.patience, batch_size=self.batch_size)
@@ -110,7 +114,7 @@ class Settings:
             raise InputError(f"The link loss needs channels, which the model {self.model} lacks.")
         if not self.link_loss and (self.guide or not self.labels):
             raise InputError("The guide, and training without labels, need a link_loss above 0.")
-        check_counts(0, channel_decrease=self.channel_decrease)
+        check_counts(0, channel_decrease=self.channel_decrease, own_layers=self.own_layers)
         check_counts(0, consistency_ramp=self.consistency_ramp, components=self.components)
         check_rates(dropout=self.dropout, input_dropout=self.input_dropout)
         check_rates(averaging=self.averaging)

@@ -1,3 +1,5 @@
+import math
+
 import pytest
 import torch
 from literal import assert_near, random_graph
@@ -77,6 +79,15 @@ def test_losses():
 def test_consistency_loss_aims_at_the_sharpened_prediction():
     noisy, calm = torch.tensor([[0.5, 0.5]]).log(), torch.tensor([[0.75, 0.25]]).log()
     assert consistency_loss(noisy, calm, False).item() == pytest.approx(2 * (0.9 - 0.5) ** 2)
+
+
+def test_consistency_as_cross_entropy():
+    noisy, calm = torch.tensor([[0.6, 0.4]]), torch.tensor([[0.75, 0.25]])
+    of_one_label = -(0.9 * math.log(0.6) + 0.1 * math.log(0.4))
+    found = consistency_loss(noisy.log(), calm.log(), False, "entropy")
+    assert found.item() == pytest.approx(of_one_label)
+    found = consistency_loss(noisy.logit(), calm.logit(), True, "entropy")
+    assert found.item() == pytest.approx(2 * of_one_label)
 
 
 def test_class_weights():

@@ -21,6 +21,8 @@ NETWORKS = [
     {"edge_weights": False},
     {"readout": "mean", "skip": True, "projection": "every", "channel_decrease": 3},
     {"readout": "mean", "unit_output": False, "components": 2},
+    {"readout": "mean", "own_layers": 2},
+    {"readout": "mean", "own_layers": 1, "skip": True},
     *({"model": model} for model in ("gcn", "gat", "sage", "sgc", "mlp")),
 ]
 
