@@ -16,7 +16,10 @@ from matplotlib.figure import Figure
 
 from disen_dgl import factors, fit
 
-PAPER = {4: 93.8, 6: 74.7, 8: 54.6, 10: 44.0, 12: 28.2, 14: 23.6, 16: 22.0}
+PAPER = {  # GCN, GAT and DisenGCN
+    4: (78.8, 83.8, 93.8), 6: (65.7, 60.9, 74.7), 8: (46.6, 45.9, 54.6), 10: (37.4, 36.7, 44.0),
+    12: (24.5, 24.8, 28.2), 14: (18.1, 20.9, 23.6), 16: (16.4, 19.5, 22.0),
+}  # fmt: skip
 TRAINING = {
     "recipe": "paper", "channels": 8, "channel_width": 8, "layers": 1, "dropout": 0.05,
     "input_dropout": 0.0, "feature_norm": "none", "learning_rate": 0.1, "epochs": 400,
@@ -52,13 +55,13 @@ def measured(count: int, runs: int, **arguments: Any) -> list[experiments.Scores
 
 
 def table3(full: bool) -> None:
-    """Test micro-F1."""
-    common.print_header("Factors", *METHODS, "The paper's DisenGCN", "DisenGCN, `explain`")
+    """Test micro-F1, with the paper's in brackets."""
+    common.print_header("Factors", *METHODS, "DisenGCN, `explain`")
     for count, theirs in PAPER.items():
         plain = (measured(count, 30 if full else 2, **searched(name, count)) for name in METHODS)
         guided = measured(count, 30 if full else 1, channels=count, **EXPLAINING)
-        cells = (cell(runs, "micro_f1") for runs in plain)
-        common.print_row(count, *cells, theirs, cell(guided, "micro_f1"))
+        cells = (f"{cell(runs, 'micro_f1')} ({at})" for runs, at in zip(plain, theirs, strict=True))
+        common.print_row(count, *cells, cell(guided, "micro_f1"))
 
 
 def figure3(full: bool) -> None:
@@ -96,7 +99,7 @@ def figure4(full: bool) -> None:
         common.print_header(name.title(), *map(str, sweep))
         common.print_row("Micro-F1", *(cell(runs, "micro_f1") for runs in found))
         axis.plot(list(map(str, sweep)), [mean(runs, "micro_f1") for runs in found], "o-")
-        axis.axhline(PAPER[8], color="grey", linestyle="--", label="The paper's Table 3")
+        axis.axhline(PAPER[8][-1], color="grey", linestyle="--", label="The paper's Table 3")
         axis.set(xlabel=name, ylabel="Micro-F1")
     axis.legend()
     experiments.save_figure(figure, "figure4.png")
