@@ -5,8 +5,11 @@ resumed run can therefore change it.
 """
 
 import logging
+import signal
+import threading
 import time
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
@@ -55,8 +58,10 @@ class Sampled:
             num_workers=0 if by_card else min(self.workers, len(parts)),
             generator=torch.Generator(),  # or it would take numbers from dropout's stream
         )
+        with _holding_ctrl_c():
+            drawn = enumerate(loader)
         said = time.monotonic()
-        for number, hops in enumerate(loader):
+        for number, hops in drawn:
             yield self._batch(parts[number], seeds[number], hops, shares[number])
             if time.monotonic() - said > _SECONDS_A_LINE:
                 _log.info("Epoch %d: %d of %d batches.", epoch, number + 1, len(parts))
@@ -87,6 +92,22 @@ class Sampled:
     def logits(self, model: Network, nodes: Tensor) -> Tensor:
         mine = self.store.owners(nodes) == self.store.team.rank
         return self.store.team.joined(infer(self.store, model._steps(), nodes[mine]), mine)
+
+
+@contextmanager
+def _holding_ctrl_c() -> Iterator[None]:
+    """Until the end. Workers that start meanwhile never get it, so none dies half started."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    pressed: list[int] = []
+    before = signal.signal(signal.SIGINT, lambda number, _: pressed.append(number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, before)
+        if pressed:
+            signal.raise_signal(signal.SIGINT)
 
 
 class _Draws(Dataset[list[Hop]]):

@@ -13,6 +13,7 @@ import torch
 
 from disen_dgl import InputError, fit, load, load_model
 from disen_dgl.training import checkpoints
+from disen_dgl.training.sampling import _holding_ctrl_c
 
 SETTINGS = {"epochs": 5, "runs": 2, "fanout": (3, 3), "batch_size": 64}
 
@@ -78,6 +79,15 @@ def test_format_1_resumes_for_good(tmp_path):
     assert [epoch.number for epoch in epochs] == [3, 4]
     losses = [[e.valid_loss for e in each.history] for each in (resumed, fit(karate, **settings))]
     assert losses[0] == pytest.approx(losses[1], rel=1e-4)
+
+
+def test_ctrl_c_waits_until_the_workers_have_started():
+    before, reached = signal.signal(signal.SIGINT, signal.default_int_handler), []
+    with pytest.raises(KeyboardInterrupt), _holding_ctrl_c():
+        signal.raise_signal(signal.SIGINT)
+        reached.append("the end")
+    assert signal.signal(signal.SIGINT, before) is signal.default_int_handler
+    assert reached == ["the end"]
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
