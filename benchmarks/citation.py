@@ -61,7 +61,7 @@ ABLATION = {
     "Uniform edge probabilities (`tau=1e6`)": Network([{"tau": 1e6}]),
     "Seven iterations, as in the paper": Network([{"iterations": 7}]),
     "GCN's propagation, with the same additions": Network(
-        grid({}, weight_decay=(3e-4, 1e-3, 3e-3)), peers.without_routing
+        grid({}, weight_decay=(5e-4, 1.5e-3, 5e-3)), peers.without_routing
     ),
     "No consistency loss": Network([{"consistency": 0}]),
     "No principal components": Network([{"components": 0}]),

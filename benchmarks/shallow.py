@@ -4,6 +4,7 @@ The walks are DGL's, and the skip-gram model is gensim's: pip install '.[benchma
 """
 
 import functools
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -18,6 +19,8 @@ from sklearn.preprocessing import normalize
 from disen_dgl._dgl import dgl
 from disen_dgl.data.writing import replacing
 from disen_dgl.training.scores import scores_for
+
+warnings.filterwarnings("ignore", "Label not")  # a rare label may have no training node
 
 WALKS, LENGTH, WIDTH = 10, 80, 128  # node2vec's
 

@@ -26,18 +26,17 @@ TRAINING = {
     "patience": 100,
 }  # fmt: skip
 
-
-def baseline(model: str) -> Network:
-    """With one layer, which gives the logits itself, or with two."""
-    two = {**TRAINING, "model": model, "layers": 2, "learning_rate": 0.05, "epochs": 200}
-    one = {**two, "layers": 1, "feature_norm": "l2", "learning_rate": 0.2, "patience": 30}
-    return Network(grid(one, weight_decay=(1e-4, 1e-3)) + grid(two, weight_decay=[1e-3]))
-
-
+# The grids come from a search on the validation nodes of the graph of seed 100.
+TWO_LAYERS = {**TRAINING, "model": "gcn", "layers": 2, "learning_rate": 0.05, "epochs": 200}
+ONE_LAYER = {**TWO_LAYERS, "layers": 1, "feature_norm": "l2", "learning_rate": 0.2, "patience": 30}
+BALANCED = {**TRAINING, "class_balance": 1.0, "epochs": 300, "patience": 40}
+ATTENTION = {**BALANCED, "model": "gat", "learning_rate": 0.01, "dropout": 0, "input_dropout": 0.8}
 METHODS = {
-    "GCN": baseline("gcn"),
-    "GAT": baseline("gat"),
-    "DisenGCN as printed": Network(grid(TRAINING, weight_decay=(1e-4, 5e-4, 3e-3))),
+    "GCN": Network(
+        grid(ONE_LAYER, weight_decay=(1e-4, 1e-3)) + grid(TWO_LAYERS, weight_decay=[1e-3])
+    ),
+    "GAT": Network(grid(ATTENTION, weight_decay=(3e-3, 1e-2))),
+    "DisenGCN as printed": Network(grid(BALANCED, weight_decay=[5e-4], input_dropout=(0.6, 0.8))),
 }
 EXPLAINING = {"recipe": "explain", "restarts": 1}
 
@@ -73,7 +72,7 @@ def figure3(full: bool) -> None:
 
     def correlations(arguments: Any) -> Any:
         hidden = fit(data, **arguments).model.embed(data).to_numpy(float)
-        return torch.corrcoef(torch.from_numpy(hidden).T).abs().nan_to_num().tolist()
+        return torch.corrcoef(torch.tensor(hidden).T).abs().nan_to_num().tolist()
 
     common.print_header("Model", "Mean within a block", "Between blocks")
     for axis, (name, way) in zip(figure.subplots(1, 3), ways.items(), strict=True):

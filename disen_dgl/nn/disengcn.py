@@ -1,5 +1,6 @@
 """The DisenGCN network."""
 
+import math
 from collections.abc import Sequence
 from functools import partial
 from typing import Any, cast
@@ -45,6 +46,8 @@ class DisenGCN(nn.Module):
             authors' code. That iteration runs in DGL's operators.
         own_layers: In the ``"mean"``, a node's own channels before any routing count as this
             many layers.
+        readout_gain: Multiplies what the classifier reads. Its weights can then stay smaller,
+            so weight decay holds them back less than it does the projection's.
     """
 
     def __init__(
@@ -68,6 +71,7 @@ class DisenGCN(nn.Module):
         num_relations: int = 0,
         unit_output: bool = True,
         own_layers: int = 0,
+        readout_gain: float = 1.0,
     ) -> None:
         super().__init__()
         check_counts(num_classes=num_classes, num_channels=num_channels)
@@ -77,11 +81,14 @@ class DisenGCN(nn.Module):
         check_choice("projection", projection, PROJECTIONS)
         check_choice("readout", readout, READOUTS)
         check_choice("feature_norm", feature_norm, FEATURE_NORMS)
+        if not 0 < readout_gain < math.inf:
+            raise InputError(f"readout_gain must be above 0, not {readout_gain!r}.")
         if channel_decrease and projection == "first":
             raise InputError("channel_decrease needs weights in each layer: projection='every'.")
         self.readout, self.dropout, self.input_dropout = readout, dropout, input_dropout
         self.feature_norm, self.skip = feature_norm, skip
         self.own_layers = own_layers if readout == "mean" else 0
+        self.readout_gain = readout_gain
 
         self.layers = nn.ModuleList()
         widths = [in_feats]
@@ -132,7 +139,7 @@ class DisenGCN(nn.Module):
         hidden = inputs[-1]
         if len(inputs) > 1:
             hidden = torch.cat([each[: len(hidden)] for each in inputs], dim=1)
-        logits: Tensor = self.classifier(hidden)
+        logits: Tensor = self.classifier(hidden * self.readout_gain)
         return logits
 
     def embed(
@@ -201,12 +208,12 @@ class DisenGCN(nn.Module):
     def _own_logits(self, own: Tensor) -> Tensor:
         parts = [own.relu()] * self.skip + ([self._own_part(own)] if self.own_layers else [])
         rows = torch.cat(parts, dim=1) if len(parts) > 1 else parts[0]
-        return rows @ self.classifier.weight[: rows.shape[1]]
+        return rows @ (self.classifier.weight[: rows.shape[1]] * self.readout_gain)
 
     def _classifier_weights(self) -> dict[int, Tensor]:
         """By the layer whose rows they multiply, counted from 1."""
         widths, depth = [each.out_feats for each in self._convs], len(self.layers)
-        weight = self.classifier.weight[widths[0] * self.skip :]
+        weight = self.classifier.weight[widths[0] * self.skip :] * self.readout_gain
         if self.readout == "concat":
             return dict(enumerate(weight.split(widths), 1))
         if self.readout == "mean":

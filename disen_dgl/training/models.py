@@ -41,6 +41,7 @@ def build_model(settings: Settings, in_feats: int, num_classes: int, relations: 
         num_relations=relations,
         unit_output=settings.unit_output,
         own_layers=settings.own_layers,
+        readout_gain=settings.readout_gain,
     )
     if settings.components:
         first = network._convs[0]

@@ -45,6 +45,7 @@ class Settings:
     channel_decrease: int = 0
     readout: str = "last"
     own_layers: int = 0
+    readout_gain: float = 1.0
     skip: bool = False
     iterations: int = 7
     tau: float = 1.0
@@ -119,8 +120,9 @@ class Settings:
         check_rates(dropout=self.dropout, input_dropout=self.input_dropout)
         check_rates(averaging=self.averaging)
         RoutingSpec(self.iterations, self.tau)
-        if not 0 < self.learning_rate < math.inf:
-            raise InputError(f"learning_rate must be above 0, not {self.learning_rate!r}.")
+        for name in ("learning_rate", "readout_gain"):
+            if not 0 < getattr(self, name) < math.inf:
+                raise InputError(f"{name} must be above 0, not {getattr(self, name)!r}.")
         for name in ("weight_decay", "consistency", "link_loss", "guide", "component_gain"):
             if not 0 <= getattr(self, name) < math.inf:
                 raise InputError(f"{name} must be 0 or more, not {getattr(self, name)!r}.")
@@ -134,6 +136,8 @@ def additions(settings: Settings) -> list[str]:
             "one projection": settings.projection == "first" and settings.layers > 1,
             "layer averaging": settings.readout == "mean" and settings.layers > 1,
             "concatenated layers": settings.readout == "concat" and settings.layers > 1,
+            "own channels": settings.readout == "mean" and settings.own_layers,
+            "readout gain": settings.readout_gain != 1,
             "unscaled output": not settings.unit_output,
             "input dropout": settings.input_dropout,
             "principal components": settings.components,

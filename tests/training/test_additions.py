@@ -42,10 +42,11 @@ def test_mean_readout_counts_missing_channels_as_zeros(people):
 
 
 def test_own_channels_count_as_layers_of_the_mean(people):
-    model = DisenGCN(people.num_features, 3, 2, 8, 1, readout="mean", own_layers=3).eval()
+    shape = {"readout": "mean", "own_layers": 3, "readout_gain": 2.0}
+    model = DisenGCN(people.num_features, 3, 2, 8, 1, **shape).eval()
     own = torch.nn.functional.normalize(model._projected(people.features).relu(), dim=2)
     total = 3 * own + route(people.graph, own)
-    assert_near(model(people.graph, people.features), model.classifier(total.flatten(1) / 4))
+    assert_near(model(people.graph, people.features), model.classifier(2 * total.flatten(1) / 4))
 
 
 def test_average_is_a_plain_mean_and_then_a_moving_one():

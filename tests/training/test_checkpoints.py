@@ -83,9 +83,14 @@ def test_format_1_resumes_for_good(tmp_path):
 
 def test_ctrl_c_waits_until_the_workers_have_started():
     before, reached = signal.signal(signal.SIGINT, signal.default_int_handler), []
-    with pytest.raises(KeyboardInterrupt), _holding_ctrl_c():
+
+    @_holding_ctrl_c()
+    def start():
         signal.raise_signal(signal.SIGINT)
         reached.append("the end")
+
+    with pytest.raises(KeyboardInterrupt):
+        start()
     assert signal.signal(signal.SIGINT, before) is signal.default_int_handler
     assert reached == ["the end"]
 

@@ -22,7 +22,7 @@ NETWORKS = [
     {"readout": "mean", "skip": True, "projection": "every", "channel_decrease": 3},
     {"readout": "mean", "unit_output": False, "components": 2},
     {"readout": "mean", "own_layers": 2},
-    {"readout": "mean", "own_layers": 1, "skip": True},
+    {"readout": "mean", "own_layers": 1, "skip": True, "readout_gain": 3.0},
     *({"model": model} for model in ("gcn", "gat", "sage", "sgc", "mlp")),
 ]
 
