@@ -20,7 +20,7 @@ from disen_dgl.data.labels import UNLABELLED, labelled, with_test_classes_last
 from disen_dgl.data.raw import Labels, Options, RawGraph, Split
 from disen_dgl.data.relations import clean_relations
 from disen_dgl.data.schema import Schema, plain_schema
-from disen_dgl.data.table import listed
+from disen_dgl.data.table import listed, spelling_warning
 from disen_dgl.data.typed_features import (
     attributes_by_type,
     check_known_types,
@@ -168,6 +168,8 @@ def _typed_inputs(
         if raw.labels and not targets:
             raise InputError(f"No node of the types {listed(nodes)} has a label in {raw.origin}.")
         schema = Schema(encodings, found.rules, directed, raw.columns, True, targets)
+        notes += spelling_warning("node types", nodes)
+        notes += spelling_warning("relations", (name for _, name, _ in found.types.relations))
     weight = torch.from_numpy(found.model_weights)
     return _Inputs(ids, found.edges, found.types, weight, schema, notes)
 

@@ -13,7 +13,7 @@ from scipy import sparse
 from disen_dgl.data import limits
 from disen_dgl.data.numbers import PLAIN_NUMBER, is_missing, looks_numeric
 from disen_dgl.data.raw import Labels, Options, Split
-from disen_dgl.data.table import Table, as_text, listed
+from disen_dgl.data.table import Table, as_text, listed, spelling_warning
 from disen_dgl.errors import InputError
 
 UNLABELLED = -1
@@ -163,10 +163,5 @@ def _repeats(cells: pd.Series) -> bool:
 def _doubts(classes: tuple[str, ...]) -> list[str]:
     names = as_text(list(classes))
     gaps = names[is_missing(names) | names.str.lower().isin(["-1", "unknown"])]
-    plain = names.str.normalize("NFKC").str.casefold().str.rstrip(".")
-    alike = names[plain.duplicated(keep=False)]
-    doubts = {
-        f"Warning: {listed(gaps)} counts as a class. If it means no label, leave it blank.": gaps,
-        f"Warning: the classes {listed(alike)} look alike, but count as different.": alike,
-    }
-    return [note for note, found in doubts.items() if len(found)]
+    doubt = f"Warning: {listed(gaps)} counts as a class. If it means no label, leave it blank."
+    return [doubt] * bool(len(gaps)) + spelling_warning("classes", classes)

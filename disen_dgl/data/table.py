@@ -142,3 +142,12 @@ def _column_names(cells: Sequence[str], origin: str) -> pd.Index:
     if names.has_duplicates:
         raise InputError(f"{origin} has two columns {names[names.duplicated()][0]!r}. Rename one.")
     return names
+
+
+def spelling_warning(what: str, names: Iterable[str]) -> list[str]:
+    """A warning, if some differ only as one name's spellings do."""
+    distinct = as_text(list(dict.fromkeys(names)))
+    plain = distinct.str.normalize("NFKC").str.casefold().str.rstrip(".")
+    alike = distinct[plain.duplicated(keep=False)]
+    warning = f"Warning: the {what} {listed(alike)} look alike, but count as different."
+    return [warning] * bool(len(alike))

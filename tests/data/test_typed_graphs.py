@@ -213,3 +213,18 @@ def test_mistakes_are_named(library):
         load(edges.drop(columns=["source_type", "target_type"]), nodes=nodes)
     with pytest.raises(InputError, match="row 1: the type in column 'source_type' is blank"):
         load(edges.replace("paper", ""))
+
+
+@pytest.mark.parametrize(
+    ("column", "spelling", "warning"),
+    [
+        ("source_type", "Paper", "node types 'Paper', 'paper' look alike"),
+        ("relation", "appears_in.", "relations 'appears_in', 'appears_in.'"),
+    ],
+)
+def test_misspelt_type_or_relation_gets_a_warning(library, column, spelling, warning):
+    edges, nodes = library
+    assert not any("look alike" in note for note in load(edges, nodes=nodes).notes)
+    edges = edges.reset_index(drop=True)
+    edges.loc[0, column] = spelling
+    assert any(warning in note for note in load(edges, nodes=nodes).notes)
