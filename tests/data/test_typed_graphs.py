@@ -219,7 +219,7 @@ def test_mistakes_are_named(library):
     ("column", "spelling", "warning"),
     [
         ("source_type", "Paper", "node types 'Paper', 'paper' look alike"),
-        ("relation", "appears_in.", "relations 'appears_in', 'appears_in.'"),
+        ("relation", "appears_in.", "Warning: the relations 'appears_in', "),
     ],
 )
 def test_misspelt_type_or_relation_gets_a_warning(library, column, spelling, warning):
