@@ -15,6 +15,7 @@ from disen_dgl.data.edges import undirected
 from disen_dgl.training.settings import Settings
 
 _MOST_FLOATS = 700_000_000  # in the messages: 2.8 GB
+_MOST_EDGES = 2_000_000  # both directions; five times that takes it over 20 minutes
 _FIRST_COUNT = 16
 _STEP = 2**0.5  # between the numbers of communities that are tried
 _WORTH_MORE = 0.02  # the gain in likelihood for which the search goes on
@@ -33,7 +34,7 @@ def community_guide(data: GraphData, settings: Settings, seed: int) -> Tensor | 
 
     graph, channels = undirected(data._adjacency), settings.channels
     room = min(settings.channel_width, _MOST_FLOATS // max(graph.num_edges * channels, 1))
-    if room < 2 or not graph.num_edges:
+    if room < 2 or not 0 < graph.num_edges <= _MOST_EDGES:
         _log.info("%s is too large or too empty for the guide, which is left out.", data.name)
         return None
     groups = label_groups(data) if settings.labels else []
