@@ -21,9 +21,9 @@ import psutil
 import torch
 
 from disen_dgl import load
+from disen_dgl.distributed.process_group import joining
 from disen_dgl.routing.memory import reusing_memory
 from disen_dgl.training.devices import CPU
-from disen_dgl.training.team import joining
 
 sys.path.append(str(Path(__file__).parent.parent / "tests"))
 import namespaces

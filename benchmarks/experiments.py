@@ -18,9 +18,9 @@ import filelock
 import peers
 
 from disen_dgl import fit
-from disen_dgl.data.writing import replacing
-from disen_dgl.training.recipes import resolve
-from disen_dgl.training.settings import Settings
+from disen_dgl.io.writing import replacing
+from disen_dgl.training.settings.groups import Settings
+from disen_dgl.training.settings.resolution import resolve
 
 FOLDER = Path(os.environ.get("BENCHMARK_FOLDER", "build/benchmarks"))
 SEARCH_SEED = 100  # reported runs count from 0
@@ -65,7 +65,7 @@ def stated(settings: Settings) -> dict[str, Any]:
 
 
 def identity(data: Any) -> list[Any]:
-    return [data.name, data._num_edges, len(data.train_nodes), int(data.train_nodes.sum())]
+    return [data.name, data.num_edges, len(data.train_nodes), int(data.train_nodes.sum())]
 
 
 def grid(fixed: Mapping[str, Any], **values: Iterable[Any]) -> list[dict[str, Any]]:

@@ -19,7 +19,7 @@ from experiments import Network, cell, chosen, grid, mean
 from matplotlib.figure import Figure
 
 from disen_dgl import load
-from disen_dgl.data.splits import random_split
+from disen_dgl.data.prepare.splits import random_split
 
 # The paper has a plot only. These are the micro-F1 and macro-F1 at 80% of the authors' code.
 AUTHORS = {"blogcatalog": (41.9, 29.2), "ppi": (26.1, 22.1), "pos": (54.8, 33.1)}

@@ -11,9 +11,10 @@ from torch import Tensor, nn
 
 from disen_dgl import DisenConv
 from disen_dgl._dgl import Graph, cached_on, dgl
+from disen_dgl.nn import registry
 from disen_dgl.nn.features import Projection, dropout, normalize_rows
-from disen_dgl.training import job, models
-from disen_dgl.training.settings import Settings
+from disen_dgl.training import runs
+from disen_dgl.training.settings.groups import Settings
 
 Builder = Callable[..., nn.Module]  # from settings, features, classes and relations
 
@@ -22,7 +23,7 @@ Builder = Callable[..., nn.Module]  # from settings, features, classes and relat
 def instead(build: Builder | None) -> Iterator[None]:
     """Whatever the settings' model, ``fit`` trains this one."""
     with contextlib.ExitStack() as stack:
-        for module in (job, models) if build else ():
+        for module in (runs, registry) if build else ():
             stack.enter_context(mock.patch.object(module, "build_model", build))
         yield
 
@@ -83,7 +84,7 @@ class _Propagating(DisenConv):
 
 
 def without_routing(
-    settings: Settings, *sizes: int, build: Builder = models.build_model
+    settings: Settings, *sizes: int, build: Builder = registry.build_model
 ) -> nn.Module:
     """DisenGCN's network with all that a recipe adds, but with GCN's propagation."""
     network = build(settings, *sizes)

@@ -19,15 +19,15 @@ import common
 import torch
 
 from disen_dgl import load, write_stand_in
+from disen_dgl.distributed.process_group import ALONE, Team
+from disen_dgl.nn.registry import build_model
 from disen_dgl.routing.memory import reusing_memory
 from disen_dgl.training import loop
-from disen_dgl.training.classification import Classification
+from disen_dgl.training.batching.graph_access import LocalStore
+from disen_dgl.training.batching.sampled import Sampled
 from disen_dgl.training.devices import CPU
-from disen_dgl.training.models import build_model
-from disen_dgl.training.recipes import resolve
-from disen_dgl.training.sampling import Sampled
-from disen_dgl.training.store import LocalStore
-from disen_dgl.training.team import ALONE, Team
+from disen_dgl.training.settings.resolution import resolve
+from disen_dgl.training.tasks.node_task import Classification
 
 WAYS = {
     "DisenGCN": {},

@@ -17,8 +17,8 @@ from sklearn.multiclass import OneVsRestClassifier
 from sklearn.preprocessing import normalize
 
 from disen_dgl._dgl import dgl
-from disen_dgl.data.writing import replacing
-from disen_dgl.training.scores import scores_for
+from disen_dgl.io.writing import replacing
+from disen_dgl.training.tasks.scores import scores_for
 
 warnings.filterwarnings("ignore", "Label not")  # a rare label may have no training node
 

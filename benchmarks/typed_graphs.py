@@ -23,7 +23,7 @@ from torch import Tensor, nn
 from disen_dgl import fit, load
 from disen_dgl._dgl import Graph, dgl
 from disen_dgl.nn.features import Projection, dropout, normalize_rows
-from disen_dgl.training.settings import Settings
+from disen_dgl.training.settings.groups import Settings
 
 COMMON = Settings(
     channels=8, channel_width=8, feature_norm="l2", skip=True, dropout=0.5, input_dropout=0.2,

@@ -9,11 +9,12 @@ from disen_dgl.errors import InputError
 
 if TYPE_CHECKING:
     from disen_dgl import factors, spectral
+    from disen_dgl.data.datasets.stand_in import write_stand_in
     from disen_dgl.data.loading import load
     from disen_dgl.data.partitions import partition
-    from disen_dgl.data.stand_in import write_stand_in
     from disen_dgl.data.summary import summarize
     from disen_dgl.factors.spectra import model_spectrum
+    from disen_dgl.models.trained import load_model
     from disen_dgl.nn.conv import DisenConv
     from disen_dgl.nn.disengcn import DisenGCN
     from disen_dgl.nn.hetero import HeteroDisenConv
@@ -21,8 +22,7 @@ if TYPE_CHECKING:
     from disen_dgl.report.spectrum_page import spectrum_page
     from disen_dgl.routing.frontend import route
     from disen_dgl.training.fitting import fit
-    from disen_dgl.training.trained import load_model
-    from disen_dgl.training.tuning import tune
+    from disen_dgl.tuning.search import tune
 
 __all__ = [
     "DisenConv",
@@ -52,14 +52,14 @@ _HOMES = {
     "explanation_page": "report.explanation_page",
     "fit": "training.fitting",
     "load": "data.loading",
-    "load_model": "training.trained",
+    "load_model": "models.trained",
     "model_spectrum": "factors.spectra",
     "partition": "data.partitions",
     "route": "routing.frontend",
     "spectrum_page": "report.spectrum_page",
     "summarize": "data.summary",
-    "tune": "training.tuning",
-    "write_stand_in": "data.stand_in",
+    "tune": "tuning.search",
+    "write_stand_in": "data.datasets.stand_in",
 }
 
 

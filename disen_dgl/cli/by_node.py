@@ -10,7 +10,7 @@ from disen_dgl.cli.output import check_outputs, write_output
 if TYPE_CHECKING:
     import pandas as pd
 
-    from disen_dgl.training.trained import TrainedModel
+    from disen_dgl.models.trained import TrainedModel
 
 
 def write_by_node(

@@ -52,9 +52,10 @@ def explain(
 
 def _findings(found: "Explanation") -> dict[str, Any]:
     from disen_dgl import factors
-    from disen_dgl.data.planted import NAMES
+    from disen_dgl.data.container import provenance_of
+    from disen_dgl.data.datasets.planted import NAMES
 
-    agreement, benchmark = found.agreement, found.data._provenance.benchmark
+    agreement, benchmark = found.agreement, provenance_of(found.data).benchmark
     findings = {
         "edges": len(found.probabilities),
         "shares": found.shares.tolist(),

@@ -8,11 +8,11 @@ from disen_dgl.cli.options import say
 from disen_dgl.errors import InputError
 
 if TYPE_CHECKING:
-    from disen_dgl.data.writing import Frames
+    from disen_dgl.io.writing import Frames
 
 
 def check_outputs(table: Path | None, page: Path | None, overwrite: bool) -> None:
-    from disen_dgl.data.writing import check_file_destination, check_table_destination
+    from disen_dgl.io.writing import check_file_destination, check_table_destination
 
     if table:
         check_table_destination(table, overwrite)
@@ -23,7 +23,7 @@ def check_outputs(table: Path | None, page: Path | None, overwrite: bool) -> Non
 
 
 def write_page(page: str, path: Path) -> None:
-    from disen_dgl.data.writing import replacing
+    from disen_dgl.io.writing import replacing
 
     with replacing(path) as file:
         file.write(page.encode())
@@ -32,7 +32,7 @@ def write_page(page: str, path: Path) -> None:
 
 def write_output(frames: "Frames", path: Path | None, raw: bool, overwrite: bool) -> None:
     """To a file, or as CSV to standard output."""
-    from disen_dgl.data.writing import write_csv, write_table
+    from disen_dgl.io.writing import write_csv, write_table
 
     say(getattr(frames, "attrs", {}).pop("notes", ()))
     if path:
@@ -50,7 +50,7 @@ def write_output(frames: "Frames", path: Path | None, raw: bool, overwrite: bool
 
 
 def chosen_ids(only: list[str] | None, file: Path | None) -> list[str] | None:
-    from disen_dgl.data.files import open_file
+    from disen_dgl.io.files import open_file
 
     if file is None:
         return only

@@ -20,8 +20,8 @@ def partition(
 ) -> None:
     """Split a graph into parts, to train on several hosts."""
     import disen_dgl
-    from disen_dgl.data.writing import check_new_folder
-    from disen_dgl.training.hosts import distdgl_obstacle
+    from disen_dgl.distributed.launcher import distdgl_obstacle
+    from disen_dgl.io.writing import check_new_folder
 
     check_new_folder(out)
     say([f"Warning: {obstacle}"] if (obstacle := distdgl_obstacle()) else [])

@@ -12,7 +12,7 @@ from disen_dgl.cli import options
 from disen_dgl.errors import InputError
 
 if TYPE_CHECKING:
-    from disen_dgl.training.team import Team
+    from disen_dgl.distributed.process_group import Team
 
 Hosts = Annotated[
     str | None,
@@ -29,7 +29,7 @@ def hand_over_partition(
 ) -> None:
     """On a partition, this process only runs the command again, in each of its trainers."""
     from disen_dgl.data.partitions import is_partition, open_parts
-    from disen_dgl.training.hosts import Cluster, is_trainer, supervise
+    from disen_dgl.distributed.launcher import Cluster, is_trainer, supervise
 
     if not is_partition(graph):
         if hosts:
@@ -49,17 +49,17 @@ def hand_over_partition(
 @contextlib.contextmanager
 def in_team(device: str | None, timeout: float | None) -> Iterator[tuple["Team", Any]]:
     """This process's team and device. With a ``timeout``, torchrun's processes form one."""
-    from disen_dgl.training import hosts
+    from disen_dgl.distributed import launcher
+    from disen_dgl.distributed.process_group import ALONE, joining, own_device
     from disen_dgl.training.devices import choose_device
-    from disen_dgl.training.team import ALONE, joining, own_device
 
-    if not hosts.is_trainer() and not (timeout and _under_torchrun()):
+    if not launcher.is_trainer() and not (timeout and _under_torchrun()):
         choose_device(device)
         yield ALONE, device
         return
     options.Voice.quiet = os.environ["RANK"] != "0"
     own = choose_device(own_device(device))
-    with hosts.as_trainer(own) if hosts.is_trainer() else joining(own, timeout or 0) as team:
+    with launcher.as_trainer(own) if launcher.is_trainer() else joining(own, timeout or 0) as team:
         yield team, own
 
 

@@ -10,7 +10,7 @@ import typer
 
 from disen_dgl.cli import processes
 from disen_dgl.cli import training_flags as flags
-from disen_dgl.cli.keeper import Keeper
+from disen_dgl.cli.model_output import Keeper
 from disen_dgl.cli.options import AsJson, Device, GraphName, Overwrite, printable, reads_graph, say
 from disen_dgl.cli.progress import epoch_progress
 

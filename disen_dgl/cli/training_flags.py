@@ -27,8 +27,8 @@ Assignments = Annotated[
 
 def settings_from(arguments: Mapping[str, Any]) -> dict[str, Any]:
     """From a command's arguments: those of ``--set``, then the flags named after settings."""
-    from disen_dgl.training.recipes import parse_assignments
-    from disen_dgl.training.settings import SETTING_NAMES
+    from disen_dgl.training.settings.groups import SETTING_NAMES
+    from disen_dgl.training.settings.resolution import parse_assignments
 
     flags = {name: arguments[name] for name in SETTING_NAMES if arguments.get(name) is not None}
     return parse_assignments(arguments["assignments"] or []) | flags

@@ -11,7 +11,7 @@ from disen_dgl.cli import training_flags as flags
 from disen_dgl.cli.options import AsJson, Device, GraphName, Overwrite, reads_graph, say
 
 if TYPE_CHECKING:
-    from disen_dgl.training.tuning import Tuned
+    from disen_dgl.tuning.search import Tuned
 
 
 @reads_graph
@@ -52,7 +52,7 @@ def tune(
     given = flags.settings_from(locals())
 
     import disen_dgl
-    from disen_dgl.data.writing import check_file_destination
+    from disen_dgl.io.writing import check_file_destination
 
     check_file_destination(out, overwrite)
     data = disen_dgl.load(graph, **reading)

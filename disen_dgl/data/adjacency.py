@@ -80,7 +80,7 @@ def adjacency_from_ends(
     return Adjacency(starts.astype(dtype), sources[order].astype(dtype), order.astype(dtype))
 
 
-def adjacency_of(graph: Graph) -> Adjacency:
+def adjacency_from_graph(graph: Graph) -> Adjacency:
     def build() -> Adjacency:
         sources, destinations = (ends.cpu().numpy() for ends in unrestricted(graph).edges())
         return adjacency_from_ends(sources, destinations, graph.num_nodes())

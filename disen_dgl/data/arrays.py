@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from disen_dgl.data import limits
-from disen_dgl.data.files import Source, check_zip
+from disen_dgl.io import limits
+from disen_dgl.io.files import Source, check_zip
 
 
 def open_npz(source: Source) -> Mapping[str, Any]:

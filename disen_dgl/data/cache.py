@@ -21,16 +21,16 @@ import pyarrow.feather
 import torch
 
 from disen_dgl._version import __version__
-from disen_dgl.data import typed_tables
 from disen_dgl.data.adjacency import Adjacency
-from disen_dgl.data.container import GraphData, Provenance
-from disen_dgl.data.encoding import sparse_tensor
-from disen_dgl.data.fetching import cache_folder
-from disen_dgl.data.raw import Options, RawGraph
-from disen_dgl.data.schema import Schema, schema_from_json, schema_to_json
+from disen_dgl.data.container import GraphData, Provenance, adjacency_of, with_fields
+from disen_dgl.data.features.encoding import sparse_tensor
+from disen_dgl.data.features.schema import Schema, schema_from_json, schema_to_json
+from disen_dgl.data.parsed_graph import Options, ParsedGraph
+from disen_dgl.data.readers import typed_tables
 from disen_dgl.data.types import Types
-from disen_dgl.data.writing import new_folder
 from disen_dgl.errors import InputError
+from disen_dgl.io.downloads import cache_folder
+from disen_dgl.io.writing import new_folder
 
 FORMAT = 1
 LARGE_BYTES = 50_000_000  # smaller files are read in a few seconds
@@ -62,7 +62,7 @@ def cached(
         for candidate in sorted(folder.glob(f"{stamp}-*")) if schema else [entry]:
             found = _open_if_whole(candidate, convert)
             if found and (candidate == entry or _serves(*found, asked, schema)):
-                return found[0] if candidate == entry else found[0]._with(notes=())
+                return found[0] if candidate == entry else with_fields(found[0], notes=())
         for old in filter(Path.is_dir, folder.iterdir()):
             if old == entry or not old.name.startswith(stamp):
                 shutil.rmtree(old)
@@ -90,7 +90,7 @@ def _digest(value: Any) -> str:
 
 
 def _write(data: GraphData, asked: dict[str, Any], folder: Path) -> None:
-    adjacency, features = data._adjacency, data.features
+    adjacency, features = adjacency_of(data), data.features
     arrays = {
         **{name: getattr(data, name) for name in _TENSOR_FIELDS},
         **{name: getattr(adjacency, name) for name in ("starts", "sources", "edge_ids")},
@@ -147,5 +147,5 @@ def _open(folder: Path, convert: Callable[[], GraphData]) -> tuple[GraphData, di
     return data, about["options"]
 
 
-def _raw(convert: Callable[[], GraphData]) -> RawGraph:
+def _raw(convert: Callable[[], GraphData]) -> ParsedGraph:
     return convert()._provenance.raw()

@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
@@ -13,11 +13,11 @@ from scipy import sparse
 from torch import Tensor
 
 from disen_dgl._dgl import Graph, dgl
-from disen_dgl.data.adjacency import Adjacency, adjacency_of
+from disen_dgl.data.adjacency import Adjacency, adjacency_from_graph
 from disen_dgl.data.arrays import from_tensor
-from disen_dgl.data.labels import UNLABELLED
-from disen_dgl.data.raw import RawGraph
-from disen_dgl.data.schema import Schema
+from disen_dgl.data.features.schema import Schema
+from disen_dgl.data.parsed_graph import ParsedGraph
+from disen_dgl.data.prepare.labels import UNLABELLED
 from disen_dgl.data.types import Types
 from disen_dgl.errors import InputError
 
@@ -30,7 +30,7 @@ class Provenance:
     """
 
     schema: Schema
-    raw: Callable[[], RawGraph]
+    raw: Callable[[], ParsedGraph]
     weights: NDArray[Any] | None
     benchmark: str | None = None
 
@@ -94,7 +94,7 @@ class GraphData:
     types: Types | None = None
 
     def __post_init__(self) -> None:
-        nodes = self._adjacency.num_nodes
+        nodes = adjacency_of(self).num_nodes
         for what, rows in (("ids", self.ids), ("features", self.features), ("labels", self.labels)):
             if len(rows) != nodes:
                 raise InputError(f"{self.name} has {nodes} nodes, but {what} for {len(rows)}.")
@@ -109,6 +109,11 @@ class GraphData:
         """Whether the features are adjacency rows, for want of others."""
         encodings = self._provenance.schema.encodings.values()
         return all(each.neighbours is not None for each in encodings)
+
+    @property
+    def num_edges(self) -> int:
+        """The edges of ``graph``, in which an undirected link counts twice."""
+        return adjacency_of(self).num_edges
 
     @property
     def num_features(self) -> int:
@@ -126,7 +131,7 @@ class GraphData:
         """A typed graph as DGL's, with each type's own columns as ``feat``, dense."""
         if self.types is None:
             raise InputError(f"{self.name} has no types: its DGL graph is .graph.")
-        nodes, ends = self.types.nodes, torch.from_numpy(self._adjacency.ends())
+        nodes, ends = self.types.nodes, torch.from_numpy(adjacency_of(self).ends())
         edges = {}
         for code, relation in enumerate(self.types.relations):
             if relation.source in nodes and relation.target in nodes:
@@ -150,27 +155,6 @@ class GraphData:
             f"features={self.num_features}, classes={self.num_classes})"
         )
 
-    @property
-    def _adjacency(self) -> Adjacency:
-        held = vars(self)["_edges"]
-        return held if isinstance(held, Adjacency) else adjacency_of(held)
-
-    @property
-    def _num_edges(self) -> int:
-        return self._adjacency.num_edges
-
-    @property
-    def _counts_features(self) -> bool:
-        """Whether the features look like counts, of words or links."""
-        return self.features.is_sparse or bool(self.features.min() >= 0)
-
-    def _with(self, **changes: Any) -> "GraphData":
-        """``dataclasses.replace`` without its checks, and without building the graph."""
-        changed = copy.copy(self)
-        for name, value in changes.items():
-            object.__setattr__(changed, name, value)
-        return changed
-
     def _check_split(self) -> None:
         parts = (self.train_nodes, self.valid_nodes, self.test_nodes)
         if any(part.dtype != torch.int64 or part.dim() != 1 for part in parts):
@@ -185,3 +169,31 @@ class GraphData:
         for fault, found in faults.items():
             if found.any():
                 raise InputError(f"Node {used[found][0]} of the split of {self.name} {fault}.")
+
+
+# The rest of the package reaches a container's inner parts through these functions. As
+# attributes, they would be public, and so would have to stay as they are for good.
+
+
+class _HasProvenance(Protocol):
+    @property
+    def _provenance(self) -> Provenance: ...
+
+
+def provenance_of(data: _HasProvenance) -> Provenance:
+    """Return where a graph or a partition came from, and how it was made into input."""
+    return data._provenance
+
+
+def adjacency_of(data: GraphData) -> Adjacency:
+    """Return the graph's edges in compact form, without building a DGL graph."""
+    held = vars(data)["_edges"]
+    return held if isinstance(held, Adjacency) else adjacency_from_graph(held)
+
+
+def with_fields(data: GraphData, **changes: Any) -> GraphData:
+    """Return a changed copy. Unlike ``dataclasses.replace``, it builds and checks nothing."""
+    changed = copy.copy(data)
+    for name, value in changes.items():
+        object.__setattr__(changed, name, value)
+    return changed

@@ -13,20 +13,30 @@ import pandas as pd
 from scipy import sparse
 
 from disen_dgl._dgl import dgl
-from disen_dgl.data import benchmarks, cache, ogb_package, partitions, typed_tables
-from disen_dgl.data.building import build
-from disen_dgl.data.container import GraphData
-from disen_dgl.data.feature_files import attach_features
-from disen_dgl.data.files import Source, only_source, open_file, open_files
-from disen_dgl.data.node_table import NodeRows, join, read_node_table, with_distinct_ids
-from disen_dgl.data.raw import Options, RawGraph
-from disen_dgl.data.readers import edge_list, hgb, linqs, markup, matrices, objects, ogb
-from disen_dgl.data.schema import Schema
-from disen_dgl.data.table import PARQUET_SUFFIXES, from_frame, read_parquet
+from disen_dgl.data import cache, partitions
+from disen_dgl.data.container import GraphData, with_fields
+from disen_dgl.data.datasets import benchmarks, ogb_package
+from disen_dgl.data.features.schema import Schema
+from disen_dgl.data.parsed_graph import Options, ParsedGraph
+from disen_dgl.data.prepare.building import build
+from disen_dgl.data.readers import (
+    edge_list,
+    hgb,
+    linqs,
+    markup,
+    matrices,
+    objects,
+    ogb,
+    typed_tables,
+)
+from disen_dgl.data.readers.feature_files import attach_features
+from disen_dgl.data.readers.node_table import NodeRows, join, read_node_table, with_distinct_ids
+from disen_dgl.data.tables.table import PARQUET_SUFFIXES, from_frame, read_parquet
 from disen_dgl.errors import InputError, check_choice
+from disen_dgl.io.files import Source, only_source, open_file, open_files
 
 _LINQS = (".cites", ".content")
-_READERS: dict[str, Callable[[Source, Options], RawGraph]] = {
+_READERS: dict[str, Callable[[Source, Options], ParsedGraph]] = {
     ".graphml": markup.read_graphml,
     ".xml": markup.read_graphml,
     ".gml": markup.read_gml,
@@ -117,7 +127,7 @@ def read(graph: Any, options: Options, data_dir: Any, schema: Schema | None = No
     data = cache.cached(files, options, schema, convert) if files else convert()
     plain = options.nodes is None and options.features is None
     provenance = replace(data._provenance, benchmark=benchmark if plain else None)
-    return data._with(name=name, _provenance=provenance)
+    return with_fields(data, name=name, _provenance=provenance)
 
 
 class _Named(NamedTuple):
@@ -175,7 +185,9 @@ def _convert(name: str, graph: Any, options: Options, schema: Schema | None) -> 
     return build(name, raw, options, schema)
 
 
-def _read_file(path: str | os.PathLike[str], options: Options, nodes: NodeRows | None) -> RawGraph:
+def _read_file(
+    path: str | os.PathLike[str], options: Options, nodes: NodeRows | None
+) -> ParsedGraph:
     file = Path(path).expanduser()
     if not file.exists() and not file.suffix and len(file.parts) == 1:
         check_choice("graph", os.fspath(path), benchmarks.NAMES, "There is no such file either.")
@@ -201,7 +213,7 @@ def _read_file(path: str | os.PathLike[str], options: Options, nodes: NodeRows |
     return edge_list.read_edge_text(source, options, nodes)
 
 
-def _read_object(graph: Any, options: Options, nodes: NodeRows | None) -> RawGraph:
+def _read_object(graph: Any, options: Options, nodes: NodeRows | None) -> ParsedGraph:
     if isinstance(graph, pd.DataFrame):
         table = from_frame(graph.reset_index(drop=not any(graph.index.names)), "the edge table")
         return edge_list.read_edge_tables([table], options, nodes)

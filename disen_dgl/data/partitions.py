@@ -19,12 +19,12 @@ import torch
 from torch import Tensor
 
 from disen_dgl._dgl import Graph, dgl
-from disen_dgl.data.container import GraphData, Provenance
-from disen_dgl.data.files import parsing
-from disen_dgl.data.raw import RawGraph
-from disen_dgl.data.schema import schema_from_json, schema_to_json
-from disen_dgl.data.writing import check_new_folder, new_folder
+from disen_dgl.data.container import GraphData, Provenance, adjacency_of
+from disen_dgl.data.features.schema import schema_from_json, schema_to_json
+from disen_dgl.data.parsed_graph import ParsedGraph
 from disen_dgl.errors import InputError, check_counts
+from disen_dgl.io.files import parsing
+from disen_dgl.io.writing import check_new_folder, new_folder
 
 FORMAT = 1
 ABOUT = "partition.json"
@@ -77,22 +77,22 @@ class Parts:
     multilabel: bool
     num_features: int
     adjacency_features: bool
+    num_edges: int
     _counts_features: bool
-    _num_edges: int
     _provenance: Provenance
     notes: tuple[str, ...] = ()
     types: None = None
 
 
 Data: TypeAlias = GraphData | Parts
-_COPIED = (
-    "name",
-    "multilabel",
-    "num_features",
-    "adjacency_features",
-    "_counts_features",
-    "_num_edges",
-)
+_COPIED = ("name", "multilabel", "num_features", "adjacency_features", "num_edges")
+
+
+def has_count_features(data: Data) -> bool:
+    """Return whether the features look like counts, of words or of links."""
+    if isinstance(data, Parts):
+        return data._counts_features
+    return data.features.is_sparse or bool(data.features.min() >= 0)
 
 
 def partition(data: GraphData, parts: int, out: str | os.PathLike[str]) -> Partition:
@@ -117,7 +117,7 @@ def partition(data: GraphData, parts: int, out: str | os.PathLike[str]) -> Parti
         method, old_numbers, stops = _split(data, parts, draft)
         numbers = old_numbers.argsort()
         hosts = np.searchsorted(stops, numbers.numpy(), "right")
-        sources, targets = (hosts[ends] for ends in data._adjacency.ends())
+        sources, targets = (hosts[ends] for ends in adjacency_of(data).ends())
         found = Partition(
             method=method,
             cut=float(np.mean(sources != targets)) if len(sources) else 0.0,
@@ -139,7 +139,8 @@ def partition(data: GraphData, parts: int, out: str | os.PathLike[str]) -> Parti
             "partition": vars(found),
             "benchmark": data._provenance.benchmark,
             "classes": data.class_names,
-            "graph": {name.lstrip("_"): getattr(data, name) for name in _COPIED},
+            "graph": {name: getattr(data, name) for name in _COPIED}
+            | {"counts_features": has_count_features(data)},
             **schema_to_json(data._provenance.schema),
         }
         (draft / ABOUT).write_text(json.dumps(about, indent=1))
@@ -161,7 +162,8 @@ def open_parts(path: str | os.PathLike[str]) -> Parts:
             )
         fields: dict[str, Any] = {
             **{n: torch.from_numpy(np.load(folder / f"{n}.npy", "c")) for n in _ARRAYS},
-            **{name: about["graph"][name.lstrip("_")] for name in _COPIED},
+            **{name: about["graph"][name] for name in _COPIED},
+            "_counts_features": about["graph"]["counts_features"],
         }
         ids = pyarrow.feather.read_table(folder / "ids.arrow", memory_map=True)["id"]
         stored = about["partition"]
@@ -181,7 +183,7 @@ def open_parts(path: str | os.PathLike[str]) -> Parts:
         )
 
 
-def _no_files() -> RawGraph:
+def _no_files() -> ParsedGraph:
     raise InputError("A partition does not keep the files that it was read from.")
 
 
@@ -194,7 +196,7 @@ def _split(data: GraphData, parts: int, folder: Path) -> tuple[str, Tensor, list
         dgl.seed(0)
         with contextlib.redirect_stdout(io.StringIO()):
             old_numbers, _ = dgl.distributed.partition_graph(
-                _with_fields(data), NAME, parts, str(folder), part_method=method,
+                _graph_for_distdgl(data), NAME, parts, str(folder), part_method=method,
                 balance_ntypes=balanced, return_mapping=True,
             )  # fmt: skip
         (ranges,) = json.loads((folder / f"{NAME}.json").read_text())["node_map"].values()
@@ -207,8 +209,8 @@ def _split(data: GraphData, parts: int, folder: Path) -> tuple[str, Tensor, list
         return attempt("random")
 
 
-def _with_fields(data: GraphData) -> Graph:
-    adjacency = data._adjacency
+def _graph_for_distdgl(data: GraphData) -> Graph:
+    adjacency = adjacency_of(data)
     graph = dgl.graph(tuple(torch.from_numpy(adjacency.ends())), num_nodes=adjacency.num_nodes)
     graph.ndata[FEATURES] = data.features.to_dense()
     graph.ndata[IN_DEGREES] = torch.from_numpy(adjacency.degrees).long()

@@ -6,9 +6,9 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from disen_dgl.data.container import GraphData
-from disen_dgl.data.edges import undirected
-from disen_dgl.data.labels import labelled
+from disen_dgl.data.container import GraphData, adjacency_of
+from disen_dgl.data.prepare.edges import undirected
+from disen_dgl.data.prepare.labels import labelled
 
 _ROWS_AT_ONCE = 50_000
 
@@ -19,7 +19,7 @@ def summarize(data: GraphData) -> dict[str, Any]:
     ``edges`` counts distinct undirected pairs. ``homophily`` is the share of those between
     labelled nodes whose ends share a class, or None if there are none.
     """
-    adjacency, labels = undirected(data._adjacency), data.labels.numpy()
+    adjacency, labels = undirected(adjacency_of(data)), data.labels.numpy()
     nodes, known = adjacency.num_nodes, labelled(labels)
     links = sparse.csr_array(
         (np.ones(adjacency.num_edges, bool), adjacency.sources, adjacency.starts), (nodes, nodes)

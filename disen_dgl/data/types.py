@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from torch import Tensor
 
-from disen_dgl.data.table import TEXT, as_text
+from disen_dgl.data.tables.table import TEXT, as_text
 
 # While a typed graph is read, a node's id is its *key*: its type, this mark, and its own id.
 KEY_MARK = "\t"

@@ -1,6 +1,6 @@
 """Which latent factor explains each edge, and whether that answer can be trusted."""
 
-from disen_dgl.data.planted import Planted, planted
+from disen_dgl.data.datasets.planted import Planted, planted
 from disen_dgl.factors.explanation import Explanation, explain
 from disen_dgl.factors.metrics import Agreement, Score, agreement, correlations, score
 

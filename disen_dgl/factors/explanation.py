@@ -10,14 +10,14 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from disen_dgl.data.container import GraphData
+from disen_dgl.data.container import GraphData, adjacency_of
 from disen_dgl.errors import InputError, check_counts
 from disen_dgl.factors.metrics import Agreement, agreement
+from disen_dgl.models.trained import TrainedModel
 from disen_dgl.nn.disengcn import DisenGCN
+from disen_dgl.training.batching.graph_access import LocalStore
+from disen_dgl.training.batching.layer_by_layer import blocks, run_steps
 from disen_dgl.training.devices import DeviceName
-from disen_dgl.training.inference import blocks, run_steps
-from disen_dgl.training.store import LocalStore
-from disen_dgl.training.trained import TrainedModel
 
 _ROWS_AT_ONCE = 500_000
 _UNIFORM = 0.2  # of the way from 1 / K to 1, for an edge's largest probability
@@ -166,7 +166,7 @@ def explain(
 
 def _links(data: GraphData) -> tuple[NDArray[Any], Callable[[Tensor], Tensor]]:
     """The links, and a function from edge ids to their places among them."""
-    ends, nodes = data._adjacency.ends(), len(data.ids)
+    ends, nodes = adjacency_of(data).ends(), len(data.ids)
     if data.directed:
         return ends, lambda ids: ids
     if data.types:  # the second half of its edges reverses the first

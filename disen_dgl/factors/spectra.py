@@ -7,14 +7,14 @@ import numpy as np
 import torch
 from scipy import sparse
 
-from disen_dgl.data.container import GraphData
+from disen_dgl.data.container import GraphData, provenance_of
 from disen_dgl.errors import InputError
+from disen_dgl.models.trained import TrainedModel
 from disen_dgl.nn.disengcn import DisenGCN
+from disen_dgl.nn.registry import evaluating
 from disen_dgl.spectral.analysis import Profile, Spectrum
 from disen_dgl.spectral.eigenpairs import leading_eigenpairs, restricted
 from disen_dgl.spectral.matrices import Floats, Matrix, normalize
-from disen_dgl.training.models import evaluating
-from disen_dgl.training.trained import TrainedModel
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +63,7 @@ def channel_spectra(
 ) -> tuple[ChannelSpectrum, ...]:
     """From edge probabilities of shape (edges, K)."""
     ends = tuple(ids.numpy() for ids in data.graph.edges())
-    listed = data._provenance.weights
+    listed = provenance_of(data).weights
     own, found = spectrum.largest.vectors, []
 
     def matrix(values: Any) -> Matrix:

@@ -13,7 +13,7 @@ from disen_dgl.nn.features import Projection
 from disen_dgl.nn.relations import RelationWeights
 from disen_dgl.routing import dgl_ops, frontend
 from disen_dgl.routing.checks import checked_graph, checked_sides, checked_weights, node_counts
-from disen_dgl.routing.sides import Relation
+from disen_dgl.routing.node_inputs import Relation
 from disen_dgl.routing.spec import RoutingSpec
 
 

@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from disen_dgl.errors import ConvergenceError, InputError
+from disen_dgl.factors.descriptions import excerpt, node_names, portraits
 from disen_dgl.factors.explanation import Explanation
 from disen_dgl.factors.metrics import correlations
-from disen_dgl.factors.portraits import excerpt, node_names, portraits
+from disen_dgl.models.trained import Choice
 from disen_dgl.report.templates import render
 from disen_dgl.spectral.eigenpairs import leading_eigenpairs
 from disen_dgl.spectral.matrices import normalize
-from disen_dgl.training.trained import Choice
 
 _NODES, _EDGES, _PORTRAITS, _RELATIONS = 3000, 60_000, 32, 100
 _NAME_LENGTH = 100

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from disen_dgl._dgl import Graph, dgl, unrestricted
 from disen_dgl.errors import InputError
-from disen_dgl.routing.sides import Relation, Sides
+from disen_dgl.routing.node_inputs import Relation, Sides
 
 
 def checked_graph(graph: Graph, typed: bool = False) -> Graph:

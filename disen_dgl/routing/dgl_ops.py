@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from disen_dgl._dgl import Graph, cached_on, dgl
-from disen_dgl.routing.sides import Relation, Sides, frames
+from disen_dgl.routing.node_inputs import Relation, Sides, frames
 from disen_dgl.routing.spec import ZERO_LENGTH, RoutingSpec
 
 

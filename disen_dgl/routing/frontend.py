@@ -14,7 +14,7 @@ from disen_dgl._dgl import CUDA_DGL_INSTALL, Graph, has_cuda
 from disen_dgl.errors import InputError, check_choice
 from disen_dgl.routing import dgl_ops, fused
 from disen_dgl.routing.checks import checked_graph, checked_sides, is_by_type
-from disen_dgl.routing.sides import flattened
+from disen_dgl.routing.node_inputs import flattened
 from disen_dgl.routing.spec import RoutingSpec
 
 NodeInput: TypeAlias = Tensor | tuple[Tensor, Tensor]

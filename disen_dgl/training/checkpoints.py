@@ -16,11 +16,11 @@ import numpy as np
 import safetensors
 import safetensors.torch
 
-from disen_dgl.data.files import parsing
-from disen_dgl.data.writing import check_file_destination, replacing
 from disen_dgl.errors import InputError
+from disen_dgl.io.files import parsing
+from disen_dgl.io.writing import check_file_destination, replacing
 from disen_dgl.training.loop import Epoch, Progress
-from disen_dgl.training.settings import Settings
+from disen_dgl.training.settings.groups import Settings
 
 FORMAT = 1
 _KEY = "disen_dgl"

@@ -12,7 +12,7 @@ from torch import Tensor
 from disen_dgl._dgl import CUDA_DGL_INSTALL, Graph, dgl, has_cuda
 from disen_dgl.errors import InputError
 from disen_dgl.routing.frontend import choose_backend
-from disen_dgl.training.settings import Settings
+from disen_dgl.training.settings.groups import Settings
 
 DeviceName: TypeAlias = str | torch.device | None
 

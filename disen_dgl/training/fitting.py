@@ -9,18 +9,19 @@ from typing import Any
 
 import torch
 
-from disen_dgl.data.columns import CATEGORY
-from disen_dgl.data.container import GraphData
+from disen_dgl.data.container import GraphData, adjacency_of, provenance_of
+from disen_dgl.data.features.columns import CATEGORY
 from disen_dgl.data.partitions import Data, Parts
-from disen_dgl.data.table import listed
+from disen_dgl.data.tables.table import listed
+from disen_dgl.distributed.process_group import ALONE, current_team, own_device
 from disen_dgl.errors import InputError, check_counts
-from disen_dgl.training import devices, loop, sizing
+from disen_dgl.models.trained import TrainedModel
+from disen_dgl.training import devices, loop
 from disen_dgl.training.checkpoints import Checkpoint, job_of
-from disen_dgl.training.job import Job
-from disen_dgl.training.recipes import resolve
 from disen_dgl.training.results import Result
-from disen_dgl.training.team import ALONE, current_team, own_device
-from disen_dgl.training.trained import TrainedModel
+from disen_dgl.training.runs import Job
+from disen_dgl.training.settings import memory
+from disen_dgl.training.settings.resolution import resolve
 
 _FULL_CARD = "Sample the graph with --fanout 15,10,5, or lower --batch-size or --fanout."
 _log = logging.getLogger(__name__)
@@ -89,7 +90,7 @@ def fit(
     backend = devices.backend_on(device, candidates[0])
     for candidate in candidates:
         if isinstance(data, GraphData):
-            sizing.check_fits(data, candidate, device)
+            memory.check_fits(data, candidate, device)
         elif workers or not candidate.labels:
             raise InputError("Training on a partition needs labels, and takes no --workers.")
     kept = None
@@ -128,7 +129,12 @@ def training_arrays(data: Data) -> list[Any]:
     known = torch.cat([data.train_nodes, data.valid_nodes])
     features = data.features.detach()
     return [
-        *(data._adjacency.starts, data._adjacency.sources, data.train_nodes, data.valid_nodes),
+        *(
+            adjacency_of(data).starts,
+            adjacency_of(data).sources,
+            data.train_nodes,
+            data.valid_nodes,
+        ),
         *(data.labels[known], [] if data.edge_weight is None else data.edge_weight),
         *((features.indices(), features.values()) if features.is_sparse else (features,)),
     ]
@@ -148,7 +154,7 @@ def check_labels(data: Data, settings: dict[str, Any]) -> None:
 
 def _without_labels(data: Data, settings: dict[str, Any]) -> None:
     """Links alone are learned from, unless the labels have more likely been forgotten."""
-    schema, remedy = data._provenance.schema, "pass --nodes and --label"
+    schema, remedy = provenance_of(data).schema, "pass --nodes and --label"
     columns = [column for encoding in schema.encodings.values() for column in encoding.columns]
     if columns:
         names = dict.fromkeys(column.name for column in columns)

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from disen_dgl.errors import InputError
 from disen_dgl.routing.memory import reusing_memory
-from disen_dgl.training.settings import Settings
+from disen_dgl.training.settings.groups import Settings
 
 _Batch = TypeVar("_Batch")
 _MANY_WEIGHTS = 10_000_000

@@ -4,9 +4,9 @@ import statistics
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from disen_dgl.models.trained import TrainedModel
 from disen_dgl.training.loop import Epoch
-from disen_dgl.training.settings import Settings, additions
-from disen_dgl.training.trained import TrainedModel
+from disen_dgl.training.settings.groups import Settings, additions
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

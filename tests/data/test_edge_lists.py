@@ -14,10 +14,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from disen_dgl import InputError, load, summarize
-from disen_dgl.data import ids, limits
-from disen_dgl.data.delimited import read_delimited
-from disen_dgl.data.files import Source
-from disen_dgl.data.table import as_text
+from disen_dgl.data.prepare import ids
+from disen_dgl.data.tables.delimited import read_delimited
+from disen_dgl.data.tables.table import as_text
+from disen_dgl.io import limits
+from disen_dgl.io.files import Source
 
 CLEAN = "source,target,weight\n1,2,0.5\n2,3,2\n3,10,1\n"
 EXPECTED = {("1", "2"): 0.5, ("2", "3"): 2, ("10", "3"): 1}

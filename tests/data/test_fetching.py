@@ -7,8 +7,8 @@ import zipfile
 import pytest
 
 from disen_dgl import InputError
-from disen_dgl.data.benchmarks import BENCHMARKS
-from disen_dgl.data.fetching import RemoteFile, fetch, fetch_folder
+from disen_dgl.data.datasets.benchmarks import BENCHMARKS
+from disen_dgl.io.downloads import RemoteFile, fetch, fetch_folder
 
 CONTENT = b"graph" * 1000
 

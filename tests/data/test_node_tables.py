@@ -8,6 +8,7 @@ from graphs import features, labels, notes
 from scipy import sparse
 
 from disen_dgl import InputError, load, summarize
+from disen_dgl.data.container import provenance_of
 
 
 @pytest.fixture
@@ -105,7 +106,7 @@ def test_what_each_column_is_used_as():
         skip=rng.random(count),
     )
     columns = {
-        each.name: (each.kind, each.width) for each in data._provenance.schema.encoding.columns
+        each.name: (each.kind, each.width) for each in provenance_of(data).schema.encoding.columns
     }
     assert columns == {
         "age": ("number", 1),

@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from disen_dgl import InputError, fit, load, summarize, write_stand_in
-from disen_dgl.data import ogb_package
+from disen_dgl.data.datasets import ogb_package
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from disen_dgl import InputError, load
-from disen_dgl.data.splits import random_split
+from disen_dgl.data.prepare.splits import random_split
 
 
 def test_split_is_stratified_complete_and_trains_on_a_class_of_one():

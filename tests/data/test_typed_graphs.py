@@ -9,11 +9,12 @@ from literal import assert_near
 
 from disen_dgl import InputError, factors, fit, load, load_model, summarize
 from disen_dgl._dgl import dgl
-from disen_dgl.data import cache, ogb_package
+from disen_dgl.data import cache
+from disen_dgl.data.datasets import ogb_package
+from disen_dgl.training.batching.graph_access import LocalStore
+from disen_dgl.training.batching.sampled import Sampled
 from disen_dgl.training.devices import CPU
-from disen_dgl.training.sampling import Sampled
-from disen_dgl.training.settings import Settings
-from disen_dgl.training.store import LocalStore
+from disen_dgl.training.settings.groups import Settings
 
 HGB = {
     "node.dat": "0\tA\t0\t1,0\n1\tB b\t0\t0,2\n2\tC\t0\t3,3\n3\tx\t1\n4\ty\t1\n",

@@ -9,8 +9,8 @@ from literal import assert_near
 
 from disen_dgl import InputError, factors, fit, load, load_model
 from disen_dgl.factors import explanation
-from disen_dgl.factors.portraits import portraits
-from disen_dgl.training import inference
+from disen_dgl.factors.descriptions import portraits
+from disen_dgl.training.batching import layer_by_layer
 
 QUICK = {"channels": 2, "epochs": 30, "restarts": 2, "channel_width": 8}
 
@@ -18,7 +18,7 @@ QUICK = {"channels": 2, "epochs": 30, "restarts": 2, "channel_width": 8}
 @pytest.mark.parametrize("directed", [False, True])
 @pytest.mark.parametrize("layer", [1, 2])
 def test_is_the_layers_own_probabilities_in_chunks(sample, monkeypatch, directed, layer):
-    monkeypatch.setattr(inference, "_CHUNK_FLOATS", 50_000)
+    monkeypatch.setattr(layer_by_layer, "_CHUNK_FLOATS", 50_000)
     data = load(sample[0], nodes=sample[1], label="team", directed=directed)
     model = fit(data, epochs=2, tau=0.2, skip=False).model
     first, second = model.network.layers[:2]

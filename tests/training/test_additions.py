@@ -9,15 +9,15 @@ import torch
 from literal import assert_near
 
 from disen_dgl import DisenGCN, fit, load, load_model, route
+from disen_dgl.nn.registry import build_model
 from disen_dgl.training import loop
-from disen_dgl.training.batches import FullGraph
-from disen_dgl.training.classification import Classification
-from disen_dgl.training.components import principal_directions
+from disen_dgl.training.batching.batches import FullGraph
+from disen_dgl.training.batching.graph_access import LocalStore
+from disen_dgl.training.batching.sampled import Sampled
 from disen_dgl.training.devices import CPU
-from disen_dgl.training.models import build_model
-from disen_dgl.training.sampling import Sampled
-from disen_dgl.training.settings import Settings
-from disen_dgl.training.store import LocalStore
+from disen_dgl.training.principal_components import principal_directions
+from disen_dgl.training.settings.groups import Settings
+from disen_dgl.training.tasks.node_task import Classification
 
 ALL = {"components": 4, "averaging": 0.9, "consistency": 1.0, "consistency_ramp": 5}
 

@@ -13,7 +13,7 @@ import torch
 
 from disen_dgl import InputError, fit, load, load_model
 from disen_dgl.training import checkpoints
-from disen_dgl.training.sampling import _holding_ctrl_c
+from disen_dgl.training.batching.sampled import _holding_ctrl_c
 
 SETTINGS = {"epochs": 5, "runs": 2, "fanout": (3, 3), "batch_size": 64}
 

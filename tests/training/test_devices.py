@@ -7,7 +7,7 @@ from literal import assert_near
 from disen_dgl import InputError, factors, fit, load, load_model
 from disen_dgl._dgl import has_cuda
 from disen_dgl.training import devices, loop
-from disen_dgl.training.settings import Settings
+from disen_dgl.training.settings.groups import Settings
 
 NO_CARD = pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine without a GPU")
 

@@ -6,7 +6,7 @@ import torch
 
 from disen_dgl import InputError, fit, load
 from disen_dgl.nn.losses import classification_loss
-from disen_dgl.training.settings import MODELS
+from disen_dgl.training.settings.groups import MODELS
 
 
 @pytest.fixture(scope="module")

@@ -8,11 +8,11 @@ import torch
 from literal import assert_near
 
 from disen_dgl import InputError, factors, fit, load
-from disen_dgl.data.held_out import hold_out
+from disen_dgl.data.prepare.held_out import hold_out
 from disen_dgl.nn.losses import link_likelihoods
-from disen_dgl.training import links
-from disen_dgl.training.guide import community_guide, label_groups
-from disen_dgl.training.settings import Settings
+from disen_dgl.training.settings.groups import Settings
+from disen_dgl.training.tasks import link_likelihood
+from disen_dgl.training.tasks.communities import community_guide, label_groups
 
 QUICK = {"epochs": 40, "restarts": 1, "channel_width": 16}
 
@@ -78,7 +78,7 @@ def test_four_factors_with_labels():
 
 @pytest.mark.parametrize("way", [{"fanout": 10, "batch_size": 60}, {"labels": False}])
 def test_batches_of_links_find_the_factors_too(graph, monkeypatch, way):
-    monkeypatch.setattr(links, "LINKS_A_BATCH", 250)
+    monkeypatch.setattr(link_likelihood, "LINKS_A_BATCH", 250)
     result = fit(graph.data, recipe="explain", channels=3, **{**QUICK, "epochs": 15}, **way)
     assert accuracy(graph, result.model) > 0.82
 

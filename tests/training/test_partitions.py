@@ -18,7 +18,7 @@ import pytest
 from disen_dgl import InputError, fit, load, load_model, partition
 from disen_dgl._dgl import dgl
 from disen_dgl.data import partitions
-from disen_dgl.training import hosts as hosting
+from disen_dgl.distributed import launcher as hosting
 
 needs_distdgl = pytest.mark.skipif(bool(hosting.distdgl_obstacle()), reason="needs DistDGL")
 FORMAT_1 = Path(__file__).with_name("partition_format_1")

@@ -4,9 +4,9 @@ from pathlib import Path
 import pytest
 
 from disen_dgl import InputError, load
-from disen_dgl.data.benchmarks import BENCHMARKS
-from disen_dgl.training.recipes import parse_assignments, resolve
-from disen_dgl.training.settings import additions
+from disen_dgl.data.datasets.benchmarks import BENCHMARKS
+from disen_dgl.training.settings.groups import additions
+from disen_dgl.training.settings.resolution import parse_assignments, resolve
 
 STORED = Path(__file__).with_name("recipe_format_1.toml")
 

@@ -5,14 +5,15 @@ import torch
 from literal import assert_near
 
 from disen_dgl import InputError, fit, load
+from disen_dgl.nn.registry import build_model
 from disen_dgl.routing import memory
-from disen_dgl.training import inference, sizing
+from disen_dgl.training.batching import layer_by_layer
+from disen_dgl.training.batching.graph_access import LocalStore
+from disen_dgl.training.batching.sampled import Sampled
 from disen_dgl.training.devices import CPU
-from disen_dgl.training.models import build_model
-from disen_dgl.training.recipes import resolve
-from disen_dgl.training.sampling import Sampled
-from disen_dgl.training.settings import Settings
-from disen_dgl.training.store import LocalStore
+from disen_dgl.training.settings import memory as sizing
+from disen_dgl.training.settings.groups import Settings
+from disen_dgl.training.settings.resolution import resolve
 
 NETWORKS = [
     {},
@@ -45,7 +46,7 @@ def feed_of(data, nodes=None, workers=0, **settings):
 @pytest.mark.parametrize("network", NETWORKS, ids=str)
 @pytest.mark.parametrize("kind", [(True, False, True), (False, True, False), (False, True, True)])
 def test_all_neighbours_and_layer_wise_inference_equal_the_full_graph(monkeypatch, network, kind):
-    monkeypatch.setattr(inference, "_CHUNK_FLOATS", 64 * 12)
+    monkeypatch.setattr(layer_by_layer, "_CHUNK_FLOATS", 64 * 12)
     data, nodes = star_with_a_tail(*kind), torch.tensor([33, 0, 35, 7])
     feed = feed_of(data, nodes, fanout=(-1, 50, -1), **network)
     model = build_model(feed.store.settings, data.num_features, 3).eval().requires_grad_(False)
@@ -56,7 +57,7 @@ def test_all_neighbours_and_layer_wise_inference_equal_the_full_graph(monkeypatc
     assert_near(batch.all_logits(model), model(*inputs)[batch.labels])
     for wanted in (torch.tensor([34, 0, 34]), torch.arange(36), torch.arange(0)):
         assert_near(feed.logits(model, wanted), model(*inputs)[wanted])
-        embedded = inference.infer(feed.store, model._steps(embedding=True), wanted)
+        embedded = layer_by_layer.infer(feed.store, model._steps(embedding=True), wanted)
         assert_near(embedded, model.embed(*inputs)[wanted])
 
 
@@ -132,7 +133,7 @@ def test_depth_against_the_fanout_is_refused(people):
 def test_graph_that_does_not_fit_is_sampled_or_refused(disen, stand_in, monkeypatch):
     monkeypatch.setattr(sizing, "free_memory", lambda device: 12e6)
     command = ("train", stand_in, "--recipe", "default", "--epochs", 1, "--set", "channel_width=8")
-    monkeypatch.setattr(sizing, "_EDGE_BYTES", 400)
+    monkeypatch.setattr(memory, "_EDGE_BYTES", 400)
     assert "Sample it with --fanout" in disen(*command, "--fanout", "full").stderr
     assert "Lower --batch-size" in disen(*command, "--fanout", "-1,-1,-1").stderr
     monkeypatch.setattr(sizing, "free_memory", lambda device: 30e6)

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from disen_dgl.training.scores import class_recalls, scores_for
+from disen_dgl.training.tasks.scores import class_recalls, scores_for
 
 
 def scored(logits, labels):

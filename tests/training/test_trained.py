@@ -7,8 +7,8 @@ import pytest
 import torch
 
 from disen_dgl import InputError, fit, load, load_model
-from disen_dgl.training import saving
-from disen_dgl.training.settings import MODELS
+from disen_dgl.models import saving
+from disen_dgl.training.settings.groups import MODELS
 
 STORED = Path(__file__).with_name("format_1")
 

@@ -12,10 +12,10 @@ from types import SimpleNamespace
 import pytest
 
 from disen_dgl import InputError, fit, load, tune
-from disen_dgl.training import tuning
 from disen_dgl.training.loop import Epoch
-from disen_dgl.training.recipes import resolve
-from disen_dgl.training.settings import MODELS
+from disen_dgl.training.settings.groups import MODELS
+from disen_dgl.training.settings.resolution import resolve
+from disen_dgl.tuning import search
 
 QUICK = {"epochs": 3, "channel_width": 8, "reruns": 1}
 
@@ -31,7 +31,7 @@ def pretend(monkeypatch):
                 on_epoch(Epoch(seed, number, 0, 0, valid, 0))
             return SimpleNamespace(valid=valid)
 
-        monkeypatch.setattr(tuning, "fit", scripted)
+        monkeypatch.setattr(search, "fit", scripted)
 
     return install
 
@@ -146,7 +146,7 @@ def test_processes_share_a_study(tmp_path):
 
 def test_format_1_opens_for_good(tmp_path, monkeypatch):
     shutil.copytree(Path(__file__).with_name("study_format_1"), tmp_path / "study")
-    monkeypatch.setattr(tuning, "fit", None)  # all that is asked for is stored
+    monkeypatch.setattr(search, "fit", None)  # all that is asked for is stored
     tuned = tune(load("karate"), tmp_path / "study", trials=2, recipe="mlp", **QUICK)
     assert [each.settings.learning_rate for each in tuned.trials] == [0.121, 0.0319]
     assert len(tuned.finalists) == 3

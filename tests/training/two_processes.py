@@ -7,13 +7,13 @@ import torch
 import torch.distributed as dist
 
 from disen_dgl import fit, load
-from disen_dgl.training.classification import Classification
+from disen_dgl.distributed.process_group import ALONE, current_team
+from disen_dgl.nn.registry import build_model
+from disen_dgl.training.batching.graph_access import LocalStore
+from disen_dgl.training.batching.sampled import Sampled
 from disen_dgl.training.devices import CPU
-from disen_dgl.training.models import build_model
-from disen_dgl.training.sampling import Sampled
-from disen_dgl.training.settings import Settings
-from disen_dgl.training.store import LocalStore
-from disen_dgl.training.team import ALONE, current_team
+from disen_dgl.training.settings.groups import Settings
+from disen_dgl.training.tasks.node_task import Classification
 
 
 def gradients(data, team):

@@ -1,1 +1,1 @@
-"""One reader for each format. Each gives a ``RawGraph``."""
+"""One reader for each format. Each gives a ``ParsedGraph``."""

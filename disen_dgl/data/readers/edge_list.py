@@ -11,15 +11,15 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from disen_dgl.data import typed_tables
-from disen_dgl.data.delimited import read_in_pieces, settled
-from disen_dgl.data.files import Source
-from disen_dgl.data.ids import id_order, numbered
-from disen_dgl.data.node_table import NodeRows
-from disen_dgl.data.numbers import looks_numeric, read_numbers
-from disen_dgl.data.raw import Options, RawGraph, RawTypes
-from disen_dgl.data.table import TEXT, Table, listed, name_key
+from disen_dgl.data.parsed_graph import Options, ParsedGraph, ParsedTypes
+from disen_dgl.data.prepare.ids import id_order, numbered
+from disen_dgl.data.readers import typed_tables
+from disen_dgl.data.readers.node_table import NodeRows
+from disen_dgl.data.tables.delimited import read_in_pieces, settled
+from disen_dgl.data.tables.numbers import looks_numeric, read_numbers
+from disen_dgl.data.tables.table import TEXT, Table, listed, name_key
 from disen_dgl.errors import InputError
+from disen_dgl.io.files import Source
 
 _STEMS = [("source", "target"), ("src", "dst"), ("src", "dest"), ("source", "destination")]
 _STEMS += [("from", "to"), ("start", "end"), ("origin", "destination"), ("sender", "receiver")]
@@ -33,7 +33,7 @@ _UNIX_TIMES = 10**8
 _PIECE_BYTES = 64_000_000
 
 
-def read_edge_text(source: Source, options: Options, nodes: NodeRows | None) -> RawGraph:
+def read_edge_text(source: Source, options: Options, nodes: NodeRows | None) -> ParsedGraph:
     pieces = read_in_pieces(source, partial(_names_both_ends, options), _PIECE_BYTES)
     table = next(pieces)
     if len(table.names) < 2:
@@ -56,7 +56,9 @@ def read_edge_text(source: Source, options: Options, nodes: NodeRows | None) -> 
     return replace(read_edge_tables(tables, options, nodes), undirected=layout in ("sym", "bip"))
 
 
-def read_edge_tables(tables: Iterable[Table], options: Options, nodes: NodeRows | None) -> RawGraph:
+def read_edge_tables(
+    tables: Iterable[Table], options: Options, nodes: NodeRows | None
+) -> ParsedGraph:
     """One edge list, in one or more pieces. The first decides what its columns are."""
     pieces = iter(tables)
     first = next(pieces)
@@ -93,7 +95,7 @@ def read_edge_tables(tables: Iterable[Table], options: Options, nodes: NodeRows 
 
     roles = ", ".join(f"{role} {name!r}" for role, name in columns.items())
     unused = f"; not used: {listed(name for name in rest if name in filled)}" * bool(filled)
-    return RawGraph(
+    return ParsedGraph(
         origin=first.origin,
         ids=ids[order],
         sources=sources,
@@ -102,7 +104,7 @@ def read_edge_tables(tables: Iterable[Table], options: Options, nodes: NodeRows 
         columns=columns,
         edge_columns=tuple(first.names),
         notes=(*dict.fromkeys(notes), f"{first.origin}: {roles}{unused}."),
-        types=RawTypes(tuple(relations), np.concatenate(edge_names)) if typing else None,
+        types=ParsedTypes(tuple(relations), np.concatenate(edge_names)) if typing else None,
     )
 
 

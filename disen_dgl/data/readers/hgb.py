@@ -10,15 +10,15 @@ import pyarrow as pa
 import pyarrow.csv
 from numpy.typing import NDArray
 
-from disen_dgl.data import limits
-from disen_dgl.data.feature_files import checked_matrix
-from disen_dgl.data.files import Source, parsing
-from disen_dgl.data.ids import checked_ids
-from disen_dgl.data.labels import labels_from_array
-from disen_dgl.data.raw import Labels, RawGraph, Split
+from disen_dgl.data.parsed_graph import Labels, ParsedGraph, Split
+from disen_dgl.data.prepare.ids import checked_ids
+from disen_dgl.data.prepare.labels import labels_from_array
+from disen_dgl.data.readers.feature_files import checked_matrix
 from disen_dgl.data.readers.typed import EdgePart, NodePart, typed_graph
 from disen_dgl.data.types import Relation
 from disen_dgl.errors import InputError
+from disen_dgl.io import limits
+from disen_dgl.io.files import Source, parsing
 
 NEEDED = ("node.dat", "link.dat")
 # Not label.dat.test_full, whose labels are scrambled.
@@ -26,7 +26,7 @@ FILES = (*NEEDED, "label.dat", "label.dat.test", "info.dat")
 _LINK_COLUMNS = {"source": pa.int64(), "target": pa.int64(), "kind": pa.int64(), "w": pa.float64()}
 
 
-def read_hgb(origin: str, files: Mapping[str, Source]) -> RawGraph:
+def read_hgb(origin: str, files: Mapping[str, Source]) -> ParsedGraph:
     """Ids are the files' own numbers. ``info.dat`` names the types, relations and classes."""
     about = _about(files.get("info.dat"))
     rows = list(_rows(files["node.dat"]))

@@ -3,15 +3,15 @@
 import networkx as nx
 import numpy as np
 
-from disen_dgl.data.ids import numbered_ids
-from disen_dgl.data.labels import labels_from_array
-from disen_dgl.data.raw import RawGraph
+from disen_dgl.data.parsed_graph import ParsedGraph
+from disen_dgl.data.prepare.ids import numbered_ids
+from disen_dgl.data.prepare.labels import labels_from_array
 
 
-def read_karate() -> RawGraph:
+def read_karate() -> ParsedGraph:
     club = nx.karate_club_graph()
     sources, targets = np.array(club.edges).T
-    return RawGraph(
+    return ParsedGraph(
         origin="karate",
         ids=numbered_ids(len(club)),
         sources=sources,

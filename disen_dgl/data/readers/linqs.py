@@ -4,16 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from disen_dgl.data.delimited import read_delimited, settled
-from disen_dgl.data.feature_files import checked_matrix
-from disen_dgl.data.files import Source
-from disen_dgl.data.node_table import join, with_distinct_ids
-from disen_dgl.data.numbers import read_numbers
-from disen_dgl.data.raw import Options, RawGraph
+from disen_dgl.data.parsed_graph import Options, ParsedGraph
 from disen_dgl.data.readers.edge_list import read_edge_text
+from disen_dgl.data.readers.feature_files import checked_matrix
+from disen_dgl.data.readers.node_table import join, with_distinct_ids
+from disen_dgl.data.tables.delimited import read_delimited, settled
+from disen_dgl.data.tables.numbers import read_numbers
+from disen_dgl.io.files import Source
 
 
-def read_linqs(cites: Source, content: Source, options: Options) -> RawGraph:
+def read_linqs(cites: Source, content: Source, options: Options) -> ParsedGraph:
     table = settled(read_delimited(content, lambda _: False))
     table = table.headed(["id", *table.names[1:-1], "class"])
     nodes = with_distinct_ids(table, "id")

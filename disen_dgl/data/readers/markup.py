@@ -9,18 +9,18 @@ from xml.etree import ElementTree
 
 import networkx as nx
 
-from disen_dgl.data.files import Source, parsing
-from disen_dgl.data.raw import Options, RawGraph
+from disen_dgl.data.parsed_graph import Options, ParsedGraph
 from disen_dgl.data.readers.edge_list import WEIGHT_NAMES
 from disen_dgl.data.readers.objects import from_networkx
 from disen_dgl.errors import InputError
+from disen_dgl.io.files import Source, parsing
 
 _GRAPHML = "{http://graphml.graphdrawing.org/xmlns}"
 _GML_TOKEN = re.compile(r'"[^"]*"|#[^\n]*|\bgraph\s*\[|\b(?:directed|multigraph)\s+([01])\b')
 _DRAWING = {"graphics", "LabelGraphics"}  # yEd's and Gephi's positions and colours in GML
 
 
-def read_graphml(source: Source, options: Options) -> RawGraph:
+def read_graphml(source: Source, options: Options) -> ParsedGraph:
     if b"<!ENTITY" in source.data.replace(b"\0", b""):
         raise InputError(f"{source.name} defines XML entities, which could unpack without limit.")
     with parsing(source.name):
@@ -43,7 +43,7 @@ def read_graphml(source: Source, options: Options) -> RawGraph:
     return replace(from_networkx(graph, options, source.name), undirected=undirected)
 
 
-def read_gml(source: Source, options: Options) -> RawGraph:
+def read_gml(source: Source, options: Options) -> ParsedGraph:
     """As in networkx, the nodes' ``label``s are their ids, if each has one of its own."""
     directed = False
 

@@ -10,22 +10,22 @@ import numpy as np
 import scipy.io
 from scipy import sparse
 
-from disen_dgl.data import limits
 from disen_dgl.data.arrays import checked_csr, open_npz, stored_csr
-from disen_dgl.data.feature_files import checked_matrix
-from disen_dgl.data.files import Source, parsing
-from disen_dgl.data.ids import checked_ids, numbered_ids
-from disen_dgl.data.labels import labels_from_array
-from disen_dgl.data.raw import Options, RawGraph
-from disen_dgl.data.table import listed
+from disen_dgl.data.parsed_graph import Options, ParsedGraph
+from disen_dgl.data.prepare.ids import checked_ids, numbered_ids
+from disen_dgl.data.prepare.labels import labels_from_array
+from disen_dgl.data.readers.feature_files import checked_matrix
+from disen_dgl.data.tables.table import listed
 from disen_dgl.errors import InputError
+from disen_dgl.io import limits
+from disen_dgl.io.files import Source, parsing
 
 _MATLAB_ADJACENCY = ("network", "a", "adj", "adjacency", "w", "net")
 _MATLAB_LABELS = ("group", "label", "labels", "gnd", "y")
 _MATLAB_FEATURES = ("attributes", "attrb", "features", "feature", "x")
 
 
-def from_matrix(matrix: Any, options: Options, origin: str, first_id: int = 0) -> RawGraph:
+def from_matrix(matrix: Any, options: Options, origin: str, first_id: int = 0) -> ParsedGraph:
     """Entry (i, j) is an edge from i to j. ``ignore="weight"`` drops the values."""
     if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1] or matrix.dtype.kind not in "biuf":
         raise InputError(
@@ -44,7 +44,7 @@ def from_matrix(matrix: Any, options: Options, origin: str, first_id: int = 0) -
             "without weights: --ignore weight."
         )
     zeros = [f"{origin}: {np.sum(~kept):,} stored zero(s) are no edges."] * (not kept.all())
-    return RawGraph(
+    return ParsedGraph(
         origin=origin,
         ids=numbered_ids(matrix.shape[0], first_id),
         sources=rows,
@@ -55,7 +55,7 @@ def from_matrix(matrix: Any, options: Options, origin: str, first_id: int = 0) -
     )
 
 
-def read_matrix_market(source: Source, options: Options) -> RawGraph:
+def read_matrix_market(source: Source, options: Options) -> ParsedGraph:
     """Ids count from 1, as in the file."""
     # The Network Repository's files begin with one % where the format has two.
     text = "\n".join(line for line in source.text().lstrip("%").splitlines() if line.strip())
@@ -69,7 +69,7 @@ def read_matrix_market(source: Source, options: Options) -> RawGraph:
     return from_matrix(matrix, options, source.name, first_id=1)
 
 
-def read_matlab(source: Source, options: Options) -> RawGraph:
+def read_matlab(source: Source, options: Options) -> ParsedGraph:
     """DeepWalk's layout (``network``, ``group``), SuiteSparse's, or any one square matrix."""
     with parsing(source.name):
         shapes = scipy.io.whosmat(source.stream())
@@ -90,7 +90,7 @@ def read_matlab(source: Source, options: Options) -> RawGraph:
     return _with_nodes(from_matrix(matrix, options, source.name), features, labels)
 
 
-def read_npz(source: Source, options: Options) -> RawGraph:
+def read_npz(source: Source, options: Options) -> ParsedGraph:
     """SciPy's ``save_npz``, or the ``adj_*``, ``attr_*`` and ``labels`` of Shchur et al."""
     with parsing(source.name):
         stored = open_npz(source)
@@ -128,7 +128,7 @@ def _text_array(stored: Mapping[str, Any], key: str) -> Any:
         return None
 
 
-def _with_nodes(raw: RawGraph, features: Any, labels: Any) -> RawGraph:
+def _with_nodes(raw: ParsedGraph, features: Any, labels: Any) -> ParsedGraph:
     if labels is not None and labels.shape == (1, len(raw.ids)):
         labels = labels.T
     for what, rows in (("features", features), ("labels", labels)):

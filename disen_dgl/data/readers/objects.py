@@ -9,14 +9,14 @@ import pandas as pd
 
 from disen_dgl._dgl import Graph, unrestricted
 from disen_dgl.data.arrays import from_tensor
-from disen_dgl.data.feature_files import checked_matrix
-from disen_dgl.data.ids import checked_ids, numbered_ids
-from disen_dgl.data.labels import labels_from_array
-from disen_dgl.data.raw import Options, RawGraph
+from disen_dgl.data.parsed_graph import Options, ParsedGraph
+from disen_dgl.data.prepare.ids import checked_ids, numbered_ids
+from disen_dgl.data.prepare.labels import labels_from_array
+from disen_dgl.data.prepare.splits import split_from_masks
 from disen_dgl.data.readers.edge_list import WEIGHT_NAMES, read_weights, weight_column
+from disen_dgl.data.readers.feature_files import checked_matrix
 from disen_dgl.data.readers.typed import EdgePart, NodePart, typed_graph
-from disen_dgl.data.splits import split_from_masks
-from disen_dgl.data.table import Table, from_frame, listed
+from disen_dgl.data.tables.table import Table, from_frame, listed
 from disen_dgl.data.types import Relation
 from disen_dgl.errors import InputError
 
@@ -26,7 +26,7 @@ def from_networkx(
     options: Options,
     origin: str = "the networkx graph",
     weight_names: tuple[str, ...] = WEIGHT_NAMES,
-) -> RawGraph:
+) -> ParsedGraph:
     """Node attributes are the node table, except for a vector under ``feat``."""
     places = {node: place for place, node in enumerate(graph)}
     links = list(graph.edges(data=True))
@@ -44,7 +44,7 @@ def from_networkx(
     if "feat" in nodes.names and np.ndim(nodes.frame["feat"].iloc[0]):
         matrix = checked_matrix(np.stack(nodes.frame["feat"].tolist()), origin)
         nodes = replace(nodes, frame=nodes.frame.drop(columns="feat"))
-    raw = RawGraph(
+    raw = ParsedGraph(
         origin=origin,
         ids=checked_ids(ids, origin),
         sources=np.array([places[source] for source, *_ in links], np.int64),
@@ -57,7 +57,7 @@ def from_networkx(
     return _with_weights(raw, edges, options, weight_names)
 
 
-def from_dgl(graph: Graph, options: Options) -> RawGraph:
+def from_dgl(graph: Graph, options: Options) -> ParsedGraph:
     """It honours ``feat``, ``label`` and the ``*_mask``s, and the edges' ``weight``."""
     origin, graph = "the DGL graph", unrestricted(graph)
     if graph.is_block:
@@ -104,7 +104,7 @@ def _dgl_nodes(
     return part, [name for name in fields if not name.startswith("_")]
 
 
-def _dgl_edges(graph: Graph, relation: tuple[str, str, str], options: Options) -> RawGraph:
+def _dgl_edges(graph: Graph, relation: tuple[str, str, str], options: Options) -> ParsedGraph:
     origin = "the DGL graph"
     sources, targets = (ends.cpu().long().numpy() for ends in graph.edges(etype=relation))
     scalars = {
@@ -115,7 +115,7 @@ def _dgl_edges(graph: Graph, relation: tuple[str, str, str], options: Options) -
     edges = replace(from_frame(pd.DataFrame(scalars), origin), unit="edge")
     if not graph.is_homogeneous and options.weight not in scalars:
         options = replace(options, weight=None)  # another relation may have it
-    raw = RawGraph(origin=origin, ids=numbered_ids(0), sources=sources, targets=targets)
+    raw = ParsedGraph(origin=origin, ids=numbered_ids(0), sources=sources, targets=targets)
     return _with_weights(raw, edges, options, WEIGHT_NAMES)
 
 
@@ -126,8 +126,8 @@ def _attributes(records: list[dict[Any, Any]], graph: nx.Graph, unit: str, origi
 
 
 def _with_weights(
-    raw: RawGraph, edges: Table, options: Options, usual: tuple[str, ...]
-) -> RawGraph:
+    raw: ParsedGraph, edges: Table, options: Options, usual: tuple[str, ...]
+) -> ParsedGraph:
     name = weight_column(edges, options, list(usual))
     unused = [other for other in edges.names if other != name]
     notes = [f"{raw.origin}: edge attributes not used: {listed(unused)}."] if unused else []

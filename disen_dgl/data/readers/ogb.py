@@ -10,15 +10,15 @@ import pyarrow as pa
 import pyarrow.csv
 from numpy.typing import NDArray
 
-from disen_dgl.data import limits
-from disen_dgl.data.files import open_file, parsing
-from disen_dgl.data.ids import numbered_ids
-from disen_dgl.data.labels import labels_from_array
-from disen_dgl.data.raw import FeatureMatrix, Labels, RawGraph, Split
+from disen_dgl.data.datasets.stand_in import MARKER
+from disen_dgl.data.parsed_graph import FeatureMatrix, Labels, ParsedGraph, Split
+from disen_dgl.data.prepare.ids import numbered_ids
+from disen_dgl.data.prepare.labels import labels_from_array
 from disen_dgl.data.readers.typed import EdgePart, NodePart, typed_graph
-from disen_dgl.data.stand_in import MARKER
 from disen_dgl.data.types import Relation
 from disen_dgl.errors import InputError
+from disen_dgl.io import limits
+from disen_dgl.io.files import open_file, parsing
 
 _BLOCK_BYTES = 1 << 24
 _PARTS = ("train", "valid", "test")
@@ -40,7 +40,7 @@ def is_stand_in(folder: Path) -> bool:
     return (folder / MARKER).exists()
 
 
-def read_ogb(folder: Path) -> RawGraph:
+def read_ogb(folder: Path) -> ParsedGraph:
     raw = folder / "raw"
     if (raw / "triplet-type-list.csv.gz").exists():
         return _read_typed(folder)
@@ -48,7 +48,7 @@ def read_ogb(folder: Path) -> RawGraph:
     labels = _labels(raw, nodes)
     sources, targets = _edges(raw, nodes, nodes)
     note = "This is a generated stand-in. Its accuracy says nothing of the real ogbn-products."
-    return RawGraph(
+    return ParsedGraph(
         origin=folder.name,
         ids=numbered_ids(nodes),
         sources=sources,
@@ -61,7 +61,7 @@ def read_ogb(folder: Path) -> RawGraph:
     )
 
 
-def _read_typed(folder: Path) -> RawGraph:
+def _read_typed(folder: Path) -> ParsedGraph:
     raw, nodes = folder / "raw", {}
     with parsing(raw / "num-node-dict.csv.gz"):
         names, sizes = _rows(raw / "num-node-dict.csv.gz")

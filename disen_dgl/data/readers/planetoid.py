@@ -10,18 +10,18 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from disen_dgl.data.feature_files import checked_matrix
-from disen_dgl.data.files import parsing
-from disen_dgl.data.ids import numbered_ids
-from disen_dgl.data.labels import UNLABELLED
-from disen_dgl.data.raw import Labels, RawGraph, Split
+from disen_dgl.data.parsed_graph import Labels, ParsedGraph, Split
+from disen_dgl.data.prepare.ids import numbered_ids
+from disen_dgl.data.prepare.labels import UNLABELLED
+from disen_dgl.data.readers.feature_files import checked_matrix
 from disen_dgl.errors import InputError
+from disen_dgl.io.files import parsing
 
 PARTS = ("allx", "ally", "tx", "ty", "y", "graph", "test.index")
 _VALIDATION_NODES = 500
 
 
-def read_planetoid(paths: Sequence[Path]) -> RawGraph:
+def read_planetoid(paths: Sequence[Path]) -> ParsedGraph:
     """Read the files of ``PARTS``, in that order."""
     allx, tx = _read_features(paths[0]), _read_features(paths[2])
     ally, ty, y = (_read_labels(paths[index]) for index in (1, 3, 4))
@@ -41,7 +41,7 @@ def read_planetoid(paths: Sequence[Path]) -> RawGraph:
     labels[listed] = np.where(one_hot.any(1), one_hot.argmax(1), UNLABELLED)
     valid = np.arange(len(y), min(len(y) + _VALIDATION_NODES, known))
     origin = str(paths[0].with_suffix(".*"))
-    return RawGraph(
+    return ParsedGraph(
         origin=origin,
         ids=numbered_ids(nodes),
         sources=sources,

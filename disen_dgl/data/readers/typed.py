@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from disen_dgl.data.labels import UNLABELLED
-from disen_dgl.data.raw import FeatureMatrix, Labels, RawGraph, RawTypes, Split
-from disen_dgl.data.table import TEXT, listed
+from disen_dgl.data.parsed_graph import FeatureMatrix, Labels, ParsedGraph, ParsedTypes, Split
+from disen_dgl.data.prepare.labels import UNLABELLED
+from disen_dgl.data.tables.table import TEXT, listed
 from disen_dgl.data.types import KEY_MARK, Relation, keys_of
 from disen_dgl.errors import InputError
 
@@ -33,7 +33,7 @@ class EdgePart(NamedTuple):
 
 def typed_graph(
     origin: str, nodes: Mapping[str, NodePart], edges: Mapping[Relation, EdgePart]
-) -> RawGraph:
+) -> ParsedGraph:
     unknown = {name for each in edges for name in (each.source, each.target)} - set(nodes)
     if unknown or any(KEY_MARK in name for name in nodes):
         raise InputError(f"{origin}: {listed(sorted(unknown) or nodes)} is no usable node type.")
@@ -48,7 +48,7 @@ def typed_graph(
     labels, split = _supervision(origin, nodes, starts, sum(sizes))
     nothing = np.empty(0, np.int64)
     keys = [keys_of(name, part.ids) for name, part in nodes.items()]
-    return RawGraph(
+    return ParsedGraph(
         origin=origin,
         ids=pd.Index(pd.concat([pd.Series([], dtype=TEXT), *keys], ignore_index=True)),
         sources=np.concatenate(
@@ -60,7 +60,7 @@ def typed_graph(
         weights=np.concatenate(weights) if weighted else None,
         labels=labels,
         split=split,
-        types=RawTypes(
+        types=ParsedTypes(
             names=tuple(relation.name for relation in edges),
             edge_names=np.repeat(np.arange(len(edges)), counts),
             declared=tuple(edges),

@@ -1,0 +1,1 @@
+"""Turns what is known of nodes into features, by a schema that a model keeps."""

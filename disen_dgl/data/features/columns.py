@@ -1,0 +1,142 @@
+"""Decides what a node table's columns are good for, and turns them into features."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy import sparse
+
+from disen_dgl.data.readers.feature_files import SPARSE_SHARE
+from disen_dgl.data.tables.numbers import (
+    ISO_DATE,
+    is_missing,
+    looks_numeric,
+    read_days,
+    read_numbers,
+)
+from disen_dgl.data.tables.table import Table, listed
+from disen_dgl.io import limits
+
+NUMBER, DATE, CATEGORY = "number", "date", "category"
+_ID_NAME = re.compile(r"(?i:(?:^|[\W_])(?:id|uuid|guid|key|index|idx|code|zip))$|[a-z](?:Id|ID)$")
+_OTHER_DATE = r"\d{1,2}[./ -](?:\d{1,2}|[A-Za-z]{3,9})[./ -]\d{2,4}(?: .*)?"
+_MARKED_NUMBER = r"[^\w\s]{0,2}[\d.,]+ ?[^\d\s]{0,4}"
+_SAMPLE = 10_000
+_MOSTLY = 0.8
+_FEW = 20
+_LONG_NUMBER = 10**8
+
+
+@dataclass(frozen=True)
+class Column:
+    """How one column becomes features. Saved with a model.
+
+    A number or date x becomes ``asinh((x - centre) / spread)``, which is nearly linear
+    for usual values and logarithmic for outliers. A missing one becomes 0, and 1 in a second
+    feature if the column ``has_gaps``. Each category, in lower case, is a feature.
+    """
+
+    name: str
+    kind: str
+    centre: float = 0.0
+    spread: float = 1.0
+    has_gaps: bool = False
+    categories: tuple[str, ...] = ()
+
+    @property
+    def width(self) -> int:
+        return len(self.categories) if self.kind == CATEGORY else 1 + self.has_gaps
+
+
+def kind_of(table: Table, name: str) -> str:
+    """One of the three kinds, or why the column is no feature."""
+    column = table.frame[name]
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return CATEGORY
+    sample = table.text(name) if len(column) <= _SAMPLE else _sample(table, name)
+    cells = sample[~is_missing(sample)]
+    distinct = pd.Series(cells.unique())
+    if not len(distinct):
+        return "empty"
+    few = len(distinct) <= max(len(cells) / 2, min(len(cells) - 1, _FEW))
+    numeric = looks_numeric(distinct)
+    if numeric.all() or cells.isin(distinct[numeric]).mean() >= _MOSTLY:
+        coded = _ID_NAME.search(name) or distinct.str.fullmatch(r"0\d+").any()
+        if coded:
+            return CATEGORY if few else "identifiers"
+        return "identifiers" if _are_serial_numbers(cells, distinct) else NUMBER
+    if cells.str.fullmatch(ISO_DATE).mean() >= _MOSTLY:
+        return DATE
+    if cells.str.fullmatch(_OTHER_DATE).mean() >= _MOSTLY:
+        return "dates that are not year-month-day"
+    if cells.str.fullmatch(_MARKED_NUMBER).all() and (len(distinct) > _FEW or not few):
+        return "numbers with units or marks"
+    return CATEGORY if few else "names or free text"
+
+
+def fit_column(table: Table, name: str, kind: str) -> Column:
+    if kind == CATEGORY:
+        categories = set(_category_cells(table, name).unique()) - {""}
+        what = f"categories in column {name!r} of {table.origin}"
+        limits.check_limit(what, len(categories), limits.CATEGORIES)
+        return Column(name, kind, categories=tuple(sorted(categories)))
+    values = _values(table, name, kind)
+    known = values[~np.isnan(values)]
+    if not known.any():
+        centre, spread = 0.0, 1.0
+    elif np.count_nonzero(known) <= SPARSE_SHARE * len(known):  # counts and flags stay sparse
+        centre, spread = 0.0, float(np.median(np.abs(known[known != 0])))
+    else:
+        low, centre, high = np.quantile(known, [0.16, 0.5, 0.84]).tolist()
+        spread = (high - low) / 2 or float(np.abs(known - centre).max()) or 1.0
+    return Column(name, kind, centre, spread, has_gaps=len(known) < len(values))
+
+
+def encode_column(column: Column, table: Table) -> tuple[Any, list[str]]:
+    """A column's features, as a sparse matrix. With notes."""
+    name = table.column(column.name, "the model")
+    if column.kind != CATEGORY:
+        values = _values(table, name, column.kind)
+        gaps = np.isnan(values)
+        scaled = np.arcsinh(np.nan_to_num((values - column.centre) / column.spread))
+        features = np.column_stack([scaled, gaps][: column.width]).astype(np.float32)
+        notes = [f"Column {name!r} has {gaps.sum():,} missing value(s)."] * bool(gaps.any())
+        return sparse.csc_array(features), notes
+    cells = _category_cells(table, name)
+    codes = pd.Index(column.categories, cells.dtype).get_indexer(cells)
+    rows, unseen = np.flatnonzero(codes >= 0), table.text(name)[(codes < 0) & (cells != "")]
+    ones = (np.ones(len(rows), np.float32), (rows, codes[rows]))
+    notes = [
+        f"Column {name!r}: {len(unseen):,} node(s) have a category that training did not see, "
+        f"which counts as missing: {listed(unseen.unique())}."
+    ] * bool(len(unseen))
+    return sparse.csc_array(ones, (len(cells), column.width)), notes
+
+
+def _values(table: Table, name: str, kind: str) -> NDArray[np.float64]:
+    remedy = f"Mend it, or pass --categorical {name} or --ignore {name}."
+    return (read_days if kind == DATE else read_numbers)(table, name, remedy)
+
+
+def _category_cells(table: Table, name: str) -> pd.Series:
+    codes, distinct = table.text(name).factorize()
+    plain = distinct.str.normalize("NFKC").str.lower().str.replace(r"^(\d+)\.0$", r"\1", regex=True)
+    return pd.Series(plain.take(codes), table.frame.index)
+
+
+def _sample(table: Table, name: str) -> pd.Series:
+    column = table.frame[name].dropna()
+    column = column[column != ""] if pd.api.types.is_string_dtype(column) else column
+    rows = np.random.RandomState(0).permutation(len(column))[:_SAMPLE]
+    return Table(column.iloc[rows].to_frame(), table.origin).text(name)
+
+
+def _are_serial_numbers(cells: pd.Series, distinct: pd.Series) -> bool:
+    """Whole numbers that all differ, and are row numbers or long codes."""
+    if len(cells) <= _FEW or len(distinct) < len(cells) or not distinct.str.isdigit().all():
+        return False
+    values = pd.to_numeric(distinct.astype(object), errors="coerce").astype(float)
+    return bool(values.max() - values.min() < len(cells) or values.min() >= _LONG_NUMBER)

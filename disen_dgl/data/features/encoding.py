@@ -1,0 +1,166 @@
+"""The rule that turns what is known of nodes into features. A model saves it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import torch
+from numpy.typing import NDArray
+from scipy import sparse
+from torch import Tensor
+
+from disen_dgl.data.adjacency import Adjacency
+from disen_dgl.data.features.columns import Column, encode_column
+from disen_dgl.data.parsed_graph import FeatureMatrix
+from disen_dgl.data.prepare.edges import undirected
+from disen_dgl.data.readers.feature_files import SPARSE_SHARE
+from disen_dgl.data.tables.table import TEXT, Table, listed
+from disen_dgl.errors import InputError
+
+
+class Attributes(NamedTuple):
+    """What is known of the nodes before encoding, with a row for each."""
+
+    table: Table | None = None
+    matrix: FeatureMatrix | None = None
+
+
+@dataclass(frozen=True)
+class MatrixRule:
+    """A feature matrix's width, its columns' names if they have any, and their scaling."""
+
+    width: int
+    names: tuple[str, ...] | None = None
+    centres: tuple[float, ...] | None = None
+    spreads: tuple[float, ...] | None = None
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """Features are the columns' and then the matrix's; or, without either, adjacency rows.
+
+    Attributes:
+        neighbours: The ids behind adjacency features, in order.
+    """
+
+    columns: tuple[Column, ...] = ()
+    matrix: MatrixRule | None = None
+    neighbours: tuple[str, ...] | None = None
+
+    @property
+    def width(self) -> int:
+        own = sum(column.width for column in self.columns)
+        return own + (self.matrix.width if self.matrix else 0) + len(self.neighbours or ())
+
+    def names(self) -> Iterator[str]:
+        """Of the features, for a reader."""
+        for column in self.columns:
+            yield from (f"{column.name} = {each}" for each in column.categories)
+            own = [column.name, f"{column.name} is missing"][: column.width]
+            yield from own * (not column.categories)
+        if self.matrix:
+            yield from (f"feature {each}" for each in self.matrix.names or range(self.matrix.width))
+        yield from (f"link to {each.expandtabs(1)}" for each in self.neighbours or ())
+
+
+def fit_encoding(columns: list[Column], matrix: FeatureMatrix | None, ids: pd.Index) -> Encoding:
+    if matrix is None:
+        return Encoding(tuple(columns)) if columns else Encoding(neighbours=tuple(ids.tolist()))
+    width = matrix.values.shape[1]
+    if not matrix.rescale:
+        return Encoding(tuple(columns), MatrixRule(width, matrix.names))
+    centres, spreads = matrix.values.mean(0, np.float64), matrix.values.std(0, np.float64)
+    scaling = (tuple(centres.tolist()), tuple(np.where(spreads > 0, spreads, 1).tolist()))
+    return Encoding(tuple(columns), MatrixRule(width, matrix.names, *scaling))
+
+
+def encode(
+    encoding: Encoding, attributes: Attributes, ids: pd.Index, adjacency: Adjacency
+) -> tuple[Tensor, list[str]]:
+    """The features, with notes."""
+    if encoding.neighbours is not None:
+        return _adjacency_rows(encoding.neighbours, ids, undirected(adjacency).ends())
+    encoded = _column_features(encoding.columns, attributes.table)
+    if encoding.matrix:
+        encoded.append(_matrix_features(encoding.matrix, attributes.matrix))
+    return as_features([part for part, _ in encoded]), [
+        note for _, notes in encoded for note in notes
+    ]
+
+
+def _column_features(
+    columns: tuple[Column, ...], table: Table | None
+) -> list[tuple[Any, list[str]]]:
+    lacking = [column.name for column in columns if not (table and table.find([column.name]))]
+    if lacking:
+        where = f"{table.origin} has {listed(table.names, 40)}" if table else "pass --nodes"
+        raise InputError(f"The model needs the node column(s) {listed(lacking)}: {where}.")
+    return [encode_column(column, table) for column in columns] if table else []
+
+
+def _matrix_features(rule: MatrixRule, matrix: FeatureMatrix | None) -> tuple[Any, list[str]]:
+    if matrix is None:
+        raise InputError(f"The model needs its {rule.width:,} array features: pass --features.")
+    values, notes = matrix.values, []
+    if rule.names is not None and matrix.names is not None:
+        places = pd.Index(rule.names).get_indexer(pd.Index(matrix.names))
+        known = np.flatnonzero(places >= 0)
+        if not len(known):
+            raise InputError(f"The model knows none of the features {listed(matrix.names)}.")
+        ones = (np.ones(len(known), np.float32), (known, places[known]))
+        values = values @ sparse.csr_array(ones, (len(places), rule.width))
+        if len(known) < len(places):
+            notes = [f"{len(places) - len(known):,} feature id(s) are new, and are not used."]
+    elif values.shape[1] != rule.width or rule.names != matrix.names:
+        kinds = ["named" if names else "unnamed" for names in (rule.names, matrix.names)]
+        raise InputError(
+            f"The model takes {rule.width:,} {kinds[0]} features, but the graph has "
+            f"{values.shape[1]:,} {kinds[1]} ones."
+        )
+    if rule.centres and rule.spreads:
+        values = values.toarray() if sparse.issparse(values) else values
+        values = (values - np.array(rule.centres, np.float32)) / np.array(rule.spreads, np.float32)
+    return values, notes
+
+
+def _adjacency_rows(
+    neighbours: tuple[str, ...], ids: pd.Index, links: NDArray[Any]
+) -> tuple[Tensor, list[str]]:
+    known, shape = pd.Index(neighbours, TEXT), (len(ids), len(neighbours))
+    if known.equals(ids):
+        return sparse_tensor(links, np.ones(links.shape[1], np.float32), shape, True), []
+    places = known.get_indexer(ids)
+    if (places < 0).all():
+        raise InputError(
+            "The model describes a node by its links to the nodes it was trained on, such as "
+            f"{listed(neighbours[:3])}, and this graph has none of those."
+        )
+    kept = links[:, places[links[1]] >= 0]
+    entries = np.stack([kept[0], places[kept[1]]])
+    cut_off = (places < 0) & (np.bincount(kept[0], minlength=len(ids)) == 0)
+    note = f"{np.sum(places < 0):,} new node(s) are described by their links to known nodes"
+    note += f"; {cut_off.sum():,} have no such link" * bool(cut_off.any())
+    features = sparse_tensor(entries, np.ones(entries.shape[1], np.float32), shape, False)
+    return features, [f"{note}."] * bool((places < 0).any())
+
+
+def as_features(parts: list[Any]) -> Tensor:
+    if len(parts) == 1 and not sparse.issparse(parts[0]):
+        return torch.from_numpy(np.ascontiguousarray(parts[0], np.float32))
+    joined = sparse.hstack([sparse.csc_array(part) for part in parts], "csc", np.float32).tocsr()
+    if joined.nnz > SPARSE_SHARE * joined.shape[0] * joined.shape[1]:
+        return torch.from_numpy(joined.toarray())
+    joined.sum_duplicates()
+    entries = joined.tocoo()
+    return sparse_tensor(np.stack([entries.row, entries.col]), entries.data, joined.shape, True)
+
+
+def sparse_tensor(
+    places: NDArray[Any], values: NDArray[Any], shape: tuple[int, int], in_order: bool
+) -> Tensor:
+    indices, cells = torch.from_numpy(places).long(), torch.from_numpy(values)
+    return torch.sparse_coo_tensor(
+        indices, cells, shape, is_coalesced=in_order, check_invariants=False
+    ).coalesce()

@@ -1,0 +1,141 @@
+"""How a graph was made into a model's input, and that rule as JSON."""
+
+import itertools
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any, NamedTuple
+
+from disen_dgl.data.features.columns import Column
+from disen_dgl.data.features.encoding import Encoding, MatrixRule
+from disen_dgl.data.types import Relation
+
+NODE, EDGE = "node", "edge"  # a plain graph's one type and relation
+
+
+class RelationRule(NamedTuple):
+    """A relation as it is listed, the one that reverses it unless directed, its median weight."""
+
+    relation: Relation
+    reverse: Relation | None
+    typical_weight: float | None
+
+
+@dataclass(frozen=True)
+class Schema:
+    """With it, another graph can be made into input the same way.
+
+    Attributes:
+        encodings: By node type, in the order of their columns.
+        columns: The files' columns, by role.
+        labelled: A typed graph's types that have labels.
+    """
+
+    encodings: Mapping[str, Encoding]
+    rules: tuple[RelationRule, ...]
+    directed: bool
+    columns: Mapping[str, str]
+    typed: bool = False
+    labelled: tuple[str, ...] = ()
+
+    @property
+    def encoding(self) -> Encoding:
+        """A plain graph's."""
+        return self.encodings[NODE]
+
+    @property
+    def weighted(self) -> bool:
+        return any(rule.typical_weight is not None for rule in self.rules)
+
+    @property
+    def width(self) -> int:
+        return max(sum(encoding.width for encoding in self.encodings.values()), 1)
+
+    @property
+    def relations(self) -> tuple[Relation, ...]:
+        """Those that a model tells apart."""
+        return relations_of(self.rules) if self.typed else ()
+
+    def feature_columns(self) -> dict[str, slice]:
+        stops = list(itertools.accumulate(each.width for each in self.encodings.values()))
+        return dict(zip(self.encodings, map(slice, [0, *stops], stops), strict=True))
+
+    def feature_names(self) -> list[str]:
+        return [
+            f"{kind}: {name}" if self.typed else name
+            for kind, encoding in self.encodings.items()
+            for name in encoding.names()
+        ]
+
+
+def plain_schema(
+    encoding: Encoding, directed: bool, typical_weight: float | None, columns: Mapping[str, str]
+) -> Schema:
+    rule = RelationRule(Relation(NODE, EDGE, NODE), None, typical_weight)
+    return Schema({NODE: encoding}, (rule,), directed, columns)
+
+
+def relations_of(rules: Sequence[RelationRule]) -> tuple[Relation, ...]:
+    return tuple(dict.fromkeys(each for rule in rules for each in rule[:2] if each))
+
+
+def schema_to_json(schema: Schema) -> dict[str, Any]:
+    """Types and relations come as lists, since their order counts."""
+    return {
+        "file_columns": dict(schema.columns),
+        "directed": schema.directed,
+        "typed": schema.typed,
+        "relations": [rule._asdict() for rule in schema.rules],
+        "node_types": [
+            {"name": name, "labelled": name in schema.labelled, **_encoding_to_json(encoding)}
+            for name, encoding in schema.encodings.items()
+        ],
+    }
+
+
+def schema_from_json(stored: dict[str, Any]) -> Schema:
+    rules = (
+        RelationRule(
+            Relation(*each["relation"]),
+            each["reverse"] and Relation(*each["reverse"]),
+            each["typical_weight"],
+        )
+        for each in stored["relations"]
+    )
+    return Schema(
+        encodings={each["name"]: _encoding_from_json(each) for each in stored["node_types"]},
+        rules=tuple(rules),
+        directed=stored["directed"],
+        columns=stored["file_columns"],
+        typed=stored["typed"],
+        labelled=tuple(each["name"] for each in stored["node_types"] if each["labelled"]),
+    )
+
+
+def schema_from_format_1(stored: dict[str, Any]) -> Schema:
+    """A model of format 1 has a plain graph, with its one type and relation under their names."""
+    relation, encoding = stored["relations"][EDGE], _encoding_from_json(stored["node_types"][NODE])
+    return plain_schema(
+        encoding, relation["directed"], relation["typical_weight"], stored["file_columns"]
+    )
+
+
+def _encoding_to_json(encoding: Encoding) -> dict[str, Any]:
+    return {
+        "columns": [asdict(column) for column in encoding.columns],
+        "matrix": encoding.matrix and asdict(encoding.matrix),
+        "neighbours": encoding.neighbours,  # asdict would copy each of millions of ids
+    }
+
+
+def _encoding_from_json(stored: dict[str, Any]) -> Encoding:
+    return Encoding(
+        columns=tuple(Column(**_frozen(column)) for column in stored["columns"]),
+        matrix=stored["matrix"] and MatrixRule(**_frozen(stored["matrix"])),
+        neighbours=_frozen(stored)["neighbours"],
+    )
+
+
+def _frozen(fields: dict[str, Any]) -> dict[str, Any]:
+    return {
+        key: tuple(value) if isinstance(value, list) else value for key, value in fields.items()
+    }

@@ -1,0 +1,107 @@
+"""What readers are asked, and what they give back."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import pandas as pd
+from numpy.typing import NDArray
+
+from disen_dgl.data.tables.table import Table
+from disen_dgl.data.types import Relation
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """``load``'s arguments. ``remembered`` has a model's columns, tried before the usual names.
+
+    ``typed`` is whether that model's graph was.
+    """
+
+    nodes: Any = None
+    features: Any = None
+    id: str | None = None
+    label: tuple[str, ...] = ()
+    split: str | None = None
+    source: str | None = None
+    target: str | None = None
+    weight: str | None = None
+    source_type: str | None = None
+    target_type: str | None = None
+    relation: str | None = None
+    node_type: str | None = None
+    header: bool | None = None
+    directed: bool = False
+    ignore: tuple[str, ...] = ()
+    categorical: tuple[str, ...] = ()
+    remembered: Mapping[str, str] = field(default_factory=dict)
+    use_weights: bool = True
+    typed: bool | None = None
+
+
+class Split(NamedTuple):
+    train: NDArray[Any]
+    valid: NDArray[Any]
+    test: NDArray[Any]
+
+
+class Labels(NamedTuple):
+    """Class numbers, with -1 for none, or booleans of shape (nodes, classes)."""
+
+    values: NDArray[Any]
+    names: tuple[str, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class FeatureMatrix:
+    """Dense or SciPy CSR values, with a row for each node."""
+
+    values: Any
+    names: tuple[str, ...] | None = None  # of the columns, where a file gives them
+    rescale: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class ParsedTypes:
+    """What a typed graph has beyond a plain one.
+
+    Attributes:
+        names: Of the relations. One name may join several pairs of types.
+        edge_names: By edge, a place in ``names``.
+        declared: Relations that count even without edges, in the file's order.
+        matrices: Features by node type.
+    """
+
+    names: tuple[str, ...]
+    edge_names: NDArray[Any]
+    declared: tuple[Relation, ...] = ()
+    matrices: Mapping[str, FeatureMatrix] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ParsedGraph:
+    """A graph as its file has it. Edges may repeat, loop, or be listed in one direction.
+
+    Attributes:
+        origin: The file's name, for messages.
+        ids: Each node's, as text. In a typed graph they are keys, grouped by type.
+        undirected: Whether the file itself says so.
+        table: The nodes' columns, with a row for each node.
+        columns: The columns that were used, by role.
+        edge_columns: All of the edges' columns.
+    """
+
+    origin: str
+    ids: pd.Index
+    sources: NDArray[Any]
+    targets: NDArray[Any]
+    weights: NDArray[Any] | None = None
+    undirected: bool = False
+    table: Table | None = None
+    matrix: FeatureMatrix | None = None
+    labels: Labels | None = None
+    split: Split | None = None
+    columns: Mapping[str, str] = field(default_factory=dict)
+    edge_columns: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    types: ParsedTypes | None = None

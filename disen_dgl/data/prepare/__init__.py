@@ -1,0 +1,1 @@
+"""Cleans what a reader found: ids, edges, labels and splits."""

@@ -1,0 +1,107 @@
+"""Node ids, which are text."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from disen_dgl.data.tables.table import as_text, listed
+from disen_dgl.errors import InputError
+
+_LONGEST_PACKED = 40  # bytes
+_MIXER = np.uint64(0x9E3779B97F4A7C15)
+# By how many of a word's bytes belong to the id: 0xFF, which UTF-8 never has, in the others.
+_BEYOND_END = np.array([2**64 - 256**used for used in range(9)], np.uint64)
+
+
+def numbered_ids(count: int, first: int = 0) -> pd.Index:
+    return pd.Index(as_text(np.arange(first, first + count)))
+
+
+def checked_ids(values: Any, origin: str) -> pd.Index:
+    ids = pd.Index(as_text(values))
+    if ids.has_duplicates:
+        raise InputError(f"{origin} has two nodes with the id {ids[ids.duplicated()][0]!r}.")
+    if (ids == "").any():
+        raise InputError(f"{origin}: the id of node {np.argmax(ids == '') + 1} is blank.")
+    return ids
+
+
+def numbered(known: pd.Index, columns: list[pd.Series]) -> tuple[NDArray[Any], pd.Index]:
+    """The cells' places among the known ids, and those ids with the new ones after them."""
+    codes, ids = factorize(pd.concat([pd.Series(known), *columns], ignore_index=True))
+    if not len(known):
+        return codes, ids
+    places = np.full(len(ids), -1, codes.dtype)
+    places[codes[: len(known)]] = np.arange(len(known))
+    new = places < 0
+    places[new] = np.arange(len(known), len(ids))
+    return places[codes[len(known) :]], known.append(ids[new])
+
+
+def factorize(cells: pd.Series) -> tuple[NDArray[Any], pd.Index]:
+    """Each cell's place among the distinct ones, and those, in no particular order.
+
+    It sorts hashes, because a hash table slows down several times once it outgrows the cache.
+    """
+    text = pa.table({"id": pa.array(cells)})["id"].cast(pa.large_string()).combine_chunks()
+    words = _words(text)
+    if not words:
+        codes, ids = cells.factorize()
+        return codes, ids
+    keys, row_bits = np.zeros(len(text), np.uint64), np.uint64(2 ** len(text).bit_length() - 1)
+    for word in words:
+        keys ^= keys >> np.uint64(32)
+        keys += word
+        keys *= _MIXER
+    keys &= ~row_bits
+    keys |= np.arange(len(keys), dtype=np.uint64)  # so that sorting carries the rows along
+    keys.sort()
+    first = np.append(True, (keys[1:] ^ keys[:-1]) > row_bits)
+    keys &= row_bits
+    rows = keys.view(np.int64)
+    codes = np.empty(len(rows), np.int32 if len(rows) < 2**31 else np.int64)
+    codes[rows] = first.cumsum(dtype=codes.dtype) - 1
+    leaders = rows[first]
+
+    collided = np.flatnonzero(np.any([word[leaders][codes] != word for word in words], axis=0))
+    more, others = pd.Series(pd.arrays.ArrowStringArray(text.take(collided))).factorize()
+    codes[collided] = len(leaders) + more
+    return codes, pd.Index(pd.arrays.ArrowStringArray(text.take(leaders))).append(others)
+
+
+def _words(text: pa.LargeStringArray) -> list[NDArray[np.uint64]]:
+    """The cells' first eight bytes, their next eight, and so on; nothing if one is long."""
+    offsets = np.frombuffer(text.buffers()[1], np.int64)[text.offset :][: len(text) + 1]
+    lengths = np.diff(offsets)
+    longest = int(lengths.max(initial=0))
+    if not 0 < longest <= _LONGEST_PACKED:
+        return []
+    padded = np.pad(np.frombuffer(text.buffers()[2], np.uint8), (0, _LONGEST_PACKED))
+    at_each_byte = np.ndarray(len(padded) - 7, "<u8", padded, strides=1)
+    return [
+        at_each_byte[skip:][offsets[:-1]] | _BEYOND_END.take(lengths - skip, mode="clip")
+        for skip in range(0, longest, 8)
+    ]
+
+
+def id_order(ids: pd.Index) -> NDArray[Any]:
+    """Sorted, so that the order of rows changes no result: as numbers, if all are digits."""
+    text = pa.array(ids)
+    digits = pc.all(pc.ascii_is_decimal(text)).as_py()
+    keys = {"length": pc.binary_length(text), "text": text} if digits else {"text": text}
+    order = pc.sort_indices(pa.table(keys), [(key, "ascending") for key in keys])
+    return np.asarray(order, np.int64)
+
+
+def look_alikes(ids: pd.Index) -> list[str]:
+    """A warning about ids that differ only invisibly, or by the ``.0`` of a spreadsheet."""
+    text = pa.array(ids)
+    if pc.all(pc.string_is_ascii(text)).as_py() and not ids.str.endswith(".0").any():
+        return []
+    alike = ids[ids.str.normalize("NFKC").str.removesuffix(".0").duplicated(keep=False)]
+    note = f"Warning: some ids look alike, but are different nodes: {listed(alike)}."
+    return [note] * bool(len(alike))

@@ -1,0 +1,167 @@
+"""Labels, from columns of text or from arrays."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy import sparse
+
+from disen_dgl.data.parsed_graph import Labels, Options, Split
+from disen_dgl.data.tables.numbers import PLAIN_NUMBER, is_missing, looks_numeric
+from disen_dgl.data.tables.table import Table, as_text, listed, spelling_warning
+from disen_dgl.errors import InputError
+from disen_dgl.io import limits
+
+UNLABELLED = -1
+_LABEL_NAMES = ("label", "labels", "class")
+_YES, _NO = ("1", "1.0", "true", "yes"), ("0", "0.0", "false", "no")
+_FEW_NODES = 20  # with no more, each may well have a class of its own
+
+
+def label_columns(table: Table, options: Options) -> list[str]:
+    if options.label:
+        return [table.column(name, "--label") for name in options.label]
+    if not table.has_header and len(table.names) == 1:
+        usual: Sequence[str | None] = table.names
+    else:
+        usual = [options.remembered.get("label"), *_LABEL_NAMES]
+    ignored = {table.find([name]) for name in options.ignore}
+    found = (table.find([name]) for name in usual)
+    # Gephi's Label is a node's title.
+    usable = (
+        name for name in found if name and name not in ignored and _holds_classes(table.text(name))
+    )
+    return [name for name in [next(usable, None)] if name]
+
+
+def labels_from_columns(
+    table: Table, names: Sequence[str], held_out: NDArray[Any]
+) -> tuple[Labels, list[str]]:
+    """With notes. The ``held_out`` rows have no say in how the column is read."""
+    if len(names) > 1:
+        return _from_indicators(table, names), []
+    cells = table.text(names[0])
+    known = cells.iloc[np.setdiff1d(np.arange(len(cells)), held_out)]
+    if (looks_numeric(known) | is_missing(known)).all():
+        cells = cells.mask(is_missing(cells), "").str.replace(r"^(-?\d+)\.0$", r"\1", regex=True)
+    separator = _list_separator(known.unique().tolist())
+    if not separator and (known != "").sum() > _FEW_NODES and not _repeats(known):
+        raise InputError(
+            f"Column {names[0]!r} of {table.origin} differs for most nodes, so it holds no "
+            f"classes. Give --label one of {listed(table.names, 40)}."
+        )
+    labels = (
+        _from_lists(cells, separator, table.origin) if separator else _single(cells, table.origin)
+    )
+    notes = [f"Column {names[0]!r} has several labels a node, split at {separator!r}."] * bool(
+        separator
+    )
+    return labels, [*notes, *_doubts(labels.names)]
+
+
+def labels_from_array(values: Any, origin: str) -> Labels:
+    """Class numbers, negative or NaN for none; or a matrix of 0 and 1 with a column a class."""
+    if values.ndim == 2 and values.shape[1] > 1:
+        _check_size(origin, values.shape[1], values.shape[0])
+        members = (values.toarray() if sparse.issparse(values) else values) > 0
+        names = tuple(map(str, range(members.shape[1])))
+        if members.sum(axis=1).max(initial=0) > 1:
+            return Labels(members, names)
+        return Labels(np.where(members.any(axis=1), members.argmax(axis=1), UNLABELLED), names)
+    values = np.ravel(values.toarray() if sparse.issparse(values) else values)
+    codes, distinct = pd.factorize(values, use_na_sentinel=False)
+    cells = as_text(distinct)
+    cells = cells.mask(distinct < 0, "") if values.dtype.kind in "if" else cells
+    return _single(cells.take(codes), origin)
+
+
+def labelled(values: NDArray[Any]) -> NDArray[np.bool_]:
+    return np.asarray(values.any(axis=1) if values.ndim == 2 else values != UNLABELLED)
+
+
+def with_test_classes_last(labels: Labels, split: Split) -> Labels:
+    """So that a model can leave those out, and test labels change nothing in it."""
+    values, names = labels
+    seen = values[np.concatenate([split.train, split.valid])]
+    known = seen.any(axis=0) if values.ndim == 2 else np.isin(np.arange(len(names)), seen)
+    order = np.argsort(~known, kind="stable")
+    moved = values[:, order] if values.ndim == 2 else np.append(order.argsort(), UNLABELLED)[values]
+    return Labels(np.ascontiguousarray(moved), tuple(names[place] for place in order))
+
+
+def _single(cells: pd.Series, origin: str) -> Labels:
+    names = _class_names(cells.unique().tolist(), origin, len(cells))
+    return Labels(pd.Index(names, cells.dtype).get_indexer(cells).astype(np.int64), names)
+
+
+def _from_lists(cells: pd.Series, separator: str, origin: str) -> Labels:
+    codes, distinct = cells.factorize()
+    parts = [_parts(cell, separator) for cell in distinct]
+    names = _class_names([part for cell in parts for part in cell], origin, len(cells))
+    places = {name: place for place, name in enumerate(names)}
+    members = np.zeros((len(distinct), len(names)), bool)
+    for row, cell in enumerate(parts):
+        members[row, [places[part] for part in cell]] = True
+    return Labels(members[codes], names)
+
+
+def _from_indicators(table: Table, names: Sequence[str]) -> Labels:
+    columns = [table.text(name).str.lower() for name in names]
+    for name, cells in zip(names, columns, strict=True):
+        other = ~cells.isin([*_YES, *_NO, ""])
+        if other.any():
+            raise table.error(other, f"with several --label columns, {name!r} must be 0 or 1.")
+    return Labels(np.column_stack([cells.isin(_YES) for cells in columns]), tuple(names))
+
+
+def _list_separator(distinct: list[str]) -> str | None:
+    """A mark separates labels if a part that it cuts off is also in another cell."""
+    for mark in ";|,":
+        if any(mark in cell for cell in distinct):
+            counts = Counter(part for cell in distinct for part in _parts(cell, mark))
+            # "Paris, Texas" and "Austin, Texas" are classes, so a comma needs a part alone.
+            alone = {part for cell in distinct if mark not in cell for part in _parts(cell, mark)}
+            if any(n > 1 and (mark != "," or part in alone) for part, n in counts.items()):
+                return mark
+    return None
+
+
+def _parts(cell: str, separator: str) -> set[str]:
+    listing = cell.startswith("[") and cell.endswith("]")  # as Python prints a list
+    parts = (cell[1:-1] if listing else cell).split(separator)
+    return {part.strip(" '\"" if listing else None) for part in parts} - {""}
+
+
+def _class_names(values: list[str], origin: str, nodes: int) -> tuple[str, ...]:
+    distinct = set(values) - {""}
+    _check_size(origin, len(distinct), nodes)
+
+    def numbers_first(name: str) -> tuple[float, str]:
+        return (float(name) if re.fullmatch(PLAIN_NUMBER, name) else np.inf), name
+
+    return tuple(sorted(distinct, key=numbers_first))
+
+
+def _check_size(origin: str, classes: int, nodes: int) -> None:
+    limits.check_limit(f"classes in {origin}", classes, limits.CLASSES)
+    limits.check_limit(f"nodes x classes in {origin}", classes * nodes, limits.LABEL_CELLS)
+
+
+def _holds_classes(cells: pd.Series) -> bool:
+    return _repeats(cells) or _list_separator(cells.unique().tolist()) is not None
+
+
+def _repeats(cells: pd.Series) -> bool:
+    filled = cells[cells != ""]
+    return 0 < int(filled.nunique()) <= max(len(filled) / 2, min(len(filled) - 1, _FEW_NODES), 2)
+
+
+def _doubts(classes: tuple[str, ...]) -> list[str]:
+    names = as_text(list(classes))
+    gaps = names[is_missing(names) | names.str.lower().isin(["-1", "unknown"])]
+    doubt = f"Warning: {listed(gaps)} counts as a class. If it means no label, leave it blank."
+    return [doubt] * bool(len(gaps)) + spelling_warning("classes", classes)

@@ -1,0 +1,161 @@
+"""Reads a node table, and joins it to a graph by id."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from disen_dgl.data.parsed_graph import Options, ParsedGraph
+from disen_dgl.data.tables.delimited import read_delimited, settled
+from disen_dgl.data.tables.numbers import looks_numeric
+from disen_dgl.data.tables.table import (
+    PARQUET_SUFFIXES,
+    Table,
+    from_frame,
+    listed,
+    name_key,
+    read_parquet,
+)
+from disen_dgl.errors import InputError
+from disen_dgl.io.files import open_file
+
+_ID_NAMES = ("id", "node id", "node", "vertex", "vertex id")
+_COLUMNS_TO_TRY = 30
+
+
+@dataclass(frozen=True, eq=False)
+class NodeRows:
+    """A table and its id column. An id may repeat until ``with_distinct_ids`` has seen it."""
+
+    table: Table
+    id_column: str
+
+    @property
+    def ids(self) -> pd.Series:
+        return self.table.text(self.id_column)
+
+
+def read_node_table(options: Options) -> NodeRows:
+    table = _open(options)
+    if not len(table.frame):
+        raise InputError(f"{table.origin} is empty: it has no rows of nodes.")
+    if options.id:
+        column = table.column(options.id, "--id")
+    else:
+        column = table.find([options.remembered.get("id"), *_ID_NAMES]) or _first_distinct(table)
+    table.ids(column)
+    return NodeRows(table, column)
+
+
+def with_distinct_ids(table: Table, column: str) -> NodeRows:
+    ids = table.ids(column)
+    repeated = ids.duplicated().to_numpy()
+    if not repeated.any():
+        return NodeRows(table, column)
+    cells = pd.DataFrame({name: table.text(name) for name in table.names})
+    differing = repeated & ~cells.duplicated().to_numpy()
+    if differing.any():
+        twice = ids.iloc[differing.argmax()]
+        raise table.error(
+            differing,
+            f"the id {twice!r} is also on {table.unit} {ids.index[ids == twice][0]}, with other "
+            f"values. Keep one row, or if column {column!r} does not hold the ids, pass --id.",
+        )
+    note = f"{table.origin}: merged {repeated.sum():,} row(s) that repeat an earlier one."
+    return NodeRows(
+        replace(table, frame=table.frame[~repeated], notes=(*table.notes, note)), column
+    )
+
+
+def join(raw: ParsedGraph, nodes: NodeRows, options: Options) -> ParsedGraph:
+    """The graph with the table's columns, and blank rows for nodes that it lacks."""
+    table, places = nodes.table, pd.Index(nodes.ids).get_indexer(raw.ids)
+    linked = np.zeros(len(raw.ids), bool)
+    linked[raw.sources] = linked[raw.targets] = True
+    matched, missing = linked & (places >= 0), linked & (places < 0)
+    chosen = options.id or options.remembered.get("id")
+    if missing.sum() > matched.sum() and not (chosen and 2 * matched.sum() > len(table.frame)):
+        raise _mismatch(raw, nodes, linked, missing)
+    strangers = ~nodes.ids.isin(raw.ids)
+    if strangers.any():
+        stranger = nodes.ids[strangers].iloc[0]
+        raise table.error(strangers, f"{stranger!r} is no node of {raw.origin}.")
+
+    frame = table.frame.drop(columns=nodes.id_column)
+    lines = np.where(places >= 0, frame.index[places], 0)
+    frame = frame.reset_index(drop=True).reindex(places).set_axis(lines)
+    if raw.table:
+        own = raw.table.frame.drop(columns=table.names, errors="ignore").reset_index(drop=True)
+        frame = pd.concat([frame.reset_index(drop=True), own], axis=1).set_axis(lines)
+    notes = [*raw.notes, *table.notes]
+    if (places < 0).any():
+        notes.append(
+            f"{np.sum(places < 0):,} node(s) have no row in {table.origin}, and are kept without "
+            f"a label or features: {listed(raw.ids[places < 0][:3])}."
+        )
+    if not linked.all():
+        notes.append(f"{np.sum(~linked):,} node(s) have no edge: {listed(raw.ids[~linked][:3])}.")
+    columns = {**raw.columns, "id": nodes.id_column}
+    return replace(raw, table=replace(table, frame=frame), columns=columns, notes=tuple(notes))
+
+
+def _first_distinct(table: Table) -> str:
+    """The first column, unless it plainly holds classes and another one could hold the ids."""
+    first, *others = table.names[:_COLUMNS_TO_TRY]
+    if table.text(first).nunique() > 0.9 * len(table.frame):
+        return first
+    return next(
+        (name for name in others if table.has_header and _could_be_ids(table.text(name))), first
+    )
+
+
+def _could_be_ids(cells: pd.Series) -> bool:
+    return bool(cells.is_unique and not looks_numeric(cells).any())
+
+
+def _open(options: Options) -> Table:
+    if isinstance(options.nodes, pd.DataFrame):
+        table = from_frame(options.nodes, "the node table")
+        if options.id or table.find(_ID_NAMES) or len(table.names) > options.nodes.shape[1]:
+            return table
+        return from_frame(options.nodes.rename_axis("id"), table.origin)
+    source = open_file(options.nodes)
+    if source.suffix in PARQUET_SUFFIXES:
+        return read_parquet(source)
+    table = read_delimited(source, partial(_names_a_column, options))
+    if not table.has_header and len(table.frame) and _first_row_is_header(table):
+        table = table.with_first_row_as_header()
+    return settled(table)
+
+
+def _names_a_column(options: Options, cells: list[str]) -> bool:
+    asked = (options.id, options.split, *options.label, options.remembered.get("id"), *_ID_NAMES)
+    return bool({name_key(n) for n in asked if n and not n.isdigit()} & set(map(name_key, cells)))
+
+
+def _first_row_is_header(table: Table) -> bool:
+    """Unless it has a number, or a value that comes again in its column."""
+    first, body = table.frame.iloc[0], table.frame.iloc[1:]
+    if looks_numeric(first).any():
+        return bool(first.iloc[0] == "")
+    return not any(first[name] and (body[name] == first[name]).any() for name in body)
+
+
+def _mismatch(raw: ParsedGraph, nodes: NodeRows, linked: Any, missing: Any) -> InputError:
+    table, wanted = nodes.table, raw.ids[linked]
+    found = {name: wanted.isin(table.text(name)).sum() for name in table.names[:_COLUMNS_TO_TRY]}
+    best = max(found, key=found.__getitem__)
+    if 2 * found[best] > len(wanted):
+        remedy = f"Try --id {best}."
+    else:
+        remedy = (
+            f"Name the right column with --id: one of {listed(table.names)}. If the table is "
+            f"meant to cover few nodes, confirm with --id {nodes.id_column}."
+        )
+    return InputError(
+        f"{missing.sum():,} of the {linked.sum():,} ids in {raw.origin}, such as "
+        f"{raw.ids[missing][0]!r}, are not in column {nodes.id_column!r} of {table.origin}. "
+        + remedy
+    )

@@ -1,0 +1,102 @@
+"""Users' tables with type and relation columns."""
+
+from dataclasses import replace
+
+import pandas as pd
+
+from disen_dgl.data.parsed_graph import Options
+from disen_dgl.data.readers.node_table import NodeRows
+from disen_dgl.data.tables.table import TEXT, Table, listed, name_key
+from disen_dgl.data.types import KEY_MARK, keys_of
+from disen_dgl.errors import InputError
+
+ROLES = ("source_type", "target_type", "relation", "node_type")
+_NAMES = {
+    "source_type": ("source type", "src type", "from type", "head type"),
+    "target_type": ("target type", "dst type", "dest type", "to type", "tail type"),
+    "relation": ("relation", "relation type", "edge type", "etype"),
+    "node_type": ("node type", "ntype", "type"),
+}
+_ONE_TYPE, _ONE_RELATION = "node", "to"
+
+
+def type_columns(edges: Table, nodes: NodeRows | None, options: Options) -> dict[str, str]:
+    """By role; none for a plain graph.
+
+    Without flags, a graph is typed if its edges give both ends' types, or if they give a
+    relation and its nodes a type.
+    """
+    asked = {role: getattr(options, role) for role in ROLES}
+    if options.typed is False:
+        return {}
+    spoken_for = set(map(name_key, (*options.ignore, *options.label, *options.categorical)))
+    found = {}
+    for role, usual in _NAMES.items():
+        table = (nodes and nodes.table) if role == "node_type" else edges
+        flag = f"--{role.replace('_', '-')}"
+        if asked[role] and not table:
+            raise InputError(f"{flag} names a column of a node table: pass --nodes too.")
+        if table and asked[role]:
+            found[role] = table.column(asked[role], flag)
+        elif table:
+            name = table.find([options.remembered.get(role), *usual])
+            found.update({role: name} if name and name_key(name) not in spoken_for else {})
+    both_ends = {"source_type", "target_type"} <= found.keys()
+    if not both_ends and (asked["source_type"] or asked["target_type"]):
+        raise InputError("Give --source-type and --target-type together.")
+    plainly = both_ends or {"relation", "node_type"} <= found.keys()
+    if not (plainly or options.typed or any(asked.values())):
+        return {}
+    return {role: name for role, name in found.items() if both_ends or role in ROLES[2:]}
+
+
+def end_keys(table: Table, role: str, columns: dict[str, str], nodes: NodeRows | None) -> pd.Series:
+    """The keys of the edges' sources or targets."""
+    ids = table.ids(columns[role])
+    if f"{role}_type" in columns:
+        return keys_of(_names(table, columns[f"{role}_type"], "type"), ids)
+    if not nodes or "node_type" not in columns:
+        return keys_of(_ONE_TYPE, ids)
+    remedy = "Give the edges the columns source_type and target_type."
+    types = _names(nodes.table, columns["node_type"], "type").to_numpy()
+    return _looked_up(table, ids, pd.DataFrame({"id": nodes.ids, "type": types}), remedy)
+
+
+def relation_names(table: Table, columns: dict[str, str]) -> pd.Series:
+    if "relation" in columns:
+        return _names(table, columns["relation"], "relation")
+    return pd.Series(_ONE_RELATION, table.frame.index, TEXT)
+
+
+def keyed(nodes: NodeRows, columns: dict[str, str], linked: pd.Index) -> NodeRows:
+    """The node table with keys for ids. Without a type column, the ``linked`` keys tell them."""
+    table, frame = nodes.table, nodes.table.frame
+    if "node_type" in columns:
+        keys = keys_of(_names(table, columns["node_type"], "type"), nodes.ids)
+        frame = frame.drop(columns=columns["node_type"])
+    elif "source_type" in columns:
+        known = linked.str.split(KEY_MARK, n=1, expand=True).to_frame(False, ["type", "id"])
+        keys = _looked_up(table, nodes.ids, known, "Give the nodes a column type.")
+    else:
+        keys = keys_of(_ONE_TYPE, nodes.ids)
+    return replace(nodes, table=replace(table, frame=frame.assign(**{nodes.id_column: keys})))
+
+
+def _names(table: Table, column: str, what: str) -> pd.Series:
+    cells = table.text(column)
+    unusable = (cells == "") | cells.str.contains(KEY_MARK, regex=False)
+    if unusable.any():
+        raise table.error(unusable, f"the {what} in column {column!r} is blank, or has a tab.")
+    return cells
+
+
+def _looked_up(table: Table, ids: pd.Series, known: pd.DataFrame, remedy: str) -> pd.Series:
+    known = known.drop_duplicates()
+    single = known[~known.id.duplicated(keep=False)]
+    places = pd.Index(single.id, TEXT).get_indexer(ids)
+    if (places < 0).any():
+        node = ids[places < 0].iloc[0]
+        types = known.type[known.id == node]
+        problem = f"has the types {listed(types)}" if len(types) else "has no type"
+        raise table.error(places < 0, f"the node {node!r} {problem}. {remedy}")
+    return keys_of(single.type.iloc[places].set_axis(ids.index), ids)

@@ -1,0 +1,1 @@
+"""From text and sheets to tables of cells, and from cells to numbers and dates."""

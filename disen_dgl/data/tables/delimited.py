@@ -1,0 +1,181 @@
+"""CSV, TSV and whitespace text, into a table of text cells."""
+
+import itertools
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from disen_dgl.data.tables.dialect import MARKS, WHITESPACE, Dialect, HeaderTest, lines, rows, sniff
+from disen_dgl.data.tables.formulas import unguarded
+from disen_dgl.data.tables.numbers import PLAIN_NUMBER
+from disen_dgl.data.tables.table import TEXT, Table
+from disen_dgl.errors import InputError
+from disen_dgl.io import limits
+from disen_dgl.io.files import Source, parsing
+
+_CHUNK_CELLS = 500_000
+_LINE_END = re.compile(rb"\r\n|\r|\n")
+_NOT_TABLES = {
+    **dict.fromkeys((".xlsx", ".xls", ".ods"), "save the sheet as CSV"),
+    **dict.fromkeys((".gexf", ".net", ".dot", ".json"), "export it as CSV or GraphML"),
+    **dict.fromkeys((".pkl", ".pickle", ".pt", ".bin"), "open it in Python and pass it to load"),
+}
+
+
+def read_delimited(source: Source, is_header: HeaderTest) -> Table:
+    """If ``is_header`` recognises no row, the caller must decide about the first one."""
+    return next(read_in_pieces(source, is_header, len(source.data)))
+
+
+def read_in_pieces(source: Source, is_header: HeaderTest, piece_bytes: int) -> Iterator[Table]:
+    """As ``read_delimited``, since cells take many times the memory of their text."""
+    if source.suffix in _NOT_TABLES:
+        raise InputError(f"{source.name} is no table that we read: {_NOT_TABLES[source.suffix]}.")
+    if b"\0" in source.data:
+        raise InputError(f"{source.name} is not UTF-8 text: it has NUL bytes. Save it as UTF-8.")
+    with parsing(source.name):
+        dialect = sniff(source, is_header)
+        limits.check_limit(f"columns in {source.name}", dialect.width, limits.COLUMNS)
+        lines_above = enumerate(itertools.islice(lines(source), dialect.first_line - 1), 1)
+        skipped = [(number, line.strip()) for number, line in lines_above if line.strip(" ,;|\t\n")]
+        above = tuple(skipped[: -1 if dialect.header else None])
+        for piece in _pieces(source, piece_bytes):
+            dialect = replace(dialect, first_line=max(dialect.first_line, piece.first_line))
+            frame = _regular_rows(piece, dialect)
+            frame = _any_rows(piece, dialect) if frame is None else frame
+            table = _without_commented_rows(Table(frame, source.name, "line", False, above))
+            if b"'" in piece.data:
+                table = _without_formula_guards(table)
+            yield table.headed(dialect.header) if dialect.header else table
+            above = ()
+
+
+def _pieces(source: Source, size: int) -> Iterator[Source]:
+    """Cut at line ends that lie outside quotation marks."""
+    data, start, line = source.data, 0, 1
+    while start < len(data):
+        stop = data.find(b"\n", start + size) + 1 or len(data)
+        quotes = data.count(b'"', start, stop)
+        while quotes % 2 and (closing := data.find(b'"', stop)) >= 0:
+            stop = data.find(b"\n", closing) + 1 or len(data)
+            quotes += data.count(b'"', closing, stop)
+        yield replace(source, data=data[start:stop], first_line=line)
+        start, line = stop, line + data.count(b"\n", start, stop)
+
+
+def settled(table: Table) -> Table:
+    """The last checks, once it is known whether the table has a header."""
+    table = _check_lines_above(table)
+    again = table.frame[table.frame.iloc[:, 0].str.lstrip("\ufeff") == table.names[0]]
+    again = again.index[(again.iloc[:, 1:] == table.names[1:]).all(axis=1)]
+    if not table.has_header or not len(again):
+        return table
+    note = f"{table.origin}: skipped {len(again):,} repeat(s) of the header, from line {again[0]}."
+    return replace(table, frame=table.frame.drop(again), notes=(*table.notes, note))
+
+
+def _check_lines_above(table: Table) -> Table:
+    """Text above a header is a title. Above rows without one, it may be a damaged row."""
+    titles = [(line, text) for line, text in table.above if not text.startswith((*MARKS, "sep="))]
+    if not titles:
+        return table
+    line, text = titles[0]
+    if not table.has_header:
+        raise InputError(
+            f"{table.origin}, line {line}: {text[:40]!r} does not match the rows below it. "
+            "Mend it, or put '# ' before it."
+        )
+    note = f"{table.origin}: skipped {len(titles)} line(s) above the header, from {text[:40]!r}."
+    return replace(table, notes=(*table.notes, note))
+
+
+def _regular_rows(source: Source, dialect: Dialect) -> pd.DataFrame | None:
+    """The fast way, for rows without quotation marks, comments or gaps. Otherwise None."""
+    data, start, skipped = source.data, 0, dialect.first_line - source.first_line
+    for end in itertools.islice(_LINE_END.finditer(data), skipped):
+        start = end.end()
+    irregular = [b'"', b"#", b"%", *[b"\t"] * (dialect.separator == WHITESPACE)]
+    if any(data.find(mark, start) >= 0 for mark in irregular) or (skipped and not start):
+        return None
+    stop = len(data) - (len(data[-1000:]) - len(data[-1000:].rstrip(b"\r\n")))
+    names = _positions(dialect.width)
+    try:
+        cells = pyarrow.csv.read_csv(
+            pa.BufferReader(memoryview(data)[start:stop]),
+            pyarrow.csv.ReadOptions(column_names=names),
+            pyarrow.csv.ParseOptions(delimiter=dialect.separator, ignore_empty_lines=False),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
+        )
+    except pa.ArrowInvalid:
+        return None
+    columns = [pc.utf8_trim_whitespace(column) for column in cells.columns]
+    gaps = columns if dialect.separator == WHITESPACE else columns[:1]
+    if any(pc.any(pc.equal(column, "")).as_py() for column in gaps):
+        return None
+    first = dialect.first_line
+    return _frame(columns, pd.RangeIndex(first, first + len(cells)))
+
+
+def _any_rows(source: Source, dialect: Dialect) -> pd.DataFrame:
+    width, places, chunks = dialect.width, [], []
+    remaining = rows(source, dialect.separator, dialect.first_line)
+    while batch := list(itertools.islice(remaining, max(_CHUNK_CELLS // width, 1))):
+        batch = [row for row in batch if len(row.cells) == width or row.cells[0][:1] not in MARKS]
+        for line, cells in batch:
+            if len(cells) < width and dialect.separator == "\t":
+                cells[:] = _numbers_between_spaces(cells)
+            if len(cells) < width or any(cells[width:]):
+                raise InputError(
+                    f"{source.name}, line {line}: {len(cells)} cell(s), where the table has "
+                    f"{width} columns, separated by {dialect.separator!r}."
+                )
+        places.append(np.array([row.line for row in batch], np.int64))
+        columns = ([row.cells[place] for row in batch] for place in range(width))
+        chunks.append([pa.array(column, pa.large_string()) for column in columns])
+    joined = [
+        pa.chunked_array([c[place] for c in chunks], pa.large_string()) for place in range(width)
+    ]
+    return _frame(joined, pd.Index(np.concatenate([np.empty(0, np.int64), *places])))
+
+
+def _numbers_between_spaces(cells: list[str]) -> list[str]:
+    """A row that someone mended by hand may have a space for a tab."""
+    parts = " ".join(cells).split()
+    return parts if all(re.fullmatch(PLAIN_NUMBER, part) for part in parts) else cells
+
+
+def _without_commented_rows(table: Table) -> Table:
+    """Among numbered nodes, ``#3,4`` is a row commented out. Among names it is a hashtag."""
+    first = table.frame["1"]
+    marked = first.str.startswith(MARKS[0]) | first.str.startswith(MARKS[1])
+    if not marked.any():
+        return table
+    numbered = first[~marked].iloc[1:].str.isdigit()  # the first row may yet be a header
+    comments = len(numbered) > 0 and numbered.all()
+    fate = "skipped as comments" if comments else "read as data; a comment begins with '# '"
+    note = f"{table.origin}: {marked.sum():,} row(s) that begin with # or % were {fate}."
+    frame = table.frame[~marked] if comments else table.frame
+    return replace(table, frame=frame, notes=(*table.notes, note))
+
+
+def _without_formula_guards(table: Table) -> Table:
+    frame = table.frame.apply(unguarded)
+    if frame.equals(table.frame):
+        return table
+    note = f"{table.origin}: took the apostrophe off cells that it guards against spreadsheets."
+    return replace(table, frame=frame, notes=(*table.notes, note))
+
+
+def _frame(columns: list[pa.ChunkedArray], index: pd.Index) -> pd.DataFrame:
+    cells = pa.table(columns, _positions(len(columns)))
+    return cells.to_pandas(types_mapper=lambda _: TEXT).set_axis(index)
+
+
+def _positions(width: int) -> list[str]:
+    return [str(place) for place in range(1, width + 1)]

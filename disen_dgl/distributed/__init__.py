@@ -1,0 +1,1 @@
+"""Training on several processes: under torchrun, and on a partitioned graph with DistDGL."""

@@ -1,0 +1,1 @@
+"""Atomic writes, archives, downloads, limits and versioned formats. It knows nothing of graphs."""

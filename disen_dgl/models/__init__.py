@@ -1,0 +1,1 @@
+"""A trained model: how it reads a graph, predicts, and is saved."""

@@ -1,0 +1,1 @@
+"""How a network sees a graph: whole, in sampled neighbourhoods, or layer by layer."""

@@ -1,0 +1,92 @@
+"""A store whose graph is spread over several hosts, by DistDGL."""
+
+import functools
+import itertools
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from disen_dgl._dgl import dgl
+from disen_dgl.data import partitions
+from disen_dgl.data.container import provenance_of
+from disen_dgl.data.partitions import Data, Parts
+from disen_dgl.distributed.process_group import Team
+from disen_dgl.routing.memory import to_device
+from disen_dgl.training.batching.graph_access import LocalStore, Store
+from disen_dgl.training.settings.groups import Settings
+
+
+def store_for(data: Data, settings: Settings, device: torch.device, team: Team) -> Store:
+    if isinstance(data, Parts):
+        return PartsStore(data, settings, device, team)
+    return LocalStore(data, settings, device, team)
+
+
+class PartsStore(Store):
+    """It knows an edge by its id. A process works on nodes of its own host's part."""
+
+    def __init__(self, parts: Parts, settings: Settings, device: torch.device, team: Team) -> None:
+        super().__init__(settings, device, team)
+        self.num_nodes, self.num_edges = len(parts.ids), parts.num_edges
+        self.symmetric = not provenance_of(parts).schema.directed
+        self._weighted = settings.edge_weights and provenance_of(parts).schema.weighted
+        self._stops = torch.tensor(parts.partition.nodes).cumsum(0)
+        self._trainers, self._turns = team.size // len(self._stops), itertools.cycle((0, 1))
+        host = team.rank // self._trainers
+        local = torch.arange(parts.partition.nodes[host]) + sum(parts.partition.nodes[:host])
+        self.own_nodes = local[self.owners(local) == team.rank]
+
+    def owners(self, nodes: Tensor) -> Tensor:
+        hosts = torch.searchsorted(self._stops, nodes, right=True)
+        return hosts * self._trainers + nodes % self._trainers
+
+    def in_edges(self, nodes: Tensor, fanout: int) -> tuple[Tensor, Tensor, Tensor]:
+        found = dgl.distributed.sample_neighbors(_graph(), nodes, fanout)
+        sources, destinations = found.edges()
+        return sources, destinations, found.edata[dgl.EID]
+
+    def ends(self, edges: Tensor) -> Tensor:
+        return torch.stack(_graph().find_edges(edges))
+
+    def in_degrees(self, nodes: Tensor) -> Tensor:
+        return _pulled(_graph().ndata[partitions.IN_DEGREES], nodes)
+
+    def normalising_degrees(self, nodes: Tensor) -> Tensor:
+        return _pulled(_graph().ndata[partitions.DEGREES], nodes)[:, int(self._weighted)]
+
+    def weights(self, edges: Tensor) -> Tensor | None:
+        return _pulled(_graph().edata[partitions.WEIGHTS], edges) if self._weighted else None
+
+    @property
+    def features(self) -> Any:
+        return _graph().ndata[partitions.FEATURES]
+
+    def new_table(self, width: int) -> Any:
+        """Two take turns: one is read while the next is written."""
+        return _table(self.num_nodes, width, next(self._turns))
+
+    def rows(self, table: Any, nodes: Tensor) -> Tensor:
+        return to_device(_pulled(table, nodes), self.device)
+
+    def put(self, table: Any, nodes: Tensor, rows: Tensor) -> None:
+        """The nodes are this host's, so the rows are in shared memory when it returns."""
+        table[nodes] = rows.cpu()
+
+
+@functools.cache
+def _graph() -> Any:
+    return dgl.distributed.DistGraph(partitions.NAME)
+
+
+@functools.cache
+def _table(nodes: int, width: int, turn: int) -> Any:
+    """Kept for good: deleting one waits for all processes, whenever Python collects it."""
+    name = f"{partitions.NAME}_table_{width}_{turn}"
+    policy = _graph().ndata[partitions.FEATURES].part_policy
+    return dgl.distributed.DistTensor((nodes, width), torch.float32, name, None, policy, True)
+
+
+def _pulled(table: Any, ids: Tensor) -> Tensor:
+    rows: Tensor = table[ids] if len(ids) else torch.empty(0, *table.shape[1:], dtype=table.dtype)
+    return rows

@@ -1,0 +1,57 @@
+"""The directions in which the features of whole neighbourhoods vary most. They need no labels."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from scipy import sparse
+from scipy.sparse.linalg import aslinearoperator, svds
+from sklearn.preprocessing import normalize
+from sklearn.utils.extmath import row_norms
+from torch import Tensor
+
+from disen_dgl.data.arrays import from_tensor
+from disen_dgl.nn.features import normalize_rows
+from disen_dgl.training.batching.graph_access import Hop, Store
+
+_NODES, _CHUNK, _FANOUT = 10_000, 250, 10
+_ROUNDING = 1e-5  # rows that differ by less are all alike
+
+
+def principal_directions(store: Store) -> Tensor:
+    """(features, components). The first has length 1, and the others less, as they vary less.
+
+    They are found from a fixed sample of nodes, so the cost does not grow with the graph.
+    """
+    count = min(_NODES, store.num_nodes)
+    nodes = torch.from_numpy(np.random.default_rng(0).choice(store.num_nodes, count, replace=False))
+    near = store.hop(nodes, _FANOUT)
+    far = store.hop(near.nodes, _FANOUT)
+    features = normalize_rows(store.rows(store.features, far.nodes), store.settings.feature_norm)
+    rows = _centred_unit_rows(_averaging(near) @ _averaging(far), from_tensor(features))
+    directions = torch.zeros(rows.shape[1], store.settings.components)
+    rank = min(store.settings.components, min(rows.shape) - 1)
+    probe = np.random.default_rng(0).normal(size=rows.shape[1])
+    if rank and np.linalg.norm(rows @ probe) > _ROUNDING * count**0.5:
+        _, lengths, vectors = svds(rows, rank, random_state=0)
+        scaled = vectors.T * lengths / lengths.max()
+        directions[:, :rank] = torch.from_numpy(scaled[:, np.argsort(-lengths)])
+    return directions
+
+
+def _centred_unit_rows(averaging: Any, features: Any) -> Any:
+    """Of their product, as an operator: with sparse features, the product itself fills in."""
+    count = averaging.shape[0]
+    chunks = (averaging[start : start + _CHUNK] @ features for start in range(0, count, _CHUNK))
+    lengths = np.concatenate([row_norms(each) for each in chunks])
+    scaled = sparse.diags(1 / np.where(lengths > 0, lengths, 1)) @ averaging
+    ones, mean = np.ones((count, 1), np.float32), np.asarray(scaled.mean(0)).reshape(1, -1)
+    centred = aslinearoperator(scaled) - aslinearoperator(ones) @ aslinearoperator(mean)
+    return centred @ aslinearoperator(features)
+
+
+def _averaging(hop: Hop) -> Any:
+    """Over each destination's sources and itself."""
+    shape = (len(hop.starts) - 1, len(hop.nodes))
+    entries = (np.ones(len(hop.sources), np.float32), hop.sources.cpu(), hop.starts.cpu())
+    return normalize(sparse.csr_array(entries, shape) + sparse.eye(*shape, dtype=np.float32), "l1")

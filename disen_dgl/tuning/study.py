@@ -1,0 +1,146 @@
+"""An Optuna study in a folder, which survives a kill and which processes can share.
+
+A process holds a file lock for each trial that it runs, and the system frees it if the process
+dies. That tells a running trial from an abandoned one. docs/tuning.md describes the format.
+"""
+
+import json
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import filelock
+import numpy as np
+import optuna
+from optuna.distributions import BaseDistribution
+from optuna.storages.journal import JournalFileBackend, JournalStorage
+from optuna.trial import FrozenTrial, TrialState
+
+from disen_dgl.errors import InputError
+from disen_dgl.io.files import parsing
+from disen_dgl.io.writing import check_destination, replacing
+from disen_dgl.training.checkpoints import changed_part
+
+FORMAT = 1
+_ABOUT, _JOURNAL, _LOCKS = "study.json", "journal.log", "locks"
+_RANDOM_TRIALS = 8
+_TRIALS_BEFORE_PRUNING = 4
+
+
+class Study:
+    def __init__(self, folder: Path, job: dict[str, Any], first_pruned_epoch: int) -> None:
+        self._folder, self._seed = folder, job["seed"]
+        if folder.is_file():
+            raise InputError(f"{folder} is a file, but a study is a folder. Choose another name.")
+        if not folder.exists():
+            check_destination(folder, overwrite=True)  # another process may make it meanwhile
+        elif (names := {path.name for path in folder.iterdir()}) and not names & {_ABOUT, _LOCKS}:
+            raise InputError(f"{folder} is neither empty nor a study. Choose another --study.")
+        (folder / _LOCKS).mkdir(parents=True, exist_ok=True)
+        with self._lock("turn"), parsing(folder):
+            self._claim(json.loads(json.dumps(job)))
+            lock: Any = self._lock("journal")  # Optuna's own outlives a killed process
+            self._study = optuna.create_study(
+                storage=JournalStorage(JournalFileBackend(str(folder / _JOURNAL), lock)),
+                study_name="disen_dgl",
+                direction="maximize",
+                pruner=optuna.pruners.MedianPruner(_TRIALS_BEFORE_PRUNING, first_pruned_epoch),
+                load_if_exists=True,
+            )
+
+    def work(
+        self,
+        wanted: int,
+        space: Mapping[str, BaseDistribution],
+        run: Callable[[optuna.Trial, int], float],
+    ) -> Iterator[tuple[int, FrozenTrial]]:
+        """Runs trials, each with its number, until all processes together have begun enough."""
+        while True:
+            with self._lock("turn"):
+                number = self._next_number(wanted)
+                if number is None:
+                    return
+                # Seeded for each trial, so that a resumed study goes on as an unbroken one.
+                self._study.sampler = optuna.samplers.TPESampler(
+                    n_startup_trials=_RANDOM_TRIALS,
+                    seed=int(np.random.default_rng([self._seed, number]).integers(2**32)),
+                )
+                trial = self._study.ask(dict(space))
+                running = self._lock(number).acquire()
+                trial.set_user_attr("number", number)
+            with running:
+                try:
+                    outcome: dict[str, Any] = {"values": run(trial, number)}
+                except optuna.TrialPruned:
+                    outcome = {"state": TrialState.PRUNED}
+                except Exception as error:  # whatever these settings led to, others may work
+                    trial.set_user_attr("error", str(error) or type(error).__name__)
+                    outcome = {"state": TrialState.FAIL}
+                with self._lock("turn"):
+                    ended = self._study.tell(trial, **outcome)
+            yield number, ended
+
+    def ended(self) -> dict[int, FrozenTrial]:
+        """By number, after waiting for other processes' trials."""
+        for number in self._numbered(TrialState.RUNNING):
+            with self._lock(number):
+                pass
+        return self._numbered(TrialState.COMPLETE, TrialState.PRUNED, TrialState.FAIL)
+
+    def once(self, key: str, work: Callable[[], float | None]) -> float | None:
+        """Its result is kept for other processes, and for later."""
+        with self._lock("rerun"):
+            if key not in self._study.user_attrs:
+                self._study.set_user_attr(key, work())
+            result: float | None = self._study.user_attrs[key]
+            return result
+
+    def _next_number(self, wanted: int) -> int | None:
+        taken = set(self._numbered(TrialState.COMPLETE, TrialState.PRUNED, TrialState.FAIL))
+        for number, trial in self._numbered(TrialState.RUNNING).items():
+            try:
+                with self._lock(number).acquire(timeout=0):
+                    self._study.tell(trial.number, state=TrialState.FAIL)
+            except filelock.Timeout:
+                taken.add(number)
+        return next((number for number in range(wanted) if number not in taken), None)
+
+    def _numbered(self, *states: TrialState) -> dict[int, FrozenTrial]:
+        """Without abandoned trials, which have failed and have no error."""
+        return {
+            each.user_attrs["number"]: each
+            for each in self._study.get_trials(deepcopy=False, states=states)
+            if "number" in each.user_attrs
+            and (each.state != TrialState.FAIL or "error" in each.user_attrs)
+        }
+
+    def _lock(self, name: object) -> filelock.BaseFileLock:
+        return filelock.FileLock(self._folder / _LOCKS / str(name))
+
+    def _claim(self, job: dict[str, Any]) -> None:
+        path = self._folder / _ABOUT
+        if not path.exists():
+            with replacing(path) as file:
+                file.write(json.dumps({"format": FORMAT, "job": job}, indent=1).encode() + b"\n")
+        about = json.loads(path.read_text(encoding="utf-8-sig"))
+        if about["format"] != FORMAT:
+            raise InputError(
+                f"{self._folder} has study format {about['format']!r}, and this release reads "
+                f"format {FORMAT}. Upgrade disen_dgl."
+            )
+        if change := changed_part(about["job"], job):
+            raise InputError(
+                f"{self._folder} is a study with {change}. Repeat that command, or choose "
+                "another --study."
+            )
+
+
+@contextmanager
+def quiet_optuna() -> Iterator[None]:
+    before = optuna.logging.get_verbosity()
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    try:
+        yield
+    finally:
+        optuna.logging.set_verbosity(before)
