@@ -7,12 +7,13 @@ import typer
 
 from disen_dgl.cli import options
 from disen_dgl.cli.output import check_outputs, write_output, write_page
+from disen_dgl.cli.reading_flags import reads_graph
 
 if TYPE_CHECKING:
     from disen_dgl.factors import Explanation
 
 
-@options.reads_graph
+@reads_graph
 def explain(
     model: options.ModelPath,
     graph: options.GraphName,

@@ -3,7 +3,8 @@
 import json
 from typing import Any
 
-from disen_dgl.cli.options import AsJson, GraphName, printable, reads_graph, say
+from disen_dgl.cli.options import AsJson, GraphName, printable, say
+from disen_dgl.cli.reading_flags import reads_graph
 
 _CLASSES_SHOWN = 50
 

@@ -7,7 +7,8 @@ from typing import Annotated, Any
 
 import typer
 
-from disen_dgl.cli.options import AsJson, GraphName, reads_graph, say
+from disen_dgl.cli.options import AsJson, GraphName, say
+from disen_dgl.cli.reading_flags import reads_graph
 
 
 @reads_graph

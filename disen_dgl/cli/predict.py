@@ -7,9 +7,10 @@ import typer
 from disen_dgl.cli import options, processes
 from disen_dgl.cli.by_node import write_by_node
 from disen_dgl.cli.output import chosen_ids
+from disen_dgl.cli.reading_flags import reads_graph
 
 
-@options.reads_graph
+@reads_graph
 def predict(
     model: options.ModelPath,
     graph: options.GraphName,

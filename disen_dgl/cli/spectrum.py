@@ -9,9 +9,10 @@ import typer
 
 from disen_dgl.cli import options
 from disen_dgl.cli.output import check_outputs, write_output, write_page
+from disen_dgl.cli.reading_flags import reads_graph
 
 
-@options.reads_graph
+@reads_graph
 def spectrum(
     graph: options.GraphName,
     reading: dict[str, Any],

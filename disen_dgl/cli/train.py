@@ -11,8 +11,9 @@ import typer
 from disen_dgl.cli import processes
 from disen_dgl.cli import training_flags as flags
 from disen_dgl.cli.model_output import Keeper
-from disen_dgl.cli.options import AsJson, Device, GraphName, Overwrite, printable, reads_graph, say
+from disen_dgl.cli.options import AsJson, Device, GraphName, Overwrite, printable, say
 from disen_dgl.cli.progress import epoch_progress
+from disen_dgl.cli.reading_flags import reads_graph
 
 if TYPE_CHECKING:
     from disen_dgl.training.results import Result

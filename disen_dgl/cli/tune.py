@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from disen_dgl.cli import training_flags as flags
-from disen_dgl.cli.options import AsJson, Device, GraphName, Overwrite, reads_graph, say
+from disen_dgl.cli.options import AsJson, Device, GraphName, Overwrite, say
+from disen_dgl.cli.reading_flags import reads_graph
 
 if TYPE_CHECKING:
     from disen_dgl.tuning.search import Tuned
