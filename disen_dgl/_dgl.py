@@ -1,6 +1,6 @@
 """The one import of DGL, with every workaround for its versions.
 
-Importing this module arms the workarounds, so that a user's own ``import dgl`` gets
+Importing this module installs the workarounds, so that a user's own ``import dgl`` gets
 them too. DGL and torch are loaded only by ``from disen_dgl._dgl import dgl``.
 """
 
@@ -69,7 +69,7 @@ def __getattr__(name: str) -> Any:
 
 
 def graphbolt_error() -> str | None:
-    """Why GraphBolt was left empty, if it was."""
+    """Return the error for which GraphBolt was left empty, or None if it loaded."""
     return getattr(sys.modules.get("dgl.graphbolt"), "load_error", None)
 
 
@@ -88,7 +88,7 @@ def has_cuda() -> bool:
 
 @contextlib.contextmanager
 def seeded_sampling(seed: int | None) -> Iterator[None]:
-    """On one thread: which random stream another gets depends on which of them started first."""
+    """Seed DGL's samplers, and run them on one thread: with more, the draws would not repeat."""
     dgl = __getattr__("dgl")
     threads = dgl.utils.get_num_threads()
     try:
@@ -115,20 +115,20 @@ def cached_on(graph: Graph, key: Hashable, build: Callable[[], _Value]) -> _Valu
 
 
 def unrestricted(graph: Graph) -> Graph:
-    """The graph, free to take any sparse format.
+    """Return the graph, or a shallow copy of it, that may take any sparse format.
 
     One restricted to CSC, as large graphs often are, can neither list its edges by id
     nor run ``apply_edges``.
     """
 
-    def lift() -> Any:
+    def allow_all() -> Any:
         formats = ["coo", "csr", "csc"]
         allowed = sum(map(len, graph.formats().values()))
         return graph._graph.formats(formats) if allowed < len(formats) else None
 
-    index = cached_on(graph, "unrestricted", lift)
+    index = cached_on(graph, "unrestricted", allow_all)
     if index is None:
         return graph
-    lifted = copy.copy(graph)
-    lifted._graph = index
-    return lifted
+    shallow = copy.copy(graph)
+    shallow._graph = index
+    return shallow

@@ -23,40 +23,25 @@ class Finding:
 
 
 def diagnose() -> list[Finding]:
-    """Versions, devices, and a tiny forward and backward pass on each backend."""
-    checks: list[tuple[str, Callable[[], str], str]] = [
-        ("disen_dgl", lambda: disen_dgl.__version__, ""),
-        ("python", lambda: f"{platform.python_version()} on {platform.platform()}", ""),
-        *(
-            (module, partial(_version, module), f"pip install --upgrade {package}")
-            for module, package in (
-                ("numpy", "numpy numba"),
-                ("scipy", "scipy"),
-                ("sklearn", "scikit-learn"),
-                ("torch", "torch"),
-                ("numba", "numba"),
-            )
-        ),
-        (
-            "dgl",
-            _dgl_version,
-            f"{_REINSTALL_DGL}; if libgomp is missing, install it (Debian: apt install libgomp1)",
-        ),
-        ("devices", _devices, "mend torch, above"),
-        (
-            "backend dgl",
-            partial(_try_backend, "dgl"),
-            f"mend what fails above, or {_REINSTALL_DGL}",
-        ),
-        (
-            "backend numba",
-            partial(_try_backend, "numba"),
-            "mend what fails above, or pip install --upgrade numba; until then, --backend dgl",
-        ),
-        ("gpu", _gpu, "pip install --upgrade triton; until then, --device cpu"),
-        ("kernel cache", _kernel_cache, "set NUMBA_CACHE_DIR to a folder that you can write to"),
+    """Check the libraries and devices, and run a tiny forward and backward pass on each backend."""
+    upgrade, fix_first = "pip install --upgrade", "fix what fails above, or"
+    libgomp = "if libgomp is missing, install it (Debian: apt install libgomp1)"
+    numba_remedy = f"{fix_first} {upgrade} numba; until then, --backend dgl"
+    return [
+        Finding("disen_dgl", True, disen_dgl.__version__),
+        Finding("python", True, f"{platform.python_version()} on {platform.platform()}"),
+        _examine("numpy", partial(_version, "numpy"), f"{upgrade} numpy numba"),
+        _examine("scipy", partial(_version, "scipy"), f"{upgrade} scipy"),
+        _examine("sklearn", partial(_version, "sklearn"), f"{upgrade} scikit-learn"),
+        _examine("torch", partial(_version, "torch"), f"{upgrade} torch"),
+        _examine("numba", partial(_version, "numba"), f"{upgrade} numba"),
+        _examine("dgl", _dgl_version, f"{_REINSTALL_DGL}; {libgomp}"),
+        _examine("devices", _devices, "fix torch, above"),
+        _examine("backend dgl", partial(_try_backend, "dgl"), f"{fix_first} {_REINSTALL_DGL}"),
+        _examine("backend numba", partial(_try_backend, "numba"), numba_remedy),
+        _examine("gpu", _gpu, f"{upgrade} triton; until then, --device cpu"),
+        _examine("kernel cache", _kernel_cache, "set NUMBA_CACHE_DIR to a writable folder"),
     ]
-    return [_examine(*check) for check in checks]
 
 
 def _examine(name: str, check: Callable[[], str], remedy: str) -> Finding:
@@ -82,23 +67,23 @@ def _dgl_version() -> str:
 def _devices() -> str:
     import torch
 
-    cards = [torch.cuda.get_device_name(index) for index in range(torch.cuda.device_count())]
-    return ", ".join([f"CPU with {torch.get_num_threads()} threads", *cards])
+    gpus = [torch.cuda.get_device_name(index) for index in range(torch.cuda.device_count())]
+    return ", ".join([f"CPU with {torch.get_num_threads()} threads", *gpus])
 
 
 def _gpu() -> str:
-    """Which of the two ways of having one applies."""
+    """Say whether there is a GPU, and whether DGL can use it as well as torch."""
     import torch
 
     if not torch.cuda.is_available():
-        return "none: " + ("torch finds no card" if torch.version.cuda else "torch is a CPU build")
+        return "none: " + ("torch finds no GPU" if torch.version.cuda else "torch is a CPU build")
     if not _dgl.has_cuda():
         return (
-            "CUDA torch with DGL's CPU-only wheel: DisenGCN trains on the card, and is sampled on "
+            "CUDA torch with DGL's CPU-only wheel: DisenGCN trains on the GPU, and is sampled on "
             f"the CPU; {_try_backend('triton', 'cuda')}. Baselines need: {_dgl.CUDA_DGL_INSTALL}"
         )
     _try_backend("dgl", "cuda")
-    return f"a CUDA build of DGL: all models run on the card; {_try_backend('triton', 'cuda')}"
+    return f"a CUDA build of DGL: all models run on the GPU; {_try_backend('triton', 'cuda')}"
 
 
 def _try_backend(backend: str, device: str = "cpu") -> str:
@@ -119,9 +104,9 @@ def _try_backend(backend: str, device: str = "cpu") -> str:
 
 
 def _kernel_cache() -> str:
-    from disen_dgl.routing.cpu import jit, passes
+    from disen_dgl.routing.cpu import passes
 
-    folder = jit.cache_folder(passes.forward)
+    folder: str | None = passes.forward.stats.cache_path  # type: ignore[attr-defined]
     if folder is None:
         raise PermissionError("no folder is writable, so each process compiles the kernel again")
     return folder

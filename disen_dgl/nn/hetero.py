@@ -12,7 +12,7 @@ from disen_dgl.nn.conv import check_layer, projected_channels
 from disen_dgl.nn.features import Projection
 from disen_dgl.nn.relations import RelationWeights
 from disen_dgl.routing import dgl_ops, frontend
-from disen_dgl.routing.checks import checked_graph, checked_sides, checked_weights, node_counts
+from disen_dgl.routing.checks import checked_graph, checked_input, checked_weights, node_counts
 from disen_dgl.routing.node_inputs import Relation
 from disen_dgl.routing.spec import RoutingSpec
 
@@ -25,11 +25,19 @@ class HeteroDisenConv(nn.Module):
 
     Args:
         in_feats: The input's width, by node type.
-        out_feats, num_channels, iterations, tau, bias, relu, backend: As for ``DisenConv``.
+        out_feats: The output's width, K times the width of one channel.
+        num_channels: K.
+        iterations, tau, bias, relu, backend: As for :class:`DisenConv`.
         relations: Those that get a learned edge weight: usually ``graph.canonical_etypes``.
             Given any, a graph with another relation is refused.
         num_nodes: For each type without features, its number of nodes. They get learned
             embeddings, which on a block are looked up by ``dgl.NID``.
+
+    Example:
+        >>> graph = dgl.heterograph({("author", "writes", "paper"): ([0, 1], [0, 0])})
+        >>> layer = HeteroDisenConv({"paper": 3}, 16, 2, graph.etypes, num_nodes={"author": 2})
+        >>> layer(graph, {"paper": torch.ones(1, 3)})["author"].shape
+        torch.Size([2, 16])
     """
 
     def __init__(
@@ -85,54 +93,45 @@ class HeteroDisenConv(nn.Module):
     def edge_probabilities(
         self, graph: Graph, feat: Any, edge_weight: Mapping[Any, Tensor] | None = None
     ) -> dict[Relation, Tensor]:
-        """By relation, each edge's distribution over channels after routing: (edges, K)."""
+        """Return each edge's distribution over channels after routing: (edges, K), by relation."""
         graph = checked_graph(graph, typed=True)
         z, c = self._route(graph, feat, edge_weight)
-        return dgl_ops.probabilities(graph, checked_sides(graph, z, None).src, c, self._spec())
+        return dgl_ops.probabilities(graph, checked_input(graph, z, None).z_src, c, self._spec())
 
     def _spec(self) -> RoutingSpec:
         return RoutingSpec(self.iterations, self.tau, relu=self.relu, normalize=True)
 
     def _route(self, graph: Graph, feat: Any, edge_weight: Any) -> tuple[Any, dict[str, Tensor]]:
+        """Return the projected channels ``z``, and the routed ones."""
         paired = isinstance(feat, tuple | list)
-        sides = [
-            self._project(graph, each, side) for side, each in enumerate(feat if paired else [feat])
-        ]
-        z = tuple(sides) if paired else sides[0]
-        weights = checked_weights(graph, edge_weight, next(iter(sides[0].values())))
-        learned = dict(
-            zip(
-                self.relations,
-                self.relation_weights() if self.relation_weights else (),
-                strict=True,
-            )
-        )
-        for relation in graph.canonical_etypes if learned else ():
-            own = learned.get(relation, learned.get(relation[1]))
-            if own is None:
-                raise InputError(f"The layer has no weight for the relation {relation}.")
-            weights[relation] = own.expand(graph.num_edges(relation)) * weights.get(relation, 1)
-        c: dict[str, Tensor] = frontend.run(graph, z, self._spec(), weights or None, self.backend)
-        return z, c
+        z_src = self._project(graph, feat[0] if paired else feat, for_dst=False)
+        z = (z_src, *(self._project(graph, each, True) for each in feat[1:])) if paired else z_src
+        weights = checked_weights(graph, edge_weight, next(iter(z_src.values())))
+        if self.relation_weights is not None:
+            learned = dict(zip(self.relations, self.relation_weights(), strict=True))
+            for key in graph.canonical_etypes:
+                weight = learned.get(key, learned.get(key[1]))
+                if weight is None:
+                    raise InputError(f"The layer has no weight for the relation {key}.")
+                weights[key] = weight.expand(graph.num_edges(key)) * weights.get(key, 1)
+        return z, frontend.run(graph, z, self._spec(), weights or None, self.backend)
 
-    def _project(self, graph: Graph, feat: Any, side: int) -> dict[str, Tensor]:
+    def _project(self, graph: Graph, feat: Any, for_dst: bool) -> dict[str, Tensor]:
         if not isinstance(feat, Mapping):
             raise InputError(f"feat is a dict by node type: {', '.join(self.in_feats)}.")
-        projections, counts, z = (
-            dict(zip(self.in_feats, self.fc, strict=True)),
-            node_counts(graph)[side],
-            {},
-        )
+        projections, z = dict(zip(self.in_feats, self.fc, strict=True)), {}
         for name, rows in feat.items():
             if name not in projections:
                 raise InputError(f"The layer has no projection for the node type {name!r}.")
             width = self.in_feats[name]
             z[name] = projected_channels(rows, width, projections[name], self.num_channels, name)
         for name, table in zip(self._embedded, self.embeddings, strict=True):
-            if name in counts and graph.is_block:
-                ids = (graph.dstnodes if side else graph.srcnodes)[name].data[dgl.NID]
+            if name not in node_counts(graph)[for_dst]:
+                continue
+            if graph.is_block:
+                ids = (graph.dstnodes if for_dst else graph.srcnodes)[name].data[dgl.NID]
                 table = table.index_select(0, ids.to(table.device))
-            z.update({name: table.unflatten(1, (self.num_channels, -1))} if name in counts else {})
+            z[name] = table.unflatten(1, (self.num_channels, -1))
         if not z:
             raise InputError(f"feat needs a tensor for each of {', '.join(self.in_feats)}.")
         return z

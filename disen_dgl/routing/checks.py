@@ -8,7 +8,7 @@ from torch import Tensor
 
 from disen_dgl._dgl import Graph, dgl, unrestricted
 from disen_dgl.errors import InputError
-from disen_dgl.routing.node_inputs import Relation, Sides
+from disen_dgl.routing.node_inputs import Relation, RoutingInput
 
 
 def checked_graph(graph: Graph, typed: bool = False) -> Graph:
@@ -27,7 +27,7 @@ def is_by_type(z: Any) -> bool:
 
 
 def node_counts(graph: Graph) -> tuple[dict[str, int], dict[str, int]]:
-    """Of sources and of destinations. Outside a block, every type is both."""
+    """Count the sources and the destinations by type. Outside a block, every type is both."""
     if not graph.is_block:
         counts = {name: graph.num_nodes(name) for name in graph.ntypes}
         return counts, counts
@@ -35,42 +35,32 @@ def node_counts(graph: Graph) -> tuple[dict[str, int], dict[str, int]]:
     return sources, {name: graph.num_dst_nodes(name) for name in graph.dsttypes}
 
 
-def checked_sides(graph: Graph, z: Any, weight: Any) -> Sides:
+def checked_input(graph: Graph, z: Any, weight: Any) -> RoutingInput:
+    """Check ``route``'s z and edge weights against the graph, and sort them by type."""
     paired = isinstance(z, tuple | list)
     if paired and len(z) != 2:
         raise InputError("z must be one input, or a pair for sources and destinations.")
-    given = list(z) if paired else [z]
+    src, dst = z if paired else (z, None)
     if is_by_type(z):
-        counts = node_counts(graph)
+        src_counts, dst_counts = node_counts(graph)
     else:
-        (source,), (destination,) = graph.srctypes, graph.dsttypes
-        counts = ({source: graph.num_src_nodes()}, {destination: graph.num_dst_nodes()})
-        given = [{name: each} for name, each in zip((source, destination), given, strict=False)]
-        separate = graph.is_unibipartite and not graph.is_block
-        if separate and not paired:
-            raise InputError("This graph's destinations are not its sources: pass a pair.")
-    if not paired and any(n > counts[0].get(name, -1) for name, n in counts[1].items()):
+        (src_type,), (dst_type,) = graph.srctypes, graph.dsttypes
+        src, src_counts = {src_type: src}, {src_type: graph.num_src_nodes()}
+        dst, dst_counts = {dst_type: dst}, {dst_type: graph.num_dst_nodes()}
+    if not paired and any(n > src_counts.get(name, -1) for name, n in dst_counts.items()):
         raise InputError("This graph's destinations are not its sources: pass a pair.")
-    src, *dst = (
-        _checked_side(*each) for each in zip(given, counts, ("source", "destination"), strict=False)
-    )
-    first, *others = (each for side in (src, *dst) for each in side.values())
-    for other in others:
-        if (first.shape[1:], first.dtype, first.device) != (
-            other.shape[1:],
-            other.dtype,
-            other.device,
-        ):
-            raise InputError(
-                f"All of z must agree in K, d, dtype and device, but has {tuple(first.shape)} "
-                f"{first.dtype} on {first.device} and {tuple(other.shape)} {other.dtype} on "
-                f"{other.device}."
-            )
-    return Sides(src, dst[0] if dst else None, checked_weights(graph, weight, first), counts[1])
+    src = _checked_channels(src, src_counts, "source")
+    dst = _checked_channels(dst, dst_counts, "destination") if paired else {}
+    tensors = [*src.values(), *dst.values()]
+    forms = dict.fromkeys(f"{tuple(x.shape[1:])} {x.dtype} on {x.device}" for x in tensors)
+    if len(forms) > 1:
+        found = " and ".join(forms)
+        raise InputError(f"All of z must agree in (K, d), dtype and device, but has {found}.")
+    return RoutingInput(src, dst or None, checked_weights(graph, weight, tensors[0]), dst_counts)
 
 
-def _checked_side(given: Any, counts: dict[str, int], side: str) -> dict[str, Tensor]:
-    """A type without nodes may be left out."""
+def _checked_channels(given: Any, counts: dict[str, int], end: str) -> dict[str, Tensor]:
+    """Return a tensor for each type in ``counts``. A type without nodes may be left out."""
     if not isinstance(given, Mapping) or not given:
         raise InputError(f"z needs a tensor for each node type: {', '.join(counts)}.")
     for name, z in given.items():
@@ -83,7 +73,7 @@ def _checked_side(given: Any, counts: dict[str, int], side: str) -> dict[str, Te
         if len(z) != counts[name]:
             kind = f" of type {name!r}" * (len(counts) > 1)
             raise InputError(
-                f"The graph has {counts[name]} {side} nodes{kind}, but the input has {len(z)} rows."
+                f"The graph has {counts[name]} {end} nodes{kind}, but the input has {len(z)} rows."
             )
     for name, count in counts.items():
         if count and name not in given:
@@ -92,7 +82,7 @@ def _checked_side(given: Any, counts: dict[str, int], side: str) -> dict[str, Te
 
 
 def checked_weights(graph: Graph, weight: Any, z: Tensor) -> dict[Relation, Tensor]:
-    """A relation may go by its name alone, if no other has that."""
+    """Return flat weights on z's device, by relation. A key may be a unique relation name."""
     relations, found = graph.canonical_etypes, {}
     if weight is None:
         return {}

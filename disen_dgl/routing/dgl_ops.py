@@ -8,21 +8,21 @@ import torch
 from torch import Tensor
 
 from disen_dgl._dgl import Graph, cached_on, dgl
-from disen_dgl.routing.node_inputs import Relation, Sides, frames
+from disen_dgl.routing.node_inputs import Relation, RoutingInput, node_views
 from disen_dgl.routing.spec import ZERO_LENGTH, RoutingSpec
 
 
-def route(graph: Graph, sides: Sides, spec: RoutingSpec) -> dict[str, Tensor]:
-    """Algorithm 1."""
-    like = next(iter(sides.src.values()))
-    z_src = {name: _prepare(z, spec) for name, z in sides.src.items()}
+def route(graph: Graph, given: RoutingInput, spec: RoutingSpec) -> dict[str, Tensor]:
+    """Run Algorithm 1 of the paper, and return ``c`` by node type."""
+    like = next(iter(given.z_src.values()))
+    z_src = {name: _prepare(z, spec) for name, z in given.z_src.items()}
     z_dst = {
-        name: _prepare(sides.dst[name], spec) if sides.dst else z_src[name][:count]
-        for name, count in sides.counts.items()
+        name: _prepare(given.z_dst[name], spec) if given.z_dst else z_src[name][:count]
+        for name, count in given.dst_counts.items()
     }
     # DGL skips empty relations, which would cut their inputs from the backward pass.
     relations = [each for each in graph.canonical_etypes if graph.num_edges(each)]
-    reached, (sources, destinations) = {each[2] for each in relations}, frames(graph)
+    reached, (sources, destinations) = {each[2] for each in relations}, node_views(graph)
     sums = (dgl.function.u_mul_e("z", "share", "m"), dgl.function.sum("m", "sum"))
     c = z_dst
     with graph.local_scope(), torch.autocast(like.device.type, enabled=False):
@@ -30,7 +30,7 @@ def route(graph: Graph, sides: Sides, spec: RoutingSpec) -> dict[str, Tensor]:
             sources[name].data["z"] = z
         for _ in range(spec.iterations):
             for relation, p in _probabilities(graph, relations, c, spec.tau).items():
-                weight = sides.weights.get(relation)
+                weight = given.weights.get(relation)
                 share = p if weight is None else p * weight.to(p.dtype).view(-1, 1, 1)
                 graph.edges[relation].data["share"] = share
             if relations:
@@ -40,27 +40,27 @@ def route(graph: Graph, sides: Sides, spec: RoutingSpec) -> dict[str, Tensor]:
                 for name, z in z_dst.items()
             }
     if len(relations) < len(graph.canonical_etypes):
-        nothing = sum(each[:0].sum() for each in (*z_src.values(), *sides.weights.values()))
-        c = {name: each + nothing for name, each in c.items()}
+        zero = sum(each[:0].sum() for each in (*z_src.values(), *given.weights.values()))
+        c = {name: each + zero for name, each in c.items()}
     return {name: each.to(like.dtype) for name, each in c.items()}
 
 
 def probabilities(
     graph: Graph, z_src: Mapping[str, Tensor], c: Mapping[str, Tensor], spec: RoutingSpec
 ) -> dict[Relation, Tensor]:
-    """Each edge's distribution over channels, given its destination's ``c``: (edges, K)."""
+    """Return each edge's distribution over channels, given its destination's ``c``: (edges, K)."""
     like = next(iter(c.values()))
     relations = [each for each in graph.canonical_etypes if graph.num_edges(each)]
     with graph.local_scope(), torch.autocast(like.device.type, enabled=False):
         for name, channels in z_src.items():  # after the GPU kernel, the graph may be on the CPU
-            z = frames(graph)[0][name].data["z"] = _prepare(channels, spec).to(graph.device)
+            z = node_views(graph)[0][name].data["z"] = _prepare(channels, spec).to(graph.device)
         found = _probabilities(graph, relations, {n: each.to(z) for n, each in c.items()}, spec.tau)
     none = like.new_zeros(0, like.shape[1], 1)
     return {each: found.get(each, none).squeeze(-1).to(like) for each in graph.canonical_etypes}
 
 
 def edge_probabilities(graph: Graph, z_src: Tensor, c: Tensor, spec: RoutingSpec) -> Tensor:
-    """``probabilities`` on a plain graph."""
+    """Return ``probabilities`` for a graph of one type."""
     (relation,) = graph.canonical_etypes
     return probabilities(graph, {relation[0]: z_src}, {relation[2]: c}, spec)[relation]
 
@@ -72,7 +72,7 @@ def unscaled_iteration(
     weight: Tensor | None,
     spec: RoutingSpec,
 ) -> Tensor:
-    """The first iteration, or one more from ``c``, whose sums keep their lengths."""
+    """Run the first iteration, or one more from ``c``, without normalising its sums."""
     sources, own = (_prepare(each, spec) for each in z)
     c = own if c is None else c
     share = edge_probabilities(graph, z[0], c, spec)
@@ -101,7 +101,7 @@ def _probabilities(
     graph: Graph, relations: Sequence[Relation], c: Mapping[str, Tensor], tau: float
 ) -> dict[Relation, Tensor]:
     for name, centres in c.items():
-        frames(graph)[1][name].data["c"] = centres / tau
+        node_views(graph)[1][name].data["c"] = centres / tau
     found = {}
     for relation in relations:
         graph.apply_edges(dgl.function.u_dot_v("z", "c", "score"), etype=relation)
@@ -113,7 +113,7 @@ def _probabilities(
 
 
 def _channel_links(graph: Graph, edges: int, channels: int) -> Graph:
-    """A graph in which each edge of ``graph`` is a node with one in-edge per channel.
+    """Build a graph in which each edge of ``graph`` is a node with one in-edge per channel.
 
     ``edge_softmax`` normalises over a node's in-edges, so here over one edge's channels.
     """
@@ -129,7 +129,7 @@ class _ChannelSoftmax(torch.autograd.Function):
     """``edge_softmax`` on (edges, K, 1) scores, with a backward pass that autograd can follow.
 
     DGL's own backward pass is opaque to autograd on the CPU, so a second derivative
-    through it would be wrong without a word.
+    through it would be silently wrong.
     """
 
     @staticmethod

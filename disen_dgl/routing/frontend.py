@@ -13,14 +13,13 @@ from torch import Tensor
 from disen_dgl._dgl import CUDA_DGL_INSTALL, Graph, has_cuda
 from disen_dgl.errors import InputError, check_choice
 from disen_dgl.routing import dgl_ops, fused
-from disen_dgl.routing.checks import checked_graph, checked_sides, is_by_type
+from disen_dgl.routing.checks import checked_graph, checked_input, is_by_type
 from disen_dgl.routing.node_inputs import flattened
 from disen_dgl.routing.spec import RoutingSpec
 
 NodeInput: TypeAlias = Tensor | tuple[Tensor, Tensor]
 TypedInput: TypeAlias = Mapping[str, Tensor] | tuple[Mapping[str, Tensor], Mapping[str, Tensor]]
 
-BACKENDS = ("dgl", "numba", "triton")
 _OLDEST_TRITON = "3.6"
 _LARGEST_GPU_ROW = 2**16  # a program holds at least one row in its registers
 
@@ -60,32 +59,39 @@ def route(
 
     Returns:
         ``c``, of shape (destination nodes, K, d); or a dict with it for every node type.
+
+    Example:
+        >>> import dgl
+        >>> z = torch.tensor([[[1.0, 0.0]], [[0.0, 1.0]]])  # two nodes with one channel each
+        >>> route(dgl.graph(([0], [1])), z, backend="dgl")[1]
+        tensor([[0.7071, 0.7071]])
     """
     return run(graph, z, RoutingSpec(iterations, tau), edge_weight, backend)
 
 
 def run(graph: Graph, z: Any, spec: RoutingSpec, weight: Any, backend: str) -> Any:
-    """``route``, with the layers' ReLU and normalisation done by the backend."""
+    """Do as ``route`` does, after the ReLU and the normalisation that ``spec`` asks for."""
     graph = checked_graph(graph, typed=is_by_type(z))
-    sides = checked_sides(graph, z, weight)
-    first = next(iter(sides.src.values()))
+    given = checked_input(graph, z, weight)
+    first = next(iter(given.z_src.values()))
     backend = choose_backend(backend, first)
     _check_devices(graph, first, backend)
     if backend == "dgl":
-        c = dgl_ops.route(graph, sides, spec)
+        c = dgl_ops.route(graph, given, spec)
     else:
-        joined = fused.route(backend, *flattened(graph, sides), spec)
-        parts = joined.split(list(sides.counts.values())) if len(sides.counts) > 1 else [joined]
-        c = dict(zip(sides.counts, parts, strict=True))
+        joined = fused.route(backend, *flattened(graph, given), spec)
+        counts = given.dst_counts
+        parts = joined.split(list(counts.values())) if len(counts) > 1 else [joined]
+        c = dict(zip(counts, parts, strict=True))
     return c if is_by_type(z) else next(iter(c.values()))
 
 
 def check_backend(backend: str) -> None:
-    check_choice("backend", backend, ("auto", *BACKENDS))
+    check_choice("backend", backend, ("auto", "dgl", "numba", "triton"))
 
 
 def choose_backend(backend: str, z: Tensor) -> str:
-    """The backend that will route ``z``."""
+    """Return the backend that will route ``z``. One that was named but cannot run is an error."""
     check_backend(backend)
     if backend == "dgl":
         return backend
@@ -99,7 +105,7 @@ def choose_backend(backend: str, z: Tensor) -> str:
 def _numba_obstacle(z: Tensor) -> str | None:
     if z.device.type != "cpu" or z.dtype != torch.float32:
         return f"it takes float32 on the CPU, not {z.dtype} on {z.device}"
-    return _numba_fault()
+    return _numba_install_problem()
 
 
 def _triton_obstacle(z: Tensor) -> str | None:
@@ -107,29 +113,25 @@ def _triton_obstacle(z: Tensor) -> str | None:
         return f"it takes float32 and 16-bit floats, not {z.dtype}"
     if math.prod(1 << (size - 1).bit_length() for size in z.shape[1:]) > _LARGEST_GPU_ROW:
         return f"K x d, each rounded up to a power of two, is over {_LARGEST_GPU_ROW:,}"
-    if (
-        not (fault := _triton_fault())
-        and not z.is_cuda
-        and not fused.kernel_of("triton").INTERPRETED
-    ):
+    problem = _triton_install_problem()
+    if not (problem or z.is_cuda or fused.kernels_of("triton").INTERPRETED):
         return f"it takes tensors on a GPU (--device cuda), not on {z.device}"
-    return fault
+    return problem
 
 
 @functools.cache
-def _triton_fault() -> str | None:
+def _triton_install_problem() -> str | None:
     try:
         version = importlib.import_module("triton").__version__
     except ImportError as error:
         return f"Triton does not import ({error}); pip install triton"
-    too_old = Version(version) < Version(_OLDEST_TRITON)
-    return (
-        f"Triton {version} is too old; pip install 'triton>={_OLDEST_TRITON}'" if too_old else None
-    )
+    if Version(version) < Version(_OLDEST_TRITON):
+        return f"Triton {version} is too old; pip install 'triton>={_OLDEST_TRITON}'"
+    return None
 
 
 @functools.cache
-def _numba_fault() -> str | None:
+def _numba_install_problem() -> str | None:
     try:
         numba = importlib.import_module("numba")
     except ImportError as error:
@@ -141,7 +143,7 @@ def _check_devices(graph: Graph, z: Tensor, backend: str) -> None:
     """The GPU kernel also takes a graph on the CPU, and keeps a copy of its edges."""
     if z.device == graph.device or (backend == "triton" and graph.device.type == "cpu"):
         return
-    remedy = "Move one"
+    remedy = "Move one of them with .to(device)"
     if z.is_cuda and not has_cuda():
         remedy = f"Use the triton backend, or get a CUDA build of DGL: {CUDA_DGL_INSTALL}"
     raise InputError(f"The input is on {z.device} and the graph on {graph.device}. {remedy}.")

@@ -1,6 +1,7 @@
 """Ties the fused kernels into autograd."""
 
 import importlib
+from functools import partial
 from types import ModuleType
 from typing import Any
 
@@ -13,8 +14,8 @@ from disen_dgl.routing.spec import RoutingSpec
 _PACKAGES = {"numba": "cpu", "triton": "gpu"}
 
 
-def kernel_of(backend: str) -> ModuleType:
-    """Imported on first use: Numba then creates its cache folder, and Triton may be absent."""
+def kernels_of(backend: str) -> ModuleType:
+    """Import a backend. This waits for its first use, since Triton may not be installed."""
     return importlib.import_module(f"{__package__}.{_PACKAGES[backend]}.launch")
 
 
@@ -26,27 +27,23 @@ def route(
     weight: Tensor | None,
     spec: RoutingSpec,
 ) -> Tensor:
-    """Algorithm 1, in float32. Without ``z_dst``, the destinations are the first source nodes."""
+    """Route in float32. Without ``z_dst``, the destinations are the first source nodes."""
     inputs = (None if each is None else each.float() for each in (z_src, z_dst, weight))
-    job = (kernel_of(backend), graph, spec, torch.is_grad_enabled())
-    c: Tensor = _FusedRouting.apply(job, *inputs)
+    kernels = kernels_of(backend)
+    forward = partial(kernels.forward, graph, spec=spec, for_training=torch.is_grad_enabled())
+    c: Tensor = _FusedRouting.apply(forward, kernels.backward, *inputs)
     return c.to(z_src.dtype)
 
 
 class _FusedRouting(torch.autograd.Function):
+    """Calls a backend's two passes. The last input is the edge weights."""
+
     @staticmethod
-    def forward(
-        ctx: Any,
-        job: tuple[ModuleType, Graph, RoutingSpec, bool],
-        z_src: Tensor,
-        z_dst: Tensor | None,
-        weight: Tensor | None,
-    ) -> Tensor:
-        ctx.kernel, graph, spec, for_training = job
-        found, ctx.job, saved = ctx.kernel.forward(graph, z_src, z_dst, weight, spec, for_training)
-        c: Tensor = found
+    def forward(ctx: Any, forward: Any, backward: Any, *inputs: Tensor | None) -> Any:
+        output, setup, saved = forward(*inputs)
+        ctx.run_backward = partial(backward, setup)
         ctx.save_for_backward(*saved)
-        return c
+        return output
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
@@ -56,6 +53,4 @@ class _FusedRouting(torch.autograd.Function):
                 "The fused kernel has no second derivative (create_graph=True). "
                 "Pass backend='dgl', which has."
             )
-        needs_weight_grad = ctx.needs_input_grad[-1]
-        grads = ctx.kernel.backward(ctx.job, ctx.saved_tensors, grad, needs_weight_grad)
-        return None, *grads
+        return None, None, *ctx.run_backward(ctx.saved_tensors, grad, ctx.needs_input_grad[-1])

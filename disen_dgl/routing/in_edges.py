@@ -10,7 +10,7 @@ from disen_dgl.errors import InputError
 
 
 class InEdges(NamedTuple):
-    """CSC in int64, on the graph's device."""
+    """Compressed sparse columns (CSC) in int64, on the graph's device."""
 
     starts: Tensor
     sources: Tensor
@@ -38,7 +38,7 @@ def _check(ids: Tensor, nodes: int) -> None:
 
 
 def runs_of(starts: Tensor, sizes: Tensor) -> tuple[Tensor, Tensor]:
-    """Runs of consecutive numbers, joined: which run each number is of, and the numbers."""
+    """Concatenate all ``range(start, start + size)``. Returns each number's range, and itself."""
     owners = torch.repeat_interleave(sizes.long())
     shifts = (starts - (sizes.cumsum(0) - sizes)).index_select(0, owners)
     return owners, shifts.add_(torch.arange(len(owners), device=owners.device))

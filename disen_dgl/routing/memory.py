@@ -20,9 +20,9 @@ _SPARE: ContextVar[list[NDArray[np.float32]] | None] = ContextVar("spare", defau
 
 
 def large_empty(*shape: int) -> Tensor:
-    """float32, aligned to a cache line. NumPy, unlike torch, asks for huge pages.
+    """Allocate a float32 tensor that is aligned to a cache line.
 
-    Touching fresh memory in small pages takes longer than a matrix product that fills it.
+    NumPy, unlike torch, asks for huge pages. Small ones cost more to touch than to compute with.
     """
     size, spare = math.prod(shape) + _CACHE_LINE, _SPARE.get()
     if spare is None or size < LARGE:
@@ -40,7 +40,7 @@ def large_empty(*shape: int) -> Tensor:
 
 @contextlib.contextmanager
 def reusing_memory() -> Iterator[None]:
-    """Within it, ``large_empty`` hands freed buffers out again: even huge pages cost a fault."""
+    """Let ``large_empty`` reuse freed buffers in this context, which saves their page faults."""
     spare: list[NDArray[np.float32]] = []
     token = _SPARE.set(spare)
     try:
@@ -56,7 +56,7 @@ def _aligned(buffer: NDArray[np.float32], shape: tuple[int, ...]) -> NDArray[np.
 
 
 def to_device(tensor: Tensor, device: torch.device) -> Tensor:
-    """To a GPU, the copy is pinned, and runs beside the kernels that are already queued."""
+    """Move a tensor. A copy to a GPU is pinned, and overlaps the kernels that are queued."""
     if device.type != "cuda" or tensor.device.type != "cpu" or tensor.layout != torch.strided:
         return tensor.to(device)
     copying, computing = _copy_stream(device), torch.cuda.current_stream(device)

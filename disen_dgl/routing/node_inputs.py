@@ -1,5 +1,6 @@
 """Routing's input by node type and by relation. A plain graph has one of each."""
 
+import itertools
 from collections.abc import Mapping
 from typing import Any, NamedTuple, TypeAlias
 
@@ -11,23 +12,25 @@ from disen_dgl._dgl import Graph, cached_on, dgl
 Relation: TypeAlias = tuple[str, str, str]
 
 
-class Sides(NamedTuple):
-    """Without ``dst``, a type's destinations are its first sources. A relation may lack weights."""
+class RoutingInput(NamedTuple):
+    """Checked channels by node type, and edge weights by relation."""
 
-    src: Mapping[str, Tensor]
-    dst: Mapping[str, Tensor] | None
-    weights: Mapping[Relation, Tensor]
-    counts: Mapping[str, int]  # of the destinations, for each type that gets an output
+    z_src: Mapping[str, Tensor]
+    z_dst: Mapping[str, Tensor] | None  # if None, a type's destinations are its first sources
+    weights: Mapping[Relation, Tensor]  # a relation that is left out has weights of 1
+    dst_counts: Mapping[str, int]  # for each type that gets an output
 
 
-def frames(graph: Graph) -> tuple[Any, Any]:
-    """The sources' and the destinations' data, by type. Only a block keeps them apart."""
+def node_views(graph: Graph) -> tuple[Any, Any]:
+    """Return DGL's views of the sources and the destinations. They differ only in a block."""
     return (graph.srcnodes, graph.dstnodes) if graph.is_block else (graph.nodes, graph.nodes)
 
 
-def flattened(graph: Graph, sides: Sides) -> tuple[Graph, Tensor, Tensor | None, Tensor | None]:
-    """What a kernel takes: a graph of one type, its sources' and destinations' z, its weights."""
-    src, dst, weights, counts = sides
+def flattened(
+    graph: Graph, given: RoutingInput
+) -> tuple[Graph, Tensor, Tensor | None, Tensor | None]:
+    """Join all types into one, for a kernel. Returns the graph, z_src, z_dst and the weights."""
+    src, dst, weights, counts = given
     if len(graph.canonical_etypes) == len(src) == len(counts) == 1:
         z_dst, weight = (next(iter(each.values())) if each else None for each in (dst, weights))
         return graph, next(iter(src.values())), z_dst, weight
@@ -35,25 +38,23 @@ def flattened(graph: Graph, sides: Sides) -> tuple[Graph, Tensor, Tensor | None,
     flat = cached_on(graph, ("flat", *sizes, "", *counts), lambda: _flatten(graph, sizes, counts))
     z_src, weight = torch.cat(list(src.values())), None
     if weights:
-        weight = torch.cat(
-            [
-                weights[each].float() if each in weights else z_src.new_ones(graph.num_edges(each))
-                for each in graph.canonical_etypes
-            ]
-        )
+        by_relation = [
+            weights[each].float() if each in weights else z_src.new_ones(graph.num_edges(each))
+            for each in graph.canonical_etypes
+        ]
+        weight = torch.cat(by_relation)
     if dst is None and list(sizes.items()) == list(counts.items()):
         return flat, z_src, None, weight
     return flat, z_src, torch.cat([(dst or src)[name][:n] for name, n in counts.items()]), weight
 
 
-def _flatten(graph: Graph, sources: Mapping[str, int], destinations: Mapping[str, int]) -> Graph:
-    """Types follow one another, and so do relations."""
-    ends: tuple[list[Tensor], list[Tensor]] = ([], [])
-    for relation in graph.canonical_etypes:
-        found = graph.edges(etype=relation)
-        for side, sizes in enumerate((sources, destinations)):
-            names = list(sizes)
-            before = sum(sizes[name] for name in names[: names.index(relation[2 * side])])
-            ends[side].append(found[side].long() + before)
-    joined = (torch.cat(ends[0]), torch.cat(ends[1]))
-    return dgl.create_block(joined, sum(sources.values()), sum(destinations.values()))
+def _flatten(graph: Graph, src_counts: Mapping[str, int], dst_counts: Mapping[str, int]) -> Graph:
+    """Build a block whose nodes are numbered type by type, and its edges relation by relation."""
+    src_starts, dst_starts = (
+        dict(zip(counts, itertools.accumulate(counts.values(), initial=0), strict=False))
+        for counts in (src_counts, dst_counts)
+    )
+    edges = {relation: graph.edges(etype=relation) for relation in graph.canonical_etypes}
+    sources = torch.cat([ends[0].long() + src_starts[key[0]] for key, ends in edges.items()])
+    targets = torch.cat([ends[1].long() + dst_starts[key[2]] for key, ends in edges.items()])
+    return dgl.create_block((sources, targets), sum(src_counts.values()), sum(dst_counts.values()))

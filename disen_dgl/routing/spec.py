@@ -12,7 +12,7 @@ ZERO_LENGTH = 1e-12
 
 @dataclass(frozen=True)
 class RoutingSpec:
-    """Routing's constants, and what the layers have a backend do to its input first."""
+    """Routing's constants, and whether z first goes through a ReLU and is scaled to length 1."""
 
     iterations: int
     tau: float

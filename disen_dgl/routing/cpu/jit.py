@@ -41,9 +41,3 @@ def kernel(function: _Function) -> _Function:
     with contextlib.suppress(RuntimeError):
         compiled.enable_caching()
     return cast(_Function, compiled)
-
-
-def cache_folder(compiled: Any) -> str | None:
-    """Where a kernel is kept between processes, if anywhere."""
-    folder: str | None = compiled.stats.cache_path
-    return folder

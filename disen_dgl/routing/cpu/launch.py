@@ -26,7 +26,7 @@ _HUB_EDGES_PER_ITERATION = 6  # so a hub's history is about a sixth of its neigh
 
 
 @dataclass(frozen=True)
-class Job:
+class Setup:
     """What the backward pass needs to know of the forward pass, apart from tensors."""
 
     spec: RoutingSpec
@@ -45,61 +45,58 @@ def forward(
     weight: Tensor | None,
     spec: RoutingSpec,
     for_training: bool,
-) -> tuple[Tensor, Job, list[Tensor]]:
-    """Returns ``c``, then the job and the tensors to hand to ``backward``."""
+) -> tuple[Tensor, Setup, list[Tensor]]:
+    """Return ``c``, and then the setup and the tensors that ``backward`` takes."""
     plan = plan_for(graph, torch.get_num_threads(), paired=z_dst is not None)
     layout, packing = layout_for(*z_src.shape[1:])
-    sides = [z_src] if z_dst is None else [z_src, z_dst]
-    z, factors, longest_square = _pack(plan, layout, packing, spec, sides)
+    tensors = [z_src] if z_dst is None else [z_src, z_dst]
+    z, scales, longest_square = _pack(plan, layout, packing, spec, tensors)
     weights = np.empty(0, np.float32)
     if weight is not None:
         weights = np.pad(_flat(weight)[plan.schedule.edge_ids], (0, EDGES_AT_ONCE))
     constants = _constants(plan, layout, spec, longest_square)
     hubs = [int((degrees >= constants.hub_degree).sum()) for degrees in plan.degrees]
     first_hubs = [0, *itertools.accumulate(hubs)]
-    job = Job(spec, plan, layout, packing, constants, [side.shape for side in sides], first_hubs)
+    setup = Setup(spec, plan, layout, packing, constants, [x.shape for x in tensors], first_hubs)
 
     inputs = passes.Inputs(layout, packing, plan.schedule, constants, z, weights)
     history = _empty(sum(hubs) * for_training, spec.iterations, layout.row + layout.groups * LANES)
     c = _empty(graph.num_dst_nodes(), *z_src.shape[1:])
 
     def route_part(part: int) -> None:
-        scratch = _scratch(job, part, weighted=len(weights) > 0, for_backward=False)
+        scratch = _scratch(setup, part, weighted=len(weights) > 0, for_backward=False)
         first, stop = plan.bounds[part : part + 2]
         passes.forward(inputs, scratch, first, stop, history[first_hubs[part] :], c.ravel())
 
     run_parts(route_part, plan.parts)
-    saved = [torch.from_numpy(array) for array in (z, factors, weights, history)]
-    return torch.from_numpy(c), job, saved
+    saved = [torch.from_numpy(array) for array in (z, scales, weights, history)]
+    return torch.from_numpy(c), setup, saved
 
 
 def backward(
-    job: Job, saved: Sequence[Tensor], grad: Tensor, needs_weight_grad: bool
+    setup: Setup, saved: Sequence[Tensor], grad: Tensor, needs_weight_grad: bool
 ) -> tuple[Tensor, Tensor | None, Tensor | None]:
-    """The gradients for ``z_src``, ``z_dst`` and the edge weights."""
-    plan, layout, slots = job.plan, job.layout, job.plan.slots
-    z, factors, weights, history = (each.numpy() for each in saved)
-    inputs = passes.Inputs(layout, job.packing, plan.schedule, job.constants, z, weights)
+    """Return the gradients for ``z_src``, ``z_dst`` and the edge weights."""
+    plan, layout, slots = setup.plan, setup.layout, setup.plan.slots
+    z, scales, weights, history = (each.numpy() for each in saved)
+    inputs = passes.Inputs(layout, setup.packing, plan.schedule, setup.constants, z, weights)
     flat_grad = _flat(grad)
     slot_grads = _empty(slots.bounds[-1] * layout.row)
     weight_grads = _empty(len(plan.schedule.sources) if needs_weight_grad else 0)
 
     def reverse_part(part: int) -> None:
         slot_grads[slots.bounds[part] * layout.row : slots.bounds[part + 1] * layout.row] = 0
-        scratch = _scratch(job, part, weighted=len(weights) > 0, for_backward=True)
+        scratch = _scratch(setup, part, weighted=len(weights) > 0, for_backward=True)
         first, stop = plan.bounds[part : part + 2]
-        hubs = history[job.first_hubs[part] :]
+        hubs = history[setup.first_hubs[part] :]
         passes.backward(
             inputs, scratch, first, stop, hubs, flat_grad, slots, slot_grads, weight_grads
         )
 
     run_parts(reverse_part, plan.parts)
-    grads = _unpack(job, z, factors, slot_grads)
-    return (
-        grads[0],
-        grads[1] if len(grads) > 1 else None,
-        torch.from_numpy(weight_grads) if needs_weight_grad else None,
-    )
+    grads = _unpack(setup, z, scales, slot_grads)
+    dst_grad = grads[1] if len(grads) > 1 else None
+    return grads[0], dst_grad, torch.from_numpy(weight_grads) if needs_weight_grad else None
 
 
 def _constants(
@@ -120,51 +117,49 @@ def _constants(
 def _pack(
     plan: Plan, layout: Layout, packing: Packing, spec: RoutingSpec, inputs: list[Tensor]
 ) -> tuple[Floats, Floats, float]:
-    """The inputs' packed rows in one array, their normalising factors, the longest's square."""
+    """Return the packed rows, the scales that normalised them, and the largest squared length."""
     plain = [_flat(each).reshape(len(each), packing.plain_row) for each in inputs]
     z = _empty(plan.rows, layout.row)
-    factors = _empty(plan.rows, layout.groups * LANES * spec.normalize)
+    scales = _empty(plan.rows, layout.groups * LANES * spec.normalize)
     squares = _empty(plan.parts, len(inputs), LANES)
 
     def pack_part(part: int) -> None:
-        for side, values in enumerate(plain):
-            local, rows = _share(plan, part, side, len(values))
-            arrays = (values[local], z[rows], factors[rows], squares[part, side])
+        for which, values in enumerate(plain):
+            local, rows = _part_rows(plan, part, which, len(values))
+            arrays = (values[local], z[rows], scales[rows], squares[part, which])
             nodes.pack_input(layout, packing, spec.relu, spec.normalize, *map(np.ravel, arrays))
 
     run_parts(pack_part, plan.parts)
-    return z.ravel(), factors, float(squares.max())
+    return z.ravel(), scales, float(squares.max())
 
 
-def _unpack(job: Job, z: Floats, factors: Floats, slot_grads: Floats) -> list[Tensor]:
-    plan, spec = job.plan, job.spec
-    z = z.reshape(plan.rows, job.layout.row)
-    grads = [_empty(*shape) for shape in job.input_shapes]
+def _unpack(setup: Setup, z: Floats, scales: Floats, slot_grads: Floats) -> list[Tensor]:
+    plan, spec = setup.plan, setup.spec
+    z = z.reshape(plan.rows, setup.layout.row)
+    grads = [_empty(*shape) for shape in setup.input_shapes]
+    common = (setup.layout, setup.packing, spec.relu, spec.normalize, plan.slots, slot_grads)
 
     def unpack_part(part: int) -> None:
-        for side, grad in enumerate(grads):
-            local, rows = _share(plan, part, side, len(grad))
-            common = (job.layout, job.packing, spec.relu, spec.normalize, plan.slots, slot_grads)
-            arrays = (z[rows].ravel(), factors[rows].ravel(), grad[local].ravel())
+        for which, grad in enumerate(grads):
+            local, rows = _part_rows(plan, part, which, len(grad))
+            arrays = (z[rows].ravel(), scales[rows].ravel(), grad[local].ravel())
             nodes.unpack_gradient(*common, rows.start, *arrays)
 
     run_parts(unpack_part, plan.parts)
     return [torch.from_numpy(grad) for grad in grads]
 
 
-def _share(plan: Plan, part: int, side: int, count: int) -> tuple[slice, slice]:
-    """A part's share of one input's nodes, and the packed rows that hold them."""
+def _part_rows(plan: Plan, part: int, which: int, count: int) -> tuple[slice, slice]:
+    """Return the nodes that a part handles of z_src (0) or z_dst (1), and their packed rows."""
     start, stop = part * count // plan.parts, (part + 1) * count // plan.parts
-    offset = side * plan.own_offset
+    offset = which * plan.own_offset
     return slice(start, stop), slice(offset + start, offset + stop)
 
 
-def _scratch(job: Job, part: int, weighted: bool, for_backward: bool) -> passes.Scratch:
-    layout, iterations = job.layout, job.constants.iterations
-    tile_nodes = job.constants.chunk_edges // NODE_COST
-    tile_edges = (
-        max(job.constants.chunk_edges, job.plan.degrees[part].max(initial=0)) + EDGES_AT_ONCE
-    )
+def _scratch(setup: Setup, part: int, weighted: bool, for_backward: bool) -> passes.Scratch:
+    layout, iterations = setup.layout, setup.constants.iterations
+    tile_nodes = setup.constants.chunk_edges // NODE_COST
+    tile_edges = setup.plan.degrees[part].max(initial=setup.constants.chunk_edges) + EDGES_AT_ONCE
     by_node = _odd_lines(tile_nodes * layout.row)
     by_edge = _odd_lines(tile_edges * LANES)
     p = _empty(iterations if for_backward else 1, layout.groups, by_edge)
@@ -172,7 +167,7 @@ def _scratch(job: Job, part: int, weighted: bool, for_backward: bool) -> passes.
     node_grads[-1:] = 0
     return passes.Scratch(
         centres=_empty(iterations + 1, by_node),
-        factors=_empty(iterations, tile_nodes * layout.groups * LANES),
+        scales=_empty(iterations, tile_nodes * layout.groups * LANES),
         p=p,
         shares=_empty(*p.shape) if weighted else p,
         node_grads=node_grads,

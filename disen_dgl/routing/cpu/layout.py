@@ -24,7 +24,7 @@ class Layout(NamedTuple):
     depth: int
     row: int  # floats in a packed row
     folded: bool
-    counted: Floats  # by lane: 1 once for each channel, 0 in padding and in a fold's copy
+    counted: Floats  # by lane: 1 in each channel's first lane, otherwise 0
 
 
 class Packing(NamedTuple):

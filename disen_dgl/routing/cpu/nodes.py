@@ -26,10 +26,10 @@ def pack_input(
     normalize: bool,
     plain: Floats,
     z: Floats,
-    factors: Floats,
+    scales: Floats,
     largest_square: Floats,
 ) -> None:
-    """Fill ``z``, the factors that normalised it, and its largest squared channel length."""
+    """Fill ``z``, the scales that normalised it, and its largest squared channel length."""
     span = layout.depth * LANES
     largest = zeros(ONE)
     for node in range(len(z) // layout.row):
@@ -40,10 +40,10 @@ def pack_input(
                     store(z, at, maximum(0, load(z, at, layout.block)))
             square = rows.group_dot(layout, z, group * span, z, group * span)
             if normalize:
-                factor = rows.inverse_length(square)
-                store(factors, group * LANES, factor)
-                rows.scale_group(layout, z, group * span, factor)
-                square = square * factor * factor
+                scale = rows.inverse_length(square)
+                store(scales, group * LANES, scale)
+                rows.scale_group(layout, z, group * span, scale)
+                square = square * scale * scale
             largest = maximum(square, largest)
     store(largest_square, 0, lane_max(largest))
 
@@ -58,7 +58,7 @@ def unpack_gradient(
     slot_grads: Floats,
     first_row: int,
     z: Floats,
-    factors: Floats,
+    scales: Floats,
     plain: Floats,
 ) -> None:
     """Add up the threads' gradients for the rows ``z``, and undo ``pack_input``."""
@@ -79,8 +79,8 @@ def unpack_gradient(
         if normalize:
             for group in range(layout.groups):
                 index = node * layout.groups + group
-                factor = load(factors, index * LANES, ONE)
-                rows.unit_backward(layout, z, index * span, factor, slot_grads, at + group * span)
+                scale = load(scales, index * LANES, ONE)
+                rows.unit_backward(layout, z, index * span, scale, slot_grads, at + group * span)
         if relu:
             for offset in range(0, layout.row, len(layout.block) * LANES):
                 active = load(z, node * layout.row + offset, layout.block)

@@ -54,7 +54,7 @@ class Scratch(NamedTuple):
     """One thread's working memory for a tile. The first axis is the iteration."""
 
     centres: Floats  # c; iteration 0 is the nodes' own z
-    factors: Floats  # 1 / |s|
+    scales: Floats  # 1 / |s|
     p: Floats
     shares: Floats  # w * p; without weights, the same array as p
     node_grads: Floats  # g_c, then g_s; a last row stays zero
@@ -120,7 +120,7 @@ def backward(
 
 @inline
 def _start_tile(inputs: Inputs, scratch: Scratch, first: int, stop: int) -> Chunk:
-    """The tile that begins at ``first``, as one chunk. Its nodes' own z becomes ``c[0]``."""
+    """Return the tile that begins at ``first``, and copy its nodes' own z into ``c[0]``."""
     layout, schedule, constants = inputs.layout, inputs.schedule, inputs.constants
     origin, last = item(schedule.starts, first), first
     while True:
@@ -148,11 +148,11 @@ def _chunk_at(inputs: Inputs, tile: Chunk, begin: int) -> Chunk:
 
 @inline
 def _copy_history(layout: Layout, scratch: Scratch, history: Floats, keep: bool) -> None:
-    """Copy a hub's centres and factors to its history if ``keep``, and otherwise back."""
+    """Copy a hub's centres and scales to its history if ``keep``, and otherwise back."""
     for t in range(len(history)):
         for live, kept, floats in (
             (scratch.centres[t + 1], history[t], layout.row),
-            (scratch.factors[t], history[t][layout.row :], layout.groups * LANES),
+            (scratch.scales[t], history[t][layout.row :], layout.groups * LANES),
         ):
             source, target = (live, kept) if keep else (kept, live)
             for at in range(0, floats, LANES):
@@ -160,8 +160,10 @@ def _copy_history(layout: Layout, scratch: Scratch, history: Floats, keep: bool)
 
 
 @inline
-def _assign(inputs: Inputs, chunk: Chunk, centres: Floats, p: Floats, shares: Floats) -> None:
-    """Each edge's probabilities under ``centres``, plain and weighted."""
+def _probabilities(
+    inputs: Inputs, chunk: Chunk, centres: Floats, p: Floats, shares: Floats
+) -> None:
+    """Fill in each edge's probabilities given ``centres``, and those times its weight."""
     layout, schedule, constants = inputs.layout, inputs.schedule, inputs.constants
     tiles.edge_dots(layout, schedule.starts, schedule.sources, inputs.z, chunk, centres, p)
     tiles.softmax(layout, chunk, constants.inverse_tau * _LOG2_E, constants.bounded, p)
@@ -179,18 +181,18 @@ def _iterate(inputs: Inputs, scratch: Scratch, tile: Chunk, plain: Floats) -> No
         p, shares, sums = scratch.p[kept], scratch.shares[kept], scratch.centres[t + 1]
         chunk, base = _chunk_at(inputs, tile, tile.origin), scratch.centres[0]
         while True:
-            _assign(inputs, chunk, scratch.centres[t], p, shares)
+            _probabilities(inputs, chunk, scratch.centres[t], p, shares)
             tiles.edge_sums(layout, starts, sources, inputs.z, chunk, shares, base, sums)
             if chunk.end == tile.end:
                 break
             chunk, base = _chunk_at(inputs, tile, chunk.end), sums
-        tiles.normalize(layout, tile.last - tile.first, sums, scratch.factors[t])
+        tiles.normalize(layout, tile.last - tile.first, sums, scratch.scales[t])
         _fetch_ahead(inputs, tile, t, plain)
 
 
 @inline
 def _fetch_ahead(inputs: Inputs, tile: Chunk, t: int, plain: Floats) -> None:
-    """Iteration t's share of the rows needed next, which so arrive while it computes."""
+    """Prefetch one in T of the rows needed next, so that they arrive while this tile computes."""
     layout, schedule, constants = inputs.layout, inputs.schedule, inputs.constants
     edge = tile.end + t
     while edge < min(tile.end + constants.chunk_edges, len(schedule.sources)):
@@ -207,6 +209,7 @@ def _fetch_ahead(inputs: Inputs, tile: Chunk, t: int, plain: Floats) -> None:
 
 @step
 def _reverse(inputs: Inputs, scratch: Scratch, tile: Chunk) -> None:
+    """Take the gradient for a tile's final ``c`` back through all iterations."""
     keep_rolled()
     layout, starts, sources = inputs.layout, inputs.schedule.starts, inputs.schedule.sources
     iterations, inverse_tau = inputs.constants.iterations, inputs.constants.inverse_tau
@@ -214,11 +217,11 @@ def _reverse(inputs: Inputs, scratch: Scratch, tile: Chunk) -> None:
         later, earlier = scratch.node_grads[t + 1], scratch.node_grads[t]
         p, shares, grads = scratch.p[t], scratch.shares[t], scratch.dot_grads[t]
         nodes = tile.last - tile.first
-        tiles.normalize_backward(layout, nodes, scratch.centres[t + 1], scratch.factors[t], later)
+        tiles.normalize_backward(layout, nodes, scratch.centres[t + 1], scratch.scales[t], later)
         chunk, base = _chunk_at(inputs, tile, tile.origin), scratch.node_grads[iterations + 1]
         while True:
             if _is_hub(inputs, tile):
-                _assign(inputs, chunk, scratch.centres[t], p, shares)
+                _probabilities(inputs, chunk, scratch.centres[t], p, shares)
             tiles.edge_dots(layout, starts, sources, inputs.z, chunk, later, grads)
             tiles.softmax_backward(
                 layout, chunk, inverse_tau, p, shares, grads, scratch.weight_grads
@@ -231,6 +234,7 @@ def _reverse(inputs: Inputs, scratch: Scratch, tile: Chunk) -> None:
 
 @step
 def _scatter(inputs: Inputs, scratch: Scratch, tile: Chunk, slots: Slots, out: Floats) -> None:
+    """Add a tile's gradients for z to the slots of its neighbours and of its own nodes."""
     layout, starts, iterations = inputs.layout, inputs.schedule.starts, inputs.constants.iterations
     centres, node_grads, block = scratch.centres, scratch.node_grads, layout.block
     for position in range(tile.first, tile.last):

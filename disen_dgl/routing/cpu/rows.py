@@ -79,7 +79,7 @@ def fetch(layout: Layout, array: Floats, at: int) -> None:
 
 @inline
 def group_dot(layout: Layout, left: Floats, left_at: int, right: Floats, right_at: int) -> Run:
-    """The dot products of one group's channels."""
+    """Return the dot products of one group's channels."""
     total = zeros(ONE)
     for block in range(layout.depth // len(layout.block)):
         offset = block * len(layout.block) * LANES
@@ -94,19 +94,19 @@ def inverse_length(square: Run) -> Run:
 
 
 @inline
-def scale_group(layout: Layout, values: Floats, at: int, factor: Run) -> None:
+def scale_group(layout: Layout, values: Floats, at: int, scale: Run) -> None:
     for block in range(layout.depth // len(layout.block)):
         offset = at + block * len(layout.block) * LANES
-        store(values, offset, load(values, offset, layout.block) * factor)
+        store(values, offset, load(values, offset, layout.block) * scale)
 
 
 @inline
 def unit_backward(
-    layout: Layout, unit: Floats, unit_at: int, factor: Run, grad: Floats, at: int
+    layout: Layout, unit: Floats, unit_at: int, scale: Run, grad: Floats, at: int
 ) -> None:
-    """Turn one group's gradient for ``unit = x * factor``, of length 1, into that for x."""
+    """Turn one group's gradient for ``unit = x * scale``, of length 1, into that for x."""
     along = group_dot(layout, unit, unit_at, grad, at)
     for block in range(layout.depth // len(layout.block)):
         offset = block * len(layout.block) * LANES
         radial = load(unit, unit_at + offset, layout.block) * along
-        store(grad, at + offset, (load(grad, at + offset, layout.block) - radial) * factor)
+        store(grad, at + offset, (load(grad, at + offset, layout.block) - radial) * scale)

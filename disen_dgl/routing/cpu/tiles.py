@@ -3,6 +3,7 @@
 A *tile* is a few consecutive positions whose neighbours fit in the first-level cache, or
 one node with more neighbours than that, whose edges are then taken a *chunk* at a time.
 Each step loops over a whole chunk, so that no node waits for its own previous result.
+An edge's *shares* are its probabilities times its weight.
 
 Values by edge lie in arrays of shape (groups, 8 x edges of the tile). Steps on them take
 four edges at once, and may run up to three edges past the end, into padding.
@@ -159,7 +160,7 @@ def softmax_backward(
         total = load(p, at, FOUR) * load(grads, at, FOUR)
         for group in range(1, layout.groups):
             total = total + load(p[group], at, FOUR) * load(grads[group], at, FOUR)
-        mean = lane_sum(total)  # this adds up a fold's halves too; padding's gradient is 0
+        mean = lane_sum(total)  # this adds a folded row's halves too; padding has 0
         for group in range(layout.groups):
             grad = load(grads[group], at, FOUR)
             centred = (add_halves(grad) if layout.folded else grad) - mean
@@ -169,21 +170,21 @@ def softmax_backward(
 
 
 @step
-def normalize(layout: Layout, nodes: int, sums: Floats, factors: Floats) -> None:
-    """Scale each channel of ``sums`` to length 1, and keep the factors that did it."""
+def normalize(layout: Layout, nodes: int, sums: Floats, scales: Floats) -> None:
+    """Scale each channel of ``sums`` to length 1, and keep the scales that did it."""
     span = layout.depth * LANES
     for group in range(nodes * layout.groups):
         square = rows.group_dot(layout, sums, group * span, sums, group * span)
-        store(factors, group * LANES, rows.inverse_length(square))
+        store(scales, group * LANES, rows.inverse_length(square))
     for group in range(nodes * layout.groups):
-        rows.scale_group(layout, sums, group * span, load(factors, group * LANES, ONE))
+        rows.scale_group(layout, sums, group * span, load(scales, group * LANES, ONE))
 
 
 @step
 def normalize_backward(
-    layout: Layout, nodes: int, centres: Floats, factors: Floats, grads: Floats
+    layout: Layout, nodes: int, centres: Floats, scales: Floats, grads: Floats
 ) -> None:
     span = layout.depth * LANES
     for group in range(nodes * layout.groups):
-        factor = load(factors, group * LANES, ONE)
-        rows.unit_backward(layout, centres, group * span, factor, grads, group * span)
+        scale = load(scales, group * LANES, ONE)
+        rows.unit_backward(layout, centres, group * span, scale, grads, group * span)

@@ -2,7 +2,8 @@
 
 Values have the shape (nodes, edges, K, d), with 1 for an axis that they lack. K and d are
 padded to powers of two. ``SHAPE`` holds K, d and their padded sizes. Row numbers are int64,
-so that offsets may pass 2^31. routing/cpu/passes.py has the backward pass's formulas.
+so that offsets may pass 2^31. kernels.py describes the tuples that are passed around,
+and routing/cpu/passes.py has the backward pass's formulas.
 """
 
 import triton
@@ -15,7 +16,7 @@ _ZERO_SQUARE = tl.constexpr(ZERO_LENGTH**2)
 
 @triton.jit
 def cells(rows, present, SHAPE: tl.constexpr):
-    """The offsets and the mask of the rows (nodes, edges) of a plain array."""
+    """Return the offsets and the mask for an array's rows, whose numbers are (nodes, edges)."""
     channel = tl.arange(0, SHAPE[2])[None, None, :, None]
     place = tl.arange(0, SHAPE[3])[None, None, None, :]
     offsets = rows[:, :, None, None] * (SHAPE[0] * SHAPE[1]) + (channel * SHAPE[1] + place)
@@ -37,7 +38,7 @@ def store(array, rows, present, values, SHAPE: tl.constexpr):
 @triton.jit
 def inverse_length(x):
     square = tl.sum(x * x, 3, keep_dims=True)
-    zero = square <= _ZERO_SQUARE  # false for NaN, which so stays NaN
+    zero = square <= _ZERO_SQUARE  # false for NaN, so that it stays NaN
     return tl.where(zero, 0.0, 1.0 / tl.sqrt(tl.where(zero, 1.0, square)))
 
 
@@ -55,10 +56,7 @@ def unit_backward(x, grad):
 
 @triton.jit
 def neighbours(edges, begin, end, EDGES: tl.constexpr, SHAPE: tl.constexpr):
-    """Each node's next edges: their places, mask, sources' rows, and weights (0 past the end).
-
-    ``edges`` is (z, sources, edge ids, weights or None).
-    """
+    """Load each node's next edges: their places, mask, sources' z, and weights (0 if masked)."""
     places = begin + tl.arange(0, EDGES)[None, :]
     present = places < end
     z = load(edges[0], tl.load(edges[1] + places, present, other=0), present, SHAPE)
@@ -81,16 +79,16 @@ def probabilities(z, c, inverse_tau, SHAPE: tl.constexpr):
 
 @triton.jit
 def edge_gradients(z, weight, c, sum_grad, inverse_tau, SHAPE: tl.constexpr):
-    """For one iteration: the edges' shares, and the gradients for their dots and weights."""
+    """Return one iteration's ``w p``, and its gradients for the dot products and the weights."""
     p = probabilities(z, c, inverse_tau, SHAPE)
-    pulls = tl.sum(z * sum_grad, 3, keep_dims=True)
-    mean = tl.sum(p * pulls, 2, keep_dims=True)
-    return weight * p, weight * p * (pulls - mean) * inverse_tau, mean
+    share_grads = tl.sum(z * sum_grad, 3, keep_dims=True)
+    mean = tl.sum(p * share_grads, 2, keep_dims=True)
+    return weight * p, weight * p * (share_grads - mean) * inverse_tau, mean
 
 
 @triton.jit
 def routed_sum(edges, begin, end, c, inverse_tau, EDGES: tl.constexpr, SHAPE: tl.constexpr):
-    """The sum of ``w p z`` over each node's edges."""
+    """Return the sum of ``w p z`` over each node's edges."""
     total = tl.zeros((c.shape[0], EDGES, SHAPE[2], SHAPE[3]), tl.float32)
     left = tl.max(end - begin)
     while left > 0:
@@ -105,7 +103,7 @@ def routed_sum(edges, begin, end, c, inverse_tau, EDGES: tl.constexpr, SHAPE: tl
 def centre_gradient(
     edges, begin, end, c, sum_grad, inverse_tau, EDGES: tl.constexpr, SHAPE: tl.constexpr
 ):
-    """The gradient that ``routed_sum`` passes to ``c``."""
+    """Return the gradient that ``routed_sum`` passes to ``c``."""
     total = tl.zeros((c.shape[0], EDGES, SHAPE[2], SHAPE[3]), tl.float32)
     left = tl.max(end - begin)
     while left > 0:
@@ -118,13 +116,13 @@ def centre_gradient(
 
 
 @triton.jit
-def scatter(edges, begin, end, past, grads, spill_row, EDGES: tl.constexpr, SHAPE: tl.constexpr):
-    """Pass each edge's gradient on, once, for all iterations.
+def scatter(edges, begin, end, replay, grads, spill_row, EDGES: tl.constexpr, SHAPE: tl.constexpr):
+    """Add each edge's gradient, summed over all iterations, to its source and to its weight.
 
     From a node's first row on, ``history`` has s[t+1] in row 2t and its gradient in row 2t + 1.
     With a spill, the edges' gradients are written there, from ``spill_row`` on.
     """
-    history, first_row, present, own, iterations, inverse_tau = past
+    history, first_row, present, own, iterations, inverse_tau = replay
     left = tl.max(end - begin)
     while left > 0:
         places, there, z, weight = neighbours(edges, begin, end, EDGES, SHAPE)

@@ -1,9 +1,11 @@
-"""The kernels. Arguments that several take:
+"""The Triton kernels. A *spill* is a buffer with a row for each edge's gradient, which replaces
+atomic additions when results must be reproducible. Several kernels take these arguments:
 
 ``edges``    (z, sources, edge ids, weights or None)
 ``targets``  (the destinations' own z, then by position: the node, its first edge, its end)
 ``grads``    (the sources', the weights' or None, a spill or None)
 ``spilled``  by position, where its edges come among those of all positions; None without a spill
+``splits``   (each segment's hub, each hub's first segment)
 ``TILING``   a wide node's edges at once, then the narrow nodes and their edges at once
 """
 
@@ -30,7 +32,7 @@ def prepare(
     x, grad, out, count, RELU: tl.constexpr, NORMALIZE: tl.constexpr, ROWS: tl.constexpr,
     SHAPE: tl.constexpr,
 ):  # fmt: skip
-    """The layers' ReLU and normalisation of ``x``; or, given a ``grad``, their backward pass."""
+    """Apply the ReLU and the normalisation to ``x``, or, given ``grad``, their backward pass."""
     rows = tl.program_id(0).to(tl.int64) * ROWS + tl.arange(0, ROWS)[:, None]
     values = load(x, rows, rows < count, SHAPE)
     if RELU:
@@ -61,7 +63,7 @@ def forward(
     edges, targets, out, hubs, wide, count, iterations, inverse_tau, TILING: tl.constexpr,
     SHAPE: tl.constexpr,
 ):  # fmt: skip
-    """All iterations of all nodes but the hubs. A program has one tile."""
+    """Run all iterations for all nodes but the hubs. Each program takes one tile."""
     tile, rest = tl.program_id(0), (iterations, inverse_tau)
     if tile < wide:
         _forward_tile(edges, targets, out, hubs + tile, count, rest, 1, TILING[0], SHAPE)
@@ -89,7 +91,7 @@ def backward(
     edges, targets, grad, own_grad, grads, spilled, scratch, first, stop, spill_base, hubs, wide,
     count, iterations, inverse_tau, TILING: tl.constexpr, SHAPE: tl.constexpr,
 ):  # fmt: skip
-    """For the tiles from ``first`` to ``stop``. A program takes many, in the same scratch rows."""
+    """Run the backward pass of tiles ``first`` to ``stop``. A program takes several in turn."""
     tile, slot = first + tl.program_id(0), tl.program_id(0).to(tl.int64) * TILING[1]
     rest = (grad, own_grad, scratch, slot, spill_base, count, iterations, inverse_tau)
     while tile < stop:
@@ -131,28 +133,28 @@ def _backward_tile(
     spill_row = begin
     if spilled is not None:
         spill_row = tl.load(spilled + positions, present, other=0) - spill_base
-    past = (history, rows, present, own, iterations, inverse_tau)
-    scatter(edges, begin, end, past, grads, spill_row, EDGES, SHAPE)
+    replay = (history, rows, present, own, iterations, inverse_tau)
+    scatter(edges, begin, end, replay, grads, spill_row, EDGES, SHAPE)
 
 
 @triton.jit
 def _centre(history, rows, present, own, t, SHAPE: tl.constexpr):
-    """c[t]."""
+    """Return c[t], which is the node's own z for t = 0."""
     return tl.where(t > 0, unit(load(history, rows + 2 * t - 2, present & (t > 0), SHAPE)), own)
 
 
 @triton.jit
-def _segment(targets, cuts, segment, EDGES: tl.constexpr, SHAPE: tl.constexpr):
-    """``cuts`` is (each segment's hub, each hub's first segment). A hub's first one *leads*."""
-    hub = tl.load(cuts[0] + segment)
-    lead, stop = tl.load(cuts[1] + hub), tl.load(cuts[1] + hub + 1)
+def _segment(targets, splits, segment, EDGES: tl.constexpr, SHAPE: tl.constexpr):
+    """Locate a segment. Its hub's first segment, the ``head``, writes the hub's results."""
+    hub = tl.load(splits[0] + segment)
+    head, stop = tl.load(splits[1] + hub), tl.load(splits[1] + hub + 1)
     position, present, node, begin, end, own = _destinations(targets, hub, hub + 1, 1, SHAPE)
-    begin += (segment - lead) * EDGES
-    return lead, stop, position, present, node, begin, tl.minimum(end, begin + EDGES), own
+    begin += (segment - head) * EDGES
+    return head, stop, position, present, node, begin, tl.minimum(end, begin + EDGES), own
 
 
 @triton.jit
-def _added_up(parts, first, stop, ROWS: tl.constexpr, SHAPE: tl.constexpr):
+def _sum_of_rows(parts, first, stop, ROWS: tl.constexpr, SHAPE: tl.constexpr):
     total = tl.zeros((1, ROWS, SHAPE[2], SHAPE[3]), tl.float32)
     while first < stop:
         rows = first + tl.arange(0, ROWS)[None, :]
@@ -163,43 +165,43 @@ def _added_up(parts, first, stop, ROWS: tl.constexpr, SHAPE: tl.constexpr):
 
 @_kernel
 def hub_forward(
-    edges, targets, cuts, history, earlier, later, out, t, iterations, inverse_tau,
+    edges, targets, splits, history, earlier, later, out, t, iterations, inverse_tau,
     SEGMENT: tl.constexpr, EDGES: tl.constexpr, SHAPE: tl.constexpr,
 ):  # fmt: skip
     """Finish c[t] from the segments' ``earlier`` sums, and write their ``later`` ones, or c."""
     segment = tl.program_id(0).to(tl.int64)
-    lead, stop, hub, present, node, begin, end, c = _segment(targets, cuts, segment, SEGMENT, SHAPE)
-    leads = present & (segment == lead)
+    head, stop, hub, there, node, begin, end, c = _segment(targets, splits, segment, SEGMENT, SHAPE)
+    writes = there & (segment == head)
     if t > 0:
-        s = c + _added_up(earlier, lead, stop, EDGES, SHAPE)
-        store(history, 2 * (hub * iterations + t - 1), leads, s, SHAPE)
+        s = c + _sum_of_rows(earlier, head, stop, EDGES, SHAPE)
+        store(history, 2 * (hub * iterations + t - 1), writes, s, SHAPE)
         c = unit(s)
     if t < iterations:
         part = routed_sum(edges, begin, end, c, inverse_tau, EDGES, SHAPE)
-        store(later, tl.zeros_like(hub) + segment, present, part, SHAPE)
+        store(later, tl.zeros_like(hub) + segment, there, part, SHAPE)
     else:
-        store(out, node, leads, c, SHAPE)
+        store(out, node, writes, c, SHAPE)
 
 
 @_kernel
 def hub_backward(
-    edges, targets, cuts, history, later, earlier, grad, own_grad, grads, spilled, first,
+    edges, targets, splits, history, later, earlier, grad, own_grad, grads, spilled, first,
     spill_base, t, iterations, inverse_tau, SEGMENT: tl.constexpr, EDGES: tl.constexpr,
     SHAPE: tl.constexpr,
 ):  # fmt: skip
-    """From the gradient for c[t] to the segments' parts of that for c[t-1]; at 0, to the inputs."""
+    """Turn the gradient for c[t] into each segment's part of that for c[t-1], or at 0 for z."""
     segment = first + tl.program_id(0).to(tl.int64)
-    lead, stop, hub, present, node, begin, end, own = _segment(
-        targets, cuts, segment, SEGMENT, SHAPE
+    head, stop, hub, present, node, begin, end, own = _segment(
+        targets, splits, segment, SEGMENT, SHAPE
     )
-    leads, rows = present & (segment == lead), 2 * hub * iterations
+    writes, rows = present & (segment == head), 2 * hub * iterations
     if t == iterations:
         c_grad = load(grad, node, present, SHAPE)
     else:
-        c_grad = _added_up(later, lead, stop, EDGES, SHAPE)
+        c_grad = _sum_of_rows(later, head, stop, EDGES, SHAPE)
     if t > 0:
         sum_grad = unit_backward(load(history, rows + 2 * t - 2, present, SHAPE), c_grad)
-        store(history, rows + 2 * t - 1, leads, sum_grad, SHAPE)
+        store(history, rows + 2 * t - 1, writes, sum_grad, SHAPE)
         c = _centre(history, rows, present, own, t - 1, SHAPE)
         part = centre_gradient(edges, begin, end, c, sum_grad, inverse_tau, EDGES, SHAPE)
         store(earlier, tl.zeros_like(hub) + segment, present, part, SHAPE)
@@ -208,9 +210,9 @@ def hub_backward(
         while step < iterations:
             c_grad += load(history, rows + 2 * step + 1, present, SHAPE)
             step += 1
-        store(own_grad, node, leads, c_grad, SHAPE)
+        store(own_grad, node, writes, c_grad, SHAPE)
         spill_row = begin
         if spilled is not None:
-            spill_row = tl.load(spilled + hub) + (segment - lead) * SEGMENT - spill_base
-        past = (history, rows, present, own, iterations, inverse_tau)
-        scatter(edges, begin, end, past, grads, spill_row, EDGES, SHAPE)
+            spill_row = tl.load(spilled + hub) + (segment - head) * SEGMENT - spill_base
+        replay = (history, rows, present, own, iterations, inverse_tau)
+        scatter(edges, begin, end, replay, grads, spill_row, EDGES, SHAPE)

@@ -20,25 +20,17 @@ from disen_dgl.routing.spec import RoutingSpec
 INTERPRETED = not isinstance(kernels.forward, triton.JITFunction)
 _TILE_FLOATS = 4096  # 16 registers of each of 256 threads
 _WARPS = 8
-_PROGRAMS_A_PROCESSOR = 2
+_PROGRAMS_PER_CORE = 2  # a core is a streaming multiprocessor
 _SPILL_FLOATS = 2**24
 
 
-def card_tiling(padded_row: int) -> Tiling:
-    slots = min(max(_TILE_FLOATS // padded_row, 1), 128)
-    return Tiling(slots, min(slots, 4), hub_degree=32 * slots, segment_edges=8 * slots)
-
-
-def tiling_for(padded_row: int, edges: int) -> Tiling:
-    if not INTERPRETED:
-        return card_tiling(padded_row)
-    # The interpreter's time goes more by the number of steps than by their size.
-    slots = max(2**19 // padded_row if edges > 10_000 else min(2**14 // padded_row, 256), 1)
-    return Tiling(slots, min(slots, 8), 8 * slots, 8 * slots)
+def tiling_for(padded_row: int) -> Tiling:
+    rows = min(max(_TILE_FLOATS // padded_row, 1), 128)
+    return Tiling(rows, min(rows, 4), hub_degree=32 * rows, segment_edges=8 * rows)
 
 
 @dataclass(frozen=True)
-class Job:
+class Setup:
     """What the backward pass needs to know of the forward pass, apart from tensors."""
 
     spec: RoutingSpec
@@ -56,12 +48,12 @@ class Job:
     @property
     def for_tiles(self) -> dict[str, Any]:
         tiling = self.plan.tiling
-        sizes = (tiling.slots, tiling.narrow_nodes, tiling.narrow_edges)
+        sizes = (tiling.wide_edges, tiling.narrow_nodes, tiling.narrow_edges)
         return {"TILING": _constants(sizes), "SHAPE": _constants(self.shape), "num_warps": _WARPS}
 
     @property
     def for_hubs(self) -> dict[str, Any]:
-        sizes = {"SEGMENT": self.plan.tiling.segment_edges, "EDGES": self.plan.tiling.slots}
+        sizes = {"SEGMENT": self.plan.tiling.segment_edges, "EDGES": self.plan.tiling.wide_edges}
         return {**sizes, "SHAPE": _constants(self.shape), "num_warps": _WARPS}
 
 
@@ -72,49 +64,51 @@ def forward(
     weight: Tensor | None,
     spec: RoutingSpec,
     for_training: bool,
-) -> tuple[Tensor, Job, list[Tensor | None]]:
-    """Returns ``c``, then the job and the tensors to hand to ``backward``."""
+) -> tuple[Tensor, Setup, list[Tensor | None]]:
+    """Return ``c``, and then the setup and the tensors that ``backward`` takes."""
     _, channels, width = z_src.shape
     padded = (triton.next_power_of_2(channels), triton.next_power_of_2(width))
-    tiling = tiling_for(padded[0] * padded[1], graph.num_edges())
+    tiling = tiling_for(padded[0] * padded[1])
     with _on_device_of(z_src):
         plan = plan_for(graph, tiling, z_src.device)
-        job = Job(spec, plan, (channels, width, *padded))
-        inputs = _inputs(job, z_src, z_dst, weight)
+        setup = Setup(spec, plan, (channels, width, *padded))
+        inputs = _inputs(setup, z_src, z_dst, weight)
         c = z_src.new_empty(len(plan.nodes), channels, width)
         history = z_src.new_empty(plan.hubs, 2 * spec.iterations, channels, width)
         if plan.tiles:
-            kernels.forward[(plan.tiles,)](*inputs, c, *job.counts, *job.numbers, **job.for_tiles)
-        segments, cuts = len(plan.segment_hubs), (plan.segment_hubs, plan.first_segments)
+            kernels.forward[(plan.tiles,)](
+                *inputs, c, *setup.counts, *setup.numbers, **setup.for_tiles
+            )
+        segments, splits = len(plan.segment_hubs), (plan.segment_hubs, plan.first_segments)
         sums = [z_src.new_empty(segments, channels, width) for _ in range(2)]
         for t in range(spec.iterations + 1) if segments else ():
-            arrays = (cuts, history, sums[(t + 1) % 2], sums[t % 2], c)
-            kernels.hub_forward[(segments,)](*inputs, *arrays, t, *job.numbers, **job.for_hubs)
-    return c, job, [z_src, z_dst, weight, history]
+            arrays = (splits, history, sums[(t + 1) % 2], sums[t % 2], c)
+            kernels.hub_forward[(segments,)](*inputs, *arrays, t, *setup.numbers, **setup.for_hubs)
+    return c, setup, [z_src, z_dst, weight, history]
 
 
 def backward(
-    job: Job, saved: Sequence[Any], grad: Tensor, needs_weight_grad: bool
+    setup: Setup, saved: Sequence[Any], grad: Tensor, needs_weight_grad: bool
 ) -> tuple[Tensor, Tensor | None, Tensor | None]:
-    """The gradients for ``z_src``, ``z_dst`` and the edge weights."""
+    """Return the gradients for ``z_src``, ``z_dst`` and the edge weights."""
     z_src, z_dst, weight, history = saved
     with _on_device_of(grad):
-        inputs, grad = _inputs(job, z_src, z_dst, weight), grad.resolve_neg().contiguous()
+        inputs, grad = _inputs(setup, z_src, z_dst, weight), grad.resolve_neg().contiguous()
         z_grad, own_grad = grad.new_zeros(z_src.shape), grad.new_empty(grad.shape)
         weight_grad = grad.new_empty(weight.shape) if needs_weight_grad else None
-        sums = _Sums(job.plan, z_grad, weight_grad)
-        _tiles_backward(job, (*inputs, grad, own_grad), sums)
-        if job.plan.hubs:
-            _hubs_backward(job, inputs, history, (grad, own_grad), sums)
+        sums = _EdgeGradients(setup.plan, z_grad, weight_grad)
+        _tiles_backward(setup, (*inputs, grad, own_grad), sums)
+        if setup.plan.hubs:
+            _hubs_backward(setup, inputs, history, (grad, own_grad), sums)
         if z_dst is None:
             z_grad[: len(own_grad)] += own_grad
-        dst_grad = None if z_dst is None else _prepared(job, z_dst, own_grad)
-        return _prepared(job, z_src, z_grad), dst_grad, weight_grad
+        dst_grad = None if z_dst is None else _prepared(setup, z_dst, own_grad)
+        return _prepared(setup, z_src, z_grad), dst_grad, weight_grad
 
 
 @dataclass(frozen=True)
-class _Sums:
-    """Where the edges' gradients go."""
+class _EdgeGradients:
+    """The tensors that the edges' gradients are added to."""
 
     plan: Plan
     z_grad: Tensor
@@ -127,8 +121,8 @@ class _Sums:
     def fill(self, launch: Callable[..., None], items: int, starts: Callable[..., Tensor]) -> None:
         """Launch tiles or segments, whose edges begin at ``starts(spilled)`` in position order.
 
-        Atomics add in any order. For repeatable bits, a few items at a time instead spill their
-        edges' gradients, and torch adds those up.
+        Atomics add in any order. For reproducible results, a few tiles or segments at a time
+        write their edges' gradients to a buffer, the spill, and torch adds those up.
         """
         if not torch.are_deterministic_algorithms_enabled():
             launch(self.by_atomics, 0, items, 0)
@@ -137,27 +131,25 @@ class _Sums:
         spilled = torch.cat([degrees.new_zeros(1), degrees.cumsum(0)])
         sources = self.plan.sources[runs_of(self.plan.begins, degrees)[1]]
         bounds = starts(spilled).cpu()
-        groups = bounds[:-1] * self.z_grad.shape[1:].numel() // _SPILL_FLOATS
-        cuts = [0, *groups.unique_consecutive(return_counts=True)[1].cumsum(0).tolist()]
-        for first, stop in itertools.pairwise(cuts):
+        labels = bounds[:-1] * self.z_grad.shape[1:].numel() // _SPILL_FLOATS
+        groups = [0, *labels.unique_consecutive(return_counts=True)[1].cumsum(0).tolist()]
+        for first, stop in itertools.pairwise(groups):
             begin, end = int(bounds[first]), int(bounds[stop])
             spill = self.z_grad.new_empty(end - begin, *self.z_grad.shape[1:])
             launch(((self.z_grad, self.weight_grad, spill), spilled), first, stop, begin)
             self.z_grad.index_add_(0, sources[begin:end], spill)
 
 
-def _tiles_backward(job: Job, arrays: tuple[Any, ...], sums: _Sums) -> None:
-    plan, device = job.plan, sums.z_grad.device
-    processors = (
-        1 if INTERPRETED else torch.cuda.get_device_properties(device).multi_processor_count
-    )
-    programs = min(plan.tiles, _PROGRAMS_A_PROCESSOR * processors)
-    rows = programs * plan.tiling.narrow_nodes * 2 * job.spec.iterations
-    scratch = sums.z_grad.new_empty(rows, *job.shape[:2])
+def _tiles_backward(setup: Setup, arrays: tuple[Any, ...], sums: _EdgeGradients) -> None:
+    plan, device = setup.plan, sums.z_grad.device
+    cores = 1 if INTERPRETED else torch.cuda.get_device_properties(device).multi_processor_count
+    programs = min(plan.tiles, _PROGRAMS_PER_CORE * cores)
+    rows = programs * plan.tiling.narrow_nodes * 2 * setup.spec.iterations
+    scratch = sums.z_grad.new_empty(rows, *setup.shape[:2])
 
     def launch(outputs: tuple[Any, ...], first: int, stop: int, spill_base: int) -> None:
-        counts = (first, stop, spill_base, *job.counts, *job.numbers)
-        kernels.backward[(programs,)](*arrays, *outputs, scratch, *counts, **job.for_tiles)
+        counts = (first, stop, spill_base, *setup.counts, *setup.numbers)
+        kernels.backward[(programs,)](*arrays, *outputs, scratch, *counts, **setup.for_tiles)
 
     def starts(spilled: Tensor) -> Tensor:
         wide, narrow = spilled[plan.hubs : -1].tensor_split([plan.wide])
@@ -168,53 +160,50 @@ def _tiles_backward(job: Job, arrays: tuple[Any, ...], sums: _Sums) -> None:
 
 
 def _hubs_backward(
-    job: Job, inputs: tuple[Any, ...], history: Tensor, by_node: tuple[Tensor, Tensor], sums: _Sums
+    setup: Setup,
+    inputs: tuple[Any, ...],
+    history: Tensor,
+    by_node: tuple[Tensor, Tensor],
+    sums: _EdgeGradients,
 ) -> None:
-    plan = job.plan
-    segments, cuts = len(plan.segment_hubs), (plan.segment_hubs, plan.first_segments)
-    parts = [history.new_empty(segments, *job.shape[:2]) for _ in range(2)]
+    plan = setup.plan
+    segments, splits = len(plan.segment_hubs), (plan.segment_hubs, plan.first_segments)
+    parts = [history.new_empty(segments, *setup.shape[:2]) for _ in range(2)]
 
     def launch(outputs: tuple[Any, ...], first: int, stop: int, base: int, t: int = 0) -> None:
-        arrays = (*inputs, cuts, history, parts[(t + 1) % 2], parts[t % 2], *by_node, *outputs)
-        kernels.hub_backward[(stop - first,)](*arrays, first, base, t, *job.numbers, **job.for_hubs)
+        arrays = (*inputs, splits, history, parts[(t + 1) % 2], parts[t % 2], *by_node, *outputs)
+        kernels.hub_backward[(stop - first,)](
+            *arrays, first, base, t, *setup.numbers, **setup.for_hubs
+        )
 
     def starts(spilled: Tensor) -> Tensor:
-        numbers = torch.arange(segments, device=spilled.device) - cuts[1][plan.segment_hubs]
+        numbers = torch.arange(segments, device=spilled.device) - splits[1][plan.segment_hubs]
         own = spilled[plan.segment_hubs] + numbers * plan.tiling.segment_edges
         return torch.cat([own, spilled[plan.hubs, None]])
 
-    for t in range(job.spec.iterations, 0, -1):
+    for t in range(setup.spec.iterations, 0, -1):
         launch(sums.by_atomics, 0, segments, 0, t)
     sums.fill(launch, segments, starts)
 
 
 def _inputs(
-    job: Job, z_src: Tensor, z_dst: Tensor | None, weight: Tensor | None
+    setup: Setup, z_src: Tensor, z_dst: Tensor | None, weight: Tensor | None
 ) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
-    """The kernels' ``edges`` and ``targets``."""
-    plan, z = job.plan, _prepared(job, z_src)
-    own = z if z_dst is None else _prepared(job, z_dst)
+    """Return the kernels' ``edges`` and ``targets``."""
+    plan, z = setup.plan, _prepared(setup, z_src)
+    own = z if z_dst is None else _prepared(setup, z_dst)
     weight = None if weight is None else weight.detach().resolve_neg().contiguous()
     return (z, plan.sources, plan.edge_ids, weight), (own, plan.nodes, plan.begins, plan.ends)
 
 
-def _prepared(job: Job, x: Tensor, grad: Tensor | None = None) -> Tensor:
-    """``x`` after the layers' ReLU and normalisation; or ``grad`` before them."""
-    x, spec, rows = x.detach().resolve_neg().contiguous(), job.spec, job.plan.tiling.slots
+def _prepared(setup: Setup, x: Tensor, grad: Tensor | None = None) -> Tensor:
+    """Return ``x`` after the ReLU and the normalisation, or take ``grad`` back through them."""
+    x, spec, rows = x.detach().resolve_neg().contiguous(), setup.spec, setup.plan.tiling.wide_edges
     if not (spec.relu or spec.normalize) or not len(x):
         return x if grad is None else grad
     out = x.new_empty(x.shape)
-    kernels.prepare[(triton.cdiv(len(x), rows),)](
-        x,
-        grad,
-        out,
-        len(x),
-        spec.relu,
-        spec.normalize,
-        rows,
-        _constants(job.shape),
-        num_warps=_WARPS,
-    )
+    options = (spec.relu, spec.normalize, rows, _constants(setup.shape))
+    kernels.prepare[(triton.cdiv(len(x), rows),)](x, grad, out, len(x), *options, num_warps=_WARPS)
     return out
 
 
@@ -223,5 +212,5 @@ def _constants(sizes: tuple[int, ...]) -> tuple[Any, ...]:
 
 
 def _on_device_of(tensor: Tensor) -> contextlib.AbstractContextManager[Any]:
-    """Triton launches on the current card, whichever the tensors are on."""
+    """Triton launches on the current GPU, whichever the tensors are on."""
     return torch.cuda.device(tensor.device) if tensor.is_cuda else contextlib.nullcontext()

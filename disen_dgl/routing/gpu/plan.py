@@ -12,21 +12,21 @@ from disen_dgl.routing.memory import to_device
 
 
 class Tiling(NamedTuple):
-    """A program holds ``slots`` neighbours' rows at once.
+    """A program holds ``wide_edges`` neighbours' rows at once.
 
-    A node with more edges than that is *wide*, and has them to itself. Narrower nodes share
-    them, ``narrow_edges`` each. A *hub* has more than ``hub_degree`` edges, and is cut into
+    A node with more edges than that is *wide*, and has a program to itself. *Narrow* nodes
+    share one, ``narrow_edges`` each. A *hub* has more than ``hub_degree`` edges, and is cut into
     segments, each with a program of its own.
     """
 
-    slots: int
+    wide_edges: int
     narrow_edges: int
     hub_degree: int
     segment_edges: int
 
     @property
     def narrow_nodes(self) -> int:
-        return self.slots // self.narrow_edges
+        return self.wide_edges // self.narrow_edges
 
 
 @dataclass(frozen=True)
@@ -58,17 +58,17 @@ class Plan:
 
 
 def plan_for(graph: Graph, tiling: Tiling, device: torch.device) -> Plan:
-    """The edges go to the card once for each graph, wherever the graph is."""
+    """Return the graph's cached plan. Its edges are copied to the GPU only once."""
 
     def upload() -> list[Tensor]:
         return [to_device(each, device) for each in in_edges(graph)]
 
     def build() -> Plan:
         starts, sources, edge_ids = cached_on(graph, ("in-edges", device), upload)
-        # Where the graph is: on the CPU, the counts below then cost no wait for the card.
+        # For a graph on the CPU, counting there saves waiting for the GPU.
         degrees, order = in_edges(graph).starts.diff().sort(descending=True, stable=True)
         hubs = int((degrees > tiling.hub_degree).sum())
-        wide = int((degrees[hubs:] > tiling.slots).sum())
+        wide = int((degrees[hubs:] > tiling.wide_edges).sum())
         segments = -(-degrees[:hubs] // tiling.segment_edges)
         first_segments = torch.cat([segments.new_zeros(1), segments.cumsum(0)])
         owners = torch.repeat_interleave(segments)
