@@ -1,7 +1,7 @@
 """A graph's spectrum: S and the Laplacians, eigenpairs, partitions, and signals' frequencies.
 
-Functions that take ``S`` want what :func:`normalized_adjacency` returns. Those that take
-``graph`` want a DGL graph, a networkx graph, a SciPy adjacency matrix or a loaded graph.
+``S`` is always what :func:`normalized_adjacency` returns, and ``graph``, ``self_loops`` and
+``weight`` are always as for that function.
 """
 
 from disen_dgl.errors import ConvergenceError

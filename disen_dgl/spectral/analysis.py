@@ -8,18 +8,12 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from disen_dgl.errors import InputError
-from disen_dgl.spectral.eigenpairs import (
-    Components,
-    Eigenpairs,
-    check_k,
-    connected_pairs,
-    merged_pairs,
-    restricted,
-)
+from disen_dgl.spectral import eigenpairs
+from disen_dgl.spectral.eigenpairs import Eigenpairs, restricted
 from disen_dgl.spectral.fiedler import PAIRS_NEEDED, Fiedler, fiedler_from
 from disen_dgl.spectral.matrices import Floats, Matrix, adjacency, as_floats, normalize
 from disen_dgl.spectral.partitions import OUTSIDE, Cut, LargestComponent, domains_of
-from disen_dgl.spectral.signals import as_signal, band_energies, rayleigh_quotient, sketch
+from disen_dgl.spectral.signals import as_signal, band_shares, rayleigh_quotient, sketch
 
 DEFAULT_K = 16
 KERNIGHAN_LIN_EDGES = 200_000  # networkx takes minutes beyond this
@@ -30,7 +24,7 @@ class Profile:
     """Where a signal's energy lies, in the largest component.
 
     Attributes:
-        frequency: Its mean: 1 minus the Rayleigh quotient of S.
+        frequency: The mean frequency: 1 minus the Rayleigh quotient of S.
         bands: The share in each of ten equal bands of frequency, from 0 to 2.
         fiedler_share: The share along the Fiedler vector.
         leading_share: The share in the span of the component's leading eigenvectors.
@@ -67,14 +61,14 @@ class Spectrum:
 
     @property
     def gap(self) -> float:
-        """Between the largest component's first two eigenvalues."""
+        """The distance between the largest component's first two eigenvalues."""
         return 1 - self.fiedler.value
 
     def profile(self, signal: Any) -> Profile | None:
-        """Of a signal, after taking out what is constant or follows the degrees.
+        """Measure the frequencies of a signal, which has a row for each node.
 
-        Those two parts are what smoothing tends to, and tell no nodes apart. It is None
-        if nothing else is left. For a sparse signal of over 64 columns it is an estimate.
+        What is constant or follows the degrees is taken out first; if nothing is left, the
+        result is None. For a sparse signal of over 64 columns it is an estimate.
         """
         nodes, vectors = self.fiedler.nodes, self.largest.vectors
         x = as_signal(signal, self.S.shape[0], may_be_zero=True)[nodes]
@@ -86,11 +80,11 @@ class Spectrum:
             return None
         s = restricted(self.S, nodes)
         shares = np.square(vectors.T @ rest).sum(axis=1) / energy
-        frequency, bands = 1 - rayleigh_quotient(s, rest), band_energies(s, [rest])[0]
+        frequency, bands = 1 - rayleigh_quotient(s, rest), band_shares(s, rest)
         return Profile(frequency, bands, float(shares[1]), float(shares.sum()))
 
     def agreement(self, labels: Any) -> dict[str, dict[str, float]]:
-        """How each cut agrees with class numbers, in which -1 stands for no label.
+        """Score each cut against the nodes' class numbers, in which -1 stands for no label.
 
         ``matched`` is the share of nodes that are right when each side is given a class of
         its own. ``adjusted_rand`` is 0 by chance and 1 for the same partition.
@@ -109,18 +103,24 @@ class Spectrum:
 def analyze(
     graph: Any, k: int | None = None, self_loops: bool = True, *, weight: Any = "weight"
 ) -> Spectrum:
-    """A graph's leading eigenpairs, Fiedler vector and cuts.
+    """Return a graph's leading eigenpairs, Fiedler vector and cuts.
 
-    ``k`` is 16 by default, or the number of nodes if that is less. The other arguments are
-    those of :func:`normalized_adjacency`.
+    Args:
+        graph, self_loops, weight: As for :func:`normalized_adjacency`.
+        k: How many eigenpairs: by default 16, or the number of nodes if that is less.
+
+    >>> import networkx as nx
+    >>> spectrum = analyze(nx.barbell_graph(3, 0))
+    >>> round(spectrum.gap, 4), spectrum.cuts["sign"].sizes
+    (0.1396, (3, 3))
     """
     links = adjacency(graph, weight)
     size = links.shape[0]
-    component = LargestComponent.of(links)
+    component = LargestComponent(links)
     k = min(DEFAULT_K, size) if k is None else k
-    check_k(k, size)
-    s, components = normalize(links, self_loops), Components(links)
-    largest = connected_pairs(restricted(s, component.nodes), max(k, PAIRS_NEEDED))
+    eigenpairs.check_k(k, size)
+    s = normalize(links, self_loops)
+    largest = eigenpairs.connected_pairs(restricted(s, component.nodes), max(k, PAIRS_NEEDED))
     fiedler = fiedler_from(largest, component.nodes, size)
     best, sweep = component.sweep_cut(fiedler.vector, self_loops)
     cuts = {"sign": component.sign_cut(fiedler.vector), "sweep": best}
@@ -129,8 +129,8 @@ def analyze(
     return Spectrum(
         S=s,
         self_loops=self_loops,
-        components=components.count,
-        eigenpairs=merged_pairs(s, components, k, largest),
+        components=component.components.count,
+        eigenpairs=eigenpairs.merged_pairs(s, component.components, k, largest),
         largest=largest,
         fiedler=fiedler,
         nodal_domains=int(domains_of(links, fiedler.vector).max()) + 1,

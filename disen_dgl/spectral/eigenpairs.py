@@ -9,7 +9,7 @@ from scipy.sparse.csgraph import connected_components
 
 from disen_dgl.errors import ConvergenceError, InputError, check_counts
 from disen_dgl.spectral import lanczos
-from disen_dgl.spectral.matrices import Floats, Matrix, as_floats, checked_s, not_normalized
+from disen_dgl.spectral.matrices import NOT_NORMALIZED, Floats, Matrix, as_floats, checked_s
 
 DENSE_NODES = 400  # up to here, LAPACK is the faster
 LARGEST_RESULT = 200_000_000  # nodes x k: 1.6 GB
@@ -30,13 +30,13 @@ class Eigenpairs:
 
 
 def leading_eigenpairs(S: Any, k: int) -> Eigenpairs:
-    """The k largest eigenvalues of S, with all their repeats, and their eigenvectors.
+    """Return the k largest eigenvalues of S, with all their repeats, and their eigenvectors.
 
     The result is the same on every run. Each vector's largest entry is positive. Equal
     eigenvalues of different components come in order of the components' sizes.
 
     Raises:
-        ConvergenceError: Rather than return what fails its checks.
+        ConvergenceError: If the pairs are not accurate and orthogonal to 1e-8.
 
     >>> import networkx as nx
     >>> from disen_dgl.spectral import normalized_adjacency
@@ -49,7 +49,11 @@ def leading_eigenpairs(S: Any, k: int) -> Eigenpairs:
 
 
 def localization(vectors: Any) -> Any:
-    """For a vector, or each column: the fewest nodes that hold 90% of its energy."""
+    """Count the fewest nodes that hold 90% of the squared length of a vector, or of each column.
+
+    >>> int(localization([3, 0.1, -3, 0.1]))
+    2
+    """
     energy = np.sort(as_floats(vectors) ** 2, axis=0)[::-1].cumsum(axis=0)
     return np.sum(energy < (_ENERGY_SHARE - 1e-12) * energy[-1], axis=0) + 1
 
@@ -85,7 +89,7 @@ def restricted(matrix: Matrix, nodes: NDArray[np.intp]) -> Matrix:
 def merged_pairs(
     s: Matrix, components: Components, k: int, largest: Eigenpairs | None = None
 ) -> Eigenpairs:
-    """``largest`` may give the largest component's own pairs, k or all of them."""
+    """Return the k leading pairs of all components. ``largest`` saves solving the largest again."""
     # Every component has the eigenvalue 1 once, unless it is a node without a self-loop.
     ones = components.count - int(np.sum(np.diff(s.indptr) == 0))
     each = 1 + max(k - ones, 0)
@@ -108,7 +112,7 @@ def merged_pairs(
 
 
 def connected_pairs(s: Matrix, count: int) -> Eigenpairs:
-    """Up to ``count`` leading pairs of one component."""
+    """Return up to ``count`` leading pairs of one component."""
     size = s.shape[0]
     count = min(count, size)
     if size <= DENSE_NODES or 4 * count > size:
@@ -119,7 +123,7 @@ def connected_pairs(s: Matrix, count: int) -> Eigenpairs:
         values, vectors = np.array([leading @ (s @ leading)]), leading[:, None]
     if s.nnz:
         if abs(values[0] - 1) > _LARGEST_RESIDUAL:
-            raise not_normalized()
+            raise InputError(NOT_NORMALIZED)
         values[0] = 1
     if len(values) < count:
         further_values, further_vectors = lanczos.further_pairs(s, vectors[:, 0], count - 1)
@@ -128,7 +132,7 @@ def connected_pairs(s: Matrix, count: int) -> Eigenpairs:
 
 
 def _leading_vector(s: Matrix) -> Floats:
-    """The square roots of the degrees, which S's diagonal or pattern usually gives away."""
+    """Return the eigenvector for 1: the degrees' square roots, read from S where that works."""
     diagonal = s.diagonal()
     guess: Floats = diagonal**-0.5 if diagonal.all() else np.sqrt(np.diff(s.indptr))
     guess /= np.linalg.norm(guess)
@@ -139,7 +143,7 @@ def _leading_vector(s: Matrix) -> Floats:
 
 
 def _with_fixed_signs(vectors: Floats) -> Floats:
-    """In a symmetric graph the largest entries tie, so the first of those decides."""
+    """Make each vector's largest entry positive. Where several tie, the first decides."""
     sizes = np.abs(vectors)
     first = (sizes >= sizes.max(axis=0) * (1 - 1e-6)).argmax(axis=0)
     signed: Floats = vectors * np.sign(vectors[first, np.arange(len(first))])

@@ -1,4 +1,4 @@
-"""The Fiedler vector, with the warnings that it needs on real graphs."""
+"""The Fiedler vector, and whether it is unique and divides the graph."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -30,8 +30,7 @@ class Fiedler:
         nodes: The component's nodes.
         unique: If not, the eigenvalue is repeated and the vector is one of many.
         localization: The fewest nodes that hold 90% of its energy.
-        fringe: Whether those are under 5% of the component: it then marks an outlying
-            group, and does not divide the graph.
+        fringe: Whether those are under 5% of the component, so that it only marks a small group.
     """
 
     value: float
@@ -43,7 +42,13 @@ class Fiedler:
 
 
 def fiedler(S: Any) -> Fiedler:
-    """The Fiedler vector of S, or of its largest component."""
+    """Return the Fiedler vector of S's largest component, and whether it can be relied on.
+
+    >>> import networkx as nx
+    >>> from disen_dgl.spectral import normalized_adjacency
+    >>> fiedler(normalized_adjacency(nx.path_graph(4))).vector.round(2)
+    array([ 0.62,  0.35, -0.35, -0.62])
+    """
     s = checked_s(S)
     nodes = Components(s).nodes(0)
     return fiedler_from(connected_pairs(restricted(s, nodes), PAIRS_NEEDED), nodes, s.shape[0])
@@ -55,6 +60,6 @@ def fiedler_from(pairs: Eigenpairs, nodes: NDArray[np.intp], size: int) -> Fiedl
     vector = np.zeros(size)
     vector[nodes] = pairs.vectors[:, 1]
     repeats = np.count_nonzero(np.abs(pairs.values - pairs.values[1]) <= SAME_VALUE)
-    holders = int(localization(vector))
-    fringe = holders < _FRINGE_SHARE * len(nodes)
-    return Fiedler(float(pairs.values[1]), vector, nodes, bool(repeats == 1), holders, fringe)
+    spread = int(localization(vector))
+    fringe = spread < _FRINGE_SHARE * len(nodes)
+    return Fiedler(float(pairs.values[1]), vector, nodes, bool(repeats == 1), spread, fringe)

@@ -30,12 +30,12 @@ _TAKES_RNG = "rng" in inspect.signature(eigsh).parameters  # from SciPy 1.17
 
 
 def further_pairs(s: Matrix, leading: Floats, count: int) -> tuple[Floats, Floats]:
-    """The ``count`` eigenvalues after the 1 of the vector ``leading``, and their vectors."""
+    """Return the ``count`` eigenpairs that follow the first, whose vector is ``leading``."""
     # NumPy and SciPy each bring a pool of BLAS threads, and taking turns they slow each other.
     with threadpool_limits(1, "blas"):
         if s.nnz > _SHORT_ROWS * s.shape[0]:
             return _search(s, leading, count)
-        # Short rows of mixed lengths defeat branch prediction, so like ones go together.
+        # Short rows of mixed lengths defeat branch prediction, so rows are sorted by length.
         order = np.diff(s.indptr).argsort(kind="stable")
         values, vectors = _search(s[order][:, order], leading[order], count)
     return values, vectors[order.argsort()]
@@ -52,14 +52,14 @@ def _search(s: Matrix, leading: Floats, count: int) -> tuple[Floats, Floats]:
         found = np.vstack([found, lanczos(gain, found, wanted, _TOLERANCE, rng)[1].T])
         values, found = _best_pairs(s, found, count + 1)
         floor = values[-1]
-        wanted = _room_for_missed(s, values, found, rng)
+        wanted = _count_displaced(s, values, found, rng)
         if not wanted:
             return values[1:], found[1:].T
     raise ConvergenceError("The eigensolver keeps missing eigenvalues. Try a smaller k.")
 
 
-def _room_for_missed(s: Matrix, values: Floats, found: Floats, rng: np.random.Generator) -> int:
-    """How many of ``values`` are smaller than an eigenvalue that is not among them."""
+def _count_displaced(s: Matrix, values: Floats, found: Floats, rng: np.random.Generator) -> int:
+    """Count how many of ``values`` are smaller than an eigenvalue that is not among them."""
     gain = _ChebyshevFilter(s, values[-1] - (1 - values[-1]) / 2)
     # What Lanczos misses repeats a value that it found, so the search need only tell the
     # rest from the smallest of those that a repeat would keep in the list.
@@ -79,19 +79,19 @@ def lanczos(
     tolerance: float,
     rng: np.random.Generator,
 ) -> tuple[Floats, Floats]:
-    """The largest eigenpairs of a symmetric operator, away from the rows of ``found``."""
+    """Return a symmetric operator's largest eigenpairs, orthogonal to the rows of ``found``."""
     size: int = found.shape[1]
 
-    def away(x: Floats) -> Floats:
+    def deflate(x: Floats) -> Floats:
         return x - (found @ x) @ found
 
-    operator = LinearOperator((size, size), lambda x: away(apply(away(x))), dtype=np.float64)
+    operator = LinearOperator((size, size), lambda x: deflate(apply(deflate(x))), dtype=np.float64)
     options = {"which": "LA", "tol": tolerance, "maxiter": _RESTARTS}
     options.update({"rng": rng} if _TAKES_RNG else {})
     # With few distinct eigenvalues, ARPACK can run out of shifts unless its basis is wider.
     for basis in (max(2 * count + 1, 12), 4 * count + 40):
         try:
-            start = away(rng.standard_normal(size))
+            start = deflate(rng.standard_normal(size))
             values, vectors = eigsh(operator, count, v0=start, ncv=min(basis, size), **options)
         except ArpackError as error:
             failure = error
@@ -104,7 +104,7 @@ def lanczos(
 
 
 def _best_pairs(s: Matrix, rows: Floats, count: int) -> tuple[Floats, Floats]:
-    """S's own largest eigenvalues within the span of the rows, and their orthonormal rows."""
+    """Return S's largest eigenpairs within the span of the rows (Rayleigh-Ritz), as rows."""
     values, rotation = eigh(rows @ (s @ rows.T), rows @ rows.T)
     return values[::-1][:count], rotation[:, ::-1][:, :count].T @ rows
 

@@ -12,10 +12,11 @@ from disen_dgl.errors import InputError
 
 Matrix: TypeAlias = sparse.csr_array
 Floats: TypeAlias = NDArray[np.float64]
+NOT_NORMALIZED = "Expected S, in float64: pass spectral.normalized_adjacency(graph)."
 
 
 def normalized_adjacency(graph: Any, self_loops: bool = True, *, weight: Any = "weight") -> Matrix:
-    """``S = D^-1/2 (A + I) D^-1/2``, with D the degrees of ``A + I``.
+    """Return ``S = D^-1/2 (A + I) D^-1/2``, with D the degrees of ``A + I``.
 
     Args:
         graph: A DGL graph, a networkx graph, a SciPy adjacency matrix, or what ``load``
@@ -34,13 +35,23 @@ def normalized_adjacency(graph: Any, self_loops: bool = True, *, weight: Any = "
 
 
 def normalized_laplacian(graph: Any, self_loops: bool = False, *, weight: Any = "weight") -> Matrix:
-    """``I - S``, except that an isolated node's row is zero, as in networkx."""
+    """Return ``I - S``, for the arguments of :func:`normalized_adjacency`.
+
+    An isolated node's row is zero, as in networkx.
+
+    >>> normalized_laplacian(nx.path_graph(2)).toarray().tolist()
+    [[1.0, -1.0], [-1.0, 1.0]]
+    """
     s = normalized_adjacency(graph, self_loops, weight=weight)
     return _diagonal(np.diff(s.indptr) > 0) - s
 
 
 def laplacian(graph: Any, *, weight: Any = "weight") -> Matrix:
-    """The combinatorial Laplacian, ``D - A``."""
+    """Return ``D - A``, for a graph and weights as in :func:`normalized_adjacency`.
+
+    >>> laplacian(nx.path_graph(3)).diagonal()
+    array([1., 2., 1.])
+    """
     links = adjacency(graph, weight)
     return _diagonal(links.sum(axis=1)) - links
 
@@ -56,7 +67,7 @@ def normalize(links: Matrix, self_loops: bool) -> Matrix:
 
 
 def adjacency(graph: Any, weight: Any = "weight") -> Matrix:
-    """A: symmetric, without self-loops or stored zeros."""
+    """Return A: symmetric, without self-loops or stored zeros."""
     listed, weighted = _listed_edges(graph, weight)
     if listed.ndim != 2 or listed.shape[0] != listed.shape[1]:
         raise InputError(f"An adjacency matrix must be square, not {listed.shape}.")
@@ -76,12 +87,16 @@ def adjacency(graph: Any, weight: Any = "weight") -> Matrix:
 
 
 def _listed_edges(graph: Any, weight: Any) -> tuple[Any, bool]:
-    """The edges as a sparse matrix that may hold repeats, and whether its values count."""
+    """Return the edges as a sparse matrix that may hold repeats, and whether it has weights."""
     if sparse.issparse(graph) or isinstance(graph, np.ndarray):
         plain = isinstance(graph, np.ndarray) or graph.format not in ("coo", "csr", "csc")
         return sparse.coo_array(graph) if plain else graph, weight is not None
     if isinstance(graph, nx.Graph):
-        return _from_networkx(graph, weight)
+        weighted = any(weight in attributes for *_, attributes in graph.edges(data=True))
+        _check_attribute(weight, weighted)
+        if not len(graph):
+            return sparse.csr_array((0, 0)), False
+        return nx.to_scipy_sparse_array(graph, weight=weight, dtype=np.float64), weighted
 
     # Imported late, so that SciPy and networkx input needs no torch.
     from disen_dgl._dgl import dgl, unrestricted
@@ -105,28 +120,20 @@ def _listed_edges(graph: Any, weight: Any) -> tuple[Any, bool]:
     return sparse.coo_array((values, ends), (graph.num_nodes(),) * 2), weight is not None
 
 
-def _from_networkx(graph: nx.Graph, weight: str | None) -> tuple[Any, bool]:
-    if not len(graph):
-        return sparse.csr_array((0, 0)), False
-    weighted = any(weight in attributes for *_, attributes in graph.edges(data=True))
-    _check_attribute(weight, weighted)
-    return nx.to_scipy_sparse_array(graph, weight=weight, dtype=np.float64), weighted
-
-
 def _check_attribute(weight: str | None, found: bool) -> None:
     if not found and weight not in ("weight", None):
         raise InputError(f"The graph's edges have no attribute {weight!r}.")
 
 
 def as_floats(values: Any) -> Floats:
-    """From an array, a list or a dense torch tensor."""
+    """Convert an array, a list or a dense torch tensor to float64."""
     if hasattr(values, "detach"):
         values = values.detach().cpu().double()
     return np.asarray(values, dtype=np.float64)
 
 
 def checked_s(s: Any) -> Matrix:
-    """Refuses what is plainly not a normalised adjacency, such as A or a Laplacian."""
+    """Return S in CSR. What is plainly something else, such as A or a Laplacian, is refused."""
     if sparse.issparse(s) and s.ndim == 2 and s.shape[0] == s.shape[1] > 0:
         s = sparse.csr_array(s, dtype=np.float64)
         if not s.data.all():  # stored zeros would join components
@@ -136,11 +143,7 @@ def checked_s(s: Any) -> Matrix:
         symmetric = np.isclose(x @ (s @ y), y @ (s @ x), rtol=1e-10, atol=0)
         if symmetric and np.all(s.data > 0) and x @ (s @ x) <= x @ x * (1 + 1e-9):
             return s
-    raise not_normalized()
-
-
-def not_normalized() -> InputError:
-    return InputError("Expected S, in float64: pass spectral.normalized_adjacency(graph).")
+    raise InputError(NOT_NORMALIZED)
 
 
 def _diagonal(values: NDArray[Any]) -> Matrix:

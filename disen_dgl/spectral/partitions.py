@@ -35,25 +35,40 @@ class Cut:
 
 
 def sign_cut(graph: Any, vector: Any, *, weight: Any = "weight") -> Cut:
-    """Side 1 has the nodes where the vector is positive."""
-    return LargestComponent.of(adjacency(graph, weight)).sign_cut(vector)
+    """Cut a graph by the signs of ``vector``, which has a value for each node. Positive is side 1.
+
+    >>> sign_cut(nx.path_graph(4), [2, 1, -1, -2]).side.tolist()
+    [1, 1, 0, 0]
+    """
+    return LargestComponent(adjacency(graph, weight)).sign_cut(vector)
 
 
 def sweep_cut(graph: Any, vector: Any, self_loops: bool = True, *, weight: Any = "weight") -> Cut:
-    """The threshold on ``D^-1/2 vector`` with the least conductance.
+    """Cut a graph at the threshold on ``D^-1/2 vector`` that gives the least conductance.
 
     ``self_loops`` says which S the vector belongs to, and so which D.
+
+    >>> sweep_cut(nx.barbell_graph(3, 0), [1, 2, 3, 4, 5, 6]).sizes
+    (3, 3)
     """
-    return LargestComponent.of(adjacency(graph, weight)).sweep_cut(vector, self_loops)[0]
+    return LargestComponent(adjacency(graph, weight)).sweep_cut(vector, self_loops)[0]
 
 
 def kernighan_lin(graph: Any, seed: int = 0, *, weight: Any = "weight") -> Cut:
-    """Two equal halves, by networkx's Kernighan-Lin from a random start."""
-    return LargestComponent.of(adjacency(graph, weight)).kernighan_lin(seed)
+    """Cut a graph into equal halves by networkx's Kernighan-Lin, from a start drawn by ``seed``.
+
+    >>> kernighan_lin(nx.barbell_graph(3, 0)).weight
+    1.0
+    """
+    return LargestComponent(adjacency(graph, weight)).kernighan_lin(seed)
 
 
 def nodal_domains(graph: Any, vector: Any, *, weight: Any = "weight") -> NDArray[np.intp]:
-    """Numbers the connected groups of nodes on which a vector has one sign; -1 where it is 0."""
+    """Number each node by its connected group on which ``vector`` has one sign; -1 where it is 0.
+
+    >>> nodal_domains(nx.path_graph(4), [1, 2, 0, 3]).tolist()
+    [0, 0, -1, 1]
+    """
     return domains_of(adjacency(graph, weight), vector)
 
 
@@ -68,32 +83,30 @@ def domains_of(links: Matrix, vector: Any) -> NDArray[np.intp]:
     return domains
 
 
-@dataclass(frozen=True, eq=False)
 class LargestComponent:
-    links: Matrix  # among its own nodes
-    nodes: NDArray[np.intp]
-    graph_size: int
+    """The largest component of an adjacency matrix, with the ways to cut it."""
 
-    @classmethod
-    def of(cls, links: Matrix) -> "LargestComponent":
+    def __init__(self, links: Matrix) -> None:
         if not links.nnz:
             raise InputError("The graph is empty: it has no edges.")
-        nodes = Components(links).nodes(0)
-        return cls(restricted(links, nodes), nodes, links.shape[0])
+        self.components, self.graph_size = Components(links), links.shape[0]
+        self.nodes = self.components.nodes(0)
+        self.links = restricted(links, self.nodes)
+        self.degrees = self.links.sum(axis=1)
 
     def sign_cut(self, vector: Any) -> Cut:
         return self._cut(_signs(_checked_vector(vector, self.graph_size))[self.nodes] > 0)
 
     def sweep_cut(self, vector: Any, self_loops: bool) -> tuple[Cut, Floats]:
-        """The best cut, and the conductance with the lowest 1, 2, ... nodes on side 0."""
-        links, degrees = self.links, self.links.sum(axis=1)
+        """Return the best cut, and the conductance with the lowest 1, 2, ... nodes on side 0."""
+        links, degrees = self.links, self.degrees
         heights = _checked_vector(vector, self.graph_size)[self.nodes]
         order = np.argsort(heights / np.sqrt(degrees + self_loops), kind="stable")
         ranks = order.argsort().astype(links.indices.dtype)
-        # A node that crosses over cuts its edges to later nodes, and mends those to earlier ones.
+        # A node that crosses over cuts its edges to later nodes, and rejoins those to earlier ones.
         earlier = ranks[links.indices] < np.repeat(ranks, np.diff(links.indptr))
-        mended = np.add.reduceat(links.data * earlier, links.indptr[:-1])
-        across = (degrees - 2 * mended)[order].cumsum()[:-1]
+        rejoined = np.add.reduceat(links.data * earlier, links.indptr[:-1])
+        across = (degrees - 2 * rejoined)[order].cumsum()[:-1]
         volumes = degrees[order].cumsum()[:-1], degrees[order[::-1]].cumsum()[-2::-1]
         conductances = across / np.minimum(*volumes)
         return self._cut(ranks > conductances.argmin()), conductances
@@ -108,9 +121,8 @@ class LargestComponent:
             raise InputError("The vector has one sign on the whole largest component.")
         side = np.full(self.graph_size, OUTSIDE, np.int8)
         side[self.nodes] = upper
-        degrees = self.links.sum(axis=1)
         across = float(upper @ (self.links @ (~upper).astype(np.float64)))
-        volume = float(min(degrees[upper].sum(), degrees[~upper].sum()))
+        volume = float(min(self.degrees[upper].sum(), self.degrees[~upper].sum()))
         return Cut(side, (int(np.sum(~upper)), int(upper.sum())), across, across / volume)
 
 

@@ -4,7 +4,6 @@ An eigenvector's *frequency* is 1 minus its eigenvalue of S: 0 is smooth, and 2 
 across every edge. A signal is a vector, or a dense or sparse matrix with a row for each node.
 """
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -25,9 +24,12 @@ _BLOCK_VALUES = 10_000_000
 
 
 def rayleigh_quotient(matrix: Any, signal: Any) -> float:
-    """``x' M x / x' x``, with both added up over a signal's columns.
+    """Return ``x' M x / x' x`` for a matrix M and a signal x, summing both over x's columns.
 
     For S it is the mean eigenvalue under the signal's energy, so 1 for the smoothest.
+
+    >>> rayleigh_quotient(np.full((2, 2), 0.5), [3, 3])
+    1.0
     """
     x = as_signal(signal, matrix.shape[0])
     x = x.tocsc() if sparse.issparse(x) else x
@@ -38,46 +40,51 @@ def rayleigh_quotient(matrix: Any, signal: Any) -> float:
 
 
 def band_energy(S: Any, signal: Any, bands: int = 10, *, method: str = "auto") -> Floats:
-    """The share of a signal's energy in each of equal bands of frequency, from 0 to 2.
+    """Return the share of a signal's energy in each band of frequency.
 
     Args:
+        bands: How many equal bands divide the frequencies from 0 to 2.
         method: ``"exact"`` takes all eigenvectors. ``"polynomial"`` takes 100 products with
-            S, blurs a band's edges by about 0.02, and stands a fixed random mix of at most
-            64 columns in for a wider signal. ``"auto"`` is exact up to 1,000 nodes.
+            S, blurs a band's edges by about 0.02, and replaces a signal of over 64 columns
+            by random mixtures of them. ``"auto"`` is exact up to 1,000 nodes.
+
+    >>> S = sparse.csr_array(np.full((2, 2), 0.5))  # two linked nodes
+    >>> band_energy(S, [3, 1], bands=3).round(2)
+    array([0.8, 0.2, 0. ])
     """
-    return band_energies(checked_s(S), [signal], bands, method)[0]
+    return band_shares(checked_s(S), signal, bands, method)
 
 
 def eigenvalue_density(S: Any, bands: int = 40, *, method: str = "auto") -> Floats:
-    """The share of eigenvalues in each band of frequency, as for :func:`band_energy`."""
+    """Return the share of S's eigenvalues in each band, for the arguments of :func:`band_energy`.
+
+    >>> eigenvalue_density(sparse.csr_array(np.full((2, 2), 0.5)), bands=3).round(2)
+    array([0.5, 0.5, 0. ])
+    """
     s = checked_s(S)
-    return band_energies(s, [sparse.identity(s.shape[0], format="csr")], bands, method)[0]
+    return band_shares(s, sparse.identity(s.shape[0], format="csr"), bands, method)
 
 
-def band_energies(
-    s: Matrix, signals: Sequence[Any], bands: int = 10, method: str = "auto"
-) -> list[Floats]:
+def band_shares(s: Matrix, signal: Any, bands: int = 10, method: str = "auto") -> Floats:
     check_counts(bands=bands)
     check_choice("method", method, ("auto", "exact", "polynomial"))
     nodes = s.shape[0]
-    checked = [as_signal(signal, nodes) for signal in signals]
-    inner_edges = np.linspace(1, -1, bands + 1)[1:-1]
+    x, inner_edges = as_signal(signal, nodes), np.linspace(1, -1, bands + 1)[1:-1]
     if method == "polynomial" or (method == "auto" and nodes > _EXACT_NODES):
-        above = [_polynomial_shares(s, sketch(x), inner_edges) for x in checked]
+        above = _polynomial_shares(s, sketch(x), inner_edges)
     elif nodes > _LARGEST_EXACT:
         raise InputError(f"The exact method takes up to {_LARGEST_EXACT:,} nodes, not {nodes:,}.")
     else:
         values, vectors = np.linalg.eigh(s.toarray())
         # Real graphs have many eigenvalues right on an edge, such as 0. Each side gets half.
         offsets = values - inner_edges[:, None]
-        steps = np.where(np.abs(offsets) <= SAME_VALUE, 0.5, offsets > 0)
-        energies = [np.square(x.T @ vectors).sum(axis=0) for x in checked]
-        above = [steps @ energy / energy.sum() for energy in energies]
-    return [np.diff(shares, prepend=0, append=1).clip(0) for shares in above]
+        energy = np.square(x.T @ vectors).sum(axis=0)
+        above = np.where(np.abs(offsets) <= SAME_VALUE, 0.5, offsets > 0) @ energy / energy.sum()
+    return as_floats(np.diff(above, prepend=0, append=1).clip(0))
 
 
 def as_signal(signal: Any, nodes: int, may_be_zero: bool = False) -> Any:
-    """A float64 matrix with a row for each node, sparse if it was."""
+    """Return a signal as a float64 matrix with a row for each node, sparse if it was."""
     signal = from_tensor(signal) if hasattr(signal, "layout") else signal
     x = sparse.csr_array(signal, dtype=np.float64) if sparse.issparse(signal) else as_floats(signal)
     x = x[:, None] if x.ndim == 1 else x
@@ -90,7 +97,7 @@ def as_signal(signal: Any, nodes: int, may_be_zero: bool = False) -> Any:
 
 
 def sketch(x: Any) -> Floats:
-    """Few columns with, in expectation, the same energy at each frequency."""
+    """Return a few random mixtures of the columns, which keep each frequency's expected energy."""
     probes = min(max(_PROBE_VALUES // x.shape[0], _FEWEST_PROBES), _PROBES)
     if x.shape[1] <= probes:
         return as_floats(x.toarray() if sparse.issparse(x) else x)
@@ -98,7 +105,7 @@ def sketch(x: Any) -> Floats:
 
 
 def _polynomial_shares(s: Matrix, x: Floats, edges: Floats) -> Floats:
-    """The share of energy above each eigenvalue, by the kernel polynomial method."""
+    """Return the share of energy above each eigenvalue, by the kernel polynomial method."""
     moments = np.empty(_MOMENTS)
     term, following = x, s @ x
     first = np.array([np.vdot(x, x), np.vdot(x, following)])
