@@ -1,5 +1,6 @@
 """What each factor is like, and a part of the graph that is small enough to show."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,48 +16,51 @@ from disen_dgl.factors.explanation import Explanation
 from disen_dgl.nn.features import select_rows
 
 _NAMED = 5
-_EDGES_JUDGED = 5000  # of each factor
+_SAMPLED_EDGES = 5000  # of each factor
 _LEAST_CORRELATION = 0.1
 
 
 @dataclass(frozen=True)
-class Portrait:
-    """
-    Attributes:
-        nodes: Those with the most edges in the factor, beyond its share of theirs.
-        features, labels: Those that the two ends of its edges most have in common.
-    """
-
+class FactorDescription:
     factor: int
     share: float
     stability: float | None
-    nodes: list[str]
-    features: list[str]
-    labels: list[str]
+    nodes: list[str]  # those with the most edges in the factor, beyond what its share predicts
+    features: list[str]  # those that the two ends of its edges most have in common
+    labels: list[str]  # likewise
 
 
-def portraits(explanation: Explanation, chosen: NDArray[Any]) -> list[Portrait]:
+def describe_factors(explanation: Explanation, chosen: NDArray[Any]) -> Iterator[FactorDescription]:
     data, edges, agreement = explanation.data, explanation.edges, explanation.agreement
     factors, shares, random = explanation.factors, explanation.shares, np.random.default_rng(0)
     degrees = np.bincount(edges.ravel(), minlength=len(data.ids))
-    feature_names, found = provenance_of(data).schema.feature_names(), []
+    feature_names, (_, members) = provenance_of(data).schema.feature_names(), classes_of(data)
+    labelled = np.diff(members.indptr) > 0
     for factor in chosen.tolist():
         own = edges[:, factors == factor]
         excess = np.bincount(own.ravel(), minlength=len(degrees)) - shares[factor] * degrees
-        typical = [node for node in _largest(excess) if excess[node] > 0]
-        judged = torch.from_numpy(own[:, random.permutation(own.shape[1])[:_EDGES_JUDGED]])
-        features = [from_tensor(select_rows(data.features, ends)) for ends in judged]
-        labels = _shared(*_memberships(data, judged)) if data.class_names else []
-        portrait = Portrait(
+        sample = own[:, random.permutation(own.shape[1])[:_SAMPLED_EDGES]]
+        features = [from_tensor(select_rows(data.features, torch.tensor(end))) for end in sample]
+        labels = [members[end] for end in sample[:, labelled[sample].all(axis=0)]]
+        yield FactorDescription(
             factor=factor,
             share=float(shares[factor]),
             stability=float(agreement.by_channel[factor]) if agreement else None,
-            nodes=node_names(data, np.array(typical, int)),
+            nodes=node_names(data, _largest_positive(excess)),
             features=[feature_names[column] for column in _shared(*features)],
-            labels=[data.class_names[column] for column in labels],
+            labels=[data.class_names[column] for column in _shared(*labels)],
         )
-        found.append(portrait)
-    return found
+
+
+def classes_of(data: GraphData) -> tuple[NDArray[Any], sparse.csr_array]:
+    """Return each node's one class number, or -1, and a sparse (nodes, classes) of memberships."""
+    labels, none = data.labels.numpy(), np.full(len(data.ids), -1)
+    if data.multilabel:
+        return none, sparse.csr_array(labels)
+    numbers = labels if data.class_names else none
+    nodes = np.flatnonzero(numbers >= 0)
+    ones = (np.ones(len(nodes)), (nodes, numbers[nodes]))
+    return numbers, sparse.csr_array(ones, (len(numbers), data.num_classes))
 
 
 def node_names(data: GraphData, nodes: NDArray[Any]) -> list[str]:
@@ -69,7 +73,7 @@ def node_names(data: GraphData, nodes: NDArray[Any]) -> list[str]:
 def excerpt(
     explanation: Explanation, most_nodes: int, most_edges: int
 ) -> tuple[NDArray[Any], NDArray[Any]]:
-    """Some nodes, and the rows of edges among them: all, or those around a well-linked node."""
+    """Choose nodes around a well-linked one, or all. Returns them and their edges' row numbers."""
     edges, count = explanation.edges, len(explanation.data.ids)
     nodes = np.arange(count)
     if count > most_nodes:
@@ -85,24 +89,18 @@ def excerpt(
     return nodes, np.sort(np.random.default_rng(0).permutation(rows)[:most_edges])
 
 
-def _memberships(data: GraphData, pairs: torch.Tensor) -> NDArray[Any]:
-    labels = data.labels[pairs].numpy()
-    members = labels if data.multilabel else labels[..., None] == np.arange(data.num_classes)
-    return np.asarray(members[:, members.any(axis=2).all(axis=0)])
-
-
-def _shared(first: Any, second: Any) -> list[int]:
-    """The columns that go together at the two ends. A rare one must do so more clearly."""
+def _shared(first: Any, second: Any) -> NDArray[Any]:
+    """Return the columns that vary together at the edges' two ends. Rare ones count for less."""
     if not first.shape[0]:
-        return []
+        return np.empty(0, int)
     first, second = (sparse.csr_array(each, dtype=np.float64) for each in (first, second))
     mean = np.ravel((first + second).mean(axis=0)) / 2
     variance = np.ravel((first * first + second * second).mean(axis=0)) / 2 - mean**2
     covariance = np.ravel((first * second).mean(axis=0)) - mean**2
     clear = (variance > 1e-9) & (covariance > _LEAST_CORRELATION * variance)
-    strength = np.where(clear, covariance, 0) / np.sqrt(np.where(clear, variance, 1))
-    return [column for column in _largest(strength) if clear[column]]
+    return _largest_positive(np.where(clear, covariance, 0) / np.sqrt(np.where(clear, variance, 1)))
 
 
-def _largest(values: NDArray[Any]) -> list[int]:
-    return [int(place) for place in np.argsort(-values, kind="stable")[:_NAMED]]
+def _largest_positive(values: NDArray[Any]) -> NDArray[Any]:
+    places = np.argsort(-values, kind="stable")[:_NAMED]
+    return places[values[places] > 0]

@@ -1,9 +1,8 @@
-"""Scores of edge factors: against the truth, and between runs. A channel's number means nothing,
-so channels are first matched one to one.
-"""
+"""Scores of edge factors, against the truth and between runs, after matching their numbers."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,15 +12,17 @@ from sklearn.metrics import normalized_mutual_info_score
 
 from disen_dgl.errors import InputError
 
+_matching = partial(linear_sum_assignment, maximize=True)
+
 
 @dataclass(frozen=True)
 class Score:
-    """Over the ``edges`` that have one true factor.
+    """How well found factors match the true ones, over the ``edges`` that have exactly one.
 
     Attributes:
-        balanced_accuracy: The mean of the factors' recalls, under the matching best for it.
+        balanced_accuracy: The mean of the factors' recalls, under the matching that maximises it.
         nmi: Normalised mutual information, which needs no matching.
-        matching: From channel to factor, for ``accuracy``.
+        matching: The factor that each channel stands for, in ``accuracy``.
     """
 
     accuracy: float
@@ -36,8 +37,8 @@ class Agreement:
     """Cohen's kappa between a first run and the others: 1 if they agree, 0 at chance.
 
     Attributes:
-        by_channel: For each of the first run's channels, against the rest. 0 if it has no edge.
-        by_edge: The share of the others that give the edge its channel, less chance, rescaled.
+        by_channel: The kappa of each of the first run's channels. It is 0 if that has no edge.
+        by_edge: The kappa of each edge, from how many other runs give it the same channel.
     """
 
     overall: float
@@ -46,11 +47,14 @@ class Agreement:
 
 
 def score(found: ArrayLike, truth: ArrayLike) -> Score:
-    """Judge edges' factors against known ones.
+    """Score edges' factors against known ones, after matching channels to factors one to one.
 
     Args:
         found: Probabilities of shape (edges, K), or each edge's channel.
         truth: Booleans of shape (edges, factors), or each edge's factor, with -1 for none.
+
+    >>> score([1, 1, 0, 0], [0, 0, 1, 0]).accuracy
+    0.75
     """
     channels, truth = _channels(found), np.asarray(truth)
     if truth.ndim == 2:
@@ -59,7 +63,7 @@ def score(found: ArrayLike, truth: ArrayLike) -> Score:
         raise InputError(f"The truth must number the factors of the {len(channels):,} edges.")
     factors, codes = np.unique(truth[truth >= 0], return_inverse=True)
     channels = channels[truth >= 0]
-    counts = _table(channels, codes, int(channels.max()) + 1, len(factors))
+    counts = _contingency(channels, codes, int(channels.max()) + 1, len(factors))
     recalls, matched = counts / counts.sum(axis=0), _matching(counts)
     return Score(
         accuracy=float(counts[matched].sum() / len(codes)),
@@ -71,9 +75,16 @@ def score(found: ArrayLike, truth: ArrayLike) -> Score:
 
 
 def agreement(runs: Sequence[ArrayLike], channels: int | None = None) -> Agreement:
-    """How far independent runs agree. Each is probabilities, or each edge's channel.
+    """Measure how far independent runs agree on the edges' factors.
 
-    Every other edge is matched by the rest, so that matching earns nothing by luck.
+    Channels are matched on one half of the edges and compared on the other, so luck earns nothing.
+
+    Args:
+        runs: Two or more, each as probabilities of shape (edges, K) or as each edge's channel.
+        channels: K, if the runs do not show it.
+
+    >>> agreement([[0, 0, 1, 1], [1, 1, 0, 0]]).overall
+    1.0
     """
     first, *others = map(_channels, runs) if len(runs) else (np.empty(0),)
     if not others or not len(first) or any(other.shape != first.shape for other in others):
@@ -84,9 +95,9 @@ def agreement(runs: Sequence[ArrayLike], channels: int | None = None) -> Agreeme
     for other in others:
         renamed = np.empty_like(other)
         for half in (0, 1):
-            names = _matching(_table(other[1 - half :: 2], first[1 - half :: 2], count, count))[1]
-            renamed[half::2] = names[other[half::2]]
-        table += _table(first, renamed, count, count) / (len(first) * len(others))
+            counts = _contingency(other[1 - half :: 2], first[1 - half :: 2], count, count)
+            renamed[half::2] = _matching(counts)[1][other[half::2]]
+        table += _contingency(first, renamed, count, count) / (len(first) * len(others))
         votes += (renamed == first) / np.float32(len(others))
     own, theirs, both = table.sum(axis=1), table.sum(axis=0), table.diagonal()
     return Agreement(
@@ -97,9 +108,12 @@ def agreement(runs: Sequence[ArrayLike], channels: int | None = None) -> Agreeme
 
 
 def correlations(embedding: ArrayLike) -> NDArray[np.float64]:
-    """The absolute correlations between the columns of ``embed``, as in the paper's Figure 3.
+    """Return the absolute correlations between the columns of a model's ``embed``, as a matrix.
 
     Channels that hold separate things show as blocks on the diagonal. A constant column has 0.
+
+    >>> correlations([[1, 6, 5], [2, 4, 5], [3, 2, 5]])[0].round(2)
+    array([1., 1., 0.])
     """
     values = np.asarray(embedding, np.float64)
     values = values.reshape(len(values), -1)
@@ -117,16 +131,13 @@ def _channels(found: ArrayLike) -> NDArray[Any]:
     return values
 
 
-def _table(rows: NDArray[Any], columns: NDArray[Any], height: int, width: int) -> NDArray[Any]:
+def _contingency(
+    rows: NDArray[Any], columns: NDArray[Any], height: int, width: int
+) -> NDArray[Any]:
     cells = rows.astype(np.int64) * width + columns
     return np.bincount(cells, minlength=height * width).reshape(height, width)
 
 
-def _matching(table: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
-    rows, columns = linear_sum_assignment(table, maximize=True)
-    return rows, columns
-
-
 def _kappa(seen: Any, chance: Any) -> NDArray[Any]:
-    """Where agreement is certain, it shows nothing."""
+    """Return Cohen's kappa, or 0 where chance alone makes agreement certain."""
     return np.where(chance < 1 - 1e-6, (seen - chance) / np.maximum(1 - chance, 1e-6), 0)

@@ -8,10 +8,10 @@ const [canvas, search, neighbours, shown] = ["graph", "search", "neighbours", "s
 );
 const switches = [...document.querySelectorAll("input[type=checkbox]")];
 const allEdges = sources.map((_, edge) => edge);
-const ROUNDS = 150, STRANGERS = 6, SUGGESTIONS = 30;
+const ROUNDS = 150, NEGATIVE_SAMPLES = 6, SUGGESTIONS = 30;
 let visible = [], places = [], chosen = -1;
 
-// Edges pull their ends together, and random strangers push a node away. It is seeded.
+// Edges pull their ends together, and randomly drawn nodes push a node away. It is seeded.
 function layout(edges) {
   let state = 1;
   const random = () => (state = (state * 48271) % 2147483647) / 2147483647;
@@ -28,7 +28,7 @@ function layout(edges) {
       x[u] += own * dx; y[u] += own * dy; x[v] -= other * dx; y[v] -= other * dy;
     });
     for (let u = 0; u < names.length; u++) {
-      for (let i = 0; i < STRANGERS; i++) {
+      for (let i = 0; i < NEGATIVE_SAMPLES; i++) {
         const v = Math.floor(random() * names.length), dx = x[u] - x[v], dy = y[u] - y[v];
         const square = dx * dx + dy * dy, push = (0.7 * pace) / ((0.1 + square) * (1 + square));
         x[u] += push * dx; y[u] += push * dy;

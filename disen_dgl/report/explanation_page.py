@@ -5,20 +5,18 @@ import contextlib
 from typing import Any
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 from scipy import sparse
 
 from disen_dgl.errors import ConvergenceError, InputError
-from disen_dgl.factors.descriptions import excerpt, node_names, portraits
+from disen_dgl.factors.descriptions import describe_factors, excerpt, node_names
 from disen_dgl.factors.explanation import Explanation
 from disen_dgl.factors.metrics import correlations
-from disen_dgl.models.trained import Choice
 from disen_dgl.report.templates import render
 from disen_dgl.spectral.eigenpairs import leading_eigenpairs
 from disen_dgl.spectral.matrices import normalize
 
-_NODES, _EDGES, _PORTRAITS, _RELATIONS = 3000, 60_000, 32, 100
+_NODES, _EDGES, _DESCRIBED_FACTORS, _RELATIONS = 3000, 60_000, 32, 100
 _NAME_LENGTH = 100
 _CORRELATED_COLUMNS, _EIGENVALUES = 512, 24
 # Okabe and Ito's colours, which most people with a colour blindness can tell apart.
@@ -27,18 +25,24 @@ _GOLDEN_TURN = 0.381966
 
 
 def explanation_page(explanation: Explanation) -> str:
-    """One self-contained HTML page, for what ``factors.explain`` returns."""
+    """Return a self-contained HTML page that shows what ``factors.explain`` returned.
+
+    >>> from disen_dgl import factors, fit, load
+    >>> data = load("karate")
+    >>> explanation_page(factors.explain(fit(data, epochs=1).model, data))[:15]
+    '<!doctype html>'
+    """
     # Imported on first use, because Matplotlib then writes its font cache.
     from disen_dgl.report import explanation_plots as plots
     from disen_dgl.report.spectrum_plots import image
 
     if not isinstance(explanation, Explanation):
         raise InputError("explanation_page takes what factors.explain returns.")
-    data, model = explanation.data, explanation.model
+    data = explanation.data
     nodes, rows = excerpt(explanation, _NODES, _EDGES)
     ends, p = nodes.searchsorted(explanation.edges[:, rows]), explanation.probabilities[rows]
     colours = [_colour(factor) for factor in range(p.shape[1])]
-    largest = np.sort(np.argsort(-explanation.shares, kind="stable")[:_PORTRAITS])
+    largest = np.sort(np.argsort(-explanation.shares, kind="stable")[:_DESCRIBED_FACTORS])
     graph = {
         "names": [name[:_NAME_LENGTH] for name in node_names(data, nodes)],
         "degrees": np.bincount(explanation.edges.ravel(), minlength=len(data.ids))[nodes].tolist(),
@@ -48,9 +52,10 @@ def explanation_page(explanation: Explanation) -> str:
         "percents": np.rint(100 * p.max(axis=1)).astype(int).tolist(),
         "colours": colours,
     }
-    channels = model._run(Choice(data, torch.from_numpy(nodes)), None, embedding=True)
+    table = explanation.model.embed(data, only=data.ids[nodes].unique()).filter(regex=r"^c\d+_")
+    channels = table.to_numpy().reshape(len(table), table.filter(regex="_0$").shape[1], -1)
     channels = channels[:, :_CORRELATED_COLUMNS]
-    embedding = channels[:, :, : _CORRELATED_COLUMNS // channels.shape[1]].numpy()
+    embedding = channels[:, :, : _CORRELATED_COLUMNS // channels.shape[1]]
     spectra = _spectra(ends, {k: p[:, k] * p.shape[1] for k in largest.tolist()})
     return render(
         "explanation.html",
@@ -58,7 +63,7 @@ def explanation_page(explanation: Explanation) -> str:
         counts=(len(data.ids), len(explanation.probabilities)),
         explanation=explanation,
         graph=graph,
-        portraits=portraits(explanation, largest),
+        descriptions=list(describe_factors(explanation, largest)),
         relations=data.types and list(explanation.by_relation()[largest][:_RELATIONS].iterrows()),
         correlations=image(plots.correlations, correlations(embedding), embedding.shape[1]),
         spectra=spectra and image(plots.spectra, spectra, colours),
@@ -76,7 +81,7 @@ def _colour(factor: int) -> str:
 def _spectra(
     ends: NDArray[Any], weights: dict[int, NDArray[Any]]
 ) -> dict[int | None, NDArray[Any]]:
-    """The leading eigenvalues of each channel's S, and under None of the unweighted one."""
+    """Return the leading eigenvalues of each channel's S, and under None those of the graph's."""
     linked, places = np.unique(ends, return_inverse=True)
     found: dict[int | None, NDArray[Any]] = {}
     for factor, values in (*weights.items(), (None, np.ones(ends.shape[1]))) if len(linked) else ():

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from disen_dgl.data.container import GraphData
+from disen_dgl.factors.descriptions import classes_of
 from disen_dgl.factors.spectra import ModelSpectrum
 from disen_dgl.spectral.analysis import KERNIGHAN_LIN_EDGES, Spectrum
 from disen_dgl.spectral.eigenpairs import localization
@@ -18,7 +19,7 @@ _SHOWN = 20
 
 def findings(data: GraphData, spectrum: Spectrum, model: ModelSpectrum | None) -> dict[str, Any]:
     fiedler = spectrum.fiedler
-    agreement = {} if data.multilabel else spectrum.agreement(data.labels)
+    agreement = spectrum.agreement(classes_of(data)[0])
     return {
         "graph": data.name,
         "nodes": len(data.ids),
@@ -52,7 +53,7 @@ def sentences(found: dict[str, Any]) -> list[str]:
     lines = [f"Leading eigenvalues of S: {_values(found['eigenvalues'])}"]
     if found["components"] > 1:
         lines += [
-            f"{found['components']:,} components. What follows is of the largest, with "
+            f"{found['components']:,} components. The rest describes the largest, with "
             f"{largest['nodes']:,} of {found['nodes']:,} nodes.",
             f"Its leading eigenvalues: {_values(largest['eigenvalues'])}",
         ]
@@ -65,7 +66,7 @@ def sentences(found: dict[str, Any]) -> list[str]:
     if not fiedler["unique"]:
         lines.append("It is not unique: its eigenvalue is repeated, so its cut is one of many.")
     if fiedler["fringe"]:
-        lines.append("It marks a fringe, and does not divide the graph: look at more eigenvectors.")
+        lines.append("It only marks a small outlying group. Look at further eigenvectors.")
     lines += [_cut_sentence(name, cut) for name, cut in found["cuts"].items()]
     if "kernighan_lin" not in found["cuts"]:
         lines.append(f"Kernighan-Lin is left out above {KERNIGHAN_LIN_EDGES:,} edges.")
@@ -73,7 +74,7 @@ def sentences(found: dict[str, Any]) -> list[str]:
 
 
 def node_table(data: GraphData, spectrum: Spectrum) -> pd.DataFrame:
-    """By id. ``fiedler`` and ``side`` are blank outside the largest component."""
+    """Return a row for each id. Outside the largest component, fiedler and side are blank."""
     side, vectors = spectrum.cuts["sign"].side, spectrum.eigenpairs.vectors
     columns = {
         "fiedler": np.where(side == OUTSIDE, np.nan, spectrum.fiedler.vector),

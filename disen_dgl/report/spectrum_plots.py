@@ -12,7 +12,6 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
-from disen_dgl.data.container import GraphData
 from disen_dgl.factors.spectra import ChannelSpectrum
 from disen_dgl.spectral import eigenvalue_density, localization
 from disen_dgl.spectral.analysis import Profile, Spectrum
@@ -23,7 +22,7 @@ _CHANNELS = 10
 
 
 def image(draw: Callable[..., None], *arguments: Any) -> str:
-    """One of the plots below, as a PNG in base 64."""
+    """Call ``draw(axes, *arguments)``, and return the plot as a PNG in base 64."""
     figure, png = Figure(figsize=(6.4, 3.8), dpi=130, layout="constrained"), io.BytesIO()
     axes = figure.subplots()
     axes.spines[["top", "right"]].set_visible(False)
@@ -51,24 +50,24 @@ def density(axes: Axes, spectrum: Spectrum) -> None:
     axes.set(xlabel="eigenvalue of S", ylabel="share of eigenvalues")
 
 
-def sorted_fiedler(axes: Axes, spectrum: Spectrum, data: GraphData) -> None:
+def sorted_fiedler(axes: Axes, spectrum: Spectrum, classes: Any, names: Sequence[str]) -> None:
     fiedler = spectrum.fiedler
     order = fiedler.nodes[fiedler.vector[fiedler.nodes].argsort()]
     ranks = _thinned(len(order))
-    _scatter(axes, ranks + 1, fiedler.vector[order[ranks]], order[ranks], data)
+    _scatter(axes, ranks + 1, fiedler.vector[order[ranks]], classes[order[ranks]], names)
     axes.axhline(0, color="black", linewidth=0.5)
     if fiedler.fringe:
-        axes.set_yscale("symlog", linthresh=_typical(fiedler.vector[fiedler.nodes]))
+        axes.set_yscale("symlog", linthresh=_linear_range(fiedler.vector[fiedler.nodes]))
     axes.set(xlabel="nodes, sorted by their entry", ylabel="Fiedler vector")
 
 
-def embedding(axes: Axes, spectrum: Spectrum, data: GraphData) -> None:
+def embedding(axes: Axes, spectrum: Spectrum, classes: Any, names: Sequence[str]) -> None:
     rows = np.random.default_rng(0).permutation(len(spectrum.fiedler.nodes))[:_POINTS]
     second, third = spectrum.largest.vectors[rows, 1:3].T
-    _scatter(axes, second, third, spectrum.fiedler.nodes[rows], data)
+    _scatter(axes, second, third, classes[spectrum.fiedler.nodes[rows]], names)
     if spectrum.fiedler.fringe:
-        axes.set_xscale("symlog", linthresh=_typical(second))
-        axes.set_yscale("symlog", linthresh=_typical(third))
+        axes.set_xscale("symlog", linthresh=_linear_range(second))
+        axes.set_yscale("symlog", linthresh=_linear_range(third))
     axes.set(xlabel="Fiedler vector", ylabel="third eigenvector")
 
 
@@ -82,8 +81,8 @@ def sweep(axes: Axes, spectrum: Spectrum) -> None:
 
 
 def spread(axes: Axes, spectrum: Spectrum) -> None:
-    holders = localization(spectrum.largest.vectors)
-    axes.bar(_ranks(holders), holders)
+    sizes = localization(spectrum.largest.vectors)
+    axes.bar(_ranks(sizes), sizes)
     axes.axhline(len(spectrum.fiedler.nodes), color="black", linewidth=0.5)
     axes.set(xlabel="eigenvector", ylabel="nodes that hold 90%", yscale="log", ylim=(0.8, None))
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
@@ -107,22 +106,21 @@ def channels(axes: Axes, spectrum: Spectrum, spectra: Sequence[ChannelSpectrum])
     _legend_beside(axes)
 
 
-def _scatter(axes: Axes, x: Any, y: Any, nodes: NDArray[Any], data: GraphData) -> None:
-    """Each point has its own node's label."""
-    size = 30 if len(nodes) < 300 else 8
-    if data.multilabel or not data.class_names:
+def _scatter(axes: Axes, x: Any, y: Any, labels: NDArray[Any], names: Sequence[str]) -> None:
+    """Draw points, coloured by their class numbers if they have any."""
+    size = 30 if len(labels) < 300 else 8
+    if not np.any(labels >= 0):
         axes.scatter(x, y, size)
         return
-    labels = data.labels.numpy()[nodes]
     largest = np.bincount(labels[labels >= 0]).argsort(kind="stable")[::-1][:_CLASSES]
-    colours = np.full(len(nodes), "lightgrey", object)
+    colours = np.full(len(labels), "lightgrey", object)
     for number, place in enumerate(np.sort(largest)):
         colours[labels == place] = f"C{number}"
         # A label that begins with an underscore would be left out of the legend.
-        axes.scatter([], [], 30, f"C{number}", label=f" {data.class_names[place][:24]}")
+        axes.scatter([], [], 30, f"C{number}", label=f" {names[place][:24]}")
     if not np.isin(labels, largest).all():
         axes.scatter([], [], 30, "lightgrey", label=" other or no label")
-    order = np.random.default_rng(0).permutation(len(nodes))  # so that no class hides the others
+    order = np.random.default_rng(0).permutation(len(labels))  # so that no class hides the others
     axes.scatter(x[order], y[order], size, colours[order].tolist())
     _legend_beside(axes)
 
@@ -138,13 +136,13 @@ def _ranks(values: NDArray[Any]) -> NDArray[Any]:
 
 
 def _thinned(count: int) -> NDArray[Any]:
-    """Evenly spaced places, and all of those at both ends, where a fringe lies."""
+    """Return evenly spaced indices, and all those at both ends, where the outliers are."""
     ends = np.arange(min(count, 100))
     even = np.linspace(0, count - 1, min(count, _POINTS)).round().astype(int)
     return np.unique(np.concatenate([ends, even, count - 1 - ends]))
 
 
-def _typical(values: NDArray[Any]) -> float:
-    """The power of ten up to which an axis is linear, so that a fringe leaves room for the rest."""
+def _linear_range(values: NDArray[Any]) -> float:
+    """Return the power of ten up to which an axis is linear. Outliers beyond it are compressed."""
     size = max(np.median(np.abs(values)), np.abs(values).max() * 1e-3, 1e-12)
     return float(10 ** np.ceil(np.log10(size)))

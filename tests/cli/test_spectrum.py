@@ -70,5 +70,7 @@ def test_report_with_a_saved_model(disen, sample, write, tmp_path):
     assert page.count("<figcaption>") == page.count("src=") == 8
     assert "&lt;script&gt;" in page
     assert not re.search("<script|<b>|href=", page)
+    assert "&lt;b&gt;people.csv" in page
+    assert not any(str(path.parent) in page for path in (edges, people))
     assert len(page) < 1_000_000
     assert "--overwrite" in disen("spectrum", edges, *arguments).stderr

@@ -9,7 +9,7 @@ from literal import assert_near
 
 from disen_dgl import InputError, factors, fit, load, load_model
 from disen_dgl.factors import explanation
-from disen_dgl.factors.descriptions import portraits
+from disen_dgl.factors.descriptions import describe_factors
 from disen_dgl.training.batching import layer_by_layer
 
 QUICK = {"channels": 2, "epochs": 30, "restarts": 2, "channel_width": 8}
@@ -43,8 +43,8 @@ def test_runs_are_saved_and_agree_where_there_are_factors(tmp_path):
     assert found.agreement.overall > 0.85
     assert not found.warnings
     matching = factors.score(found.probabilities, graph.factors).matching
-    for portrait in portraits(factors.explain(model, graph.data), np.arange(2)):
-        assert {label[0] for label in portrait.labels} == {str(matching[portrait.factor])}
+    for each in describe_factors(factors.explain(model, graph.data), np.arange(2)):
+        assert {label[0] for label in each.labels} == {str(matching[each.factor])}
 
 
 def test_random_graph_is_called_unstable():
