@@ -1,10 +1,12 @@
-"""Compiles each kernel that a forward and backward pass would launch, for a card's architecture.
+"""Compiles each kernel that a forward and backward pass would launch, for two GPU architectures.
 
-It runs in a process of its own, since the tests' process has the interpreter switched on.
+For each, it prints which kernels add atomically. It runs in a process of its own, since the
+tests' process has the interpreter switched on.
 """
 
-import sys
+import json
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import torch
 import triton
@@ -14,14 +16,6 @@ from disen_dgl._dgl import dgl
 from disen_dgl.routing.gpu import kernels, launch
 from disen_dgl.routing.spec import RoutingSpec
 
-architecture, channels, width, variant = int(sys.argv[1]), *map(int, sys.argv[2:4]), sys.argv[4]
-triton.runtime.driver.set_active(
-    SimpleNamespace(
-        get_current_device=lambda: 0,
-        get_current_stream=lambda device: 0,
-        get_current_target=lambda: GPUTarget("cuda", architecture, 32),
-    )
-)
 torch.cuda.get_device_properties = lambda device: SimpleNamespace(multi_processor_count=1)
 compiled = {}
 
@@ -41,12 +35,19 @@ for name in ("prepare", "forward", "backward", "hub_forward", "hub_backward"):
     setattr(kernels, name, Compiling(name))
 
 graph = dgl.graph((torch.arange(1, 5001), torch.zeros(5000).long()))
-z, full = torch.ones(5001, channels, width), variant == "everything"
-weight = torch.ones(5000) if full else None
-torch.use_deterministic_algorithms(full)
-c, job, saved = launch.forward(graph, z, None, weight, RoutingSpec(7, 1.0, full, True), True)
-launch.backward(job, saved, c, needs_weight_grad=full)
-for name, kernel in compiled.items():
-    assert kernel.asm["cubin"].startswith(b"\x7fELF")
-    assert f"sm_{architecture}" in kernel.asm["ptx"]
-    print(name, "atomics" if "atom." in kernel.asm["ptx"] or "red.g" in kernel.asm["ptx"] else "")
+# The first has every option: weights, the ReLU and reproducible gradients.
+for device, (architecture, shape, full) in enumerate([(80, (7, 24), True), (90, (8, 16), False)]):
+    driver = SimpleNamespace(
+        get_current_device=Mock(return_value=device),
+        get_current_stream=Mock(return_value=0),
+        get_current_target=Mock(return_value=GPUTarget("cuda", architecture, 32)),
+    )
+    triton.runtime.driver.set_active(driver)
+    torch.are_deterministic_algorithms_enabled = Mock(return_value=full)
+    z, weight = torch.ones(5001, *shape), torch.ones(5000) if full else None
+    c, setup, saved = launch.forward(graph, z, None, weight, RoutingSpec(7, 1.0, full, True), True)
+    launch.backward(setup, saved, c, needs_weight_grad=full)
+    assert all(kernel.asm["cubin"].startswith(b"\x7fELF") for kernel in compiled.values())
+    listings = {name: compiled.pop(name).asm["ptx"] for name in list(compiled)}
+    assert all(f"sm_{architecture}" in ptx for ptx in listings.values())
+    print(json.dumps({name: "atom." in ptx or "red.g" in ptx for name, ptx in listings.items()}))

@@ -7,25 +7,25 @@ from disen_dgl._dgl import has_cuda
 from disen_dgl.routing import frontend
 
 
-class OnCard(str):
+class OnGpu(str):
     """A backend's name. Routing with it moves the inputs to the GPU, and the result back."""
 
     moves_graph = False
 
 
-class WithGraphOnCard(OnCard):
+class WithGraphOnGpu(OnGpu):
     moves_graph = True
 
 
 NO_TRITON = pytest.mark.skipif(not importlib.util.find_spec("triton"), reason="needs Triton")
 NO_CUDA_DGL = pytest.mark.skipif(not has_cuda(), reason="needs a CUDA build of DGL")
 TRITON = (
-    pytest.param(OnCard("triton"), marks=[pytest.mark.gpu, NO_TRITON], id="triton-card")
+    pytest.param(OnGpu("triton"), marks=[pytest.mark.gpu, NO_TRITON], id="triton-gpu")
     if torch.cuda.is_available()
     else pytest.param("triton", marks=NO_TRITON)  # in its interpreter
 )
 CUDA_GRAPHS = [
-    pytest.param(WithGraphOnCard(name), marks=[pytest.mark.gpu, *marks], id=f"{name}-cuda-graph")
+    pytest.param(WithGraphOnGpu(name), marks=[pytest.mark.gpu, *marks], id=f"{name}-cuda-graph")
     for name, marks in (("dgl", [NO_CUDA_DGL]), ("triton", [NO_CUDA_DGL, NO_TRITON]))
     if torch.cuda.is_available()
 ]
@@ -40,17 +40,32 @@ def moved(value, device):
 
 
 @pytest.fixture(scope="session", autouse=True)
-def moving_to_the_card():
+def moving_to_the_gpu():
     run = frontend.run
 
-    def run_on_card(graph, z, spec, weight, backend):
-        if not isinstance(backend, OnCard):
+    def run_on_gpu(graph, z, spec, weight, backend):
+        if not isinstance(backend, OnGpu):
             return run(graph, z, spec, weight, backend)
         graph = graph.to("cuda") if backend.moves_graph else graph
         return moved(run(graph, moved(z, "cuda"), spec, moved(weight, "cuda"), str(backend)), "cpu")
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(frontend, "run", run_on_card)
+        patch.setattr(frontend, "run", run_on_gpu)
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def large_tiles_in_the_interpreter():
+    """The interpreter's time goes by the number of steps, more than by their size."""
+    with pytest.MonkeyPatch.context() as patch:
+        if importlib.util.find_spec("triton") and not torch.cuda.is_available():
+            from disen_dgl.routing.gpu import launch, plan
+
+            def plan_for(graph, _, device):
+                rows = 2**14 if graph.num_edges() > 10_000 else 256
+                return plan.plan_for(graph, plan.Tiling(rows, 8, 8 * rows, 8 * rows), device)
+
+            patch.setattr(launch, "plan_for", plan_for)
         yield
 
 

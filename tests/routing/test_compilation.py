@@ -1,18 +1,32 @@
 import shutil
 from pathlib import Path
 
+import numba
 import torch
 from literal import random_graph, unit_channels
 
 import disen_dgl
+from disen_dgl.routing.cpu import passes
 from disen_dgl.routing.cpu import threads as thread_pool
 
-FORWARD = """
-import torch, disen_dgl, dgl
-disen_dgl.route(dgl.graph(([0], [1])), torch.ones(2, 8, 8), backend="numba")
-from disen_dgl.routing.cpu.passes import forward
-print(len(forward.stats.cache_hits), forward.stats.cache_path)
+# A tiny kernel, since all are cached alike. It needs neither torch nor DGL.
+PROBE = """
+from disen_dgl.routing.cpu.jit import kernel
+
+@kernel
+def double(x):
+    return 2 * x
+
+assert double(2) == 4
+print(len(double.stats.cache_hits), double.stats.cache_path)
 """
+
+
+def test_routing_kernel_is_kept_on_disk():
+    disen_dgl.route(random_graph(), unit_channels(20, 8, 8), backend="numba")
+    again = numba.njit(cache=True)(passes.forward.py_func)
+    again.compile(passes.forward.signatures[0])
+    assert again.stats.cache_hits
 
 
 def test_read_only_install_compiles_once_into_the_users_cache(python, tmp_path):
@@ -22,9 +36,10 @@ def test_read_only_install_compiles_once_into_the_users_cache(python, tmp_path):
     )
     # Permissions do not bind root, but nobody can make a folder where a file is.
     (package / "routing/cpu/__pycache__").touch()
+    (package / "routing/cpu/probe.py").write_text(PROBE)
     home = {"HOME": tmp_path / "home", "XDG_CACHE_HOME": None, "NUMBA_CACHE_DIR": None}
     for hits in ("0", "1"):
-        done = python("-c", FORWARD, **home)
+        done = python("-m", "disen_dgl.routing.cpu.probe", **home)
         assert done.stdout.startswith(f"{hits} {tmp_path / 'home'}"), done.stderr
 
 

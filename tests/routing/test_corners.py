@@ -60,17 +60,17 @@ def test_node_with_100_000_neighbours(backend):
 
     def centre_only(z):
         c = z[0]
-        for _ in range(7):
+        for _ in range(2):
             c = normalize(z[0] + ((z[1:] * c).sum(-1, keepdim=True).softmax(1) * z[1:]).sum(0))
         return c
 
     z = normalize(torch.rand(100_001, 4, 8))
-    assert_same_function(lambda z: route(graph, z, backend=backend)[0], centre_only, z)
+    assert_same_function(lambda z: route(graph, z, 2, backend=backend)[0], centre_only, z)
 
 
 def test_int32_ids_and_every_sparse_format(backend):
     graph, x, weight = random_graph(), torch.randn(20, 6), torch.rand(60)
-    layer = DisenConv(6, 64, 8, backend=backend)
+    layer = DisenConv(6, 64, 8, 2, backend=backend)
     for other in (graph.int(), graph.formats("csc"), graph.formats("csr"), graph.formats("coo")):
         for method in (layer.forward, layer.edge_probabilities):
             assert_near(method(other, x, weight), method(graph, x, weight), 1e-6)

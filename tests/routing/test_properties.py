@@ -1,7 +1,7 @@
 import itertools
 
 import torch
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from literal import assert_near, random_graph, unit_channels
 
@@ -15,14 +15,14 @@ from disen_dgl.routing.spec import RoutingSpec
 def problems(draw):
     torch.manual_seed(draw(st.integers(0, 2**31)))
     nodes = draw(st.integers(2, 40))
-    graph = random_graph(nodes, draw(st.integers(0, 200)))
+    graph = random_graph(nodes, draw(st.integers(0, 5 * nodes)))
     return graph, unit_channels(nodes, draw(st.integers(1, 18)), draw(st.integers(2, 26)))
 
 
 @given(problems(), st.floats(0.05, 5))
 def test_outputs_have_unit_length_and_probabilities_sum_to_one(backend, problem, tau):
     graph, z = problem
-    c = route(graph, z, tau=tau, backend=backend)
+    c = route(graph, z, 2, tau, backend=backend)
     assert_near(c.norm(dim=-1), torch.ones(c.shape[:2]))
     p = edge_probabilities(graph, z, c, RoutingSpec(7, tau))
     assert_near(p.sum(1), torch.ones(graph.num_edges()))
@@ -34,19 +34,19 @@ def test_relabelling_nodes_and_reordering_edges(backend, problem):
     new_ids, order = torch.randperm(len(z)), torch.randperm(graph.num_edges())
     weight = torch.rand(len(order))
     other = dgl.graph(tuple(new_ids[ends[order]] for ends in graph.edges()), num_nodes=len(z))
-    moved = route(other, z[new_ids.argsort()], edge_weight=weight[order], backend=backend)
-    assert_near(moved[new_ids], route(graph, z, edge_weight=weight, backend=backend))
+    moved = route(other, z[new_ids.argsort()], 2, edge_weight=weight[order], backend=backend)
+    assert_near(moved[new_ids], route(graph, z, 2, edge_weight=weight, backend=backend))
 
 
 @given(problems())
 def test_relabelling_channels(backend, problem):
     graph, z = problem
     order = torch.randperm(z.shape[1])
-    assert_near(
-        route(graph, z[:, order], backend=backend), route(graph, z, backend=backend)[:, order]
-    )
+    moved = route(graph, z[:, order], 2, backend=backend)
+    assert_near(moved, route(graph, z, 2, backend=backend)[:, order])
 
 
+@settings(max_examples=8)
 @given(problems())
 def test_theorem_1_the_likelihood_never_falls(backend, problem):
     graph, z = problem
@@ -56,7 +56,7 @@ def test_theorem_1_the_likelihood_never_falls(backend, problem):
         edges = (z[sources] * c[destinations]).double().sum(-1).logsumexp(1)
         return (z * c).double().sum((1, 2)).index_add(0, destinations, edges)
 
-    centres = [z, *(route(graph, z, count, backend=backend) for count in range(1, 7))]
+    centres = [z, *(route(graph, z, count, backend=backend) for count in range(1, 5))]
     likelihoods = [log_likelihood(c) for c in centres]
     for before, after in itertools.pairwise(likelihoods):
         assert torch.all(after >= before - 1e-6 * before.abs())

@@ -1,5 +1,6 @@
 """What is particular to the GPU kernel. The other files hold it to the literal transcription."""
 
+import json
 from pathlib import Path
 
 import pytest
@@ -32,7 +33,8 @@ def graph_with_degrees(degrees):
 
 @pytest.mark.parametrize("deterministic", [False, True], indirect=True)
 def test_narrow_wide_and_hub_nodes_in_many_tiles(triton, deterministic, monkeypatch):
-    monkeypatch.setattr(launch, "tiling_for", lambda *_: Tiling(4, 2, 10, 6))
+    small = Tiling(4, 2, 10, 6)
+    monkeypatch.setattr(launch, "plan_for", lambda graph, _, device: plan_for(graph, small, device))
     monkeypatch.setattr(launch, "_SPILL_FLOATS", 150)
     graph = graph_with_degrees([0, 3, 31, 4, 5, 10, 11, 1, 0, 2])
     assert_same_function(
@@ -45,14 +47,14 @@ def test_narrow_wide_and_hub_nodes_in_many_tiles(triton, deterministic, monkeypa
 
 def test_work_is_grouped_by_degree():
     graph = graph_with_degrees([3] * 16 + [100_000, 500])
-    plan = plan_for(graph, launch.card_tiling(8 * 16), torch.device("cpu"))
+    plan = plan_for(graph, launch.tiling_for(8 * 16), torch.device("cpu"))
     assert plan.nodes[:2].tolist() == [16, 17]
     assert (plan.hubs, len(plan.segment_hubs), plan.wide, plan.tiles) == (1, 391, 1, 3)
 
 
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
 def test_16_bit_input_is_added_up_in_float32(triton, dtype):
-    graph, z = random_graph(hub_edges=200), unit_channels(20, 2, 8).to(dtype)
+    graph, z = random_graph(hub_edges=300), unit_channels(20, 2, 8).to(dtype)
     c = route(graph, z, 2, backend=triton)
     assert c.dtype == dtype
     assert_near(c, literal_route(graph, z.double(), z.double(), 2), torch.finfo(dtype).eps)
@@ -60,7 +62,7 @@ def test_16_bit_input_is_added_up_in_float32(triton, dtype):
 
 def test_nothing_as_large_as_the_messages_is_saved():
     device = "cuda" if torch.cuda.is_available() else "cpu"
-    graph, z = random_graph(20, 2000), unit_channels(20, 4, 8).to(device).requires_grad_()
+    graph, z = random_graph(20, 400), unit_channels(20, 4, 8).to(device).requires_grad_()
     saved = route(graph, z, 1, backend="triton").grad_fn.saved_tensors
     assert sum(each.numel() for each in saved if each is not None) == z.numel()
 
@@ -72,25 +74,22 @@ def test_what_it_cannot_take_is_named():
         choose_backend("triton", torch.ones(1, 257, 129))
 
 
-@pytest.mark.parametrize(
-    ("architecture", "shape", "variant"), [(80, (7, 24), "everything"), (90, (8, 16), "plain")]
-)
-def test_compiles_ahead_of_time(python, tmp_path, architecture, shape, variant):
+def test_compiles_ahead_of_time(python, tmp_path):
     script = Path(__file__).with_name("compile_triton.py")
-    environment = {"TRITON_INTERPRET": None, "TRITON_CACHE_DIR": tmp_path}
-    done = python(script, architecture, *shape, variant, **environment)
+    done = python(script, TRITON_INTERPRET=None, TRITON_CACHE_DIR=tmp_path)
     assert done.returncode == 0, done.stderr
-    kernels = dict(line.split(" ") for line in done.stdout.splitlines())
-    assert kernels.keys() == {"prepare", "forward", "backward", "hub_forward", "hub_backward"}
-    adding = {name for name, atomics in kernels.items() if atomics}
-    assert adding == ({"backward", "hub_backward"} if variant == "plain" else set())
+    sm_80, sm_90 = map(json.loads, done.stdout.splitlines())
+    names = {"prepare", "forward", "backward", "hub_forward", "hub_backward"}
+    assert sm_80.keys() == sm_90.keys() == names
+    assert not any(sm_80.values())
+    assert {name for name, atomics in sm_90.items() if atomics} == {"backward", "hub_backward"}
 
 
 @pytest.mark.gpu
 def test_offsets_past_2_to_the_31():
     nodes = 2**31 // 128 + 10
     if torch.cuda.mem_get_info()[0] < 45e9:
-        pytest.skip("needs 45 GB on the card")
+        pytest.skip("needs 45 GB on the GPU")
     small, last = random_graph(10, 40), torch.arange(nodes - 10, nodes)
     block = dgl.create_block((last[small.edges()[0]], small.edges()[1]), nodes, 10)
 

@@ -49,9 +49,9 @@ def test_typed_block_equals_the_full_graph(backend, paired):
     weights = {"cites": torch.full((block.num_edges("cites"),), 3.0)}
 
     def on_block(z):
-        sides = [{n: own[ids[n].long()] for n, own in by_type(graph, z).items()} for ids in
+        pair = [{n: own[ids[n].long()] for n, own in by_type(graph, z).items()} for ids in
                  (block.srcdata[dgl.NID], block.dstdata[dgl.NID])]  # fmt: skip
-        return route(block, tuple(sides) if paired else sides[0], 2, 1, weights, backend)["paper"]
+        return route(block, tuple(pair) if paired else pair[0], 2, 1, weights, backend)["paper"]
 
     def on_graph(z):
         whole = {"cites": torch.full((9,), 3.0)}

@@ -18,8 +18,8 @@ SHAPES = [(1, 5), (2, 3), (3, 17), (4, 16), (4, 40), (5, 6), (7, 24), (8, 8), (1
 def test_any_shape(backend, channels, width, hub_edges):
     graph = random_graph(hub_edges=hub_edges)
     assert_same_function(
-        lambda z: route(graph, z, backend=backend),
-        lambda z: literal_route(graph, z, z),
+        lambda z: route(graph, z, 2, backend=backend),
+        lambda z: literal_route(graph, z, z, 2),
         unit_channels(20, channels, width),
     )
 
@@ -27,7 +27,7 @@ def test_any_shape(backend, channels, width, hub_edges):
 @pytest.mark.parametrize(("iterations", "tau"), [(1, 1.0), (2, 0.03), (3, 0.2), (7, 5.0), (20, 1)])
 @pytest.mark.parametrize("shape", [(4, 16), (12, 8)])
 def test_weights_iterations_and_tau(backend, iterations, tau, shape):
-    graph = random_graph(hub_edges=200)
+    graph = random_graph(hub_edges=300)
     assert_same_function(
         lambda z, w: route(graph, z, iterations, tau, w, backend),
         lambda z, w: literal_route(graph, z, z, iterations, tau, w),
@@ -50,8 +50,8 @@ def test_pair_on_a_block(backend, sources, destinations):
     edges = (torch.randint(sources, (40,)), torch.randint(destinations, (40,)))
     block = dgl.create_block(edges, sources, destinations)
     assert_same_function(
-        lambda z_src, z_dst: route(block, (z_src, z_dst), backend=backend),
-        lambda z_src, z_dst: literal_route(block, z_src, z_dst),
+        lambda z_src, z_dst: route(block, (z_src, z_dst), 2, backend=backend),
+        lambda z_src, z_dst: literal_route(block, z_src, z_dst, 2),
         unit_channels(sources, 8, 8),
         unit_channels(destinations, 8, 8),
     )
@@ -61,8 +61,8 @@ def test_block_of_all_neighbours_equals_the_full_graph(backend):
     graph, z, seeds = random_graph(), unit_channels(20, 8, 8), torch.tensor([7, 0, 3])
     block = dgl.to_block(dgl.in_subgraph(graph, seeds), seeds)
     assert_same_function(
-        lambda z: route(block, z[block.srcdata[dgl.NID]], backend=backend),
-        lambda z: literal_route(graph, z, z)[seeds],
+        lambda z: route(block, z[block.srcdata[dgl.NID]], 2, backend=backend),
+        lambda z: literal_route(graph, z, z, 2)[seeds],
         z,
     )
 
@@ -70,12 +70,12 @@ def test_block_of_all_neighbours_equals_the_full_graph(backend):
 @pytest.mark.parametrize("relu", [False, True])
 @pytest.mark.parametrize("shape", [(3, 5), (8, 16), (9, 4)])
 def test_fused_relu_and_normalisation(backend, relu, shape):
-    graph, spec = random_graph(hub_edges=100), RoutingSpec(4, 0.7, relu, normalize=True)
+    graph, spec = random_graph(hub_edges=300), RoutingSpec(2, 0.7, relu, normalize=True)
 
     def literal(x):
         x = x.relu() if relu else x
         z = x / x.norm(dim=-1, keepdim=True).clamp_min(1e-30) * x.any(-1, keepdim=True)
-        return literal_route(graph, z, z, 4, 0.7)
+        return literal_route(graph, z, z, 2, 0.7)
 
     x = torch.randn(20, *shape)
     x[3] = 0
@@ -85,13 +85,13 @@ def test_fused_relu_and_normalisation(backend, relu, shape):
 @pytest.mark.parametrize("count", [1, 2, 3, 7])
 def test_any_thread_count_is_right_and_repeats_its_bits(threads, count):
     threads(count)
-    graph = random_graph(3000, 30000, hub_edges=2000)
+    graph = random_graph(3000, 30000, hub_edges=3000)
     z, weight = unit_channels(3000, 8, 8), torch.rand(graph.num_edges())
     upstream = torch.randn_like(z)
 
     def results(backend):
         inputs = (z.clone().requires_grad_(), weight.clone().requires_grad_())
-        c = route(graph, inputs[0], edge_weight=inputs[1], backend=backend)
+        c = route(graph, inputs[0], 3, edge_weight=inputs[1], backend=backend)
         return c, *torch.autograd.grad(c, inputs, upstream)
 
     for first, again, expected in zip(*map(results, ("numba", "numba", "dgl")), strict=True):
@@ -102,15 +102,15 @@ def test_any_thread_count_is_right_and_repeats_its_bits(threads, count):
 def test_strided_input_and_broadcast_gradient(backend):
     graph = random_graph()
     assert_same_function(
-        lambda z: route(graph, z.permute(2, 1, 0), backend=backend).sum((0, 2)),
-        lambda z: literal_route(graph, *[z.permute(2, 1, 0)] * 2).sum((0, 2)),
+        lambda z: route(graph, z.permute(2, 1, 0), 2, backend=backend).sum((0, 2)),
+        lambda z: literal_route(graph, *[z.permute(2, 1, 0)] * 2, 2).sum((0, 2)),
         unit_channels(20, 5, 8).permute(2, 1, 0).contiguous(),
     )
 
 
 def test_backward_twice_gives_the_same_gradient(backend):
     z = unit_channels(20, 8, 8).requires_grad_()
-    loss = route(random_graph(hub_edges=200), z, backend=backend)[..., 0].sum()
+    loss = route(random_graph(hub_edges=300), z, 2, backend=backend)[..., 0].sum()
     (first,) = torch.autograd.grad(loss, z, retain_graph=True)
     assert torch.equal(first, torch.autograd.grad(loss, z)[0])
 

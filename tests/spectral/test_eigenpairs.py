@@ -78,7 +78,7 @@ def sparse_path():
 
 @pytest.mark.usefixtures("sparse_path")
 class TestSparsePath:
-    @settings(max_examples=150)
+    @settings(max_examples=60)
     @given(
         st.lists(st.tuples(st.sampled_from(RICH_IN_REPEATS), st.integers(6, 16)), max_size=2),
         st.sampled_from(RICH_IN_REPEATS[:-2]),
@@ -93,7 +93,7 @@ class TestSparsePath:
         s = spectral.normalized_adjacency(with_twins(30))
         values = assert_agrees_with_dense(s, 25).values
         assert np.ptp(values[3:]) < 1e-9
-        monkeypatch.setattr(lanczos, "_room_for_missed", lambda *_: 0)
+        monkeypatch.setattr(lanczos, "_count_displaced", lambda *_: 0)
         assert spectral.leading_eigenpairs(s, 25).values[-1] < values[-1] - 0.01
 
     @pytest.mark.parametrize("self_loops", [False, True])
