@@ -1,9 +1,11 @@
 """A loaded graph as plain values under its ids."""
 
+from disen_dgl.data.container import provenance_of
+
 
 def pairs(data):
     """Each edge's listed weight, or 1. An undirected edge comes once, in sorted order."""
-    weights = data._provenance.weights
+    weights = provenance_of(data).weights
     ends = (data.ids[each.numpy()] for each in data.graph.edges())
     return {
         (source, target): 1 if weights is None else weights[place]

@@ -3,60 +3,44 @@
 import functools
 import inspect
 from collections.abc import Callable
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from disen_dgl.cli.options import ModelPath
-
-
-def _column(about: str, repeatable: bool = False) -> Any:
-    kind = list[str] | None if repeatable else str | None
-    return Annotated[kind, typer.Option(metavar="COLUMN", help=about + " Repeatable." * repeatable)]
-
-
-# load's arguments. A model remembers how its graph was read, and takes only the first group.
-_WHERE = {
-    "nodes": Annotated[Path | None, typer.Option(help="A table with a row for each node.")],
-    "features": Annotated[Path | None, typer.Option(help="A .npy, .npz or .json file.")],
-    "id": _column("The node table's ids."),
-    "source": _column("The edges' sources."),
-    "target": _column("The edges' targets."),
-    "weight": _column("The edges' weights."),
-    "source_type": _column("The types of the edges' sources."),
-    "target_type": _column("The types of the edges' targets."),
-    "relation": _column("The edges' relations."),
-    "node_type": _column("The node table's types."),
-    "header": Annotated[bool | None, typer.Option(help="Whether the edges' first row is one.")],
-    "data_dir": Annotated[
-        Path | None, typer.Option(help="Where to look for benchmarks. Default: $DISEN_DATA.")
-    ],
-}
-_HOW = {
-    "label": _column("The classes, or one of several labels.", repeatable=True),
-    "split": _column("Holds train, valid or test."),
-    "ignore": _column("Do not use it.", repeatable=True),
-    "categorical": _column("Take it as categories.", repeatable=True),
-    "directed": Annotated[bool | None, typer.Option("--directed", help="Keep edges one-way.")],
-}
+from disen_dgl.data.options import DECLARED, MODEL_OPTIONS, Options, flag_of
 
 
 def reads_graph(command: Callable[..., None]) -> Callable[..., None]:
-    """Gives a command ``load``'s arguments as flags. It gets those given as ``reading``."""
+    """Add ``load``'s keywords to a command as flags. It gets those given as ``reading``.
+
+    A command whose argument is a saved model gets only the flags that a model accepts.
+    """
     own = inspect.signature(command).parameters
-    flags = _WHERE if own.get("model") and own["model"].annotation is ModelPath else _WHERE | _HOW
+    names = MODEL_OPTIONS if "model" in own and own["model"].annotation is ModelPath else DECLARED
 
     @functools.wraps(command)
     def with_flags(**arguments: Any) -> None:
-        given = {name: arguments.pop(name) for name in flags}
-        command(
-            reading={name: each for name, each in given.items() if each is not None}, **arguments
-        )
+        given = {name: arguments.pop(name) for name in names}
+        reading = {name: value for name, value in given.items() if value is not None}
+        command(reading=reading, **arguments)
 
-    kind = inspect.Parameter.KEYWORD_ONLY
-    added = [inspect.Parameter(name, kind, default=None, annotation=flags[name]) for name in flags]
-    kept = [parameter for name, parameter in own.items() if name != "reading"]
-    with_flags.__signature__ = inspect.Signature([*kept, *added])  # type: ignore[attr-defined]
-    with_flags.__annotations__ = {each.name: each.annotation for each in (*kept, *added)}
+    parameters = [*(each for name, each in own.items() if name != "reading"), *map(_flag, names)]
+    with_flags.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    with_flags.__annotations__ = {each.name: each.annotation for each in parameters}
     return with_flags
+
+
+def _flag(name: str) -> inspect.Parameter:
+    kind, about = DECLARED[name]
+    default = getattr(Options, name)
+    flag = typer.Option(
+        *[flag_of(name)] if default is False else [],  # a switch has no --no- form
+        metavar=kind.placeholder,
+        help=f"{about} Repeatable." if default == () else about,
+        rich_help_panel="Reading the graph",
+    )
+    annotation: Any = Annotated[kind.flag_type | None, flag]
+    return inspect.Parameter(
+        name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
+    )

@@ -7,17 +7,18 @@ from typing import Any
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from scipy import sparse
 
 from disen_dgl._dgl import Graph, cached_on, dgl, unrestricted
 
 
 @dataclass(frozen=True, eq=False)
 class Adjacency:
-    """In-edges, grouped by destination (CSC). An edge's *place* is its index in ``sources``.
+    """In-edges, grouped by destination (CSC).
 
     Attributes:
-        edge_ids: By place, the edge's id in ``graph``. None if the graph is undirected and
-            sorted: the edge with that place as its id is then the reverse one, of equal weight.
+        edge_ids: For each entry of ``sources``, its edge's id in ``graph``. None if the graph is
+            undirected and sorted: edge i is then the reverse of entry i, and has its weight.
     """
 
     starts: NDArray[Any]
@@ -33,7 +34,7 @@ class Adjacency:
         return len(self.sources)
 
     def ends(self) -> NDArray[np.int64]:
-        """Sources and destinations as two rows, by edge id."""
+        """Return the sources and the destinations as two rows, by edge id."""
         ends = np.empty((2, self.num_edges), np.int64)
         owners = np.repeat(np.arange(self.num_nodes, dtype=self.sources.dtype), self.degrees)
         if self.edge_ids is None:
@@ -42,14 +43,17 @@ class Adjacency:
             ends[0, self.edge_ids], ends[1, self.edge_ids] = self.sources, owners
         return ends
 
+    def matrix(self, dtype: Any) -> sparse.csr_array:
+        """Return a matrix of ones, with a row for each destination."""
+        entries = (np.ones(self.num_edges, dtype), self.sources, self.starts)
+        return sparse.csr_array(entries, (self.num_nodes, self.num_nodes))
+
     def normalising_degrees(self, weights: torch.Tensor | None) -> torch.Tensor:
-        """What a GCN divides by, as a sender and as a receiver: (nodes, 2), with a self-loop."""
+        """Return each node's out- and in-degree plus 1, which a GCN divides by: (nodes, 2)."""
         sent = received = self.degrees
         if weights is not None:
-            by_place = weights.double().numpy()[
-                slice(None) if self.edge_ids is None else self.edge_ids
-            ]
-            sent = received = np.diff(np.append(0, by_place.cumsum())[self.starts])
+            ordered = weights if self.edge_ids is None else weights[self.edge_ids]
+            sent = received = np.diff(np.append(0, ordered.double().numpy().cumsum())[self.starts])
         elif self.edge_ids is not None:
             sent = np.bincount(self.sources, minlength=self.num_nodes)
         return torch.from_numpy(np.column_stack([sent, received])).float() + 1
@@ -60,7 +64,7 @@ class Adjacency:
 
     @functools.cached_property
     def graph(self) -> Graph:
-        """With int64 ids, on which all of DGL's samplers are safe."""
+        """The DGL graph. Its ids are int64, on which all of DGL's samplers are safe."""
         graph = dgl.graph(tuple(torch.from_numpy(self.ends())), num_nodes=self.num_nodes)
         cached_on(graph, "adjacency", lambda: Adjacency(self.starts, self.sources, self.edge_ids))
         return graph
@@ -73,7 +77,7 @@ def id_type(nodes: int, edges: int) -> type[np.integer[Any]]:
 def adjacency_from_ends(
     sources: NDArray[Any], destinations: NDArray[Any], nodes: int, order: NDArray[Any] | None = None
 ) -> Adjacency:
-    """``order`` sorts the edges by destination, if it matters how ties are broken."""
+    """Group edges by destination. ``order`` is that sorting, if it matters how ties break."""
     dtype = id_type(nodes, len(sources))
     order = destinations.argsort(kind="stable") if order is None else order
     starts = np.append(0, np.bincount(destinations, minlength=nodes).cumsum())

@@ -1,13 +1,18 @@
-"""NumPy's and SciPy's array files, without pickles and with their sizes checked."""
+"""Opens and checks arrays from files, without pickles and within the limits on size."""
 
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 
-from disen_dgl.io import limits
+from disen_dgl.data import limits
+from disen_dgl.data.parsed_graph import FeatureMatrix
+from disen_dgl.errors import InputError
 from disen_dgl.io.files import Source, check_zip
+
+SPARSE_SHARE = 0.25  # values with no more than this share of nonzeros are kept sparse
 
 
 def open_npz(source: Source) -> Mapping[str, Any]:
@@ -17,7 +22,7 @@ def open_npz(source: Source) -> Mapping[str, Any]:
 
 
 def stored_csr(source: Source, stored: Mapping[str, Any], prefix: str) -> Any:
-    """The sparse matrix whose parts have a prefix, if there is one."""
+    """Return the sparse matrix whose parts' keys have a prefix, or None."""
     if not prefix and "format" in stored:
         return checked_csr(sparse.load_npz(source.stream()), source.name)
     if f"{prefix}indptr" not in stored:
@@ -27,7 +32,7 @@ def stored_csr(source: Source, stored: Mapping[str, Any], prefix: str) -> Any:
 
 
 def checked_csr(matrix: Any, origin: str) -> Any:
-    """Before SciPy's compiled code, which trusts the indices, sees a stored matrix."""
+    """Check a stored matrix's indices, which SciPy's compiled code would trust."""
     limits.check_declared(f"rows or columns in {origin}", max(matrix.shape), matrix.data.size)
     if hasattr(matrix, "check_format"):
         matrix.check_format(full_check=True)
@@ -35,7 +40,7 @@ def checked_csr(matrix: Any, origin: str) -> Any:
 
 
 def from_tensor(values: Any) -> Any:
-    """A torch tensor as a NumPy array, or as a SciPy one if it is sparse."""
+    """Return a torch tensor as a NumPy array, or as a SciPy one if it is sparse."""
     values = values.detach().cpu()
     values = values.float() if str(values.dtype) == "torch.bfloat16" else values
     if "sparse" not in str(values.layout):
@@ -43,3 +48,31 @@ def from_tensor(values: Any) -> Any:
     entries = values.to_sparse_coo().coalesce()
     places = tuple(entries.indices().numpy())
     return sparse.csr_array((entries.values().numpy(), places), tuple(entries.shape))
+
+
+def checked_matrix(values: Any, origin: str) -> FeatureMatrix:
+    """Return an array as finite float32 features, sparse if most of them are 0."""
+    values = values if sparse.issparse(values) else np.asarray(values)
+    values = values.reshape(-1, 1) if values.ndim == 1 else values
+    if values.ndim != 2 or values.dtype.kind not in "biuf" or not values.shape[1]:
+        raise InputError(
+            f"{origin}: features must be a matrix of numbers, not {values.shape} of {values.dtype}."
+        )
+    with np.errstate(over="ignore"):  # reported below
+        values = values.astype(np.float32)
+    if sparse.issparse(values) or np.count_nonzero(values) <= SPARSE_SHARE * values.size:
+        values = sparse.csr_array(values)
+        limits.check_declared(f"features in {origin}", values.shape[1], values.nnz)
+        bad = values.indptr.searchsorted(np.flatnonzero(~np.isfinite(values.data)), "right") - 1
+    else:
+        bad = np.flatnonzero(~np.isfinite(values).all(axis=1))
+    if len(bad):
+        raise InputError(f"{origin}, row {bad[0]} (from 0): a feature is NaN or infinite.")
+    return FeatureMatrix(values)
+
+
+def selection_matrix(columns: NDArray[Any], width: int) -> sparse.csr_array:
+    """Return a matrix with a 1 in each row's given column, or no 1 where that is negative."""
+    rows = np.flatnonzero(columns >= 0)
+    ones = np.ones(len(rows), np.float32)
+    return sparse.csr_array((ones, (rows, columns[rows])), (len(columns), width))

@@ -1,6 +1,6 @@
 """Keeps large graphs converted, as memory-mapped arrays in the user's cache folder.
 
-An entry is one reading of some files. Those of the same files share a folder and a lock.
+An entry holds some files as read with some options. The same files' entries share a lock.
 """
 
 import hashlib
@@ -8,6 +8,7 @@ import json
 import logging
 import shutil
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
@@ -22,11 +23,11 @@ import torch
 
 from disen_dgl._version import __version__
 from disen_dgl.data.adjacency import Adjacency
-from disen_dgl.data.container import GraphData, Provenance, adjacency_of, with_fields
+from disen_dgl.data.container import GraphData, Provenance, adjacency_of, provenance_of, with_fields
 from disen_dgl.data.features.encoding import sparse_tensor
 from disen_dgl.data.features.schema import Schema, schema_from_json, schema_to_json
-from disen_dgl.data.parsed_graph import Options, ParsedGraph
-from disen_dgl.data.readers import typed_tables
+from disen_dgl.data.options import MODEL_OPTIONS, Options
+from disen_dgl.data.parsed_graph import ParsedGraph
 from disen_dgl.data.types import Types
 from disen_dgl.errors import InputError
 from disen_dgl.io.downloads import cache_folder
@@ -38,19 +39,18 @@ _ABOUT, _IDS = "about.json", "ids.arrow"
 _PLAIN_FIELDS = ("self_loops", "duplicates")
 _TEXT_FIELDS = ("class_names", "notes")
 _TENSOR_FIELDS = ("labels", "train_nodes", "valid_nodes", "test_nodes", "edge_weight")
-_COLUMN_OPTIONS = ("id", "source", "target", "weight", "header", *typed_tables.ROLES)
 _log = logging.getLogger(__name__)
 
 
 def cached(
     files: Sequence[Path], options: Options, schema: Schema | None, convert: Callable[[], GraphData]
 ) -> GraphData:
-    """What ``convert`` makes of the files, unless an entry already has it."""
+    """Return what ``convert`` makes of the files, from the cache if an entry has it."""
     folder = cache_folder() / "graphs" / _digest([str(file.resolve()) for file in files])
     # A copy can keep the time of the last edit, but not that of the last change of any kind.
     stats = [(each.st_size, each.st_mtime_ns, each.st_ctime_ns) for each in map(Path.stat, files)]
     stamp = _digest([FORMAT, __version__, stats])
-    asked = asdict(replace(options, nodes=None, features=None))
+    asked = asdict(replace(options, nodes=None, features=None, data_dir=None))
     entry = folder / f"{stamp}-{_digest([asked, schema and schema_to_json(schema)])}"
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -60,9 +60,10 @@ def cached(
         return convert()
     with lock:
         for candidate in sorted(folder.glob(f"{stamp}-*")) if schema else [entry]:
-            found = _open_if_whole(candidate, convert)
-            if found and (candidate == entry or _serves(*found, asked, schema)):
-                return found[0] if candidate == entry else with_fields(found[0], notes=())
+            with suppress(OSError, ValueError, EOFError):  # absent, or cut short by a crash
+                data, stored = _open(candidate, convert)
+                if candidate == entry or _serves(data, stored, asked, schema):
+                    return data if candidate == entry else with_fields(data, notes=())
         for old in filter(Path.is_dir, folder.iterdir()):
             if old == entry or not old.name.startswith(stamp):
                 shutil.rmtree(old)
@@ -80,9 +81,9 @@ def cached(
 def _serves(
     data: GraphData, stored: dict[str, Any], asked: dict[str, Any], schema: Schema | None
 ) -> bool:
-    """Whether an entry, such as that of training, has the graph as a model would read it."""
-    same_columns = all(asked[name] in (None, stored[name]) for name in _COLUMN_OPTIONS)
-    return same_columns and data._provenance.schema == schema
+    """Return whether an entry, such as training's, has the graph as a model would read it."""
+    same_columns = all(asked[name] in (None, stored.get(name)) for name in MODEL_OPTIONS)
+    return same_columns and provenance_of(data).schema == schema
 
 
 def _digest(value: Any) -> str:
@@ -97,7 +98,7 @@ def _write(data: GraphData, asked: dict[str, Any], folder: Path) -> None:
         "features": features.values() if features.is_sparse else features,
         "feature_places": features.indices() if features.is_sparse else None,
         "edge_relations": data.types and data.types.edge_relations,
-        "listed_weights": data._provenance.weights,
+        "listed_weights": provenance_of(data).weights,
     }
     arrays = {name: np.asarray(values) for name, values in arrays.items() if values is not None}
     for name, values in arrays.items():
@@ -109,22 +110,13 @@ def _write(data: GraphData, asked: dict[str, Any], folder: Path) -> None:
         "arrays": list(arrays),
         "nodes": data.types and {name: (n.start, n.stop) for name, n in data.types.nodes.items()},
         **{name: getattr(data, name) for name in ("name", *_PLAIN_FIELDS, *_TEXT_FIELDS)},
-        **schema_to_json(data._provenance.schema),
+        **schema_to_json(provenance_of(data).schema),
     }
     (folder / _ABOUT).write_text(json.dumps(about))
 
 
-def _open_if_whole(
-    folder: Path, convert: Callable[[], GraphData]
-) -> tuple[GraphData, dict[str, Any]] | None:
-    try:
-        return _open(folder, convert)
-    except (OSError, ValueError, EOFError):  # absent, or cut short by a cleaner or a crash
-        return None
-
-
 def _open(folder: Path, convert: Callable[[], GraphData]) -> tuple[GraphData, dict[str, Any]]:
-    """The graph, and the options that it was read with."""
+    """Return an entry's graph, and the options that it was read with."""
     about = json.loads((folder / _ABOUT).read_text())
     # Copy on write: processes share the pages, and no edit reaches the files.
     arrays = {name: np.asarray(np.load(folder / f"{name}.npy", "c")) for name in about["arrays"]}
@@ -141,11 +133,11 @@ def _open(folder: Path, convert: Callable[[], GraphData]) -> tuple[GraphData, di
     if about["nodes"]:
         nodes = {name: range(*bounds) for name, bounds in about["nodes"].items()}
         fields["types"] = Types(nodes, schema.relations, torch.from_numpy(arrays["edge_relations"]))
-    provenance = Provenance(schema, partial(_raw, convert), arrays.get("listed_weights"))
+    provenance = Provenance(schema, partial(_parsed_again, convert), arrays.get("listed_weights"))
     adjacency = Adjacency(arrays["starts"], arrays["sources"], arrays.get("edge_ids"))
     data = GraphData(ids=ids, graph=adjacency, features=features, _provenance=provenance, **fields)
     return data, about["options"]
 
 
-def _raw(convert: Callable[[], GraphData]) -> ParsedGraph:
-    return convert()._provenance.raw()
+def _parsed_again(convert: Callable[[], GraphData]) -> ParsedGraph:
+    return provenance_of(convert()).parsed()

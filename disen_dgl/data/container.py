@@ -16,27 +16,28 @@ from disen_dgl._dgl import Graph, dgl
 from disen_dgl.data.adjacency import Adjacency, adjacency_from_graph
 from disen_dgl.data.arrays import from_tensor
 from disen_dgl.data.features.schema import Schema
-from disen_dgl.data.parsed_graph import ParsedGraph
-from disen_dgl.data.prepare.labels import UNLABELLED
+from disen_dgl.data.parsed_graph import UNLABELLED, ParsedGraph
 from disen_dgl.data.types import Types
 from disen_dgl.errors import InputError
 
 
 @dataclass(frozen=True, eq=False)
 class Provenance:
-    """The schema, and the files' contents and the edges' weights from before it was applied.
+    """How a graph was made into a model's input, and what it was made from.
 
-    The contents are a call away, since a graph from the cache must read its files for them.
+    Attributes:
+        parsed: Returns what the reader found. A graph from the cache reads its files for it.
+        weights: The edges' weights as listed, before they were scaled for a model.
     """
 
     schema: Schema
-    raw: Callable[[], ParsedGraph]
+    parsed: Callable[[], ParsedGraph]
     weights: NDArray[Any] | None
     benchmark: str | None = None
 
 
 class _GraphOnDemand:
-    """A field that may be given an ``Adjacency``. Sampled training never needs more."""
+    """A field that may hold an ``Adjacency``, and builds its DGL graph only when it is read."""
 
     def __get__(self, data: "GraphData | None", owner: type) -> Graph:
         if data is None:
@@ -106,7 +107,7 @@ class GraphData:
 
     @property
     def adjacency_features(self) -> bool:
-        """Whether the features are adjacency rows, for want of others."""
+        """Whether the features are adjacency rows, since the graph came with none."""
         encodings = self._provenance.schema.encodings.values()
         return all(each.neighbours is not None for each in encodings)
 
@@ -128,7 +129,7 @@ class GraphData:
         return self.labels.dim() == 2
 
     def heterograph(self) -> Graph:
-        """A typed graph as DGL's, with each type's own columns as ``feat``, dense."""
+        """Return a typed graph as a DGL heterograph, with each type's features as ``feat``."""
         if self.types is None:
             raise InputError(f"{self.name} has no types: its DGL graph is .graph.")
         nodes, ends = self.types.nodes, torch.from_numpy(adjacency_of(self).ends())

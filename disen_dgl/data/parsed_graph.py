@@ -1,4 +1,4 @@
-"""What readers are asked, and what they give back."""
+"""What every reader returns: a graph as its file has it, before any cleaning."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -10,33 +10,7 @@ from numpy.typing import NDArray
 from disen_dgl.data.tables.table import Table
 from disen_dgl.data.types import Relation
 
-
-@dataclass(frozen=True, kw_only=True)
-class Options:
-    """``load``'s arguments. ``remembered`` has a model's columns, tried before the usual names.
-
-    ``typed`` is whether that model's graph was.
-    """
-
-    nodes: Any = None
-    features: Any = None
-    id: str | None = None
-    label: tuple[str, ...] = ()
-    split: str | None = None
-    source: str | None = None
-    target: str | None = None
-    weight: str | None = None
-    source_type: str | None = None
-    target_type: str | None = None
-    relation: str | None = None
-    node_type: str | None = None
-    header: bool | None = None
-    directed: bool = False
-    ignore: tuple[str, ...] = ()
-    categorical: tuple[str, ...] = ()
-    remembered: Mapping[str, str] = field(default_factory=dict)
-    use_weights: bool = True
-    typed: bool | None = None
+UNLABELLED = -1
 
 
 class Split(NamedTuple):
@@ -58,7 +32,7 @@ class FeatureMatrix:
 
     values: Any
     names: tuple[str, ...] | None = None  # of the columns, where a file gives them
-    rescale: bool = False
+    rescale: bool = False  # whether to standardise each column
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +41,7 @@ class ParsedTypes:
 
     Attributes:
         names: Of the relations. One name may join several pairs of types.
-        edge_names: By edge, a place in ``names``.
+        edge_names: For each edge, an index into ``names``.
         declared: Relations that count even without edges, in the file's order.
         matrices: Features by node type.
     """
@@ -84,10 +58,10 @@ class ParsedGraph:
 
     Attributes:
         origin: The file's name, for messages.
-        ids: Each node's, as text. In a typed graph they are keys, grouped by type.
+        ids: Each node's, as text. A typed graph's are ``typed_ids``, grouped by type.
         undirected: Whether the file itself says so.
         table: The nodes' columns, with a row for each node.
-        columns: The columns that were used, by role.
+        columns: The columns that were used, by the option that names each.
         edge_columns: All of the edges' columns.
     """
 

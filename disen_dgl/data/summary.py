@@ -3,10 +3,9 @@
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from disen_dgl.data.container import GraphData, adjacency_of
+from disen_dgl.data.container import GraphData, adjacency_of, provenance_of
 from disen_dgl.data.prepare.edges import undirected
 from disen_dgl.data.prepare.labels import labelled
 
@@ -14,17 +13,23 @@ _ROWS_AT_ONCE = 50_000
 
 
 def summarize(data: GraphData) -> dict[str, Any]:
-    """Counts of nodes, edges, features and classes, the class balance, and the homophily.
+    """Count a graph's nodes, edges, features and classes.
 
-    ``edges`` counts distinct undirected pairs. ``homophily`` is the share of those between
-    labelled nodes whose ends share a class, or None if there are none.
+    Args:
+        data: What ``load`` returns.
+
+    Returns:
+        What ``disen info --json`` prints. ``edges`` counts distinct undirected pairs.
+        ``homophily`` is the share of edges between labelled nodes that lie within a class.
+
+    Example:
+        >>> from disen_dgl import load
+        >>> summarize(load("karate"))["class_sizes"]
+        {'Mr. Hi': 17, 'Officer': 17}
     """
     adjacency, labels = undirected(adjacency_of(data)), data.labels.numpy()
     nodes, known = adjacency.num_nodes, labelled(labels)
-    links = sparse.csr_array(
-        (np.ones(adjacency.num_edges, bool), adjacency.sources, adjacency.starts), (nodes, nodes)
-    )
-    judged = alike = 0
+    links, judged, alike = adjacency.matrix(bool), 0, 0
     for start in range(0, nodes, _ROWS_AT_ONCE):
         pairs = links[start : start + _ROWS_AT_ONCE].tocoo()
         kept = known[pairs.row + start] & known[pairs.col]
@@ -39,7 +44,7 @@ def summarize(data: GraphData) -> dict[str, Any]:
         "nodes": nodes,
         "edges": adjacency.num_edges // 2,
         "directed": data.directed,
-        "weighted": data._provenance.weights is not None,
+        "weighted": provenance_of(data).weights is not None,
         "features": 0 if data.adjacency_features else data.num_features,
         "classes": data.num_classes,
         "multilabel": data.multilabel,

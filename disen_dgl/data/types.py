@@ -11,12 +11,12 @@ from torch import Tensor
 
 from disen_dgl.data.tables.table import TEXT, as_text
 
-# While a typed graph is read, a node's id is its *key*: its type, this mark, and its own id.
-KEY_MARK = "\t"
+# An id may occur in several types, so readers give a node a typed id: type, this mark, own id.
+TYPE_MARK = "\t"
 
 
 class Relation(NamedTuple):
-    """As DGL names an edge type."""
+    """An edge type, as DGL names one."""
 
     source: str
     name: str
@@ -28,11 +28,12 @@ class Relation(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Types:
-    """
+    """Which nodes and edges of a flattened graph have which type.
+
     Attributes:
         nodes: Each type's node numbers, which are consecutive.
-        edge_relations: By edge id, a place in ``relations``. Unless the graph is directed, the
-            second half of the edges reverses the first.
+        edge_relations: By edge id, an index into ``relations``. Unless the graph is directed,
+            the second half of the edges reverses the first.
     """
 
     nodes: Mapping[str, range]
@@ -46,14 +47,14 @@ class Types:
         return pd.Index(list(self.nodes), TEXT)[self.codes_of(nodes)]
 
 
-def keys_of(types: Any, ids: Any) -> pd.Series:
-    """``types`` is one name, or one for each id."""
-    return (types if isinstance(types, str) else as_text(types)) + KEY_MARK + as_text(ids)
+def typed_ids(types: Any, ids: Any) -> pd.Series:
+    """Return each id with its type in front. ``types`` is one name, or one for each id."""
+    return (types if isinstance(types, str) else as_text(types)) + TYPE_MARK + as_text(ids)
 
 
-def split_keys(keys: pd.Index) -> tuple[dict[str, range], pd.Index]:
-    """The types' nodes, and the nodes' own ids. The keys must be grouped by type."""
-    codes, names = keys.str.replace(f"(?s){KEY_MARK}.*", "", regex=True).factorize()
+def split_typed_ids(keys: pd.Index) -> tuple[dict[str, range], pd.Index]:
+    """Return each type's node numbers, and the plain ids, of typed ids grouped by type."""
+    codes, names = keys.str.replace(f"(?s){TYPE_MARK}.*", "", regex=True).factorize()
     starts = np.searchsorted(codes, np.arange(len(names) + 1)).tolist()
-    ids = keys.str.replace(f"^[^{KEY_MARK}]*{KEY_MARK}", "", regex=True)
+    ids = keys.str.replace(f"^[^{TYPE_MARK}]*{TYPE_MARK}", "", regex=True)
     return dict(zip(names, map(range, starts, starts[1:]), strict=True)), ids

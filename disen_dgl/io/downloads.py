@@ -1,4 +1,4 @@
-"""Finds a benchmark's files: in the data folder, in the cache, or by downloading them."""
+"""Finds data files: in the user's data folder, in the cache, or by downloading them."""
 
 import logging
 import os
@@ -33,7 +33,7 @@ def cache_folder() -> Path:
 
 
 def fetch(files: Sequence[RemoteFile], data_dir: DataDir) -> list[Path]:
-    """The files' paths. Nothing in the data folder is ever written or replaced."""
+    """Return the files' paths. Nothing in the data folder is ever written or replaced."""
     for folder in _data_folders(data_dir):
         nested = [folder / file.path for file in files]
         for paths in (nested, [folder / path.name for path in nested]):
@@ -46,7 +46,7 @@ def fetch(files: Sequence[RemoteFile], data_dir: DataDir) -> list[Path]:
 
 
 def fetch_folder(name: str, url: str, data_dir: DataDir) -> Path:
-    """A folder that comes as a zip archive, under ``name`` or the name that the archive gives it.
+    """Return a folder that comes as a zip archive. It is called ``name``, or as the archive is.
 
     ``dataset`` is where the ``ogb`` package puts its downloads.
     """
@@ -67,7 +67,7 @@ def fetch_folder(name: str, url: str, data_dir: DataDir) -> Path:
 
 
 def _unpack(url: str, inner: str, target: Path) -> None:
-    """No checksum is published, but an archive that is cut or damaged fails its own."""
+    """Download and unpack an archive. No checksum is published, but zip's own finds damage."""
     draft = target.with_suffix(".part")
     shutil.rmtree(draft, ignore_errors=True)  # what a killed download left
     draft.mkdir()
@@ -84,7 +84,7 @@ def _unpack(url: str, inner: str, target: Path) -> None:
 
 
 def _data_folders(data_dir: DataDir) -> list[Path]:
-    """The one that was named, if any."""
+    """Return the data folder in a list, which is empty if none was named."""
     data_dir = data_dir or os.environ.get("DISEN_DATA")
     folders = [Path(data_dir).expanduser()] if data_dir else []
     if not all(map(Path.is_dir, folders)):

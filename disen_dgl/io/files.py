@@ -69,7 +69,7 @@ def only_source(sources: list[Source], path: object) -> Source:
 
 
 def open_files(path: str | os.PathLike[str]) -> list[Source]:
-    """The file itself, or an archive's data files. Nothing is unpacked to disk."""
+    """Return the file itself, or an archive's data files. Nothing is unpacked to disk."""
     name, file = os.fspath(path), Path(path).expanduser()
     try:
         data = file.read_bytes()
@@ -83,11 +83,9 @@ def open_files(path: str | os.PathLike[str]) -> list[Source]:
         if suffix not in (".zip", ".tar"):
             return [Source(name, suffix, data, file.name)]
         members = _zip_members(name, data) if suffix == ".zip" else _tar_members(name, data, packed)
-    # KONECT's archives hold their edges in out.*, beside files of notes.
-    konect = [inner for inner in members if inner.name.startswith("out.")]
     return [
         Source(f"{inner.name} in {name}", inner.suffix.lower(), members[inner], inner.name)
-        for inner in konect or members
+        for inner in members
         if not inner.name.lower().startswith((".", "readme", "license"))
     ]
 

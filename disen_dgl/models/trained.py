@@ -16,9 +16,9 @@ from torch import Tensor, nn
 from disen_dgl._dgl import Graph
 from disen_dgl.data import loading
 from disen_dgl.data.container import GraphData, provenance_of, with_fields
+from disen_dgl.data.options import MODEL_OPTIONS
 from disen_dgl.data.partitions import Data, Parts
 from disen_dgl.data.prepare.building import recode
-from disen_dgl.data.readers import typed_tables
 from disen_dgl.data.tables.table import LIST_SEPARATOR, as_text, listed
 from disen_dgl.distributed.process_group import ALONE, current_team
 from disen_dgl.errors import InputError, check_choice
@@ -30,8 +30,6 @@ from disen_dgl.training.batching.graph_access import Store
 from disen_dgl.training.batching.layer_by_layer import infer
 from disen_dgl.training.batching.partitioned_access import store_for
 from disen_dgl.training.devices import DeviceName
-
-_READING = ("nodes", "features", "id", "source", "target", "weight", "header", "data_dir")
 
 
 @dataclass(frozen=True)
@@ -132,7 +130,7 @@ class TrainedModel(nn.Module):
         """The graph, with features and weights made as they were in training."""
         schema = self._description.schema
         for name in reading:
-            check_choice("argument", name, (*_READING, *typed_tables.ROLES))
+            check_choice("argument", name, MODEL_OPTIONS)
         if isinstance(graph, GraphData):
             if any(value is not None for value in reading.values()):
                 raise InputError("This graph is already loaded: give its files' options to load.")

@@ -95,15 +95,15 @@ def test_works_without_a_cache_folder(files, conversions, monkeypatch):
     assert len(load(files[0]).ids) == 300
 
 
-@pytest.mark.parametrize("size", [40, 75, 333])
+@pytest.mark.parametrize("size", [40, 75, 133])
 @pytest.mark.parametrize("header", ["source,target,weight\n", "a,b,w\n", ""])
 def test_pieces_of_any_size_give_one_graph(write, monkeypatch, size, header):
-    rows = [f"n{row * 7 % 31},n{row % 17},{row % 3 + 1}\n" for row in range(90)]
-    rows[50:50] = ['"two\nlines",n3,2\n', "# a remark\n", "\n"]
+    rows = [f"n{row * 7 % 31},n{row % 17},{row % 3 + 1}\n" for row in range(30)]
+    rows[15:15] = ['"two\nlines",n3,2\n', "# a remark\n", "\n"]
     path = write("edges.csv", "# title\n" + header + "".join(rows))
     whole = contents(load(path, weight="w" if "w\n" in header else None))
     monkeypatch.setattr(edge_list, "_PIECE_BYTES", size)
     assert contents(load(path, weight="w" if "w\n" in header else None)) == whole
-    rows[70] = "n1,,3\n"
-    with pytest.raises(InputError, match=f"line {73 + bool(header)}: the id"):
+    rows[25] = "n1,,3\n"
+    with pytest.raises(InputError, match=f"line {28 + bool(header)}: the id"):
         load(write("bad.csv", "# title\n" + header + "".join(rows)))

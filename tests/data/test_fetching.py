@@ -67,8 +67,8 @@ def test_data_folder_comes_first(served, tmp_path, monkeypatch):
 
 
 def test_checksums_are_those_of_the_public_files(data_dir):
-    for benchmark in BENCHMARKS.values():
-        for file in benchmark.files:
+    for files in BENCHMARKS.values():
+        for file in files:
             assert hashlib.sha256((data_dir / file.path).read_bytes()).hexdigest() == file.sha256
 
 

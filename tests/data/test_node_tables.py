@@ -8,6 +8,7 @@ from graphs import features, labels, notes
 from scipy import sparse
 
 from disen_dgl import InputError, load, summarize
+from disen_dgl.data import limits
 from disen_dgl.data.container import provenance_of
 
 
@@ -183,8 +184,10 @@ def test_bad_table(chain, write, content, options, message):
     assert "nodes.csv" in str(error.value)
 
 
-def test_limits_on_classes_and_categories():
-    names = np.arange(220_000) // 2
+def test_limits_on_classes_and_categories(monkeypatch):
+    monkeypatch.setattr(limits, "CLASSES", 10)
+    monkeypatch.setattr(limits, "CATEGORIES", 10)
+    names = np.arange(22) // 2
     with pytest.raises(InputError, match="Too many classes"):
         loaded({"label": "x"}, x=names)
     with pytest.raises(InputError, match="Too many categories"):

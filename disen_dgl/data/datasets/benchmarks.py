@@ -1,18 +1,19 @@
 """The graphs that ``load`` knows by name."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from importlib import resources
 from pathlib import Path
 
+import networkx as nx
 import numpy as np
 
 from disen_dgl.data.datasets import ogb_package, planted
-from disen_dgl.data.parsed_graph import Options, ParsedGraph
+from disen_dgl.data.options import Options
+from disen_dgl.data.parsed_graph import ParsedGraph
+from disen_dgl.data.prepare.labels import labels_from_array
 from disen_dgl.data.prepare.splits import random_split
 from disen_dgl.data.readers import planetoid
-from disen_dgl.data.readers.karate import read_karate
-from disen_dgl.data.readers.matrices import read_matlab
+from disen_dgl.data.readers.matrices import from_matrix, read_matlab
 from disen_dgl.io.downloads import DataDir, RemoteFile, fetch, fetch_folder
 from disen_dgl.io.files import open_file
 
@@ -26,49 +27,41 @@ _CHECKSUMS = dict(
 )
 
 
-@dataclass(frozen=True)
-class Benchmark:
-    read: Callable[[Sequence[Path]], ParsedGraph]
-    files: Sequence[RemoteFile]
-
-
 def _remote(path: str, url: str) -> RemoteFile:
     return RemoteFile(path, url, _CHECKSUMS[path])
 
 
-def _planetoid(name: str) -> Benchmark:
+def _planetoid_files(name: str) -> list[RemoteFile]:
     names = [f"ind.{name}.{part}" for part in planetoid.PARTS]
-    files = [_remote(f"planetoid/{each}", f"{_PLANETOID}/{each}") for each in names]
-    return Benchmark(planetoid.read_planetoid, files)
-
-
-def _multilabel(file: str, url: str) -> Benchmark:
-    return Benchmark(_read_multilabel, [_remote(f"multilabel/{file}", url)])
-
-
-def _read_multilabel(paths: Sequence[Path]) -> ParsedGraph:
-    raw = read_matlab(open_file(paths[0]), Options())
-    return replace(raw, split=random_split(np.zeros(len(raw.ids)), _MULTILABEL_TRAIN_SHARE))
+    return [_remote(f"planetoid/{each}", f"{_PLANETOID}/{each}") for each in names]
 
 
 BENCHMARKS = {
-    "cora": _planetoid("cora"),
-    "citeseer": _planetoid("citeseer"),
-    "pubmed": _planetoid("pubmed"),
-    "blogcatalog": _multilabel("blogcatalog.mat", f"{_DEEPWALK}/blogcatalog.mat"),
-    "ppi": _multilabel("Homo_sapiens.mat", f"{_NODESKETCH}/Homo_sapiens.mat"),
-    "pos": _multilabel("POS.mat", f"{_NODESKETCH}/wiki.mat"),
+    **{name: _planetoid_files(name) for name in ("cora", "citeseer", "pubmed")},
+    "blogcatalog": [_remote("multilabel/blogcatalog.mat", f"{_DEEPWALK}/blogcatalog.mat")],
+    "ppi": [_remote("multilabel/Homo_sapiens.mat", f"{_NODESKETCH}/Homo_sapiens.mat")],
+    "pos": [_remote("multilabel/POS.mat", f"{_NODESKETCH}/wiki.mat")],
 }
 NAMES = ("karate", *BENCHMARKS, *planted.NAMES, *ogb_package.NAMES)
 
 
-def read_benchmark(name: str, data_dir: DataDir) -> ParsedGraph:
-    if name == "karate":
-        return read_karate()
+def find_benchmark(name: str, data_dir: DataDir) -> ParsedGraph | Path:
+    """Return a benchmark's graph, or its folder if it is one of OGB's, which are cached."""
+    if name == "karate":  # Zachary's club (1977), without its weights
+        return _karate()
     if name in planted.NAMES:
         return planted.read_planted(name)
-    return BENCHMARKS[name].read(fetch(BENCHMARKS[name].files, data_dir))
+    if name in ogb_package.NAMES:
+        return fetch_folder(name.replace("-", "_"), ogb_package.download_url(name), data_dir)
+    paths = fetch(BENCHMARKS[name], data_dir)
+    if paths[0].suffix != ".mat":
+        return planetoid.read_planetoid(paths)
+    parsed = read_matlab(open_file(paths[0]), Options())
+    return replace(parsed, split=random_split(np.zeros(len(parsed.ids)), _MULTILABEL_TRAIN_SHARE))
 
 
-def ogb_folder(name: str, data_dir: DataDir) -> Path:
-    return fetch_folder(name.replace("-", "_"), ogb_package.download_url(name), data_dir)
+def _karate() -> ParsedGraph:
+    club = nx.karate_club_graph()
+    labels = labels_from_array(np.array([name for _, name in club.nodes("club")]), "karate")
+    matrix = nx.to_scipy_sparse_array(club, weight=None)
+    return replace(from_matrix(matrix, Options(), "karate"), undirected=True, labels=labels)

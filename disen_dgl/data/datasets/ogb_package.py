@@ -28,7 +28,7 @@ def accuracy(name: str, logits: Tensor, labels: Tensor) -> float:
 
 @functools.cache
 def node_prediction() -> ModuleType:
-    """``ogb.nodeproppred``. It skips the check if ``outdated`` cannot be imported."""
+    """Import ``ogb.nodeproppred``, hiding ``outdated`` so that it skips its version check."""
     present = sys.modules.get("outdated")
     sys.modules["outdated"] = None  # type: ignore[assignment]
     try:

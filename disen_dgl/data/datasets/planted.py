@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from disen_dgl.data import limits
 from disen_dgl.data.container import GraphData
-from disen_dgl.data.parsed_graph import Labels, Options, ParsedGraph
+from disen_dgl.data.options import Options
+from disen_dgl.data.parsed_graph import Labels, ParsedGraph
 from disen_dgl.data.prepare.building import build
 from disen_dgl.data.prepare.ids import numbered_ids
 from disen_dgl.data.prepare.splits import TRAIN_SHARE, random_split
 from disen_dgl.errors import InputError, check_counts
-from disen_dgl.io import limits
 
 NAMES = {f"factors-{count}": count for count in range(4, 17, 2)}
 _STRAY_EDGES = 0.03  # a node's, in each factor: the paper's q = 3e-5 among 1,000 nodes
@@ -40,17 +41,25 @@ class Planted:
 def planted(
     factors: int, nodes: int = 1000, communities: int = 16, degree: float = 40, seed: int = 0
 ) -> Planted:
-    """The union of ``factors`` random graphs, each with communities of its own, of equal size.
-
-    Time and memory are linear in the edges, and in nodes x labels.
+    """Generate the union of random graphs, each with equally large communities of its own.
 
     Args:
-        communities: In each factor.
-        degree: The mean, of the union.
+        factors: How many graphs to join.
+        nodes: Time and memory are linear in the edges, and in nodes x labels.
+        communities: How many each factor has.
+        degree: The mean degree of the union.
+        seed: The same one gives the same graph.
+
+    Returns:
+        The graph, with the communities and each edge's factors for scoring.
+
+    Example:
+        >>> planted(2, nodes=200, communities=4, degree=10).data
+        GraphData('factors-2', nodes=200, features=200, classes=8)
     """
-    raw, members, made = _draw(factors, nodes, communities, degree, seed)
-    data = build(f"factors-{factors}", raw, Options())
-    return Planted(data, members, np.stack([raw.sources, raw.targets]), made)
+    parsed, members, made = _draw(factors, nodes, communities, degree, seed)
+    data = build(f"factors-{factors}", parsed, Options())
+    return Planted(data, members, np.stack([parsed.sources, parsed.targets]), made)
 
 
 def read_planted(name: str) -> ParsedGraph:
@@ -92,7 +101,7 @@ def _draw(
     names = tuple(f"{factor}.{each}" for factor, each in np.ndindex(factors, communities))
     labels = (members[:, :, None] == np.arange(communities)).reshape(nodes, -1)
     sources, targets = np.divmod(pairs, nodes)
-    raw = ParsedGraph(
+    parsed = ParsedGraph(
         origin=f"factors-{factors}",
         ids=numbered_ids(nodes),
         sources=sources,
@@ -101,11 +110,11 @@ def _draw(
         labels=Labels(labels, names),
         split=random_split(np.zeros(nodes), TRAIN_SHARE),
     )
-    return raw, members, made
+    return parsed, members, made
 
 
 def _successes(trials: int, chance: float, random: np.random.RandomState) -> NDArray[np.int64]:
-    """Which of many coin tosses succeed, drawn as the gaps between them."""
+    """Return which of many coin tosses succeed, by drawing the gaps between successes."""
     places, enough = np.array([-1]), math.ceil(1.01 * trials * chance) + 100
     while places[-1] < trials:
         places = np.append(places, places[-1] + random.geometric(chance, enough).cumsum())

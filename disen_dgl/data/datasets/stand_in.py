@@ -11,10 +11,10 @@ import pyarrow as pa
 import pyarrow.csv
 from numpy.typing import NDArray
 
+from disen_dgl.data.readers.ogb import STAND_IN_MARKER
 from disen_dgl.errors import InputError, check_counts
 from disen_dgl.io.writing import check_new_folder, new_folder
 
-MARKER = "STAND_IN.txt"
 NODES, EDGE_ROWS, FEATURES, CLASSES = 2_449_029, 61_859_140, 100, 47
 _TRAIN_NODES, _VALID_NODES = 196_615, 39_323
 _SMALLEST_SCALE = 0.0001
@@ -33,7 +33,16 @@ def write_stand_in(folder: str | os.PathLike[str], scale: float = 1.0, seed: int
     real graph's.
 
     Args:
+        folder: Where to write. It must not exist yet.
         scale: The share of the real graph's nodes and edges, from 0.0001 to 1.
+        seed: The same one gives the same files.
+
+    Example:
+        >>> import tempfile, disen_dgl
+        >>> with tempfile.TemporaryDirectory() as parent:
+        ...     write_stand_in(f"{parent}/products", scale=0.0001)
+        ...     disen_dgl.load(f"{parent}/products")
+        GraphData('ogbn-products stand-in', nodes=245, features=100, classes=47)
     """
     if not _SMALLEST_SCALE <= scale <= 1:
         raise InputError(f"scale must be from {_SMALLEST_SCALE} to 1, not {scale!r}.")
@@ -51,7 +60,7 @@ def write_stand_in(folder: str | os.PathLike[str], scale: float = 1.0, seed: int
     parts = np.split(np.argsort(-popularity), cuts)
 
     with new_folder(path) as draft:
-        (draft / MARKER).write_text(f"A generated stand-in: scale {scale}, seed {seed}.\n")
+        (draft / STAND_IN_MARKER).write_text(f"Generated with scale {scale} and seed {seed}.\n")
         (draft / "RELEASE_v1.txt").write_text("A stand-in in the layout of release 1.\n")
         (draft / "processed").mkdir()  # ogb's own loader expects it
         _write(draft / "raw/num-node-list.csv.gz", [np.array([[nodes]])])
@@ -66,7 +75,7 @@ def write_stand_in(folder: str | os.PathLike[str], scale: float = 1.0, seed: int
 def _edges(
     labels: NDArray[Any], popularity: NDArray[Any], rows: int, random: np.random.Generator
 ) -> Iterator[NDArray[Any]]:
-    """A node is listed, among those of its class, as often as it is popular."""
+    """Yield edges whose ends are drawn by popularity, most of them within one class."""
     order = labels.argsort(kind="stable").astype(np.int32)
     listings = np.ceil(popularity * (_STUBS_A_NODE / popularity.mean())).astype(int)
     stubs = np.repeat(order, listings[order])
@@ -89,7 +98,7 @@ def _features(labels: NDArray[Any], random: np.random.Generator) -> Iterator[NDA
 
 
 def _write(path: Path, chunks: Iterable[NDArray[Any]]) -> None:
-    """Each chunk has a row for each of the file's columns."""
+    """Write a gzipped CSV file from chunks that have a row for each of its columns."""
     path.parent.mkdir(parents=True, exist_ok=True)
     options = pyarrow.csv.WriteOptions(include_header=False)
     with gzip.GzipFile(path, "wb", compresslevel=1, mtime=0) as file:

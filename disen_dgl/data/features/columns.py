@@ -9,7 +9,8 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
-from disen_dgl.data.readers.feature_files import SPARSE_SHARE
+from disen_dgl.data import limits
+from disen_dgl.data.arrays import SPARSE_SHARE, selection_matrix
 from disen_dgl.data.tables.numbers import (
     ISO_DATE,
     is_missing,
@@ -18,7 +19,6 @@ from disen_dgl.data.tables.numbers import (
     read_numbers,
 )
 from disen_dgl.data.tables.table import Table, listed
-from disen_dgl.io import limits
 
 NUMBER, DATE, CATEGORY = "number", "date", "category"
 _ID_NAME = re.compile(r"(?i:(?:^|[\W_])(?:id|uuid|guid|key|index|idx|code|zip))$|[a-z](?:Id|ID)$")
@@ -52,7 +52,7 @@ class Column:
 
 
 def kind_of(table: Table, name: str) -> str:
-    """One of the three kinds, or why the column is no feature."""
+    """Return NUMBER, DATE or CATEGORY, or a phrase that says why the column is no feature."""
     column = table.frame[name]
     if isinstance(column.dtype, pd.CategoricalDtype):
         return CATEGORY
@@ -96,7 +96,7 @@ def fit_column(table: Table, name: str, kind: str) -> Column:
 
 
 def encode_column(column: Column, table: Table) -> tuple[Any, list[str]]:
-    """A column's features, as a sparse matrix. With notes."""
+    """Return a column's features as a sparse matrix, and notes on them."""
     name = table.column(column.name, "the model")
     if column.kind != CATEGORY:
         values = _values(table, name, column.kind)
@@ -107,13 +107,12 @@ def encode_column(column: Column, table: Table) -> tuple[Any, list[str]]:
         return sparse.csc_array(features), notes
     cells = _category_cells(table, name)
     codes = pd.Index(column.categories, cells.dtype).get_indexer(cells)
-    rows, unseen = np.flatnonzero(codes >= 0), table.text(name)[(codes < 0) & (cells != "")]
-    ones = (np.ones(len(rows), np.float32), (rows, codes[rows]))
+    unseen = table.text(name)[(codes < 0) & (cells != "")]
     notes = [
         f"Column {name!r}: {len(unseen):,} node(s) have a category that training did not see, "
         f"which counts as missing: {listed(unseen.unique())}."
     ] * bool(len(unseen))
-    return sparse.csc_array(ones, (len(cells), column.width)), notes
+    return selection_matrix(codes, column.width), notes
 
 
 def _values(table: Table, name: str, kind: str) -> NDArray[np.float64]:
@@ -135,7 +134,7 @@ def _sample(table: Table, name: str) -> pd.Series:
 
 
 def _are_serial_numbers(cells: pd.Series, distinct: pd.Series) -> bool:
-    """Whole numbers that all differ, and are row numbers or long codes."""
+    """Return whether the cells are distinct whole numbers that count rows or are long codes."""
     if len(cells) <= _FEW or len(distinct) < len(cells) or not distinct.str.isdigit().all():
         return False
     values = pd.to_numeric(distinct.astype(object), errors="coerce").astype(float)

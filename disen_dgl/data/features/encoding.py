@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,20 +11,11 @@ from numpy.typing import NDArray
 from scipy import sparse
 from torch import Tensor
 
-from disen_dgl.data.adjacency import Adjacency
+from disen_dgl.data.arrays import SPARSE_SHARE, selection_matrix
 from disen_dgl.data.features.columns import Column, encode_column
 from disen_dgl.data.parsed_graph import FeatureMatrix
-from disen_dgl.data.prepare.edges import undirected
-from disen_dgl.data.readers.feature_files import SPARSE_SHARE
 from disen_dgl.data.tables.table import TEXT, Table, listed
 from disen_dgl.errors import InputError
-
-
-class Attributes(NamedTuple):
-    """What is known of the nodes before encoding, with a row for each."""
-
-    table: Table | None = None
-    matrix: FeatureMatrix | None = None
 
 
 @dataclass(frozen=True)
@@ -55,7 +46,7 @@ class Encoding:
         return own + (self.matrix.width if self.matrix else 0) + len(self.neighbours or ())
 
     def names(self) -> Iterator[str]:
-        """Of the features, for a reader."""
+        """Yield a name for each feature, to show to a user."""
         for column in self.columns:
             yield from (f"{column.name} = {each}" for each in column.categories)
             own = [column.name, f"{column.name} is missing"][: column.width]
@@ -77,27 +68,18 @@ def fit_encoding(columns: list[Column], matrix: FeatureMatrix | None, ids: pd.In
 
 
 def encode(
-    encoding: Encoding, attributes: Attributes, ids: pd.Index, adjacency: Adjacency
+    encoding: Encoding, table: Table | None, matrix: FeatureMatrix | None
 ) -> tuple[Tensor, list[str]]:
-    """The features, with notes."""
-    if encoding.neighbours is not None:
-        return _adjacency_rows(encoding.neighbours, ids, undirected(adjacency).ends())
-    encoded = _column_features(encoding.columns, attributes.table)
-    if encoding.matrix:
-        encoded.append(_matrix_features(encoding.matrix, attributes.matrix))
-    return as_features([part for part, _ in encoded]), [
-        note for _, notes in encoded for note in notes
-    ]
-
-
-def _column_features(
-    columns: tuple[Column, ...], table: Table | None
-) -> list[tuple[Any, list[str]]]:
-    lacking = [column.name for column in columns if not (table and table.find([column.name]))]
+    """Return the features that a node table and a matrix give, and notes on them."""
+    lacking = [each.name for each in encoding.columns if not (table and table.find([each.name]))]
     if lacking:
         where = f"{table.origin} has {listed(table.names, 40)}" if table else "pass --nodes"
         raise InputError(f"The model needs the node column(s) {listed(lacking)}: {where}.")
-    return [encode_column(column, table) for column in columns] if table else []
+    encoded = [encode_column(column, table) for column in encoding.columns] if table else []
+    if encoding.matrix:
+        encoded.append(_matrix_features(encoding.matrix, matrix))
+    notes = [note for _, notes in encoded for note in notes]
+    return as_features([part for part, _ in encoded]), notes
 
 
 def _matrix_features(rule: MatrixRule, matrix: FeatureMatrix | None) -> tuple[Any, list[str]]:
@@ -106,13 +88,11 @@ def _matrix_features(rule: MatrixRule, matrix: FeatureMatrix | None) -> tuple[An
     values, notes = matrix.values, []
     if rule.names is not None and matrix.names is not None:
         places = pd.Index(rule.names).get_indexer(pd.Index(matrix.names))
-        known = np.flatnonzero(places >= 0)
-        if not len(known):
+        if (places < 0).all():
             raise InputError(f"The model knows none of the features {listed(matrix.names)}.")
-        ones = (np.ones(len(known), np.float32), (known, places[known]))
-        values = values @ sparse.csr_array(ones, (len(places), rule.width))
-        if len(known) < len(places):
-            notes = [f"{len(places) - len(known):,} feature id(s) are new, and are not used."]
+        values = values @ selection_matrix(places, rule.width)
+        if (places < 0).any():
+            notes = [f"{np.sum(places < 0):,} feature id(s) are new, and are not used."]
     elif values.shape[1] != rule.width or rule.names != matrix.names:
         kinds = ["named" if names else "unnamed" for names in (rule.names, matrix.names)]
         raise InputError(
@@ -125,9 +105,10 @@ def _matrix_features(rule: MatrixRule, matrix: FeatureMatrix | None) -> tuple[An
     return values, notes
 
 
-def _adjacency_rows(
+def adjacency_rows(
     neighbours: tuple[str, ...], ids: pd.Index, links: NDArray[Any]
 ) -> tuple[Tensor, list[str]]:
+    """Return features that say which of the ``neighbours`` each node is linked to, and notes."""
     known, shape = pd.Index(neighbours, TEXT), (len(ids), len(neighbours))
     if known.equals(ids):
         return sparse_tensor(links, np.ones(links.shape[1], np.float32), shape, True), []

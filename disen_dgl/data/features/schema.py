@@ -13,7 +13,7 @@ NODE, EDGE = "node", "edge"  # a plain graph's one type and relation
 
 
 class RelationRule(NamedTuple):
-    """A relation as it is listed, the one that reverses it unless directed, its median weight."""
+    """A relation, its reverse unless the graph is directed, and its median weight."""
 
     relation: Relation
     reverse: Relation | None
@@ -22,11 +22,11 @@ class RelationRule(NamedTuple):
 
 @dataclass(frozen=True)
 class Schema:
-    """With it, another graph can be made into input the same way.
+    """The rules that made a graph into a model's input, and can make another the same way.
 
     Attributes:
         encodings: By node type, in the order of their columns.
-        columns: The files' columns, by role.
+        columns: The files' columns, by the option that names each.
         labelled: A typed graph's types that have labels.
     """
 
@@ -39,7 +39,7 @@ class Schema:
 
     @property
     def encoding(self) -> Encoding:
-        """A plain graph's."""
+        """The one encoding of a graph without types."""
         return self.encodings[NODE]
 
     @property
@@ -52,7 +52,7 @@ class Schema:
 
     @property
     def relations(self) -> tuple[Relation, ...]:
-        """Those that a model tells apart."""
+        """The relations that a model tells apart."""
         return relations_of(self.rules) if self.typed else ()
 
     def feature_columns(self) -> dict[str, slice]:
@@ -79,7 +79,7 @@ def relations_of(rules: Sequence[RelationRule]) -> tuple[Relation, ...]:
 
 
 def schema_to_json(schema: Schema) -> dict[str, Any]:
-    """Types and relations come as lists, since their order counts."""
+    """Return a schema as JSON. Types and relations are lists, since their order counts."""
     return {
         "file_columns": dict(schema.columns),
         "directed": schema.directed,
@@ -112,7 +112,7 @@ def schema_from_json(stored: dict[str, Any]) -> Schema:
 
 
 def schema_from_format_1(stored: dict[str, Any]) -> Schema:
-    """A model of format 1 has a plain graph, with its one type and relation under their names."""
+    """Return the schema of a model of format 1, which has one node type and one relation."""
     relation, encoding = stored["relations"][EDGE], _encoding_from_json(stored["node_types"][NODE])
     return plain_schema(
         encoding, relation["directed"], relation["typical_weight"], stored["file_columns"]

@@ -1,9 +1,8 @@
-"""A typed graph's features: each type has columns of its own, and zeros in the others'.
+"""Makes a typed graph's features: each type has its own columns, and zeros in the others'.
 
-One projection of them is therefore a projection for each type.
+One linear layer over them is therefore a separate projection for each type.
 """
 
-from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -12,90 +11,59 @@ import pandas as pd
 from scipy import sparse
 from torch import Tensor
 
-from disen_dgl.data.adjacency import Adjacency
-from disen_dgl.data.arrays import from_tensor
-from disen_dgl.data.features.encoding import Attributes, Encoding, as_features, encode, fit_encoding
+from disen_dgl.data.arrays import from_tensor, selection_matrix
+from disen_dgl.data.features.encoding import Encoding, as_features, encode, fit_encoding
 from disen_dgl.data.features.schema import Schema
-from disen_dgl.data.parsed_graph import Options, ParsedGraph
-from disen_dgl.data.prepare import column_uses
-from disen_dgl.data.prepare.edges import undirected
-from disen_dgl.data.tables.table import TEXT, listed
-from disen_dgl.data.types import Types, keys_of
+from disen_dgl.data.features.selection import feature_columns
+from disen_dgl.data.options import Options
+from disen_dgl.data.parsed_graph import ParsedGraph
+from disen_dgl.data.tables.table import TEXT, Table, listed
+from disen_dgl.data.types import Types
 from disen_dgl.errors import InputError
 
 
-def attributes_by_type(raw: ParsedGraph, types: Types) -> dict[str, Attributes]:
-    assert raw.types is not None
-    found = {}
-    for name, nodes in types.nodes.items():
-        table = raw.table and replace(
-            raw.table,
-            frame=raw.table.frame.iloc[nodes.start : nodes.stop],
-            origin=f"{raw.table.origin}, type {name!r}",
-        )
-        found[name] = Attributes(table, raw.types.matrices.get(name))
-    return found
+def _table_of_type(parsed: ParsedGraph, name: str, nodes: range) -> Table | None:
+    if parsed.table is None:
+        return None
+    frame = parsed.table.frame.iloc[nodes.start : nodes.stop]
+    return replace(parsed.table, frame=frame, origin=f"{parsed.table.origin}, type {name!r}")
 
 
 def fit_encodings(
-    raw: ParsedGraph,
-    types: Types,
-    adjacency: Adjacency,
-    options: Options,
-    taken: dict[str, list[str]],
+    parsed: ParsedGraph, types: Types, links: Any, options: Options, taken: dict[str, list[str]]
 ) -> tuple[dict[str, Encoding], list[str]]:
-    """With notes. A type without features is described by its links to its nodes' neighbours."""
-    encodings, notes, links = {}, [], _links(adjacency)
-    for name, (table, matrix) in attributes_by_type(raw, types).items():
-        columns, more = column_uses.feature_columns(replace(raw, table=table), options, taken)
-        nodes = types.nodes[name]
-        neighbours = raw.ids[np.unique(links[nodes.start : nodes.stop].indices)]
-        encodings[name] = fit_encoding(columns, matrix, neighbours)
+    """Return each type's encoding, and notes. One without features gets its rows of ``links``."""
+    assert parsed.types is not None
+    encodings, notes = {}, []
+    for name, nodes in types.nodes.items():
+        own = replace(parsed, table=_table_of_type(parsed, name, nodes))
+        columns, more = feature_columns(own, options, taken)
+        neighbours = parsed.ids[np.unique(links[nodes.start : nodes.stop].indices)]
+        encodings[name] = fit_encoding(columns, parsed.types.matrices.get(name), neighbours)
         notes += more
     bare = [name for name, encoding in encodings.items() if encoding.neighbours is not None]
     notes += [f"Without features, the type(s) {listed(bare)} get adjacency rows."] * bool(bare)
     return encodings, notes
 
 
-def check_known_types(origin: str, nodes: Mapping[str, range], known: Mapping[str, Any]) -> None:
-    new = [name for name in nodes if name not in known]
-    if new:
-        raise InputError(
-            f"{origin} has the node type(s) {listed(new)}, which the model was not trained on. "
-            f"It knows {listed(known)}."
-        )
-
-
 def encode_types(
-    schema: Schema,
-    attributes: Mapping[str, Attributes],
-    types: Types,
-    ids: pd.Index,
-    adjacency: Adjacency,
+    schema: Schema, parsed: ParsedGraph, types: Types, links: Any
 ) -> tuple[Tensor, list[str]]:
-    """The features, with notes."""
-    links, keys = _links(adjacency), pd.Index(keys_of(types.names_of(np.arange(len(ids))), ids))
+    """Return the features of all types' nodes, and notes on them."""
+    assert parsed.types is not None
     own_columns, parts, notes = schema.feature_columns(), [], []
     for name, nodes in types.nodes.items():
-        encoding, rows = schema.encodings[name], slice(nodes.start, nodes.stop)
+        encoding, table = schema.encodings[name], _table_of_type(parsed, name, nodes)
         if encoding.neighbours is None:
             try:
-                values, more = encode(encoding, attributes[name], ids[rows], adjacency)
+                features, more = encode(encoding, table, parsed.types.matrices.get(name))
             except InputError as error:
                 raise InputError(f"Type {name!r}: {error}") from error
-            own = sparse.coo_array(from_tensor(values))
-            columns, kept = own.col, slice(None)
+            values = sparse.csr_array(from_tensor(features))
             notes += more
         else:
-            own = links[rows].tocoo()
-            columns = pd.Index(encoding.neighbours, TEXT).get_indexer(keys)[own.col]
-            kept = columns >= 0
-        entries = (own.data[kept], (own.row[kept], columns[kept] + own_columns[name].start))
+            known = pd.Index(encoding.neighbours, TEXT).get_indexer(parsed.ids)
+            values = links[nodes.start : nodes.stop] @ selection_matrix(known, encoding.width)
+        entries = (values.data, values.indices + own_columns[name].start, values.indptr)
         parts.append(sparse.csr_array(entries, (len(nodes), schema.width), np.float32))
     return as_features([sparse.vstack(parts)]), notes
-
-
-def _links(adjacency: Adjacency) -> sparse.csr_array:
-    both = undirected(adjacency)
-    values = np.ones(both.num_edges, np.float32)
-    return sparse.csr_array((values, both.sources, both.starts), (both.num_nodes,) * 2)

@@ -13,7 +13,7 @@ from disen_dgl.errors import InputError
 
 @dataclass(frozen=True, eq=False)
 class Edges:
-    """Edge ids follow (source, target). ``notes`` say what was changed."""
+    """Cleaned edges, sorted by source and then target. ``notes`` say what was changed."""
 
     adjacency: Adjacency
     weights: NDArray[np.float64] | None
@@ -22,25 +22,16 @@ class Edges:
     notes: tuple[str, ...]
 
 
-def clean_edges(raw: ParsedGraph, directed: bool) -> Edges:
-    nodes, loops = len(raw.ids), raw.sources == raw.targets
-    keys, weights = merged(raw.sources.astype(np.int64) * nodes + raw.targets, raw.weights, np.add)
-    duplicates, self_loops = len(raw.sources) - len(keys), len(np.unique(raw.sources[loops]))
-    if self_loops:
-        kept = keys % (nodes + 1) != 0
-        keys, weights = keys[kept], None if weights is None else weights[kept]
-    if weights is not None and not np.isfinite(weights).all():
-        raise InputError(f"{raw.origin}: the weights of a repeated edge add up to infinity.")
-
-    added = ", adding up their weights" * (weights is not None)
-    notes = [f"Merged {duplicates:,} repeated edge(s){added}."] * bool(duplicates)
-    notes += [f"Dropped the self-loops of {self_loops:,} node(s)."] * bool(self_loops)
+def clean_edges(parsed: ParsedGraph, directed: bool) -> Edges:
+    nodes = len(parsed.ids)
+    keys, weights, duplicates = distinct_edges(parsed, slice(None))
+    self_loops, notes = report_cleaning(parsed, duplicates)
     if not directed:
         listed_keys, listed_weights = keys, weights
         keys, weights = _both_ways(keys, weights, nodes)
         one_way = len(keys) - len(listed_keys)
         # A file that lists each edge once, or each edge twice, is plainly undirected.
-        if 0 < one_way < len(keys) // 2 and not raw.undirected:
+        if 0 < one_way < len(keys) // 2 and not parsed.undirected:
             notes.append(f"{one_way:,} edge(s) are listed one way only, and now go both ways.")
         if weights is not None and (weights[keys.searchsorted(listed_keys)] > listed_weights).any():
             notes.append("Where an edge's two directions differ in weight, the larger counts.")
@@ -50,8 +41,34 @@ def clean_edges(raw: ParsedGraph, directed: bool) -> Edges:
     return Edges(adjacency, weights, self_loops, duplicates, tuple(notes))
 
 
+def distinct_edges(parsed: ParsedGraph, rows: Any) -> tuple[NDArray[Any], Any, int]:
+    """Return some rows' edges as sorted ``source * nodes + target``, without self-loops.
+
+    With them come their weights, which add up over repeats, and the number of repeats.
+    """
+    nodes, sources, targets = len(parsed.ids), parsed.sources[rows], parsed.targets[rows]
+    weights = None if parsed.weights is None else parsed.weights[rows]
+    keys, weights = merged(sources.astype(np.int64) * nodes + targets, weights, np.add)
+    duplicates = len(sources) - len(keys)
+    if (sources == targets).any():
+        kept = keys % (nodes + 1) != 0
+        keys, weights = keys[kept], None if weights is None else weights[kept]
+    if weights is not None and not np.isfinite(weights).all():
+        raise InputError(f"{parsed.origin}: the weights of a repeated edge add up to infinity.")
+    return keys, weights, duplicates
+
+
+def report_cleaning(parsed: ParsedGraph, duplicates: int) -> tuple[int, list[str]]:
+    """Return how many nodes have self-loops, and notes on those and on the repeats."""
+    self_loops = len(np.unique(parsed.sources[parsed.sources == parsed.targets]))
+    added = ", adding up their weights" * (parsed.weights is not None)
+    notes = [f"Merged {duplicates:,} repeated edge(s){added}."] * bool(duplicates)
+    notes += [f"Dropped the self-loops of {self_loops:,} node(s)."] * bool(self_loops)
+    return self_loops, notes
+
+
 def undirected(adjacency: Adjacency) -> Adjacency:
-    """Each linked pair both ways, once, and sorted."""
+    """Return each linked pair once in each direction, sorted."""
     if adjacency.edge_ids is None:
         return adjacency
     (sources, targets), nodes = adjacency.ends(), adjacency.num_nodes
@@ -63,12 +80,12 @@ def typical_weight(weights: NDArray[Any]) -> float:
 
 
 def scaled_weights(weights: NDArray[Any], typical: float) -> NDArray[np.float32]:
-    """A typical edge counts as much as a node itself, and one 1,000 times heavier, 10 times."""
+    """Scale weights for a model: the typical one to 1, and 1,000 times that to 10."""
     return np.asarray(np.log2(1 + weights / typical), np.float32)
 
 
 def _both_ways(keys: NDArray[Any], weights: Any, nodes: int) -> tuple[NDArray[Any], Any]:
-    """An edge listed once each way is no repeat, so those weights do not add up."""
+    """Add each edge's reverse. Where both were listed, the larger weight counts."""
     both = np.empty((2, len(keys)), np.int64)
     np.divmod(keys, nodes, out=(both[0], both[1]))  # in place: these are the largest arrays
     both[1] *= nodes
@@ -78,7 +95,7 @@ def _both_ways(keys: NDArray[Any], weights: Any, nodes: int) -> tuple[NDArray[An
 
 
 def merged(keys: NDArray[Any], weights: Any, combine: np.ufunc) -> tuple[NDArray[Any], Any]:
-    """It may sort ``keys`` in place."""
+    """Return the distinct keys, sorted, with their weights combined. ``keys`` may be reordered."""
     if weights is None:
         keys.sort()
     else:
@@ -90,7 +107,7 @@ def merged(keys: NDArray[Any], weights: Any, combine: np.ufunc) -> tuple[NDArray
 
 
 def _mirrored(keys: NDArray[Any], nodes: int) -> Adjacency:
-    """A symmetric graph's out-edges are its in-edges."""
+    """Return a symmetric graph's adjacency, whose in-edges are its sorted out-edges."""
     others = np.empty(len(keys), id_type(nodes, len(keys)))
     np.remainder(keys, nodes, out=others, casting="unsafe")
     return Adjacency(keys.searchsorted(np.arange(nodes + 1) * nodes).astype(others.dtype), others)

@@ -12,14 +12,14 @@ from disen_dgl.data.prepare.building import with_adjacency
 from disen_dgl.data.prepare.edges import undirected
 from disen_dgl.errors import InputError
 
-_SHARE = 0.03  # for each of the two parts: near the limit of detection, each link counts
+_SHARE = 0.03  # for validation, and as many for test; more would hide faint factors
 _FEWEST, _MOST = 200, 20_000
 _FEWEST_LINKS = 10
 
 
 @dataclass(frozen=True, eq=False)
 class HeldOut:
-    """``rest`` lacks the pairs, in any direction and relation, and so do its adjacency rows."""
+    """Validation and test links, and the graph without them in any direction or relation."""
 
     rest: GraphData
     valid: Tensor  # (2, pairs)
@@ -27,7 +27,7 @@ class HeldOut:
 
 
 def hold_out(data: GraphData) -> HeldOut:
-    """The same links for every seed and setting, so that their likelihoods compare."""
+    """Set links aside: the same ones for every seed and setting, so that scores compare."""
     adjacency, nodes = adjacency_of(data), len(data.ids)
     first, second = undirected(adjacency).ends()
     pairs = (first * nodes + second)[first < second]

@@ -1,4 +1,4 @@
-"""Node ids, which are text."""
+"""Checks, numbers and orders node ids, which are text."""
 
 from typing import Any
 
@@ -31,7 +31,7 @@ def checked_ids(values: Any, origin: str) -> pd.Index:
 
 
 def numbered(known: pd.Index, columns: list[pd.Series]) -> tuple[NDArray[Any], pd.Index]:
-    """The cells' places among the known ids, and those ids with the new ones after them."""
+    """Return the cells' indices among the known ids, and those ids with the new ones added."""
     codes, ids = factorize(pd.concat([pd.Series(known), *columns], ignore_index=True))
     if not len(known):
         return codes, ids
@@ -43,9 +43,10 @@ def numbered(known: pd.Index, columns: list[pd.Series]) -> tuple[NDArray[Any], p
 
 
 def factorize(cells: pd.Series) -> tuple[NDArray[Any], pd.Index]:
-    """Each cell's place among the distinct ones, and those, in no particular order.
+    """Return each cell's index among the distinct ones, and those, in no particular order.
 
-    It sorts hashes, because a hash table slows down several times once it outgrows the cache.
+    It sorts hashes: in benchmarks/reading.py, the hash table of pandas and Arrow outgrows the
+    processor's cache, and takes up to twice as long.
     """
     text = pa.table({"id": pa.array(cells)})["id"].cast(pa.large_string()).combine_chunks()
     words = _words(text)
@@ -74,7 +75,7 @@ def factorize(cells: pd.Series) -> tuple[NDArray[Any], pd.Index]:
 
 
 def _words(text: pa.LargeStringArray) -> list[NDArray[np.uint64]]:
-    """The cells' first eight bytes, their next eight, and so on; nothing if one is long."""
+    """Return the cells' first eight bytes, their next eight, ...; nothing if a cell is long."""
     offsets = np.frombuffer(text.buffers()[1], np.int64)[text.offset :][: len(text) + 1]
     lengths = np.diff(offsets)
     longest = int(lengths.max(initial=0))
@@ -89,7 +90,7 @@ def _words(text: pa.LargeStringArray) -> list[NDArray[np.uint64]]:
 
 
 def id_order(ids: pd.Index) -> NDArray[Any]:
-    """Sorted, so that the order of rows changes no result: as numbers, if all are digits."""
+    """Return the order that sorts ids, as numbers if all are, so that row order changes nothing."""
     text = pa.array(ids)
     digits = pc.all(pc.ascii_is_decimal(text)).as_py()
     keys = {"length": pc.binary_length(text), "text": text} if digits else {"text": text}
@@ -98,7 +99,7 @@ def id_order(ids: pd.Index) -> NDArray[Any]:
 
 
 def look_alikes(ids: pd.Index) -> list[str]:
-    """A warning about ids that differ only invisibly, or by the ``.0`` of a spreadsheet."""
+    """Warn of ids that differ only invisibly, or by the ``.0`` of a spreadsheet."""
     text = pa.array(ids)
     if pc.all(pc.string_is_ascii(text)).as_py() and not ids.str.endswith(".0").any():
         return []

@@ -1,4 +1,4 @@
-"""Labels, from columns of text or from arrays."""
+"""Reads labels from columns of text or from arrays."""
 
 import re
 from collections import Counter
@@ -10,13 +10,13 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
-from disen_dgl.data.parsed_graph import Labels, Options, Split
+from disen_dgl.data import limits
+from disen_dgl.data.options import Options
+from disen_dgl.data.parsed_graph import UNLABELLED, Labels, Split
 from disen_dgl.data.tables.numbers import PLAIN_NUMBER, is_missing, looks_numeric
 from disen_dgl.data.tables.table import Table, as_text, listed, spelling_warning
 from disen_dgl.errors import InputError
-from disen_dgl.io import limits
 
-UNLABELLED = -1
 _LABEL_NAMES = ("label", "labels", "class")
 _YES, _NO = ("1", "1.0", "true", "yes"), ("0", "0.0", "false", "no")
 _FEW_NODES = 20  # with no more, each may well have a class of its own
@@ -32,16 +32,14 @@ def label_columns(table: Table, options: Options) -> list[str]:
     ignored = {table.find([name]) for name in options.ignore}
     found = (table.find([name]) for name in usual)
     # Gephi's Label is a node's title.
-    usable = (
-        name for name in found if name and name not in ignored and _holds_classes(table.text(name))
-    )
-    return [name for name in [next(usable, None)] if name]
+    usable = [name for name in found if name and name not in ignored]
+    return [name for name in usable if _holds_classes(table.text(name))][:1]
 
 
 def labels_from_columns(
     table: Table, names: Sequence[str], held_out: NDArray[Any]
 ) -> tuple[Labels, list[str]]:
-    """With notes. The ``held_out`` rows have no say in how the column is read."""
+    """Return the labels, and notes. The ``held_out`` rows do not affect how a column is read."""
     if len(names) > 1:
         return _from_indicators(table, names), []
     cells = table.text(names[0])
@@ -54,17 +52,16 @@ def labels_from_columns(
             f"Column {names[0]!r} of {table.origin} differs for most nodes, so it holds no "
             f"classes. Give --label one of {listed(table.names, 40)}."
         )
-    labels = (
-        _from_lists(cells, separator, table.origin) if separator else _single(cells, table.origin)
-    )
-    notes = [f"Column {names[0]!r} has several labels a node, split at {separator!r}."] * bool(
-        separator
-    )
-    return labels, [*notes, *_doubts(labels.names)]
+    if not separator:
+        labels = _single(cells, table.origin)
+        return labels, _class_warnings(labels.names)
+    labels = _from_lists(cells, separator, table.origin)
+    note = f"Column {names[0]!r} has several labels a node, split at {separator!r}."
+    return labels, [note, *_class_warnings(labels.names)]
 
 
 def labels_from_array(values: Any, origin: str) -> Labels:
-    """Class numbers, negative or NaN for none; or a matrix of 0 and 1 with a column a class."""
+    """Read class numbers, negative or NaN for none, or a 0/1 matrix with a column a class."""
     if values.ndim == 2 and values.shape[1] > 1:
         _check_size(origin, values.shape[1], values.shape[0])
         members = (values.toarray() if sparse.issparse(values) else values) > 0
@@ -84,7 +81,7 @@ def labelled(values: NDArray[Any]) -> NDArray[np.bool_]:
 
 
 def with_test_classes_last(labels: Labels, split: Split) -> Labels:
-    """So that a model can leave those out, and test labels change nothing in it."""
+    """Number the classes that only test nodes have last, so that a model can leave them out."""
     values, names = labels
     seen = values[np.concatenate([split.train, split.valid])]
     known = seen.any(axis=0) if values.ndim == 2 else np.isin(np.arange(len(names)), seen)
@@ -119,7 +116,7 @@ def _from_indicators(table: Table, names: Sequence[str]) -> Labels:
 
 
 def _list_separator(distinct: list[str]) -> str | None:
-    """A mark separates labels if a part that it cuts off is also in another cell."""
+    """Return the mark between several labels: one that cuts off a part that other cells have."""
     for mark in ";|,":
         if any(mark in cell for cell in distinct):
             counts = Counter(part for cell in distinct for part in _parts(cell, mark))
@@ -160,7 +157,7 @@ def _repeats(cells: pd.Series) -> bool:
     return 0 < int(filled.nunique()) <= max(len(filled) / 2, min(len(filled) - 1, _FEW_NODES), 2)
 
 
-def _doubts(classes: tuple[str, ...]) -> list[str]:
+def _class_warnings(classes: tuple[str, ...]) -> list[str]:
     names = as_text(list(classes))
     gaps = names[is_missing(names) | names.str.lower().isin(["-1", "unknown"])]
     doubt = f"Warning: {listed(gaps)} counts as a class. If it means no label, leave it blank."

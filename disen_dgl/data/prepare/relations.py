@@ -9,14 +9,21 @@ import pandas as pd
 import torch
 from numpy.typing import NDArray
 
+from disen_dgl.data import limits
 from disen_dgl.data.adjacency import adjacency_from_ends
 from disen_dgl.data.features.schema import RelationRule, relations_of
 from disen_dgl.data.parsed_graph import ParsedGraph, ParsedTypes
-from disen_dgl.data.prepare.edges import Edges, merged, scaled_weights, typical_weight
+from disen_dgl.data.prepare.edges import (
+    Edges,
+    distinct_edges,
+    merged,
+    report_cleaning,
+    scaled_weights,
+    typical_weight,
+)
 from disen_dgl.data.tables.table import listed
 from disen_dgl.data.types import Relation, Types
 from disen_dgl.errors import InputError
-from disen_dgl.io import limits
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +31,7 @@ class _Pairs:
     """A relation's edges as ``source * nodes + target``, sorted and distinct."""
 
     keys: NDArray[Any]
-    weights: NDArray[Any] | None
+    weights: Any  # an array, or None
     nodes: int
 
     def reversed(self) -> "_Pairs":
@@ -32,14 +39,13 @@ class _Pairs:
         return _Pairs(*merged(targets * self.nodes + sources, self.weights, np.add), self.nodes)
 
     def joined(self, other: "_Pairs") -> "_Pairs":
-        """An edge listed once each way is no repeat, so the larger weight counts."""
-        weights = None if self.weights is None else np.append(self.weights, other.weights)  # type: ignore[arg-type]
+        """Return the edges of both. Where both have one, the larger weight counts."""
+        weights = None if self.weights is None else np.append(self.weights, other.weights)
         return _Pairs(*merged(np.append(self.keys, other.keys), weights, np.maximum), self.nodes)
 
     def where(self, kept: NDArray[Any]) -> "_Pairs":
-        return _Pairs(
-            self.keys[kept], None if self.weights is None else self.weights[kept], self.nodes
-        )
+        weights = None if self.weights is None else self.weights[kept]
+        return _Pairs(self.keys[kept], weights, self.nodes)
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,44 +57,38 @@ class TypedEdges:
 
 
 def clean_relations(
-    raw: ParsedGraph,
+    parsed: ParsedGraph,
     nodes: Mapping[str, range],
     directed: bool,
     rules: Sequence[RelationRule] | None,
 ) -> TypedEdges:
-    """With a model's ``rules``, relations are reversed and numbered as in training."""
-    assert raw.types is not None
-    count, loops = len(raw.ids), raw.sources == raw.targets
-    found, duplicates = {}, 0
-    for relation, rows in _rows_by_relation(raw, raw.types, nodes).items():
-        keys = raw.sources[rows].astype(np.int64) * count + raw.targets[rows]
-        weights = None if raw.weights is None else raw.weights[rows]
-        pairs = _Pairs(*merged(keys, weights, np.add), count)
-        duplicates += len(rows) - len(pairs.keys)
-        found[relation] = pairs.where(pairs.keys % (count + 1) != 0)
-    self_loops = len(np.unique(raw.sources[loops]))
-    notes = [f"Merged {duplicates:,} repeated edge(s)."] * bool(duplicates)
-    notes += [f"Dropped the self-loops of {self_loops:,} node(s)."] * bool(self_loops)
+    """Clean each relation's edges. A model's ``rules`` reverse and number them as in training."""
+    assert parsed.types is not None
+    count, found, duplicates = len(parsed.ids), {}, 0
+    for relation, rows in _rows_by_relation(parsed, parsed.types, nodes).items():
+        keys, weights, repeats = distinct_edges(parsed, rows)
+        found[relation], duplicates = _Pairs(keys, weights, count), duplicates + repeats
+    self_loops, notes = report_cleaning(parsed, duplicates)
     if rules is None:
         rules = _find_rules(found, directed)
         added = [rule.reverse for rule in rules if rule.reverse and rule.reverse not in found]
         notes += [f"Added the reverse relation(s) {listed(added)}."] * bool(added)
     else:
-        notes += _compare(raw.origin, found, rules)
+        notes += _check_against_model(parsed.origin, found, rules)
 
     relations, nothing = relations_of(rules), _Pairs(np.empty(0, int), None, count)
-    nothing = nothing if raw.weights is None else replace(nothing, weights=np.empty(0))
+    nothing = nothing if parsed.weights is None else replace(nothing, weights=np.empty(0))
     parts = [_listed_pairs(rule, found, nothing) for rule in rules]
     sizes = [len(part.keys) for part in parts]
     ends = np.stack(np.divmod(np.concatenate([nothing.keys, *(p.keys for p in parts)]), count))
     codes = np.repeat([relations.index(rule.relation) for rule in rules], sizes).astype(np.int64)
-    weights = None if raw.weights is None else np.concatenate([[], *(p.weights for p in parts)])
+    weights = None if parsed.weights is None else np.concatenate([[], *(p.weights for p in parts)])
     scaled = np.concatenate([[], *map(_scaled, rules, parts)])
     if not directed:
         back = np.repeat([relations.index(rule.reverse or rule.relation) for rule in rules], sizes)
         ends, codes = np.hstack([ends, ends[::-1]]), np.append(codes, back).astype(np.int64)
         weights, scaled = None if weights is None else np.tile(weights, 2), np.tile(scaled, 2)
-    # A node's one subject must not drown among its hundred terms.
+    # A relation's edges into a node share one unit of weight, or dense ones would drown the rest.
     groups = pd.factorize(ends[1] * len(relations) + codes)[0]
     order = np.lexsort((codes, ends[1]))  # so that a sampler finds each relation's edges together
     adjacency = adjacency_from_ends(ends[0], ends[1], count, order)
@@ -101,13 +101,13 @@ def clean_relations(
 
 
 def _rows_by_relation(
-    raw: ParsedGraph, typing: ParsedTypes, nodes: Mapping[str, range]
+    parsed: ParsedGraph, typing: ParsedTypes, nodes: Mapping[str, range]
 ) -> dict[Relation, NDArray[Any]]:
     names, types = list(nodes), Types(nodes, (), torch.empty(0))
     triples = pd.DataFrame(
-        {0: types.codes_of(raw.sources), 1: typing.edge_names, 2: types.codes_of(raw.targets)}
+        {0: types.codes_of(parsed.sources), 1: typing.edge_names, 2: types.codes_of(parsed.targets)}
     ).groupby([0, 1, 2])
-    limits.check_limit(f"relations in {raw.origin}", triples.ngroups, limits.RELATIONS)
+    limits.check_limit(f"relations in {parsed.origin}", triples.ngroups, limits.RELATIONS)
     found = {
         Relation(names[source], typing.names[name], names[target]): rows
         for (source, name, target), rows in triples.indices.items()
@@ -116,7 +116,7 @@ def _rows_by_relation(
 
 
 def _find_rules(found: Mapping[Relation, _Pairs], directed: bool) -> list[RelationRule]:
-    """A relation's reverse is itself or another, if that has just its edges reversed; or is new."""
+    """Pair each relation with one that has exactly its edges reversed, or else with a new one."""
     rules: list[RelationRule] = []
     taken: set[Relation] = set()
     for relation, pairs in found.items():
@@ -126,7 +126,7 @@ def _find_rules(found: Mapping[Relation, _Pairs], directed: bool) -> list[Relati
         reverse = None
         if not directed:
             back = pairs.reversed().keys
-            mates = (
+            reverses = (
                 other
                 for other in dict.fromkeys([relation, *found])
                 if (other.target, other.source) == (relation.source, relation.target)
@@ -134,7 +134,7 @@ def _find_rules(found: Mapping[Relation, _Pairs], directed: bool) -> list[Relati
                 and len(back)
                 and np.array_equal(found[other].keys, back)
             )
-            reverse = next(mates, None) or _new_reverse(relation, {*found, *taken})
+            reverse = next(reverses, None) or _new_reverse(relation, {*found, *taken})
             taken.update((relation, reverse))
         rules.append(RelationRule(relation, reverse, typical))
     return rules
@@ -147,7 +147,7 @@ def _new_reverse(relation: Relation, used: set[Relation]) -> Relation:
     return reverse
 
 
-def _compare(
+def _check_against_model(
     origin: str, found: Mapping[Relation, _Pairs], rules: Sequence[RelationRule]
 ) -> list[str]:
     known = relations_of(rules)
@@ -168,7 +168,7 @@ def _compare(
 
 
 def _listed_pairs(rule: RelationRule, found: Mapping[Relation, _Pairs], nothing: _Pairs) -> _Pairs:
-    """Each link once: a relation that is its own reverse keeps one direction."""
+    """Return a relation's links once each: one direction, if it is its own reverse."""
     pairs = found.get(rule.relation, nothing)
     if rule.reverse and rule.reverse in found:
         pairs = pairs.joined(found[rule.reverse].reversed())

@@ -37,7 +37,7 @@ def random_split(strata: NDArray[Any], train_share: float, seed: int = 0) -> Spl
 
 
 def stratified_split(labels: NDArray[Any], nodes: NDArray[Any], train_share: float) -> Split:
-    """Of some nodes. With several labels, a node's rarest one is its stratum."""
+    """Split some nodes within each class. A node with several labels counts for its rarest."""
     strata = labels[nodes]
     if strata.ndim == 2:
         strata = strata[:, strata.sum(axis=0).argsort(kind="stable")].argmax(axis=1)
@@ -45,7 +45,7 @@ def stratified_split(labels: NDArray[Any], nodes: NDArray[Any], train_share: flo
 
 
 def completed(split: Split, labels: NDArray[Any], usable: NDArray[Any]) -> tuple[Split, list[str]]:
-    """A given split without its unlabelled nodes, and with validation nodes. With notes."""
+    """Return a given split without unlabelled nodes and with validation nodes, and notes."""
     train, valid, test = (part[usable[part]] for part in split)
     dropped = sum(map(len, split)) - len(train) - len(valid) - len(test)
     notes = [f"{dropped:,} node(s) of the split have no label, and are left out."] * bool(dropped)

@@ -1,4 +1,4 @@
-"""Edge lists: delimited text (SNAP, KONECT, Gephi, ...), Parquet and DataFrames."""
+"""Reads edge lists: delimited text (SNAP, KONECT, Gephi, ...), Parquet and DataFrames."""
 
 import itertools
 import re
@@ -11,11 +11,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from disen_dgl.data.parsed_graph import Options, ParsedGraph, ParsedTypes
+from disen_dgl.data.options import Options
+from disen_dgl.data.parsed_graph import ParsedGraph, ParsedTypes
 from disen_dgl.data.prepare.ids import id_order, numbered
 from disen_dgl.data.readers import typed_tables
 from disen_dgl.data.readers.node_table import NodeRows
-from disen_dgl.data.tables.delimited import read_in_pieces, settled
+from disen_dgl.data.tables.delimited import read_in_pieces, with_header_checked
 from disen_dgl.data.tables.numbers import looks_numeric, read_numbers
 from disen_dgl.data.tables.table import TEXT, Table, listed, name_key
 from disen_dgl.errors import InputError
@@ -42,13 +43,13 @@ def read_edge_text(source: Source, options: Options, nodes: NodeRows | None) -> 
         table = table.with_first_row_as_header()
     names = table.names if table.has_header else None
     later = (piece.headed(names) if names else piece for piece in pieces)
-    tables: Iterable[Table] = map(settled, itertools.chain([table], later))
+    tables: Iterable[Table] = map(with_header_checked, itertools.chain([table], later))
 
     # KONECT's first line, such as "% sym posweighted", gives the kind of graph.
     konect = re.match(r"%\s*(sym|asym|bip)\s+(\w+)", table.above[0][1] if table.above else "")
     layout, weights = konect.groups() if konect else (None, None)
     if layout == "bip":
-        tables = map(_with_sides_named, tables)
+        tables = map(_with_bipartite_ids, tables)
     if weights == "dynamic":
         raise InputError(f"{source.name} adds and removes edges over time. Give one snapshot.")
     if weights == "unweighted" and not options.weight:
@@ -59,12 +60,12 @@ def read_edge_text(source: Source, options: Options, nodes: NodeRows | None) -> 
 def read_edge_tables(
     tables: Iterable[Table], options: Options, nodes: NodeRows | None
 ) -> ParsedGraph:
-    """One edge list, in one or more pieces. The first decides what its columns are."""
+    """Read one edge list that comes in pieces. The first decides what the columns are."""
     pieces = iter(tables)
     first = next(pieces)
     typing = typed_tables.type_columns(first, nodes, options)
-    of_edges = [name for role, name in typing.items() if role != "node_type"]
-    columns = _end_columns(replace(first, frame=first.frame.drop(columns=of_edges)), options)
+    of_edges = [name for option, name in typing.items() if option != "node_type"]
+    columns = _end_columns(first.without(of_edges), options)
     if not len(first.frame):
         raise InputError(f"{first.origin} is empty: it has no edges.")
     rest = [name for name in first.names if name not in (*columns.values(), *of_edges)]
@@ -78,10 +79,10 @@ def read_edge_tables(
             codes, relations = numbered(relations, [typed_tables.relation_names(table, columns)])
             edge_names.append(codes)
         cells = [
-            typed_tables.end_keys(table, role, columns, nodes)
+            typed_tables.typed_ends(table, option, columns, nodes)
             if typing
-            else table.ids(columns[role])
-            for role in ("source", "target")
+            else table.ids(columns[option])
+            for option in ("source", "target")
         ]
         codes, ids = numbered(ids, cells)
         ends.append(codes.reshape(2, -1))
@@ -89,11 +90,13 @@ def read_edge_tables(
         notes += table.notes
         filled.update(name for name in rest if name != weight and (table.text(name) != "").any())
     if nodes:
-        ids = numbered(ids, [(typed_tables.keyed(nodes, columns, ids) if typing else nodes).ids])[1]
+        ids = numbered(
+            ids, [(typed_tables.with_typed_ids(nodes, columns, ids) if typing else nodes).ids]
+        )[1]
     order = id_order(ids)
     sources, targets = order.argsort().astype(codes.dtype)[np.concatenate(ends, axis=1)]
 
-    roles = ", ".join(f"{role} {name!r}" for role, name in columns.items())
+    used = ", ".join(f"{option} {name!r}" for option, name in columns.items())
     unused = f"; not used: {listed(name for name in rest if name in filled)}" * bool(filled)
     return ParsedGraph(
         origin=first.origin,
@@ -103,26 +106,24 @@ def read_edge_tables(
         weights=np.concatenate(weights) if weight else None,
         columns=columns,
         edge_columns=tuple(first.names),
-        notes=(*dict.fromkeys(notes), f"{first.origin}: {roles}{unused}."),
+        notes=(*dict.fromkeys(notes), f"{first.origin}: {used}{unused}."),
         types=ParsedTypes(tuple(relations), np.concatenate(edge_names)) if typing else None,
     )
 
 
-def _with_sides_named(table: Table) -> Table:
-    sides = {"1": "left " + table.text("1"), "2": "right " + table.text("2")}
+def _with_bipartite_ids(table: Table) -> Table:
+    ends = {"1": "left " + table.text("1"), "2": "right " + table.text("2")}
     note = "The graph is bipartite, so its ids are 'left N' and 'right N'."
-    return replace(table, frame=table.frame.assign(**sides), notes=(*table.notes, note))
+    return replace(table, frame=table.frame.assign(**ends), notes=(*table.notes, note))
 
 
 def weight_column(table: Table, options: Options, usual: list[str]) -> str | None:
-    if options.weight:
-        return table.column(options.weight, "--weight")
-    found = table.find([options.remembered.get("weight"), *usual])
-    ignored = found is not None and name_key(found) in map(name_key, options.ignore)
-    blank = found is not None and table.text(found).iloc[:1].eq("").all()
-    if ignored or (found and blank and table.text(found).eq("").all()):
-        return None
-    return found if options.use_weights else None
+    found = table.chosen(options, "weight", usual)
+    if options.weight or not found:
+        return found
+    blank = table.text(found).iloc[:1].eq("").all() and table.text(found).eq("").all()
+    ignored = name_key(found) in map(name_key, options.ignore)
+    return found if options.use_weights and not (blank or ignored) else None
 
 
 def read_weights(table: Table, name: str) -> NDArray[Any]:
@@ -135,7 +136,7 @@ def read_weights(table: Table, name: str) -> NDArray[Any]:
 
 
 def _unnamed_weights(table: Table, rest: list[str]) -> list[str]:
-    """Without a header, a third column of numbers holds weights, unless they are times."""
+    """Return the third column of a table without a header, if it holds numbers but not times."""
     if table.has_header or "3" not in rest:
         return []
     sample = table.text("3").iloc[:1000]
@@ -145,14 +146,14 @@ def _unnamed_weights(table: Table, rest: list[str]) -> list[str]:
 
 def _end_columns(table: Table, options: Options) -> dict[str, str]:
     asked = {"source": options.source, "target": options.target}
-    chosen = {role: table.column(name, f"--{role}") for role, name in asked.items() if name}
+    chosen = {option: table.column(name, f"--{option}") for option, name in asked.items() if name}
     named = ([table.find([name]) for name in pair] for pair in _pairs(options))
     usual = next((pair for pair in named if all(pair)), [])
     # pandas and R write their row numbers first, under a blank name.
     others = [name for name in table.names if name not in ("column 1", "Unnamed: 0")]
     taken = [*chosen.values(), table.find([options.weight, *WEIGHT_NAMES])]
     free = (name for name in dict.fromkeys([*usual, *others]) if name and name not in taken)
-    columns = {role: chosen.get(role) or next(free, "") for role in asked}
+    columns = {option: chosen.get(option) or next(free, "") for option in asked}
     if not all(columns.values()) or columns["source"] == columns["target"]:
         raise InputError(
             f"{table.origin} needs a source and a target column, and has {listed(table.names)}."
@@ -174,7 +175,7 @@ def _names_both_ends(options: Options, cells: list[str]) -> bool:
 
 
 def _first_row_is_header(table: Table, options: Options, nodes: NodeRows | None) -> bool:
-    """For a first row without the usual names."""
+    """Decide whether a first row without the usual names is a header, or else ask."""
     if options.header is not None:
         return options.header
     first, body = table.frame.iloc[0], table.frame.iloc[1:]
@@ -200,5 +201,5 @@ def _first_row_is_header(table: Table, options: Options, nodes: NodeRows | None)
 
 
 def _has_default_names(table: Table) -> bool:
-    """Whether pandas wrote its own column names, 0, 1, ..., after a blank for its index."""
+    """Return whether pandas wrote its own column names, 0, 1, ..., after a blank for its index."""
     return list(table.frame.iloc[0]) == ["", *map(str, range(len(table.names) - 1))]

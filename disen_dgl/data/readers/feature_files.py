@@ -1,4 +1,4 @@
-"""``--features``: arrays, or JSON that maps an id to its feature ids."""
+"""Reads ``--features``: arrays, or JSON that maps an id to its feature ids."""
 
 import json
 from dataclasses import replace
@@ -8,27 +8,22 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from disen_dgl.data.arrays import open_npz, stored_csr
+from disen_dgl.data.arrays import checked_matrix, open_npz, selection_matrix, stored_csr
 from disen_dgl.data.parsed_graph import FeatureMatrix, ParsedGraph
 from disen_dgl.data.prepare.ids import checked_ids, id_order, numbered_ids
 from disen_dgl.data.readers.node_table import NodeRows
 from disen_dgl.data.tables.table import as_text, listed
 from disen_dgl.errors import InputError
-from disen_dgl.io import limits
 from disen_dgl.io.files import Source, open_file, parsing
 
-SPARSE_SHARE = 0.25  # values with no more than this share of nonzeros are kept sparse
 
-
-def attach_features(raw: ParsedGraph, features: Any, nodes: NodeRows | None) -> ParsedGraph:
-    """The graph with a file's or an array's rows, joined by id."""
+def attach_features(parsed: ParsedGraph, features: Any, nodes: NodeRows | None) -> ParsedGraph:
+    """Return the graph with the rows of a file or an array as features, joined by id."""
     if isinstance(features, pd.DataFrame | pd.Series):
         raise InputError("Give a DataFrame as nodes, not as features, so that it is joined by id.")
     if sparse.issparse(features) or hasattr(features, "__array__"):
         origin, ids = "the feature array", None
-        matrix = checked_matrix(
-            features if sparse.issparse(features) else np.asarray(features), origin
-        )
+        matrix = checked_matrix(features, origin)
     else:
         source = open_file(features)
         origin = source.name
@@ -36,44 +31,21 @@ def attach_features(raw: ParsedGraph, features: Any, nodes: NodeRows | None) -> 
             matrix, ids = _read(source)
     rule = "by id"
     if ids is None:
-        ids, rule = _row_ids(raw, matrix.values.shape[0], nodes, origin)
-    places = ids.get_indexer(raw.ids)
+        ids, rule = _row_ids(parsed, matrix.values.shape[0], nodes, origin)
+    places = ids.get_indexer(parsed.ids)
     absent = places < 0
     if 2 * absent.sum() > len(places):
         raise InputError(
-            f"{absent.sum():,} of the graph's {len(places):,} ids, such as {raw.ids[absent][0]!r}, "
-            f"are not in {origin}, which has {listed(ids[:3])}."
+            f"{absent.sum():,} of the graph's {len(places):,} ids, such as "
+            f"{parsed.ids[absent][0]!r}, are not in {origin}, which has {listed(ids[:3])}."
         )
     found = np.flatnonzero(~absent)
-    picks = sparse.csr_array(
-        (np.ones(len(found), np.float32), (found, places[found])), (len(places), len(ids))
-    )
     note = f"{origin}: {matrix.values.shape[1]:,} features, joined {rule}"
     note += f"; {absent.sum():,} node(s) have none" * bool(absent.any())
     note += f"; {len(ids) - len(found):,} row(s) are of no node" * (len(ids) > len(found))
-    joined = replace(
-        matrix, values=picks @ matrix.values, rescale=not sparse.issparse(matrix.values)
-    )
-    return replace(raw, matrix=joined, notes=(*raw.notes, f"{note}."))
-
-
-def checked_matrix(values: Any, origin: str) -> FeatureMatrix:
-    values = values.reshape(-1, 1) if values.ndim == 1 else values
-    if values.ndim != 2 or values.dtype.kind not in "biuf" or not values.shape[1]:
-        raise InputError(
-            f"{origin}: features must be a matrix of numbers, not {values.shape} of {values.dtype}."
-        )
-    with np.errstate(over="ignore"):  # reported below
-        values = values.astype(np.float32)
-    if sparse.issparse(values) or np.count_nonzero(values) <= SPARSE_SHARE * values.size:
-        values = sparse.csr_array(values)
-        limits.check_declared(f"features in {origin}", values.shape[1], values.nnz)
-        bad = values.indptr.searchsorted(np.flatnonzero(~np.isfinite(values.data)), "right") - 1
-    else:
-        bad = np.flatnonzero(~np.isfinite(values).all(axis=1))
-    if len(bad):
-        raise InputError(f"{origin}, row {bad[0]} (from 0): a feature is NaN or infinite.")
-    return FeatureMatrix(values)
+    values = selection_matrix(places, len(ids)) @ matrix.values
+    joined = replace(matrix, values=values, rescale=not sparse.issparse(values))
+    return replace(parsed, matrix=joined, notes=(*parsed.notes, f"{note}."))
 
 
 def _read(source: Source) -> tuple[FeatureMatrix, pd.Index | None]:
@@ -119,17 +91,19 @@ def _read_json(source: Source) -> tuple[FeatureMatrix, pd.Index]:
 
 
 def _row_ids(
-    raw: ParsedGraph, rows: int, nodes: NodeRows | None, origin: str
+    parsed: ParsedGraph, rows: int, nodes: NodeRows | None, origin: str
 ) -> tuple[pd.Index, str]:
-    """Whose the rows of an array are."""
+    """Return the ids that an array's rows belong to, and a phrase that says why."""
     for first in (0, 1):
         ids = numbered_ids(rows, first)
         # With spare rows, ids from 1 could count from either, so they must fit exactly.
-        if raw.ids.isin(ids).all() and (rows == len(raw.ids) or (not first and "0" in raw.ids)):
+        if parsed.ids.isin(ids).all() and (
+            rows == len(parsed.ids) or (not first and "0" in parsed.ids)
+        ):
             return ids, f"by id: the first row is node {first}"
     if nodes and rows == len(nodes.ids):
         return pd.Index(nodes.ids), f"to the ids of {nodes.table.origin}, row for row"
     raise InputError(
-        f"{origin} has {rows:,} rows without ids, and the graph's {len(raw.ids):,} ids are not "
+        f"{origin} has {rows:,} rows without ids, and the graph's {len(parsed.ids):,} ids are not "
         "their numbers. Give --nodes with a row for each, or an .npz that also holds 'ids'."
     )

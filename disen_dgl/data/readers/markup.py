@@ -1,4 +1,4 @@
-"""GraphML and GML, by networkx's parsers.
+"""Reads GraphML and GML, by networkx's parsers.
 
 Both are parsed as directed multigraphs, so that repeated edges reach us to be counted.
 """
@@ -9,7 +9,8 @@ from xml.etree import ElementTree
 
 import networkx as nx
 
-from disen_dgl.data.parsed_graph import Options, ParsedGraph
+from disen_dgl.data.options import Options
+from disen_dgl.data.parsed_graph import ParsedGraph
 from disen_dgl.data.readers.edge_list import WEIGHT_NAMES
 from disen_dgl.data.readers.objects import from_networkx
 from disen_dgl.errors import InputError
@@ -44,7 +45,7 @@ def read_graphml(source: Source, options: Options) -> ParsedGraph:
 
 
 def read_gml(source: Source, options: Options) -> ParsedGraph:
-    """As in networkx, the nodes' ``label``s are their ids, if each has one of its own."""
+    """Read GML. As in networkx, the nodes' ``label``s are their ids, if they all differ."""
     directed = False
 
     def as_directed_multigraph(token: re.Match[str]) -> str:
@@ -67,5 +68,5 @@ def read_gml(source: Source, options: Options) -> ParsedGraph:
         options = replace(options, remembered={"id": "label", **options.remembered})
     elif named and options.nodes is not None and (options.id or "id").lower() != "id":
         graph = nx.relabel_nodes(graph, names)
-    raw = from_networkx(graph, options, source.name, (*WEIGHT_NAMES, "value"))
-    return replace(raw, undirected=not directed)
+    parsed = from_networkx(graph, options, source.name, (*WEIGHT_NAMES, "value"))
+    return replace(parsed, undirected=not directed)

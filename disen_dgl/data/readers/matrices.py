@@ -1,4 +1,4 @@
-"""Adjacency matrices: SciPy objects, Matrix Market, MATLAB and CSR ``.npz`` files."""
+"""Reads adjacency matrices: SciPy objects, Matrix Market, MATLAB and CSR ``.npz`` files."""
 
 import io
 import math
@@ -10,15 +10,16 @@ import numpy as np
 import scipy.io
 from scipy import sparse
 
-from disen_dgl.data.arrays import checked_csr, open_npz, stored_csr
-from disen_dgl.data.parsed_graph import Options, ParsedGraph
+from disen_dgl.data import limits
+from disen_dgl.data.arrays import checked_csr, checked_matrix, open_npz, stored_csr
+from disen_dgl.data.options import Options
+from disen_dgl.data.parsed_graph import ParsedGraph
 from disen_dgl.data.prepare.ids import checked_ids, numbered_ids
 from disen_dgl.data.prepare.labels import labels_from_array
-from disen_dgl.data.readers.feature_files import checked_matrix
 from disen_dgl.data.tables.table import listed
 from disen_dgl.errors import InputError
-from disen_dgl.io import limits
 from disen_dgl.io.files import Source, parsing
+from disen_dgl.io.limits import check_unpacked
 
 _MATLAB_ADJACENCY = ("network", "a", "adj", "adjacency", "w", "net")
 _MATLAB_LABELS = ("group", "label", "labels", "gnd", "y")
@@ -26,7 +27,7 @@ _MATLAB_FEATURES = ("attributes", "attrb", "features", "feature", "x")
 
 
 def from_matrix(matrix: Any, options: Options, origin: str, first_id: int = 0) -> ParsedGraph:
-    """Entry (i, j) is an edge from i to j. ``ignore="weight"`` drops the values."""
+    """Read entry (i, j) as an edge from i to j. ``ignore="weight"`` drops the values."""
     if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1] or matrix.dtype.kind not in "biuf":
         raise InputError(
             f"{origin} is no square matrix of real numbers, but {matrix.shape} of {matrix.dtype}."
@@ -56,7 +57,7 @@ def from_matrix(matrix: Any, options: Options, origin: str, first_id: int = 0) -
 
 
 def read_matrix_market(source: Source, options: Options) -> ParsedGraph:
-    """Ids count from 1, as in the file."""
+    """Read a Matrix Market file. Ids count from 1, as in the file."""
     # The Network Repository's files begin with one % where the format has two.
     text = "\n".join(line for line in source.text().lstrip("%").splitlines() if line.strip())
     data = f"%%{text}\n".encode()
@@ -70,13 +71,13 @@ def read_matrix_market(source: Source, options: Options) -> ParsedGraph:
 
 
 def read_matlab(source: Source, options: Options) -> ParsedGraph:
-    """DeepWalk's layout (``network``, ``group``), SuiteSparse's, or any one square matrix."""
+    """Read DeepWalk's layout (``network``, ``group``), SuiteSparse's, or any one square matrix."""
     with parsing(source.name):
         shapes = scipy.io.whosmat(source.stream())
         cells = sum(
             math.prod(shape) for _, shape, kind in shapes if kind not in ("sparse", "logical")
         )
-        limits.check_unpacked(source.name, cells, len(source.data))
+        check_unpacked(source.name, cells, len(source.data))
         loaded = scipy.io.loadmat(source.stream())
         stored = {name.lower(): loaded[name] for name, *_ in shapes}
         if "problem" in stored:
@@ -91,7 +92,7 @@ def read_matlab(source: Source, options: Options) -> ParsedGraph:
 
 
 def read_npz(source: Source, options: Options) -> ParsedGraph:
-    """SciPy's ``save_npz``, or the ``adj_*``, ``attr_*`` and ``labels`` of Shchur et al."""
+    """Read SciPy's ``save_npz``, or the ``adj_*``, ``attr_*`` and ``labels`` of Shchur et al."""
     with parsing(source.name):
         stored = open_npz(source)
         matrix = _first_csr(source, stored, ("adj_", "adj_matrix.", ""))
@@ -101,14 +102,14 @@ def read_npz(source: Source, options: Options) -> ParsedGraph:
         features = stored.get("attr_matrix") if features is None else features
         labels = _first_csr(source, stored, ("labels_",))
         labels = stored.get("labels") if labels is None else labels
-        raw = _with_nodes(from_matrix(matrix, options, source.name), features, labels)
+        parsed = _with_nodes(from_matrix(matrix, options, source.name), features, labels)
         names, ids = (_text_array(stored, key) for key in ("class_names", "node_names"))
-        if raw.labels and names is not None:
-            named = tuple(str(names[int(number)]) for number in raw.labels.names)
-            raw = replace(raw, labels=raw.labels._replace(names=named))
-    if ids is not None and len(set(ids)) == len(ids) == len(raw.ids):
-        raw = replace(raw, ids=checked_ids(ids, source.name))
-    return raw
+        if parsed.labels and names is not None:
+            named = tuple(str(names[int(number)]) for number in parsed.labels.names)
+            parsed = replace(parsed, labels=parsed.labels._replace(names=named))
+    if ids is not None and len(set(ids)) == len(ids) == len(parsed.ids):
+        parsed = replace(parsed, ids=checked_ids(ids, source.name))
+    return parsed
 
 
 def _first(stored: Mapping[str, Any], names: tuple[str, ...], origin: str) -> Any:
@@ -128,16 +129,16 @@ def _text_array(stored: Mapping[str, Any], key: str) -> Any:
         return None
 
 
-def _with_nodes(raw: ParsedGraph, features: Any, labels: Any) -> ParsedGraph:
-    if labels is not None and labels.shape == (1, len(raw.ids)):
+def _with_nodes(parsed: ParsedGraph, features: Any, labels: Any) -> ParsedGraph:
+    if labels is not None and labels.shape == (1, len(parsed.ids)):
         labels = labels.T
     for what, rows in (("features", features), ("labels", labels)):
-        if rows is not None and rows.shape[0] != len(raw.ids):
+        if rows is not None and rows.shape[0] != len(parsed.ids):
             raise InputError(
-                f"{raw.origin} has {len(raw.ids):,} nodes, but {what} for {rows.shape[0]:,}."
+                f"{parsed.origin} has {len(parsed.ids):,} nodes, but {what} for {rows.shape[0]:,}."
             )
     return replace(
-        raw,
-        matrix=None if features is None else checked_matrix(features, raw.origin),
-        labels=None if labels is None else labels_from_array(labels, raw.origin),
+        parsed,
+        matrix=None if features is None else checked_matrix(features, parsed.origin),
+        labels=None if labels is None else labels_from_array(labels, parsed.origin),
     )

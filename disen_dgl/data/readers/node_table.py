@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from disen_dgl.data.parsed_graph import Options, ParsedGraph
-from disen_dgl.data.tables.delimited import read_delimited, settled
+from disen_dgl.data.options import Options
+from disen_dgl.data.parsed_graph import ParsedGraph
+from disen_dgl.data.tables.delimited import read_delimited, with_header_checked
 from disen_dgl.data.tables.numbers import looks_numeric
 from disen_dgl.data.tables.table import (
     PARQUET_SUFFIXES,
@@ -41,10 +42,7 @@ def read_node_table(options: Options) -> NodeRows:
     table = _open(options)
     if not len(table.frame):
         raise InputError(f"{table.origin} is empty: it has no rows of nodes.")
-    if options.id:
-        column = table.column(options.id, "--id")
-    else:
-        column = table.find([options.remembered.get("id"), *_ID_NAMES]) or _first_distinct(table)
+    column = table.chosen(options, "id", _ID_NAMES) or _first_distinct(table)
     table.ids(column)
     return NodeRows(table, column)
 
@@ -63,56 +61,52 @@ def with_distinct_ids(table: Table, column: str) -> NodeRows:
             f"the id {twice!r} is also on {table.unit} {ids.index[ids == twice][0]}, with other "
             f"values. Keep one row, or if column {column!r} does not hold the ids, pass --id.",
         )
-    note = f"{table.origin}: merged {repeated.sum():,} row(s) that repeat an earlier one."
-    return NodeRows(
-        replace(table, frame=table.frame[~repeated], notes=(*table.notes, note)), column
-    )
+    table = table.with_note(f"merged {repeated.sum():,} row(s) that repeat an earlier one.")
+    return NodeRows(replace(table, frame=table.frame[~repeated]), column)
 
 
-def join(raw: ParsedGraph, nodes: NodeRows, options: Options) -> ParsedGraph:
-    """The graph with the table's columns, and blank rows for nodes that it lacks."""
-    table, places = nodes.table, pd.Index(nodes.ids).get_indexer(raw.ids)
-    linked = np.zeros(len(raw.ids), bool)
-    linked[raw.sources] = linked[raw.targets] = True
+def join(parsed: ParsedGraph, nodes: NodeRows, options: Options) -> ParsedGraph:
+    """Return the graph with the table's columns, and blank rows for nodes that the table lacks."""
+    table, places = nodes.table, pd.Index(nodes.ids).get_indexer(parsed.ids)
+    linked = np.zeros(len(parsed.ids), bool)
+    linked[parsed.sources] = linked[parsed.targets] = True
     matched, missing = linked & (places >= 0), linked & (places < 0)
     chosen = options.id or options.remembered.get("id")
     if missing.sum() > matched.sum() and not (chosen and 2 * matched.sum() > len(table.frame)):
-        raise _mismatch(raw, nodes, linked, missing)
-    strangers = ~nodes.ids.isin(raw.ids)
-    if strangers.any():
-        stranger = nodes.ids[strangers].iloc[0]
-        raise table.error(strangers, f"{stranger!r} is no node of {raw.origin}.")
+        raise _mismatch(parsed, nodes, linked, missing)
+    unknown = ~nodes.ids.isin(parsed.ids)
+    if unknown.any():
+        raise table.error(unknown, f"{nodes.ids[unknown].iloc[0]!r} is no node of {parsed.origin}.")
 
     frame = table.frame.drop(columns=nodes.id_column)
     lines = np.where(places >= 0, frame.index[places], 0)
     frame = frame.reset_index(drop=True).reindex(places).set_axis(lines)
-    if raw.table:
-        own = raw.table.frame.drop(columns=table.names, errors="ignore").reset_index(drop=True)
+    if parsed.table:
+        own = parsed.table.frame.drop(columns=table.names, errors="ignore").reset_index(drop=True)
         frame = pd.concat([frame.reset_index(drop=True), own], axis=1).set_axis(lines)
-    notes = [*raw.notes, *table.notes]
+    notes = [*parsed.notes, *table.notes]
     if (places < 0).any():
         notes.append(
             f"{np.sum(places < 0):,} node(s) have no row in {table.origin}, and are kept without "
-            f"a label or features: {listed(raw.ids[places < 0][:3])}."
+            f"a label or features: {listed(parsed.ids[places < 0][:3])}."
         )
     if not linked.all():
-        notes.append(f"{np.sum(~linked):,} node(s) have no edge: {listed(raw.ids[~linked][:3])}.")
-    columns = {**raw.columns, "id": nodes.id_column}
-    return replace(raw, table=replace(table, frame=frame), columns=columns, notes=tuple(notes))
+        notes.append(
+            f"{np.sum(~linked):,} node(s) have no edge: {listed(parsed.ids[~linked][:3])}."
+        )
+    columns = {**parsed.columns, "id": nodes.id_column}
+    return replace(parsed, table=replace(table, frame=frame), columns=columns, notes=tuple(notes))
 
 
 def _first_distinct(table: Table) -> str:
-    """The first column, unless it plainly holds classes and another one could hold the ids."""
+    """Return the first column, unless it holds classes and another could hold the ids."""
     first, *others = table.names[:_COLUMNS_TO_TRY]
     if table.text(first).nunique() > 0.9 * len(table.frame):
         return first
-    return next(
-        (name for name in others if table.has_header and _could_be_ids(table.text(name))), first
-    )
-
-
-def _could_be_ids(cells: pd.Series) -> bool:
-    return bool(cells.is_unique and not looks_numeric(cells).any())
+    for name in others if table.has_header else ():
+        if table.text(name).is_unique and not looks_numeric(table.text(name)).any():
+            return name
+    return first
 
 
 def _open(options: Options) -> Table:
@@ -127,7 +121,7 @@ def _open(options: Options) -> Table:
     table = read_delimited(source, partial(_names_a_column, options))
     if not table.has_header and len(table.frame) and _first_row_is_header(table):
         table = table.with_first_row_as_header()
-    return settled(table)
+    return with_header_checked(table)
 
 
 def _names_a_column(options: Options, cells: list[str]) -> bool:
@@ -136,15 +130,15 @@ def _names_a_column(options: Options, cells: list[str]) -> bool:
 
 
 def _first_row_is_header(table: Table) -> bool:
-    """Unless it has a number, or a value that comes again in its column."""
+    """Take the first row for a header, unless it has a number or a value that recurs below."""
     first, body = table.frame.iloc[0], table.frame.iloc[1:]
     if looks_numeric(first).any():
         return bool(first.iloc[0] == "")
     return not any(first[name] and (body[name] == first[name]).any() for name in body)
 
 
-def _mismatch(raw: ParsedGraph, nodes: NodeRows, linked: Any, missing: Any) -> InputError:
-    table, wanted = nodes.table, raw.ids[linked]
+def _mismatch(parsed: ParsedGraph, nodes: NodeRows, linked: Any, missing: Any) -> InputError:
+    table, wanted = nodes.table, parsed.ids[linked]
     found = {name: wanted.isin(table.text(name)).sum() for name in table.names[:_COLUMNS_TO_TRY]}
     best = max(found, key=found.__getitem__)
     if 2 * found[best] > len(wanted):
@@ -155,7 +149,7 @@ def _mismatch(raw: ParsedGraph, nodes: NodeRows, linked: Any, missing: Any) -> I
             f"meant to cover few nodes, confirm with --id {nodes.id_column}."
         )
     return InputError(
-        f"{missing.sum():,} of the {linked.sum():,} ids in {raw.origin}, such as "
-        f"{raw.ids[missing][0]!r}, are not in column {nodes.id_column!r} of {table.origin}. "
+        f"{missing.sum():,} of the {linked.sum():,} ids in {parsed.origin}, such as "
+        f"{parsed.ids[missing][0]!r}, are not in column {nodes.id_column!r} of {table.origin}. "
         + remedy
     )

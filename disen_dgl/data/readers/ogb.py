@@ -1,4 +1,4 @@
-"""OGB's folder layout for node classification. Its pickled ``processed`` files are not opened."""
+"""Reads OGB's folders for node classification. The pickles in ``processed`` are not opened."""
 
 import csv
 from collections.abc import Iterator
@@ -10,16 +10,18 @@ import pyarrow as pa
 import pyarrow.csv
 from numpy.typing import NDArray
 
-from disen_dgl.data.datasets.stand_in import MARKER
+from disen_dgl.data import limits
 from disen_dgl.data.parsed_graph import FeatureMatrix, Labels, ParsedGraph, Split
 from disen_dgl.data.prepare.ids import numbered_ids
 from disen_dgl.data.prepare.labels import labels_from_array
-from disen_dgl.data.readers.typed import EdgePart, NodePart, typed_graph
+from disen_dgl.data.readers.typed_parts import EdgePart, NodePart, typed_graph
 from disen_dgl.data.types import Relation
 from disen_dgl.errors import InputError
-from disen_dgl.io import limits
 from disen_dgl.io.files import open_file, parsing
+from disen_dgl.io.limits import check_unpacked
 
+PRODUCTS_SPLIT = "split/sales_ranking"
+STAND_IN_MARKER = "STAND_IN.txt"
 _BLOCK_BYTES = 1 << 24
 _PARTS = ("train", "valid", "test")
 
@@ -32,54 +34,49 @@ def ogb_files(folder: Path) -> list[Path]:
     return sorted([*folder.glob("raw/**/*.csv.gz"), *folder.glob("split/**/*.csv.gz")])
 
 
-def has_products_split(folder: Path) -> bool:
-    return (folder / "split/sales_ranking").is_dir()
-
-
-def is_stand_in(folder: Path) -> bool:
-    return (folder / MARKER).exists()
-
-
 def read_ogb(folder: Path) -> ParsedGraph:
-    raw = folder / "raw"
-    if (raw / "triplet-type-list.csv.gz").exists():
+    tables = folder / "raw"
+    if (tables / "triplet-type-list.csv.gz").exists():
         return _read_typed(folder)
-    nodes = _count(raw / "num-node-list.csv.gz")
-    labels = _labels(raw, nodes)
-    sources, targets = _edges(raw, nodes, nodes)
+    nodes = _count(tables / "num-node-list.csv.gz")
+    labels = _labels(tables, nodes)
+    sources, targets = _edges(tables, nodes, nodes)
     note = "This is a generated stand-in. Its accuracy says nothing of the real ogbn-products."
     return ParsedGraph(
         origin=folder.name,
         ids=numbered_ids(nodes),
         sources=sources,
         targets=targets,
-        undirected=has_products_split(folder),  # OGB lists those edges once, and adds the rest
-        matrix=_features(raw, nodes),
+        undirected=(folder / PRODUCTS_SPLIT).is_dir(),  # OGB adds that graph's reverse edges
+        matrix=_features(tables, nodes),
         labels=labels,
         split=_split(_split_folder(folder), nodes),
-        notes=(note,) * is_stand_in(folder),
+        notes=(note,) * (folder / STAND_IN_MARKER).exists(),
     )
 
 
 def _read_typed(folder: Path) -> ParsedGraph:
-    raw, nodes = folder / "raw", {}
-    with parsing(raw / "num-node-dict.csv.gz"):
-        names, sizes = _rows(raw / "num-node-dict.csv.gz")
+    tables, nodes = folder / "raw", {}
+    with parsing(tables / "num-node-dict.csv.gz"):
+        names, sizes = _rows(tables / "num-node-dict.csv.gz")
         counts = dict(sorted(zip(names, map(int, sizes), strict=True)))
-    with parsing(raw / "triplet-type-list.csv.gz"):
-        relations = sorted(Relation(*row) for row in _rows(raw / "triplet-type-list.csv.gz"))
+    with parsing(tables / "triplet-type-list.csv.gz"):
+        relations = sorted(Relation(*row) for row in _rows(tables / "triplet-type-list.csv.gz"))
         ends = [(counts[each.source], counts[each.target]) for each in relations]
     edges = {
-        relation: EdgePart(*_edges(raw / "relations" / "___".join(relation), *sizes))
+        relation: EdgePart(*_edges(tables / "relations" / "___".join(relation), *sizes))
         for relation, sizes in zip(relations, ends, strict=True)
     }
     for name, count in counts.items():
-        matrix = _features(raw / "node-feat" / name, count)
+        matrix = _features(tables / "node-feat" / name, count)
         entries = count * bool(matrix) + sum(len(each.sources) for each in edges.values())
         limits.check_declared(f"nodes of type {name!r}", count, entries)
         nodes[name] = NodePart(numbered_ids(count), matrix)
-        if (raw / "node-label" / name).is_dir():
-            labels, split = _labels(raw / "node-label" / name, count), _split_folder(folder) / name
+        if (tables / "node-label" / name).is_dir():
+            labels, split = (
+                _labels(tables / "node-label" / name, count),
+                _split_folder(folder) / name,
+            )
             nodes[name] = nodes[name]._replace(labels=labels, split=_split(split, count))
     return typed_graph(folder.name, nodes, edges)
 
@@ -142,11 +139,11 @@ def _count(path: Path) -> int:
 
 
 def _numbers(path: Path, dtype: Any, rows: int, width: int | None = None) -> NDArray[Any]:
-    """A table with as many rows as the folder declares."""
+    """Read a table of numbers, which must have as many rows as the folder declares."""
     values, filled = np.empty((0, width or 0), dtype), 0
     for chunk in _chunks(path, dtype, width):
         if not filled:
-            limits.check_unpacked(str(path), rows * chunk.shape[1], path.stat().st_size)
+            check_unpacked(str(path), rows * chunk.shape[1], path.stat().st_size)
             values = np.empty((rows, chunk.shape[1]), dtype)
         if filled + len(chunk) > rows:
             raise InputError(f"{path} has more than the {rows:,} rows that its folder declares.")
@@ -175,5 +172,5 @@ def _chunks(path: Path, dtype: Any, width: int | None) -> Iterator[NDArray[Any]]
             convert_options=pyarrow.csv.ConvertOptions(column_types=types, null_values=blanks),
         ):
             unpacked += batch.num_rows * columns
-            limits.check_unpacked(str(path), unpacked, path.stat().st_size)
+            check_unpacked(str(path), unpacked, path.stat().st_size)
             yield np.array([each.to_numpy(zero_copy_only=False) for each in batch.columns]).T

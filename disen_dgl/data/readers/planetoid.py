@@ -1,4 +1,4 @@
-"""Cora, Citeseer and Pubmed in the files of Yang et al. (2016), with their public split."""
+"""Reads Cora, Citeseer and Pubmed in the files of Yang et al. (2016), with their public split."""
 
 import collections
 import pickle
@@ -10,10 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from disen_dgl.data.parsed_graph import Labels, ParsedGraph, Split
+from disen_dgl.data.arrays import checked_csr, checked_matrix
+from disen_dgl.data.parsed_graph import UNLABELLED, Labels, ParsedGraph, Split
 from disen_dgl.data.prepare.ids import numbered_ids
-from disen_dgl.data.prepare.labels import UNLABELLED
-from disen_dgl.data.readers.feature_files import checked_matrix
 from disen_dgl.errors import InputError
 from disen_dgl.io.files import parsing
 
@@ -55,11 +54,8 @@ def read_planetoid(paths: Sequence[Path]) -> ParsedGraph:
 def _read_features(path: Path) -> sparse.csr_array:
     with parsing(path):
         state = vars(_unpickle(path))
-        matrix = sparse.csr_array(
-            (state["data"], state["indices"], state["indptr"]), state["_shape"]
-        )
-        matrix.check_format(full_check=True)
-    return matrix
+        parts = (state["data"], state["indices"], state["indptr"])
+        return checked_csr(sparse.csr_array(parts, state["_shape"]), str(path))
 
 
 def _read_labels(path: Path) -> NDArray[Any]:

@@ -1,62 +1,61 @@
-"""Users' tables with type and relation columns."""
+"""Reads the columns that give nodes their types and edges their relations."""
 
 from dataclasses import replace
 
 import pandas as pd
 
-from disen_dgl.data.parsed_graph import Options
+from disen_dgl.data.options import Options, flag_of
 from disen_dgl.data.readers.node_table import NodeRows
 from disen_dgl.data.tables.table import TEXT, Table, listed, name_key
-from disen_dgl.data.types import KEY_MARK, keys_of
+from disen_dgl.data.types import TYPE_MARK, typed_ids
 from disen_dgl.errors import InputError
 
-ROLES = ("source_type", "target_type", "relation", "node_type")
 _NAMES = {
     "source_type": ("source type", "src type", "from type", "head type"),
     "target_type": ("target type", "dst type", "dest type", "to type", "tail type"),
     "relation": ("relation", "relation type", "edge type", "etype"),
     "node_type": ("node type", "ntype", "type"),
 }
+_END_TYPES = {"source_type", "target_type"}
 _ONE_TYPE, _ONE_RELATION = "node", "to"
 
 
 def type_columns(edges: Table, nodes: NodeRows | None, options: Options) -> dict[str, str]:
-    """By role; none for a plain graph.
+    """Return the columns of types and relations, by option; none for a plain graph.
 
     Without flags, a graph is typed if its edges give both ends' types, or if they give a
     relation and its nodes a type.
     """
-    asked = {role: getattr(options, role) for role in ROLES}
+    asked = {option: getattr(options, option) for option in _NAMES}
     if options.typed is False:
         return {}
-    spoken_for = set(map(name_key, (*options.ignore, *options.label, *options.categorical)))
+    other_uses = set(map(name_key, (*options.ignore, *options.label, *options.categorical)))
     found = {}
-    for role, usual in _NAMES.items():
-        table = (nodes and nodes.table) if role == "node_type" else edges
-        flag = f"--{role.replace('_', '-')}"
-        if asked[role] and not table:
-            raise InputError(f"{flag} names a column of a node table: pass --nodes too.")
-        if table and asked[role]:
-            found[role] = table.column(asked[role], flag)
-        elif table:
-            name = table.find([options.remembered.get(role), *usual])
-            found.update({role: name} if name and name_key(name) not in spoken_for else {})
-    both_ends = {"source_type", "target_type"} <= found.keys()
+    for option, usual in _NAMES.items():
+        table = (nodes and nodes.table) if option == "node_type" else edges
+        if asked[option] and not table:
+            raise InputError(f"{flag_of(option)} names a column of a node table: pass --nodes too.")
+        name = table.chosen(options, option, usual) if table else None
+        if name and (asked[option] or name_key(name) not in other_uses):
+            found[option] = name
+    both_ends = found.keys() >= _END_TYPES
     if not both_ends and (asked["source_type"] or asked["target_type"]):
         raise InputError("Give --source-type and --target-type together.")
     plainly = both_ends or {"relation", "node_type"} <= found.keys()
     if not (plainly or options.typed or any(asked.values())):
         return {}
-    return {role: name for role, name in found.items() if both_ends or role in ROLES[2:]}
+    return found if both_ends else {key: found[key] for key in found if key not in _END_TYPES}
 
 
-def end_keys(table: Table, role: str, columns: dict[str, str], nodes: NodeRows | None) -> pd.Series:
-    """The keys of the edges' sources or targets."""
-    ids = table.ids(columns[role])
-    if f"{role}_type" in columns:
-        return keys_of(_names(table, columns[f"{role}_type"], "type"), ids)
+def typed_ends(
+    table: Table, option: str, columns: dict[str, str], nodes: NodeRows | None
+) -> pd.Series:
+    """Return the typed ids of the edges' sources or targets."""
+    ids = table.ids(columns[option])
+    if f"{option}_type" in columns:
+        return typed_ids(_names(table, columns[f"{option}_type"], "type"), ids)
     if not nodes or "node_type" not in columns:
-        return keys_of(_ONE_TYPE, ids)
+        return typed_ids(_ONE_TYPE, ids)
     remedy = "Give the edges the columns source_type and target_type."
     types = _names(nodes.table, columns["node_type"], "type").to_numpy()
     return _looked_up(table, ids, pd.DataFrame({"id": nodes.ids, "type": types}), remedy)
@@ -68,23 +67,23 @@ def relation_names(table: Table, columns: dict[str, str]) -> pd.Series:
     return pd.Series(_ONE_RELATION, table.frame.index, TEXT)
 
 
-def keyed(nodes: NodeRows, columns: dict[str, str], linked: pd.Index) -> NodeRows:
-    """The node table with keys for ids. Without a type column, the ``linked`` keys tell them."""
+def with_typed_ids(nodes: NodeRows, columns: dict[str, str], linked: pd.Index) -> NodeRows:
+    """Return the node table with typed ids. Without a column of types, ``linked`` tells them."""
     table, frame = nodes.table, nodes.table.frame
     if "node_type" in columns:
-        keys = keys_of(_names(table, columns["node_type"], "type"), nodes.ids)
+        keys = typed_ids(_names(table, columns["node_type"], "type"), nodes.ids)
         frame = frame.drop(columns=columns["node_type"])
     elif "source_type" in columns:
-        known = linked.str.split(KEY_MARK, n=1, expand=True).to_frame(False, ["type", "id"])
+        known = linked.str.split(TYPE_MARK, n=1, expand=True).to_frame(False, ["type", "id"])
         keys = _looked_up(table, nodes.ids, known, "Give the nodes a column type.")
     else:
-        keys = keys_of(_ONE_TYPE, nodes.ids)
+        keys = typed_ids(_ONE_TYPE, nodes.ids)
     return replace(nodes, table=replace(table, frame=frame.assign(**{nodes.id_column: keys})))
 
 
 def _names(table: Table, column: str, what: str) -> pd.Series:
     cells = table.text(column)
-    unusable = (cells == "") | cells.str.contains(KEY_MARK, regex=False)
+    unusable = (cells == "") | cells.str.contains(TYPE_MARK, regex=False)
     if unusable.any():
         raise table.error(unusable, f"the {what} in column {column!r} is blank, or has a tab.")
     return cells
@@ -99,4 +98,4 @@ def _looked_up(table: Table, ids: pd.Series, known: pd.DataFrame, remedy: str) -
         types = known.type[known.id == node]
         problem = f"has the types {listed(types)}" if len(types) else "has no type"
         raise table.error(places < 0, f"the node {node!r} {problem}. {remedy}")
-    return keys_of(single.type.iloc[places].set_axis(ids.index), ids)
+    return typed_ids(single.type.iloc[places].set_axis(ids.index), ids)

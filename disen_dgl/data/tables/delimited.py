@@ -1,4 +1,4 @@
-"""CSV, TSV and whitespace text, into a table of text cells."""
+"""Reads CSV, TSV and whitespace text into a table of text cells."""
 
 import itertools
 import re
@@ -11,12 +11,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from disen_dgl.data import limits
 from disen_dgl.data.tables.dialect import MARKS, WHITESPACE, Dialect, HeaderTest, lines, rows, sniff
 from disen_dgl.data.tables.formulas import unguarded
 from disen_dgl.data.tables.numbers import PLAIN_NUMBER
 from disen_dgl.data.tables.table import TEXT, Table
 from disen_dgl.errors import InputError
-from disen_dgl.io import limits
 from disen_dgl.io.files import Source, parsing
 
 _CHUNK_CELLS = 500_000
@@ -29,12 +29,12 @@ _NOT_TABLES = {
 
 
 def read_delimited(source: Source, is_header: HeaderTest) -> Table:
-    """If ``is_header`` recognises no row, the caller must decide about the first one."""
+    """Read a whole table. If ``is_header`` accepts no row, the caller must judge the first."""
     return next(read_in_pieces(source, is_header, len(source.data)))
 
 
 def read_in_pieces(source: Source, is_header: HeaderTest, piece_bytes: int) -> Iterator[Table]:
-    """As ``read_delimited``, since cells take many times the memory of their text."""
+    """Read as ``read_delimited`` does, in pieces: cells take far more memory than their text."""
     if source.suffix in _NOT_TABLES:
         raise InputError(f"{source.name} is no table that we read: {_NOT_TABLES[source.suffix]}.")
     if b"\0" in source.data:
@@ -57,7 +57,7 @@ def read_in_pieces(source: Source, is_header: HeaderTest, piece_bytes: int) -> I
 
 
 def _pieces(source: Source, size: int) -> Iterator[Source]:
-    """Cut at line ends that lie outside quotation marks."""
+    """Cut a file into pieces, at line ends that lie outside quotation marks."""
     data, start, line = source.data, 0, 1
     while start < len(data):
         stop = data.find(b"\n", start + size) + 1 or len(data)
@@ -69,19 +69,21 @@ def _pieces(source: Source, size: int) -> Iterator[Source]:
         start, line = stop, line + data.count(b"\n", start, stop)
 
 
-def settled(table: Table) -> Table:
-    """The last checks, once it is known whether the table has a header."""
+def with_header_checked(table: Table) -> Table:
+    """Check the lines above the table and drop repeats of the header, once that is decided."""
     table = _check_lines_above(table)
-    again = table.frame[table.frame.iloc[:, 0].str.lstrip("\ufeff") == table.names[0]]
-    again = again.index[(again.iloc[:, 1:] == table.names[1:]).all(axis=1)]
-    if not table.has_header or not len(again):
+    maybe = table.frame.iloc[:, 0].str.lstrip("\ufeff") == table.names[0]
+    if not table.has_header or not maybe.any():
         return table
-    note = f"{table.origin}: skipped {len(again):,} repeat(s) of the header, from line {again[0]}."
-    return replace(table, frame=table.frame.drop(again), notes=(*table.notes, note))
+    again = maybe.index[maybe][(table.frame[maybe].iloc[:, 1:] == table.names[1:]).all(axis=1)]
+    if not len(again):
+        return table
+    note = f"skipped {len(again):,} repeat(s) of the header, from line {again[0]}."
+    return replace(table, frame=table.frame.drop(again)).with_note(note)
 
 
 def _check_lines_above(table: Table) -> Table:
-    """Text above a header is a title. Above rows without one, it may be a damaged row."""
+    """Skip a title above a header. Without a header, such a line may be a damaged row."""
     titles = [(line, text) for line, text in table.above if not text.startswith((*MARKS, "sep="))]
     if not titles:
         return table
@@ -91,12 +93,11 @@ def _check_lines_above(table: Table) -> Table:
             f"{table.origin}, line {line}: {text[:40]!r} does not match the rows below it. "
             "Mend it, or put '# ' before it."
         )
-    note = f"{table.origin}: skipped {len(titles)} line(s) above the header, from {text[:40]!r}."
-    return replace(table, notes=(*table.notes, note))
+    return table.with_note(f"skipped {len(titles)} line(s) above the header, from {text[:40]!r}.")
 
 
 def _regular_rows(source: Source, dialect: Dialect) -> pd.DataFrame | None:
-    """The fast way, for rows without quotation marks, comments or gaps. Otherwise None."""
+    """Parse rows fast with Arrow. Return None if they have quotation marks, comments or gaps."""
     data, start, skipped = source.data, 0, dialect.first_line - source.first_line
     for end in itertools.islice(_LINE_END.finditer(data), skipped):
         start = end.end()
@@ -145,13 +146,13 @@ def _any_rows(source: Source, dialect: Dialect) -> pd.DataFrame:
 
 
 def _numbers_between_spaces(cells: list[str]) -> list[str]:
-    """A row that someone mended by hand may have a space for a tab."""
+    """Split numbers at spaces too, since a row mended by hand may have one for a tab."""
     parts = " ".join(cells).split()
     return parts if all(re.fullmatch(PLAIN_NUMBER, part) for part in parts) else cells
 
 
 def _without_commented_rows(table: Table) -> Table:
-    """Among numbered nodes, ``#3,4`` is a row commented out. Among names it is a hashtag."""
+    """Drop rows such as ``#3,4`` among numbered nodes. Among names, ``#`` starts a hashtag."""
     first = table.frame["1"]
     marked = first.str.startswith(MARKS[0]) | first.str.startswith(MARKS[1])
     if not marked.any():
@@ -159,17 +160,16 @@ def _without_commented_rows(table: Table) -> Table:
     numbered = first[~marked].iloc[1:].str.isdigit()  # the first row may yet be a header
     comments = len(numbered) > 0 and numbered.all()
     fate = "skipped as comments" if comments else "read as data; a comment begins with '# '"
-    note = f"{table.origin}: {marked.sum():,} row(s) that begin with # or % were {fate}."
-    frame = table.frame[~marked] if comments else table.frame
-    return replace(table, frame=frame, notes=(*table.notes, note))
+    table = table.with_note(f"{marked.sum():,} row(s) that begin with # or % were {fate}.")
+    return replace(table, frame=table.frame[~marked]) if comments else table
 
 
 def _without_formula_guards(table: Table) -> Table:
     frame = table.frame.apply(unguarded)
     if frame.equals(table.frame):
         return table
-    note = f"{table.origin}: took the apostrophe off cells that it guards against spreadsheets."
-    return replace(table, frame=frame, notes=(*table.notes, note))
+    note = "took off the apostrophes that keep a spreadsheet from running cells as formulas."
+    return replace(table, frame=frame).with_note(note)
 
 
 def _frame(columns: list[pa.ChunkedArray], index: pd.Index) -> pd.DataFrame:

@@ -37,12 +37,12 @@ class Dialect:
 
 
 def lines(source: Source) -> Iterator[str]:
-    """With any line ends."""
+    """Return the file's lines, whichever way they end."""
     return io.TextIOWrapper(source.stream(), "utf-8-sig", newline=None)
 
 
 def rows(source: Source, separator: str, first_line: int = 1, strict: bool = True) -> Iterator[Row]:
-    """The rows from a line on, without empty ones and comments."""
+    """Yield the rows from a line on, without empty ones and comments."""
     start: int | None = None  # the line of the row that the parser is reading
 
     def cleaned() -> Iterator[str]:
@@ -71,6 +71,7 @@ def rows(source: Source, separator: str, first_line: int = 1, strict: bool = Tru
 
 
 def sniff(source: Source, is_header: HeaderTest) -> Dialect:
+    # csv.Sniffer is misled by titles, comments and decimal commas, and splits ids at letters.
     samples = {separator: _sample(source, separator) for separator in (*_SEPARATORS, WHITESPACE)}
     if not samples[","]:
         raise InputError(f"{source.name} is empty: it has no rows.")
@@ -116,7 +117,7 @@ def _choose_separator(samples: dict[str, list[Row]], is_header: HeaderTest) -> s
 
 
 def _usual_width(sample: list[Row]) -> tuple[float, int]:
-    """The share of rows that have the commonest number of cells above one, and that number."""
+    """Return the share of rows with the commonest number of cells above one, and that number."""
     widths = Counter(len(row.cells) for row in sample if len(row.cells) > 1)
     width, count = widths.most_common(1)[0] if widths else (1, 0)
     return count / max(len(sample), 1), width
@@ -133,7 +134,7 @@ def _header_row(sample: list[Row], is_header: HeaderTest, width: int | None) -> 
 def _commented_header(
     source: Source, separator: str, first_line: int, width: int, is_header: HeaderTest
 ) -> list[str] | None:
-    """As SNAP and ``numpy.savetxt`` write it: in a comment just above the rows."""
+    """Return a header that is in a comment just above the rows, as SNAP and NumPy write it."""
     above = "".join(itertools.islice(lines(source), max(first_line - 2, 0), first_line - 1))
     cells = above.lstrip("#% ").split(None if separator == WHITESPACE else separator)
     cells = [cell.strip() for cell in cells]

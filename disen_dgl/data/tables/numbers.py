@@ -1,4 +1,4 @@
-"""Numbers and dates as people and spreadsheets write them."""
+"""Parses numbers and dates as people and spreadsheets write them."""
 
 import contextlib
 from typing import Any
@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from disen_dgl.data.tables.table import Table
@@ -13,6 +14,7 @@ from disen_dgl.data.tables.table import Table
 PLAIN_NUMBER = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
 MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-", "\\n")
 ISO_DATE = r"\d{4}[-/]\d\d[-/]\d\d(?:[T ]\d\d:\d\d\S*(?: ?[+-]\d\d:?\d\d)?)?"
+_NUMBERS_AT_ONCE = 200_000
 _SPACES = " \u00a0\u202f'"
 _COMMA_GROUPS = r"[+-]?(?:[1-9][0-9]{0,2}(?:,[0-9]{3})+|[0-9]+)(?:\.[0-9]+)?"
 _COMMA_DECIMAL = (
@@ -30,7 +32,7 @@ def looks_numeric(cells: pd.Series) -> pd.Series:
 
 
 def read_numbers(table: Table, name: str, remedy: str) -> NDArray[np.float64]:
-    """A column's values, NaN where missing. Any other cell that is no number is an error."""
+    """Return a column's values, NaN where missing. A cell that is no number is an error."""
     column = table.frame[name]
     if pd.api.types.is_numeric_dtype(column):
         values = column.to_numpy(np.float64, na_value=np.nan)
@@ -42,7 +44,7 @@ def read_numbers(table: Table, name: str, remedy: str) -> NDArray[np.float64]:
 
 
 def read_days(table: Table, name: str, remedy: str) -> NDArray[np.float64]:
-    """A column of year-month-day dates, as days since 1970."""
+    """Return a column of year-month-day dates as days since 1970."""
     cells = table.text(name)
     missing = is_missing(cells)
     dates = cells.where(cells.str.fullmatch(ISO_DATE)).str.replace("/", "-")
@@ -52,10 +54,20 @@ def read_days(table: Table, name: str, remedy: str) -> NDArray[np.float64]:
     return np.asarray(days.to_numpy(np.float64, na_value=np.nan))
 
 
+def parse_vectors(cells: pd.Series, length: int) -> NDArray[np.float32]:
+    """Parse cells that each hold ``length`` numbers between commas. Others raise ValueError."""
+    values, step = np.empty((len(cells), length), np.float32), max(_NUMBERS_AT_ONCE // length, 1)
+    for start in range(0, len(cells), step):
+        parts = pc.list_flatten(pc.split_pattern(pa.array(cells.iloc[start : start + step]), ","))
+        values[start : start + step] = np.reshape(parts.cast(pa.float64()), (-1, length))
+    return values
+
+
 def _parsed(table: Table, name: str, remedy: str) -> Any:
     cells = table.text(name)
     with contextlib.suppress(pa.ArrowInvalid):
         return _floats(cells)
+    # Arrow and pandas must be told the decimal and thousands marks. Only the cells can tell them.
     cells = _with_plain_minus(cells)
     missing = is_missing(cells)
     _refuse(table, name, ~(missing | looks_numeric(cells)), f"is not a number. {remedy}")

@@ -10,9 +10,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from disen_dgl.data.options import Options, flag_of
 from disen_dgl.errors import InputError
-from disen_dgl.io import limits
 from disen_dgl.io.files import Source, parsing
+from disen_dgl.io.limits import check_unpacked
 
 TEXT = pd.StringDtype("pyarrow")
 LIST_SEPARATOR = ";"
@@ -46,7 +47,7 @@ class Table:
         return as_text(self.frame[name])
 
     def find(self, candidates: Iterable[str | None]) -> str | None:
-        """The column for the first candidate that has one, whatever its case or spacing."""
+        """Return the first candidate that names a column, whatever its case or spacing."""
         by_key: dict[str, str] | None = None
         for candidate in filter(None, candidates):
             if candidate in self.frame.columns:
@@ -65,8 +66,20 @@ class Table:
             )
         return found
 
+    def chosen(self, options: Options, option: str, usual: Iterable[str] = ()) -> str | None:
+        """Return the column that an option names, or else the model's, or else a usual one."""
+        if name := getattr(options, option):
+            return self.column(name, flag_of(option))
+        return self.find([options.remembered.get(option), *usual])
+
+    def without(self, names: Iterable[str]) -> "Table":
+        return replace(self, frame=self.frame.drop(columns=list(names)))
+
+    def with_note(self, note: str) -> "Table":
+        return replace(self, notes=(*self.notes, f"{self.origin}: {note}"))
+
     def error(self, rows: Any, problem: str) -> InputError:
-        """For the first row of a mask."""
+        """Return an error that names the first of the rows in a mask."""
         place = self.frame.index[int(np.argmax(rows))]
         return InputError(f"{self.origin}, {self.unit} {place}: {problem}")
 
@@ -85,7 +98,7 @@ class Table:
 
 
 def from_frame(frame: pd.DataFrame, origin: str) -> Table:
-    """A named index, or one that is not of integers, becomes the first column."""
+    """Return a DataFrame as a table. An index with a name or of text becomes a column."""
     index = frame.index
     if any(index.names) or not pd.api.types.is_integer_dtype(index):
         frame = frame.reset_index(drop=index.name in frame.columns)
@@ -99,14 +112,14 @@ def read_parquet(source: Source) -> Table:
         about = file.metadata
         stored = sum(about.row_group(each).total_byte_size for each in range(about.num_row_groups))
         cells = about.num_rows * about.num_columns
-        limits.check_unpacked(source.name, max(stored, 4 * cells), len(source.data))
+        check_unpacked(source.name, max(stored, 4 * cells), len(source.data))
         # Integers with gaps would otherwise become floats, which cannot hold long ids.
         frame = file.read().to_pandas(types_mapper={pa.int64(): pd.Int64Dtype()}.get)
     return from_frame(frame, source.name)
 
 
 def as_text(values: Any) -> pd.Series:
-    """Cells as text: blank where missing, and whole numbers without a point."""
+    """Return cells as text: blank where missing, and whole numbers without a point."""
     cells = pd.Series(values)
     if cells.dtype != TEXT:
         if pd.api.types.is_integer_dtype(cells):
@@ -145,7 +158,7 @@ def _column_names(cells: Sequence[str], origin: str) -> pd.Index:
 
 
 def spelling_warning(what: str, names: Iterable[str]) -> list[str]:
-    """A warning, if some differ only as one name's spellings do."""
+    """Warn of names that differ only in case, in Unicode form or by a final point."""
     distinct = as_text(list(dict.fromkeys(names)))
     plain = distinct.str.normalize("NFKC").str.casefold().str.rstrip(".")
     alike = distinct[plain.duplicated(keep=False)]

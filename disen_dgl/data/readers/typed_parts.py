@@ -1,4 +1,4 @@
-"""What the readers of typed formats share: from parts by type and by relation to a raw graph."""
+"""Joins the nodes of each type and the edges of each relation into one parsed graph."""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -7,10 +7,16 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from disen_dgl.data.parsed_graph import FeatureMatrix, Labels, ParsedGraph, ParsedTypes, Split
-from disen_dgl.data.prepare.labels import UNLABELLED
+from disen_dgl.data.parsed_graph import (
+    UNLABELLED,
+    FeatureMatrix,
+    Labels,
+    ParsedGraph,
+    ParsedTypes,
+    Split,
+)
 from disen_dgl.data.tables.table import TEXT, listed
-from disen_dgl.data.types import KEY_MARK, Relation, keys_of
+from disen_dgl.data.types import TYPE_MARK, Relation, typed_ids
 from disen_dgl.errors import InputError
 
 
@@ -35,7 +41,7 @@ def typed_graph(
     origin: str, nodes: Mapping[str, NodePart], edges: Mapping[Relation, EdgePart]
 ) -> ParsedGraph:
     unknown = {name for each in edges for name in (each.source, each.target)} - set(nodes)
-    if unknown or any(KEY_MARK in name for name in nodes):
+    if unknown or any(TYPE_MARK in name for name in nodes):
         raise InputError(f"{origin}: {listed(sorted(unknown) or nodes)} is no usable node type.")
     sizes = [len(part.ids) for part in nodes.values()]
     starts = dict(zip(nodes, np.cumsum([0, *sizes]).tolist(), strict=False))
@@ -45,18 +51,16 @@ def typed_graph(
         for part in edges.values()
     ]
     weighted = any((each != 1).any() for each in weights)
-    labels, split = _supervision(origin, nodes, starts, sum(sizes))
+    labels, split = _labels_and_split(origin, nodes, starts, sum(sizes))
     nothing = np.empty(0, np.int64)
-    keys = [keys_of(name, part.ids) for name, part in nodes.items()]
+    keys = [typed_ids(name, part.ids) for name, part in nodes.items()]
+    sources = [part.sources + starts[relation.source] for relation, part in edges.items()]
+    targets = [part.targets + starts[relation.target] for relation, part in edges.items()]
     return ParsedGraph(
         origin=origin,
         ids=pd.Index(pd.concat([pd.Series([], dtype=TEXT), *keys], ignore_index=True)),
-        sources=np.concatenate(
-            [nothing, *(e.sources + starts[r.source] for r, e in edges.items())]
-        ),
-        targets=np.concatenate(
-            [nothing, *(e.targets + starts[r.target] for r, e in edges.items())]
-        ),
+        sources=np.concatenate([nothing, *sources]),
+        targets=np.concatenate([nothing, *targets]),
         weights=np.concatenate(weights) if weighted else None,
         labels=labels,
         split=split,
@@ -69,7 +73,7 @@ def typed_graph(
     )
 
 
-def _supervision(
+def _labels_and_split(
     origin: str, nodes: Mapping[str, NodePart], starts: Mapping[str, int], count: int
 ) -> tuple[Labels | None, Split | None]:
     labelled = {name: part.labels for name, part in nodes.items() if part.labels}
