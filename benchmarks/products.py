@@ -19,15 +19,16 @@ import common
 import torch
 
 from disen_dgl import load, write_stand_in
-from disen_dgl.distributed.process_group import ALONE, Team
-from disen_dgl.nn.registry import build_model
+from disen_dgl.distributed.process_group import ALONE, ProcessGroup
+from disen_dgl.nn.network import Sizes
+from disen_dgl.nn.registry import build_network
 from disen_dgl.routing.memory import reusing_memory
 from disen_dgl.training import loop
-from disen_dgl.training.batching.graph_access import LocalStore
-from disen_dgl.training.batching.sampled import Sampled
+from disen_dgl.training.batching.local_access import LocalAccess
+from disen_dgl.training.batching.sampled import SampledBatches
 from disen_dgl.training.devices import CPU
 from disen_dgl.training.settings.resolution import resolve
-from disen_dgl.training.tasks.node_task import Classification
+from disen_dgl.training.tasks.single_label import SingleLabel
 
 WAYS = {
     "DisenGCN": {},
@@ -44,17 +45,17 @@ def stand_in(folder: str, scale: float) -> Path:
     return path
 
 
-def feed_of(data: Any, team: Team = ALONE, **overrides: Any) -> Sampled:
-    store = LocalStore(data, resolve(data, None, overrides)[1][0], CPU, team)
-    return Sampled(store, data.train_nodes, data.labels[data.train_nodes])
+def feed_of(data: Any, team: ProcessGroup = ALONE, **overrides: Any) -> SampledBatches:
+    store = LocalAccess(data, resolve(data, None, overrides)[1][0], CPU, team)
+    return SampledBatches(store, data.train_nodes, data.labels[data.train_nodes])
 
 
-def stepper(data: Any, team: Team = ALONE, **overrides: Any) -> Callable[[], float]:
+def stepper(data: Any, team: ProcessGroup = ALONE, **overrides: Any) -> Callable[[], float]:
     """Each call samples and gathers the next batch, and takes the loop's step on it."""
     feed = feed_of(data, team, **overrides)
-    settings, batches = feed.store.settings, feed.batches(seed=0, epoch=1)
-    network = build_model(settings, data.num_features, data.num_classes)
-    objective = team.objective(network, Classification(data, settings, feed).loss, True)
+    settings, batches = feed.access.settings, feed.batches(seed=0, epoch=1)
+    network = build_network(settings, Sizes(data.num_features, data.num_classes))
+    objective = team.objective(network, SingleLabel(data).objective(feed.access).loss, True)
     optimizer = torch.optim.Adam(network.parameters(), settings.learning_rate)
     return lambda: loop.step(objective, optimizer, next(batches))
 

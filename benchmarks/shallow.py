@@ -12,13 +12,13 @@ from typing import Any
 import experiments
 import numpy as np
 import torch
+from disen_dgl.training.tasks.scores import scores_for
 from sklearn.linear_model import LogisticRegression
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.preprocessing import normalize
 
 from disen_dgl._dgl import dgl
 from disen_dgl.io.writing import replacing
-from disen_dgl.training.tasks.scores import scores_for
 
 warnings.filterwarnings("ignore", "Label not")  # a rare label may have no training node
 

@@ -25,9 +25,3 @@ def check_counts(least: int = 1, /, **counts: object) -> None:
     for name, value in counts.items():
         if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
             raise InputError(f"{name} must be a whole number, {least} or more, not {value!r}.")
-
-
-def check_rates(**rates: float) -> None:
-    for name, value in rates.items():
-        if not 0 <= value < 1:
-            raise InputError(f"{name} must be at least 0 and below 1, not {value!r}.")

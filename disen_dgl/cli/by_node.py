@@ -25,8 +25,8 @@ def write_by_node(
     from disen_dgl.data.partitions import is_partition, open_parts
 
     output, _, overwrite = writing
-    with processes.in_team(device, None) as (team, own_device):
-        team.from_first(lambda: check_outputs(output, None, overwrite))
-        trained = team.from_first(lambda: load_model(model))
+    with processes.in_process_group(device, None) as (group, own_device):
+        group.run_on_first(lambda: check_outputs(output, None, overwrite))
+        trained = group.run_on_first(lambda: load_model(model))
         frame = table(trained, open_parts(graph) if is_partition(graph) else graph, own_device)
-        team.from_first(lambda: write_output(frame, *writing))
+        group.run_on_first(lambda: write_output(frame, *writing))

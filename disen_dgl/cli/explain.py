@@ -28,17 +28,21 @@ def explain(
 ) -> None:
     """Write each edge's factor and probabilities, and say whether they can be trusted."""
     from disen_dgl import explanation_page, factors, load_model
+    from disen_dgl.factors.explanation import tables_of
+    from disen_dgl.models.reading import read_for_model, read_with_labels
+    from disen_dgl.models.trained import checked_device, description_of
 
     check_outputs(output, report, overwrite)
     trained = load_model(model)
-    trained._device(device)
+    checked_device(trained, device)
     # The page describes each factor by its labels too.
-    data = (trained._with_known_labels if report else trained._prepare)(graph, **reading)
+    read = read_with_labels if report else read_for_model
+    data = read(description_of(trained).schema, graph, **reading)
     found = factors.explain(trained, data, layer=layer, device=device)
     options.say([*data.notes, *(f"Warning: {each}" for each in found.warnings)])
     to_standard_output = not (output or report or as_json)
     if output or to_standard_output:
-        tables = (table.set_index("source") for table in found._tables())
+        tables = (table.set_index("source") for table in tables_of(found))
         write_output(tables, output, raw, overwrite)
     if report:
         write_page(explanation_page(found), report)

@@ -18,7 +18,7 @@ _INTERRUPTED = 130  # as a shell reports Ctrl-C
 
 
 @dataclass
-class Keeper:
+class ModelOutput:
     out: Path | None
     overwrite: bool
     resume: bool

@@ -8,11 +8,12 @@ from disen_dgl.cli.options import say
 from disen_dgl.errors import InputError
 
 if TYPE_CHECKING:
-    from disen_dgl.io.writing import Frames
+    from disen_dgl.data.tables.writing import Frames
 
 
 def check_outputs(table: Path | None, page: Path | None, overwrite: bool) -> None:
-    from disen_dgl.io.writing import check_file_destination, check_table_destination
+    from disen_dgl.data.tables.writing import check_table_destination
+    from disen_dgl.io.writing import check_file_destination
 
     if table:
         check_table_destination(table, overwrite)
@@ -32,7 +33,7 @@ def write_page(page: str, path: Path) -> None:
 
 def write_output(frames: "Frames", path: Path | None, raw: bool, overwrite: bool) -> None:
     """To a file, or as CSV to standard output."""
-    from disen_dgl.io.writing import write_csv, write_table
+    from disen_dgl.data.tables.writing import write_csv, write_table
 
     say(getattr(frames, "attrs", {}).pop("notes", ()))
     if path:

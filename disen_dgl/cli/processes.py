@@ -12,7 +12,7 @@ from disen_dgl.cli import options
 from disen_dgl.errors import InputError
 
 if TYPE_CHECKING:
-    from disen_dgl.distributed.process_group import Team
+    from disen_dgl.distributed.process_group import ProcessGroup
 
 Hosts = Annotated[
     str | None,
@@ -27,7 +27,7 @@ PORT, TIMEOUT = 30050, 600.0
 def hand_over_partition(
     graph: str, reading: dict[str, Any], hosts: str | None, trainers: int, port: int, timeout: float
 ) -> None:
-    """On a partition, this process only runs the command again, in each of its trainers."""
+    """On a partition, run the command again in each of this host's trainers, and then exit."""
     from disen_dgl.data.partitions import is_partition, open_parts
     from disen_dgl.distributed.launcher import Cluster, is_trainer, supervise
 
@@ -47,8 +47,10 @@ def hand_over_partition(
 
 
 @contextlib.contextmanager
-def in_team(device: str | None, timeout: float | None) -> Iterator[tuple["Team", Any]]:
-    """This process's team and device. With a ``timeout``, torchrun's processes form one."""
+def in_process_group(
+    device: str | None, timeout: float | None
+) -> Iterator[tuple["ProcessGroup", Any]]:
+    """Give this process's group and device. With a ``timeout``, torchrun's processes form one."""
     from disen_dgl.distributed import launcher
     from disen_dgl.distributed.process_group import ALONE, joining, own_device
     from disen_dgl.training.devices import choose_device
@@ -59,8 +61,8 @@ def in_team(device: str | None, timeout: float | None) -> Iterator[tuple["Team",
         return
     options.Voice.quiet = os.environ["RANK"] != "0"
     own = choose_device(own_device(device))
-    with launcher.as_trainer(own) if launcher.is_trainer() else joining(own, timeout or 0) as team:
-        yield team, own
+    with launcher.as_trainer(own) if launcher.is_trainer() else joining(own, timeout or 0) as group:
+        yield group, own
 
 
 def _under_torchrun() -> bool:

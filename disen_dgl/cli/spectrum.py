@@ -2,6 +2,7 @@
 
 import json
 import warnings
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -27,11 +28,14 @@ def spectrum(
 ) -> None:
     """Print the leading eigenvalues of the normalised adjacency, and the cuts they give."""
     from disen_dgl import load, load_model, model_spectrum, spectral, spectrum_page
+    from disen_dgl.models.reading import load_like_training
+    from disen_dgl.models.trained import description_of
     from disen_dgl.report.spectrum_findings import findings, node_table, sentences
 
     check_outputs(output, report, overwrite)
     trained = load_model(model) if model else None
-    data = trained._load_with_labels(graph, **reading) if trained else load(graph, **reading)
+    read = partial(load_like_training, description_of(trained).schema) if trained else load
+    data = read(graph, **reading)
     options.say(data.notes)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)

@@ -10,7 +10,7 @@ import typer
 
 from disen_dgl.cli import processes
 from disen_dgl.cli import training_flags as flags
-from disen_dgl.cli.model_output import Keeper
+from disen_dgl.cli.model_output import ModelOutput
 from disen_dgl.cli.options import AsJson, Device, GraphName, Overwrite, printable, say
 from disen_dgl.cli.progress import epoch_progress
 from disen_dgl.cli.reading_flags import reads_graph
@@ -19,7 +19,6 @@ if TYPE_CHECKING:
     from disen_dgl.training.results import Result
 
 
-_CLASSES_SHOWN = 50
 _VARIED = ("channels", "skip", "link_loss")
 
 
@@ -67,17 +66,17 @@ def train(
     from disen_dgl.data.partitions import is_partition, open_parts
 
     processes.hand_over_partition(graph, reading, hosts, trainers, port, timeout)
-    with processes.in_team(device, timeout) as (team, own_device):
-        keeper = Keeper(out if team.rank == 0 else None, overwrite, resume)
-        checkpoint = team.from_first(keeper.prepare)
+    with processes.in_process_group(device, timeout) as (group, own_device):
+        output = ModelOutput(out if group.rank == 0 else None, overwrite, resume)
+        checkpoint = group.run_on_first(output.prepare)
         data = open_parts(graph) if is_partition(graph) else load(graph, **reading)
         say(data.notes)
         settings.update(device=own_device, workers=workers, checkpoint=checkpoint, resume=resume)
-        settings.update(distributed=team.size > 1 or is_partition(graph))
-        with keeper.guarding(), epoch_progress(seed, runs) as show:
+        settings.update(distributed=group.size > 1 or is_partition(graph))
+        with output.guarding(), epoch_progress(seed, runs) as show:
             result = fit(data, seed, runs=runs, recipe=recipe, on_epoch=show, **settings)
-        team.from_first(lambda: keeper.save(result.model))
-    if team.rank == 0:
+        group.run_on_first(lambda: output.save(result.model))
+    if group.rank == 0:
         print(json.dumps(_report(data.name, result)) if as_json else _summary(data.name, result))
 
 
@@ -113,6 +112,9 @@ def _report(graph: str, result: "Result") -> dict[str, Any]:
 
 
 def _summary(graph: str, result: "Result") -> str:
+    from disen_dgl.models.trained import description_of
+    from disen_dgl.training.tasks.task import TestScores
+
     runs = len(result.runs)
     backend = f", backend {result.backend}" if result.backend else ""
     fanout = ",".join(map(str, result.settings.fanout))
@@ -132,15 +134,6 @@ def _summary(graph: str, result: "Result") -> str:
         for settings, valid in result.candidates:
             taken = ", taken" * (settings == result.settings)
             lines.append(f"with {settings.channels} channel(s): validation {valid:.4f}{taken}")
-    if not result.settings.labels:
-        lines.append("That is in nats for each held-out link, beyond what degrees alone foretell.")
-    elif result.baseline is None:
-        lines.append("There are no labelled test nodes.")
-    else:
-        lines.append(f"always naming the commonest class: {result.metric} {result.baseline:.4f}")
-        recalls = sorted(result.recall.items(), key=lambda pair: pair[1])
-        lines.append("test recall" + ", lowest classes" * (len(recalls) > _CLASSES_SHOWN) + ":")
-        lines += [f"  {recall:.4f}  {name}" for name, recall in recalls[:_CLASSES_SHOWN]]
-    if "micro_f1_thresholded" in result.scores:
-        lines.append("Unless thresholded, F1 uses each node's true number of labels, as is usual.")
+    tested = TestScores(result.scores, result.recall, result.baseline)
+    lines += description_of(result.model).task.summary(result.metric, tested)
     return "\n".join(map(printable, lines))

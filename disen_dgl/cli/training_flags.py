@@ -26,9 +26,11 @@ Assignments = Annotated[
 
 
 def settings_from(arguments: Mapping[str, Any]) -> dict[str, Any]:
-    """From a command's arguments: those of ``--set``, then the flags named after settings."""
-    from disen_dgl.training.settings.groups import SETTING_NAMES
-    from disen_dgl.training.settings.resolution import parse_assignments
+    """Return the settings among a command's arguments: those of ``--set``, and flags."""
+    from disen_dgl.training.settings.groups import SETTING_NAMES, check_names
+    from disen_dgl.training.settings.parsing import parse_assignments
 
     flags = {name: arguments[name] for name in SETTING_NAMES if arguments.get(name) is not None}
-    return parse_assignments(arguments["assignments"] or []) | flags
+    assigned = parse_assignments(arguments["assignments"] or [])
+    check_names(assigned)
+    return assigned | flags

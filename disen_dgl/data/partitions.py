@@ -24,9 +24,10 @@ from disen_dgl.data.features.schema import schema_from_json, schema_to_json
 from disen_dgl.data.parsed_graph import ParsedGraph
 from disen_dgl.errors import InputError, check_counts
 from disen_dgl.io.files import parsing
+from disen_dgl.io.formats import StoredFormat
 from disen_dgl.io.writing import check_new_folder, new_folder
 
-FORMAT = 1
+FORMAT = StoredFormat("partition", 1)
 ABOUT = "partition.json"
 # DistDGL names its shared memory after the graph and its fields. This start tells ours.
 NAME = "disen_dgl"
@@ -39,7 +40,8 @@ _log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Partition:
-    """
+    """How a graph was split into parts.
+
     Attributes:
         method: ``metis`` or ``random``.
         cut: The share of the edges that join two parts.
@@ -99,6 +101,21 @@ def partition(data: GraphData, parts: int, out: str | os.PathLike[str]) -> Parti
     """Split a graph for DistDGL, into a new folder. It keeps the ids, and balances training nodes.
 
     It needs the whole graph in memory, with dense features.
+
+    Args:
+        data: What ``load`` returns.
+        parts: One for each host.
+        out: The folder to make.
+
+    Returns:
+        The ``method``, the share of edges that were ``cut``, and the ``nodes`` of each part.
+
+    Example:
+        >>> import tempfile
+        >>> from disen_dgl import load
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     sum(partition(load("karate"), 2, f"{folder}/parts").nodes)
+        34
     """
     if not isinstance(data, GraphData) or data.types:
         raise InputError("Only a graph without types, as load returns it, can be partitioned.")
@@ -134,7 +151,7 @@ def partition(data: GraphData, parts: int, out: str | os.PathLike[str]) -> Parti
         ids = pa.table({"id": pa.array(data.ids[old_numbers.numpy()])})
         pyarrow.feather.write_feather(ids, draft / "ids.arrow", compression="uncompressed")
         about = {
-            "format": FORMAT,
+            "format": FORMAT.newest,
             "identity": uuid.uuid4().hex,
             "partition": vars(found),
             "benchmark": data._provenance.benchmark,
@@ -155,11 +172,7 @@ def open_parts(path: str | os.PathLike[str]) -> Parts:
     folder = Path(path).expanduser().resolve()
     with parsing(folder):
         about = json.loads((folder / ABOUT).read_text(encoding="utf-8-sig"))
-        if about["format"] != FORMAT:
-            raise InputError(
-                f"{folder} has partition format {about['format']!r}, and this release reads "
-                f"format {FORMAT}. Upgrade disen_dgl."
-            )
+        FORMAT.check(about["format"], folder)
         fields: dict[str, Any] = {
             **{n: torch.from_numpy(np.load(folder / f"{n}.npy", "c")) for n in _ARRAYS},
             **{name: about["graph"][name] for name in _COPIED},
@@ -188,7 +201,7 @@ def _no_files() -> ParsedGraph:
 
 
 def _split(data: GraphData, parts: int, folder: Path) -> tuple[str, Tensor, list[int]]:
-    """The method, each new number's old one, and where each part's numbers end."""
+    """Return the method, each new number's old one, and where each part's numbers end."""
     training = torch.zeros(len(data.ids), dtype=torch.int64).index_fill_(0, data.train_nodes, 1)
     balanced = training if 0 < len(data.train_nodes) < len(training) else None
 

@@ -13,8 +13,8 @@ from disen_dgl.errors import InputError
 BEAT_SECONDS = 0.25
 
 
-class Peers:
-    """The supervisors. The first one holds the store, on its own address alone."""
+class Heartbeats:
+    """One supervisor's contact with the others, through a TCPStore that the first one serves."""
 
     def __init__(self, addresses: list[str], place: int, port: int, timeout: float) -> None:
         self.own, self._addresses, self._timeout = addresses[place], addresses, timeout
@@ -33,6 +33,7 @@ class Peers:
         )
 
     def meet(self, job: str) -> None:
+        """Wait for all hosts, and check that they were given the same job."""
         try:
             self._store.set(f"job {self.own}", job)
             self._until(lambda: [a for a in self._addresses if not self._store.check([f"job {a}"])])
@@ -47,7 +48,7 @@ class Peers:
         self._heard = dict.fromkeys(self._addresses, (0, time.monotonic()))
 
     def fault(self) -> str | None:
-        """Beats, and says what has gone wrong on another host, if anything."""
+        """Send a heartbeat, and return what has gone wrong on another host, if anything."""
         try:
             if self._store.check(["fault"]):
                 return self._store.get("fault").decode()
@@ -62,7 +63,7 @@ class Peers:
         return None
 
     def finish(self) -> None:
-        """The store lasts until all are done."""
+        """Say that this host is done. The first waits for the others, who need its TCPStore."""
         with contextlib.suppress(RuntimeError):
             self._store.add("done", 1)
             while self.own == self._addresses[0] and self._store.add("done", 0) < len(self._heard):

@@ -1,7 +1,7 @@
 """Runs a command on a partitioned graph: on each host, a DistDGL server and some trainers.
 
 DistDGL waits for ever for a peer that has died. So each host has a supervisor, which watches
-its own processes and, through torch's store, the other supervisors' heartbeats.
+its own processes and, through torch's TCPStore, the other supervisors' heartbeats.
 """
 
 import atexit
@@ -29,11 +29,11 @@ import torch.distributed as dist
 
 from disen_dgl._dgl import dgl, graphbolt_error
 from disen_dgl.data.partitions import NAME, Parts
-from disen_dgl.distributed.heartbeats import BEAT_SECONDS, Peers
-from disen_dgl.distributed.process_group import Team, joining
+from disen_dgl.distributed.heartbeats import BEAT_SECONDS, Heartbeats
+from disen_dgl.distributed.process_group import ProcessGroup, joining
 from disen_dgl.errors import InputError, check_counts
 
-_MEETING = "DISEN_MEETING"  # tells a trainer where the store is
+_RENDEZVOUS = "DISEN_RENDEZVOUS"  # tells a trainer where the first host's TCPStore is
 _SHARED_MEMORY = Path("/dev/shm")
 _GRACE_SECONDS = 10  # for a trainer to save after Ctrl-C
 _SERVER = (
@@ -44,15 +44,16 @@ _SERVER = (
 
 @dataclass(frozen=True)
 class Cluster:
-    """The same on every host. Part i is on host i."""
+    """The machines of a job, which is the same on each of them. Part i is on host i."""
 
     hosts: Sequence[str]
     trainers: int
-    port: int  # the servers'; the first host's store takes the next
+    port: int  # the servers'; the first host's TCPStore takes the next
     timeout: float
 
 
 def distdgl_obstacle() -> str | None:
+    """Return why DistDGL cannot run here, or None if it can."""
     if sys.platform == "linux" and not graphbolt_error():
         return None
     return (
@@ -62,23 +63,23 @@ def distdgl_obstacle() -> str | None:
 
 
 def is_trainer() -> bool:
-    return _MEETING in os.environ
+    return _RENDEZVOUS in os.environ
 
 
 @contextlib.contextmanager
-def as_trainer(device: torch.device) -> Iterator[Team]:
-    """In a process that ``supervise`` started: connects to the servers and the other trainers."""
-    address, port, timeout = json.loads(os.environ[_MEETING])
-    store = dist.TCPStore(address, port, timeout=timedelta(seconds=timeout))
+def as_trainer(device: torch.device) -> Iterator[ProcessGroup]:
+    """Connect a process that ``supervise`` started to the servers and the other trainers."""
+    address, port, timeout = json.loads(os.environ[_RENDEZVOUS])
+    rendezvous = dist.TCPStore(address, port, timeout=timedelta(seconds=timeout))
     place = {name: int(os.environ[name.upper()]) for name in ("rank", "world_size")}
     with contextlib.redirect_stdout(io.StringIO()):
         dgl.distributed.initialize(os.environ["DGL_IP_CONFIG"])
     leave = dgl.distributed.exit_client
     # After an error, DGL's farewell would wait for the others.
     atexit.unregister(leave)
-    with joining(device, timeout, store=dist.PrefixStore("trainers", store), **place) as team:
-        yield team
-        team.wait()
+    with joining(device, timeout, store=dist.PrefixStore("trainers", rendezvous), **place) as group:
+        yield group
+        group.wait()
         with contextlib.redirect_stdout(io.StringIO()):
             leave()
 
@@ -90,8 +91,8 @@ def supervise(parts: Parts, cluster: Cluster, command: Sequence[str]) -> None:
         stack.enter_context(_own_shared_memory())
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         (scratch / "hosts").write_text("".join(f"{each} {cluster.port}\n" for each in addresses))
-        peers = Peers(addresses, place, cluster.port, cluster.timeout)
-        peers.meet(f"{parts.identity} {cluster.trainers}")
+        heartbeats = Heartbeats(addresses, place, cluster.port, cluster.timeout)
+        heartbeats.meet(f"{parts.identity} {cluster.trainers}")
         size = len(addresses) * cluster.trainers
         shared = {
             "OMP_NUM_THREADS": max(torch.get_num_threads() // cluster.trainers, 1),
@@ -114,23 +115,23 @@ def supervise(parts: Parts, cluster: Cluster, command: Sequence[str]) -> None:
             stderr=log,
             start_new_session=True,
         )
-        meeting = json.dumps([addresses[0], cluster.port + 1, cluster.timeout])
-        shared |= {"DGL_ROLE": "client", "WORLD_SIZE": size, _MEETING: meeting}
+        rendezvous = json.dumps([addresses[0], cluster.port + 1, cluster.timeout])
+        shared |= {"DGL_ROLE": "client", "WORLD_SIZE": size, _RENDEZVOUS: rendezvous}
         trainers = [
             _start(stack, command, shared | {"RANK": place * cluster.trainers + n, "LOCAL_RANK": n})
             for n in range(cluster.trainers)
         ]
         try:
-            _watch(server, trainers, peers, scratch / "log")
+            _watch(server, trainers, heartbeats, scratch / "log")
         except BaseException as error:
-            peers.give_up(str(error) or "it was interrupted")
+            heartbeats.give_up(str(error) or "it was interrupted")
             if isinstance(error, KeyboardInterrupt):
                 psutil.wait_procs(trainers, _GRACE_SECONDS)
             raise
 
 
 def _checked(parts: Parts, cluster: Cluster) -> tuple[list[str], int, str]:
-    """The hosts' addresses, this one's place among them, and its network interface."""
+    """Return the hosts' addresses, this one's place among them, and its network interface."""
     if obstacle := distdgl_obstacle():
         raise InputError(obstacle)
     check_counts(trainers=cluster.trainers, port=cluster.port)
@@ -160,7 +161,7 @@ def _checked(parts: Parts, cluster: Cluster) -> tuple[list[str], int, str]:
 
 @contextlib.contextmanager
 def _own_shared_memory() -> Iterator[None]:
-    """Its names are fixed, so a second job would read the first one's; and a kill leaves it."""
+    """Keep other jobs out of DistDGL's shared memory, whose names are fixed, and clear it."""
     try:
         lock = filelock.FileLock(_SHARED_MEMORY / "disen-hosts.lock", timeout=0).acquire()
     except OSError as error:
@@ -176,7 +177,7 @@ def _own_shared_memory() -> Iterator[None]:
 def _start(
     stack: contextlib.ExitStack, command: Sequence[str], environment: dict[str, Any], **how: Any
 ) -> Any:
-    """A process that ends with the stack, or with this process if that is killed."""
+    """Start a process that ends with the stack, or with this process if that is killed."""
     set_death_signal, prctl = 1, ctypes.CDLL(None).prctl
     process = psutil.Popen(
         command,
@@ -190,16 +191,16 @@ def _start(
     return process
 
 
-def _watch(server: Any, trainers: list[Any], peers: Peers, log: Path) -> None:
+def _watch(server: Any, trainers: list[Any], heartbeats: Heartbeats, log: Path) -> None:
     while any(trainer.poll() != 0 for trainer in trainers):
         if server.poll():
             said = log.read_text(errors="replace").strip().rpartition("\n")[2][:200]
             cause = "was killed" if server.returncode < 0 else f"failed ({said})"
-            raise InputError(f"The server of host {peers.own} {cause}.")
+            raise InputError(f"The server of host {heartbeats.own} {cause}.")
         if status := next(filter(None, (trainer.poll() for trainer in trainers)), 0):
             cause = "was killed" if status < 0 else "failed, as it says there"
-            raise InputError(f"A trainer of host {peers.own} {cause}.")
-        if fault := peers.fault():
+            raise InputError(f"A trainer of host {heartbeats.own} {cause}.")
+        if fault := heartbeats.fault():
             raise InputError(fault)
         time.sleep(BEAT_SECONDS)
-    peers.finish()
+    heartbeats.finish()

@@ -15,33 +15,33 @@ from torch.nn.parallel import DistributedDataParallel
 
 from disen_dgl.errors import InputError
 
-_LOST = ("gloo", "nccl", "connection", "timed out", "timeout")
+_SIGNS_OF_A_LOST_PROCESS = ("gloo", "nccl", "connection", "timed out", "timeout")
 _Value = TypeVar("_Value")
 
 
 @dataclass(frozen=True)
-class Team:
-    """All of its processes must make the same calls, in the same order."""
+class ProcessGroup:
+    """This process's place among them. All must make the same calls, in the same order."""
 
     rank: int = 0
     size: int = 1
 
-    def added_up(self, values: Tensor) -> Tensor:
+    def summed(self, values: Tensor) -> Tensor:
         if self.size > 1:
             dist.all_reduce(values)
         return values
 
     def wait(self) -> None:
-        self.added_up(torch.zeros(1))
+        self.summed(torch.zeros(1))
 
-    def joined(self, rows: Tensor, mine: Tensor) -> Tensor:
-        """Every process's rows, each where its mask says."""
+    def merged(self, rows: Tensor, mine: Tensor) -> Tensor:
+        """Return all processes' rows in one tensor. ``mine`` marks where this one's belong."""
         if self.size == 1:
             return rows
-        return self.added_up(rows.new_zeros(len(mine), *rows.shape[1:]).index_put_((mine,), rows))
+        return self.summed(rows.new_zeros(len(mine), *rows.shape[1:]).index_put_((mine,), rows))
 
-    def gathered(self, rows: Tensor, mine: Tensor) -> Tensor:
-        """As ``joined``, but for the first process alone. The others get no rows."""
+    def merged_on_first(self, rows: Tensor, mine: Tensor) -> Tensor:
+        """Like ``merged``, but only the first process gets the rows. The others get none."""
         if self.size == 1:
             return rows
         parts: list[Any] = [None] * self.size
@@ -51,8 +51,8 @@ class Team:
             whole[mask] = own_rows
         return whole
 
-    def from_first(self, work: Callable[[], _Value]) -> _Value:
-        """The first process does the work. All get its result, or its ``InputError``."""
+    def run_on_first(self, work: Callable[[], _Value]) -> _Value:
+        """Let the first process do the work, and give all its result or its ``InputError``."""
         if self.size == 1:
             return work()
         outcome: list[Any] = [None]
@@ -69,7 +69,7 @@ class Team:
     def objective(
         self, network: nn.Module, loss: Callable[[Any, Any], Tensor], all_weights_used: bool
     ) -> Callable[[Any], Tensor]:
-        """A loss whose value and gradient are the means over the processes."""
+        """Return a loss whose value and gradient are the means over the processes."""
         if self.size == 1:
             return lambda batch: loss(network, batch)
         parallel = DistributedDataParallel(
@@ -79,12 +79,12 @@ class Team:
         def mean(batch: Any) -> Tensor:
             own: Tensor = parallel(batch)
             # One value for all, so that all stop together if it is not finite.
-            return own - own.detach() + self.added_up(own.detach().clone()) / self.size
+            return own - own.detach() + self.summed(own.detach().clone()) / self.size
 
         return mean
 
 
-ALONE = Team()
+ALONE = ProcessGroup()
 
 
 class _Objective(nn.Module):
@@ -98,21 +98,21 @@ class _Objective(nn.Module):
         return self._loss(self.network, batch)
 
 
-def current_team() -> Team:
+def current_group() -> ProcessGroup:
     if not dist.is_initialized():
         raise InputError("Call torch.distributed.init_process_group first, under torchrun.")
-    return Team(dist.get_rank(), dist.get_world_size())
+    return ProcessGroup(dist.get_rank(), dist.get_world_size())
 
 
 def own_device(name: Any) -> Any:
-    """By default a GPU if there is one; without a number, that of this process."""
-    wants_card = str(name or "auto").lower() in ("auto", "cuda") and torch.cuda.is_available()
-    return f"cuda:{os.environ.get('LOCAL_RANK', 0)}" if wants_card else name
+    """Return the device of this process: by default its own GPU, if the machine has any."""
+    wants_gpu = str(name or "auto").lower() in ("auto", "cuda") and torch.cuda.is_available()
+    return f"cuda:{os.environ.get('LOCAL_RANK', 0)}" if wants_gpu else name
 
 
 @contextlib.contextmanager
-def joining(device: torch.device, timeout: float, **where: Any) -> Iterator[Team]:
-    """Makes the default process group: from torchrun's variables, unless told ``where``."""
+def joining(device: torch.device, timeout: float, **where: Any) -> Iterator[ProcessGroup]:
+    """Join the default process group, by torchrun's variables unless ``where`` says how."""
     if not 1 <= timeout < math.inf:
         raise InputError(f"--timeout must be 1 or more seconds, not {timeout:g}.")
     try:
@@ -120,9 +120,9 @@ def joining(device: torch.device, timeout: float, **where: Any) -> Iterator[Team
             torch.cuda.set_device(device)
         backend = "cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo"
         dist.init_process_group(backend, timeout=timedelta(seconds=timeout), **where)
-        yield current_team()
+        yield current_group()
     except RuntimeError as error:  # torch has no one type for these
-        if not any(sign in str(error).lower() for sign in _LOST):
+        if not any(sign in str(error).lower() for sign in _SIGNS_OF_A_LOST_PROCESS):
             raise
         raise InputError(
             f"Another process has died, or has not answered for {timeout:g} s. "

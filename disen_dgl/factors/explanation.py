@@ -13,10 +13,17 @@ from torch import Tensor
 from disen_dgl.data.container import GraphData, adjacency_of
 from disen_dgl.errors import InputError, check_counts
 from disen_dgl.factors.metrics import Agreement, agreement
-from disen_dgl.models.trained import TrainedModel
-from disen_dgl.nn.disengcn import DisenGCN
-from disen_dgl.training.batching.graph_access import LocalStore
+from disen_dgl.models.reading import read_for_model
+from disen_dgl.models.trained import (
+    TrainedModel,
+    checked_device,
+    checked_finite,
+    description_of,
+    networks_of,
+    running,
+)
 from disen_dgl.training.batching.layer_by_layer import blocks, run_steps
+from disen_dgl.training.batching.local_access import LocalAccess
 from disen_dgl.training.devices import DeviceName
 
 _ROWS_AT_ONCE = 500_000
@@ -68,8 +75,8 @@ class Explanation:
             found.append(f"Without the link loss, channels name factors at about chance. {remedy}")
         if (top * channels - 1) / (channels - 1) < _UNIFORM:
             found.append(
-                f"The channels are nearly uniform: an edge's likeliest has {top:.2f} on average, "
-                f"where {1 / channels:.2f} says nothing. {remedy}"
+                f"Most links fit all {channels} factors about equally, so the channels are nearly "
+                f"uniform: the likeliest factor's mean probability is {top:.2f}. {remedy}"
             )
         if self.shares.max() > _LOPSIDED:
             found.append(f"One channel takes {self.shares.max():.0%} of the edges. {remedy}")
@@ -83,11 +90,11 @@ class Explanation:
         return tuple(found)
 
     def table(self) -> pd.DataFrame:
-        """``source``, ``target``, ``factor``, ``p_0``, ..., and ``stability``, under the ids."""
-        return pd.concat(self._tables(), ignore_index=True)
+        """Return a row for each link: ``source``, ``target``, ``factor``, ``p_0``, ..."""
+        return pd.concat(tables_of(self), ignore_index=True)
 
     def by_relation(self) -> pd.DataFrame:
-        """For a typed graph: the share of each relation's edges that each factor has."""
+        """Return, for a typed graph, the share of each relation's edges that each factor has."""
         types = self.data.types
         if types is None:
             raise InputError(f"{self.data.name} has no relations.")
@@ -97,30 +104,29 @@ class Explanation:
         names = pd.Index([str(types.relations[code]) for code in shares.index], name="relation")
         return shares.set_axis(names).rename_axis(columns="factor")
 
-    def _tables(self) -> Iterator[pd.DataFrame]:
-        """In pieces, since ids as text take more memory than all the rest."""
-        for start in range(0, len(self.probabilities), _ROWS_AT_ONCE):
-            rows = slice(start, start + _ROWS_AT_ONCE)
-            ends, p = (
-                dict(zip(("source", "target"), self.edges[:, rows], strict=True)),
-                self.probabilities[rows],
-            )
-            columns = {role: self.data.ids[nodes] for role, nodes in ends.items()}
-            if types := self.data.types:
-                columns |= {f"{role}_type": types.names_of(nodes) for role, nodes in ends.items()}
-                names = pd.Index([relation.name for relation in types.relations])
-                columns["relation"] = names[types.edge_relations[rows][: len(p)].numpy()]
-            columns["factor"] = p.argmax(axis=1)
-            columns |= {f"p_{channel}": column for channel, column in enumerate(p.T)}
-            if self.agreement:
-                columns["stability"] = self.agreement.by_edge[rows]
-            yield pd.DataFrame(columns)
+
+def tables_of(found: Explanation) -> Iterator[pd.DataFrame]:
+    """Yield the table in pieces, since ids as text take more memory than all the rest."""
+    for start in range(0, len(found.probabilities), _ROWS_AT_ONCE):
+        rows = slice(start, start + _ROWS_AT_ONCE)
+        ends = dict(zip(("source", "target"), found.edges[:, rows], strict=True))
+        p = found.probabilities[rows]
+        columns = {end: found.data.ids[nodes] for end, nodes in ends.items()}
+        if types := found.data.types:
+            columns |= {f"{end}_type": types.names_of(nodes) for end, nodes in ends.items()}
+            names = pd.Index([relation.name for relation in types.relations])
+            columns["relation"] = names[types.edge_relations[rows][: len(p)].numpy()]
+        columns["factor"] = p.argmax(axis=1)
+        columns |= {f"p_{channel}": column for channel, column in enumerate(p.T)}
+        if found.agreement:
+            columns["stability"] = found.agreement.by_edge[rows]
+        yield pd.DataFrame(columns)
 
 
 def explain(
     model: TrainedModel, graph: Any, *, layer: int = 1, device: DeviceName = None, **reading: Any
 ) -> Explanation:
-    """Each edge's probabilities over the channels of a routing layer.
+    """Find each edge's probabilities over the channels of a routing layer.
 
     Memory grows with edges x K, and with nodes x K x d.
 
@@ -128,35 +134,45 @@ def explain(
         model: What ``fit`` trained or ``load_model`` opened.
         graph, device, **reading: As for the model's ``predict``.
         layer: From 1. The link loss trains the first.
+
+    Returns:
+        The ``probabilities``, with ``table()`` to list them by id, and ``warnings`` that say
+        if they should not be trusted.
+
+    Example:
+        >>> from disen_dgl import fit, load
+        >>> club = load("karate")
+        >>> model = fit(club, recipe="paper", channels=2, epochs=5).model
+        >>> list(explain(model, club).table().columns)
+        ['source', 'target', 'factor', 'p_0', 'p_1']
     """
-    if not isinstance(model, TrainedModel) or not isinstance(model.network, DisenGCN):
+    if not isinstance(model, TrainedModel) or not model.network.traits.routes:
         raise InputError("Only a trained DisenGCN has channels to explain edges with.")
     check_counts(layer=layer)
     if layer > model.settings.layers:
         raise InputError(f"There is no layer {layer}: the model has {model.settings.layers}.")
-    device = model._device(device)
-    data = model._prepare(graph, **reading)
+    device = checked_device(model, device)
+    data = read_for_model(description_of(model).schema, graph, **reading)
     edges, rows_of = _links(data)
     if not edges.shape[1]:
         raise InputError(f"{data.name} has no edges to explain.")
 
-    def probabilities(run: int) -> NDArray[np.float32]:
-        with model._running(data, device, run) as (network, store):
-            assert isinstance(network, DisenGCN)
-            assert isinstance(store, LocalStore)
-            everyone, steps = torch.arange(len(data.ids)), network._steps()[:layer]
-            table = run_steps(store, steps, [everyone] * layer)
-            sums = torch.zeros(edges.shape[1], network._convs[layer - 1].num_channels)
-            for hop, block, rows, weight in blocks(store, table, everyone):
-                p = network._layer_probabilities(layer - 1, block, rows, weight)
-                sums.index_add_(0, rows_of(store.edge_ids(hop.edges)), p.cpu())
-        if not sums.isfinite().all():
-            raise InputError(
-                f"The model's output on {data.name} is not finite: check the features."
-            )
-        return sums.div_(sums.sum(1, keepdim=True)).numpy()
+    def probabilities(restart: int) -> NDArray[np.float32]:
+        with running(model, data, device, restart) as (computation, access):
+            assert isinstance(access, LocalAccess)
+            everyone, place = torch.arange(len(data.ids)), computation.routing_layers[layer - 1]
+            table, sums = run_steps(access, computation.steps[:place], everyone), None
+            of_edges = computation.steps[place].edge_probabilities
+            assert of_edges
+            for hop, block, rows, weight in blocks(access, table, everyone):
+                p = of_edges(block, rows, weight).cpu()
+                sums = p.new_zeros(edges.shape[1], p.shape[1]) if sums is None else sums
+                sums.index_add_(0, rows_of(access.edge_ids(hop.edges)), p)
+        assert sums is not None
+        return checked_finite(sums, data).div_(sums.sum(1, keepdim=True)).numpy()
 
-    others = [probabilities(run).argmax(axis=1).astype(np.int16) for run in range(1, model._runs)]
+    restarts = range(1, len(networks_of(model)))
+    others = [probabilities(each).argmax(axis=1).astype(np.int16) for each in restarts]
     found = probabilities(0)
     agreed = agreement([found, *others]) if others else None
     return Explanation(
@@ -165,7 +181,7 @@ def explain(
 
 
 def _links(data: GraphData) -> tuple[NDArray[Any], Callable[[Tensor], Tensor]]:
-    """The links, and a function from edge ids to their places among them."""
+    """Return the links, and a function from edge ids to their places among them."""
     ends, nodes = adjacency_of(data).ends(), len(data.ids)
     if data.directed:
         return ends, lambda ids: ids

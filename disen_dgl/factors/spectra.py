@@ -9,9 +9,9 @@ from scipy import sparse
 
 from disen_dgl.data.container import GraphData, provenance_of
 from disen_dgl.errors import InputError
-from disen_dgl.models.trained import TrainedModel
-from disen_dgl.nn.disengcn import DisenGCN
-from disen_dgl.nn.registry import evaluating
+from disen_dgl.models.reading import read_for_model
+from disen_dgl.models.trained import TrainedModel, description_of
+from disen_dgl.nn.network import evaluating, first_edge_probabilities
 from disen_dgl.spectral.analysis import Profile, Spectrum
 from disen_dgl.spectral.eigenpairs import leading_eigenpairs, restricted
 from disen_dgl.spectral.matrices import Floats, Matrix, normalize
@@ -19,7 +19,7 @@ from disen_dgl.spectral.matrices import Floats, Matrix, normalize
 
 @dataclass(frozen=True, eq=False)
 class ChannelSpectrum:
-    """Of the S in which an edge weighs K times its probability of this channel.
+    """The spectrum of the S in which an edge weighs K times its probability of this channel.
 
     If routing is uniform, that is the graph's own S. Only the largest component counts.
 
@@ -46,14 +46,30 @@ class ModelSpectrum:
 
 
 def model_spectrum(model: TrainedModel, data: GraphData, spectrum: Spectrum) -> ModelSpectrum:
-    """Compare a model with ``spectral.analyze(data)``."""
+    """Compare a model's outputs and channels with the graph's spectrum.
+
+    Args:
+        model: What ``fit`` trained or ``load_model`` opened.
+        data: What ``load`` returns.
+        spectrum: What ``spectral.analyze(data)`` returns.
+
+    Returns:
+        How smooth the ``logits`` and the ``hidden`` layer are, and each channel's own spectrum.
+
+    Example:
+        >>> from disen_dgl import fit, load, spectral
+        >>> club = load("karate")
+        >>> model = fit(club, recipe="paper", channels=2, epochs=5).model
+        >>> len(model_spectrum(model, club, spectral.analyze(club)).channels)
+        2
+    """
     if not isinstance(model, TrainedModel) or not isinstance(data, GraphData):
         raise InputError("model_spectrum takes what fit or load_model, and load, return.")
-    own, network = model._prepare(data), model.network
+    own, network = read_for_model(description_of(model).schema, data), model.network
     inputs = (own.graph, own.features, own.edge_weight if model.settings.edge_weights else None)
     with evaluating(network):
         logits, hidden = network(*inputs), network.embed(*inputs).flatten(1)
-        p = network.edge_probabilities(*inputs) if isinstance(network, DisenGCN) else None
+        p = first_edge_probabilities(network, *inputs)
     channels = () if p is None else channel_spectra(data, p, spectrum)
     return ModelSpectrum(spectrum.profile(logits), spectrum.profile(hidden), channels)
 
@@ -61,7 +77,7 @@ def model_spectrum(model: TrainedModel, data: GraphData, spectrum: Spectrum) -> 
 def channel_spectra(
     data: GraphData, p: torch.Tensor, spectrum: Spectrum
 ) -> tuple[ChannelSpectrum, ...]:
-    """From edge probabilities of shape (edges, K)."""
+    """Return each channel's spectrum, from edge probabilities of shape (edges, K)."""
     ends = tuple(ids.numpy() for ids in data.graph.edges())
     listed = provenance_of(data).weights
     own, found = spectrum.largest.vectors, []

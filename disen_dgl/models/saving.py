@@ -17,30 +17,42 @@ import safetensors.torch
 from disen_dgl._version import __version__
 from disen_dgl.data.features.schema import (
     Schema,
-    schema_from_format_1,
     schema_from_json,
     schema_to_json,
 )
-from disen_dgl.errors import InputError
+from disen_dgl.errors import InputError, check_choice
 from disen_dgl.io.files import parsing
+from disen_dgl.io.formats import StoredFormat
 from disen_dgl.io.writing import check_destination, new_folder, replacing
-from disen_dgl.nn.registry import Network, Sizes, with_weights
+from disen_dgl.models.migrations import migrated
+from disen_dgl.nn.network import Network, Sizes
+from disen_dgl.nn.registry import with_weights
 from disen_dgl.training.settings.groups import Settings
+from disen_dgl.training.tasks.registry import TASKS
+from disen_dgl.training.tasks.task import Target, Task
 
-FORMAT = 2
+FORMAT = StoredFormat("model", 3)
 _JSON = "model.json"
 _WEIGHTS = re.compile(r"weights-[0-9a-f]{12}\.safetensors")
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Description:
     """All of a model but its weights."""
 
     settings: Settings
     schema: Schema
-    classes: tuple[str, ...]
-    multilabel: bool
+    target: Target
+    num_features: int
     scores: dict[str, Any]
+
+    @property
+    def sizes(self) -> Sizes:
+        return Sizes(self.num_features, self.target.outputs, len(self.schema.relations))
+
+    @property
+    def task(self) -> type[Task]:
+        return TASKS[self.target.task]
 
 
 def check_model_destination(folder: Path, overwrite: bool) -> None:
@@ -69,20 +81,16 @@ def save(
 
 
 def load(folder: Path) -> tuple[list[Network], Description]:
-    """The best run's network, then the other runs'."""
+    """Return the networks, of which the best restart's is first, and their description."""
     folder = folder.parent if folder.name == _JSON and folder.is_file() else folder
     if not (folder / _JSON).is_file():
         raise InputError(f"{folder} is no saved model: it has no {_JSON}. Train with --out.")
     with parsing(folder / _JSON):
         stored = json.loads((folder / _JSON).read_text(encoding="utf-8-sig"))
-        if stored["format"] not in range(1, FORMAT + 1):
-            raise InputError(
-                f"{folder} has model format {stored['format']!r}, and this release reads "
-                f"formats up to {FORMAT}. Upgrade disen_dgl."
-            )
+        FORMAT.check(stored["format"], folder)
         if stored.pop("sha256") != _digest(stored):
             raise ValueError("it was changed after it was saved")
-        description = _description(stored)
+        description = _description(migrated(stored))
         if not _WEIGHTS.fullmatch(stored["weights"]["file"]):
             raise ValueError("it names no weights of its own")
     path = folder / stored["weights"]["file"]
@@ -91,13 +99,12 @@ def load(folder: Path) -> tuple[list[Network], Description]:
         if hashlib.sha256(weights).hexdigest() != stored["weights"]["sha256"]:
             raise ValueError("its checksum is wrong")
         tensors = safetensors.torch.load(weights)
-        schema, networks = description.schema, []
-        sizes = Sizes(schema.width, len(description.classes), len(schema.relations))
+        networks = []
         for prefix in (f"{name}/" for name in stored["weights"]["sets"]):
             # Copied, since the products' rounding can depend on how memory is aligned.
             own = [key for key in tensors if key.startswith(prefix)]
             state = {key.removeprefix(prefix): tensors.pop(key).clone() for key in own}
-            networks.append(with_weights(description.settings, sizes, state))
+            networks.append(with_weights(description.settings, description.sizes, state))
     return networks, description
 
 
@@ -126,7 +133,7 @@ def _write(networks: Sequence[Network], description: Description, folder: Path) 
 
 
 def _digest(stored: dict[str, Any]) -> str:
-    """Of the values, so that line ends and indentation may change."""
+    """Return a checksum of the values, so that line ends and indentation may change."""
     return hashlib.sha256(json.dumps(stored, sort_keys=True).encode()).hexdigest()
 
 
@@ -134,24 +141,20 @@ def _stored(description: Description, weights: dict[str, Any]) -> dict[str, Any]
     # A backend is chosen where a model runs, so that the model opens anywhere.
     settings = replace(description.settings, backend="auto")
     return {
-        "format": FORMAT,
+        "format": FORMAT.newest,
         "written_by": f"disen_dgl {__version__}",
         "weights": weights,
         "settings": asdict(settings),
         "scores": description.scores,
-        "target": {
-            "classes": description.classes,
-            "multilabel": description.multilabel,
-        },
+        "target": asdict(description.target),
         **schema_to_json(description.schema),
     }
 
 
 def _description(stored: dict[str, Any]) -> Description:
+    target = Target(**{**stored["target"], "classes": tuple(stored["target"]["classes"])})
+    check_choice("task", target.task, TASKS)
+    schema = schema_from_json(stored)
     return Description(
-        settings=Settings(**stored["settings"]),
-        schema=(schema_from_format_1 if stored["format"] == 1 else schema_from_json)(stored),
-        classes=tuple(stored["target"]["classes"]),
-        multilabel=stored["target"]["multilabel"],
-        scores=stored["scores"],
+        Settings(**stored["settings"]), schema, target, schema.width, stored["scores"]
     )

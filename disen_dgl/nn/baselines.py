@@ -5,109 +5,118 @@ with weights go through ``Projection``, so that sparse features stay sparse.
 """
 
 import itertools
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
-from functools import partial
-from typing import Any
+from abc import abstractmethod
+from collections.abc import Callable
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
 
 from disen_dgl._dgl import Graph, cached_on, dgl
-from disen_dgl.nn.features import Projection, dropout, first_rows, normalize_rows
-from disen_dgl.nn.steps import Step, row_by_row
+from disen_dgl.nn.features import Projection, dropout, first_rows, prepared
+from disen_dgl.nn.network import (
+    DEGREES,
+    USUAL_SETTINGS,
+    Computation,
+    Network,
+    Sizes,
+    Step,
+    Traits,
+    row_by_row,
+)
+from disen_dgl.nn.settings import NetworkSettings
 
-BASELINES = ("gcn", "gat", "sage", "sgc", "mlp")
-# On a block, GCN and SGC need its sources' degrees in the whole graph, under this name.
-DEGREES = "degrees"
+# These sum over neighbours, so a sample must be scaled up. A mean needs no correction.
+_SUMMING_SETTINGS = USUAL_SETTINGS | {"sample_correction"}
 
 
-class Baseline(nn.Module):
-    """``layers`` layers of one kind, the last of which gives the logits.
+class Layer(nn.Module):
+    """One layer of a ``Stack``. By default it is one step, which calls ``forward``."""
 
-    Hidden layers are ``heads * head_feats`` wide; only GAT tells the two apart.
-    SGC has one projection and ``layers`` rounds of propagation.
+    def steps(self, prepare: Callable[[Tensor], Tensor]) -> list[Step]:
+        return [Step(lambda graph, rows, weight: self(graph, prepare(rows), weight))]
+
+
+class Stack(Network):
+    """Layers of one kind, with an activation and dropout between them. The last gives the outputs.
+
+    Hidden layers are ``channels * channel_width`` wide.
     """
 
-    def __init__(
-        self,
-        kind: str,
-        in_feats: int,
-        num_classes: int,
-        heads: int,
-        head_feats: int,
-        layers: int,
-        dropout: float,
-        input_dropout: float,
-        feature_norm: str,
-    ) -> None:
+    activation = staticmethod(nn.functional.relu)
+
+    def __init__(self, settings: NetworkSettings, sizes: Sizes) -> None:
         super().__init__()
-        self.dropout, self.input_dropout, self.feature_norm = dropout, input_dropout, feature_norm
-        self.activation: Callable[[Tensor], Tensor] = (
-            nn.functional.elu if kind == "gat" else nn.functional.relu
-        )
-        widths = list(
-            itertools.pairwise([in_feats, *[heads * head_feats] * (layers - 1), num_classes])
-        )
-        stack: Sequence[nn.Module]
-        if kind == "gat":
-            head_counts = [*[heads] * (layers - 1), 1]
-            stack = [_Attention(*w, h, dropout) for w, h in zip(widths, head_counts, strict=True)]
-        elif kind == "sage":
-            stack = [_MeanAggregation(*pair) for pair in widths]
-        elif kind == "sgc":
-            stack = [_Propagation(in_feats, num_classes, hops=layers)]
-        else:
-            stack = [_Propagation(*pair, hops={"gcn": 1, "mlp": 0}[kind]) for pair in widths]
-        self.layers = nn.ModuleList(stack)
+        self.dropout, self.input_dropout = settings.dropout, settings.input_dropout
+        self.feature_norm = settings.feature_norm
+        hidden = [settings.channels * settings.channel_width] * (settings.layers - 1)
+        widths = list(itertools.pairwise([sizes.features, *hidden, sizes.outputs]))
+        self.layers = nn.ModuleList(self.build_layers(settings, widths))
 
-    def forward(self, graph: Any, feat: Tensor, edge_weight: Any = None) -> Tensor:
-        """On a graph, or on a list of blocks and one of their weights: a block for each hop."""
-        return self._output(len(self.layers), graph, feat, edge_weight)
+    @abstractmethod
+    def build_layers(self, settings: NetworkSettings, widths: list[tuple[int, int]]) -> list[Layer]:
+        """Return the layers, given each one's input and output width."""
 
-    def embed(self, graph: Any, feat: Tensor, edge_weight: Any = None) -> Tensor:
-        """The last hidden layer, or the logits if there is none, as one channel."""
-        return self._output(max(len(self.layers) - 1, 1), graph, feat, edge_weight)[:, None]
-
-    def _steps(self, embedding: bool = False) -> list[Step]:
-        """For the logits, or for what ``embed`` gives."""
-        layers = max(len(self.layers) - 1, 1) if embedding else len(self.layers)
-        *steps, last = self._layer_steps(layers)
-        return [*steps, replace(last, output=lambda rows: rows[:, None] if embedding else rows)]
-
-    def _output(self, layers: int, graph: Any, hidden: Tensor, weight: Any) -> Tensor:
-        graphs, weights = (
-            iter(each) if isinstance(each, list | tuple) else itertools.repeat(each)
-            for each in (graph, weight)
-        )
-        for step in self._layer_steps(layers):
-            edges = (next(graphs), next(weights)) if step.crosses_edges else (None, None)
-            hidden = step.apply(edges[0], hidden, edges[1])
-        return hidden
-
-    def _layer_steps(self, layers: int) -> Iterator[Step]:
-        for depth, layer in enumerate(itertools.islice(self.layers, layers)):
-            prepare = self._between_layers if depth else self._before_layers
-            if isinstance(layer, _Propagation):
-                yield from layer.steps(prepare)
-            else:
-                yield Step(partial(_prepared, prepare, layer))
+    def computation(self) -> Computation:
+        by_layer = [
+            cast(Layer, layer).steps(self._between_layers if depth else self._before_layers)
+            for depth, layer in enumerate(self.layers)
+        ]
+        hidden_steps = sum(map(len, by_layer[:-1]))
+        return Computation([*itertools.chain(*by_layer)], embedding_steps=hidden_steps or None)
 
     def _before_layers(self, feat: Tensor) -> Tensor:
-        return dropout(normalize_rows(feat, self.feature_norm), self.input_dropout, self.training)
+        return prepared(feat, self.feature_norm, self.input_dropout, self.training)
 
     def _between_layers(self, hidden: Tensor) -> Tensor:
         return dropout(self.activation(hidden), self.dropout, self.training)
 
 
-def _prepared(
-    prepare: Callable[[Tensor], Tensor], layer: Any, graph: Graph, rows: Tensor, weight: Any
-) -> Tensor:
-    hidden: Tensor = layer(graph, prepare(rows), weight)
-    return hidden
+class GCN(Stack):
+    traits = Traits("gcn", _SUMMING_SETTINGS, needs_degrees=True)
+
+    def build_layers(self, settings: NetworkSettings, widths: list[tuple[int, int]]) -> list[Layer]:
+        return [_Propagation(*pair, hops=1) for pair in widths]
 
 
-class _Propagation(nn.Module):
+class SGC(Stack):
+    """One projection, and ``layers`` rounds of propagation."""
+
+    traits = Traits(
+        "sgc", _SUMMING_SETTINGS - {"channels", "channel_width", "dropout"}, needs_degrees=True
+    )
+
+    def build_layers(self, settings: NetworkSettings, widths: list[tuple[int, int]]) -> list[Layer]:
+        return [_Propagation(widths[0][0], widths[-1][1], hops=len(widths))]
+
+
+class MLP(Stack):
+    traits = Traits("mlp", USUAL_SETTINGS - {"edge_weights"}, uses_edges=False)
+
+    def build_layers(self, settings: NetworkSettings, widths: list[tuple[int, int]]) -> list[Layer]:
+        return [_Propagation(*pair, hops=0) for pair in widths]
+
+
+class GraphSAGE(Stack):
+    traits = Traits("sage")
+
+    def build_layers(self, settings: NetworkSettings, widths: list[tuple[int, int]]) -> list[Layer]:
+        return [_MeanAggregation(*pair) for pair in widths]
+
+
+class GAT(Stack):
+    """Each hidden layer has ``channels`` heads, and the last layer has one."""
+
+    traits = Traits("gat", USUAL_SETTINGS - {"edge_weights"}, has_heads=True, floats_per_edge=4)
+    activation = staticmethod(nn.functional.elu)  # type: ignore[assignment]
+
+    def build_layers(self, settings: NetworkSettings, widths: list[tuple[int, int]]) -> list[Layer]:
+        *hidden, last = widths
+        layers = [_Attention(*pair, settings.channels, settings.dropout) for pair in hidden]
+        return [*layers, _Attention(*last, 1, settings.dropout)]
+
+
+class _Propagation(Layer):
     """``S^hops @ feat @ weight + bias``."""
 
     def __init__(self, in_feats: int, out_feats: int, hops: int) -> None:
@@ -128,7 +137,7 @@ class _Propagation(nn.Module):
         return [first, *[Step(self._hop)] * (self.hops - 1), last]
 
     def _hop(self, graph: Graph, hidden: Tensor, weight: Tensor | None) -> Tensor:
-        looped, conv, entries = _with_self_loops(graph), self.conv, None
+        looped, conv, entries = with_self_loops(graph), self.conv, None
         if weight is not None or graph.is_block:
             # GraphConv's own normalisation counts the edges that it sees, and not their weights.
             entries = hidden.new_ones(looped.num_edges())
@@ -143,7 +152,7 @@ class _Propagation(nn.Module):
         return propagated
 
 
-class _Attention(nn.Module):
+class _Attention(Layer):
     """GAT learns its own edge weights, and ignores the graph's."""
 
     def __init__(self, in_feats: int, out_feats: int, heads: int, dropout: float) -> None:
@@ -152,11 +161,11 @@ class _Attention(nn.Module):
         self.conv.fc = Projection(in_feats, out_feats, bias=False)
 
     def forward(self, graph: Graph, feat: Tensor, weight: Tensor | None) -> Tensor:
-        heads: Tensor = self.conv(_with_self_loops(graph), _sliceable(graph, feat))
+        heads: Tensor = self.conv(with_self_loops(graph), _sliceable(graph, feat))
         return heads.flatten(1)
 
 
-class _MeanAggregation(nn.Module):
+class _MeanAggregation(Layer):
     def __init__(self, in_feats: int, out_feats: int) -> None:
         super().__init__()
         # Unless the input is the wider, SAGEConv passes it as messages, which must be dense.
@@ -177,8 +186,8 @@ def _sliceable(graph: Graph, feat: Tensor) -> Any:
     return (feat, first_rows(feat, graph.num_dst_nodes())) if needs_pair else feat
 
 
-def _with_self_loops(graph: Graph) -> Graph:
-    """The graph's edges, then a loop at each destination."""
+def with_self_loops(graph: Graph) -> Graph:
+    """Return the graph's edges, and then a loop at each destination."""
 
     def build() -> Graph:
         edges = tuple(torch.cat([ends, graph.dstnodes()]) for ends in graph.edges())

@@ -1,7 +1,7 @@
 """The DisenConv layer."""
 
 import warnings
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor, nn
@@ -14,6 +14,13 @@ from disen_dgl.routing import dgl_ops, frontend
 from disen_dgl.routing.checks import checked_graph
 from disen_dgl.routing.frontend import NodeInput
 from disen_dgl.routing.spec import RoutingSpec
+
+
+@dataclass(frozen=True)
+class Projected:
+    """A layer's input after its projection, (nodes, K, d), where a network has done that part."""
+
+    channels: Tensor
 
 
 class DisenConv(nn.Module):
@@ -37,6 +44,13 @@ class DisenConv(nn.Module):
         relu: Whether to apply the ReLU.
         num_relations: For a heterograph that is flattened as by ``dgl.to_homogeneous``: each
             relation in ``graph.edata[dgl.ETYPE]`` gets a learned edge weight.
+        unit_output: If not, the last iteration leaves its sums unscaled, as in the authors' code.
+
+    Example:
+        >>> from disen_dgl import load
+        >>> club = load("karate")
+        >>> DisenConv(club.num_features, 32, num_channels=4)(club.graph, club.features).shape
+        torch.Size([34, 32])
     """
 
     def __init__(
@@ -52,6 +66,7 @@ class DisenConv(nn.Module):
         relu: bool = True,
         backend: str = "auto",
         num_relations: int = 0,
+        unit_output: bool = True,
     ) -> None:
         super().__init__()
         paired = isinstance(in_feats, tuple)
@@ -65,7 +80,7 @@ class DisenConv(nn.Module):
         self._spec()
         self._widths = (src_feats, dst_feats)
         self._warns_of_self_loops = True
-        self._unit_output = True
+        self._unit_output = unit_output
         self.fc = Projection(src_feats, out_feats, bias) if weight else None
         self.fc_dst = Projection(dst_feats, out_feats, bias) if weight and paired else None
         check_counts(0, num_relations=num_relations)
@@ -76,7 +91,9 @@ class DisenConv(nn.Module):
             if part is not None:
                 part.reset_parameters()
 
-    def forward(self, graph: Graph, feat: NodeInput, edge_weight: Tensor | None = None) -> Tensor:
+    def forward(
+        self, graph: Graph, feat: NodeInput | Projected, edge_weight: Tensor | None = None
+    ) -> Tensor:
         """Route over a graph or block.
 
         Args:
@@ -92,13 +109,11 @@ class DisenConv(nn.Module):
         return self._route(graph, self._project(graph, feat), edge_weight).flatten(1)
 
     def edge_probabilities(
-        self, graph: Graph, feat: NodeInput, edge_weight: Tensor | None = None
+        self, graph: Graph, feat: NodeInput | Projected, edge_weight: Tensor | None = None
     ) -> Tensor:
-        """Each edge's distribution over channels after routing: (edges, K), by edge id."""
+        """Return each edge's distribution over channels after routing: (edges, K), by edge id."""
         graph = checked_graph(graph)
-        return self._probabilities(graph, self._project(graph, feat), edge_weight)
-
-    def _probabilities(self, graph: Graph, z: NodeInput, edge_weight: Tensor | None) -> Tensor:
+        z = self._project(graph, feat)
         c, spec = self._route(graph, z, edge_weight), self._spec()
         c = c if self._unit_output else dgl_ops.unit(c)
         return dgl_ops.edge_probabilities(graph, z[0] if isinstance(z, tuple) else z, c, spec)
@@ -120,14 +135,16 @@ class DisenConv(nn.Module):
         if self._unit_output:
             c: Tensor = frontend.run(graph, z, spec, edge_weight, self.backend)
             return c
-        sides = z if isinstance(z, tuple) else (z, z[: graph.num_dst_nodes()])
+        sources_and_destinations = z if isinstance(z, tuple) else (z, z[: graph.num_dst_nodes()])
         before = None
         if spec.iterations > 1:
             all_but_one = replace(spec, iterations=spec.iterations - 1)
             before = frontend.run(graph, z, all_but_one, edge_weight, self.backend)
-        return dgl_ops.unscaled_iteration(graph, sides, before, edge_weight, spec)
+        return dgl_ops.unscaled_iteration(
+            graph, sources_and_destinations, before, edge_weight, spec
+        )
 
-    def _project(self, graph: Graph, feat: NodeInput) -> NodeInput:
+    def _warn_of_self_loops(self, graph: Graph) -> None:
         if self._warns_of_self_loops and cached_on(graph, "loops", lambda: _has_self_loops(graph)):
             self._warns_of_self_loops = False
             warnings.warn(
@@ -135,6 +152,11 @@ class DisenConv(nn.Module):
                 "so those nodes count twice: use dgl.remove_self_loop.",
                 stacklevel=2,
             )
+
+    def _project(self, graph: Graph, feat: NodeInput | Projected) -> NodeInput:
+        if isinstance(feat, Projected):
+            return feat.channels
+        self._warn_of_self_loops(graph)
         if isinstance(feat, tuple | list):
             fc_dst = self.fc if self.fc_dst is None else self.fc_dst
             return self._channels(feat[0], self.fc, 0), self._channels(feat[1], fc_dst, 1)
@@ -142,8 +164,8 @@ class DisenConv(nn.Module):
             raise InputError("This layer was given a pair of widths, so it needs a pair of inputs.")
         return self._channels(feat, self.fc, 0)
 
-    def _channels(self, feat: Tensor, projection: Projection | None, side: int) -> Tensor:
-        return projected_channels(feat, self._widths[side], projection, self.num_channels)
+    def _channels(self, feat: Tensor, projection: Projection | None, end: int) -> Tensor:
+        return projected_channels(feat, self._widths[end], projection, self.num_channels)
 
 
 def check_layer(out_feats: int, num_channels: int, backend: str) -> None:

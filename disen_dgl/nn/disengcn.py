@@ -1,26 +1,27 @@
 """The DisenGCN network."""
 
-import math
-from collections.abc import Sequence
-from functools import partial
+import functools
+import inspect
+from collections.abc import Mapping
+from dataclasses import asdict
 from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
 
 from disen_dgl._dgl import Graph
-from disen_dgl.errors import InputError, check_choice, check_counts, check_rates
-from disen_dgl.nn.conv import DisenConv
-from disen_dgl.nn.features import FEATURE_NORMS, Projection, dropout, first_rows, normalize_rows
-from disen_dgl.nn.steps import Step, row_by_row
+from disen_dgl.errors import InputError, check_counts
+from disen_dgl.nn.conv import DisenConv, Projected
+from disen_dgl.nn.features import ComponentProjection, Projection, dropout, normalize_rows, prepared
+from disen_dgl.nn.network import Computation, Network, Sizes, Step, Traits, row_by_row
+from disen_dgl.nn.settings import NetworkSettings, names_of
 from disen_dgl.routing.checks import checked_graph
 from disen_dgl.routing.dgl_ops import unit
 
-PROJECTIONS = ("first", "every")
-READOUTS = ("last", "concat", "mean")
+_PROJECTION, _FIRST_LAYER = 1, 2  # places among the steps
 
 
-class DisenGCN(nn.Module):
+class DisenGCN(Network):
     """DisenConv layers, each followed by dropout, and then a linear classifier.
 
     Args:
@@ -41,14 +42,29 @@ class DisenGCN(nn.Module):
         input_dropout: The rate on the input features.
         feature_norm: Scale each input row to length 1 in ``"l1"`` or ``"l2"``, or ``"none"``.
         iterations, tau, backend: As for :func:`route`.
-        num_relations: As for :class:`DisenConv`.
-        unit_output: If not, each layer's last iteration leaves its sums unscaled, as in the
-            authors' code. That iteration runs in DGL's operators.
+        num_relations, unit_output: As for :class:`DisenConv`.
         own_layers: In the ``"mean"``, a node's own channels before any routing count as this
             many layers.
         readout_gain: Multiplies what the classifier reads. Its weights can then stay smaller,
             so weight decay holds them back less than it does the projection's.
+        components: Directions in the input, of shape (in_feats, count), along which the first
+            layer learns faster. ``fit`` uses principal components. A count alone makes room
+            for the directions of a ``state_dict``.
+
+    Example:
+        >>> from disen_dgl import load
+        >>> club = load("karate")
+        >>> network = DisenGCN(club.num_features, club.num_classes, num_channels=4)
+        >>> network(club.graph, club.features).shape
+        torch.Size([34, 2])
     """
+
+    traits = Traits(
+        "disengcn",
+        frozenset([*names_of(NetworkSettings), "link_loss", "guide", "sample_correction"]),
+        routes=True,
+        has_heads=True,
+    )
 
     def __init__(
         self,
@@ -72,19 +88,18 @@ class DisenGCN(nn.Module):
         unit_output: bool = True,
         own_layers: int = 0,
         readout_gain: float = 1.0,
+        components: Tensor | int = 0,
     ) -> None:
-        super().__init__()
+        directions = components if isinstance(components, Tensor) else None
+        components = components if directions is None else directions.shape[-1]
+        NetworkSettings.check_values(**locals())
         check_counts(num_classes=num_classes, num_channels=num_channels)
         check_counts(channel_feats=channel_feats, num_layers=num_layers)
-        check_counts(0, channel_decrease=channel_decrease, own_layers=own_layers)
-        check_rates(dropout=dropout, input_dropout=input_dropout)
-        check_choice("projection", projection, PROJECTIONS)
-        check_choice("readout", readout, READOUTS)
-        check_choice("feature_norm", feature_norm, FEATURE_NORMS)
-        if not 0 < readout_gain < math.inf:
-            raise InputError(f"readout_gain must be above 0, not {readout_gain!r}.")
         if channel_decrease and projection == "first":
             raise InputError("channel_decrease needs weights in each layer: projection='every'.")
+        if directions is not None and directions.shape != (in_feats, components):
+            raise InputError(f"components must have the shape ({in_feats}, count).")
+        super().__init__()
         self.readout, self.dropout, self.input_dropout = readout, dropout, input_dropout
         self.feature_norm, self.skip = feature_norm, skip
         self.own_layers = own_layers if readout == "mean" else 0
@@ -95,167 +110,121 @@ class DisenGCN(nn.Module):
         for depth in range(num_layers):
             channels = max(num_channels - depth * channel_decrease, 1)
             widths.append(channels * channel_feats)
-            weight = depth == 0 or projection == "every"
             layer = DisenConv(
                 widths[-2],
                 widths[-1],
                 channels,
                 iterations,
                 tau,
-                weight=weight,
+                weight=depth == 0 or projection == "every",
                 backend=backend,
                 num_relations=num_relations,
+                unit_output=unit_output,
             )
             layer._warns_of_self_loops = depth == 0  # once for the network is enough
-            layer._unit_output = unit_output
             self.layers.append(layer)
         read = {"concat": widths[1:], "mean": widths[1:2], "last": widths[-1:]}[readout]
         self.classifier = Projection(sum(read) + widths[1] * skip, num_classes)
+        if components:
+            first = self._convs[0].fc = ComponentProjection(in_feats, widths[1], int(components))
+            first.directions += 0 if directions is None else directions.detach()
 
-    def forward(
-        self,
-        graph: Graph | Sequence[Graph],
-        feat: Tensor,
-        edge_weight: Tensor | Sequence[Tensor] | None = None,
-    ) -> Tensor:
-        """Classify a graph's nodes, or the last block's destination nodes.
+    @classmethod
+    def from_settings(cls, settings: NetworkSettings, sizes: Sizes) -> "DisenGCN":
+        keywords = inspect.signature(DisenGCN).parameters
+        return cls(
+            sizes.features,
+            sizes.outputs,
+            settings.channels,
+            settings.channel_width,
+            settings.layers,
+            num_relations=sizes.relations,
+            **{name: value for name, value in asdict(settings).items() if name in keywords},
+        )
 
-        Args:
-            graph: A DGL graph, or one block for each layer.
-            feat: Dense or sparse, of shape (nodes, in_feats); for blocks, the first one's sources.
-            edge_weight: Of shape (edges,); for blocks, one such tensor for each.
-
-        Returns:
-            Logits of shape (nodes, num_classes).
-        """
-        own, inputs = self._rows(graph, feat, edge_weight)
-        if self.readout == "mean":
-            inputs = [_sum(inputs) / (len(inputs) + self.own_layers)]
-        if own is not None and self.own_layers:
-            unrouted = dropout(self._own_part(own), self.dropout, self.training)
-            inputs = [inputs[0] + unrouted]
-        if own is not None and self.skip:
-            inputs = [dropout(own.relu(), self.dropout, self.training), *inputs]
-        hidden = inputs[-1]
-        if len(inputs) > 1:
-            hidden = torch.cat([each[: len(hidden)] for each in inputs], dim=1)
-        logits: Tensor = self.classifier(hidden * self.readout_gain)
-        return logits
-
-    def embed(
-        self,
-        graph: Graph | Sequence[Graph],
-        feat: Tensor,
-        edge_weight: Tensor | Sequence[Tensor] | None = None,
-    ) -> Tensor:
-        """The last layer's channels, of shape (nodes, K, d), for the arguments of ``forward``."""
-        last = self._rows(graph, feat, edge_weight)[1][-1]
-        return torch.unflatten(last, 1, (self._convs[-1].num_channels, -1))
+    def forward(self, graph: Any, feat: Tensor, edge_weight: Any = None) -> Tensor:
+        first = graph[0] if isinstance(graph, list | tuple) and graph else graph
+        self._convs[0]._warn_of_self_loops(checked_graph(first))
+        return super().forward(graph, feat, edge_weight)
 
     def edge_probabilities(
         self, graph: Graph, feat: Tensor, edge_weight: Tensor | None = None
     ) -> Tensor:
-        """Each edge's distribution over the first layer's channels: (edges, K), by edge id."""
+        """Return each edge's distribution over the first layer's channels: (edges, K), by id."""
         scaled = normalize_rows(feat, self.feature_norm)
         return self._convs[0].edge_probabilities(graph, scaled, edge_weight)
+
+    def computation(self) -> Computation:
+        layers = map(self._routing_step, range(len(self.layers)))
+        steps = [row_by_row(self._prepare), row_by_row(self._project), *layers]
+        own = [_PROJECTION] if self.skip or self.own_layers else []
+        earlier_layers = [] if self.readout == "last" else range(_FIRST_LAYER, len(steps) - 1)
+        return Computation(
+            steps,
+            also_read=[*own, *earlier_layers],
+            read_out=self._logits,
+            embedding_channels=self._convs[-1].num_channels,
+            routing_input=lambda feat: self._in_channels(self._project(self._prepare(feat))),
+        )
 
     @property
     def _convs(self) -> list[DisenConv]:
         return cast(list[DisenConv], list(self.layers))
 
-    def _projected(self, feat: Tensor) -> Tensor:
-        """The first layer's channels, before its ReLU and normalisation: (nodes, K, d)."""
-        inputs = dropout(normalize_rows(feat, self.feature_norm), self.input_dropout, self.training)
-        return self._convs[0]._channels(inputs, self._convs[0].fc, 0)
+    def _prepare(self, feat: Tensor) -> Tensor:
+        return prepared(feat, self.feature_norm, self.input_dropout, self.training)
 
-    def _layer_probabilities(
-        self, depth: int, block: Graph, rows: Tensor, weight: Tensor | None
-    ) -> Tensor:
-        """From the rows that the steps before that layer's give."""
+    def _project(self, feat: Tensor) -> Tensor:
+        return self._convs[0]._channels(feat, self._convs[0].fc, 0).flatten(1)
+
+    def _in_channels(self, projected: Tensor) -> Tensor:
+        return torch.unflatten(projected, 1, (self._convs[0].num_channels, -1))
+
+    def _dropout(self, rows: Tensor) -> Tensor:
+        return dropout(rows, self.dropout, self.training)
+
+    def _routing_step(self, depth: int) -> Step:
         layer = self._convs[depth]
-        if depth:
-            return layer.edge_probabilities(block, rows, weight)
-        return layer._probabilities(block, rows.unflatten(1, (layer.num_channels, -1)), weight)
 
-    def _steps(self, embedding: bool = False) -> list[Step]:
-        """For the logits, or for what ``embed`` gives."""
-        first, *others = self._convs
-        channels = (first.num_channels, -1)
+        def inputs(rows: Tensor) -> Tensor | Projected:
+            return rows if depth else Projected(self._in_channels(rows))
 
-        def project(feat: Tensor) -> Tensor:
-            return self._projected(feat).flatten(1)
+        return Step(
+            lambda graph, rows, weight: self._dropout(layer(graph, inputs(rows), weight)),
+            edge_probabilities=lambda graph, rows, weight: layer.edge_probabilities(
+                graph, inputs(rows), weight
+            ),
+        )
 
-        def route(block: Graph, z: Tensor, weight: Tensor | None) -> Tensor:
-            return first._route(block, z.unflatten(1, channels), weight).flatten(1)
-
-        outputs: list[Any] = [None] * (1 + len(self.layers))
-        if embedding:
-            outputs[-1] = partial(torch.unflatten, dim=1, sizes=(self._convs[-1].num_channels, -1))
-        else:
-            for step, weight in self._classifier_weights().items():
-                bias = self.classifier.bias if step == len(self.layers) else None
-                outputs[step] = partial(nn.functional.linear, weight=weight.T, bias=bias)
-            outputs[0] = self._own_logits if self.skip or self.own_layers else None
-        hops_in_order: list[Any] = [route, *others]
-        applied = zip(hops_in_order, outputs[1:], strict=True)
-        return [row_by_row(project, outputs[0]), *(Step(each, True, out) for each, out in applied)]
-
-    def _own_part(self, own: Tensor) -> Tensor:
-        """What the first projection adds to the mean of the layers."""
-        channels = unit(own.relu().unflatten(1, (self._convs[0].num_channels, -1))).flatten(1)
-        return channels * (self.own_layers / (len(self.layers) + self.own_layers))
-
-    def _own_logits(self, own: Tensor) -> Tensor:
-        parts = [own.relu()] * self.skip + ([self._own_part(own)] if self.own_layers else [])
-        rows = torch.cat(parts, dim=1) if len(parts) > 1 else parts[0]
-        return rows @ (self.classifier.weight[: rows.shape[1]] * self.readout_gain)
-
-    def _classifier_weights(self) -> dict[int, Tensor]:
-        """By the layer whose rows they multiply, counted from 1."""
-        widths, depth = [each.out_feats for each in self._convs], len(self.layers)
-        weight = self.classifier.weight[widths[0] * self.skip :] * self.readout_gain
-        if self.readout == "concat":
-            return dict(enumerate(weight.split(widths), 1))
+    def _logits(self, rows_by_step: Mapping[int, Tensor]) -> Tensor:
+        own = rows_by_step.get(_PROJECTION)
+        parts = [rows for step, rows in rows_by_step.items() if step >= _FIRST_LAYER]
         if self.readout == "mean":
-            weight = weight / (depth + self.own_layers)
-            return {step: weight[:width] for step, width in enumerate(widths, 1)}
-        return {depth: weight}
+            parts = self._mean_of_layers(parts, own)
+        if own is not None and self.skip:
+            parts = [self._dropout(own.relu()), *parts]
+        hidden = (torch.cat(parts, dim=1) if len(parts) > 1 else parts[0]) * self.readout_gain
+        if len(rows_by_step) > 1 or not self.computation().also_read:
+            logits: Tensor = self.classifier(hidden)
+            return logits
+        # One step's term of the sum: its rows meet their own part of the classifier's weights.
+        depth, widths = min(rows_by_step) - _FIRST_LAYER, [each.out_feats for each in self._convs]
+        start = widths[0] if self.skip and own is None else 0
+        start += sum(widths[: max(depth, 0)]) if self.readout == "concat" else 0
+        weight = self.classifier.weight[start : start + hidden.shape[1]]
+        bias = self.classifier.bias if depth == len(widths) - 1 else None
+        return nn.functional.linear(hidden, weight.T, bias)
 
-    def _rows(
-        self, graph: object, feat: Tensor, edge_weight: object
-    ) -> tuple[Tensor | None, list[Tensor]]:
-        """What the classifier reads: maybe the first projection, and the layers' outputs."""
-        graphs = self._per_layer(graph, "blocks")
-        weights = self._per_layer(edge_weight, "edge weight tensors")
-        inputs = dropout(normalize_rows(feat, self.feature_norm), self.input_dropout, self.training)
-        hidden, own = inputs, None
-        outputs: list[Tensor] = []
-        for layer, layer_graph, weight in zip(self._convs, graphs, weights, strict=True):
-            if (self.skip or self.own_layers) and not outputs:  # so as to project only once
-                layer_graph = checked_graph(layer_graph)
-                z = cast(Tensor, layer._project(layer_graph, hidden))
-                own, hidden = z.flatten(1), layer._route(layer_graph, z, weight).flatten(1)
-                wanted = checked_graph(graphs[-1]).num_dst_nodes()
-                if wanted < len(own):  # a slice's gradient would be as large as all of z
-                    own = layer._channels(first_rows(inputs, wanted), layer.fc, 0).flatten(1)
-            else:
-                hidden = layer(layer_graph, hidden, weight)
-            hidden = dropout(hidden, self.dropout, self.training)
-            outputs = [*outputs, hidden] if self.readout != "last" else [hidden]
-        return own, outputs
-
-    def _per_layer(self, value: object, what: str) -> Sequence[Any]:
-        if not isinstance(value, list | tuple):
-            return [value] * len(self.layers)
-        if len(value) != len(self.layers):
-            raise InputError(f"The network has {len(self.layers)} layers, but {len(value)} {what}.")
-        return value
+    def _mean_of_layers(self, layers: list[Tensor], own: Tensor | None) -> list[Tensor]:
+        """Return the layers' and the projection's share of the mean, as a list of one or none."""
+        count = len(self.layers) + self.own_layers
+        terms = [functools.reduce(_add_narrower, layers) / count] if layers else []
+        if own is not None and self.own_layers:
+            channels = unit(self._in_channels(own.relu())).flatten(1)
+            terms.append(self._dropout(channels * (self.own_layers / count)))
+        return [functools.reduce(torch.add, terms)] if terms else []
 
 
-def _sum(layers: list[Tensor]) -> Tensor:
-    nodes, width = len(layers[-1]), layers[0].shape[1]
-    total = layers[0][:nodes]
-    for rows in layers[1:]:
-        missing = width - rows.shape[1]
-        total = total + (nn.functional.pad(rows[:nodes], (0, missing)) if missing else rows[:nodes])
-    return total
+def _add_narrower(total: Tensor, rows: Tensor) -> Tensor:
+    missing = total.shape[1] - rows.shape[1]
+    return total + (nn.functional.pad(rows, (0, missing)) if missing else rows)

@@ -11,7 +11,6 @@ from torch.utils.weak import WeakIdKeyDictionary
 from disen_dgl.routing.in_edges import runs_of
 from disen_dgl.routing.memory import LARGE, large_empty
 
-FEATURE_NORMS = ("none", "l1", "l2")
 _CHUNK_ROWS = 4096
 
 
@@ -51,8 +50,8 @@ class Projection(nn.Module):
         return f"{self.weight.shape[0]}, {self.weight.shape[1]}, bias={self.bias is not None}"
 
 
-class FavouringProjection(Projection):
-    """Its matrix is ``weight + directions @ loadings``, with fixed ``directions``.
+class ComponentProjection(Projection):
+    """A projection whose matrix is ``weight + directions @ loadings``, with fixed directions.
 
     It can express no more than a plain one. But along long directions it learns faster, and
     weight decay holds it back less.
@@ -80,7 +79,7 @@ def dropout(feat: Tensor, rate: float, training: bool) -> Tensor:
 
 
 def normalize_rows(feat: Tensor, norm: str) -> Tensor:
-    """Scale each row to length 1 in one of ``FEATURE_NORMS``. A row of zeros stays."""
+    """Scale each row to length 1 in the norm ``l1`` or ``l2``. A row of zeros stays."""
     if norm == "none":
         return feat
     power = 1 if norm == "l1" else 2
@@ -91,6 +90,11 @@ def normalize_rows(feat: Tensor, norm: str) -> Tensor:
     sums = values.new_zeros(len(feat)).scatter_add(0, rows, values.abs() ** power)
     scale = sums.masked_fill(sums == 0, 1) ** (-1 / power)
     return _with_values(feat, values * scale.index_select(0, rows))
+
+
+def prepared(feat: Tensor, norm: str, rate: float, training: bool) -> Tensor:
+    """Return the features as a network's first layer takes them: scaled, then with dropout."""
+    return dropout(normalize_rows(feat, norm), rate, training)
 
 
 def select_rows(feat: Tensor, rows: Tensor) -> Tensor:

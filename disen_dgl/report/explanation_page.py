@@ -5,6 +5,7 @@ import contextlib
 from typing import Any
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 from scipy import sparse
 
@@ -12,6 +13,7 @@ from disen_dgl.errors import ConvergenceError, InputError
 from disen_dgl.factors.descriptions import describe_factors, excerpt, node_names
 from disen_dgl.factors.explanation import Explanation
 from disen_dgl.factors.metrics import correlations
+from disen_dgl.models.trained import outputs_of
 from disen_dgl.report.templates import render
 from disen_dgl.spectral.eigenpairs import leading_eigenpairs
 from disen_dgl.spectral.matrices import normalize
@@ -52,10 +54,9 @@ def explanation_page(explanation: Explanation) -> str:
         "percents": np.rint(100 * p.max(axis=1)).astype(int).tolist(),
         "colours": colours,
     }
-    table = explanation.model.embed(data, only=data.ids[nodes].unique()).filter(regex=r"^c\d+_")
-    channels = table.to_numpy().reshape(len(table), table.filter(regex="_0$").shape[1], -1)
+    channels = outputs_of(explanation.model, data, torch.from_numpy(nodes), None, embedding=True)
     channels = channels[:, :_CORRELATED_COLUMNS]
-    embedding = channels[:, :, : _CORRELATED_COLUMNS // channels.shape[1]]
+    embedding = channels[:, :, : _CORRELATED_COLUMNS // channels.shape[1]].numpy()
     spectra = _spectra(ends, {k: p[:, k] * p.shape[1] for k in largest.tolist()})
     return render(
         "explanation.html",

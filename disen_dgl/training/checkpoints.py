@@ -7,7 +7,7 @@ import hashlib
 import json
 import logging
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, astuple
 from pathlib import Path
 from typing import Any
@@ -15,14 +15,18 @@ from typing import Any
 import numpy as np
 import safetensors
 import safetensors.torch
+import torch
 
+from disen_dgl.data.container import adjacency_of
+from disen_dgl.data.partitions import Data, Parts
 from disen_dgl.errors import InputError
 from disen_dgl.io.files import parsing
+from disen_dgl.io.formats import StoredFormat
 from disen_dgl.io.writing import check_file_destination, replacing
 from disen_dgl.training.loop import Epoch, Progress
 from disen_dgl.training.settings.groups import Settings
 
-FORMAT = 1
+FORMAT = StoredFormat("checkpoint", 1)
 _KEY = "disen_dgl"
 _PARTS = ("best_weights", "state")
 _WORK_FOR_EACH_WRITE = 20  # so writing takes a twentieth of the time at most
@@ -30,10 +34,10 @@ _log = logging.getLogger(__name__)
 
 
 class Checkpoint:
-    """``runs`` is what ``save`` writes, and what a resumed job starts with."""
+    """``runs`` is what is written, and what a resumed training starts with."""
 
-    def __init__(self, path: Path, job: dict[str, Any], resume: bool) -> None:
-        self.path, self._job, self._due = path, json.loads(json.dumps(job)), 0.0
+    def __init__(self, path: Path, identity: dict[str, Any], resume: bool) -> None:
+        self.path, self._identity, self._due = path, identity, 0.0
         self.runs: list[Progress] = []
         check_file_destination(path, overwrite=True)
         if path.exists() and not resume:
@@ -63,19 +67,15 @@ class Checkpoint:
             {"best": run.best, "finished": run.finished, "history": list(map(astuple, run.history))}
             for run in self.runs
         ]
-        about = json.dumps({"format": FORMAT, "job": self._job, "runs": runs})
+        about = json.dumps({"format": FORMAT.newest, "job": self._identity, "runs": runs})
         with replacing(self.path) as file:
             safetensors.torch.save_file(tensors, file.name, {_KEY: about})
 
     def _read(self) -> None:
         with parsing(self.path), safetensors.safe_open(self.path, "pt") as file:
             about = json.loads(file.metadata()[_KEY])
-            if about["format"] != FORMAT:
-                raise InputError(
-                    f"{self.path} has checkpoint format {about['format']!r}, and this release "
-                    f"reads format {FORMAT}. Upgrade disen_dgl."
-                )
-            if change := changed_part(about["job"], self._job):
+            FORMAT.check(about["format"], self.path)
+            if change := changed_part(about["job"], self._identity):
                 raise InputError(
                     f"{self.path} is of a training with {change}. Repeat that command, "
                     "or delete the file to start afresh."
@@ -90,12 +90,21 @@ class Checkpoint:
                 parts[part][name] = file.get_tensor(key).clone()
 
 
-def changed_part(stored: dict[str, Any], job: dict[str, Any]) -> str | None:
-    """The first thing in which a stored job differs, in words."""
+def identity_of(data: Data, candidates: Sequence[Settings], **rest: Any) -> dict[str, Any]:
+    """Return what decides a training's result, as JSON has it: data, settings, seed, and so on."""
+    digest = hashlib.sha256()
+    for array in _training_arrays(data):
+        digest.update(np.ascontiguousarray(array).data)
+    identity = {"data": digest.hexdigest(), "settings": list(map(asdict, candidates)), **rest}
+    return dict(json.loads(json.dumps(identity)))
+
+
+def changed_part(stored: dict[str, Any], identity: dict[str, Any]) -> str | None:
+    """Return, in words, the first thing in which a stored identity differs."""
     # Through Settings, so that a setting that was added since then has its default.
-    pairs = [(stored, job)] + [
+    pairs = [(stored, identity)] + [
         (asdict(Settings(**old)), asdict(Settings(**new)))
-        for old, new in zip(stored["settings"], job["settings"], strict=False)
+        for old, new in zip(stored["settings"], identity["settings"], strict=False)
     ]
     for old, new in pairs:
         for name in (name for name in old if name != "settings" and old[name] != new[name]):
@@ -103,9 +112,13 @@ def changed_part(stored: dict[str, Any], job: dict[str, Any]) -> str | None:
     return None
 
 
-def job_of(arrays: Iterable[Any], candidates: Sequence[Settings], **rest: Any) -> dict[str, Any]:
-    """What decides a training's result: its data, its settings, its seed, and so on."""
-    digest = hashlib.sha256()
-    for array in arrays:
-        digest.update(np.ascontiguousarray(array).data)
-    return {"data": digest.hexdigest(), "settings": list(map(asdict, candidates)), **rest}
+def _training_arrays(data: Data) -> list[Any]:
+    if isinstance(data, Parts):
+        return [list(data.identity.encode())]
+    known, adjacency = torch.cat([data.train_nodes, data.valid_nodes]), adjacency_of(data)
+    features = data.features.detach()
+    return [
+        *(adjacency.starts, adjacency.sources, data.train_nodes, data.valid_nodes),
+        *(data.labels[known], [] if data.edge_weight is None else data.edge_weight),
+        *((features.indices(), features.values()) if features.is_sparse else (features,)),
+    ]

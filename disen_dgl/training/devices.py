@@ -11,18 +11,19 @@ from torch import Tensor
 
 from disen_dgl._dgl import CUDA_DGL_INSTALL, Graph, dgl, has_cuda
 from disen_dgl.errors import InputError
+from disen_dgl.nn.registry import traits_of
 from disen_dgl.routing.frontend import choose_backend
 from disen_dgl.training.settings.groups import Settings
 
 DeviceName: TypeAlias = str | torch.device | None
 
 CPU = torch.device("cpu")
-_RESIDENT_SHARE = 0.25  # of a card's free memory, for any one array
+_RESIDENT_SHARE = 0.25  # of a GPU's free memory, for any one array
 _CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
 def choose_device(name: DeviceName) -> torch.device:
-    """``cpu``, ``cuda``, ``cuda:N``, or ``auto`` for a GPU if there is one."""
+    """Return the device of a name: ``cpu``, ``cuda``, ``cuda:N``, or ``auto`` for any GPU."""
     text = str(name or "cpu").strip().lower()
     if text == "auto":
         text = "cuda" if torch.cuda.is_available() else "cpu"
@@ -46,12 +47,12 @@ def choose_device(name: DeviceName) -> torch.device:
 
 
 def backend_on(device: torch.device, settings: Settings) -> str | None:
-    """The backend that will route, or None for a baseline. Refuses what cannot run there."""
-    backend = None
-    if settings.model == "disengcn":
+    """Return the backend that will route, if any, and refuse what cannot run on the device."""
+    backend, traits = None, traits_of(settings.model)
+    if traits.routes:
         probe = torch.empty(0, settings.channels, settings.channel_width, device=device)
         backend = choose_backend(settings.backend, probe)
-    if device != CPU and backend != "triton" and settings.model != "mlp" and not has_cuda():
+    if device != CPU and backend != "triton" and traits.uses_edges and not has_cuda():
         what = "The dgl backend" if backend else f"The model {settings.model}"
         other = " Or install Triton: pip install triton." * (settings.backend == "auto")
         raise InputError(
@@ -62,16 +63,17 @@ def backend_on(device: torch.device, settings: Settings) -> str | None:
 
 
 def graph_on(device: torch.device, graph: Graph) -> Graph:
-    """With DGL's CPU-only wheel, a graph stays where it is, and the kernel copies its edges."""
+    """Move a graph to the device. With DGL's CPU-only wheel, the kernel copies its edges."""
     return graph.to(device) if device != CPU and has_cuda() else graph
 
 
 def has_room(device: torch.device, size: int) -> bool:
-    """Whether an array may stay on a card between batches."""
+    """Return whether an array may stay on a GPU between batches."""
     return device != CPU and size < _RESIDENT_SHARE * free_memory(device)
 
 
 def resident(device: torch.device, values: Tensor) -> Tensor:
+    """Return the values on the GPU if they may stay there, and otherwise as they are."""
     size = 5 * values.values().nbytes if values.is_sparse else values.nbytes
     return values.to(device) if has_room(device, size) else values
 
@@ -88,7 +90,7 @@ def free_memory(device: torch.device) -> int:
 
 
 @contextlib.contextmanager
-def explaining_full_card(remedy: str) -> Iterator[None]:
+def explaining_full_gpu(remedy: str) -> Iterator[None]:
     try:
         yield
     except (RuntimeError, dgl.DGLError) as error:  # torch's, Triton's and DGL's own

@@ -1,6 +1,5 @@
 """``fit``: from a graph to trained models and their scores."""
 
-import logging
 import os
 import time
 from collections.abc import Callable
@@ -9,22 +8,19 @@ from typing import Any
 
 import torch
 
-from disen_dgl.data.container import GraphData, adjacency_of, provenance_of
-from disen_dgl.data.features.columns import CATEGORY
+from disen_dgl.data.container import GraphData
 from disen_dgl.data.partitions import Data, Parts
-from disen_dgl.data.tables.table import listed
-from disen_dgl.distributed.process_group import ALONE, current_team, own_device
+from disen_dgl.distributed.process_group import ALONE, ProcessGroup, current_group, own_device
 from disen_dgl.errors import InputError, check_counts
 from disen_dgl.models.trained import TrainedModel
 from disen_dgl.training import devices, loop
-from disen_dgl.training.checkpoints import Checkpoint, job_of
+from disen_dgl.training.checkpoints import Checkpoint, identity_of
 from disen_dgl.training.results import Result
-from disen_dgl.training.runs import Job
-from disen_dgl.training.settings import memory
-from disen_dgl.training.settings.resolution import resolve
+from disen_dgl.training.runs import Trainer
+from disen_dgl.training.settings.memory import check_fits
+from disen_dgl.training.settings.resolution import Plan, resolve
 
-_FULL_CARD = "Sample the graph with --fanout 15,10,5, or lower --batch-size or --fanout."
-_log = logging.getLogger(__name__)
+_IF_THE_GPU_IS_FULL = "Sample the graph with --fanout 15,10,5, or lower --batch-size or --fanout."
 
 
 class Interrupted(KeyboardInterrupt):
@@ -74,6 +70,16 @@ def fit(
             group, each of which makes this call. Each takes ``batch_size`` nodes a step.
         **settings: Override the recipe: ``model="gcn"``, ``fanout=(15, 10, 5)``, ...
             ``channels`` may list several, of which validation picks one.
+
+    Returns:
+        The scores, as ``valid``, ``test`` and ``test_std``; the best run's ``model`` and
+        ``history``; the ``settings`` that were used; and each of the ``runs``.
+
+    Example:
+        >>> from disen_dgl import load
+        >>> result = fit(load("karate"), recipe="paper", epochs=30)
+        >>> result.metric, result.test > result.baseline
+        ('accuracy', True)
     """
     if not isinstance(data, GraphData | Parts):
         raise InputError(f"fit takes what load returns, not a {type(data).__name__}.")
@@ -83,88 +89,52 @@ def fit(
         raise InputError(f"Seeds must be below 2**32, not {seed + runs - 1}.")
     if resume and checkpoint is None:
         raise InputError("To resume, name the checkpoint: with the command, by --out.")
-    team = current_team() if distributed else ALONE
+    if workers and isinstance(data, Parts):
+        raise InputError("Training on a partition takes no --workers.")
+    group = current_group() if distributed else ALONE
     device = devices.choose_device(own_device(device) if distributed else device)
-    check_labels(data, settings)
-    recipe_name, candidates = resolve(data, recipe, settings, device, team.size)
-    backend = devices.backend_on(device, candidates[0])
-    for candidate in candidates:
-        if isinstance(data, GraphData):
-            memory.check_fits(data, candidate, device)
-        elif workers or not candidate.labels:
-            raise InputError("Training on a partition needs labels, and takes no --workers.")
-    kept = None
+    plan, kept = resolve(data, recipe, settings, device, group.size), None
     if checkpoint is not None:
-        counts = {"seed": int(seed), "runs": int(runs), "processes": team.size}
+        counts = {"seed": int(seed), "runs": int(runs), "processes": group.size}
         path = Path(checkpoint).expanduser()
-        kept = team.from_first(
-            lambda: Checkpoint(path, job_of(training_arrays(data), candidates, **counts), resume)
+        kept = group.run_on_first(
+            lambda: Checkpoint(path, identity_of(data, plan.candidates, **counts), resume)
         )
+    return carry_out(plan, range(seed, seed + runs), device, on_epoch, group, workers, kept)
 
-    started, job = time.perf_counter(), Job(data, team, device, workers, kept, on_epoch)
-    cards = [] if device == devices.CPU else [device]
+
+def carry_out(
+    plan: Plan,
+    seeds: range,
+    device: torch.device,
+    on_epoch: Callable[[loop.Epoch], None] | None = None,
+    group: ProcessGroup = ALONE,
+    workers: int = 0,
+    checkpoint: Checkpoint | None = None,
+) -> Result:
+    """Train by a plan whose settings are already resolved."""
+    for candidate in plan.candidates:
+        devices.backend_on(device, candidate)
+        if isinstance(plan.task.data, GraphData):
+            check_fits(plan.task, candidate, device)
+    started = time.perf_counter()
+    trainer = Trainer(plan.task, group, device, workers, checkpoint, on_epoch)
     try:
         with (
-            torch.random.fork_rng(cards),
+            torch.random.fork_rng([] if device == devices.CPU else [device]),
             torch.enable_grad(),
-            devices.explaining_full_card(_FULL_CARD),
+            devices.explaining_full_gpu(_IF_THE_GPU_IS_FULL),
         ):
-            finished, tried = job.run(candidates, range(seed, seed + runs))
+            finished, tried = trainer.run(plan.candidates, seeds)
     except KeyboardInterrupt:
-        raise Interrupted(job.best_so_far()) from None
+        raise Interrupted(trainer.best_so_far()) from None
+    settings = finished[0].model.settings
     return Result(
-        metric=finished[0].model.scores["metric"],
-        recipe=recipe_name,
-        backend=backend,
-        settings=finished[0].model.settings,
+        metric=plan.task.metric(settings),
+        recipe=plan.recipe,
+        backend=devices.backend_on(device, settings),
+        settings=settings,
         runs=finished,
         seconds=time.perf_counter() - started,
         candidates=tried,
     )
-
-
-def training_arrays(data: Data) -> list[Any]:
-    if isinstance(data, Parts):
-        return [list(data.identity.encode())]
-    known = torch.cat([data.train_nodes, data.valid_nodes])
-    features = data.features.detach()
-    return [
-        *(
-            adjacency_of(data).starts,
-            adjacency_of(data).sources,
-            data.train_nodes,
-            data.valid_nodes,
-        ),
-        *(data.labels[known], [] if data.edge_weight is None else data.edge_weight),
-        *((features.indices(), features.values()) if features.is_sparse else (features,)),
-    ]
-
-
-def check_labels(data: Data, settings: dict[str, Any]) -> None:
-    if settings.get("labels") is False:
-        return
-    if not data.class_names:
-        _without_labels(data, settings)
-        return
-    if not len(data.train_nodes):
-        raise InputError(f"The split of {data.name} has no labelled training nodes.")
-    if len(data.labels[torch.cat([data.train_nodes, data.valid_nodes])].unique()) < 2:
-        raise InputError(f"The training nodes of {data.name} have one class, and need two.")
-
-
-def _without_labels(data: Data, settings: dict[str, Any]) -> None:
-    """Links alone are learned from, unless the labels have more likely been forgotten."""
-    schema, remedy = provenance_of(data).schema, "pass --nodes and --label"
-    columns = [column for encoding in schema.encodings.values() for column in encoding.columns]
-    if columns:
-        names = dict.fromkeys(column.name for column in columns)
-        remedy = f"name their column with --label: one of {listed(names, 40)}"
-    lack = (
-        f"{data.name} has no labels"
-        + f" on any of its types, {listed(schema.encodings)}" * schema.typed
-    )
-    if settings.get("model", "disengcn") != "disengcn" or settings.keys() & {"labels", "metric"}:
-        raise InputError(f"{lack}: {remedy}.")
-    if schema.typed or any(column.kind == CATEGORY for column in columns):
-        raise InputError(f"{lack}: {remedy}. To learn from the links alone, pass --no-labels.")
-    _log.info("%s, so it learns from its links alone. To classify, %s.", lack, remedy)

@@ -1,25 +1,27 @@
-"""The one training loop. Kinds of training differ in its batches, objective and evaluator."""
+"""The one training loop. Tasks differ only in the objective that they give it."""
 
 import math
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import partial
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, Protocol
 
+import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.optim.swa_utils import AveragedModel
 
+from disen_dgl.distributed.process_group import ALONE, ProcessGroup
 from disen_dgl.errors import InputError
 from disen_dgl.routing.memory import reusing_memory
 from disen_dgl.training.settings.groups import Settings
 
-_Batch = TypeVar("_Batch")
 _MANY_WEIGHTS = 10_000_000
 
 
 class DivergenceError(InputError):
-    """The same settings would fail again, so there is nothing to resume."""
+    """The loss is no longer finite. Resuming would fail in the same way."""
 
 
 class Validation(NamedTuple):
@@ -27,10 +29,17 @@ class Validation(NamedTuple):
     loss: float
 
 
-class TestScores(NamedTuple):
-    scores: dict[str, float]
-    recall: dict[str, float]
-    baseline: float | None
+class Objective(Protocol):
+    """What the loop needs of a task: batches, a loss on each, and a validation."""
+
+    trains_all_weights: bool
+
+    def batches(self, seed: int, epoch: int) -> Iterable[Any]: ...
+
+    def loss(self, network: Any, batch: Any, average: Any = None) -> Tensor:
+        """Return a batch's loss. ``average`` has the moving average of the weights, if any."""
+
+    def validate(self, network: Any) -> Validation: ...
 
 
 @dataclass(frozen=True)
@@ -50,6 +59,7 @@ class Progress:
     """A run so far: all that is needed to go on with it, or to take its best model.
 
     Attributes:
+        restart: Which of its seed's independent attempts it is, from 0.
         best: The best epoch's place in the history.
         state: The weights, the optimiser's and the generators' states after the last epoch.
     """
@@ -59,44 +69,53 @@ class Progress:
     finished: bool = False
     best_weights: dict[str, Tensor] = field(default_factory=dict)
     state: dict[str, Tensor] = field(default_factory=dict)
+    seed: int = 0
+    restart: int = 0
+
+    @property
+    def own_seed(self) -> int:
+        """The seed of its random numbers. A restart's must be no other run's."""
+        return derived_seed(self.seed, self.restart) if self.restart else int(self.seed)
 
 
 def train(
     model: nn.Module,
-    batches: Callable[[int], Iterable[_Batch]],
-    objective: Callable[[_Batch], Tensor],
-    evaluator: Callable[[], Validation],
+    objective: Objective,
     settings: Settings,
-    seed: int,
     progress: Progress,
     after_epoch: Callable[[Epoch], None],
-    average: nn.Module | None = None,
+    group: ProcessGroup = ALONE,
 ) -> None:
     """Go on from ``progress``, and add to it, until validation stops improving.
 
-    ``batches`` gives an epoch's batches from its number. With ``settings.averaging``, ``average``
-    is a copy of the model that follows its weights. It is what the evaluator judges, and is kept.
+    With ``settings.averaging``, it is the moving average of the weights that is judged and kept.
     """
-    optimizer = _optimizer(model, settings)
-    kept = average or model
+    optimizer, average = _optimizer(model, settings), _moving_average(model, settings.averaging)
+    kept = average.module if average else model
+    loss_of = group.objective(
+        model, partial(objective.loss, average=average and kept), objective.trains_all_weights
+    )
     if progress.state:
         _restore(progress.state, model, average, optimizer)
     if average:
-        optimizer.register_step_post_hook(
-            lambda *_: _follow(average, model, optimizer, settings.averaging)
-        )
+        optimizer.register_step_post_hook(lambda *_: average.update_parameters(model))
     while not progress.finished:
         number, started = len(progress.history) + 1, time.perf_counter()
+        if group.size > 1:  # each process has its own dropout, and so no random state to keep
+            device = next(model.parameters()).device
+            seed_torch(derived_seed(progress.own_seed, number, group.rank), device)
         model.train()
         with reusing_memory():
-            steps = map(partial(step, objective, optimizer), batches(number))
+            batches = objective.batches(progress.own_seed, number)
+            steps = map(partial(step, loss_of, optimizer), batches)
             losses = [_finite(loss, "training", number, settings) for loss in steps]
-        model.eval()
         with torch.no_grad():
-            score, valid_loss = evaluator()
+            own_view = objective.validate(kept.eval())
+        # Machines may round differently, but must stop together.
+        score, valid_loss = group.run_on_first(partial(Validation, *own_view))
         _finite(valid_loss, "validation", number, settings)
         seconds = time.perf_counter() - started
-        epoch = Epoch(seed, number, sum(losses) / len(losses), valid_loss, score, seconds)
+        epoch = Epoch(progress.seed, number, sum(losses) / len(losses), valid_loss, score, seconds)
 
         progress.history.append(epoch)
         if number == 1 or merit(epoch, settings) > merit(progress.history[progress.best], settings):
@@ -108,10 +127,9 @@ def train(
         after_epoch(epoch)
 
 
-def step(
-    objective: Callable[[_Batch], Tensor], optimizer: torch.optim.Optimizer, batch: _Batch
-) -> float:
-    loss = objective(batch)
+def step(loss_of: Callable[[Any], Tensor], optimizer: torch.optim.Optimizer, batch: Any) -> float:
+    """Move the weights once, and return the batch's loss."""
+    loss = loss_of(batch)
     value = loss.item()  # before the backward pass, which a GPU then runs while we sample
     loss.backward()
     optimizer.step()
@@ -120,8 +138,19 @@ def step(
 
 
 def merit(epoch: Epoch, settings: Settings) -> tuple[float, float]:
-    """Larger is better. The loss breaks ties between scores, which are common."""
+    """Return how good an epoch was, to be compared. The loss breaks ties between scores."""
     return (epoch.valid_score if settings.stop_on == "score" else 0, -epoch.valid_loss)
+
+
+def derived_seed(*key: int) -> int:
+    return int(np.random.default_rng(key).integers(2**62))
+
+
+def seed_torch(seed: int, device: torch.device) -> None:
+    """Seed the CPU and this device alone, which are the generators that ``fit`` restores."""
+    torch.default_generator.manual_seed(seed)
+    if device.type == "cuda":
+        torch.cuda.default_generators[device.index].manual_seed(seed)
 
 
 def _optimizer(model: nn.Module, settings: Settings) -> torch.optim.Adam:
@@ -133,24 +162,24 @@ def _optimizer(model: nn.Module, settings: Settings) -> torch.optim.Adam:
     )
 
 
-@torch.no_grad()
-def _follow(
-    average: nn.Module, model: nn.Module, optimizer: torch.optim.Adam, decay: float
-) -> None:
-    """The first steps get a plain mean, so that the random start leaves no trace."""
-    for mean, weight in zip(average.parameters(), model.parameters(), strict=True):
-        steps = float(optimizer.state[weight].get("step", 1))
-        mean.lerp_(weight, max(1 - decay, 1 / steps))
+def _moving_average(model: nn.Module, decay: float) -> AveragedModel | None:
+    def follow(mean: Tensor, weight: Tensor, steps: Tensor | int) -> Tensor:
+        # The first steps get a plain mean, so that the random start leaves no trace.
+        return mean.lerp(weight, max(1 - decay, 1 / (int(steps) + 1)))
+
+    return AveragedModel(model, avg_fn=follow).eval() if decay else None
 
 
 def _state(
-    model: nn.Module, average: nn.Module | None, optimizer: torch.optim.Adam
+    model: nn.Module, average: AveragedModel | None, optimizer: torch.optim.Adam
 ) -> dict[str, Tensor]:
-    """Not copied: it holds until the next step."""
+    """Return what resuming needs. It is not copied, and so holds until the next step."""
     device = next(model.parameters()).device
     state = {f"weights/{name}": each for name, each in model.state_dict().items()}
     if average:
-        state.update({f"average/{name}": each for name, each in average.state_dict().items()})
+        state.update(
+            {f"average/{name}": each for name, each in average.module.state_dict().items()}
+        )
     for name, weight in model.named_parameters():
         state.update({f"{key}/{name}": each for key, each in optimizer.state[weight].items()})
     state["random/cpu"] = torch.get_rng_state()
@@ -162,13 +191,15 @@ def _state(
 def _restore(
     state: dict[str, Tensor],
     model: nn.Module,
-    average: nn.Module | None,
+    average: AveragedModel | None,
     optimizer: torch.optim.Adam,
 ) -> None:
     device = next(model.parameters()).device
     model.load_state_dict({name: state[f"weights/{name}"] for name in model.state_dict()})
     if average:
-        average.load_state_dict({name: state[f"average/{name}"] for name in model.state_dict()})
+        means = {name: state[f"average/{name}"] for name in model.state_dict()}
+        average.module.load_state_dict(means)
+        average.n_averaged += max(int(state[key]) for key in state if key.startswith("step/"))
     moments = {
         place: {key: state[f"{key}/{name}"] for key in ("step", "exp_avg", "exp_avg_sq")}
         for place, (name, _) in enumerate(model.named_parameters())

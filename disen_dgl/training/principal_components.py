@@ -12,25 +12,27 @@ from torch import Tensor
 
 from disen_dgl.data.arrays import from_tensor
 from disen_dgl.nn.features import normalize_rows
-from disen_dgl.training.batching.graph_access import Hop, Store
+from disen_dgl.training.batching.graph_access import GraphAccess, Hop
 
 _NODES, _CHUNK, _FANOUT = 10_000, 250, 10
 _ROUNDING = 1e-5  # rows that differ by less are all alike
 
 
-def principal_directions(store: Store) -> Tensor:
-    """(features, components). The first has length 1, and the others less, as they vary less.
+def principal_directions(access: GraphAccess) -> Tensor:
+    """Return the directions, as (features, components). Longer ones vary more; the first is 1.
 
     They are found from a fixed sample of nodes, so the cost does not grow with the graph.
     """
-    count = min(_NODES, store.num_nodes)
-    nodes = torch.from_numpy(np.random.default_rng(0).choice(store.num_nodes, count, replace=False))
-    near = store.hop(nodes, _FANOUT)
-    far = store.hop(near.nodes, _FANOUT)
-    features = normalize_rows(store.rows(store.features, far.nodes), store.settings.feature_norm)
+    count = min(_NODES, access.num_nodes)
+    nodes = torch.from_numpy(
+        np.random.default_rng(0).choice(access.num_nodes, count, replace=False)
+    )
+    near = access.hop(nodes, _FANOUT)
+    far = access.hop(near.nodes, _FANOUT)
+    features = normalize_rows(access.rows(access.features, far.nodes), access.settings.feature_norm)
     rows = _centred_unit_rows(_averaging(near) @ _averaging(far), from_tensor(features))
-    directions = torch.zeros(rows.shape[1], store.settings.components)
-    rank = min(store.settings.components, min(rows.shape) - 1)
+    directions = torch.zeros(rows.shape[1], access.settings.components)
+    rank = min(access.settings.components, min(rows.shape) - 1)
     probe = np.random.default_rng(0).normal(size=rows.shape[1])
     if rank and np.linalg.norm(rows @ probe) > _ROUNDING * count**0.5:
         _, lengths, vectors = svds(rows, rank, random_state=0)
@@ -40,7 +42,7 @@ def principal_directions(store: Store) -> Tensor:
 
 
 def _centred_unit_rows(averaging: Any, features: Any) -> Any:
-    """Of their product, as an operator: with sparse features, the product itself fills in."""
+    """Return the averaged features as an operator, since a sparse product would fill in."""
     count = averaging.shape[0]
     chunks = (averaging[start : start + _CHUNK] @ features for start in range(0, count, _CHUNK))
     lengths = np.concatenate([row_norms(each) for each in chunks])
@@ -51,7 +53,7 @@ def _centred_unit_rows(averaging: Any, features: Any) -> Any:
 
 
 def _averaging(hop: Hop) -> Any:
-    """Over each destination's sources and itself."""
+    """Return the matrix that averages each destination with its sources."""
     shape = (len(hop.starts) - 1, len(hop.nodes))
     entries = (np.ones(len(hop.sources), np.float32), hop.sources.cpu(), hop.starts.cpu())
     return normalize(sparse.csr_array(entries, shape) + sparse.eye(*shape, dtype=np.float32), "l1")

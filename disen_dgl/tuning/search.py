@@ -12,19 +12,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import optuna
+import torch
 from optuna.trial import FrozenTrial, TrialState
 
 from disen_dgl.data.container import GraphData, with_fields
 from disen_dgl.errors import InputError, check_choice, check_counts
 from disen_dgl.training import devices
-from disen_dgl.training.checkpoints import job_of
-from disen_dgl.training.fitting import check_labels, fit, training_arrays
+from disen_dgl.training.checkpoints import identity_of
+from disen_dgl.training.fitting import carry_out
 from disen_dgl.training.loop import Epoch
 from disen_dgl.training.settings.groups import Settings
 from disen_dgl.training.settings.recipes import write_recipe
-from disen_dgl.training.settings.resolution import DEFAULT, PAPER, resolve
-from disen_dgl.training.tasks.link_likelihood import METRIC as LINK_METRIC
-from disen_dgl.training.tasks.scores import scores_for
+from disen_dgl.training.settings.resolution import DEFAULT, PAPER, Plan, resolve
+from disen_dgl.training.tasks.registry import task_for
+from disen_dgl.training.tasks.task import Task
 from disen_dgl.tuning import spaces
 from disen_dgl.tuning.study import Study, quiet_optuna
 
@@ -106,27 +107,40 @@ def tune(
             that space, and otherwise what :func:`fit` would take.
         device: As for :func:`fit`.
         **settings: Held fixed: ``model="gcn"``, ``layers=2``, ...
+
+    Returns:
+        The best ``settings`` and their ``valid`` score, which ``save`` writes as a recipe;
+        and all ``trials`` and ``finalists``.
+
+    Example:
+        >>> import tempfile
+        >>> from disen_dgl import load
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     tuned = tune(load("karate"), folder, trials=2, reruns=1, model="gcn", epochs=5)
+        >>> len(tuned.trials), tuned.settings.epochs
+        (2, 5)
     """
     if not isinstance(data, GraphData):
         raise InputError(f"tune takes a whole graph, from load, not a {type(data).__name__}.")
     check_counts(trials=trials, reruns=reruns)
     check_counts(0, seed=seed)
     check_choice("space", space, spaces.SPACES)
-    check_labels(data, settings)
-    labelled = bool(data.class_names) and settings.get("labels") is not False
-    if space == "paper" and recipe is None and labelled:
-        recipe = PAPER if settings.get("model", "disengcn") == "disengcn" else None
-    starts = resolve(data, recipe, settings, devices.choose_device(device))[1]
+    device = devices.choose_device(device)
+    if space == "paper" and recipe is None and settings.get("model", "disengcn") == "disengcn":
+        asked = task_for(data, settings.get("task", "auto"), settings.get("labels") is not False)
+        recipe = asked.recipe or PAPER
+    without_test_nodes = with_fields(data, test_nodes=data.test_nodes[:0])
+    _, starts, task = resolve(without_test_nodes, recipe, settings, device)
     if len({each.channels for each in starts}) > 1:
         raise InputError("Give one number of channels, or none to have them searched.")
-    if starts[0].labels and not len(data.valid_nodes):
+    if not task.validates:
         raise InputError(f"Tuning needs validation nodes, and {data.name} has too few labels.")
     start, fixed = starts[0], sorted(settings)
-    ranges = spaces.searched(space, start, fixed)
+    ranges = spaces.searched(space, start, task, fixed)
     if not ranges:
         raise InputError("Every setting of this space is held fixed, so there is nothing to tune.")
-    settings_of = partial(spaces.drawn_settings, space, start, fixed, data.multilabel)
-    score = partial(_validation_score, with_fields(data, test_nodes=data.test_nodes[:0]), device)
+    settings_of = partial(spaces.drawn_settings, space, start, fixed, task_for(data).paper_width)
+    score = partial(_validation_score, task, device)
 
     def run(trial: optuna.Trial, number: int) -> float:
         return score(settings_of(trial.params), [seed, 0, number], _pruning(trial, start.epochs))
@@ -136,27 +150,26 @@ def tune(
         attempts = (partial(_unless_it_fails, score, own, [seed, 1, n]) for n in range(reruns))
         return [kept.once(f"{name} {n}", attempt) for n, attempt in enumerate(attempts)]
 
-    job = job_of(training_arrays(data), starts, space=space, seed=int(seed), fixed=fixed)
+    identity = identity_of(data, starts, space=space, seed=int(seed), fixed=fixed)
     with quiet_optuna():
-        kept = Study(Path(study).expanduser(), job, first_pruned_epoch=start.epochs // 5)
+        kept = Study(Path(study).expanduser(), identity, first_pruned_epoch=start.epochs // 5)
         for number, ended in kept.work(trials, ranges, run):
             _log.info(_progress(_trial(number, ended, settings_of), trials))
         tried = [_trial(*each, settings_of) for each in sorted(kept.ended().items())]
         finalists = _finalists(tried, starts, rerun)
-    metric = next(iter(scores_for(data.multilabel, start.metric))) if start.labels else LINK_METRIC
-    return Tuned(metric=metric, trials=tuple(tried), finalists=finalists)
+    return Tuned(metric=task.metric(start), trials=tuple(tried), finalists=finalists)
 
 
 def _validation_score(
-    data: GraphData,
-    device: devices.DeviceName,
+    task: Task,
+    device: torch.device,
     settings: Settings,
     key: list[int],
     on_epoch: Callable[[Epoch], None] | None = None,
 ) -> float:
     seed = int(np.random.default_rng(key).integers(_FIRST_SEED, 2**31))
-    valid = fit(
-        data, seed, recipe=DEFAULT, on_epoch=on_epoch, device=device, **asdict(settings)
+    valid = carry_out(
+        Plan(DEFAULT, [settings], task), range(seed, seed + 1), device, on_epoch
     ).valid
     assert valid is not None
     return valid
@@ -171,7 +184,7 @@ def _unless_it_fails(score: Callable[..., float], *arguments: Any) -> float | No
 
 
 def _pruning(trial: optuna.Trial, epochs: int) -> Callable[[Epoch], None]:
-    """Of several restarts, the first is judged."""
+    """Return a callback that ends a poor trial. Of several restarts, it judges the first."""
     scores: list[float] = []
 
     def judge(epoch: Epoch) -> None:

@@ -10,7 +10,10 @@ from optuna.distributions import CategoricalDistribution as OneOf
 from optuna.distributions import FloatDistribution as Floats
 from optuna.distributions import IntDistribution as Integers
 
+from disen_dgl.nn.registry import traits_of
 from disen_dgl.training.settings.groups import Settings
+from disen_dgl.training.settings.resolution import ignored_settings
+from disen_dgl.training.tasks.task import Task
 
 SPACES = ("wide", "paper")
 
@@ -40,25 +43,16 @@ _WIDE: dict[str, BaseDistribution] = {
     "iterations": OneOf((2, 4, 7)),
     "tau": Floats(0.2, 2, log=True),
 }
-_OF_ROUTING = (
-    "projection",
-    "channel_decrease",
-    "readout",
-    "skip",
-    "iterations",
-    "tau",
-    "components",
-)
-_OF_LABELS = ("dropout", "layers", "consistency", "projection", "readout", "skip", "iterations")
 
 
-def searched(space: str, start: Settings, fixed: Container[str]) -> dict[str, BaseDistribution]:
-    """The space's settings that the user left open, and that matter to this training."""
+def searched(
+    space: str, start: Settings, task: Task, fixed: Container[str]
+) -> dict[str, BaseDistribution]:
+    """Return the ranges of the settings that the user left open, and that matter here."""
     idle = [
-        *_OF_ROUTING * (start.model != "disengcn"),
-        *_OF_LABELS * (not start.labels),
-        *["channels"] * (space == "paper" and start.model not in ("disengcn", "gat")),
-        *["channels", "channel_width", "dropout"] * (start.model == "sgc"),
+        *ignored_settings(start, task),
+        *task.unscored_settings,
+        *["channels"] * (space == "paper" and not traits_of(start.model).has_heads),
         *["layers"] * bool(start.fanout),
         *["projection"] * bool(start.channel_decrease),
         *["channel_decrease"] * (start.projection == "first"),
@@ -68,15 +62,15 @@ def searched(space: str, start: Settings, fixed: Container[str]) -> dict[str, Ba
 
 
 def drawn_settings(
-    space: str, start: Settings, fixed: Container[str], multilabel: bool, drawn: Mapping[str, Any]
+    space: str, start: Settings, fixed: Container[str], paper_width: int, drawn: Mapping[str, Any]
 ) -> Settings:
+    """Return a trial's settings, from the values that were drawn for it."""
     values: dict[str, Any] = {
         name: float(f"{each:.3g}") if isinstance(each, float) else each
         for name, each in drawn.items()
     }
     if space == "paper" and "channel_width" not in fixed:
-        width = 128 if multilabel else 64
-        values["channel_width"] = max(width // values.get("channels", start.channels), 1)
-    if space == "paper" and start.model != "disengcn" and "input_dropout" not in fixed:
+        values["channel_width"] = max(paper_width // values.get("channels", start.channels), 1)
+    if space == "paper" and not traits_of(start.model).routes and "input_dropout" not in fixed:
         values["input_dropout"] = values.get("dropout", start.input_dropout)  # as they are defined
     return replace(start, **values)

@@ -19,18 +19,19 @@ from optuna.trial import FrozenTrial, TrialState
 
 from disen_dgl.errors import InputError
 from disen_dgl.io.files import parsing
+from disen_dgl.io.formats import StoredFormat
 from disen_dgl.io.writing import check_destination, replacing
 from disen_dgl.training.checkpoints import changed_part
 
-FORMAT = 1
+FORMAT = StoredFormat("study", 1)
 _ABOUT, _JOURNAL, _LOCKS = "study.json", "journal.log", "locks"
 _RANDOM_TRIALS = 8
 _TRIALS_BEFORE_PRUNING = 4
 
 
 class Study:
-    def __init__(self, folder: Path, job: dict[str, Any], first_pruned_epoch: int) -> None:
-        self._folder, self._seed = folder, job["seed"]
+    def __init__(self, folder: Path, identity: dict[str, Any], first_pruned_epoch: int) -> None:
+        self._folder, self._seed = folder, identity["seed"]
         if folder.is_file():
             raise InputError(f"{folder} is a file, but a study is a folder. Choose another name.")
         if not folder.exists():
@@ -39,7 +40,7 @@ class Study:
             raise InputError(f"{folder} is neither empty nor a study. Choose another --study.")
         (folder / _LOCKS).mkdir(parents=True, exist_ok=True)
         with self._lock("turn"), parsing(folder):
-            self._claim(json.loads(json.dumps(job)))
+            self._claim(identity)
             lock: Any = self._lock("journal")  # Optuna's own outlives a killed process
             self._study = optuna.create_study(
                 storage=JournalStorage(JournalFileBackend(str(folder / _JOURNAL), lock)),
@@ -55,7 +56,7 @@ class Study:
         space: Mapping[str, BaseDistribution],
         run: Callable[[optuna.Trial, int], float],
     ) -> Iterator[tuple[int, FrozenTrial]]:
-        """Runs trials, each with its number, until all processes together have begun enough."""
+        """Run trials, each with its number, until all processes together have begun enough."""
         while True:
             with self._lock("turn"):
                 number = self._next_number(wanted)
@@ -82,14 +83,14 @@ class Study:
             yield number, ended
 
     def ended(self) -> dict[int, FrozenTrial]:
-        """By number, after waiting for other processes' trials."""
+        """Return the trials by number, after waiting for those of other processes."""
         for number in self._numbered(TrialState.RUNNING):
             with self._lock(number):
                 pass
         return self._numbered(TrialState.COMPLETE, TrialState.PRUNED, TrialState.FAIL)
 
     def once(self, key: str, work: Callable[[], float | None]) -> float | None:
-        """Its result is kept for other processes, and for later."""
+        """Return the work's result, which is kept for other processes and for later."""
         with self._lock("rerun"):
             if key not in self._study.user_attrs:
                 self._study.set_user_attr(key, work())
@@ -107,7 +108,7 @@ class Study:
         return next((number for number in range(wanted) if number not in taken), None)
 
     def _numbered(self, *states: TrialState) -> dict[int, FrozenTrial]:
-        """Without abandoned trials, which have failed and have no error."""
+        """Return trials by number, except abandoned ones, which have failed without an error."""
         return {
             each.user_attrs["number"]: each
             for each in self._study.get_trials(deepcopy=False, states=states)
@@ -118,18 +119,15 @@ class Study:
     def _lock(self, name: object) -> filelock.BaseFileLock:
         return filelock.FileLock(self._folder / _LOCKS / str(name))
 
-    def _claim(self, job: dict[str, Any]) -> None:
+    def _claim(self, identity: dict[str, Any]) -> None:
         path = self._folder / _ABOUT
         if not path.exists():
             with replacing(path) as file:
-                file.write(json.dumps({"format": FORMAT, "job": job}, indent=1).encode() + b"\n")
+                about = {"format": FORMAT.newest, "job": identity}
+                file.write(json.dumps(about, indent=1).encode() + b"\n")
         about = json.loads(path.read_text(encoding="utf-8-sig"))
-        if about["format"] != FORMAT:
-            raise InputError(
-                f"{self._folder} has study format {about['format']!r}, and this release reads "
-                f"format {FORMAT}. Upgrade disen_dgl."
-            )
-        if change := changed_part(about["job"], job):
+        FORMAT.check(about["format"], self._folder)
+        if change := changed_part(about["job"], identity):
             raise InputError(
                 f"{self._folder} is a study with {change}. Repeat that command, or choose "
                 "another --study."

@@ -11,8 +11,8 @@ from disen_dgl import InputError, factors, fit, load, load_model, summarize
 from disen_dgl._dgl import dgl
 from disen_dgl.data import cache
 from disen_dgl.data.datasets import ogb_package
-from disen_dgl.training.batching.graph_access import LocalStore
-from disen_dgl.training.batching.sampled import Sampled
+from disen_dgl.training.batching.local_access import LocalAccess
+from disen_dgl.training.batching.sampled import SampledBatches
 from disen_dgl.training.devices import CPU
 from disen_dgl.training.settings.groups import Settings
 
@@ -146,8 +146,8 @@ def test_dgl_heterograph_with_an_empty_relation_trains_every_type():
 
 def test_each_relation_is_sampled_on_its_own_and_keeps_its_weight(library):
     data = load(library[0], nodes=library[1])
-    store = LocalStore(data, Settings(layers=1, fanout=(1,)), CPU)
-    (batch,) = Sampled(store, data.train_nodes, data.train_nodes).batches(0, 1)
+    store = LocalAccess(data, Settings(layers=1, fanout=(1,)), CPU)
+    (batch,) = SampledBatches(store, data.train_nodes, data.train_nodes).batches(0, 1)
     (block,), (weight,) = batch.graph, batch.edge_weight
     assert block.edata[dgl.ETYPE].bincount().unique().tolist() == [0, len(data.train_nodes)]
     assert_near(weight, torch.ones(3 * len(data.train_nodes)))

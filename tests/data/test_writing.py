@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 from disen_dgl import InputError
 from disen_dgl.data.tables.formulas import guarded, unguarded
 from disen_dgl.data.tables.table import as_text
-from disen_dgl.io.writing import replacing, write_table
+from disen_dgl.data.tables.writing import write_table
+from disen_dgl.io.writing import replacing
 
 
 def test_formulas_are_guarded_and_numbers_are_not():

@@ -5,7 +5,9 @@ import torch
 from literal import assert_near
 
 from disen_dgl import load
-from disen_dgl.nn.baselines import Baseline
+from disen_dgl.nn.network import Sizes
+from disen_dgl.nn.registry import build_network
+from disen_dgl.nn.settings import NetworkSettings
 
 
 @pytest.fixture
@@ -18,7 +20,10 @@ def problem():
 
 
 def build(kind, layers=2):
-    return Baseline(kind, 12, 3, 2, 4, layers, 0.5, 0.5, "none").eval()
+    size = {"channels": 2, "channel_width": 4, "layers": layers}
+    return build_network(
+        NetworkSettings(model=kind, input_dropout=0.5, **size), Sizes(12, 3)
+    ).eval()
 
 
 @pytest.mark.parametrize("weighted", [False, True])

@@ -1,4 +1,4 @@
-import math
+import inspect
 
 import pytest
 import torch
@@ -6,7 +6,9 @@ from literal import assert_near, random_graph
 
 from disen_dgl import DisenGCN, InputError, load, route
 from disen_dgl._dgl import dgl
-from disen_dgl.nn.losses import class_weights, classification_loss, consistency_loss
+from disen_dgl.nn.network import Sizes
+from disen_dgl.nn.registry import NETWORKS, build_network
+from disen_dgl.training.settings.recipes import BUNDLED, merged, read_recipe
 
 
 def layer_by_hand(graph, x, channels):
@@ -68,28 +70,30 @@ def test_users_own_loop_and_state_dict():
     assert torch.equal(restored(data.graph, data.features), logits)
 
 
-def test_losses():
-    logits = torch.tensor([[0.75, 0.25], [0.5, 0.5]])
-    single = classification_loss(logits.log(), torch.tensor([1, 0]))
-    assert_near(single, -torch.tensor([0.25, 0.5]).log().mean())
-    several = classification_loss(logits.logit(), torch.tensor([[True, True], [False, True]]))
-    assert_near(several, -torch.tensor([0.75 * 0.25, 0.5 * 0.5]).log().mean())
+def test_components_are_added_to_the_first_projection():
+    directions, graph, x = torch.randn(6, 2), random_graph(), torch.randn(20, 6)
+    model = DisenGCN(6, 3, num_layers=1, components=directions).eval()
+    first = model.layers[0].fc
+    torch.nn.init.normal_(first.loadings)
+    routed = layer_by_hand(graph, x @ (first.weight + directions @ first.loadings), 8)
+    assert_near(model(graph, x), routed @ model.classifier.weight)
 
 
-def test_consistency_loss_aims_at_the_sharpened_prediction():
-    noisy, calm = torch.tensor([[0.5, 0.5]]).log(), torch.tensor([[0.75, 0.25]]).log()
-    assert consistency_loss(noisy, calm, False).item() == pytest.approx(2 * (0.9 - 0.5) ** 2)
+@pytest.mark.parametrize("recipe", [name for name in BUNDLED if name not in NETWORKS])
+def test_constructor_builds_each_bundled_recipes_network(recipe):
+    values, graph, x = read_recipe(recipe), random_graph(), torch.randn(20, 6)
+    settings = merged(values, {"backend": "dgl"})
+    trained = build_network(settings, Sizes(6, 3)).eval()
+    keywords = values.keys() & inspect.signature(DisenGCN).parameters
+    size = (settings.channels, settings.channel_width, settings.layers)
+    own = DisenGCN(6, 3, *size, backend="dgl", **{name: values[name] for name in keywords}).eval()
+    own.load_state_dict(trained.state_dict())
+    assert torch.equal(own(graph, x), trained(graph, x))
 
 
-def test_consistency_as_cross_entropy():
-    noisy, calm = torch.tensor([[0.6, 0.4]]), torch.tensor([[0.75, 0.25]])
-    of_one_label = -(0.9 * math.log(0.6) + 0.1 * math.log(0.4))
-    found = consistency_loss(noisy.log(), calm.log(), False, "entropy")
-    assert found.item() == pytest.approx(of_one_label)
-    found = consistency_loss(noisy.logit(), calm.logit(), True, "entropy")
-    assert found.item() == pytest.approx(2 * of_one_label)
-
-
-def test_class_weights():
-    assert class_weights(torch.tensor([0] * 9 + [1]), 3, 0.5).tolist() == [1, 3, 3]
-    assert class_weights(torch.tensor([[1, 1]] + [[1, 0]] * 4).bool(), 2, 1).tolist() == [1, 4]
+def test_hooks_see_every_layer():
+    model, seen = DisenGCN(6, 3, skip=True), []
+    for part in (*model.layers, model.classifier):
+        part.register_forward_hook(lambda _, __, output: seen.append(output.shape[1]))
+    model(random_graph(), torch.randn(20, 6))
+    assert seen == [64, 64, 3]

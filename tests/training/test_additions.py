@@ -1,6 +1,6 @@
 """What the recipes ``best`` and ``authors`` add to the paper."""
 
-import copy
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -9,15 +9,15 @@ import torch
 from literal import assert_near
 
 from disen_dgl import DisenGCN, fit, load, load_model, route
-from disen_dgl.nn.registry import build_model
+from disen_dgl.nn.network import Sizes
+from disen_dgl.nn.registry import build_network
 from disen_dgl.training import loop
-from disen_dgl.training.batching.batches import FullGraph
-from disen_dgl.training.batching.graph_access import LocalStore
-from disen_dgl.training.batching.sampled import Sampled
+from disen_dgl.training.batching.local_access import LocalAccess
+from disen_dgl.training.batching.sampled import SampledBatches
 from disen_dgl.training.devices import CPU
 from disen_dgl.training.principal_components import principal_directions
 from disen_dgl.training.settings.groups import Settings
-from disen_dgl.training.tasks.node_task import Classification
+from disen_dgl.training.tasks.single_label import SingleLabel
 
 ALL = {"components": 4, "averaging": 0.9, "consistency": 1.0, "consistency_ramp": 5}
 
@@ -26,7 +26,9 @@ ALL = {"components": 4, "averaging": 0.9, "consistency": 1.0, "consistency_ramp"
 def test_unscaled_output_points_where_routing_does_and_keeps_its_length(people, iterations):
     model = DisenGCN(people.num_features, 3, 2, 8, 1, iterations=iterations, unit_output=False)
     found = model.eval().embed(people.graph, people.features)
-    z = torch.nn.functional.normalize(model._projected(people.features).relu(), dim=2)
+    z = torch.nn.functional.normalize(
+        model.computation().routing_input(people.features).relu(), dim=2
+    )
     c = route(people.graph, z, iterations - 1) if iterations > 1 else z
     sources, targets = (each.long() for each in people.graph.edges())
     shares = (z[sources] * c[targets]).sum(2, keepdim=True).softmax(1)
@@ -44,30 +46,37 @@ def test_mean_readout_counts_missing_channels_as_zeros(people):
 def test_own_channels_count_as_layers_of_the_mean(people):
     shape = {"readout": "mean", "own_layers": 3, "readout_gain": 2.0}
     model = DisenGCN(people.num_features, 3, 2, 8, 1, **shape).eval()
-    own = torch.nn.functional.normalize(model._projected(people.features).relu(), dim=2)
+    own = torch.nn.functional.normalize(
+        model.computation().routing_input(people.features).relu(), dim=2
+    )
     total = 3 * own + route(people.graph, own)
     assert_near(model(people.graph, people.features), model.classifier(2 * total.flatten(1) / 4))
 
 
 def test_average_is_a_plain_mean_and_then_a_moving_one():
     model, seen = torch.nn.Linear(1, 1, bias=False), []
-    average, progress = copy.deepcopy(model), loop.Progress()
+    progress = loop.Progress()
 
-    def evaluator():
+    def validate(average):
         seen.append(model.weight.item())
         return loop.Validation(len(seen), 0.0)
 
-    parts = (lambda epoch: [torch.ones(1)], lambda batch: model(batch).sum(), evaluator)
+    objective = SimpleNamespace(
+        batches=lambda seed, epoch: [torch.ones(1)],
+        loss=lambda network, batch, average: network(batch).sum(),
+        validate=validate,
+        trains_all_weights=True,
+    )
     settings = Settings(averaging=0.75, epochs=5, learning_rate=0.5)
-    loop.train(model, *parts, settings, 0, progress, lambda epoch: None, average)
+    loop.train(model, objective, settings, progress, lambda epoch: None)
     expected = 0.75 * np.mean(seen[:4]) + 0.25 * seen[4]
     assert progress.best_weights["weight"].item() == pytest.approx(expected, abs=1e-6)
 
 
 def test_consistency_grows_over_its_ramp(people):
     settings = Settings(consistency=2.0, consistency_ramp=4, dropout=0.0)
-    task = Classification(people, settings, FullGraph(people, settings, CPU))
-    model = build_model(settings, people.num_features, people.num_classes)
+    task = SingleLabel(people).objective(LocalAccess(people, settings, CPU))
+    model = build_network(settings, Sizes(people.num_features, people.num_classes))
     first, second, fourth, ninth = (
         task.loss(model, next(task.batches(0, epoch))).item() for epoch in (1, 2, 4, 9)
     )
@@ -77,9 +86,9 @@ def test_consistency_grows_over_its_ramp(people):
 
 def test_sampled_consistency_sees_nodes_without_labels(people):
     settings = Settings(consistency=1.0, fanout=(2, 2), batch_size=20)
-    feed = Sampled(LocalStore(people, settings, CPU), torch.arange(3), torch.arange(3))
+    feed = SampledBatches(LocalAccess(people, settings, CPU), torch.arange(3), torch.arange(3))
     (batch,) = feed.batches(0, 1)
-    assert (batch.rows, sorted(batch.labels.tolist())) == (slice(3), [0, 1, 2])
+    assert (batch.rows, sorted(batch.targets.tolist())) == (slice(3), [0, 1, 2])
     assert 20 <= batch.graph[-1].num_dst_nodes() <= 23
 
 
@@ -96,13 +105,13 @@ def test_directions_are_those_of_two_hop_means():
     rows = torch.nn.functional.normalize(step @ step @ data.features)
     _, lengths, vectors = torch.linalg.svd(rows - rows.mean(0))
     expected = (vectors.T * lengths / lengths[0])[:, :3]
-    found = principal_directions(LocalStore(data, Settings(components=3), CPU))
+    found = principal_directions(LocalAccess(data, Settings(components=3), CPU))
     assert torch.allclose(found @ found.T, expected @ expected.T, atol=1e-4)
 
 
 @pytest.mark.parametrize("features", [np.ones((12, 3)), np.arange(12.0)[:, None]])
 def test_features_without_components_get_none(features):
-    found = principal_directions(LocalStore(ring(features), Settings(components=8), CPU))
+    found = principal_directions(LocalAccess(ring(features), Settings(components=8), CPU))
     assert found.isfinite().all()
     assert not found[:, 2:].any()
 

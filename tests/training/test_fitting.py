@@ -5,8 +5,7 @@ import pytest
 import torch
 
 from disen_dgl import InputError, fit, load
-from disen_dgl.nn.losses import classification_loss
-from disen_dgl.training.settings.groups import MODELS
+from disen_dgl.nn.registry import NETWORKS
 
 
 @pytest.fixture(scope="module")
@@ -18,7 +17,7 @@ def logits(result, data):
     return result.model(data.graph, data.features, data.edge_weight)
 
 
-@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize("model", NETWORKS)
 def test_every_model_learns_the_club(karate, model):
     result = fit(karate, model=model, epochs=60)
     right = logits(result, karate).argmax(1) == karate.labels
@@ -31,7 +30,9 @@ def test_stops_after_its_patience_and_restores_the_best_weights(karate):
     losses = [epoch.valid_loss for epoch in result.history]
     assert losses.index(min(losses)) + 1 == result.runs[0].best_epoch == len(losses) - 3
     nodes = karate.valid_nodes
-    restored = classification_loss(logits(result, karate)[nodes], karate.labels[nodes])
+    restored = torch.nn.functional.cross_entropy(
+        logits(result, karate)[nodes], karate.labels[nodes]
+    )
     assert restored.item() == pytest.approx(min(losses))
 
 

@@ -9,10 +9,10 @@ from literal import assert_near
 
 from disen_dgl import InputError, factors, fit, load
 from disen_dgl.data.prepare.held_out import hold_out
-from disen_dgl.nn.losses import link_likelihoods
 from disen_dgl.training.settings.groups import Settings
-from disen_dgl.training.tasks import link_likelihood
-from disen_dgl.training.tasks.communities import community_guide, label_groups
+from disen_dgl.training.tasks import link_loss
+from disen_dgl.training.tasks.communities import community_beliefs, label_groups
+from disen_dgl.training.tasks.link_loss import link_likelihoods
 
 QUICK = {"epochs": 40, "restarts": 1, "channel_width": 16}
 
@@ -28,17 +28,17 @@ def accuracy(graph, model):
 
 @pytest.mark.parametrize("tau", [0.3, 0.01])
 def test_link_likelihood_is_the_formula(tau):
-    x, pairs, strangers = torch.randn(9, 3, 6), torch.randint(9, (2, 5)), torch.tensor([1, 4, 4, 7])
+    x, pairs, negatives = torch.randn(9, 3, 6), torch.randint(9, (2, 5)), torch.tensor([1, 4, 4, 7])
     z = torch.nn.functional.normalize(x.double().relu(), dim=-1)
 
     def rate(u, v):
         return ((z[u] * z[v]).sum(1) / tau).exp().sum()
 
     def usual(u):
-        return sum(rate(u, w) for w in strangers) / 4
+        return sum(rate(u, w) for w in negatives) / 4
 
     expected = [(rate(u, v) / (usual(u) * usual(v)).sqrt()).log() for u, v in pairs.T]
-    assert_near(link_likelihoods(x, pairs, strangers, tau), torch.stack(expected))
+    assert_near(link_likelihoods(x, pairs, negatives, tau), torch.stack(expected))
 
 
 @pytest.mark.parametrize("directed", [False, True])
@@ -63,10 +63,10 @@ def test_label_groups_are_found_from_the_training_nodes():
 
 def test_guide_follows_training_labels_and_no_others(graph):
     data, settings = graph.data, Settings(channels=3, channel_width=8)
-    beliefs = community_guide(data, settings, 0)
+    beliefs = community_beliefs(data, settings, 0)
     assert (beliefs.argmax(2).numpy() == graph.communities).mean() > 0.97
     hidden = data.labels.index_fill(0, torch.cat([data.valid_nodes, data.test_nodes]), True)
-    assert torch.equal(beliefs, community_guide(replace(data, labels=hidden), settings, 0))
+    assert torch.equal(beliefs, community_beliefs(replace(data, labels=hidden), settings, 0))
 
 
 def test_four_factors_with_labels():
@@ -78,7 +78,7 @@ def test_four_factors_with_labels():
 
 @pytest.mark.parametrize("way", [{"fanout": 10, "batch_size": 60}, {"labels": False}])
 def test_batches_of_links_find_the_factors_too(graph, monkeypatch, way):
-    monkeypatch.setattr(link_likelihood, "LINKS_A_BATCH", 250)
+    monkeypatch.setattr(link_loss, "LINKS_PER_BATCH", 250)
     result = fit(graph.data, recipe="explain", channels=3, **{**QUICK, "epochs": 15}, **way)
     assert accuracy(graph, result.model) > 0.82
 

@@ -6,7 +6,8 @@ import pytest
 from disen_dgl import InputError, load
 from disen_dgl.data.datasets.benchmarks import BENCHMARKS
 from disen_dgl.training.settings.groups import additions
-from disen_dgl.training.settings.resolution import parse_assignments, resolve
+from disen_dgl.training.settings.parsing import parse_assignments
+from disen_dgl.training.settings.resolution import resolve
 
 STORED = Path(__file__).with_name("recipe_format_1.toml")
 
@@ -19,7 +20,7 @@ def read(tmp_path, content):
 @pytest.mark.parametrize("name", BENCHMARKS)
 def test_a_benchmark_selects_its_recipe_and_flags_override_it(data_dir, name):
     data = load(name, data_dir=data_dir)
-    recipe, (settings,) = resolve(data, None, {})
+    recipe, (settings,), _ = resolve(data, None, {})
     assert recipe == name
     assert asdict(resolve(data, None, {"channels": 3})[1][0]) == {**asdict(settings), "channels": 3}
 
@@ -27,9 +28,9 @@ def test_a_benchmark_selects_its_recipe_and_flags_override_it(data_dir, name):
 @pytest.mark.parametrize("name", BENCHMARKS)
 def test_each_benchmark_has_three_recipes(data_dir, name):
     data = load(name, data_dir=data_dir)
-    assert resolve(data, "best", {}) == ("best", resolve(data, None, {})[1])
+    assert resolve(data, "best", {})[:2] == ("best", resolve(data, None, {})[1])
     for recipe in ("paper", "authors"):
-        assert resolve(data, recipe, {}) == (recipe, resolve(data, f"{name}-{recipe}", {})[1])
+        assert resolve(data, recipe, {})[:2] == (recipe, resolve(data, f"{name}-{recipe}", {})[1])
     (paper,) = resolve(data, "paper", {})[1]
     assert (additions(paper), paper.iterations, paper.tau) == ([], 7, 1)
 
@@ -89,3 +90,30 @@ def test_a_files_name_selects_no_recipe(tmp_path):
     (tmp_path / "labels").write_text("0 a\n1 b\n2 a\n")
     data = load(tmp_path / "cora", nodes=tmp_path / "labels")
     assert (data.name, resolve(data, None, {})[0]) == ("cora", "default")
+
+
+@pytest.mark.parametrize(
+    ("flags", "warnings"),
+    [
+        ("--model gcn --set tau=0.5", ["the model gcn ignores the setting tau"]),
+        ("--model sgc --channels 2 --set layers=3", ["the model sgc ignores the setting channels"]),
+        (
+            "--model gat --set edge_weights=false",
+            ["the model gat ignores the setting edge_weights"],
+        ),
+        (
+            "--no-labels --fanout 5 --set guide=0 --set restarts=1",
+            ["the task link_likelihood ignores the setting fanout"],
+        ),
+        ("--model gcn --recipe paper", []),
+        ("--set tau=0.5", []),
+    ],
+)
+def test_ignored_setting_gets_a_warning(disen, flags, warnings):
+    printed = disen("train", "karate", "--epochs", 1, *flags.split()).stderr.splitlines()
+    assert [line for line in printed if "Warning" in line] == [f"Warning: {w}." for w in warnings]
+
+
+def test_ignored_setting_in_a_users_recipe(tmp_path, caplog):
+    read(tmp_path, b'model = "gcn"\ntau = 0.5\nskip = false')
+    assert caplog.messages == ["Warning: the model gcn ignores the setting tau."]

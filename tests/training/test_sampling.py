@@ -5,11 +5,12 @@ import torch
 from literal import assert_near
 
 from disen_dgl import InputError, fit, load
-from disen_dgl.nn.registry import build_model
+from disen_dgl.nn.network import Sizes
+from disen_dgl.nn.registry import build_network
 from disen_dgl.routing import memory
 from disen_dgl.training.batching import layer_by_layer
-from disen_dgl.training.batching.graph_access import LocalStore
-from disen_dgl.training.batching.sampled import Sampled
+from disen_dgl.training.batching.local_access import LocalAccess
+from disen_dgl.training.batching.sampled import SampledBatches
 from disen_dgl.training.devices import CPU
 from disen_dgl.training.settings import memory as sizing
 from disen_dgl.training.settings.groups import Settings
@@ -40,7 +41,7 @@ def star_with_a_tail(dense, weighted, directed):
 def feed_of(data, nodes=None, workers=0, **settings):
     settings = Settings(layers=len(settings["fanout"]), **settings)
     nodes = data.train_nodes if nodes is None else nodes
-    return Sampled(LocalStore(data, settings, CPU), nodes, nodes, workers)
+    return SampledBatches(LocalAccess(data, settings, CPU), nodes, nodes, workers)
 
 
 @pytest.mark.parametrize("network", NETWORKS, ids=str)
@@ -49,15 +50,19 @@ def test_all_neighbours_and_layer_wise_inference_equal_the_full_graph(monkeypatc
     monkeypatch.setattr(layer_by_layer, "_CHUNK_FLOATS", 64 * 12)
     data, nodes = star_with_a_tail(*kind), torch.tensor([33, 0, 35, 7])
     feed = feed_of(data, nodes, fanout=(-1, 50, -1), **network)
-    model = build_model(feed.store.settings, data.num_features, 3).eval().requires_grad_(False)
+    model = (
+        build_network(feed.access.settings, Sizes(data.num_features, 3))
+        .eval()
+        .requires_grad_(False)
+    )
     for parameter in model.parameters():
         parameter.normal_(std=0.3)
     inputs = (data.graph, data.features, data.edge_weight if network != NETWORKS[3] else None)
     (batch,) = feed.batches(0, 1)
-    assert_near(batch.all_logits(model), model(*inputs)[batch.labels])
+    assert_near(batch.all_outputs(model), model(*inputs)[batch.targets])
     for wanted in (torch.tensor([34, 0, 34]), torch.arange(36), torch.arange(0)):
-        assert_near(feed.logits(model, wanted), model(*inputs)[wanted])
-        embedded = layer_by_layer.infer(feed.store, model._steps(embedding=True), wanted)
+        assert_near(feed.outputs(model, wanted), model(*inputs)[wanted])
+        embedded = layer_by_layer.infer(feed.access, model.computation().of_embedding(), wanted)
         assert_near(embedded, model.embed(*inputs)[wanted])
 
 
@@ -75,17 +80,17 @@ def test_correction_brings_a_sample_nearer_to_the_full_neighbourhood(stand_in):
     for corrected in (True, False):
         feed = feed_of(data, fanout=(5,), sample_correction=corrected)
         torch.manual_seed(0)
-        model = build_model(feed.store.settings, 100, 47).eval().requires_grad_(False)
+        model = build_network(feed.access.settings, Sizes(100, 47)).eval().requires_grad_(False)
         batches = [next(feed.batches(0, epoch)) for epoch in range(30)]
-        mean = sum(b.all_logits(model)[b.labels.argsort()] for b in batches) / len(batches)
-        errors.append((mean - feed.logits(model, data.train_nodes)).square().mean())
+        mean = sum(b.all_outputs(model)[b.targets.argsort()] for b in batches) / len(batches)
+        errors.append((mean - feed.outputs(model, data.train_nodes)).square().mean())
     assert errors[0] < errors[1] / 1.5
 
 
 def test_batches_repeat_with_any_workers_and_epochs_differ(people):
     def drawn(workers, epoch):
         batches = feed_of(people, None, workers, fanout=(2, 2), batch_size=50).batches(3, epoch)
-        return [(batch.labels.tolist(), batch.features.to_dense().tolist()) for batch in batches]
+        return [(batch.targets.tolist(), batch.features.to_dense().tolist()) for batch in batches]
 
     first = drawn(0, 1)
     assert first == drawn(0, 1) == drawn(2, 1)
@@ -133,7 +138,7 @@ def test_depth_against_the_fanout_is_refused(people):
 def test_graph_that_does_not_fit_is_sampled_or_refused(disen, stand_in, monkeypatch):
     monkeypatch.setattr(sizing, "free_memory", lambda device: 12e6)
     command = ("train", stand_in, "--recipe", "default", "--epochs", 1, "--set", "channel_width=8")
-    monkeypatch.setattr(memory, "_EDGE_BYTES", 400)
+    monkeypatch.setattr(sizing, "_EDGE_BYTES", 400)
     assert "Sample it with --fanout" in disen(*command, "--fanout", "full").stderr
     assert "Lower --batch-size" in disen(*command, "--fanout", "-1,-1,-1").stderr
     monkeypatch.setattr(sizing, "free_memory", lambda device: 30e6)

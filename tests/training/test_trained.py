@@ -8,7 +8,9 @@ import torch
 
 from disen_dgl import InputError, fit, load, load_model
 from disen_dgl.models import saving
-from disen_dgl.training.settings.groups import MODELS
+from disen_dgl.models.reading import read_for_model
+from disen_dgl.models.trained import description_of
+from disen_dgl.nn.registry import NETWORKS
 
 STORED = Path(__file__).with_name("format_1")
 
@@ -28,7 +30,7 @@ def frames(sample):
     return [pd.read_csv(path, dtype=str) for path in sample]
 
 
-@pytest.mark.parametrize("kind", MODELS)
+@pytest.mark.parametrize("kind", NETWORKS)
 def test_saved_model_gives_the_same_bits(data, sample, tmp_path, kind):
     model = fit(data, model=kind, epochs=3).model
     model.save(tmp_path / "model")
@@ -107,7 +109,8 @@ def test_feature_ids_are_matched_by_name(write):
 def test_weights_are_scaled_by_the_saved_rule(frames):
     edges, people = frames
     model = fit(load(edges.assign(w=4), nodes=people, label="team", weight="w"), epochs=1).model
-    assert model._prepare(edges.assign(w=12), nodes=people).edge_weight.unique().tolist() == [2]
+    heavier = read_for_model(description_of(model).schema, edges.assign(w=12), nodes=people)
+    assert heavier.edge_weight.unique().tolist() == [2]
 
 
 def test_several_labels_are_joined(frames):
@@ -138,7 +141,7 @@ def test_overwrites_only_when_asked_and_only_its_own_files(model, data, tmp_path
     ("pattern", "damage", "message"),
     [
         ("*.json", lambda data: data[:200], "Cannot read .*model.json"),
-        ("*.json", lambda data: data.replace(b'"format": 2', b'"format": 3'), "Upgrade"),
+        ("*.json", lambda data: data.replace(b'"format": 3', b'"format": 4'), "Upgrade"),
         ("*.json", lambda data: data.replace(b"design", b"resign"), "changed after"),
         ("*.safetensors", lambda data: data[:-1] + b"!", "checksum"),
     ],

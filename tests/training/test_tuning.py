@@ -12,8 +12,8 @@ from types import SimpleNamespace
 import pytest
 
 from disen_dgl import InputError, fit, load, tune
+from disen_dgl.nn.registry import NETWORKS
 from disen_dgl.training.loop import Epoch
-from disen_dgl.training.settings.groups import MODELS
 from disen_dgl.training.settings.resolution import resolve
 from disen_dgl.tuning import search
 
@@ -25,13 +25,14 @@ def pretend(monkeypatch):
     """Replaces training by a function from the seed and the settings to a validation score."""
 
     def install(score):
-        def scripted(data, seed, on_epoch, **settings):
-            valid = score(seed, SimpleNamespace(**settings))
-            for number in range(1, settings["epochs"] + 1) if on_epoch else ():
+        def scripted(plan, seeds, device, on_epoch):
+            (settings,), (seed,) = plan.candidates, seeds
+            valid = score(seed, settings)
+            for number in range(1, settings.epochs + 1) if on_epoch else ():
                 on_epoch(Epoch(seed, number, 0, 0, valid, 0))
             return SimpleNamespace(valid=valid)
 
-        monkeypatch.setattr(search, "fit", scripted)
+        monkeypatch.setattr(search, "carry_out", scripted)
 
     return install
 
@@ -40,7 +41,7 @@ def near_a_rate(seed, settings):
     return 1 / (1 + abs(math.log(settings.learning_rate / 0.005)))
 
 
-@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize("model", NETWORKS)
 def test_recipe_gives_back_the_settings_that_won(people, tmp_path, model):
     tuned = tune(people, tmp_path / "study", trials=2, model=model, **QUICK)
     tuned.save(tmp_path / "mine.toml")
@@ -146,7 +147,7 @@ def test_processes_share_a_study(tmp_path):
 
 def test_format_1_opens_for_good(tmp_path, monkeypatch):
     shutil.copytree(Path(__file__).with_name("study_format_1"), tmp_path / "study")
-    monkeypatch.setattr(search, "fit", None)  # all that is asked for is stored
+    monkeypatch.setattr(search, "carry_out", None)  # all that is asked for is stored
     tuned = tune(load("karate"), tmp_path / "study", trials=2, recipe="mlp", **QUICK)
     assert [each.settings.learning_rate for each in tuned.trials] == [0.121, 0.0319]
     assert len(tuned.finalists) == 3

@@ -7,25 +7,22 @@ import torch
 import torch.distributed as dist
 
 from disen_dgl import fit, load
-from disen_dgl.distributed.process_group import ALONE, current_team
-from disen_dgl.nn.registry import build_model
-from disen_dgl.training.batching.graph_access import LocalStore
-from disen_dgl.training.batching.sampled import Sampled
+from disen_dgl.distributed.process_group import ALONE, current_group
+from disen_dgl.nn.network import Sizes
+from disen_dgl.nn.registry import build_network
+from disen_dgl.training.batching.local_access import LocalAccess
 from disen_dgl.training.devices import CPU
 from disen_dgl.training.settings.groups import Settings
-from disen_dgl.training.tasks.node_task import Classification
+from disen_dgl.training.tasks.single_label import SingleLabel
 
 
-def gradients(data, team):
+def gradients(data, group):
     """For each step of an epoch; then the validation, and the nodes that this process took."""
     torch.manual_seed(0)
-    settings = Settings(fanout=(-1, -1), batch_size=4 // team.size, dropout=0)
-    store = LocalStore(data, settings, CPU, team)
-    task = Classification(
-        data, settings, Sampled(store, data.train_nodes, data.labels[data.train_nodes])
-    )
-    network, found = build_model(settings, data.num_features, 2), []
-    objective = team.objective(network, task.loss, all_weights_used=True)
+    settings = Settings(fanout=(-1, -1), batch_size=4 // group.size, dropout=0)
+    task = SingleLabel(data).objective(LocalAccess(data, settings, CPU, group))
+    network, found = build_network(settings, Sizes(data.num_features, 2)), []
+    objective = group.objective(network, task.loss, all_weights_used=True)
     for batch in task.batches(0, 1):
         loss = objective(batch)
         loss.backward()
@@ -40,7 +37,7 @@ def gradients(data, team):
 dist.init_process_group("gloo")
 karate = load("karate")
 five = replace(karate, train_nodes=karate.train_nodes[[0, 1, 2, -2, -1]])
-results = {"together": gradients(five, current_team()), "alone": gradients(five, ALONE)}
+results = {"together": gradients(five, current_group()), "alone": gradients(five, ALONE)}
 for name, settings in {
     "labels": {"batch_size": 2, "skip": True},
     "links": {"labels": False, "guide": 0, "restarts": 1},

@@ -10,107 +10,117 @@ import torch
 from torch import Tensor
 
 from disen_dgl._dgl import Graph
-from disen_dgl.nn.steps import Step
+from disen_dgl.nn.network import Computation, Step
 from disen_dgl.routing.memory import reusing_memory
-from disen_dgl.training.batching.graph_access import Hop, Store
-from disen_dgl.training.settings.groups import ALL_NEIGHBOURS
+from disen_dgl.training.batching.graph_access import GraphAccess, Hop
+from disen_dgl.training.settings.parsing import ALL_NEIGHBOURS
 
 _CHUNK_FLOATS = 2**27  # in the rows that one chunk gathers, at most
 
 
-def infer(store: Store, steps: Sequence[Step], nodes: Tensor) -> Tensor:
-    """The network's result for some nodes, in their order, on the CPU.
+def infer(access: GraphAccess, computation: Computation, nodes: Tensor) -> Tensor:
+    """Return a network's result for some nodes, in their order, on the CPU.
 
     On a partitioned graph, all processes call it together, each with nodes that it owns.
     """
-    wanted = torch.zeros(store.num_nodes, dtype=torch.bool).index_fill_(0, nodes, True)
+    wanted = torch.zeros(access.num_nodes, dtype=torch.bool).index_fill_(0, nodes, True)
     distinct = wanted.nonzero()[:, 0] if len(nodes) else torch.zeros(1, dtype=torch.int64)
     total: Tensor | None = None
 
-    def add_output(step: Step, chunk: Tensor, rows: Tensor) -> None:
+    def add_term(place: int, chunk: Tensor, rows: Tensor) -> None:
         nonlocal total
-        if step.output is None:
+        if place not in computation.read:
             return
         kept = wanted[chunk]
-        output = step.output(rows if kept.all() else rows[kept.to(rows.device)]).cpu()
-        total = output.new_zeros(len(distinct), *output.shape[1:]) if total is None else total
-        total.index_add_(0, torch.searchsorted(distinct, chunk[kept]), output)
+        term = computation.read_out({place: rows if kept.all() else rows[kept.to(rows.device)]})
+        total = (
+            torch.zeros(len(distinct), *term.shape[1:]).to(term.dtype) if total is None else total
+        )
+        total.index_add_(0, torch.searchsorted(distinct, chunk[kept]), term.cpu())
 
-    table = run_steps(store, steps[:-1], _needed(store, steps, distinct)[:-1], add_output)
-    with reusing_memory():
-        for chunk, rows in _sweep(store, steps[-1], table, distinct):
-            add_output(steps[-1], chunk, rows)
-    assert total is not None  # the last step has an output
+    run_steps(access, computation.steps, distinct, add_term, keep_last=False)
+    assert total is not None  # the last step is read
     return total if torch.equal(distinct, nodes) else total[torch.searchsorted(distinct, nodes)]
 
 
 def run_steps(
-    store: Store,
+    access: GraphAccess,
     steps: Sequence[Step],
-    needed: Sequence[Tensor],
-    visit: Callable[[Step, Tensor, Tensor], None] = lambda *_: None,
+    nodes: Tensor,
+    visit: Callable[[int, Tensor, Tensor], None] = lambda *_: None,
+    keep_last: bool = True,
 ) -> Any:
-    """The table of the last step's rows. Each step works out those of its ``needed`` nodes."""
-    table = store.features
-    for step, nodes in zip(steps, needed, strict=True):
-        following = None
+    """Work out the last step's rows of some nodes, and return their table if it is to be kept.
+
+    ``visit`` sees each step's place, with each chunk of nodes and their rows.
+    """
+    # A step that works row by row joins the pass before it, and so needs no table of its own.
+    starts = [place for place, step in enumerate(steps) if step.crosses_edges or not place]
+    table, needed = access.features, _needed(access, [steps[each] for each in starts], nodes)
+    for start, stop, own in zip(starts, [*starts[1:], len(steps)], needed, strict=True):
+        following, kept = None, keep_last or stop < len(steps)
         with reusing_memory():
-            for chunk, rows in _sweep(store, step, table, nodes):
-                following = store.new_table(rows.shape[1]) if following is None else following
-                store.put(following, chunk, rows)
-                visit(step, chunk, rows)
+            for chunk, rows in _apply_in_chunks(access, steps[start], table, own):
+                for place in range(start, stop):
+                    rows = steps[place].apply(None, rows, None) if place > start else rows
+                    visit(place, chunk, rows)
+                if kept:
+                    following = access.new_table(rows.shape[1]) if following is None else following
+                    access.put(following, chunk, rows)
         table = following
-        if store.own_nodes is not None:
-            store.team.wait()
+        if kept and access.own_nodes is not None:
+            access.group.wait()
     return table
 
 
 def blocks(
-    store: Store, table: Any, nodes: Tensor
+    access: GraphAccess, table: Any, nodes: Tensor
 ) -> Iterator[tuple[Hop, Graph, Tensor, Tensor | None]]:
-    """All edges into the nodes, in chunks: the hop, its block, its sources' rows, its weights."""
-    for chunk in _chunks(nodes, store.in_degrees(nodes) + 1, _width(store, table)):
-        hop = store.hop(chunk)
-        block, weight = store.block(hop)
-        yield hop, block, store.rows(table, hop.nodes), weight
+    """Yield all edges into the nodes, in chunks: a hop, its block, its rows and its weights."""
+    for chunk in _chunks(nodes, access.in_degrees(nodes) + 1, _width(access, table)):
+        hop = access.hop(chunk)
+        block, weight = access.block(hop)
+        yield hop, block, access.rows(table, hop.nodes), weight
 
 
-def _sweep(store: Store, step: Step, table: Any, nodes: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
+def _apply_in_chunks(
+    access: GraphAccess, step: Step, table: Any, nodes: Tensor
+) -> Iterator[tuple[Tensor, Tensor]]:
     if not step.crosses_edges:
-        for chunk in _chunks(nodes, torch.ones_like(nodes), _width(store, table)):
-            yield chunk, step.apply(None, store.rows(table, chunk), None)
+        for chunk in _chunks(nodes, torch.ones_like(nodes), _width(access, table)):
+            yield chunk, step.apply(None, access.rows(table, chunk), None)
         return
-    for hop, block, rows, weight in blocks(store, table, nodes):
+    for hop, block, rows, weight in blocks(access, table, nodes):
         yield hop.nodes[: block.num_dst_nodes()].cpu(), step.apply(block, rows, weight)
         del hop, block, rows, weight  # before the next chunk's are made
 
 
-def _needed(store: Store, steps: Sequence[Step], nodes: Tensor) -> list[Tensor]:
-    """For each step, the nodes whose rows the last step's result for ``nodes`` depends on."""
-    if store.own_nodes is not None:
-        return [*[store.own_nodes] * (len(steps) - 1), nodes]
+def _needed(access: GraphAccess, steps: Sequence[Step], nodes: Tensor) -> list[Tensor]:
+    """Return, for each step, the nodes on whose rows the result for ``nodes`` depends."""
+    if access.own_nodes is not None:
+        return [*[access.own_nodes] * (len(steps) - 1), nodes]
     needed = [nodes]
     for step in reversed(steps[1:]):
-        if step.crosses_edges and 2 * len(nodes) > store.num_nodes:
-            nodes = torch.arange(store.num_nodes)  # finding the few others costs more than they do
+        if step.crosses_edges and 2 * len(nodes) > access.num_nodes:
+            nodes = torch.arange(access.num_nodes)  # finding the few others costs more than they do
         elif step.crosses_edges:
-            marks = torch.zeros(store.num_nodes, dtype=torch.bool).index_fill_(0, nodes, True)
-            for chunk in _chunks(nodes, store.in_degrees(nodes) + 1, _width(store, None)):
-                marks[store.in_edges(chunk, ALL_NEIGHBOURS)[0].cpu()] = True
+            marks = torch.zeros(access.num_nodes, dtype=torch.bool).index_fill_(0, nodes, True)
+            for chunk in _chunks(nodes, access.in_degrees(nodes) + 1, _width(access, None)):
+                marks[access.in_edges(chunk, ALL_NEIGHBOURS)[0].cpu()] = True
             nodes = marks.nonzero()[:, 0]
         needed.append(nodes)
     return needed[::-1]
 
 
-def _width(store: Store, table: Any) -> int:
-    """The floats that one row takes, in the table or in a layer."""
-    layer = store.settings.channels * store.settings.channel_width
+def _width(access: GraphAccess, table: Any) -> int:
+    """Return the floats that one row takes, in the table or in a layer."""
+    layer = access.settings.channels * access.settings.channel_width
     if isinstance(table, Tensor) and table.is_sparse:
         return max(layer, 10 * len(table.values()) // len(table))
     return max(layer, 0 if table is None else table.shape[1])
 
 
 def _chunks(nodes: Tensor, costs: Tensor, width: int) -> Sequence[Tensor]:
-    """A node that costs more than a chunk may ends one, whole."""
+    """Split the nodes into chunks of about equal cost. No node's edges are split."""
     groups = (costs.cumsum(0) - costs) // max(_CHUNK_FLOATS // width, 1)
     return torch.split(nodes, groups.unique_consecutive(return_counts=True)[1].tolist() or [0])

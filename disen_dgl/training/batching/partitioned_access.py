@@ -1,4 +1,4 @@
-"""A store whose graph is spread over several hosts, by DistDGL."""
+"""Access to a graph that is spread over several hosts, by DistDGL."""
 
 import functools
 import itertools
@@ -11,31 +11,36 @@ from disen_dgl._dgl import dgl
 from disen_dgl.data import partitions
 from disen_dgl.data.container import provenance_of
 from disen_dgl.data.partitions import Data, Parts
-from disen_dgl.distributed.process_group import Team
+from disen_dgl.distributed.process_group import ProcessGroup
 from disen_dgl.routing.memory import to_device
-from disen_dgl.training.batching.graph_access import LocalStore, Store
+from disen_dgl.training.batching.graph_access import GraphAccess
+from disen_dgl.training.batching.local_access import LocalAccess
 from disen_dgl.training.settings.groups import Settings
 
 
-def store_for(data: Data, settings: Settings, device: torch.device, team: Team) -> Store:
+def access_to(
+    data: Data, settings: Settings, device: torch.device, group: ProcessGroup
+) -> GraphAccess:
     if isinstance(data, Parts):
-        return PartsStore(data, settings, device, team)
-    return LocalStore(data, settings, device, team)
+        return PartitionedAccess(data, settings, device, group)
+    return LocalAccess(data, settings, device, group)
 
 
-class PartsStore(Store):
-    """It knows an edge by its id. A process works on nodes of its own host's part."""
+class PartitionedAccess(GraphAccess):
+    """An edge's number is its id. A process works on nodes of its own host's part."""
 
-    def __init__(self, parts: Parts, settings: Settings, device: torch.device, team: Team) -> None:
-        super().__init__(settings, device, team)
+    def __init__(
+        self, parts: Parts, settings: Settings, device: torch.device, group: ProcessGroup
+    ) -> None:
+        super().__init__(settings, device, group)
         self.num_nodes, self.num_edges = len(parts.ids), parts.num_edges
         self.symmetric = not provenance_of(parts).schema.directed
         self._weighted = settings.edge_weights and provenance_of(parts).schema.weighted
         self._stops = torch.tensor(parts.partition.nodes).cumsum(0)
-        self._trainers, self._turns = team.size // len(self._stops), itertools.cycle((0, 1))
-        host = team.rank // self._trainers
+        self._trainers, self._turns = group.size // len(self._stops), itertools.cycle((0, 1))
+        host = group.rank // self._trainers
         local = torch.arange(parts.partition.nodes[host]) + sum(parts.partition.nodes[:host])
-        self.own_nodes = local[self.owners(local) == team.rank]
+        self.own_nodes = local[self.owners(local) == group.rank]
 
     def owners(self, nodes: Tensor) -> Tensor:
         hosts = torch.searchsorted(self._stops, nodes, right=True)
@@ -63,14 +68,14 @@ class PartsStore(Store):
         return _graph().ndata[partitions.FEATURES]
 
     def new_table(self, width: int) -> Any:
-        """Two take turns: one is read while the next is written."""
+        """Return one of two tables, in turn: one is read while the next is written."""
         return _table(self.num_nodes, width, next(self._turns))
 
     def rows(self, table: Any, nodes: Tensor) -> Tensor:
         return to_device(_pulled(table, nodes), self.device)
 
     def put(self, table: Any, nodes: Tensor, rows: Tensor) -> None:
-        """The nodes are this host's, so the rows are in shared memory when it returns."""
+        """Write rows of this host's nodes. They are in shared memory when it returns."""
         table[nodes] = rows.cpu()
 
 
@@ -81,7 +86,7 @@ def _graph() -> Any:
 
 @functools.cache
 def _table(nodes: int, width: int, turn: int) -> Any:
-    """Kept for good: deleting one waits for all processes, whenever Python collects it."""
+    """Return a table that is never deleted, since that would wait for all processes."""
     name = f"{partitions.NAME}_table_{width}_{turn}"
     policy = _graph().ndata[partitions.FEATURES].part_policy
     return dgl.distributed.DistTensor((nodes, width), torch.float32, name, None, policy, True)

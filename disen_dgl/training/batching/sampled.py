@@ -18,9 +18,9 @@ from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
 from disen_dgl._dgl import has_cuda
-from disen_dgl.nn.registry import Network
+from disen_dgl.nn.network import Network
 from disen_dgl.training.batching.batches import Batch
-from disen_dgl.training.batching.graph_access import Hop, Store
+from disen_dgl.training.batching.graph_access import GraphAccess, Hop
 from disen_dgl.training.batching.layer_by_layer import infer
 from disen_dgl.training.devices import CPU
 
@@ -29,74 +29,71 @@ _log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, eq=False)
-class Sampled:
-    """A feed of the training ``nodes``, which have the ``labels``."""
+class SampledBatches:
+    """A source of batches of the training ``nodes``, which have the ``targets``."""
 
-    store: Store
+    access: GraphAccess
     nodes: Tensor
-    labels: Tensor
+    targets: Tensor
     workers: int = 0
 
     def batches(self, seed: int, epoch: int) -> Iterator[Batch]:
-        team, order = (
-            self.store.team,
-            np.random.default_rng([seed, epoch]).permutation(len(self.nodes)),
-        )
-        wholes = torch.from_numpy(order).split(self.store.settings.batch_size * team.size)
-        owned = [whole[self.store.owners(self.nodes[whole]) == team.rank] for whole in wholes]
-        shares = [
-            team.size * len(own) / len(whole) for own, whole in zip(owned, wholes, strict=True)
-        ]
+        group = self.access.group
+        order = np.random.default_rng([seed, epoch]).permutation(len(self.nodes))
+        steps = torch.from_numpy(order).split(self.access.settings.batch_size * group.size)
+        owned = [step[self.access.owners(self.nodes[step]) == group.rank] for step in steps]
+        shares = [group.size * len(own) / len(step) for own, step in zip(owned, steps, strict=True)]
         # A process without nodes must still take the step: it takes one, with no weight.
-        parts = [own if len(own) else whole[:1] for own, whole in zip(owned, wholes, strict=True)]
+        parts = [own if len(own) else step[:1] for own, step in zip(owned, steps, strict=True)]
         seeds = [self._with_others(self.nodes[p], [seed, epoch, n]) for n, p in enumerate(parts)]
-        draws = _Draws(self.store, seeds, [seed, epoch])
-        by_card = self.store.device != CPU and has_cuda()  # a forked process cannot use CUDA
+        draws = _Draws(self.access, seeds, [seed, epoch])
+        on_gpu = self.access.device != CPU and has_cuda()  # a forked process cannot use CUDA
         loader = DataLoader(
             draws,
             batch_size=None,
-            num_workers=0 if by_card else min(self.workers, len(parts)),
+            num_workers=0 if on_gpu else min(self.workers, len(parts)),
             generator=torch.Generator(),  # or it would take numbers from dropout's stream
         )
         with _holding_ctrl_c():
             drawn = enumerate(loader)
-        said = time.monotonic()
+        last_logged = time.monotonic()
         for number, hops in drawn:
             yield self._batch(parts[number], seeds[number], hops, shares[number])
-            if time.monotonic() - said > _SECONDS_A_LINE:
+            if time.monotonic() - last_logged > _SECONDS_A_LINE:
                 _log.info("Epoch %d: %d of %d batches.", epoch, number + 1, len(parts))
-                said = time.monotonic()
+                last_logged = time.monotonic()
 
     def _with_others(self, nodes: Tensor, key: list[int]) -> Tensor:
-        """The consistency loss learns from any nodes, so a batch's size of them follow."""
-        store = self.store
-        if not store.settings.consistency:
+        """Return the nodes and, for the consistency loss, a batch's size of random others."""
+        access = self.access
+        if not access.settings.consistency:
             return nodes
-        random = np.random.default_rng([*key, store.team.rank, 1])
-        count = min(store.settings.batch_size, store.num_nodes)
-        others = torch.from_numpy(random.choice(store.num_nodes, count, replace=False))
+        random = np.random.default_rng([*key, access.group.rank, 1])
+        count = min(access.settings.batch_size, access.num_nodes)
+        others = torch.from_numpy(random.choice(access.num_nodes, count, replace=False))
         return torch.cat([nodes, others[~torch.isin(others, nodes)]])
 
     def _batch(self, part: Tensor, nodes: Tensor, hops: list[Hop], share: float) -> Batch:
-        store, labels = self.store, self.labels[part]
-        blocks = [store.block(*each) for each in zip(hops, store.settings.fanout, strict=False)]
+        access, targets = self.access, self.targets[part]
+        blocks = [access.block(*each) for each in zip(hops, access.settings.fanout, strict=False)]
         return Batch(
             graph=[block for block, _ in blocks],
-            features=store.rows(store.features, hops[0].nodes if hops else nodes),
+            features=access.rows(access.features, hops[0].nodes if hops else nodes),
             edge_weight=[weight for _, weight in blocks],
             rows=slice(len(part)),
-            labels=labels.to(store.device),
+            targets=targets.to(access.device),
             share=share,
         )
 
-    def logits(self, model: Network, nodes: Tensor) -> Tensor:
-        mine = self.store.owners(nodes) == self.store.team.rank
-        return self.store.team.joined(infer(self.store, model._steps(), nodes[mine]), mine)
+    def outputs(self, network: Network, nodes: Tensor) -> Tensor:
+        mine = self.access.owners(nodes) == self.access.group.rank
+        own = infer(self.access, network.computation(), nodes[mine])
+        return self.access.group.merged(own, mine)
 
 
 @contextmanager
 def _holding_ctrl_c() -> Iterator[None]:
-    """Until the end. Workers that start meanwhile never get it, so none dies half started."""
+    """Delay Ctrl-C until the block ends, so that no worker dies half started."""
     if threading.current_thread() is not threading.main_thread():
         yield
         return
@@ -111,21 +108,21 @@ def _holding_ctrl_c() -> Iterator[None]:
 
 
 class _Draws(Dataset[list[Hop]]):
-    """Workers send the edges alone: the features are many times larger."""
+    """Each batch's sampled edges. Workers send no features, which are many times larger."""
 
-    def __init__(self, store: Store, parts: list[Tensor], key: list[int]) -> None:
-        self._store, self._parts, self._key = store, parts, key
+    def __init__(self, access: GraphAccess, parts: list[Tensor], key: list[int]) -> None:
+        self._access, self._parts, self._key = access, parts, key
 
     def __len__(self) -> int:
         return len(self._parts)
 
     def __getitem__(self, number: int) -> list[Hop]:
-        settings, nodes, hops = self._store.settings, self._parts[number], []
-        fanouts = () if settings.model == "mlp" else settings.fanout
-        seeds = np.random.default_rng([*self._key, number + 1, self._store.team.rank]).integers(
+        settings, nodes, hops = self._access.settings, self._parts[number], []
+        fanouts = settings.fanout if self._access.traits.uses_edges else ()
+        seeds = np.random.default_rng([*self._key, number + 1, self._access.group.rank]).integers(
             2**31, size=len(fanouts)
         )
         for fanout, seed in zip(reversed(fanouts), seeds.tolist(), strict=True):
-            hops.append(self._store.hop(nodes, fanout, seed))
+            hops.append(self._access.hop(nodes, fanout, seed))
             nodes = hops[-1].nodes
         return hops[::-1]

@@ -1,137 +1,129 @@
-"""The one settings object. docs/training.md describes each setting."""
+"""The groups of settings, and the flat object that joins them. docs/training.md describes each.
 
-import math
-import re
-import sys
+The groups that shape a network are in ``nn/settings.py``.
+"""
+
 from collections.abc import Iterable
 from dataclasses import dataclass, fields
 from numbers import Integral, Real
-from typing import Any
 
-from disen_dgl.errors import InputError, check_choice, check_counts, check_rates
+from disen_dgl.errors import InputError, check_choice
 from disen_dgl.io.limits import check_limit
-from disen_dgl.nn.baselines import BASELINES
-from disen_dgl.nn.disengcn import PROJECTIONS, READOUTS
-from disen_dgl.nn.features import FEATURE_NORMS
-from disen_dgl.nn.losses import CONSISTENCY_MEASURES
-from disen_dgl.routing.frontend import check_backend
-from disen_dgl.routing.spec import RoutingSpec
-from disen_dgl.training.tasks.scores import METRICS
-
-ALL_NEIGHBOURS = -1
-MODELS = ("disengcn", *BASELINES)
-_LARGEST = {
-    "channels": 1024,
-    "channel_width": 4096,
-    "layers": 256,
-    "iterations": 1000,
-    "components": 1024,
-}
+from disen_dgl.nn.registry import traits_of
+from disen_dgl.nn.settings import (
+    NOT_NEGATIVE,
+    POSITIVE,
+    RATE,
+    NetworkSettings,
+    count,
+    names_of,
+    number,
+    one_of,
+    setting,
+)
+from disen_dgl.training.settings.parsing import parse_fanout
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings:
+class OptimiserSettings:
+    """How the weights move, and when training stops."""
+
+    learning_rate: float = setting(0.01, POSITIVE)
+    weight_decay: float = setting(0.0005, NOT_NEGATIVE)
+    epochs: int = setting(200, count())
+    patience: int = setting(50, count())
+    stop_on: str = setting("score", one_of("score", "loss"))
+
+
+@dataclass(frozen=True, kw_only=True)
+class TaskSettings:
+    """What is learned, and how it is judged. The task itself checks ``metric``."""
+
+    task: str = setting("auto")
+    metric: str = setting("auto")
+    class_balance: float = setting(0.0, number("from 0 to 1", lambda value: 0 <= value <= 1))
+
+
+@dataclass(frozen=True, kw_only=True)
+class SmoothingSettings:
+    """The consistency loss, and the moving average of the weights that gives it its targets."""
+
+    consistency: float = setting(0.0, NOT_NEGATIVE)
+    consistency_measure: str = setting("squared", one_of("squared", "entropy"))
+    consistency_ramp: int = setting(0, count(0))
+    averaging: float = setting(0.0, RATE)
+
+
+@dataclass(frozen=True, kw_only=True)
+class FactorSettings:
+    """What makes channels stand for factors. ``guide`` weighs the community loss."""
+
+    labels: bool = setting(True)
+    link_loss: float = setting(0.0, NOT_NEGATIVE)
+    guide: float = setting(0.0, NOT_NEGATIVE)
+    restarts: int = setting(1, count())
+
+
+@dataclass(frozen=True, kw_only=True)
+class SamplingSettings:
+    """How neighbourhoods are sampled. Without a fan-out, the whole graph is one batch."""
+
+    fanout: tuple[int, ...] = setting(())
+    batch_size: int = setting(1024, count())
+    sample_correction: bool = setting(True)
+
+
+# A stored study names its runs by their settings in this order, so existing ones must keep it.
+@dataclass(frozen=True, kw_only=True)
+class Settings(
+    SamplingSettings,
+    FactorSettings,
+    SmoothingSettings,
+    TaskSettings,
+    OptimiserSettings,
+    NetworkSettings,
+):
     """Everything that decides a training run, except the data and the seed.
 
     A recipe that leaves a setting out gets its default, so these defaults are part of
     the recipe format. To change what users get by default, change defaults.py.
     """
 
-    model: str = "disengcn"
-    channels: int = 8
-    channel_width: int = 8
-    layers: int = 2
-    projection: str = "first"
-    channel_decrease: int = 0
-    readout: str = "last"
-    own_layers: int = 0
-    readout_gain: float = 1.0
-    skip: bool = False
-    iterations: int = 7
-    tau: float = 1.0
-    unit_output: bool = True
-    backend: str = "auto"
-
-    feature_norm: str = "none"
-    components: int = 0
-    component_gain: float = 10.0
-    edge_weights: bool = True
-    dropout: float = 0.5
-    input_dropout: float = 0.0
-
-    learning_rate: float = 0.01
-    weight_decay: float = 0.0005
-    epochs: int = 200
-    patience: int = 50
-    stop_on: str = "score"
-    metric: str = "auto"
-    class_balance: float = 0.0
-    consistency: float = 0.0
-    consistency_measure: str = "squared"
-    consistency_ramp: int = 0
-    averaging: float = 0.0
-
-    labels: bool = True
-    link_loss: float = 0.0
-    guide: float = 0.0
-    restarts: int = 1
-
-    fanout: tuple[int, ...] = ()
-    batch_size: int = 1024
-    sample_correction: bool = True
-
     def __post_init__(self) -> None:
         for field in fields(self):
-            value = getattr(self, field.name)
-            if field.type is float and (isinstance(value, bool) or not isinstance(value, Real)):
-                raise InputError(f"{field.name} must be a number, not {value!r}.")
-            if field.type is bool and not isinstance(value, bool):
-                raise InputError(f"{field.name} must be true or false, not {value!r}.")
-            if field.type is int and isinstance(value, Integral) and not isinstance(value, bool):
-                check_limit(field.name, int(value), _LARGEST.get(field.name, sys.maxsize))
-                object.__setattr__(self, field.name, int(value))  # JSON takes no NumPy numbers
-            if field.type is float:
-                object.__setattr__(self, field.name, float(value))
-        check_choice("metric", self.metric, METRICS)
-        if not 0 <= self.class_balance <= 1:
-            raise InputError(f"class_balance must be from 0 to 1, not {self.class_balance!r}.")
-        check_choice("model", self.model, MODELS)
-        check_choice("projection", self.projection, PROJECTIONS)
-        check_choice("readout", self.readout, READOUTS)
-        check_choice("feature_norm", self.feature_norm, FEATURE_NORMS)
-        check_choice("stop_on", self.stop_on, ("score", "loss"))
-        check_choice("consistency_measure", self.consistency_measure, CONSISTENCY_MEASURES)
-        check_backend(self.backend)
-        check_counts(channels=self.channels, channel_width=self.channel_width, layers=self.layers)
-        check_counts(epochs=self.epochs, patience=self.patience, batch_size=self.batch_size)
-        object.__setattr__(self, "fanout", parse_fanout(self.fanout))
+            value = _as_type(field.name, getattr(self, field.name), field.type)
+            if type(value) is int:
+                check_limit(field.name, value, field.metadata["largest"])
+            object.__setattr__(self, field.name, value)
+        self.check_values(**vars(self))
+        routes = traits_of(self.model).routes
         if self.fanout and len(self.fanout) != self.layers:
             raise InputError(
                 f"fanout has {len(self.fanout)} numbers, one for each layer, but layers is "
                 f"{self.layers}. Leave layers out."
             )
-        check_counts(restarts=self.restarts)
-        if self.link_loss and self.model != "disengcn":
+        if self.link_loss and not routes:
             raise InputError(f"The link loss needs channels, which the model {self.model} lacks.")
         if not self.link_loss and (self.guide or not self.labels):
             raise InputError("The guide, and training without labels, need a link_loss above 0.")
-        check_counts(0, channel_decrease=self.channel_decrease, own_layers=self.own_layers)
-        check_counts(0, consistency_ramp=self.consistency_ramp, components=self.components)
-        check_rates(dropout=self.dropout, input_dropout=self.input_dropout)
-        check_rates(averaging=self.averaging)
-        RoutingSpec(self.iterations, self.tau)
-        for name in ("learning_rate", "readout_gain"):
-            if not 0 < getattr(self, name) < math.inf:
-                raise InputError(f"{name} must be above 0, not {getattr(self, name)!r}.")
-        for name in ("weight_decay", "consistency", "link_loss", "guide", "component_gain"):
-            if not 0 <= getattr(self, name) < math.inf:
-                raise InputError(f"{name} must be 0 or more, not {getattr(self, name)!r}.")
+
+
+SETTING_NAMES = names_of(Settings)
+# A network's traits say which of these it uses.
+NETWORK_SETTINGS = {*names_of(NetworkSettings), "link_loss", "guide", "sample_correction"} - {
+    "model"
+}
+
+
+def check_names(names: Iterable[str]) -> None:
+    for name in names:
+        check_choice("setting", name, SETTING_NAMES)
 
 
 def additions(settings: Settings) -> list[str]:
-    """What the settings add to the paper's method, or to a baseline's."""
+    """Return what the settings add to the paper's method, or to a baseline's."""
     used = {"consistency": settings.consistency, "weight averaging": settings.averaging}
-    if settings.model == "disengcn":
+    if traits_of(settings.model).routes:
         used |= {
             "one projection": settings.projection == "first" and settings.layers > 1,
             "layer averaging": settings.readout == "mean" and settings.layers > 1,
@@ -149,37 +141,15 @@ def additions(settings: Settings) -> list[str]:
     return [name for name, value in used.items() if value]
 
 
-def parse_fanout(value: Any) -> tuple[int, ...]:
-    """From numbers, or from text such as ``15,10,5``. ``full`` is no sampling."""
-    if isinstance(value, str):
-        cells = [] if value.lower() == "full" else re.findall(r"[^\s,\[\]()]+", value) or [""]
-        counts = [int(cell) if re.fullmatch(r"-?[0-9]{1,9}", cell) else cell for cell in cells]
-    else:
-        counts = list(value) if isinstance(value, Iterable) else [value]
-    for count in counts:
-        whole = isinstance(count, Integral) and not isinstance(count, bool)
-        if not whole or not (0 < int(count) < 2**31 or count == ALL_NEIGHBOURS):
-            raise InputError(
-                f"fanout must list how many neighbours each layer samples, as in 15,10,5, "
-                f"with -1 for all; or be 'full'. It is {value!r}."
-            )
-    return tuple(map(int, counts))
-
-
-def channel_counts(value: Any) -> list[Any]:
-    """From one number, several, or text such as ``2,4,8`` or ``2-6``."""
-    if not isinstance(value, str):
-        return (list(value) if isinstance(value, Iterable) else [value]) or [value]
-    counts: list[Any] = []
-    for cell in value.replace(" ", "").split(","):
-        found = re.fullmatch(r"([0-9]{1,4})(?:-([0-9]{1,4}))?", cell)
-        own = found and range(int(found[1]), int(found[2] or found[1]) + 1)
-        if not own:
-            raise InputError(
-                f"--channels takes a number, or several as 2,4,8 or 2-6, not {value!r}."
-            )
-        counts += own
-    return list(dict.fromkeys(counts))
-
-
-SETTING_NAMES = tuple(field.name for field in fields(Settings))
+def _as_type(name: str, value: object, kind: object) -> object:
+    """Return the value as a plain Python one, since JSON takes no NumPy numbers."""
+    if name == "fanout":
+        return parse_fanout(value)
+    if kind is bool and not isinstance(value, bool):
+        raise InputError(f"{name} must be true or false, not {value!r}.")
+    if kind is float:
+        if isinstance(value, bool) or not isinstance(value, Real):
+            raise InputError(f"{name} must be a number, not {value!r}.")
+        return float(value)
+    whole = kind is int and isinstance(value, Integral) and not isinstance(value, bool)
+    return int(value) if whole else value  # type: ignore[call-overload]

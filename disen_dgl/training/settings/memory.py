@@ -2,27 +2,30 @@
 
 import torch
 
-from disen_dgl.data.partitions import Data, Parts
+from disen_dgl.data.partitions import Parts
 from disen_dgl.errors import InputError
+from disen_dgl.nn.registry import traits_of
 from disen_dgl.training.devices import CPU, free_memory
-from disen_dgl.training.settings.groups import ALL_NEIGHBOURS, Settings
-from disen_dgl.training.tasks.link_likelihood import LINKS_A_BATCH
+from disen_dgl.training.settings.groups import Settings
+from disen_dgl.training.settings.parsing import ALL_NEIGHBOURS
+from disen_dgl.training.tasks.task import Task
 
 _COMFORTABLE_BYTES = 4e9  # fixed, so that most machines choose alike
 _EDGE_BYTES = 64  # the graph, the kernel's schedule, and what building that takes
 _WEIGHT_COPIES = 5  # with the gradient, Adam's two moments and the best epoch's
 
 
-def suits_full_graph(data: Data, settings: Settings, device: torch.device) -> bool:
+def suits_full_graph(task: Task, settings: Settings, device: torch.device) -> bool:
     half = free_memory(device) / 2
-    return _pass_bytes(data, settings) <= (min(half, _COMFORTABLE_BYTES) if device == CPU else half)
+    return _pass_bytes(task, settings) <= (min(half, _COMFORTABLE_BYTES) if device == CPU else half)
 
 
-def check_fits(data: Data, settings: Settings, device: torch.device) -> None:
-    width = settings.channels * settings.channel_width
+def check_fits(task: Task, settings: Settings, device: torch.device) -> None:
+    """Refuse settings that cannot fit in the device's memory, before any time is spent."""
+    data, width = task.data, settings.channels * settings.channel_width
     weights = 4 * _WEIGHT_COPIES * data.num_features * width
     tables = 4 * 2 * len(data.ids) * width * bool(settings.fanout and device == CPU)
-    one_pass, free = _pass_bytes(data, settings), free_memory(device)
+    one_pass, free = _pass_bytes(task, settings), free_memory(device)
     if weights + max(one_pass, tables) <= free:
         return
     if weights + tables > free:
@@ -38,12 +41,13 @@ def check_fits(data: Data, settings: Settings, device: torch.device) -> None:
     )
 
 
-def _pass_bytes(data: Data, settings: Settings) -> float:
-    """Of one batch's forward and backward pass."""
+def _pass_bytes(task: Task, settings: Settings) -> float:
+    """Return the memory of one batch's forward and backward pass."""
+    data, traits = task.data, traits_of(settings.model)
     nodes, edges = len(data.ids), data.num_edges
     sizes: list[tuple[float, float]] = [(nodes, edges)] * settings.layers
-    if not settings.labels:
-        sizes = [(min(nodes, 2 * LINKS_A_BATCH), 0)] * 3
+    if task.own_batches:
+        sizes = [(task.own_batches.nodes, 0)] * 3
     elif settings.fanout:
         seeds = settings.batch_size * (2 if settings.consistency else 1)
         sizes, reached = [], float(min(seeds, nodes))
@@ -52,10 +56,8 @@ def _pass_bytes(data: Data, settings: Settings) -> float:
             sizes.append((min(reached * (1 + degree), nodes), reached * degree))
             reached = sizes[-1][0]
     width = settings.channels * settings.channel_width
-    unfused = settings.model == "disengcn" and settings.backend == "dgl"
-    by_edge = settings.channels * (
-        2 * settings.iterations * unfused + 4 * (settings.model == "gat")
-    )
+    unfused = traits.routes and settings.backend == "dgl"
+    by_edge = settings.channels * (2 * settings.iterations * unfused + traits.floats_per_edge)
     by_node = width * (3 + 2 * settings.iterations * unfused)
     floats = sum(rows * by_node + links * by_edge for rows, links in sizes)
     rows, links = sizes[-1]

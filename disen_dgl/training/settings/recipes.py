@@ -8,23 +8,25 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from disen_dgl.errors import InputError, check_choice, check_counts
+from disen_dgl.errors import InputError
+from disen_dgl.io.formats import StoredFormat
 from disen_dgl.io.writing import check_file_destination, replacing
-from disen_dgl.training.settings.defaults import fanout_for
-from disen_dgl.training.settings.groups import SETTING_NAMES, Settings, parse_fanout
+from disen_dgl.training.settings.groups import Settings, check_names
+from disen_dgl.training.settings.parsing import parse_fanout
 
 if sys.version_info >= (3, 11):
     import tomllib
 else:
     import tomli as tomllib
 
-FORMAT = 1
+FORMAT = StoredFormat("recipe", 1)
+FANOUT = (15, 10, 5)
 BUNDLED = {path.stem: path for path in sorted(Path(__file__).with_name("bundled").glob("*.toml"))}
 _LARGEST_RECIPE = 1_000_000  # bytes
 
 
 def read_recipe(recipe: str | os.PathLike[str]) -> dict[str, Any]:
-    """A bundled one by its name, or a file."""
+    """Return a recipe's settings by name. It is a bundled one's name, or a file."""
     bundled = isinstance(recipe, str) and recipe in BUNDLED
     path = BUNDLED[str(recipe)] if bundled else Path(recipe).expanduser()
     if not path.is_file():
@@ -38,10 +40,7 @@ def read_recipe(recipe: str | os.PathLike[str]) -> dict[str, Any]:
         values: dict[str, Any] = tomllib.loads(path.read_text(encoding="utf-8-sig"))
         if not values:
             raise InputError("it is empty.")
-        version = values.pop("format", 1)
-        check_counts(format=version)
-        if version != FORMAT:
-            raise InputError(f"it has format {version!r}, not {FORMAT}. Upgrade disen_dgl.")
+        FORMAT.check(values.pop("format", 1), "it")
         check_names(values)
         merged({}, values)
     except UnicodeDecodeError as error:
@@ -52,10 +51,10 @@ def read_recipe(recipe: str | os.PathLike[str]) -> dict[str, Any]:
 
 
 def write_recipe(settings: Settings, about: str, path: Path, overwrite: bool) -> None:
-    """A file that already says the same is left alone: processes may share a study."""
+    """Write settings as a recipe. A file that says the same stays, as processes may share it."""
     # A batch size alone would ask for sampling.
     left_out = ("backend", *("fanout", "batch_size") * (not settings.fanout))
-    values = {"format": FORMAT, **asdict(settings)}
+    values = {"format": FORMAT.newest, **asdict(settings)}
     lines = [f"{name} = {json.dumps(values[name])}" for name in values if name not in left_out]
     content = "\n".join([f"# {about}", *lines, ""]).encode()
     if not (path.is_file() and path.read_bytes() == content):
@@ -65,7 +64,7 @@ def write_recipe(settings: Settings, about: str, path: Path, overwrite: bool) ->
 
 
 def merged(own: Mapping[str, Any], overrides: Mapping[str, Any]) -> Settings:
-    """Of the depth and the fan-out, an override decides; otherwise the fan-out does."""
+    """Return a recipe's settings with overrides. Depth and fan-out follow the one that is given."""
     values = {**own, **overrides}
     fanout = parse_fanout(values.get("fanout", ()))
     if "layers" not in overrides:
@@ -76,6 +75,6 @@ def merged(own: Mapping[str, Any], overrides: Mapping[str, Any]) -> Settings:
     return Settings(**values)
 
 
-def check_names(values: Mapping[str, Any]) -> None:
-    for name in values:
-        check_choice("setting", name, SETTING_NAMES)
+def fanout_for(layers: int, fanout: tuple[int, ...] = FANOUT) -> tuple[int, ...]:
+    """Return a fan-out's first numbers. Further layers get its last."""
+    return (fanout + fanout[-1:] * layers)[:layers]

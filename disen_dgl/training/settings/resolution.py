@@ -1,49 +1,53 @@
-"""From a recipe, the overrides and the graph to settings."""
+"""Resolves settings once, in one direction: the graph, the recipe, overrides, and then memory."""
 
-import contextlib
 import logging
+import math
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple, TypeAlias
 
 import torch
 
 from disen_dgl.data.container import provenance_of
 from disen_dgl.data.datasets import ogb_package, planted
 from disen_dgl.data.partitions import Data, Parts
-from disen_dgl.errors import InputError, check_choice
+from disen_dgl.errors import InputError
+from disen_dgl.nn.registry import traits_of
 from disen_dgl.training.devices import CPU
-from disen_dgl.training.settings.defaults import (
-    FANOUT,
-    default_settings,
-    explaining_settings,
-    fanout_for,
-    for_links,
-    for_many_steps,
-    may_explain,
-)
-from disen_dgl.training.settings.groups import (
-    MODELS,
-    Settings,
-    channel_counts,
-)
+from disen_dgl.training.settings.defaults import default_settings, explaining_settings, may_explain
+from disen_dgl.training.settings.groups import NETWORK_SETTINGS, Settings, check_names
 from disen_dgl.training.settings.memory import suits_full_graph
-from disen_dgl.training.settings.recipes import BUNDLED, check_names, merged, read_recipe
+from disen_dgl.training.settings.parsing import channel_counts
+from disen_dgl.training.settings.recipes import BUNDLED, FANOUT, fanout_for, merged, read_recipe
+from disen_dgl.training.tasks.registry import task_for
+from disen_dgl.training.tasks.task import Task
+
+Recipe: TypeAlias = str | os.PathLike[str]
+Values: TypeAlias = Mapping[str, Any]  # some settings, by name
 
 DEFAULT, EXPLAIN, BEST = _COMPUTED = ("default", "explain", "best")  # these depend on the graph
 PAPER = "paper"
+_NO_LABELS = {"labels": False}
 _log = logging.getLogger(__name__)
+
+
+class Plan(NamedTuple):
+    """What is to be trained. Of several candidates, validation picks one."""
+
+    recipe: str
+    candidates: list[Settings]
+    task: Task
 
 
 def resolve(
     data: Data,
-    recipe: str | os.PathLike[str] | None,
-    overrides: Mapping[str, Any],
+    recipe: Recipe | None,
+    overrides: Values,
     device: torch.device = CPU,
     processes: int = 1,
-) -> tuple[str, list[Settings]]:
-    """The recipe's name and its settings: several only if ``default`` leaves a choice.
+) -> Plan:
+    """Return the plan for a graph.
 
     Without a recipe, a benchmark gets its own, or the baseline's; any other graph gets
     ``default``. ``best`` is the same choice. ``paper`` and ``authors`` are a benchmark's own,
@@ -51,96 +55,138 @@ def resolve(
     or from ``Settings``. Unless either has a fan-out, a large graph is sampled.
     """
     check_names(overrides)
-    overrides = dict(overrides)
-    if isinstance(overrides.get("metric"), str):
-        overrides["metric"] = overrides["metric"].lower().replace("-", "_")
-        overrides.setdefault("stop_on", "score")
-    model = overrides.get("model", "disengcn")
-    check_choice("model", model, MODELS)
-    if not data.class_names and model == "disengcn":
-        overrides["labels"] = False
-    asked = recipe
-    recipe = _usual_recipe(data, model, overrides) if recipe in (None, BEST) else recipe
-    name = str(recipe if asked is None else asked)
-    counts = channel_counts(overrides.pop("channels")) if "channels" in overrides else []
-    if recipe == EXPLAIN or (recipe == DEFAULT and overrides.get("labels") is False):
-        candidates = [explaining_settings(data, overrides.get("labels") is not False)]
-    elif recipe == DEFAULT:
-        candidates = default_settings(data, model)
-        alone = processes == 1 and not isinstance(data, Parts)
-        candidates += [explaining_settings(data, True)] * (
-            alone and may_explain(data, model, overrides)
-        )
-    else:
-        own = f"{provenance_of(data).benchmark}-{recipe}" if isinstance(recipe, str) else ""
-        candidates = [read_recipe(own if own in BUNDLED else recipe)]
-    if not data.class_names and not {**candidates[0], **overrides}.get("link_loss"):
-        raise InputError(f"{data.name} has no labels, and the recipe {recipe} no link loss.")
-    if "skip" in overrides:
-        candidates = [
-            each for each in candidates if each.get("skip") == overrides["skip"]
-        ] or candidates
-    model = overrides.get("model", candidates[0].get("model", "disengcn"))
-    usual = {} if model == "disengcn" else read_recipe(model)
-    choices = [{"channels": count} for count in counts] or [{}]
-    resolved = [
-        merged({**usual, **one}, overrides | each) for each in choices for one in candidates
-    ]
-    stated = {*candidates[0], *overrides}
-    chosen = overrides if recipe in (*_COMPUTED, *BUNDLED) else stated
-    if not resolved[0].labels:  # its batches are of links, and need no neighbours
-        return name, [for_links(each, data, chosen) for each in resolved]
-
     shared = processes > 1 or isinstance(data, Parts)
-    if "fanout" not in stated and (shared or "batch_size" in stated):
-        resolved = [_sampled(each, overrides) for each in resolved]
-    elif "fanout" not in stated and not all(suits_full_graph(data, s, device) for s in resolved):
-        # Trying each candidate would take hours here. The second is the one with `skip`.
-        place = min(not data.adjacency_features, len(candidates) - 1)
-        resolved = [_sampled(each, overrides) for each in resolved[place :: len(candidates)]]
-        _log.info(
-            "%s is too large to train on at once, so its neighbourhoods are sampled: --fanout %s. "
-            "--fanout full insists on the whole graph.",
-            data.name,
-            ",".join(map(str, resolved[0].fanout)),
+    stored = {} if recipe is None or recipe in _COMPUTED else _stored_recipe(data, recipe)
+    asked = {**stored, **overrides}
+    task = task_for(data, asked.get("task", "auto"), asked.get("labels") is not False)
+    task.check(overrides)
+
+    model = asked.get("model", Settings.model)
+    taken = _usual_recipe(task, model) if recipe is None or recipe == BEST else recipe
+    starts = [stored] if stored else _starting_points(task, taken, model, overrides, shared)
+    if not task.uses_labels and not {**starts[0], **overrides}.get("link_loss"):
+        raise InputError(f"Without labels it needs a link loss, which the recipe {taken} lacks.")
+    candidates = _with_overrides(starts, {**overrides, **({} if task.uses_labels else _NO_LABELS)})
+    task.metric(candidates[0])  # which checks it
+
+    own_file = stored if taken not in BUNDLED else {}
+    changed = [name for name in own_file if own_file[name] != getattr(Settings, name)]
+    _warn_of_ignored([*changed, *overrides], candidates, task)
+    if task.own_batches:
+        steps = task.own_batches.per_epoch if task.own_batches.per_epoch > 1 else 0
+    else:
+        stated = {*starts[0], *overrides}
+        candidates = _within_memory(
+            task, candidates, len(starts), stated, overrides, shared, device
         )
-    if shared and not resolved[0].fanout:
-        raise InputError("Several processes share the work by sampling: pass --fanout 15,10,5.")
-    if resolved[0].fanout and not candidates[0].get("fanout"):
+        newly_sampled = candidates[0].fanout and not starts[0].get("fanout")
         nodes = len(data.train_nodes) // processes
-        resolved = [for_many_steps(each, nodes, chosen) for each in resolved]
-    return name, resolved
+        steps = max(-(-nodes // candidates[0].batch_size), 1) if newly_sampled else 0
+    if steps:
+        candidates = [_for_many_steps(each, steps, {*own_file, *overrides}) for each in candidates]
+    return Plan(str(recipe or taken), candidates, task)
 
 
-def _usual_recipe(data: Data, model: str, overrides: Mapping[str, Any]) -> str:
-    benchmark = provenance_of(data).benchmark
-    if overrides.get("labels") is False or (benchmark in planted.NAMES and model == "disengcn"):
+def ignored_settings(settings: Settings, task: Task) -> set[str]:
+    """Return the settings that have no effect on this model or this task."""
+    return (NETWORK_SETTINGS - traits_of(settings.model).settings) | {*task.ignored_settings}
+
+
+def _stored_recipe(data: Data, recipe: Recipe) -> Values:
+    own = f"{provenance_of(data).benchmark}-{recipe}" if isinstance(recipe, str) else ""
+    return read_recipe(own if own in BUNDLED else recipe) or {"model": Settings.model}
+
+
+def _usual_recipe(task: Task, model: str) -> str:
+    benchmark, routes = provenance_of(task.data).benchmark, traits_of(model).routes
+    if task.recipe:
+        return task.recipe
+    if benchmark in planted.NAMES and routes:
         return EXPLAIN
     if benchmark is None or benchmark not in BUNDLED:
         return DEFAULT
-    # The baselines' own recipes are for small citation graphs.
-    return benchmark if model == "disengcn" or benchmark in ogb_package.NAMES else model
+    if model == Settings.model or benchmark in ogb_package.NAMES:
+        return benchmark
+    return model if model in BUNDLED else DEFAULT  # those are for small citation graphs
 
 
-def _sampled(settings: Settings, overrides: Mapping[str, Any]) -> Settings:
+def _starting_points(
+    task: Task, recipe: Recipe, model: str, overrides: Values, shared: bool
+) -> list[Values]:
+    recipe = task.recipe or recipe if recipe == DEFAULT else recipe
+    if recipe == EXPLAIN:
+        return [explaining_settings(task.data, task.uses_labels)]
+    if recipe != DEFAULT:
+        return [read_recipe(recipe)]
+    starts: list[Values] = [*default_settings(task, model)]
+    if not shared and may_explain(task.data, model, overrides):
+        starts.append(explaining_settings(task.data, labels=True))
+    if "skip" in overrides:
+        return [each for each in starts if each.get("skip") == overrides["skip"]] or starts
+    return starts
+
+
+def _with_overrides(starts: Sequence[Values], overrides: dict[str, Any]) -> list[Settings]:
+    """Return a candidate for each number of channels and each starting point."""
+    if isinstance(overrides.get("metric"), str):
+        overrides["metric"] = overrides["metric"].lower().replace("-", "_")
+        overrides.setdefault("stop_on", "score")
+    counts = channel_counts(overrides.pop("channels")) if "channels" in overrides else []
+    model = overrides.get("model", starts[0].get("model"))
+    usual = read_recipe(model) if model in BUNDLED else {}
+    choices = [{"channels": count} for count in counts] or [{}]
+    return [merged({**usual, **start}, overrides | each) for each in choices for start in starts]
+
+
+def _warn_of_ignored(given: list[str], candidates: list[Settings], task: Task) -> None:
+    ignored = set.intersection(*(ignored_settings(each, task) for each in candidates))
+    for name in (name for name in dict.fromkeys(given) if name in ignored):
+        by_task = name in task.ignored_settings
+        who = f"task {task.keyword}" if by_task else f"model {candidates[0].model}"
+        _log.warning("Warning: the %s ignores the setting %s.", who, name)
+
+
+def _within_memory(
+    task: Task,
+    candidates: list[Settings],
+    starts: int,
+    stated: Container[str],
+    overrides: Values,
+    shared: bool,
+    device: torch.device,
+) -> list[Settings]:
+    """Return the candidates, with a fan-out where the graph or the processes need one."""
+    if "fanout" in stated:
+        if shared and not candidates[0].fanout:
+            raise InputError("Several processes share the work by sampling: pass --fanout 15,10,5.")
+        return candidates
+    if shared or "batch_size" in stated:
+        return [_sampled(each, overrides) for each in candidates]
+    if all(suits_full_graph(task, each, device) for each in candidates):
+        return candidates
+    # Trying each candidate would take hours here. The second is the one with `skip`.
+    place = min(not task.data.adjacency_features, starts - 1)
+    candidates = [_sampled(each, overrides) for each in candidates[place::starts]]
+    _log.info(
+        "%s is too large to train on at once, so its neighbourhoods are sampled: --fanout %s. "
+        "--fanout full insists on the whole graph.",
+        task.data.name,
+        ",".join(map(str, candidates[0].fanout)),
+    )
+    return candidates
+
+
+def _sampled(settings: Settings, overrides: Values) -> Settings:
     layers = settings.layers if "layers" in overrides else min(settings.layers, len(FANOUT))
     return replace(settings, layers=layers, fanout=fanout_for(layers))
 
 
-def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
-    """Settings from texts such as ``dropout=0.4``."""
-    values: dict[str, Any] = {}
-    for assignment in assignments:
-        name, equals, text = (part.strip() for part in assignment.partition("="))
-        if not equals:
-            raise InputError(f"Write a setting as NAME=VALUE, not as {assignment!r}.")
-        values[name.replace("-", "_")] = _parse_value(text)
-    check_names(values)
-    return values
-
-
-def _parse_value(text: str) -> Any:
-    for number in (int, float):
-        with contextlib.suppress(ValueError):
-            return number(text)
-    return {"true": True, "false": False}.get(text.lower(), text)
+def _for_many_steps(settings: Settings, steps: int, chosen: Container[str]) -> Settings:
+    """Adapt settings that were meant for one step an epoch, except those that the user chose."""
+    suited: dict[str, Any] = {
+        "learning_rate": settings.learning_rate / min(steps**0.25, 4),
+        "epochs": max(math.ceil(settings.epochs / math.sqrt(steps)), 10),
+        "consistency_ramp": math.ceil(settings.consistency_ramp / math.sqrt(steps)),
+        "patience": max(math.ceil(settings.patience / math.sqrt(steps)), 3),
+    }
+    return replace(settings, **{name: each for name, each in suited.items() if name not in chosen})

@@ -50,7 +50,7 @@ class _State(NamedTuple):
 def propagate(
     graph: Adjacency, counts: NDArray[Any], known: NDArray[Any], random: np.random.Generator
 ) -> Outcome:
-    """From random beliefs.
+    """Run belief propagation from random beliefs, until they settle.
 
     Args:
         graph: Undirected and sorted.
@@ -91,26 +91,28 @@ def _sweep(state: _State, order: Ints) -> tuple[float, float]:
     """Update the nodes one by one. Returns the mean change, and the edges' mean log rate."""
     change = fit = 0.0
     for node in order:
-        fit += _listen(state, node)
-        change += _believe(state, node)
-        _tell(state, node)
+        fit += _gather_evidence(state, node)
+        change += _update_beliefs(state, node)
+        _send_messages(state, node)
     return change / len(state.known), fit / len(state.reverse)
 
 
 @inline
-def _listen(state: _State, node: int) -> float:
-    """The node's evidence for each community becomes ``exp(logs) * products``."""
+def _gather_evidence(state: _State, node: int) -> float:
+    """Leave the node's evidence for each community in ``exp(logs) * products``."""
     channels, width, messages, fit = len(state.counts), state.width, state.messages, 0.0
     for at in range(0, channels * width, LANES):
         store(state.logs, at, zeros(ONE))
         store(state.products, at, zeros(ONE) + 1)
     for edge in range(state.starts[node], state.starts[node + 1]):
-        heard, told = edge * channels * width, state.reverse[edge] * channels * width
+        incoming, outgoing = edge * channels * width, state.reverse[edge] * channels * width
         gains, total, top = (edge - state.starts[node]) * channels, _STRAY * channels, zeros(ONE)
         for k in range(channels):
             overlap = zeros(ONE)
             for at in range(k * width, (k + 1) * width, LANES):
-                overlap = overlap + load(messages, heard + at, ONE) * load(messages, told + at, ONE)
+                overlap = overlap + load(messages, incoming + at, ONE) * load(
+                    messages, outgoing + at, ONE
+                )
             store(state.lanes, 0, lane_sum(overlap))
             state.gains[gains + k] = state.lanes[0] * state.counts[k]
             total += state.gains[gains + k]
@@ -119,7 +121,7 @@ def _listen(state: _State, node: int) -> float:
             gain = state.gains[gains + k] = state.counts[k] / (total - state.gains[gains + k])
             for at in range(k * width, (k + 1) * width, LANES):
                 product = load(state.products, at, ONE) * (
-                    1 + load(messages, heard + at, ONE) * gain
+                    1 + load(messages, incoming + at, ONE) * gain
                 )
                 store(state.products, at, product)
                 top = maximum(top, product)
@@ -132,7 +134,7 @@ def _listen(state: _State, node: int) -> float:
 
 
 @inline
-def _believe(state: _State, node: int) -> float:
+def _update_beliefs(state: _State, node: int) -> float:
     channels, logs, change = len(state.counts), state.logs, 0.0
     degree, row = state.starts[node + 1] - state.starts[node], node * channels * state.width
     for k in range(channels):
@@ -156,17 +158,17 @@ def _believe(state: _State, node: int) -> float:
 
 
 @inline
-def _tell(state: _State, node: int) -> None:
+def _send_messages(state: _State, node: int) -> None:
     channels, width, messages = len(state.counts), state.width, state.messages
     for edge in range(state.starts[node], state.starts[node + 1]):
-        heard, told = edge * channels * width, state.reverse[edge] * channels * width
+        incoming, outgoing = edge * channels * width, state.reverse[edge] * channels * width
         for k in range(channels):
             gain, total = state.gains[(edge - state.starts[node]) * channels + k], zeros(ONE)
             for at in range(k * width, (k + 1) * width, LANES):
                 belief = load(state.beliefs, node * channels * width + at, ONE)
-                message = belief / (1 + load(messages, heard + at, ONE) * gain)
-                store(messages, told + at, message)
+                message = belief / (1 + load(messages, incoming + at, ONE) * gain)
+                store(messages, outgoing + at, message)
                 total = total + message
             scale = 1 / lane_sum(total)
             for at in range(k * width, (k + 1) * width, LANES):
-                store(messages, told + at, load(messages, told + at, ONE) * scale)
+                store(messages, outgoing + at, load(messages, outgoing + at, ONE) * scale)

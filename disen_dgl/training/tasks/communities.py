@@ -1,4 +1,7 @@
-"""The guide: for each node and channel, the community that the channel is taught to name."""
+"""Finds, for each node and channel, the community that the community loss teaches it.
+
+The setting ``guide`` is the weight of that loss.
+"""
 
 import logging
 from typing import Any
@@ -24,8 +27,8 @@ _MOST_GROUPED_LABELS = 2000
 _log = logging.getLogger(__name__)
 
 
-def community_guide(data: GraphData, settings: Settings, seed: int) -> Tensor | None:
-    """Beliefs of shape (nodes, K, communities), with no more communities than a channel is wide.
+def community_beliefs(data: GraphData, settings: Settings, seed: int) -> Tensor | None:
+    """Return beliefs of shape (nodes, K, communities). A channel's width limits the communities.
 
     With labels, each group of them takes a channel, in which training nodes keep theirs.
     """
@@ -35,7 +38,7 @@ def community_guide(data: GraphData, settings: Settings, seed: int) -> Tensor | 
     graph, channels = undirected(adjacency_of(data)), settings.channels
     room = min(settings.channel_width, _MOST_FLOATS // max(graph.num_edges * channels, 1))
     if room < 2 or not 0 < graph.num_edges <= _MOST_EDGES:
-        _log.info("%s is too large or too empty for the guide, which is left out.", data.name)
+        _log.info("%s has too many links, or none, so the setting guide is left out.", data.name)
         return None
     groups = label_groups(data) if settings.labels else []
     groups = [group for group in groups if len(group) <= room][:channels]
@@ -61,7 +64,7 @@ def community_guide(data: GraphData, settings: Settings, seed: int) -> Tensor | 
 
 
 def label_groups(data: GraphData) -> list[NDArray[Any]]:
-    """Sets of labels of which a training node has one: each is a way to divide the nodes."""
+    """Return sets of labels of which a training node has one. Each set divides the nodes."""
     if data.num_classes > _MOST_GROUPED_LABELS:
         return []
     members = _members(data).astype(np.float32)
@@ -80,4 +83,4 @@ def label_groups(data: GraphData) -> list[NDArray[Any]]:
 
 def _members(data: GraphData) -> NDArray[Any]:
     labels = data.labels[data.train_nodes].numpy()
-    return labels if data.multilabel else labels[:, None] == np.arange(data.num_classes)
+    return labels if labels.ndim == 2 else labels[:, None] == np.arange(data.num_classes)

@@ -1,118 +1,103 @@
-"""The link loss's batches, and training without labels, by held-out link likelihood."""
+"""Learning from links alone, judged by the likelihood of links that are held out."""
 
-from collections.abc import Iterator
+import functools
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from typing import Any
 
-import numpy as np
-import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-from disen_dgl.data.prepare.held_out import HeldOut
-from disen_dgl.nn.disengcn import DisenGCN
-from disen_dgl.nn.losses import guide_loss, link_likelihoods
-from disen_dgl.nn.registry import evaluating
-from disen_dgl.training.batching.graph_access import Store
-from disen_dgl.training.loop import TestScores, Validation
+from disen_dgl.data.container import GraphData
+from disen_dgl.data.partitions import Data
+from disen_dgl.data.prepare.held_out import HeldOut, hold_out
+from disen_dgl.errors import InputError
+from disen_dgl.nn.network import Network
+from disen_dgl.nn.registry import traits_of
+from disen_dgl.training.batching.graph_access import GraphAccess
+from disen_dgl.training.loop import Validation
 from disen_dgl.training.settings.groups import Settings
-
-METRIC = "link_likelihood"
-LINKS_A_BATCH = 2**16
-_STRANGERS, _STRANGERS_TO_JUDGE = 64, 256
-
-
-@dataclass(frozen=True, eq=False)
-class Links:
-    """Some nodes' features, and as places among those: linked pairs, and random strangers."""
-
-    features: Tensor
-    pairs: Tensor
-    weights: Tensor | None
-    strangers: Tensor
-    guide: Tensor | None
-
-    def loss(self, model: DisenGCN, settings: Settings) -> Tensor:
-        projected = model._projected(self.features)
-        likelihoods = link_likelihoods(projected, self.pairs, self.strangers, settings.tau)
-        weights = torch.ones_like(likelihoods) if self.weights is None else self.weights
-        loss = -(likelihoods * weights).sum() / weights.sum().clamp_min(1e-12)
-        if self.guide is not None:
-            loss = loss + settings.guide * guide_loss(projected, self.guide)
-        return settings.link_loss * loss
+from disen_dgl.training.tasks import link_loss
+from disen_dgl.training.tasks.missing_labels import check_labels_not_forgotten, no_labels_error
+from disen_dgl.training.tasks.task import Objective, OwnBatches, Target, Task, TestScores
 
 
-@dataclass(frozen=True, eq=False)
-class LinkSource:
-    """Strangers are the ends of random edges, so that a degree alone explains no link."""
+class LinkLikelihood(Task):
+    """Only the first projection is trained. The network's classifier is left as it starts."""
 
-    store: Store
-    guide: Tensor | None = None
+    name = keyword = "link_likelihood"
+    uses_labels = False
+    recipe = "explain"
+    ignored_settings = (
+        *("readout", "own_layers", "readout_gain", "skip", "dropout", "metric", "class_balance"),
+        *("consistency", "consistency_measure", "consistency_ramp"),
+        *("fanout", "batch_size", "sample_correction"),
+    )
+    unscored_settings = ("layers", "projection", "iterations")
 
-    def draw(self, key: list[int], count: int = LINKS_A_BATCH) -> Links:
-        """Every link if there are no more than ``count``, or else that many random ones."""
-        random, store = np.random.default_rng([*key, self.store.team.rank]), self.store
-        whole = store.num_edges <= count * (1 + store.symmetric)
-        edges = torch.arange(store.num_edges) if whole else self._edges(random, count)
-        pairs, weights = store.ends(edges), store.weights(edges)
-        if whole and store.symmetric:
-            once = pairs[0] < pairs[1]
-            pairs, weights = pairs[:, once], None if weights is None else weights[once]
-        return self._links(pairs, weights, self._strangers(random, _STRANGERS))
+    def check(self, overrides: Mapping[str, Any]) -> None:
+        asked_for = overrides.get("labels") is False or overrides.get("task") == self.keyword
+        if not asked_for and not self.data.class_names:
+            routes = traits_of(overrides.get("model", Settings.model)).routes
+            if not routes or overrides.keys() & {"labels", "metric"}:
+                raise no_labels_error(self.data)
+            check_labels_not_forgotten(self.data)
 
-    def likelihood(self, model: DisenGCN, pairs: Tensor) -> float:
-        links = self._links(
-            pairs, None, self._strangers(np.random.default_rng(0), _STRANGERS_TO_JUDGE)
-        )
-        with evaluating(model):
-            projected, tau = model._projected(links.features), self.store.settings.tau
-            return float(link_likelihoods(projected, links.pairs, links.strangers, tau).mean())
+    @property
+    def training_graph(self) -> Data:
+        return self._held_out.rest
 
-    def _edges(self, random: np.random.Generator, count: int) -> Tensor:
-        return torch.from_numpy(np.sort(random.integers(self.store.num_edges, size=count)))
+    @property
+    def own_batches(self) -> OwnBatches:
+        ends = 2 * link_loss.LINKS_PER_BATCH
+        return OwnBatches(-(-self.data.num_edges // ends), min(len(self.data.ids), ends))
 
-    def _strangers(self, random: np.random.Generator, count: int) -> Tensor:
-        ends = self.store.ends(self._edges(random, count))
-        return ends[torch.arange(count) % 2, torch.arange(count)]
+    @property
+    def target(self) -> Target:
+        return Target(self.name, outputs=1)
 
-    def _links(self, pairs: Tensor, weights: Tensor | None, strangers: Tensor) -> Links:
-        store, guide = self.store, self.guide
-        if pairs.numel() >= 2 * store.num_nodes and isinstance(store.features, Tensor):
-            features = store.features.to(store.device)  # nearly all are needed
-        else:
-            nodes, places = torch.cat([pairs.ravel(), strangers]).unique(return_inverse=True)
-            pairs, strangers = places[: pairs.numel()].view(2, -1), places[pairs.numel() :]
-            features = store.rows(store.features, nodes)
-            guide = None if guide is None else guide[nodes]
-        pairs, strangers = pairs.to(store.device), strangers.to(store.device)
-        weights, guide = (
-            None if each is None else each.to(store.device) for each in (weights, guide)
-        )
-        return Links(features, pairs, weights, strangers, guide)
+    def metric(self, settings: Settings) -> str:
+        return self.name
+
+    def objective(
+        self, access: GraphAccess, workers: int = 0, seed: int | None = None
+    ) -> Objective:
+        sampler = link_loss.sampler_for(self.training_graph, access, seed)
+        assert sampler  # there are links, and the settings refuse this task without a link loss
+        return _LinkObjective(self._held_out, sampler)
+
+    @classmethod
+    def predictions(cls, outputs: Tensor, target: Target, probabilities: bool) -> dict[str, Any]:
+        raise InputError("This model was trained without labels. It can embed and explain.")
+
+    @classmethod
+    def summary(cls, metric: str, tested: TestScores) -> list[str]:
+        return ["That is in nats for each held-out link, beyond what degrees alone foretell."]
+
+    @functools.cached_property
+    def _held_out(self) -> HeldOut:
+        if not isinstance(self.data, GraphData):
+            raise InputError("Training on a partition needs labels.")
+        return hold_out(self.data)
 
 
-class LinkTask:
-    """Learning from links alone. The network's classifier is left as it starts."""
+@dataclass(eq=False)
+class _LinkObjective:
+    held_out: HeldOut
+    sampler: link_loss.LinkSampler
+    trains_all_weights: bool = False
 
-    metric = METRIC
-    classes: tuple[str, ...] = ()
-    validates = True
+    def batches(self, seed: int, epoch: int) -> Iterator[link_loss.LinkBatch]:
+        access, size = self.sampler.access, link_loss.LINKS_PER_BATCH
+        count = -(-access.num_edges // (size * (1 + access.symmetric) * access.group.size))
+        return (self.sampler.draw([seed, epoch, number], size) for number in range(count))
 
-    def __init__(self, held_out: HeldOut, source: LinkSource) -> None:
-        self._held_out, self._source = held_out, source
+    def loss(self, network: Network, batch: link_loss.LinkBatch, average: Any = None) -> Tensor:
+        return batch.loss(network, self.sampler.access.settings)
 
-    def batches(self, seed: int, epoch: int) -> Iterator[Links]:
-        store = self._source.store
-        count = -(-store.num_edges // (LINKS_A_BATCH * (1 + store.symmetric) * store.team.size))
-        return (self._source.draw([seed, epoch, number]) for number in range(count))
-
-    def loss(self, model: nn.Module, batch: Links, average: object = None) -> Tensor:
-        assert isinstance(model, DisenGCN)
-        return batch.loss(model, self._source.store.settings)
-
-    def validate(self, model: nn.Module) -> Validation:
-        assert isinstance(model, DisenGCN)
-        likelihood = self._source.likelihood(model, self._held_out.valid)
+    def validate(self, network: Network) -> Validation:
+        likelihood = self.sampler.likelihood(network, self.held_out.valid)
         return Validation(likelihood, -likelihood)
 
-    def test(self, model: nn.Module) -> TestScores:
-        assert isinstance(model, DisenGCN)
-        return TestScores({METRIC: self._source.likelihood(model, self._held_out.test)}, {}, None)
+    def test(self, network: Network) -> TestScores:
+        likelihood = self.sampler.likelihood(network, self.held_out.test)
+        return TestScores({LinkLikelihood.name: likelihood}, {}, None)

@@ -1,96 +1,145 @@
-"""Node classification for the loop: its objective, its evaluator, and the final test."""
+"""What tasks with a target on each node share: their batches, validation and test."""
 
 import itertools
-from collections.abc import Iterator
-from dataclasses import replace
-from functools import partial
+from abc import abstractmethod
+from collections.abc import Callable, Iterator
+from typing import ClassVar, NamedTuple, TypeAlias
 
-import torch
 from torch import Tensor, nn
 
-from disen_dgl.data.container import provenance_of
-from disen_dgl.data.datasets import ogb_package
-from disen_dgl.data.partitions import Data
-from disen_dgl.nn.disengcn import DisenGCN
-from disen_dgl.nn.losses import class_weights, classification_loss, consistency_loss
-from disen_dgl.nn.registry import Network, evaluating
-from disen_dgl.training.batching.batches import Batch, Feed
-from disen_dgl.training.loop import TestScores, Validation
+from disen_dgl.data.container import GraphData
+from disen_dgl.errors import check_choice
+from disen_dgl.nn.network import Network, evaluating
+from disen_dgl.training.batching.batches import Batch, BatchSource, FullGraph
+from disen_dgl.training.batching.graph_access import GraphAccess
+from disen_dgl.training.batching.sampled import SampledBatches
+from disen_dgl.training.loop import Validation
 from disen_dgl.training.settings.groups import Settings
-from disen_dgl.training.tasks import scores
-from disen_dgl.training.tasks.link_likelihood import LINKS_A_BATCH, LinkSource
+from disen_dgl.training.tasks import link_loss
+from disen_dgl.training.tasks.task import Task, TestScores
 
-_LINKS_A_NODE = 8  # for the link loss, in a sampled batch
+Score: TypeAlias = Callable[[Tensor, Tensor], float]  # from outputs and targets
+
+_LINKS_FOR_EACH_NODE = 8  # for the link loss, in a sampled batch
 
 
-class Classification:
-    """The model's classes end with the last that a training or validation node has."""
+class NodeTask(Task):
+    """A task that predicts something of each node. It needs a loss, scores and predictions.
+
+    Attributes:
+        usual_scores: The names of the scores that are reported. The first is the usual metric.
+    """
+
+    usual_scores: ClassVar[tuple[str, ...]]
+    ignored_settings: ClassVar[tuple[str, ...]] = ("class_balance", "consistency_measure")
+
+    def targets(self, nodes: Tensor) -> Tensor:
+        """Return what the network is to learn of these training or validation nodes."""
+        return self.data.labels[nodes]
+
+    @abstractmethod
+    def loss(self, outputs: Tensor, targets: Tensor, settings: Settings) -> Tensor:
+        """Return the mean loss of some nodes."""
+
+    @abstractmethod
+    def scores(self) -> dict[str, Score]:
+        """Return every score that can be the metric, by name."""
+
+    def consistency_loss(self, noisy: Tensor, calm: Tensor, settings: Settings) -> Tensor:
+        """Return how far the outputs under dropout are from those without."""
+        return nn.functional.mse_loss(noisy, calm)
+
+    def test_scores(self, outputs: Tensor, settings: Settings) -> TestScores:
+        """Score the outputs of the test nodes."""
+        targets = self.targets(self.data.test_nodes)
+        return TestScores(self.reported_scores(outputs, targets, settings), {}, None)
+
+    def reported_scores(
+        self, outputs: Tensor, targets: Tensor, settings: Settings
+    ) -> dict[str, float]:
+        """Return the metric, and then the usual scores."""
+        scores, names = self.scores(), dict.fromkeys([self.metric(settings), *self.usual_scores])
+        return {name: scores[name](outputs, targets) for name in names}
+
+    @property
+    def validates(self) -> bool:
+        return bool(len(self.data.valid_nodes))
+
+    def metric(self, settings: Settings) -> str:
+        check_choice("metric", settings.metric, ["auto", *self.scores()])
+        return self.usual_scores[0] if settings.metric == "auto" else settings.metric
+
+    def objective(
+        self, access: GraphAccess, workers: int = 0, seed: int | None = None
+    ) -> "NodeObjective":
+        data, targets = self.data, self.targets(self.data.train_nodes)
+        source: BatchSource = SampledBatches(access, data.train_nodes, targets, workers)
+        if not access.settings.fanout and isinstance(data, GraphData):
+            source = FullGraph(data, targets, access.settings, access.device)
+        links = link_loss.sampler_for(data, access, seed)
+        return NodeObjective(self, access.settings, source, links)
+
+
+class _Inputs(NamedTuple):
+    """All that one step of training takes."""
+
+    nodes: Batch
+    links: link_loss.LinkBatch | None
+    ramp: float  # how much of the consistency loss applies yet
+
+
+class NodeObjective:
+    """A task's loss on the training nodes, with the consistency and link losses if they are set."""
+
+    trains_all_weights = True
 
     def __init__(
-        self, data: Data, settings: Settings, feed: Feed, links: LinkSource | None = None
+        self,
+        task: NodeTask,
+        settings: Settings,
+        source: BatchSource,
+        links: link_loss.LinkSampler | None,
     ) -> None:
-        seen = data.labels[torch.cat([data.train_nodes, data.valid_nodes])]
-        seen = seen.any(0).nonzero() if data.multilabel else seen
-        self.classes = data.class_names[: int(seen.max()) + 1]
-        self._data, self._settings, self._feed, self._links = data, settings, feed, links
-        self.validates = bool(len(data.valid_nodes))
-        self._scores = scores.scores_for(data.multilabel, settings.metric)
-        if (benchmark := provenance_of(data).benchmark) in ogb_package.NAMES:
-            self._scores["accuracy"] = partial(ogb_package.accuracy, benchmark or "")
-        self.metric = next(iter(self._scores))
-        self._train_labels = data.labels[data.train_nodes]
-        known = self._known(self._train_labels)
-        self._weights = class_weights(known, len(self.classes), settings.class_balance)
+        self._task, self._settings, self._source, self._links = task, settings, source, links
+        self._score = task.scores()[task.metric(settings)]
 
-    def batches(self, seed: int, epoch: int) -> Iterator[Batch]:
-        count = (
-            _LINKS_A_NODE * self._settings.batch_size if self._settings.fanout else LINKS_A_BATCH
-        )
-        numbers = itertools.count()
-        ramp = min(epoch / max(self._settings.consistency_ramp, 1), 1)
+    def batches(self, seed: int, epoch: int) -> Iterator[_Inputs]:
+        settings, numbers = self._settings, itertools.count()
+        sampled_links = _LINKS_FOR_EACH_NODE * settings.batch_size
+        count = sampled_links if settings.fanout else link_loss.LINKS_PER_BATCH
+        ramp = min(epoch / max(settings.consistency_ramp, 1), 1)
 
-        def completed(batch: Batch) -> Batch:
+        def completed(batch: Batch) -> _Inputs:
             links = self._links.draw([seed, epoch, next(numbers)], count) if self._links else None
-            return replace(batch, links=links, ramp=ramp)
+            return _Inputs(batch, links, ramp)
 
-        return map(completed, self._feed.batches(seed, epoch))
+        return map(completed, self._source.batches(seed, epoch))
 
-    def loss(self, model: Network, batch: Batch, average: Network | None = None) -> Tensor:
-        logits = batch.all_logits(model)
-        weights = None if self._weights is None else self._weights.to(logits.device)
-        loss = classification_loss(logits[batch.rows], self._known(batch.labels), weights)
-        if self._settings.consistency:
-            with evaluating(average or model):
-                calm = batch.all_logits(average or model)
-            measure = self._settings.consistency_measure
-            drift = consistency_loss(logits, calm, batch.labels.dim() == 2, measure)
-            loss = loss + batch.ramp * self._settings.consistency * drift
-        if batch.links and isinstance(model, DisenGCN):
-            return batch.share * loss + batch.links.loss(model, self._settings)
-        return batch.share * loss
+    def loss(self, network: Network, batch: _Inputs, average: Network | None = None) -> Tensor:
+        (nodes, links, ramp), task, settings = batch, self._task, self._settings
+        outputs = nodes.all_outputs(network)
+        loss = task.loss(outputs[nodes.rows], nodes.targets, settings)
+        if settings.consistency:
+            with evaluating(average or network):
+                calm = nodes.all_outputs(average or network)
+            loss = loss + ramp * settings.consistency * task.consistency_loss(
+                outputs, calm, settings
+            )
+        loss = nodes.share * loss
+        return loss + links.loss(network, settings) if links else loss
 
-    def validate(self, model: Network) -> Validation:
-        """With too few labels for validation nodes, the training nodes serve."""
-        data = self._data
-        nodes = data.valid_nodes if len(data.valid_nodes) else data.train_nodes
-        logits, labels = self._feed.logits(model, nodes), self._known(data.labels[nodes])
-        loss = classification_loss(logits, labels, self._weights).item()
-        finite = bool(logits.isfinite().all())  # the loop reports a loss that is not
-        return Validation(self._scores[self.metric](logits, labels) if finite else 0, loss)
+    def validate(self, network: Network) -> Validation:
+        """Score the validation nodes or, with too few labels for any, the training nodes."""
+        task = self._task
+        nodes = task.data.valid_nodes if task.validates else task.data.train_nodes
+        outputs, targets = self._source.outputs(network, nodes), task.targets(nodes)
+        finite = bool(outputs.isfinite().all())  # the loop reports a loss that is not
+        loss = task.loss(outputs, targets, self._settings).item()
+        return Validation(self._score(outputs, targets) if finite else 0, loss)
 
-    def test(self, model: Network) -> TestScores:
-        names, nodes = self._data.class_names, self._data.test_nodes
+    def test(self, network: Network) -> TestScores:
+        nodes = self._task.data.test_nodes
         if not len(nodes):
             return TestScores({}, {}, None)
-        with evaluating(model):
-            logits, labels = self._feed.logits(model, nodes), self._data.labels[nodes]
-        logits = nn.functional.pad(logits, (0, len(names) - len(self.classes)), value=-torch.inf)
-        majority = scores.majority_logits(self._train_labels, len(names), len(labels))
-        return TestScores(
-            {name: score(logits, labels) for name, score in self._scores.items()},
-            {names[c]: recall for c, recall in scores.class_recalls(logits, labels).items()},
-            self._scores[self.metric](majority, labels),
-        )
-
-    def _known(self, labels: Tensor) -> Tensor:
-        return labels[:, : len(self.classes)] if labels.dim() == 2 else labels
+        with evaluating(network):
+            return self._task.test_scores(self._source.outputs(network, nodes), self._settings)

@@ -1,0 +1,64 @@
+"""Writes tables as CSV, TSV or Parquet."""
+
+import itertools
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import IO, NamedTuple, TypeAlias
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from disen_dgl.data.tables.formulas import guarded
+from disen_dgl.data.tables.table import PARQUET_SUFFIXES, as_text
+from disen_dgl.errors import InputError
+from disen_dgl.io.writing import check_file_destination, replacing
+
+_SEPARATORS = {".csv": ",", ".txt": ",", "": ",", ".tsv": "\t"}
+
+Frames: TypeAlias = pd.DataFrame | Iterable[pd.DataFrame]  # a table, whole or in pieces
+
+
+class Written(NamedTuple):
+    rows: int
+    guarded: int  # cells
+
+
+def check_table_destination(path: Path, overwrite: bool) -> None:
+    if path.suffix.lower() not in (*_SEPARATORS, *PARQUET_SUFFIXES):
+        raise InputError(f"Cannot write {path}: end its name in .csv, .tsv or .parquet.")
+    check_file_destination(path, overwrite)
+
+
+def write_table(frames: Frames, path: Path, raw: bool = False, overwrite: bool = False) -> Written:
+    """Write a table and its index."""
+    check_table_destination(path, overwrite)
+    with replacing(path) as file:
+        if path.suffix.lower() not in PARQUET_SUFFIXES:
+            return write_csv(frames, file, raw, _SEPARATORS[path.suffix.lower()])
+        tables = (pa.Table.from_pandas(each, preserve_index=False) for each in _pieces(frames))
+        first, rows = next(tables), 0
+        with pq.ParquetWriter(file, first.schema) as writer:
+            for table in itertools.chain([first], tables):
+                writer.write_table(table)
+                rows += len(table)
+    return Written(rows, 0)
+
+
+def write_csv(frames: Frames, file: IO[bytes], raw: bool, separator: str = ",") -> Written:
+    """Unless ``raw``, text that a spreadsheet would run gets an apostrophe before it."""
+    rows = count = 0
+    for place, frame in enumerate(_pieces(frames)):
+        for name in [] if raw else frame.select_dtypes(exclude="number"):
+            cells = as_text(frame[name])
+            frame[name] = guarded(cells)
+            count += int((frame[name] != cells).sum())
+        frame.to_csv(file, sep=separator, index=False, header=not place, lineterminator="\n")
+        rows += len(frame)
+    return Written(rows, count)
+
+
+def _pieces(frames: Frames) -> Iterator[pd.DataFrame]:
+    return (
+        each.reset_index() for each in ([frames] if isinstance(frames, pd.DataFrame) else frames)
+    )

@@ -1,0 +1,77 @@
+"""Reads a graph for a model: with the columns, features and weights of its training."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from disen_dgl.data import loading
+from disen_dgl.data.container import GraphData, provenance_of, with_fields
+from disen_dgl.data.features.schema import Schema
+from disen_dgl.data.options import MODEL_OPTIONS
+from disen_dgl.data.partitions import Data, Parts
+from disen_dgl.data.prepare.building import recode
+from disen_dgl.data.tables.table import as_text, listed
+from disen_dgl.errors import InputError, check_choice
+
+
+def read_for_model(schema: Schema, graph: Any, **reading: Any) -> GraphData:
+    """Return the graph, with features and weights made as they were in training."""
+    for name in reading:
+        check_choice("argument", name, MODEL_OPTIONS)
+    if isinstance(graph, GraphData):
+        if any(value is not None for value in reading.values()):
+            raise InputError("This graph is already loaded: give its files' options to load.")
+        return recode(graph, schema)
+    data_dir = reading.pop("data_dir", None)
+    options = loading.options_from(**_remembered(schema), **reading, use_weights=schema.weighted)
+    return loading.read(graph, options, data_dir, schema)
+
+
+def load_like_training(
+    schema: Schema, graph: Any, data_dir: Any = None, **reading: Any
+) -> GraphData:
+    """Do what ``load`` does, but try the columns of training first."""
+    return loading.read(graph, loading.options_from(**_remembered(schema) | reading), data_dir)
+
+
+def read_with_labels(schema: Schema, graph: Any, **reading: Any) -> GraphData:
+    """Return the graph as the model reads it, with its labels if it has any that can be read."""
+    data = read_for_model(schema, graph, **reading)
+    with suppress(InputError):
+        labelled = load_like_training(schema, graph, **reading)
+        if labelled.ids.equals(data.ids):
+            return with_fields(data, labels=labelled.labels, class_names=labelled.class_names)
+    return data
+
+
+def checked_partition(schema: Schema, parts: Parts) -> Parts:
+    own = provenance_of(parts).schema
+    if (own.encodings, own.rules) != (schema.encodings, schema.rules):
+        raise InputError("The partition's features or weights are not those of the model's.")
+    return parts
+
+
+def chosen_nodes(data: Data, only: Any, types: Sequence[str] = ()) -> Tensor:
+    """Return the numbers of the nodes with the ids ``only``, or of all, within some node types."""
+    nodes = data.listing.numpy() if isinstance(data, Parts) else np.arange(len(data.ids))
+    if data.types and types:
+        nodes = nodes[data.types.names_of(nodes).isin(types)]
+        if not len(nodes):
+            raise InputError(f"{data.name} has no node of the labelled type {listed(types)}.")
+    if only is None:
+        return torch.from_numpy(nodes)
+    only = only.tolist() if hasattr(only, "tolist") else only
+    wanted = as_text(pd.Series([only] if isinstance(only, str | int) else list(only), None, object))
+    rows, unknown = data.ids[nodes].get_indexer_non_unique(pd.Index(wanted))
+    if len(unknown):
+        raise InputError(f"{data.name} has no node {listed(wanted.iloc[unknown])}.")
+    return torch.from_numpy(nodes[rows])
+
+
+def _remembered(schema: Schema) -> dict[str, Any]:
+    return {"directed": schema.directed, "remembered": schema.columns, "typed": schema.typed}

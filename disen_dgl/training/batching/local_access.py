@@ -1,0 +1,125 @@
+"""Access to a graph that is in this process's memory."""
+
+import functools
+
+import torch
+from torch import Tensor
+
+from disen_dgl._dgl import Graph, dgl, has_cuda
+from disen_dgl.data.container import GraphData, adjacency_of
+from disen_dgl.distributed.process_group import ALONE, ProcessGroup
+from disen_dgl.routing.in_edges import runs_of
+from disen_dgl.routing.memory import large_empty
+from disen_dgl.training import devices
+from disen_dgl.training.batching.graph_access import GraphAccess, Hop
+from disen_dgl.training.settings.groups import Settings
+from disen_dgl.training.settings.parsing import ALL_NEIGHBOURS
+
+
+class LocalAccess(GraphAccess):
+    """An edge's number is its place in the adjacency."""
+
+    def __init__(
+        self, data: GraphData, settings: Settings, device: torch.device, group: ProcessGroup = ALONE
+    ) -> None:
+        super().__init__(settings, device, group)
+        self.num_nodes, self.num_edges = len(data.ids), adjacency_of(data).num_edges
+        self.symmetric = not data.directed
+        self._adjacency, self._data = adjacency_of(data), data
+        self._weight = data.edge_weight if settings.edge_weights else None
+
+    def in_edges(self, nodes: Tensor, fanout: int) -> tuple[Tensor, Tensor, Tensor]:
+        if fanout == ALL_NEIGHBOURS:  # DGL would shuffle them, and so change the sums' rounding
+            nodes, adjacency = nodes.cpu(), self._adjacency
+            owners, edges = runs_of(
+                torch.from_numpy(adjacency.starts)[nodes], self.in_degrees(nodes)
+            )
+            sources = torch.from_numpy(adjacency.sources).index_select(0, edges)
+            return sources.long(), nodes.index_select(0, owners), edges
+        graph, (_, firsts, group_nodes) = self._graph, self._groups
+        if firsts is not None:
+            nodes = runs_of(firsts[nodes.cpu()], firsts[nodes.cpu() + 1] - firsts[nodes.cpu()])[1]
+        seeds = {
+            "group": nodes.to(self.device if graph.is_pinned() else graph.device, graph.idtype)
+        }
+        # Not the fused sampler, whose blocks abort the process if their ids are int32.
+        found = dgl.sampling.sample_neighbors(graph, seeds, fanout, copy_ndata=False)
+        sources, destinations = found.edges()
+        destinations = (
+            destinations if group_nodes is None else group_nodes[destinations.cpu()].to(sources)
+        )
+        return sources.long(), destinations.long(), found.edata[dgl.EID].long()
+
+    def in_degrees(self, nodes: Tensor) -> Tensor:
+        return torch.from_numpy(self._adjacency.degrees)[nodes.cpu()]
+
+    def normalising_degrees(self, nodes: Tensor) -> Tensor:
+        return self._normalising_degrees[nodes.cpu()]
+
+    def weights(self, edges: Tensor) -> Tensor | None:
+        return None if self._weight is None else self._weight[self.edge_ids(edges)]
+
+    def ends(self, edges: Tensor) -> Tensor:
+        starts, sources = (
+            torch.from_numpy(each) for each in (self._adjacency.starts, self._adjacency.sources)
+        )
+        destinations = torch.searchsorted(starts, edges.to(starts.dtype), right=True) - 1
+        return torch.stack([sources[edges].long(), destinations])
+
+    def relations(self, edges: Tensor) -> Tensor | None:
+        types = self._data.types
+        return types.edge_relations[self.edge_ids(edges)] if types else None
+
+    def sampled_from(self, hop: Hop) -> Tensor:
+        if not self._data.types:
+            return super().sampled_from(hop)
+        starts = self._groups[0]
+        groups = torch.searchsorted(starts, hop.edges.to(starts), right=True)
+        return starts[groups] - starts[groups - 1]
+
+    def edge_ids(self, edges: Tensor) -> Tensor:
+        ids = self._adjacency.edge_ids
+        return edges.cpu() if ids is None else torch.from_numpy(ids)[edges.cpu()].long()
+
+    @functools.cached_property
+    def features(self) -> Tensor:
+        return devices.resident(self.device, self._data.features)
+
+    def new_table(self, width: int) -> Tensor:
+        if devices.has_room(self.device, 4 * self.num_nodes * width):
+            return torch.empty(self.num_nodes, width, device=self.device)
+        return large_empty(self.num_nodes, width)
+
+    @functools.cached_property
+    def _groups(self) -> tuple[Tensor, Tensor | None, Tensor | None]:
+        """The groups within which edges are sampled: a node's edges, of one relation if typed.
+
+        These are each group's first edge and, if typed, each node's first group and each
+        group's node.
+        """
+        starts, edges = torch.from_numpy(self._adjacency.starts), self.num_edges
+        if not self._data.types:
+            return starts, None, None
+        first = torch.ones(edges + 1, dtype=torch.bool)
+        first[1:-1] = self.relations(torch.arange(edges)).diff() != 0  # type: ignore[union-attr]
+        group_starts = first.index_fill_(0, starts.long(), True).nonzero()[:, 0].to(starts)
+        firsts = torch.searchsorted(group_starts, starts)
+        return group_starts, firsts, torch.repeat_interleave(firsts.diff())
+
+    @functools.cached_property
+    def _graph(self) -> Graph:
+        """The graph to sample. A CUDA build of DGL does that on the GPU, or from pinned memory."""
+        arrays = [self._groups[0], torch.from_numpy(self._adjacency.sources)]
+        on_gpu = self.device != devices.CPU and has_cuda()
+        # A mapped file cannot be pinned.
+        starts, sources = (each.clone() for each in arrays) if on_gpu else arrays
+        edges = {("node", "to", "group"): ("csc", (starts, sources, sources[:0]))}
+        graph = dgl.heterograph(edges, {"node": self.num_nodes, "group": len(starts) - 1})
+        if not on_gpu:
+            return graph
+        fits = devices.has_room(self.device, sources.nbytes)
+        return graph.to(self.device) if fits else graph.pin_memory_()
+
+    @functools.cached_property
+    def _normalising_degrees(self) -> Tensor:
+        return self._adjacency.normalising_degrees(self._weight)

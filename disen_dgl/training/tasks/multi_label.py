@@ -1,0 +1,100 @@
+"""Classification in which a node may have several classes."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from sklearn.metrics import average_precision_score, roc_auc_score
+from torch import Tensor, nn
+
+from disen_dgl.data.partitions import Data
+from disen_dgl.data.tables.table import LIST_SEPARATOR
+from disen_dgl.training.tasks.classification import (
+    Classification,
+    classes_to_rank,
+    f1,
+    mean_ranking,
+)
+from disen_dgl.training.tasks.node_task import Score
+from disen_dgl.training.tasks.task import TestScores
+
+
+class MultiLabel(Classification):
+    name = "multi_label"
+    usual_scores = ("micro_f1", "macro_f1", "micro_f1_thresholded", "macro_f1_thresholded")
+    paper_width = 128
+
+    @classmethod
+    def suits(cls, data: Data) -> bool:
+        return bool(data.class_names) and data.multilabel
+
+    @staticmethod
+    def probabilities(logits: Tensor) -> Tensor:
+        return logits.sigmoid()
+
+    @staticmethod
+    def cross_entropy(logits: Tensor, targets: Tensor, weights: Tensor | None = None) -> Tensor:
+        # Added up over the classes, so that one weight decay suits any number of them.
+        loss = nn.functional.binary_cross_entropy_with_logits
+        return loss(logits, targets.to(logits.dtype), pos_weight=weights) * targets.shape[1]
+
+    @staticmethod
+    def members(labels: Tensor, classes: int) -> Tensor:
+        return labels.bool()
+
+    @staticmethod
+    def given(logits: Tensor) -> Tensor:
+        return logits > 0
+
+    @classmethod
+    def labels_of(cls, logits: Tensor, names: Any) -> tuple[Any, Any]:
+        p = cls.probabilities(logits).numpy()
+        given = (p > 0.5) | (np.arange(len(names)) == logits.argmax(1).numpy()[:, None])
+        labels = np.array([LIST_SEPARATOR.join(names[row]) for row in given], dtype=object)
+        return labels, np.where(given, p, 1).min(axis=1)
+
+    def last_class(self, labels: Tensor) -> int:
+        return int(labels.any(0).nonzero().max())
+
+    def targets(self, nodes: Tensor) -> Tensor:
+        return self.data.labels[nodes][:, : self.target.outputs]
+
+    def rarity(self) -> Tensor:
+        labels = self.targets(self.data.train_nodes)
+        sizes = labels.sum(0).clamp_min(1)
+        return ((len(labels) - sizes) / sizes).clamp_min(1)
+
+    def constant_logits(self) -> Tensor:
+        return self.training_shares().logit()
+
+    def scores(self) -> dict[str, Score]:
+        return {
+            "accuracy": _exact_matches,
+            "micro_f1": lambda logits, labels: f1(_top_k(logits, labels), labels, "micro"),
+            "macro_f1": lambda logits, labels: f1(_top_k(logits, labels), labels, "macro"),
+            "micro_f1_thresholded": lambda logits, labels: f1(logits > 0, labels, "micro"),
+            "macro_f1_thresholded": lambda logits, labels: f1(logits > 0, labels, "macro"),
+            "roc_auc": partial(_ranking, roc_auc_score),
+            "average_precision": partial(_ranking, average_precision_score),
+        }
+
+    @classmethod
+    def summary(cls, metric: str, tested: TestScores) -> list[str]:
+        note = "Unless thresholded, F1 uses each node's true number of labels, as is usual."
+        return super().summary(metric, tested) + [note] * bool(tested.scores)
+
+
+def _exact_matches(logits: Tensor, labels: Tensor) -> float:
+    return int(((logits > 0) == labels).all(1).sum()) / len(labels)
+
+
+def _top_k(logits: Tensor, labels: Tensor) -> Tensor:
+    """Give each node as many labels as it truly has, as the literature does."""
+    ranks = torch.argsort(logits, dim=1, descending=True, stable=True).argsort(dim=1)
+    return ranks < labels.sum(1, keepdim=True)
+
+
+def _ranking(score: Callable[..., float], logits: Tensor, labels: Tensor) -> float:
+    return mean_ranking(score, logits, labels.bool(), classes_to_rank(labels.bool()))

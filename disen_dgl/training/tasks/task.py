@@ -1,0 +1,125 @@
+"""What every task is. The loop, saving, tuning and the command ask it, and never branch on it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, NamedTuple, Protocol
+
+from torch import Tensor
+
+from disen_dgl.data.partitions import Data
+from disen_dgl.nn.network import Network
+from disen_dgl.training import loop
+from disen_dgl.training.batching.graph_access import GraphAccess
+from disen_dgl.training.settings.groups import Settings
+
+
+@dataclass(frozen=True)
+class Target:
+    """What a saved model keeps of its task, to turn the network's outputs into predictions.
+
+    Attributes:
+        task: The task's name.
+        outputs: The width of the network's output.
+        details: Anything else that the task needs, as values that JSON can hold.
+    """
+
+    task: str
+    outputs: int
+    classes: tuple[str, ...] = ()
+    details: Mapping[str, Any] = field(default_factory=dict)
+
+
+class TestScores(NamedTuple):
+    """The scores by name, each class's recall, and the metric of a constant prediction."""
+
+    scores: dict[str, float]
+    recall: dict[str, float]
+    baseline: float | None
+
+
+class OwnBatches(NamedTuple):
+    """The batches of a task that needs no neighbourhoods: how many an epoch has, and how large."""
+
+    per_epoch: int
+    nodes: int
+
+
+class Objective(loop.Objective, Protocol):
+    def test(self, network: Network) -> TestScores:
+        """Score a finished network. Nothing else may look at the test set."""
+
+
+class Task(ABC):
+    """One kind of target, on one graph.
+
+    Attributes:
+        name: What a saved model knows it by.
+        keyword: The value of the setting ``task`` that asks for it. Tasks may share one.
+        uses_labels: The value that the setting ``labels`` has.
+        recipe: The recipe that it takes unless another is named, or None for the graph's own.
+        ignored_settings: Those without any effect on it. Giving one gets a warning.
+        unscored_settings: Those that shape the model but not its score, and so are not tuned.
+        paper_width: The hidden width that the paper uses for such a target.
+    """
+
+    name: ClassVar[str]
+    keyword: ClassVar[str]
+    uses_labels: ClassVar[bool] = True
+    recipe: ClassVar[str | None] = None
+    ignored_settings: ClassVar[tuple[str, ...]] = ()
+    unscored_settings: ClassVar[tuple[str, ...]] = ()
+    paper_width: ClassVar[int] = 64
+
+    def __init__(self, data: Data) -> None:
+        self.data = data
+
+    @classmethod
+    def suits(cls, data: Data) -> bool:
+        """Return whether the graph has this kind of target."""
+        return True
+
+    def check(self, overrides: Mapping[str, Any]) -> None:  # noqa: B027  (most need no check)
+        """Refuse a graph that cannot be learned from, with the settings that the user gave."""
+
+    @property
+    def training_graph(self) -> Data:
+        """The graph that training may see."""
+        return self.data
+
+    @property
+    def validates(self) -> bool:
+        """Whether it has nodes or links to validate on that it does not train on."""
+        return True
+
+    @property
+    def own_batches(self) -> OwnBatches | None:
+        return None
+
+    def suggested_settings(self) -> dict[str, Any]:
+        """Return what the recipe ``default`` takes from the training targets."""
+        return {}
+
+    @property
+    @abstractmethod
+    def target(self) -> Target: ...
+
+    @abstractmethod
+    def metric(self, settings: Settings) -> str:
+        """Return the name of the score that is validated. Larger is better."""
+
+    @abstractmethod
+    def objective(
+        self, access: GraphAccess, workers: int = 0, seed: int | None = None
+    ) -> Objective:
+        """Return the objective for a run's seed, or without a seed one that will only test."""
+
+    @classmethod
+    @abstractmethod
+    def predictions(cls, outputs: Tensor, target: Target, probabilities: bool) -> dict[str, Any]:
+        """Return the columns of ``predict``'s table, from the network's outputs."""
+
+    @classmethod
+    def summary(cls, metric: str, tested: TestScores) -> list[str]:
+        """Return the lines that ``disen train`` prints under the scores."""
+        return []
