@@ -2,6 +2,7 @@
 
 import io
 import logging
+import os
 import sys
 import time
 from typing import NoReturn
@@ -12,7 +13,8 @@ from disen_dgl.cli.doctor import doctor
 from disen_dgl.cli.embed import embed
 from disen_dgl.cli.explain import explain
 from disen_dgl.cli.info import info
-from disen_dgl.cli.options import Voice, say
+from disen_dgl.cli.inputs import keeps_inputs
+from disen_dgl.cli.options import Notes, say
 from disen_dgl.cli.partition import partition
 from disen_dgl.cli.predict import predict
 from disen_dgl.cli.spectrum import spectrum
@@ -30,10 +32,10 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for command in (train, predict, embed, explain, spectrum, tune, info, partition, doctor):
-    app.command()(command)
+    app.command()(keeps_inputs(command))
 
 
-class _Notes(logging.Handler):
+class _LogHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         say([record.getMessage()])
 
@@ -41,26 +43,40 @@ class _Notes(logging.Handler):
 def main() -> NoReturn:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # class names may be in any script
-    library, notes = logging.getLogger("disen_dgl"), _Notes()
+    library, notes = logging.getLogger("disen_dgl"), _LogHandler()
     library.setLevel(logging.INFO)
     library.addHandler(notes)
     try:
-        sys.exit(app(sys.argv[1:] or ["--help"], prog_name="disen", standalone_mode=False))
+        status = app(sys.argv[1:] or ["--help"], prog_name="disen", standalone_mode=False)
+        sys.stdout.flush()  # here, where a full disk can still be reported
+        sys.exit(status)
     except typer.TyperException as error:
         _fail(f"{error.format_message()} See --help.", status=2)
     except (InputError, ConvergenceError) as error:
         _fail(str(error))
     except MemoryError:
         _fail("There is not enough memory for this graph with these settings.")
+    except OSError as error:
+        _drop_unwritten_output()
+        what = f"use {error.filename}" if error.filename else "write the output"
+        _fail(f"Cannot {what}: {error.strerror or error}.")
     except ImportError as error:
         _fail(f"The install is broken ({error}). Run: disen doctor")
     finally:
         library.removeHandler(notes)
 
 
+def _drop_unwritten_output() -> None:
+    """Otherwise Python would try to write it again as it exits, and print that error too."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
 def _fail(message: str, status: int = 1) -> NoReturn:
-    if Voice.quiet:  # if the first process has the same error, this one is ended meanwhile
+    if Notes.quiet:  # if the first process has the same error, this one is ended meanwhile
         time.sleep(_SECONDS_FOR_THE_FIRST)
-        Voice.quiet = False
+        Notes.quiet = False
     say([f"Error: {message}"])
     sys.exit(status)

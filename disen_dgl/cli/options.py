@@ -28,17 +28,18 @@ Only = Annotated[list[str] | None, typer.Option(metavar="ID", help="Only this no
 OnlyFile = Annotated[Path | None, typer.Option(help="Only the nodes of a file, one id a line.")]
 
 
-class Voice:
+class Notes:
     """Of several processes, all but the first keep quiet."""
 
     quiet = False
 
 
 def say(notes: Iterable[str]) -> None:
-    """On standard error. A file's control characters must not reach the terminal."""
-    for note in () if Voice.quiet else notes:
+    """Print notes on standard error."""
+    for note in () if Notes.quiet else notes:
         print(printable(note), file=sys.stderr)
 
 
 def printable(text: str) -> str:
+    """Return the text with its control characters spelled out, so that a terminal shows them."""
     return "".join(each if each.isprintable() else repr(each)[1:-1] for each in text)

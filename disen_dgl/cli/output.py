@@ -1,14 +1,28 @@
 """Tables that commands write, and the nodes that they are asked for."""
 
+import io
+import re
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from disen_dgl.cli.options import say
+from disen_dgl.cli.options import printable, say
 from disen_dgl.errors import InputError
 
 if TYPE_CHECKING:
     from disen_dgl.data.tables.writing import Frames
+
+# Control characters but tab and line feed, and those that reverse the direction of text.
+_CONTROL = re.compile("[\\x00-\\x08\\x0b-\\x1f\\x7f-\\x9f\\u202a-\\u202e\\u2066-\\u2069]")
+
+
+class _Printable(io.StringIO):
+    """Standard output for a table, whose cells must not be able to command a terminal."""
+
+    def write(self, text: str) -> int:
+        return sys.stdout.buffer.write(
+            _CONTROL.sub(lambda found: printable(found[0]), text).encode()
+        )
 
 
 def check_outputs(table: Path | None, page: Path | None, overwrite: bool) -> None:
@@ -32,7 +46,7 @@ def write_page(page: str, path: Path) -> None:
 
 
 def write_output(frames: "Frames", path: Path | None, raw: bool, overwrite: bool) -> None:
-    """To a file, or as CSV to standard output."""
+    """Write a table to a file, or as CSV to standard output."""
     from disen_dgl.data.tables.writing import write_csv, write_table
 
     say(getattr(frames, "attrs", {}).pop("notes", ()))
@@ -40,7 +54,8 @@ def write_output(frames: "Frames", path: Path | None, raw: bool, overwrite: bool
         rows, guarded = write_table(frames, path, raw, overwrite)
         say([f"Wrote {rows:,} rows to {path}."])
     else:
-        guarded = write_csv(frames, sys.stdout.buffer, raw).guarded
+        shown = sys.stdout.isatty() or not raw
+        guarded = write_csv(frames, _Printable() if shown else sys.stdout.buffer, raw).guarded
     if guarded:
         say(
             [

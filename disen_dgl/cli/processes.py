@@ -59,7 +59,7 @@ def in_process_group(
         choose_device(device)
         yield ALONE, device
         return
-    options.Voice.quiet = os.environ["RANK"] != "0"
+    options.Notes.quiet = os.environ["RANK"] != "0"
     own = choose_device(own_device(device))
     with launcher.as_trainer(own) if launcher.is_trainer() else joining(own, timeout or 0) as group:
         yield group, own

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from rich.console import Console
 
-from disen_dgl.cli.options import Voice, say
+from disen_dgl.cli.options import Notes, say
 
 if TYPE_CHECKING:
     from disen_dgl.training.loop import Epoch
@@ -18,7 +18,7 @@ _LONG_EPOCH_SECONDS = 5
 @contextmanager
 def epoch_progress(first_seed: int, runs: int) -> Iterator[Callable[["Epoch"], None]]:
     """One live line on a terminal; in a log, a plain line now and then."""
-    console = Console(stderr=True, quiet=Voice.quiet)
+    console = Console(stderr=True, quiet=Notes.quiet)
 
     def show(epoch: "Epoch") -> None:
         line = (

@@ -48,4 +48,4 @@ def spectrum(
     if report:
         write_page(spectrum_page(data, analysis, comparison), report)
     found = findings(data, analysis, comparison)
-    print(json.dumps(found) if as_json else "\n".join(sentences(found)))
+    print(json.dumps(found) if as_json else "\n".join(map(options.printable, sentences(found))))

@@ -72,7 +72,7 @@ def train(
         data = open_parts(graph) if is_partition(graph) else load(graph, **reading)
         say(data.notes)
         settings.update(device=own_device, workers=workers, checkpoint=checkpoint, resume=resume)
-        settings.update(distributed=group.size > 1 or is_partition(graph))
+        settings.update(overwrite=overwrite, distributed=group.size > 1 or is_partition(graph))
         with output.guarding(), epoch_progress(seed, runs) as show:
             result = fit(data, seed, runs=runs, recipe=recipe, on_epoch=show, **settings)
         group.run_on_first(lambda: output.save(result.model))

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 import numpy as np
@@ -100,6 +100,10 @@ class GraphData:
             if len(rows) != nodes:
                 raise InputError(f"{self.name} has {nodes} nodes, but {what} for {len(rows)}.")
         self._check_split()
+        own = self._provenance
+        if self.num_features != own.schema.width:  # replaced, so no longer made from the files
+            schema = own.schema.for_array_features(self.num_features)
+            object.__setattr__(self, "_provenance", replace(own, schema=schema))
 
     @property
     def directed(self) -> bool:

@@ -10,6 +10,7 @@ import ctypes
 import io
 import json
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -35,6 +36,12 @@ from disen_dgl.errors import InputError, check_counts
 
 _RENDEZVOUS = "DISEN_RENDEZVOUS"  # tells a trainer where the first host's TCPStore is
 _SHARED_MEMORY = Path("/dev/shm")
+# What DistDGL calls its copies of our graph, of its partition book, and of our tables.
+_DISTDGL_FILES = re.compile(
+    rf"{NAME}|({NAME}_)+\d+_(coo_(row|col|data)|cs[cr]_(indptr|indices|data))"
+    rf"|{NAME}_(node|edge)_(inner_node|inner_edge|_ID|_TYPE|meta|node_map|edge_map)"
+    rf"|(node|edge)~.+~{NAME}_\w+-kvdata-"
+)
 _GRACE_SECONDS = 10  # for a trainer to save after Ctrl-C
 _SERVER = (
     "import os; from disen_dgl._dgl import dgl; "
@@ -170,8 +177,9 @@ def _own_shared_memory() -> Iterator[None]:
         try:
             yield
         finally:
-            for path in _SHARED_MEMORY.glob(f"*{NAME}*"):
-                path.unlink(missing_ok=True)
+            for path in _SHARED_MEMORY.iterdir():
+                if _DISTDGL_FILES.fullmatch(path.name):
+                    path.unlink(missing_ok=True)
 
 
 def _start(

@@ -23,7 +23,7 @@ from disen_dgl.data.features.schema import (
 from disen_dgl.errors import InputError, check_choice
 from disen_dgl.io.files import parsing
 from disen_dgl.io.formats import StoredFormat
-from disen_dgl.io.writing import check_destination, new_folder, replacing
+from disen_dgl.io.writing import check_destination, is_draft, new_folder, replacing
 from disen_dgl.models.migrations import migrated
 from disen_dgl.nn.network import Network, Sizes
 from disen_dgl.nn.registry import with_weights
@@ -43,12 +43,11 @@ class Description:
     settings: Settings
     schema: Schema
     target: Target
-    num_features: int
     scores: dict[str, Any]
 
     @property
     def sizes(self) -> Sizes:
-        return Sizes(self.num_features, self.target.outputs, len(self.schema.relations))
+        return Sizes(self.schema.width, self.target.outputs, len(self.schema.relations))
 
     @property
     def task(self) -> type[Task]:
@@ -64,25 +63,53 @@ def check_model_destination(folder: Path, overwrite: bool) -> None:
     if (folder / _JSON).exists():
         if not overwrite:
             raise InputError(f"{folder} holds a model. Choose another name, or pass --overwrite.")
-    elif any(folder.iterdir()) and not overwrite:
+    elif not all(map(is_draft, folder.iterdir())) and not overwrite:
         raise InputError(f"{folder} is not empty. Choose another name, or pass --overwrite.")
     check_destination(folder / _JSON, overwrite=True)
+
+
+def holds_finished_model(folder: Path) -> bool:
+    """Return whether there is a model, other than one that an interrupted training left."""
+    return (folder / _JSON).exists() and '"unfinished": true' not in _json_text(folder)
+
+
+def model_files(path: Path) -> list[Path]:
+    """Return the files of the model that a path names, if it names one."""
+    files = _folder_of(path).glob("*")
+    return [each for each in files if each.name == _JSON or _WEIGHTS.fullmatch(each.name)]
 
 
 def save(
     networks: Sequence[Network], description: Description, folder: Path, overwrite: bool
 ) -> None:
     check_model_destination(folder, overwrite)
+    tensors = {
+        f"{place}/{name}": each.cpu().contiguous()
+        for place, network in enumerate(networks)
+        for name, each in network.state_dict().items()
+    }
+    weights = safetensors.torch.save(tensors)
+    checksum, sets = hashlib.sha256(weights).hexdigest(), list(map(str, range(len(networks))))
+    name = f"weights-{checksum[:12]}.safetensors"
+    try:  # what could not be opened again is not written
+        about = {"file": name, "sha256": checksum, "sets": sets}
+        stored = json.loads(json.dumps(_stored(description, about)))
+        _networks(_description(stored), sets, tensors)
+    except (RuntimeError, TypeError, ValueError) as error:
+        cause = " ".join(str(error).split())[:200]
+        raise InputError(
+            f"The model was changed after training, and cannot be saved: {cause}"
+        ) from error
     if folder.is_dir():
-        _write(networks, description, folder)
+        _write(stored, weights, folder)
         return
     with new_folder(folder) as draft:
-        _write(networks, description, draft)
+        _write(stored, weights, draft)
 
 
 def load(folder: Path) -> tuple[list[Network], Description]:
     """Return the networks, of which the best restart's is first, and their description."""
-    folder = folder.parent if folder.name == _JSON and folder.is_file() else folder
+    folder = _folder_of(folder)
     if not (folder / _JSON).is_file():
         raise InputError(f"{folder} is no saved model: it has no {_JSON}. Train with --out.")
     with parsing(folder / _JSON):
@@ -98,38 +125,39 @@ def load(folder: Path) -> tuple[list[Network], Description]:
         weights = path.read_bytes()
         if hashlib.sha256(weights).hexdigest() != stored["weights"]["sha256"]:
             raise ValueError("its checksum is wrong")
-        tensors = safetensors.torch.load(weights)
-        networks = []
-        for prefix in (f"{name}/" for name in stored["weights"]["sets"]):
-            # Copied, since the products' rounding can depend on how memory is aligned.
-            own = [key for key in tensors if key.startswith(prefix)]
-            state = {key.removeprefix(prefix): tensors.pop(key).clone() for key in own}
-            networks.append(with_weights(description.settings, description.sizes, state))
-    return networks, description
+        # Copied, since the products' rounding can depend on how memory is aligned.
+        loaded = safetensors.torch.load(weights)
+        tensors = {key: loaded.pop(key).clone() for key in list(loaded)}
+        return _networks(description, stored["weights"]["sets"], tensors), description
 
 
-def _write(networks: Sequence[Network], description: Description, folder: Path) -> None:
-    sets = [str(place) for place in range(len(networks))]
-    tensors = {
-        f"{own}/{name}": each.cpu().contiguous()
-        for own, network in zip(sets, networks, strict=True)
-        for name, each in network.state_dict().items()
-    }
-    weights = safetensors.torch.save(tensors)
-    checksum = hashlib.sha256(weights).hexdigest()
-    name = f"weights-{checksum[:12]}.safetensors"
-    stored = _stored(description, {"file": name, "sha256": checksum, "sets": sets})
-    replaced = (
-        _WEIGHTS.search((folder / _JSON).read_text("latin-1"))
-        if (folder / _JSON).exists()
-        else None
-    )
-    with replacing(folder / name) as file:
+def _networks(description: Description, sets: list[str], tensors: dict[str, Any]) -> list[Network]:
+    def state(prefix: str) -> dict[str, Any]:
+        return {key[len(prefix) :]: tensors[key] for key in tensors if key.startswith(prefix)}
+
+    settings, sizes = description.settings, description.sizes
+    return [with_weights(settings, sizes, state(f"{name}/")) for name in sets]
+
+
+def _write(stored: dict[str, Any], weights: bytes, folder: Path) -> None:
+    path = folder / stored["weights"]["file"]
+    earlier = _WEIGHTS.search(_json_text(folder)) if (folder / _JSON).exists() else None
+    replaced = folder / earlier[0] if earlier else None
+    with replacing(path, mode_of=replaced) as file:
         file.write(weights)
     with replacing(folder / _JSON) as file:
         file.write(json.dumps({**stored, "sha256": _digest(stored)}, indent=1).encode() + b"\n")
-    if replaced and replaced[0] != name:
-        (folder / replaced[0]).unlink(missing_ok=True)
+    if replaced and replaced != path:
+        replaced.unlink(missing_ok=True)
+
+
+def _folder_of(path: Path) -> Path:
+    return path.parent if path.name == _JSON and path.is_file() else path
+
+
+def _json_text(folder: Path) -> str:
+    """Return it unparsed, since the model that is to be replaced may be a damaged one."""
+    return (folder / _JSON).read_text("latin-1")
 
 
 def _digest(stored: dict[str, Any]) -> str:
@@ -154,7 +182,5 @@ def _stored(description: Description, weights: dict[str, Any]) -> dict[str, Any]
 def _description(stored: dict[str, Any]) -> Description:
     target = Target(**{**stored["target"], "classes": tuple(stored["target"]["classes"])})
     check_choice("task", target.task, TASKS)
-    schema = schema_from_json(stored)
-    return Description(
-        Settings(**stored["settings"]), schema, target, schema.width, stored["scores"]
-    )
+    settings = Settings(**stored["settings"])
+    return Description(settings, schema_from_json(stored), target, stored["scores"])

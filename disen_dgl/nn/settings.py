@@ -1,6 +1,5 @@
 """The settings that shape a network, and how any setting declares its check."""
 
-import math
 import sys
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, fields
@@ -12,6 +11,7 @@ from disen_dgl.routing.spec import RoutingSpec
 
 Check: TypeAlias = Callable[[str, Any], object]  # takes a setting's name and its value
 _Value = TypeVar("_Value")
+_LARGEST_NUMBER = 1e30  # so that the optimiser's own factors fit in float32
 
 
 def setting(default: _Value, check: Check | None = None, largest: int = sys.maxsize) -> _Value:
@@ -36,8 +36,8 @@ def number(wanted: str, holds: Callable[[float], bool]) -> Check:
 
 
 RATE = number("at least 0 and below 1", lambda value: 0 <= value < 1)
-POSITIVE = number("above 0", lambda value: 0 < value < math.inf)
-NOT_NEGATIVE = number("0 or more", lambda value: 0 <= value < math.inf)
+POSITIVE = number("above 0, and at most 1e30", lambda value: 0 < value <= _LARGEST_NUMBER)
+NOT_NEGATIVE = number("from 0 to 1e30", lambda value: 0 <= value <= _LARGEST_NUMBER)
 
 
 @dataclass(frozen=True, kw_only=True)

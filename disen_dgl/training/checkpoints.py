@@ -22,7 +22,7 @@ from disen_dgl.data.partitions import Data, Parts
 from disen_dgl.errors import InputError
 from disen_dgl.io.files import parsing
 from disen_dgl.io.formats import StoredFormat
-from disen_dgl.io.writing import check_file_destination, replacing
+from disen_dgl.io.writing import check_file_destination, replacing_path
 from disen_dgl.training.loop import Epoch, Progress
 from disen_dgl.training.settings.groups import Settings
 
@@ -36,25 +36,35 @@ _log = logging.getLogger(__name__)
 class Checkpoint:
     """``runs`` is what is written, and what a resumed training starts with."""
 
-    def __init__(self, path: Path, identity: dict[str, Any], resume: bool) -> None:
+    def __init__(self, path: Path, identity: dict[str, Any], resume: bool, overwrite: bool) -> None:
         self.path, self._identity, self._due = path, identity, 0.0
         self.runs: list[Progress] = []
+        self._failing = False
         check_file_destination(path, overwrite=True)
-        if path.exists() and not resume:
+        if path.exists() and not (resume or overwrite):
             raise InputError(
-                f"{path} holds an unfinished training. Pass --resume to go on, or delete it."
+                f"{path} holds an unfinished training. Pass --resume to go on, or --overwrite "
+                "to start afresh."
             )
-        if path.exists():
+        if path.exists() and resume:
             self._read()
             _log.info("Resuming after epoch %d, from %s.", len(self.runs[-1].history), path)
         elif resume:
             _log.info("There is no %s to resume from, so training starts afresh.", path)
 
     def save_if_due(self) -> None:
+        """Write the progress now and then. A failure is reported once, and ends nothing."""
         started = time.monotonic()
-        if started >= self._due:
+        if started < self._due:
+            return
+        try:
             self._write()
-            self._due = started + _WORK_FOR_EACH_WRITE * (time.monotonic() - started)
+            self._failing = False
+        except InputError as error:
+            if not self._failing:
+                _log.warning("Warning: %s Training goes on without this checkpoint.", error)
+            self._failing = True
+        self._due = started + _WORK_FOR_EACH_WRITE * (time.monotonic() - started)
 
     def _write(self) -> None:
         tensors = {
@@ -68,8 +78,11 @@ class Checkpoint:
             for run in self.runs
         ]
         about = json.dumps({"format": FORMAT.newest, "job": self._identity, "runs": runs})
-        with replacing(self.path) as file:
-            safetensors.torch.save_file(tensors, file.name, {_KEY: about})
+        with replacing_path(self.path) as draft:
+            try:
+                safetensors.torch.save_file(tensors, draft, {_KEY: about})
+            except safetensors.SafetensorError as error:
+                raise OSError(str(error).rpartition("error: ")[2]) from error
 
     def _read(self) -> None:
         with parsing(self.path), safetensors.safe_open(self.path, "pt") as file:
@@ -78,7 +91,7 @@ class Checkpoint:
             if change := changed_part(about["job"], self._identity):
                 raise InputError(
                     f"{self.path} is of a training with {change}. Repeat that command, "
-                    "or delete the file to start afresh."
+                    "or pass --overwrite in place of --resume to start afresh."
                 )
             self.runs = [
                 Progress([Epoch(*row) for row in run["history"]], run["best"], run["finished"])

@@ -42,6 +42,7 @@ def fit(
     workers: int = 0,
     checkpoint: str | os.PathLike[str] | None = None,
     resume: bool = False,
+    overwrite: bool = False,
     distributed: bool = False,
     **settings: Any,
 ) -> Result:
@@ -66,6 +67,7 @@ def fit(
         workers: Processes that sample batches. They change no result.
         checkpoint: A file that keeps the progress. It is yours to delete.
         resume: Go on from that file, if it exists.
+        overwrite: Start afresh although it exists. It is replaced after the first epoch.
         distributed: Train one model with all processes of ``torch.distributed``'s default
             group, each of which makes this call. Each takes ``batch_size`` nodes a step.
         **settings: Override the recipe: ``model="gcn"``, ``fanout=(15, 10, 5)``, ...
@@ -98,7 +100,9 @@ def fit(
         counts = {"seed": int(seed), "runs": int(runs), "processes": group.size}
         path = Path(checkpoint).expanduser()
         kept = group.run_on_first(
-            lambda: Checkpoint(path, identity_of(data, plan.candidates, **counts), resume)
+            lambda: Checkpoint(
+                path, identity_of(data, plan.candidates, **counts), resume, overwrite
+            )
         )
     return carry_out(plan, range(seed, seed + runs), device, on_epoch, group, workers, kept)
 

@@ -64,7 +64,11 @@ class Trainer:
 
     def best_so_far(self) -> TrainedModel | None:
         validated = [each for each in self._attempts if each.progress.best_weights]
-        return self._model([max(validated, key=_Attempt.merit)]) if validated else None
+        if not validated:
+            return None
+        model = self._model([max(validated, key=_Attempt.merit)])
+        model.scores["unfinished"] = True
+        return model
 
     def _train(self, settings: Settings, seed: int, restart: int) -> _Attempt:
         kept, place = self.checkpoint.runs if self.checkpoint else [], len(self._attempts)
@@ -133,9 +137,8 @@ class Trainer:
         return TrainedModel(first, description, others)
 
     def _description(self, settings: Settings) -> Description:
-        data = self.task.data
-        schema = provenance_of(data).schema
-        return Description(settings, schema, self.task.target, data.num_features, scores={})
+        schema = provenance_of(self.task.data).schema
+        return Description(settings, schema, self.task.target, scores={})
 
 
 def _chosen(trials: list[_Attempt]) -> _Attempt:

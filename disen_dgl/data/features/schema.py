@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any, NamedTuple
 
 from disen_dgl.data.features.columns import Column
@@ -54,6 +54,12 @@ class Schema:
     def relations(self) -> tuple[Relation, ...]:
         """The relations that a model tells apart."""
         return relations_of(self.rules) if self.typed else ()
+
+    def for_array_features(self, width: int) -> "Schema":
+        """Return the schema of the same graph, with an array as its only features."""
+        first, *others = self.encodings
+        encodings = {first: Encoding(matrix=MatrixRule(width)), **dict.fromkeys(others, Encoding())}
+        return replace(self, encodings=encodings)
 
     def feature_columns(self) -> dict[str, slice]:
         stops = list(itertools.accumulate(each.width for each in self.encodings.values()))

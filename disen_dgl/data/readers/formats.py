@@ -58,6 +58,13 @@ def is_path(value: Any) -> bool:
     return isinstance(value, str | os.PathLike)
 
 
+def files_of(path: Path) -> list[Path]:
+    """Return the files that may be read for a graph: the one named, or those of its folder."""
+    if ogb.is_ogb_folder(path):
+        return ogb.ogb_files(path)
+    return [path / name for name in hgb.FILES] if path.is_dir() else with_companion(path)
+
+
 def with_companion(file: Path) -> list[Path]:
     """Return the file, and the other half of a pair of ``.cites`` and ``.content`` files."""
     if file.suffix not in _LINQS:

@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import IO, NamedTuple, TypeAlias
+from typing import IO, Any, NamedTuple, TypeAlias
 
 import pandas as pd
 import pyarrow as pa
@@ -45,8 +45,8 @@ def write_table(frames: Frames, path: Path, raw: bool = False, overwrite: bool =
     return Written(rows, 0)
 
 
-def write_csv(frames: Frames, file: IO[bytes], raw: bool, separator: str = ",") -> Written:
-    """Unless ``raw``, text that a spreadsheet would run gets an apostrophe before it."""
+def write_csv(frames: Frames, file: IO[Any], raw: bool, separator: str = ",") -> Written:
+    """Write CSV. Unless ``raw``, text that a spreadsheet would run gets a leading apostrophe."""
     rows = count = 0
     for place, frame in enumerate(_pieces(frames)):
         for name in [] if raw else frame.select_dtypes(exclude="number"):

@@ -65,7 +65,10 @@ def resolve(
     taken = _usual_recipe(task, model) if recipe is None or recipe == BEST else recipe
     starts = [stored] if stored else _starting_points(task, taken, model, overrides, shared)
     if not task.uses_labels and not {**starts[0], **overrides}.get("link_loss"):
-        raise InputError(f"Without labels it needs a link loss, which the recipe {taken} lacks.")
+        raise InputError(
+            f"Learning without labels needs the link loss, which the recipe {taken} lacks. "
+            "Pass --recipe explain."
+        )
     candidates = _with_overrides(starts, {**overrides, **({} if task.uses_labels else _NO_LABELS)})
     task.metric(candidates[0])  # which checks it
 
