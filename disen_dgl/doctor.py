@@ -104,7 +104,7 @@ def _try_backend(backend: str, device: str = "cpu") -> str:
 
 
 def _kernel_cache() -> str:
-    from disen_dgl.routing.cpu import passes
+    from disen_dgl.routing.cpu import route_passes as passes
 
     folder: str | None = passes.forward.stats.cache_path  # type: ignore[attr-defined]
     if folder is None:

@@ -1,4 +1,4 @@
-"""Algorithm 1 as the paper prints it, node by node in float64, and graphs to try it on."""
+"""Routing and gathering as their formulas read, node by node in float64, and graphs for them."""
 
 import torch
 
@@ -21,6 +21,17 @@ def literal_route(graph, z_src, z_dst, iterations=7, tau=1.0, weight=None):
             c = unit(z_dst[u] + (w[:, None, None] * p[:, :, None] * z_v).sum(0))
         routed.append(c)
     return torch.stack(routed)
+
+
+def literal_gather(graph, keys, queries, values, tau=1.0, weight=None):
+    sources, destinations = (ends.long() for ends in graph.edges())
+    weight = torch.ones(len(sources)).double() if weight is None else weight
+    gathered = []
+    for u in range(graph.num_dst_nodes()):
+        v, w = sources[destinations == u], weight[destinations == u]
+        p = torch.softmax((keys[v] * queries[u]).sum(-1) / tau, dim=1)
+        gathered.append((w[:, None, None] * p[:, :, None] * values[v]).sum(0))
+    return torch.stack(gathered)
 
 
 def random_graph(nodes=20, edges=60, hub_edges=0, idtype=torch.int64):

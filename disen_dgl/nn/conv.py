@@ -135,14 +135,20 @@ class DisenConv(nn.Module):
         if self._unit_output:
             c: Tensor = frontend.run(graph, z, spec, edge_weight, self.backend)
             return c
-        sources_and_destinations = z if isinstance(z, tuple) else (z, z[: graph.num_dst_nodes()])
-        before = None
+        return self._route_unscaled(graph, z, edge_weight)
+
+    def _route_unscaled(self, graph: Graph, z: NodeInput, edge_weight: Tensor | None) -> Tensor:
+        """Route as usual, but leave the last iteration's sums unscaled."""
+        spec, given = self._spec(), z if isinstance(z, tuple) else (z,)
+        sources, *destinations = (dgl_ops.prepare(each, spec) for each in given)
+        c = own = destinations[0] if destinations else sources[: graph.num_dst_nodes()]
         if spec.iterations > 1:
             all_but_one = replace(spec, iterations=spec.iterations - 1)
-            before = frontend.run(graph, z, all_but_one, edge_weight, self.backend)
-        return dgl_ops.unscaled_iteration(
-            graph, sources_and_destinations, before, edge_weight, spec
+            c = frontend.run(graph, z, all_but_one, edge_weight, self.backend).to(own.dtype)
+        sums: Tensor = frontend.gather(
+            graph, sources, c, sources, spec.tau, edge_weight, self.backend
         )
+        return (own + sums).to(given[0].dtype)
 
     def _warn_of_self_loops(self, graph: Graph) -> None:
         if self._warns_of_self_loops and cached_on(graph, "loops", lambda: _has_self_loops(graph)):

@@ -59,25 +59,41 @@ def checked_input(graph: Graph, z: Any, weight: Any) -> RoutingInput:
     return RoutingInput(src, dst or None, checked_weights(graph, weight, tensors[0]), dst_counts)
 
 
-def _checked_channels(given: Any, counts: dict[str, int], end: str) -> dict[str, Tensor]:
+def checked_values(values: Any, keys: Mapping[str, Tensor], by_type: bool) -> dict[str, Tensor]:
+    """Check that the values match the checked keys in all but their width. Sort them by type."""
+    given = values if by_type else dict.fromkeys(keys, values)
+    found = _checked_channels(given, {name: len(x) for name, x in keys.items()}, "source", "values")
+    like, width = next(iter(keys.values())), next(iter(found.values())).shape[2]
+    for x in found.values():
+        if (*x.shape[1:], x.device) != (like.shape[1], width, like.device):
+            raise InputError(
+                f"values must have the shape (nodes, {like.shape[1]}, {width}) and be on "
+                f"{like.device}, not {tuple(x.shape)} on {x.device}."
+            )
+    return found
+
+
+def _checked_channels(
+    given: Any, counts: dict[str, int], end: str, what: str = "z"
+) -> dict[str, Tensor]:
     """Return a tensor for each type in ``counts``. A type without nodes may be left out."""
     if not isinstance(given, Mapping) or not given:
-        raise InputError(f"z needs a tensor for each node type: {', '.join(counts)}.")
+        raise InputError(f"{what} needs a tensor for each node type: {', '.join(counts)}.")
     for name, z in given.items():
         if name not in counts:
             raise InputError(f"The graph has no node type {name!r}, only {', '.join(counts)}.")
         if not isinstance(z, Tensor) or not z.is_floating_point() or z.layout != torch.strided:
-            raise InputError("z must be a dense floating-point tensor, or a pair of them.")
+            raise InputError(f"{what} must be a dense floating-point tensor.")
         if z.dim() != 3 or 0 in z.shape[1:]:
-            raise InputError(f"z must have the shape (nodes, K, d), not {tuple(z.shape)}.")
+            raise InputError(f"{what} must have the shape (nodes, K, d), not {tuple(z.shape)}.")
         if len(z) != counts[name]:
             kind = f" of type {name!r}" * (len(counts) > 1)
             raise InputError(
-                f"The graph has {counts[name]} {end} nodes{kind}, but the input has {len(z)} rows."
+                f"The graph has {counts[name]} {end} nodes{kind}, but {what} has {len(z)} rows."
             )
     for name, count in counts.items():
         if count and name not in given:
-            raise InputError(f"The input lacks the node type {name!r}.")
+            raise InputError(f"{what} lacks the node type {name!r}.")
     return {name: given[name] if name in given else z[:0] for name in counts}
 
 

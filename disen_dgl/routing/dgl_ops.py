@@ -1,6 +1,6 @@
-"""Routing in DGL's operators: the definition that the fused kernels are held to."""
+"""Routing and gathering in DGL's operators: the definition that the fused kernels are held to."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
@@ -15,34 +15,50 @@ from disen_dgl.routing.spec import ZERO_LENGTH, RoutingSpec
 def route(graph: Graph, given: RoutingInput, spec: RoutingSpec) -> dict[str, Tensor]:
     """Run Algorithm 1 of the paper, and return ``c`` by node type."""
     like = next(iter(given.z_src.values()))
-    z_src = {name: _prepare(z, spec) for name, z in given.z_src.items()}
+    z_src = {name: prepare(z, spec) for name, z in given.z_src.items()}
     z_dst = {
-        name: _prepare(given.z_dst[name], spec) if given.z_dst else z_src[name][:count]
+        name: prepare(given.z_dst[name], spec) if given.z_dst else z_src[name][:count]
         for name, count in given.dst_counts.items()
     }
-    # DGL skips empty relations, which would cut their inputs from the backward pass.
-    relations = [each for each in graph.canonical_etypes if graph.num_edges(each)]
-    reached, (sources, destinations) = {each[2] for each in relations}, node_views(graph)
-    sums = (dgl.function.u_mul_e("z", "share", "m"), dgl.function.sum("m", "sum"))
     c = z_dst
-    with graph.local_scope(), torch.autocast(like.device.type, enabled=False):
-        for name, z in z_src.items():
-            sources[name].data["z"] = z
-        for _ in range(spec.iterations):
-            for relation, p in _probabilities(graph, relations, c, spec.tau).items():
-                weight = given.weights.get(relation)
-                share = p if weight is None else p * weight.to(p.dtype).view(-1, 1, 1)
-                graph.edges[relation].data["share"] = share
-            if relations:
-                graph.multi_update_all(dict.fromkeys(relations, sums), "sum")
-            c = {
-                name: unit(z + destinations[name].data["sum"] if name in reached else z)
-                for name, z in z_dst.items()
-            }
-    if len(relations) < len(graph.canonical_etypes):
-        zero = sum(each[:0].sum() for each in (*z_src.values(), *given.weights.values()))
-        c = {name: each + zero for name, each in c.items()}
+    for _ in range(spec.iterations):
+        sums = gather(graph, z_src, c, z_src, given.weights, spec.tau)
+        c = {name: unit(z + sums[name]) for name, z in z_dst.items()}
     return {name: each.to(like.dtype) for name, each in c.items()}
+
+
+def gather(
+    graph: Graph,
+    keys: Mapping[str, Tensor],
+    queries: Mapping[str, Tensor],
+    values: Mapping[str, Tensor],
+    weights: Mapping[Relation, Tensor],
+    tau: float,
+) -> dict[str, Tensor]:
+    """Return each destination's sum of ``w * p * value`` over its in-edges, by node type."""
+    like, (sources, destinations) = next(iter(values.values())), node_views(graph)
+    dtype = torch.promote_types(like.dtype, torch.float32)  # DGL has no 16-bit CPU kernels
+    weighted_sum = (dgl.function.u_mul_e("value", "share", "m"), dgl.function.sum("m", "sum"))
+    with graph.local_scope(), torch.autocast(like.device.type, enabled=False):
+        found = _probabilities(graph, keys, queries, tau, dtype)
+        for relation, p in found.items():
+            weight = weights.get(relation)
+            share = p if weight is None else p * weight.to(dtype).view(-1, 1, 1)
+            graph.edges[relation].data["share"] = share
+        for name, value in values.items():
+            sources[name].data["value"] = value.to(dtype)
+        if found:
+            graph.multi_update_all(dict.fromkeys(found, weighted_sum), "sum")
+        sums = {name: destinations[name].data["sum"] for _, _, name in found}
+    sums = {
+        name: sums[name] if name in sums else like.new_zeros(len(query), *like.shape[1:])
+        for name, query in queries.items()
+    }
+    if len(found) < len(graph.canonical_etypes):
+        # DGL skips empty relations, which would cut their inputs from the backward pass.
+        zero = sum(x[:0].sum() for each in (keys, queries, values, weights) for x in each.values())
+        sums = {name: each + zero for name, each in sums.items()}
+    return {name: each.to(like.dtype) for name, each in sums.items()}
 
 
 def probabilities(
@@ -50,11 +66,9 @@ def probabilities(
 ) -> dict[Relation, Tensor]:
     """Return each edge's distribution over channels, given its destination's ``c``: (edges, K)."""
     like = next(iter(c.values()))
-    relations = [each for each in graph.canonical_etypes if graph.num_edges(each)]
+    keys = {name: prepare(z, spec) for name, z in z_src.items()}
     with graph.local_scope(), torch.autocast(like.device.type, enabled=False):
-        for name, channels in z_src.items():  # after the GPU kernel, the graph may be on the CPU
-            z = node_views(graph)[0][name].data["z"] = _prepare(channels, spec).to(graph.device)
-        found = _probabilities(graph, relations, {n: each.to(z) for n, each in c.items()}, spec.tau)
+        found = _probabilities(graph, keys, c, spec.tau, next(iter(keys.values())).dtype)
     none = like.new_zeros(0, like.shape[1], 1)
     return {each: found.get(each, none).squeeze(-1).to(like) for each in graph.canonical_etypes}
 
@@ -65,46 +79,35 @@ def edge_probabilities(graph: Graph, z_src: Tensor, c: Tensor, spec: RoutingSpec
     return probabilities(graph, {relation[0]: z_src}, {relation[2]: c}, spec)[relation]
 
 
-def unscaled_iteration(
-    graph: Graph,
-    z: tuple[Tensor, Tensor],
-    c: Tensor | None,
-    weight: Tensor | None,
-    spec: RoutingSpec,
-) -> Tensor:
-    """Run the first iteration, or one more from ``c``, without normalising its sums."""
-    sources, own = (_prepare(each, spec) for each in z)
-    c = own if c is None else c
-    share = edge_probabilities(graph, z[0], c, spec)
-    share = share if weight is None else share * weight.view(-1, 1)
-    if not graph.num_edges():
-        return own.to(c.dtype)
-    with torch.autocast(c.device.type, enabled=False):
-        inputs = (each.to(graph.device, own.dtype) for each in (sources, share[..., None]))
-        sums: Tensor = dgl.ops.u_mul_e_sum(graph, *inputs)
-    return (own + sums.to(own)).to(c.dtype)
-
-
 def unit(x: Tensor) -> Tensor:
     """Scale the last axis to length 1. A zero vector stays zero and passes no gradient."""
     square = (x * x).sum(-1, keepdim=True)
     return x * (square.clamp_min(ZERO_LENGTH**2).rsqrt() * (square > ZERO_LENGTH**2))
 
 
-def _prepare(z: Tensor, spec: RoutingSpec) -> Tensor:
-    z = z.to(torch.promote_types(z.dtype, torch.float32))  # DGL has no 16-bit CPU kernels
+def prepare(z: Tensor, spec: RoutingSpec) -> Tensor:
+    """Return z in float32 or wider, after the ReLU and the normalisation that ``spec`` asks for."""
+    z = z.to(torch.promote_types(z.dtype, torch.float32))
     z = z.relu() if spec.relu else z
     return unit(z) if spec.normalize else z
 
 
 def _probabilities(
-    graph: Graph, relations: Sequence[Relation], c: Mapping[str, Tensor], tau: float
+    graph: Graph,
+    keys: Mapping[str, Tensor],
+    queries: Mapping[str, Tensor],
+    tau: float,
+    dtype: torch.dtype,
 ) -> dict[Relation, Tensor]:
-    for name, centres in c.items():
-        node_views(graph)[1][name].data["c"] = centres / tau
+    """Return p, of shape (edges, K, 1), for each relation that has edges."""
+    sources, destinations = node_views(graph)
+    for name, key in keys.items():  # after the GPU kernel, the graph may be on the CPU
+        sources[name].data["key"] = key.to(graph.device, dtype)
+    for name, query in queries.items():
+        destinations[name].data["query"] = query.to(graph.device, dtype) / tau
     found = {}
-    for relation in relations:
-        graph.apply_edges(dgl.function.u_dot_v("z", "c", "score"), etype=relation)
+    for relation in filter(graph.num_edges, graph.canonical_etypes):
+        graph.apply_edges(dgl.function.u_dot_v("key", "query", "score"), etype=relation)
         scores = graph.edges[relation].data["score"]
         sizes = scores.shape[:2]
         links = cached_on(graph, ("links", *sizes), partial(_channel_links, graph, *sizes))

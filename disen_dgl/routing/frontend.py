@@ -1,4 +1,4 @@
-"""The routing operator: checks its input, then hands it to a backend."""
+"""The operators ``route`` and ``gather``: they check their input, and hand it to a backend."""
 
 import functools
 import importlib
@@ -13,9 +13,9 @@ from torch import Tensor
 from disen_dgl._dgl import CUDA_DGL_INSTALL, Graph, has_cuda
 from disen_dgl.errors import InputError, check_choice
 from disen_dgl.routing import dgl_ops, fused
-from disen_dgl.routing.checks import checked_graph, checked_input, is_by_type
-from disen_dgl.routing.node_inputs import flattened
-from disen_dgl.routing.spec import RoutingSpec
+from disen_dgl.routing.checks import checked_graph, checked_input, checked_values, is_by_type
+from disen_dgl.routing.node_inputs import flattened, joined, split_by_type
+from disen_dgl.routing.spec import RoutingSpec, check_tau
 
 NodeInput: TypeAlias = Tensor | tuple[Tensor, Tensor]
 TypedInput: TypeAlias = Mapping[str, Tensor] | tuple[Mapping[str, Tensor], Mapping[str, Tensor]]
@@ -35,6 +35,8 @@ def route(
     tau: float = 1.0,
     edge_weight: Tensor | Mapping[Any, Tensor] | None = None,
     backend: str = "auto",
+    *,
+    values: Tensor | Mapping[str, Tensor] | None = None,
 ) -> Any:
     """Neighbourhood routing (Ma et al., 2019, Algorithm 1).
 
@@ -56,17 +58,27 @@ def route(
             graph, a dict by relation; one that is left out has 1.
         backend: ``"numba"`` (CPU), ``"triton"`` (GPU), ``"dgl"``, or ``"auto"`` for the
             fastest that can do the job. With ``"triton"``, the graph may stay on the CPU.
+        values: Of shape (source nodes, K, e), or a dict by node type. If given, the result is
+            the sum over v of ``w[v,u] * p[v,k] * values[v,k]``, with p from the final c. It is
+            not normalised, and leaves out the node itself.
 
     Returns:
-        ``c``, of shape (destination nodes, K, d); or a dict with it for every node type.
+        ``c``, of shape (destination nodes, K, d), or the sums of ``values``, of shape
+        (destination nodes, K, e). On a typed graph, a dict with those for every node type.
 
     Example:
         >>> import dgl
         >>> z = torch.tensor([[[1.0, 0.0]], [[0.0, 1.0]]])  # two nodes with one channel each
         >>> route(dgl.graph(([0], [1])), z, backend="dgl")[1]
         tensor([[0.7071, 0.7071]])
+        >>> route(dgl.graph(([0], [1])), z, backend="dgl", values=5 * z)[1]
+        tensor([[5., 0.]])
     """
-    return run(graph, z, RoutingSpec(iterations, tau), edge_weight, backend)
+    c = run(graph, z, RoutingSpec(iterations, tau), edge_weight, backend)
+    if values is None:
+        return c
+    keys = z[0] if isinstance(z, tuple | list) else z
+    return gather(graph, keys, c, values, tau, edge_weight, backend)
 
 
 def run(graph: Graph, z: Any, spec: RoutingSpec, weight: Any, backend: str) -> Any:
@@ -79,24 +91,60 @@ def run(graph: Graph, z: Any, spec: RoutingSpec, weight: Any, backend: str) -> A
     if backend == "dgl":
         c = dgl_ops.route(graph, given, spec)
     else:
-        joined = fused.route(backend, *flattened(graph, given), spec)
-        counts = given.dst_counts
-        parts = joined.split(list(counts.values())) if len(counts) > 1 else [joined]
-        c = dict(zip(counts, parts, strict=True))
+        c = split_by_type(fused.route(backend, *flattened(graph, given), spec), given.dst_counts)
     return c if is_by_type(z) else next(iter(c.values()))
+
+
+def gather(
+    graph: Graph,
+    keys: Any,
+    queries: Any,
+    values: Any,
+    tau: float = 1.0,
+    edge_weight: Any = None,
+    backend: str = "auto",
+) -> Any:
+    """Add up each node's in-neighbours' values, with each edge shared between the channels.
+
+    For each destination node u with in-neighbours v::
+
+        p[v,k]   = softmax over k of  keys[v,k] . queries[u,k] / tau
+        out[u,k] = sum over v of  w[v,u] * p[v,k] * values[v,k]
+
+    The shapes are (sources, K, d) for the keys, (destinations, K, d) for the queries, and
+    (sources, K, e) for the values. On a typed graph they are dicts by node type, as is the
+    result. All three have gradients. The other arguments are those of :func:`route`.
+    """
+    check_tau(tau)
+    by_type = is_by_type(keys)
+    graph = checked_graph(graph, typed=by_type)
+    given = checked_input(graph, (keys, queries), edge_weight)
+    values = checked_values(values, given.z_src, by_type)
+    first_keys, first_values = (next(iter(each.values())) for each in (given.z_src, values))
+    backend = choose_backend(backend, first_keys, first_values)
+    _check_devices(graph, first_keys, backend)
+    assert given.z_dst is not None
+    if backend == "dgl":
+        sums = dgl_ops.gather(graph, given.z_src, given.z_dst, values, given.weights, tau)
+    else:
+        flat, keys, queries, weight = flattened(graph, given)
+        total = fused.gather(backend, flat, keys, queries, joined(values), weight, tau)
+        sums = split_by_type(total, given.dst_counts)
+    return sums if by_type else next(iter(sums.values()))
 
 
 def check_backend(backend: str) -> None:
     check_choice("backend", backend, ("auto", "dgl", "numba", "triton"))
 
 
-def choose_backend(backend: str, z: Tensor) -> str:
-    """Return the backend that will route ``z``. One that was named but cannot run is an error."""
+def choose_backend(backend: str, z: Tensor, *others: Tensor) -> str:
+    """Return the backend for these tensors. One that was named but cannot take them is an error."""
     check_backend(backend)
     if backend == "dgl":
         return backend
     kernel = backend if backend != "auto" else "triton" if z.is_cuda else "numba"
-    obstacle = _triton_obstacle(z) if kernel == "triton" else _numba_obstacle(z)
+    obstacles = map(_triton_obstacle if kernel == "triton" else _numba_obstacle, (z, *others))
+    obstacle = next(filter(None, obstacles), None)
     if obstacle and backend != "auto":
         raise InputError(f"The {kernel} backend cannot run: {obstacle}. Use backend 'auto'.")
     return "dgl" if obstacle else kernel
@@ -114,7 +162,7 @@ def _triton_obstacle(z: Tensor) -> str | None:
     if math.prod(1 << (size - 1).bit_length() for size in z.shape[1:]) > _LARGEST_GPU_ROW:
         return f"K x d, each rounded up to a power of two, is over {_LARGEST_GPU_ROW:,}"
     problem = _triton_install_problem()
-    if not (problem or z.is_cuda or fused.kernels_of("triton").INTERPRETED):
+    if not (problem or z.is_cuda or fused.module_of("triton", "launch").INTERPRETED):
         return f"it takes tensors on a GPU (--device cuda), not on {z.device}"
     return problem
 

@@ -14,9 +14,9 @@ from disen_dgl.routing.spec import RoutingSpec
 _PACKAGES = {"numba": "cpu", "triton": "gpu"}
 
 
-def kernels_of(backend: str) -> ModuleType:
-    """Import a backend. This waits for its first use, since Triton may not be installed."""
-    return importlib.import_module(f"{__package__}.{_PACKAGES[backend]}.launch")
+def module_of(backend: str, name: str) -> ModuleType:
+    """Import one of a backend's modules. This waits for its first use: Triton may be absent."""
+    return importlib.import_module(f"{__package__}.{_PACKAGES[backend]}.{name}")
 
 
 def route(
@@ -28,11 +28,30 @@ def route(
     spec: RoutingSpec,
 ) -> Tensor:
     """Route in float32. Without ``z_dst``, the destinations are the first source nodes."""
-    inputs = (None if each is None else each.float() for each in (z_src, z_dst, weight))
-    kernels = kernels_of(backend)
-    forward = partial(kernels.forward, graph, spec=spec, for_training=torch.is_grad_enabled())
-    c: Tensor = _FusedRouting.apply(forward, kernels.backward, *inputs)
+    passes, training = module_of(backend, "route"), torch.is_grad_enabled()
+    c = _launch(passes, graph, z_src, z_dst, weight, spec=spec, for_training=training)
     return c.to(z_src.dtype)
+
+
+def gather(
+    backend: str,
+    graph: Graph,
+    keys: Tensor,
+    queries: Tensor,
+    values: Tensor,
+    weight: Tensor | None,
+    tau: float,
+) -> Tensor:
+    """Gather in float32."""
+    passes = module_of(backend, "gather")
+    return _launch(passes, graph, keys, queries, values, weight, tau=tau).to(values.dtype)
+
+
+def _launch(passes: ModuleType, graph: Graph, *inputs: Tensor | None, **options: Any) -> Tensor:
+    floats = (None if each is None else each.float() for each in inputs)
+    forward = partial(passes.forward, graph, **options)
+    output: Tensor = _FusedRouting.apply(forward, passes.backward, *floats)
+    return output
 
 
 class _FusedRouting(torch.autograd.Function):

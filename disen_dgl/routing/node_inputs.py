@@ -36,7 +36,7 @@ def flattened(
         return graph, next(iter(src.values())), z_dst, weight
     sizes = {name: len(z) for name, z in src.items()}
     flat = cached_on(graph, ("flat", *sizes, "", *counts), lambda: _flatten(graph, sizes, counts))
-    z_src, weight = torch.cat(list(src.values())), None
+    z_src, weight = joined(src), None
     if weights:
         by_relation = [
             weights[each].float() if each in weights else z_src.new_ones(graph.num_edges(each))
@@ -46,6 +46,18 @@ def flattened(
     if dst is None and list(sizes.items()) == list(counts.items()):
         return flat, z_src, None, weight
     return flat, z_src, torch.cat([(dst or src)[name][:n] for name, n in counts.items()]), weight
+
+
+def joined(by_type: Mapping[str, Tensor]) -> Tensor:
+    """Concatenate the rows of all types. A single type's are not copied."""
+    first, *others = by_type.values()
+    return torch.cat([first, *others]) if others else first
+
+
+def split_by_type(rows: Tensor, counts: Mapping[str, int]) -> dict[str, Tensor]:
+    """Undo ``joined``."""
+    parts = rows.split(list(counts.values())) if len(counts) > 1 else [rows]
+    return dict(zip(counts, parts, strict=True))
 
 
 def _flatten(graph: Graph, src_counts: Mapping[str, int], dst_counts: Mapping[str, int]) -> Graph:

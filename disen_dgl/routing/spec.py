@@ -21,5 +21,9 @@ class RoutingSpec:
 
     def __post_init__(self) -> None:
         check_counts(iterations=self.iterations)
-        if not isinstance(self.tau, Real) or not 0 < self.tau < math.inf:
-            raise InputError(f"tau must be a positive number, not {self.tau!r}.")
+        check_tau(self.tau)
+
+
+def check_tau(tau: float) -> None:
+    if not isinstance(tau, Real) or not 0 < tau < math.inf:
+        raise InputError(f"tau must be a positive number, not {tau!r}.")

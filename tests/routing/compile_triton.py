@@ -13,7 +13,7 @@ import triton
 from triton.backends.compiler import GPUTarget
 
 from disen_dgl._dgl import dgl
-from disen_dgl.routing.gpu import kernels, launch
+from disen_dgl.routing.gpu import gather, kernels, route
 from disen_dgl.routing.spec import RoutingSpec
 
 torch.cuda.get_device_properties = lambda device: SimpleNamespace(multi_processor_count=1)
@@ -26,12 +26,15 @@ class Compiling:
 
     def __getitem__(self, grid):
         def compile_only(*arguments, **keywords):
-            compiled[self.name] = self.kernel.warmup(*arguments, grid=grid, **keywords)
+            kernel = self.kernel.warmup(*arguments, grid=grid, **keywords)
+            compiled[self.name] = kernel
+            assert kernel.asm["cubin"].startswith(b"\x7fELF")
+            assert f"sm_{architecture}" in kernel.asm["ptx"]
 
         return compile_only
 
 
-for name in ("prepare", "forward", "backward", "hub_forward", "hub_backward"):
+for name in ("prepare", "forward", "backward", "hub_forward", "hub_backward", "gather"):
     setattr(kernels, name, Compiling(name))
 
 graph = dgl.graph((torch.arange(1, 5001), torch.zeros(5000).long()))
@@ -45,9 +48,11 @@ for device, (architecture, shape, full) in enumerate([(80, (7, 24), True), (90, 
     triton.runtime.driver.set_active(driver)
     torch.are_deterministic_algorithms_enabled = Mock(return_value=full)
     z, weight = torch.ones(5001, *shape), torch.ones(5000) if full else None
-    c, setup, saved = launch.forward(graph, z, None, weight, RoutingSpec(7, 1.0, full, True), True)
-    launch.backward(setup, saved, c, needs_weight_grad=full)
-    assert all(kernel.asm["cubin"].startswith(b"\x7fELF") for kernel in compiled.values())
+    c, setup, saved = route.forward(graph, z, None, weight, RoutingSpec(7, 1.0, full, True), True)
+    route.backward(setup, saved, c, needs_weight_grad=full)
+    values = torch.ones(5001, shape[0], 12)
+    sums, setup, saved = gather.forward(graph, z, c, values, weight, 1.0)
+    compiled["gather_forward"] = compiled["gather"]
+    gather.backward(setup, saved, sums, needs_weight_grad=full)
     listings = {name: compiled.pop(name).asm["ptx"] for name in list(compiled)}
-    assert all(f"sm_{architecture}" in ptx for ptx in listings.values())
     print(json.dumps({name: "atom." in ptx or "red.g" in ptx for name, ptx in listings.items()}))

@@ -1,4 +1,5 @@
 import importlib.util
+import inspect
 
 import pytest
 import torch
@@ -36,21 +37,26 @@ def moved(value, device):
         return {key: moved(each, device) for key, each in value.items()}
     if isinstance(value, tuple):
         return tuple(moved(each, device) for each in value)
-    return None if value is None else value.to(device)
+    return value.to(device) if torch.is_tensor(value) else value
 
 
 @pytest.fixture(scope="session", autouse=True)
 def moving_to_the_gpu():
-    run = frontend.run
+    def on_gpu(function):
+        def call(*arguments, **keywords):
+            bound = inspect.signature(function).bind(*arguments, **keywords)
+            bound.apply_defaults()
+            graph, *inputs, backend = bound.args
+            if not isinstance(backend, OnGpu):
+                return function(*bound.args)
+            graph = graph.to("cuda") if backend.moves_graph else graph
+            return moved(function(graph, *moved(tuple(inputs), "cuda"), str(backend)), "cpu")
 
-    def run_on_gpu(graph, z, spec, weight, backend):
-        if not isinstance(backend, OnGpu):
-            return run(graph, z, spec, weight, backend)
-        graph = graph.to("cuda") if backend.moves_graph else graph
-        return moved(run(graph, moved(z, "cuda"), spec, moved(weight, "cuda"), str(backend)), "cpu")
+        return call
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(frontend, "run", run_on_gpu)
+        patch.setattr(frontend, "run", on_gpu(frontend.run))
+        patch.setattr(frontend, "gather", on_gpu(frontend.gather))
         yield
 
 

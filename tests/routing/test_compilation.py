@@ -6,7 +6,7 @@ import torch
 from literal import random_graph, unit_channels
 
 import disen_dgl
-from disen_dgl.routing.cpu import passes
+from disen_dgl.routing.cpu import route_passes as passes
 from disen_dgl.routing.cpu import threads as thread_pool
 
 # A tiny kernel, since all are cached alike. It needs neither torch nor DGL.

@@ -5,10 +5,18 @@ from pathlib import Path
 
 import pytest
 import torch
-from literal import assert_near, assert_same_function, literal_route, random_graph, unit_channels
+from literal import (
+    assert_near,
+    assert_same_function,
+    literal_gather,
+    literal_route,
+    random_graph,
+    unit_channels,
+)
 
 from disen_dgl import InputError, route
 from disen_dgl._dgl import dgl
+from disen_dgl.routing import frontend
 from disen_dgl.routing.frontend import choose_backend
 
 pytest.importorskip("triton")
@@ -41,6 +49,12 @@ def test_narrow_wide_and_hub_nodes_in_many_tiles(triton, deterministic, monkeypa
         lambda z, w: route(graph, z, 2, 0.5, w, triton),
         lambda z, w: literal_route(graph, z, z, 2, 0.5, w),
         unit_channels(10, 3, 5),
+        torch.rand(graph.num_edges()),
+    )
+    assert_same_function(
+        lambda k, q, v, w: frontend.gather(graph, k, q, v, 0.5, w, triton),
+        lambda k, q, v, w: literal_gather(graph, k, q, v, 0.5, w),
+        *(torch.randn(10, 3, width) for width in (5, 5, 2)),
         torch.rand(graph.num_edges()),
     )
 
@@ -79,10 +93,11 @@ def test_compiles_ahead_of_time(python, tmp_path):
     done = python(script, TRITON_INTERPRET=None, TRITON_CACHE_DIR=tmp_path)
     assert done.returncode == 0, done.stderr
     sm_80, sm_90 = map(json.loads, done.stdout.splitlines())
-    names = {"prepare", "forward", "backward", "hub_forward", "hub_backward"}
+    adding = {"backward", "hub_backward", "gather"}
+    names = {"prepare", "forward", "hub_forward", "gather_forward", *adding}
     assert sm_80.keys() == sm_90.keys() == names
     assert not any(sm_80.values())
-    assert {name for name, atomics in sm_90.items() if atomics} == {"backward", "hub_backward"}
+    assert {name for name, atomics in sm_90.items() if atomics} == adding
 
 
 @pytest.mark.gpu

@@ -2,7 +2,7 @@
 
 import pytest
 import torch
-from literal import assert_near, assert_same_function, literal_route, unit_channels
+from literal import assert_near, assert_same_function, literal_gather, literal_route, unit_channels
 
 from disen_dgl import DisenConv, HeteroDisenConv, InputError, route
 from disen_dgl._dgl import dgl
@@ -38,6 +38,25 @@ def test_equals_the_flattened_graph(backend, relations, idtype):
         typed,
         lambda z, w: literal_route(dgl.to_homogeneous(graph), z, z, 3, 0.5, w),
         unit_channels(graph.num_nodes(), 4, 8),
+        torch.rand(graph.num_edges()),
+    )
+
+
+@pytest.mark.parametrize("relations", [(WRITES, CITES, REVIEWS, HOSTS), (WRITES,)])
+def test_gathered_values_equal_those_of_the_flattened_graph(backend, relations):
+    graph = heterograph(*relations)
+    flat, counts = dgl.to_homogeneous(graph), list(map(graph.num_edges, graph.canonical_etypes))
+
+    def typed(z, values, weight):
+        weights = dict(zip(graph.canonical_etypes, weight.split(counts), strict=True))
+        z, values = by_type(graph, z), by_type(graph, values)
+        return torch.cat(list(route(graph, z, 1, 0.5, weights, backend, values=values).values()))
+
+    assert_same_function(
+        typed,
+        lambda z, v, w: literal_gather(flat, z, literal_route(flat, z, z, 1, 0.5, w), v, 0.5, w),
+        unit_channels(graph.num_nodes(), 4, 8),
+        torch.randn(graph.num_nodes(), 4, 3),
         torch.rand(graph.num_edges()),
     )
 
@@ -98,6 +117,7 @@ def test_two_layers_give_every_type_an_output_with_embeddings_for_one():
         ({"z": {"autor": torch.ones(5, 2, 4)}}, "no node type 'autor'"),
         ({"z": {"paper": torch.ones(6, 2, 4)}}, "7 source nodes of type 'paper'"),
         ({"z": torch.ones(12, 2, 4)}, "dict by type"),
+        ({"values": torch.ones(12, 2, 4)}, "values needs a tensor for each node type"),
         ({"edge_weight": {"reads": torch.ones(9)}}, "'reads'"),
         ({"edge_weight": torch.ones(21)}, "dict by relation"),
     ],

@@ -39,11 +39,13 @@ class Packing(NamedTuple):
 
 
 @functools.cache
-def layout_for(channels: int, width: int) -> tuple[Layout, Packing]:
+def layout_for(
+    channels: int, width: int, block_sizes: tuple[int, ...] = _BLOCK_SIZES
+) -> tuple[Layout, Packing]:
     folded = channels <= LANES // 2
     needed = -(-width // 2) if folded else width
     # A block costs about two vectors' work beyond its own.
-    size = min(_BLOCK_SIZES, key=lambda size: -(-needed // size) * (size + 2))
+    size = min(block_sizes, key=lambda size: -(-needed // size) * (size + 2))
     depth = -(-needed // size) * size
     groups = -(-channels // LANES)
     lanes = np.arange(groups * LANES).reshape(groups, LANES)

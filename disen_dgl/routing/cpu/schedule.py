@@ -49,7 +49,7 @@ class Plan:
         self.schedule = schedule
         # Destinations with a z of their own have their rows after the sources'.
         self.own_offset = sources if paired else 0
-        self.rows = sources + len(schedule.nodes) * paired
+        self.rows = max(sources, self.own_offset + len(schedule.nodes))
         cost = schedule.starts + NODE_COST * np.arange(len(schedule.starts))
         self.parts = max(1, min(threads, int(cost[-1]) // _SMALLEST_PART))
         self.bounds = np.searchsorted(cost, np.arange(self.parts + 1) * cost[-1] // self.parts)

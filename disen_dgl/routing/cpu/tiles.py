@@ -1,4 +1,4 @@
-"""The steps of a routing iteration and of its derivative, on a tile of nodes.
+"""The steps of routing and gathering, and of their derivatives, on a tile of nodes.
 
 A *tile* is a few consecutive positions whose neighbours fit in the first-level cache, or
 one node with more neighbours than that, whose edges are then taken a *chunk* at a time.
@@ -9,11 +9,13 @@ Values by edge lie in arrays of shape (groups, 8 x edges of the tile). Steps on 
 four edges at once, and may run up to three edges past the end, into padding.
 """
 
+import math
 from typing import NamedTuple
 
 from disen_dgl.routing.cpu import rows
-from disen_dgl.routing.cpu.jit import Floats, Ints, step
-from disen_dgl.routing.cpu.layout import Layout
+from disen_dgl.routing.cpu.jit import Floats, Ints, inline, step
+from disen_dgl.routing.cpu.layout import Layout, Packing
+from disen_dgl.routing.cpu.schedule import NODE_COST
 from disen_dgl.routing.cpu.simd import (
     FOUR,
     LANES,
@@ -32,6 +34,7 @@ from disen_dgl.routing.cpu.simd import (
     zeros,
 )
 
+LOG2_E = math.log2(math.e)
 EDGES_AT_ONCE = len(FOUR)
 _WIDE = EDGES_AT_ONCE * LANES
 # A probability below 2 ** this is zero. That keeps clear of slow subnormal numbers.
@@ -45,6 +48,37 @@ class Chunk(NamedTuple):
     origin: int  # the tile's first edge
     begin: int  # the chunk's edges
     end: int
+
+
+@inline
+def tile_at(starts: Ints, first: int, stop: int, chunk_edges: int) -> Chunk:
+    """Return the tile that begins at position ``first``, with all of its edges."""
+    origin, last = item(starts, first), first + 1
+    while last < stop:
+        if item(starts, last + 1) - origin + NODE_COST * (last + 1 - first) > chunk_edges:
+            break
+        last += 1
+    return Chunk(first, last, origin, origin, item(starts, last))
+
+
+@step
+def pack(
+    layout: Layout, packing: Packing, nodes: Ints, tile: Chunk, plain: Floats, out: Floats
+) -> None:
+    """Pack the rows that the tile's nodes have in ``plain``."""
+    for position in range(tile.first, tile.last):
+        at = (position - tile.first) * layout.row
+        rows.pack(layout, packing, plain, item(nodes, position), out, at)
+
+
+@step
+def unpack(
+    layout: Layout, packing: Packing, nodes: Ints, tile: Chunk, packed: Floats, plain: Floats
+) -> None:
+    """Write the tile's packed rows as its nodes' rows of ``plain``."""
+    for position in range(tile.first, tile.last):
+        at = (position - tile.first) * layout.row
+        rows.unpack(layout, packing, packed, at, plain, item(nodes, position))
 
 
 @step

@@ -3,7 +3,7 @@
 Values have the shape (nodes, edges, K, d), with 1 for an axis that they lack. K and d are
 padded to powers of two. ``SHAPE`` holds K, d and their padded sizes. Row numbers are int64,
 so that offsets may pass 2^31. kernels.py describes the tuples that are passed around,
-and routing/cpu/passes.py has the backward pass's formulas.
+and routing/cpu/route_passes.py has the backward pass's formulas.
 """
 
 import triton
@@ -78,10 +78,9 @@ def probabilities(z, c, inverse_tau, SHAPE: tl.constexpr):
 
 
 @triton.jit
-def edge_gradients(z, weight, c, sum_grad, inverse_tau, SHAPE: tl.constexpr):
-    """Return one iteration's ``w p``, and its gradients for the dot products and the weights."""
-    p = probabilities(z, c, inverse_tau, SHAPE)
-    share_grads = tl.sum(z * sum_grad, 3, keep_dims=True)
+def edge_gradients(p, values, weight, sum_grad, inverse_tau):
+    """For the sum of ``w p values``: return ``w p``, and the gradients for p's dots and for w."""
+    share_grads = tl.sum(values * sum_grad, 3, keep_dims=True)
     mean = tl.sum(p * share_grads, 2, keep_dims=True)
     return weight * p, weight * p * (share_grads - mean) * inverse_tau, mean
 
@@ -108,7 +107,8 @@ def centre_gradient(
     left = tl.max(end - begin)
     while left > 0:
         _places, _there, z, weight = neighbours(edges, begin, end, EDGES, SHAPE)
-        _share, dot_grad, _mean = edge_gradients(z, weight, c, sum_grad, inverse_tau, SHAPE)
+        p = probabilities(z, c, inverse_tau, SHAPE)
+        _share, dot_grad, _mean = edge_gradients(p, z, weight, sum_grad, inverse_tau)
         total += dot_grad * z
         begin += EDGES
         left -= EDGES
@@ -116,11 +116,25 @@ def centre_gradient(
 
 
 @triton.jit
+def pass_back(edges, where, grads, source_grad, weight_grad, SHAPE: tl.constexpr):
+    """Add edges' gradients to their sources, or write them to the spill. Write their weights'."""
+    places, there, spill_row = where
+    if grads[2] is None:
+        offsets, mask = cells(tl.load(edges[1] + places, there, other=0), there, SHAPE)
+        tl.atomic_add(grads[0] + offsets, source_grad, mask, sem="relaxed")
+    else:
+        rows = spill_row + tl.arange(0, places.shape[1])[None, :]
+        store(grads[2], rows, there, source_grad, SHAPE)
+    if grads[1] is not None:
+        ids = tl.load(edges[2] + places, there, other=0)
+        tl.store(grads[1] + ids, tl.sum(tl.sum(weight_grad, 3), 2), there)
+
+
+@triton.jit
 def scatter(edges, begin, end, replay, grads, spill_row, EDGES: tl.constexpr, SHAPE: tl.constexpr):
     """Add each edge's gradient, summed over all iterations, to its source and to its weight.
 
     From a node's first row on, ``history`` has s[t+1] in row 2t and its gradient in row 2t + 1.
-    With a spill, the edges' gradients are written there, from ``spill_row`` on.
     """
     history, first_row, present, own, iterations, inverse_tau = replay
     left = tl.max(end - begin)
@@ -130,19 +144,13 @@ def scatter(edges, begin, end, replay, grads, spill_row, EDGES: tl.constexpr, SH
         c, t = own, 0
         while t < iterations:
             sum_grad = load(history, first_row + 2 * t + 1, present, SHAPE)
-            share, dot_grad, mean = edge_gradients(z, weight, c, sum_grad, inverse_tau, SHAPE)
+            p = probabilities(z, c, inverse_tau, SHAPE)
+            share, dot_grad, mean = edge_gradients(p, z, weight, sum_grad, inverse_tau)
             z_grad += share * sum_grad + dot_grad * c
             weight_grad += mean
             c = unit(load(history, first_row + 2 * t, present, SHAPE))
             t += 1
-        if grads[2] is None:
-            offsets, mask = cells(tl.load(edges[1] + places, there, other=0), there, SHAPE)
-            tl.atomic_add(grads[0] + offsets, z_grad, mask, sem="relaxed")
-        else:
-            store(grads[2], spill_row + tl.arange(0, EDGES)[None, :], there, z_grad, SHAPE)
-        if grads[1] is not None:
-            ids = tl.load(edges[2] + places, there, other=0)
-            tl.store(grads[1] + ids, tl.sum(tl.sum(weight_grad, 3), 2), there)
+        pass_back(edges, (places, there, spill_row), grads, z_grad, weight_grad, SHAPE)
         begin += EDGES
         spill_row += EDGES
         left -= EDGES

@@ -14,7 +14,11 @@ import triton.language as tl
 
 from disen_dgl.routing.gpu.blocks import (
     centre_gradient,
+    edge_gradients,
     load,
+    neighbours,
+    pass_back,
+    probabilities,
     routed_sum,
     scatter,
     store,
@@ -216,3 +220,62 @@ def hub_backward(
             spill_row = tl.load(spilled + hub) + (segment - head) * SEGMENT - spill_base
         replay = (history, rows, present, own, iterations, inverse_tau)
         scatter(edges, begin, end, replay, grads, spill_row, EDGES, SHAPE)
+
+
+@_kernel
+def gather(
+    by_node, by_segment, grad, key_grads, value_grads, spilled, first, spill_base, edges, values,
+    targets, segments, wide, count, inverse_tau, TILING: tl.constexpr, SHAPE: tl.constexpr,
+    VALUE_SHAPE: tl.constexpr,
+):  # fmt: skip
+    """Write one tile's sums of values or, given their ``grad``, its queries' gradients.
+
+    ``edges`` has the keys and ``targets`` the queries. The first positions are hubs' segments.
+    """
+    tile = first + tl.program_id(0)
+    rest = (by_node, by_segment, values, spill_base, segments, count, inverse_tau)
+    if tile < wide:
+        _gather_tile(
+            edges, targets, grad, key_grads, value_grads, spilled, tile, rest, 1, TILING[0],
+            SHAPE, VALUE_SHAPE,
+        )  # fmt: skip
+    else:
+        _gather_tile(
+            edges, targets, grad, key_grads, value_grads, spilled, wide + (tile - wide) * TILING[1],
+            rest, TILING[1], TILING[2], SHAPE, VALUE_SHAPE,
+        )  # fmt: skip
+
+
+@triton.jit
+def _gather_tile(
+    edges, targets, grad, key_grads, value_grads, spilled, first, rest, NODES: tl.constexpr,
+    EDGES: tl.constexpr, SHAPE: tl.constexpr, VALUE_SHAPE: tl.constexpr,
+):  # fmt: skip
+    by_node, by_segment, values, spill_base, segments, stop, inverse_tau = rest
+    positions, present, nodes, begin, end, query = _destinations(targets, first, stop, NODES, SHAPE)
+    OUT: tl.constexpr = VALUE_SHAPE if grad is None else SHAPE
+    total = tl.zeros((NODES, EDGES, OUT[2], OUT[3]), tl.float32)
+    if grad is not None:
+        sum_grad = load(grad, nodes, present, VALUE_SHAPE)
+    spill_row = begin
+    if spilled is not None:
+        spill_row = tl.load(spilled + positions, present, other=0) - spill_base
+    left = tl.max(end - begin)
+    while left > 0:
+        places, there, key, weight = neighbours(edges, begin, end, EDGES, SHAPE)
+        value = load(values, tl.load(edges[1] + places, there, other=0), there, VALUE_SHAPE)
+        p = probabilities(key, query, inverse_tau, SHAPE)
+        if grad is None:
+            total += weight * p * value
+        else:
+            share, dot_grad, mean = edge_gradients(p, value, weight, sum_grad, inverse_tau)
+            total += dot_grad * key
+            where = (places, there, spill_row)
+            pass_back(edges, where, key_grads, dot_grad * query, mean, SHAPE)
+            pass_back(edges, where, value_grads, share * sum_grad, mean, VALUE_SHAPE)
+        begin += EDGES
+        spill_row += EDGES
+        left -= EDGES
+    result = tl.sum(total, 1, keep_dims=True)
+    store(by_node, nodes, present & (positions >= segments), result, OUT)
+    store(by_segment, positions, positions < segments, result, OUT)

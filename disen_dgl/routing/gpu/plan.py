@@ -1,6 +1,7 @@
 """A graph's destinations, grouped by degree, so that no program waits long for another."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import torch
@@ -55,6 +56,29 @@ class Plan:
     def tiles(self) -> int:
         narrow = len(self.nodes) - self.hubs - self.wide
         return self.wide + -(-narrow // self.tiling.narrow_nodes)
+
+    @property
+    def segment_offsets(self) -> Tensor:
+        """By segment: how many of its hub's edges come before it."""
+        segments = torch.arange(len(self.segment_hubs), device=self.nodes.device)
+        return (segments - self.first_segments[self.segment_hubs]) * self.tiling.segment_edges
+
+    @cached_property
+    def with_hubs_cut(self) -> "Plan":
+        """The same plan, with each segment of a hub as a wide node in the first positions."""
+        owners, hubs = self.segment_hubs, self.hubs
+        begins = self.begins[owners] + self.segment_offsets
+        ends = torch.minimum(begins + self.tiling.segment_edges, self.ends[owners])
+        return replace(
+            self,
+            hubs=0,
+            wide=len(owners) + self.wide,
+            nodes=torch.cat([self.nodes[owners], self.nodes[hubs:]]),
+            begins=torch.cat([begins, self.begins[hubs:]]),
+            ends=torch.cat([ends, self.ends[hubs:]]),
+            segment_hubs=owners[:0],
+            first_segments=self.first_segments[:1],
+        )
 
 
 def plan_for(graph: Graph, tiling: Tiling, device: torch.device) -> Plan:

@@ -1,4 +1,4 @@
-"""The forward and backward passes of one thread: all iterations of a tile, then the next.
+"""The two passes of ``route`` on one thread: all iterations of a tile, then the next.
 
 The backward pass recomputes what it needs. With ``s[t]`` the sum that ``c[t]``
 normalises and ``g`` a gradient, it goes from iteration T to 1:
@@ -18,17 +18,15 @@ A *hub*, a node with many neighbours, keeps its ``c[t]`` from the forward pass: 
 small beside its edges, and save reading those a second time for each iteration.
 """
 
-import math
 from typing import NamedTuple
 
 from disen_dgl.routing.cpu import rows, tiles
 from disen_dgl.routing.cpu.jit import Floats, inline, kernel, step
 from disen_dgl.routing.cpu.layout import Layout, Packing
-from disen_dgl.routing.cpu.schedule import NODE_COST, Schedule, Slots
+from disen_dgl.routing.cpu.schedule import Schedule, Slots
 from disen_dgl.routing.cpu.simd import LANES, ONE, item, keep_rolled, load, prefetch, store, zeros
 from disen_dgl.routing.cpu.tiles import Chunk
 
-_LOG2_E = math.log2(math.e)
 _EDGES_AHEAD = 4  # how early a slot is prefetched
 
 
@@ -73,9 +71,7 @@ def forward(
     while first < stop:
         tile = _start_tile(inputs, scratch, first, stop)
         _iterate(inputs, scratch, tile, out)
-        for position in range(first, tile.last):
-            at = (position - first) * layout.row
-            rows.unpack(layout, inputs.packing, final, at, out, item(schedule.nodes, position))
+        tiles.unpack(layout, inputs.packing, schedule.nodes, tile, final, out)
         if len(history) and _is_hub(inputs, tile):
             _copy_history(layout, scratch, history[hub], True)
             hub += 1
@@ -105,9 +101,7 @@ def backward(
             hub += 1
         else:
             _iterate(inputs, scratch, tile, grad)
-        for position in range(first, tile.last):
-            at = (position - first) * layout.row
-            rows.pack(layout, inputs.packing, grad, item(schedule.nodes, position), final, at)
+        tiles.pack(layout, inputs.packing, schedule.nodes, tile, grad, final)
         weighted_edges = tile.end - tile.origin if len(weight_grads) else 0
         for edge in range(weighted_edges):
             store(scratch.weight_grads, edge * LANES, zeros(ONE))
@@ -122,17 +116,11 @@ def backward(
 def _start_tile(inputs: Inputs, scratch: Scratch, first: int, stop: int) -> Chunk:
     """Return the tile that begins at ``first``, and copy its nodes' own z into ``c[0]``."""
     layout, schedule, constants = inputs.layout, inputs.schedule, inputs.constants
-    origin, last = item(schedule.starts, first), first
-    while True:
-        at = (constants.own_offset + item(schedule.nodes, last)) * layout.row
-        rows.copy(layout, inputs.z, at, scratch.centres, (last - first) * layout.row)
-        last += 1
-        if last == stop:
-            break
-        cost = item(schedule.starts, last + 1) - origin + NODE_COST * (last + 1 - first)
-        if cost > constants.chunk_edges:
-            break
-    return Chunk(first, last, origin, origin, item(schedule.starts, last))
+    tile = tiles.tile_at(schedule.starts, first, stop, constants.chunk_edges)
+    for position in range(first, tile.last):
+        at = (constants.own_offset + item(schedule.nodes, position)) * layout.row
+        rows.copy(layout, inputs.z, at, scratch.centres, (position - first) * layout.row)
+    return tile
 
 
 @inline
@@ -166,7 +154,7 @@ def _probabilities(
     """Fill in each edge's probabilities given ``centres``, and those times its weight."""
     layout, schedule, constants = inputs.layout, inputs.schedule, inputs.constants
     tiles.edge_dots(layout, schedule.starts, schedule.sources, inputs.z, chunk, centres, p)
-    tiles.softmax(layout, chunk, constants.inverse_tau * _LOG2_E, constants.bounded, p)
+    tiles.softmax(layout, chunk, constants.inverse_tau * tiles.LOG2_E, constants.bounded, p)
     if len(inputs.weights):
         tiles.weigh(layout, chunk, inputs.weights, p, shares)
 

@@ -1,0 +1,171 @@
+"""The forward and backward passes of ``gather`` on one thread, a chunk of edges at a time.
+
+The backward pass recomputes p. With ``g`` the gradient for destination u's sums:
+
+    a[v]       = value[v] . g
+    g_dot[v]   = w[v] p[v] (a[v] - sum over k of p[v] a[v]) / tau
+    g_query[u] = sum over v of g_dot[v] key[v]
+    g_key[v]  += g_dot[v] query[u]
+    g_value[v] += w[v] p[v] g
+    g_w[v]     = sum over k of p[v] a[v]
+"""
+
+from typing import NamedTuple
+
+from disen_dgl.routing.cpu import rows, tiles
+from disen_dgl.routing.cpu.jit import Floats, Ints, inline, kernel, step
+from disen_dgl.routing.cpu.layout import Layout, Packing
+from disen_dgl.routing.cpu.schedule import Schedule
+from disen_dgl.routing.cpu.simd import LANES, ONE, item, load, store, zeros
+from disen_dgl.routing.cpu.tiles import Chunk
+
+CHUNK_EDGES = 128
+
+
+class Rows(NamedTuple):
+    """The sources' packed keys or values."""
+
+    layout: Layout
+    packing: Packing
+    floats: Floats
+
+
+class Inputs(NamedTuple):
+    schedule: Schedule
+    keys: Rows
+    values: Rows
+    queries: Floats  # not packed; empty if there is one channel, whose p is always 1
+    weights: Floats  # in walking order; empty without weights
+    inverse_tau: float
+
+
+class Scratch(NamedTuple):
+    """One thread's working memory: first by node of a tile, then by edge of a chunk."""
+
+    queries: Floats
+    sums: Floats  # in the backward pass, their gradients
+    query_grads: Floats
+    zeros: Floats
+    p: Floats
+    shares: Floats  # without weights, the same array as p
+    dot_grads: Floats
+    weight_grads: Floats  # empty unless they are needed
+
+
+class Gradients(NamedTuple):
+    keys: Floats  # by slot
+    values: Floats  # by slot
+    queries: Floats
+    weights: Floats  # by edge id
+
+
+@kernel
+def forward(inputs: Inputs, scratch: Scratch, first: int, stop: int, out: Floats) -> None:
+    """Write the sums of the positions from ``first`` to ``stop``."""
+    nodes, starts, sources, _ = inputs.schedule
+    layout, packing, values = inputs.values
+    while first < stop:
+        tile, base = tiles.tile_at(starts, first, stop, CHUNK_EDGES), scratch.zeros
+        for begin in range(tile.begin, max(tile.end, tile.begin + 1), CHUNK_EDGES):
+            chunk = Chunk(first, tile.last, begin, begin, min(begin + CHUNK_EDGES, tile.end))
+            _probabilities(inputs, scratch, chunk)
+            shares, sums = scratch.shares, scratch.sums
+            tiles.edge_sums(layout, starts, sources, values, chunk, shares, base, sums)
+            base = sums
+        tiles.unpack(layout, packing, nodes, tile, scratch.sums, out)
+        first = tile.last
+
+
+@kernel
+def backward(
+    inputs: Inputs,
+    scratch: Scratch,
+    first: int,
+    stop: int,
+    grad: Floats,
+    slots: Ints,
+    out: Gradients,
+) -> None:
+    """Take ``grad`` back through the positions from ``first`` to ``stop``.
+
+    ``slots`` has the slot of each edge's source.
+    """
+    nodes, starts, sources, edge_ids = inputs.schedule
+    key_layout, key_packing, keys = inputs.keys
+    layout, packing, values = inputs.values
+    queries, sum_grads, query_grads, _, p, shares, dot_grads, weight_grads = scratch
+    while first < stop:
+        tile, base = tiles.tile_at(starts, first, stop, CHUNK_EDGES), scratch.zeros
+        tiles.pack(layout, packing, nodes, tile, grad, sum_grads)
+        for begin in range(tile.begin, max(tile.end, tile.begin + 1), CHUNK_EDGES):
+            chunk = Chunk(first, tile.last, begin, begin, min(begin + CHUNK_EDGES, tile.end))
+            _probabilities(inputs, scratch, chunk)
+            _scatter(layout, starts, slots, chunk, shares, sum_grads, out.values)
+            weighted_edges = chunk.end - begin if len(weight_grads) else 0
+            for edge in range(weighted_edges):
+                store(weight_grads, edge * LANES, zeros(ONE))
+            if len(inputs.queries) or weighted_edges:
+                tiles.edge_dots(layout, starts, sources, values, chunk, sum_grads, dot_grads)
+                tiles.softmax_backward(
+                    layout, chunk, inputs.inverse_tau, p, shares, dot_grads, weight_grads
+                )
+            for edge in range(weighted_edges):
+                out.weights[edge_ids[begin + edge]] = weight_grads[edge * LANES]
+            if len(inputs.queries):
+                _scatter(key_layout, starts, slots, chunk, dot_grads, queries, out.keys)
+                tiles.edge_sums(
+                    key_layout, starts, sources, keys, chunk, dot_grads, base, query_grads
+                )
+                base = query_grads
+        if len(inputs.queries):
+            tiles.unpack(key_layout, key_packing, nodes, tile, query_grads, out.queries)
+        first = tile.last
+
+
+@inline
+def _probabilities(inputs: Inputs, scratch: Scratch, chunk: Chunk) -> None:
+    """Fill in the tile's queries, and the chunk's probabilities and shares."""
+    nodes, starts, sources, _ = inputs.schedule
+    layout, packing, keys = inputs.keys
+    if PREFETCH:
+        for edge in range(chunk.begin, chunk.end):
+            rows.fetch(
+                inputs.values.layout,
+                inputs.values.floats,
+                item(sources, edge) * inputs.values.layout.row,
+            )
+    if len(inputs.queries):
+        tiles.pack(layout, packing, nodes, chunk, inputs.queries, scratch.queries)
+        tiles.edge_dots(layout, starts, sources, keys, chunk, scratch.queries, scratch.p)
+        tiles.softmax(layout, chunk, inputs.inverse_tau * tiles.LOG2_E, False, scratch.p)
+    if len(inputs.weights):
+        tiles.weigh(layout, chunk, inputs.weights, scratch.p, scratch.shares)
+
+
+PREFETCH = False
+
+
+@step
+def _scatter(
+    layout: Layout,
+    starts: Ints,
+    slots: Ints,
+    chunk: Chunk,
+    shares: Floats,
+    own: Floats,
+    out: Floats,
+) -> None:
+    """``out[slot of e] += shares[e] * own[destination of e]``."""
+    for group in range(layout.groups):
+        share = shares[group]
+        for block in range(layout.depth // len(layout.block)):
+            offset = (group * layout.depth + block * len(layout.block)) * LANES
+            begin = chunk.begin
+            for position in range(chunk.first, chunk.last):
+                end = min(item(starts, position + 1), chunk.end)
+                held = load(own, (position - chunk.first) * layout.row + offset, layout.block)
+                for edge in range(begin, end):
+                    at = item(slots, edge) * layout.row + offset
+                    term = held * load(share, (edge - chunk.origin) * LANES, ONE)
+                    store(out, at, term + load(out, at, layout.block))
+                begin = end

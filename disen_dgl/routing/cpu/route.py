@@ -1,0 +1,133 @@
+"""Launches the passes of ``route``: allocation, and the split over threads."""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from disen_dgl._dgl import Graph
+from disen_dgl.routing.cpu import route_passes as passes
+from disen_dgl.routing.cpu.arrays import Packer, empty, flat, scheduled_weights
+from disen_dgl.routing.cpu.layout import Layout, layout_for
+from disen_dgl.routing.cpu.schedule import NODE_COST, Plan, plan_for
+from disen_dgl.routing.cpu.simd import CACHE_LINE, LANES
+from disen_dgl.routing.cpu.threads import run_parts
+from disen_dgl.routing.cpu.tiles import EDGES_AT_ONCE
+from disen_dgl.routing.spec import RoutingSpec
+
+_CHUNK_FLOATS = 4096  # neighbours' rows in a chunk: half of a 32 kB first-level cache
+_FEWEST_CHUNK_EDGES = 16
+_LARGEST_PLAIN_SCORE = 30  # exp of this, and of its negative, is safe in float32
+_HUB_EDGES_PER_ITERATION = 6  # so a hub's history is about a sixth of its neighbours' rows at most
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What the backward pass needs to know of the forward pass, apart from tensors."""
+
+    packer: Packer
+    constants: passes.Constants
+    first_hubs: list[int]  # by part: its first row of the hubs' history
+
+
+def forward(
+    graph: Graph,
+    z_src: Tensor,
+    z_dst: Tensor | None,
+    weight: Tensor | None,
+    spec: RoutingSpec,
+    for_training: bool,
+) -> tuple[Tensor, Setup, list[Tensor]]:
+    """Return ``c``, and then the setup and the tensors that ``backward`` takes."""
+    plan = plan_for(graph, torch.get_num_threads(), paired=z_dst is not None)
+    layout, packing = layout_for(*z_src.shape[1:])
+    tensors = [z_src] if z_dst is None else [z_src, z_dst]
+    packer = Packer(plan, layout, packing, [x.shape for x in tensors], spec.relu, spec.normalize)
+    z, scales, longest_square = packer.pack(*tensors)
+    weights = scheduled_weights(plan, weight)
+    constants = _constants(plan, layout, spec, longest_square)
+    hubs = [int((degrees >= constants.hub_degree).sum()) for degrees in plan.degrees]
+    first_hubs = [0, *itertools.accumulate(hubs)]
+    setup = Setup(packer, constants, first_hubs)
+
+    inputs = passes.Inputs(layout, packing, plan.schedule, constants, z, weights)
+    history = empty(sum(hubs) * for_training, spec.iterations, layout.row + layout.groups * LANES)
+    c = empty(graph.num_dst_nodes(), *z_src.shape[1:])
+
+    def route_part(part: int) -> None:
+        scratch = _scratch(setup, part, weighted=len(weights) > 0, for_backward=False)
+        first, stop = plan.bounds[part : part + 2]
+        passes.forward(inputs, scratch, first, stop, history[first_hubs[part] :], c.ravel())
+
+    run_parts(route_part, plan.parts)
+    saved = [torch.from_numpy(array) for array in (z, scales, weights, history)]
+    return torch.from_numpy(c), setup, saved
+
+
+def backward(
+    setup: Setup, saved: Sequence[Tensor], grad: Tensor, needs_weight_grad: bool
+) -> tuple[Tensor, Tensor | None, Tensor | None]:
+    """Return the gradients for ``z_src``, ``z_dst`` and the edge weights."""
+    packer, plan = setup.packer, setup.packer.plan
+    z, scales, weights, history = (each.numpy() for each in saved)
+    inputs = passes.Inputs(
+        packer.layout, packer.packing, plan.schedule, setup.constants, z, weights
+    )
+    flat_grad, slot_grads = flat(grad), packer.empty_slots()
+    weight_grads = empty(len(plan.schedule.sources) if needs_weight_grad else 0)
+
+    def reverse_part(part: int) -> None:
+        packer.clear_slots(slot_grads, part)
+        scratch = _scratch(setup, part, weighted=len(weights) > 0, for_backward=True)
+        first, stop = plan.bounds[part : part + 2]
+        hubs = history[setup.first_hubs[part] :]
+        passes.backward(
+            inputs, scratch, first, stop, hubs, flat_grad, plan.slots, slot_grads, weight_grads
+        )
+
+    run_parts(reverse_part, plan.parts)
+    grads = packer.unpack_gradients(z, scales, slot_grads)
+    dst_grad = grads[1] if len(grads) > 1 else None
+    return grads[0], dst_grad, torch.from_numpy(weight_grads) if needs_weight_grad else None
+
+
+def _constants(
+    plan: Plan, layout: Layout, spec: RoutingSpec, longest_square: float
+) -> passes.Constants:
+    chunk_edges = max(_CHUNK_FLOATS // layout.row, _FEWEST_CHUNK_EDGES)
+    chunk_edges -= chunk_edges % EDGES_AT_ONCE
+    return passes.Constants(
+        iterations=int(spec.iterations),
+        inverse_tau=1 / float(spec.tau),
+        bounded=bool(max(longest_square, 1) / spec.tau <= _LARGEST_PLAIN_SCORE),
+        own_offset=plan.own_offset,
+        chunk_edges=chunk_edges,
+        hub_degree=max(chunk_edges, _HUB_EDGES_PER_ITERATION * int(spec.iterations)),
+    )
+
+
+def _scratch(setup: Setup, part: int, weighted: bool, for_backward: bool) -> passes.Scratch:
+    layout, iterations = setup.packer.layout, setup.constants.iterations
+    tile_nodes = setup.constants.chunk_edges // NODE_COST
+    tile_edges = setup.packer.plan.degrees[part].max(initial=setup.constants.chunk_edges)
+    by_node = _odd_lines(tile_nodes * layout.row)
+    by_edge = _odd_lines((tile_edges + EDGES_AT_ONCE) * LANES)
+    p = empty(iterations if for_backward else 1, layout.groups, by_edge)
+    node_grads = empty((iterations + 2) * for_backward, by_node)
+    node_grads[-1:] = 0
+    return passes.Scratch(
+        centres=empty(iterations + 1, by_node),
+        scales=empty(iterations, tile_nodes * layout.groups * LANES),
+        p=p,
+        shares=empty(*p.shape) if weighted else p,
+        node_grads=node_grads,
+        dot_grads=empty(iterations * for_backward, layout.groups, by_edge),
+        weight_grads=empty(by_edge * (weighted and for_backward)),
+    )
+
+
+def _odd_lines(floats: int) -> int:
+    """Round up to an odd number of cache lines, so that iterations do not evict each other."""
+    return (-(-floats // CACHE_LINE) | 1) * CACHE_LINE
