@@ -1,6 +1,6 @@
 """Routing's forward + backward pass: the fused kernel, DGL's operators and plain PyTorch.
 
-python benchmarks/routing.py [speed] [memory] [growth]
+python benchmarks/routing.py [speed] [gathering] [memory] [growth]
 """
 
 from collections.abc import Callable
@@ -13,11 +13,13 @@ from torch.nn.functional import normalize
 
 from disen_dgl import load, route
 from disen_dgl._dgl import Graph, dgl
+from disen_dgl.routing.frontend import gather
 
 ITERATIONS = 7
 THREADS = 2
 OTHER_SHAPES = [(4, 16), (7, 24), (12, 10), (32, 4)]
 SHAPES = {"blogcatalog": [(8, 16), *OTHER_SHAPES], "pubmed": [(8, 8), *OTHER_SHAPES]}
+GATHER_SHAPES = [(4, 8, 16), (4, 16, 16), (8, 8, 8), (8, 16, 32), (1, 1, 64)]
 
 
 def plain_route(graph: Graph, z: Tensor) -> Tensor:
@@ -48,6 +50,12 @@ def useful_flop(graph: Graph, shape: tuple[int, int]) -> int:
     return 6 * 2 * graph.num_edges() * shape[0] * shape[1] * ITERATIONS
 
 
+def timing_cells(seconds: dict[str, float]) -> list[str]:
+    """Return each way's milliseconds, and then how many times slower the unfused ways are."""
+    ratios = [f"{seconds[way] / seconds['numba']:.1f}" for way in ("dgl", "torch")]
+    return [*(f"{seconds[way] * 1000:,.0f}" for way in WAYS), *ratios]
+
+
 def speed(rounds: int) -> None:
     common.print_header(
         *("Graph", "K x d", "Fused, ms", "DGL, ms", "PyTorch, ms"),
@@ -63,11 +71,40 @@ def speed(rounds: int) -> None:
             common.print_row(
                 name,
                 "{} x {}".format(*shape),
-                *(f"{seconds[way] * 1000:,.0f}" for way in WAYS),
-                *(f"{seconds[way] / seconds['numba']:.1f}" for way in ("dgl", "torch")),
+                *timing_cells(seconds),
                 f"{useful_flop(graph, shape) / seconds['numba'] / 1e9:.0f}",
                 f"{2 * len(square) ** 3 / seconds['product'] / 1e9:.0f}",
             )
+
+
+def plain_gather(graph: Graph, keys: Tensor, queries: Tensor, values: Tensor) -> Tensor:
+    sources, destinations = graph.edges()
+    scores = keys.index_select(0, sources) * queries.index_select(0, destinations)
+    messages = scores.sum(-1, keepdim=True).softmax(1) * values.index_select(0, sources)
+    return torch.zeros_like(values).index_add(0, destinations, messages)
+
+
+def gather_passes(way: str, graph: Graph, shape: tuple[int, int, int]) -> Callable[[], object]:
+    torch.manual_seed(0)
+    (channels, d, e), nodes = shape, graph.num_nodes()
+    inputs = [torch.randn(nodes, channels, width, requires_grad=True) for width in (d, d, e)]
+    upstream = torch.randn(nodes, channels, e)
+    forward = plain_gather if way == "torch" else partial(gather, backend=way)
+    return lambda: torch.autograd.grad(forward(graph, *inputs), inputs, upstream)
+
+
+def gathering(rounds: int) -> None:
+    common.print_header(
+        *("Graph", "K, d, e", "Fused, ms", "DGL, ms", "PyTorch, ms"),
+        *("DGL / fused", "PyTorch / fused"),
+    )
+    for name in SHAPES:
+        graph = load(name).graph
+        for shape in GATHER_SHAPES:
+            tasks = {way: gather_passes(way, graph, shape) for way in WAYS}
+            torch.testing.assert_close(tasks["numba"](), tasks["dgl"](), rtol=1e-3, atol=1e-2)
+            seconds = common.side_by_side(tasks, rounds)
+            common.print_row(name, ", ".join(map(str, shape)), *timing_cells(seconds))
 
 
 def first_call_megabytes(way: str, name: str) -> float:
@@ -104,4 +141,4 @@ def growth(rounds: int) -> None:
 
 if __name__ == "__main__":
     torch.set_num_threads(THREADS)
-    common.run_parts(__doc__, (speed, memory, growth), rounds=3)
+    common.run_parts(__doc__, (speed, gathering, memory, growth), rounds=3)
