@@ -18,6 +18,7 @@ dependencies:
   - rich
   - pandas
   - pyarrow
+  - python-calamine
   - safetensors
   - matplotlib-base
   - jinja2

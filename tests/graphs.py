@@ -1,4 +1,8 @@
-"""A loaded graph as plain values under its ids."""
+"""A loaded graph as plain values under its ids, and a writer of workbooks."""
+
+import io
+import zipfile
+from xml.sax.saxutils import escape
 
 from disen_dgl.data.container import provenance_of
 
@@ -28,3 +32,46 @@ def labels(data):
 
 def notes(data):
     return " ".join(data.notes)
+
+
+def links(data):
+    """The undirected edges as one text, such as "a-b a-c", with any weights as in "a-b:2"."""
+    weighted = provenance_of(data).weights is not None
+    shown = (f"{a}-{b}" + f":{weight:g}" * weighted for (a, b), weight in pairs(data).items())
+    return " ".join(sorted(shown))
+
+
+def workbook(**sheets):
+    """The bytes of an .xlsx file. A sheet is a list of rows, or the XML of its rows."""
+    main = 'xmlns="http://schemas.openxmlformats.org/spreadsheetml/2006/main"'
+    office = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
+
+    def cell(value):
+        if isinstance(value, str):
+            return f'<c t="inlineStr"><is><t>{escape(value)}</t></is></c>'
+        return f"<c><v>{value}</v></c>"
+
+    def relationships(kind, targets):
+        listed = "".join(
+            f'<Relationship Id="r{n}" Type="{office}/{kind}" Target="{target}"/>'
+            for n, target in enumerate(targets)
+        )
+        package = "http://schemas.openxmlformats.org/package/2006/relationships"
+        return f'<Relationships xmlns="{package}">{listed}</Relationships>'
+
+    names = "".join(f'<sheet name="{name}" r:id="r{n}"/>' for n, name in enumerate(sheets))
+    main += f' xmlns:r="{office}"'
+    paths = [f"worksheets/sheet{n}.xml" for n in range(len(sheets))]
+    parts = {
+        "_rels/.rels": relationships("officeDocument", ["xl/workbook.xml"]),
+        "xl/workbook.xml": f"<workbook {main}><sheets>{names}</sheets></workbook>",
+        "xl/_rels/workbook.xml.rels": relationships("worksheet", paths),
+    }
+    for path, rows in zip(paths, sheets.values(), strict=True):
+        if not isinstance(rows, str):
+            rows = "".join(f"<row>{''.join(map(cell, row))}</row>" for row in rows)
+        parts[f"xl/{path}"] = f"<worksheet {main}><sheetData>{rows}</sheetData></worksheet>"
+    with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
+        for name, text in parts.items():
+            archive.writestr(name, text)
+    return packed.getvalue()

@@ -37,7 +37,7 @@ def _flag(name: str) -> inspect.Parameter:
     flag = typer.Option(
         *[flag_of(name)] if default is False else [],  # a switch has no --no- form
         metavar=kind.placeholder,
-        help=f"{about} Repeatable." if default == () else about,
+        help=f"{about} Repeatable." if kind.flag_type == list[str] else about,
         rich_help_panel="Reading the graph",
     )
     annotation: Any = Annotated[kind.flag_type | None, flag]

@@ -67,7 +67,10 @@ def checked_matrix(values: Any, origin: str) -> FeatureMatrix:
     else:
         bad = np.flatnonzero(~np.isfinite(values).all(axis=1))
     if len(bad):
-        raise InputError(f"{origin}, row {bad[0]} (from 0): a feature is NaN or infinite.")
+        raise InputError(
+            f"{origin}, row {bad[0]} (from 0): a feature is NaN or infinite, or too large for "
+            "float32, which ends at 3e38."
+        )
     return FeatureMatrix(values)
 
 

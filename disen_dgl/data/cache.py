@@ -33,7 +33,7 @@ from disen_dgl.errors import InputError
 from disen_dgl.io.downloads import cache_folder
 from disen_dgl.io.writing import new_folder
 
-FORMAT = 1
+FORMAT = 2
 LARGE_BYTES = 50_000_000  # smaller files are read in a few seconds
 _ABOUT, _IDS = "about.json", "ids.arrow"
 _PLAIN_FIELDS = ("self_loops", "duplicates")
@@ -50,7 +50,8 @@ def cached(
     # A copy can keep the time of the last edit, but not that of the last change of any kind.
     stats = [(each.st_size, each.st_mtime_ns, each.st_ctime_ns) for each in map(Path.stat, files)]
     stamp = _digest([FORMAT, __version__, stats])
-    asked = asdict(replace(options, nodes=None, features=None, data_dir=None))
+    plain = replace(options, nodes=None, features=None, data_dir=None)
+    asked = json.loads(json.dumps(asdict(plain)))  # with lists for tuples, as it is stored
     entry = folder / f"{stamp}-{_digest([asked, schema and schema_to_json(schema)])}"
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -82,7 +83,7 @@ def _serves(
     data: GraphData, stored: dict[str, Any], asked: dict[str, Any], schema: Schema | None
 ) -> bool:
     """Return whether an entry, such as training's, has the graph as a model would read it."""
-    same_columns = all(asked[name] in (None, stored.get(name)) for name in MODEL_OPTIONS)
+    same_columns = all(asked[name] in (None, [], stored[name]) for name in MODEL_OPTIONS)
     return same_columns and provenance_of(data).schema == schema
 
 

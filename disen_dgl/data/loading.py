@@ -22,8 +22,8 @@ def load(graph: Any, **options: Any) -> GraphData:
     """Load a graph, with its features, labels and split.
 
     Args:
-        graph: A benchmark's name, a file, a folder of OGB's or HGB's, a DataFrame of edges, a
-            networkx or DGL graph, or a SciPy adjacency matrix. docs/data.md lists them.
+        graph: A benchmark's name, a file, a folder, a DataFrame, an array, a networkx or DGL
+            graph, or a SciPy matrix; or None for nodes without edges. docs/data.md lists them.
         {options}
 
     Returns:
@@ -90,8 +90,8 @@ def _benchmark_named(graph: Any) -> str | None:
 
 def _files_to_cache(graph: Any, options: Options) -> list[Path]:
     """Return the graph's files if they are large or OGB's, and nothing else is read."""
-    given = [each for each in (graph, options.nodes, options.features) if each is not None]
-    if not given or not all(map(is_path, given)):
+    given = [graph, *(each for each in (options.nodes, options.features) if each is not None)]
+    if not all(map(is_path, given)):
         return []
     first, *others = (Path(each).expanduser() for each in given)
     folder = ogb.is_ogb_folder(first)

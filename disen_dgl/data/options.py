@@ -4,24 +4,44 @@ A command's ``--help`` imports this module, so it must not import torch or panda
 """
 
 import os
-from collections.abc import Mapping, Sequence
+import shlex
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, fields
+from numbers import Number
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple, get_args, get_origin
 
+from disen_dgl.errors import InputError, check_choice, check_counts
+
+LAYOUTS = EDGES, MATRIX, TRIPLES, ADJACENCY_LIST = "edges", "matrix", "triples", "adjacency-list"
+
 
 class Kind(NamedTuple):
-    """The type of an option as a keyword and as a flag, and its placeholder in ``--help``."""
+    """An option's type as a keyword and as a flag, and how ``Options`` gets its value."""
 
     keyword_type: Any
     flag_type: Any
-    placeholder: str | None = None
+    placeholder: str | None = None  # in --help
+    convert: Callable[[Any], Any] = lambda value: value
 
 
-_COLUMN = Kind(str | None, str, "COLUMN")
-_COLUMNS = Kind(str | Sequence[str] | None, list[str], "COLUMN")
+def _texts(value: Any) -> tuple[str, ...]:
+    if isinstance(value, Mapping):
+        return tuple(f"{key}={each}" for key, each in value.items())
+    return (str(value),) if isinstance(value, str | Number) else tuple(map(str, value))
+
+
+def _comma_list(value: Any) -> tuple[str, ...]:
+    return _texts([each.strip() for each in value.split(",")] if isinstance(value, str) else value)
+
+
+_COLUMN = Kind(str | None, str, "COLUMN", str)
 Column = Annotated[str | None, _COLUMN]
-Columns = Annotated[tuple[str, ...], _COLUMNS]
+Columns = Annotated[tuple[str, ...], Kind(str | Sequence[str] | None, list[str], "COLUMN", _texts)]
+Values = Annotated[tuple[str, ...], Kind(Any, list[str], "TEXT", _texts)]
+CommaList = Annotated[tuple[str, ...], Kind(str | Sequence[Any] | None, str, "A,B,C", _comma_list)]
+Name = Annotated[str | None, Kind(str | None, str, "NAME")]
+Count = Annotated[int | None, Kind(int | None, int, "N")]
 File = Annotated[Any, Kind(Any, Path)]
 Folder = Annotated[Any, Kind(str | os.PathLike[str] | None, Path)]
 YesOrNo = Annotated[bool | None, Kind(bool | None, bool)]
@@ -43,6 +63,12 @@ class _FileOptions:
     relation: Annotated[Column, "The edges' relations."] = None
     node_type: Annotated[Column, "The node table's types."] = None
     header: Annotated[YesOrNo, "Whether the edge list's first row is a header."] = None
+    layout: Annotated[Name, "What a table holds: edges, matrix, triples or adjacency-list."] = None
+    bipartite: Annotated[YesOrNo, "Whether sources and targets are two kinds of node."] = None
+    encoding: Annotated[Name, "Of text files, such as cp1252 or utf-16. Default: UTF-8."] = None
+    key: Annotated[Values, "PART=NAME: the array or sheet that holds a part of the graph."] = ()
+    node_columns: Annotated[CommaList, "Names for a node table that has no header."] = ()
+    missing: Annotated[Values, "VALUE or COLUMN=VALUE: what nodes have for 'unknown'."] = ()
     data_dir: Annotated[Folder, "Where to look for benchmarks. Default: $DISEN_DATA."] = None
 
 
@@ -52,14 +78,37 @@ class Options(_FileOptions):
 
     label: Annotated[Columns, "The classes, or one of several labels that are 0 or 1."] = ()
     split: Annotated[Column, "The node column that says train, valid or test."] = None
+    shares: Annotated[CommaList, "Of training, validation and test nodes. Default: 60,20,20."] = ()
+    split_by: Annotated[Column, "Nodes' times: the earliest train, and the latest test."] = None
+    folds: Annotated[Count, "Divide the labelled nodes into N folds, and test on one."] = None
+    fold: Annotated[Count, "Which fold, or which of a file's own splits, counted from 0."] = None
     ignore: Annotated[Columns, "A column of the nodes or edges to leave out."] = ()
     categorical: Annotated[Columns, "A node column to take as categories."] = ()
     directed: Annotated[Switch, "Keep edges one-way: a node learns from their sources."] = False
 
-    # The columns that the model was trained with, by option. They are tried before usual names.
-    remembered: Mapping[str, str] = field(default_factory=dict)
+    # How a model's graph was read, by option. Those columns are tried before the usual names.
+    remembered: Mapping[str, Any] = field(default_factory=dict)
     use_weights: bool = True
     typed: bool | None = None  # whether the model was trained on a graph with types
+
+    def __post_init__(self) -> None:
+        if self.layout is not None:
+            check_choice("layout", self.layout, LAYOUTS)
+        check_counts(0, fold=self.fold or 0)
+        check_counts(2, folds=2 if self.folds is None else self.folds)
+
+    def keys_among(
+        self, names: Collection[str], origin: str, parts: Collection[str], only: str | None = None
+    ) -> dict[str, str]:
+        """Return which of a file's arrays or sheets ``--key`` names, or else the model, by part."""
+        given = (each.partition("=") for each in self.key or self.remembered.get("key", ()))
+        asked = {part: name for part, _, name in given}
+        for part, name in asked.items() if self.key else ():
+            check_choice("part for --key", part, parts, "It takes PART=NAME.")
+            if name not in names and only in (None, part):
+                choices = ", ".join(map(repr, names))
+                raise InputError(f"{origin} has no {name!r} for --key, only {choices}.")
+        return {part: name for part, name in asked.items() if name in names and part in parts}
 
 
 #: The kind and the help text of each of ``load``'s keywords.
@@ -72,19 +121,21 @@ DECLARED: dict[str, tuple[Kind, str]] = {
 MODEL_OPTIONS = tuple(each.name for each in fields(_FileOptions))
 #: Those of them that name a column.
 COLUMN_OPTIONS = tuple(name for name in MODEL_OPTIONS if DECLARED[name][0] is _COLUMN)
+#: Those of them that a model keeps as they were given.
+KEPT_OPTIONS = ("key", "node_columns", "missing")
 
 
 def flag_of(option: str) -> str:
     return "--" + option.replace("_", "-")
 
 
+def flag_with(option: str, value: str) -> str:
+    """Return a flag and its value as they must be typed in a shell."""
+    return f"{flag_of(option)} {shlex.quote(value)}"
+
+
 def options_from(**arguments: Any) -> Options:
     """Return keywords as ``Options``, with columns named by text, since a caller may count them."""
-    for name, value in arguments.items():
-        kind = DECLARED[name][0] if name in DECLARED else None
-        if kind is _COLUMNS:
-            many = [value] if isinstance(value, str | int) else [] if value is None else value
-            arguments[name] = tuple(map(str, many))
-        elif kind is _COLUMN and value is not None:
-            arguments[name] = str(value)
-    return Options(**arguments)
+    given = {name: value for name, value in arguments.items() if value is not None}
+    converted = {name: DECLARED[name][0].convert(given[name]) for name in given.keys() & DECLARED}
+    return Options(**given | converted)

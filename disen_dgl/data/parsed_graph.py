@@ -61,7 +61,8 @@ class ParsedGraph:
         ids: Each node's, as text. A typed graph's are ``typed_ids``, grouped by type.
         undirected: Whether the file itself says so.
         table: The nodes' columns, with a row for each node.
-        columns: The columns that were used, by the option that names each.
+        left_out: The table's columns that must not become features, each with the reason.
+        columns: The columns and other choices that were used, by option. A model keeps them.
         edge_columns: All of the edges' columns.
     """
 
@@ -74,8 +75,9 @@ class ParsedGraph:
     table: Table | None = None
     matrix: FeatureMatrix | None = None
     labels: Labels | None = None
-    split: Split | None = None
-    columns: Mapping[str, str] = field(default_factory=dict)
+    splits: tuple[Split, ...] = ()
+    left_out: Mapping[str, str] = field(default_factory=dict)
+    columns: Mapping[str, Any] = field(default_factory=dict)
     edge_columns: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     types: ParsedTypes | None = None

@@ -9,7 +9,7 @@ import tarfile
 import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePath
 from typing import IO, Any
 
@@ -37,6 +37,15 @@ class Source:
     def stream(self) -> io.BytesIO:
         return io.BytesIO(self.data)
 
+    def recoded(self, encoding: str | None) -> "Source":
+        """Return a text file in UTF-8, given its own encoding."""
+        try:
+            return replace(self, data=self.data.decode(encoding).encode()) if encoding else self
+        except (LookupError, UnicodeError) as error:
+            raise InputError(
+                f"Cannot read {self.name} with --encoding {encoding}: {error}."
+            ) from error
+
     def text(self) -> str:
         with parsing(self.name):
             return self.data.decode("utf-8-sig")
@@ -50,7 +59,12 @@ def parsing(name: object) -> Iterator[None]:
     except InputError:
         raise
     except UnicodeDecodeError as error:
-        raise InputError(f"{name} is not UTF-8 text. Save it as UTF-8.") from error
+        raise InputError(
+            f"{name} is not UTF-8 text. Name its encoding, as in --encoding cp1252 for Windows in "
+            "Western Europe and the Americas, or --encoding utf-16."
+        ) from error
+    except RecursionError as error:
+        raise InputError(f"{name} is nested too deeply to read.") from error
     except Exception as error:  # parsers of binary formats raise almost any type
         cause = " ".join(str(error).split())[:200].rstrip(".") or type(error).__name__
         raise InputError(
@@ -93,6 +107,11 @@ def open_files(path: str | os.PathLike[str]) -> list[Source]:
 def check_zip(name: str, data: bytes) -> None:
     sizes = (entry.file_size for entry in zipfile.ZipFile(io.BytesIO(data)).infolist())
     limits.check_unpacked(name, sum(sizes), len(data))
+
+
+def check_xml(name: str, data: bytes) -> None:
+    if b"<!ENTITY" in data.replace(b"\0", b""):
+        raise InputError(f"{name} defines XML entities, which could unpack without limit.")
 
 
 def _decompressed(name: str, stream: IO[bytes], packed: int) -> bytes:

@@ -10,7 +10,7 @@ import torch
 from disen_dgl import InputError, fit, load
 from disen_dgl.data import cache, loading
 from disen_dgl.data.container import adjacency_of
-from disen_dgl.data.readers import edge_list
+from disen_dgl.data.readers import table_graphs
 
 
 @pytest.fixture
@@ -102,7 +102,7 @@ def test_pieces_of_any_size_give_one_graph(write, monkeypatch, size, header):
     rows[15:15] = ['"two\nlines",n3,2\n', "# a remark\n", "\n"]
     path = write("edges.csv", "# title\n" + header + "".join(rows))
     whole = contents(load(path, weight="w" if "w\n" in header else None))
-    monkeypatch.setattr(edge_list, "_PIECE_BYTES", size)
+    monkeypatch.setattr(table_graphs, "_PIECE_BYTES", size)
     assert contents(load(path, weight="w" if "w\n" in header else None)) == whole
     rows[25] = "n1,,3\n"
     with pytest.raises(InputError, match=f"line {28 + bool(header)}: the id"):

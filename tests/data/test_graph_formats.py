@@ -8,6 +8,7 @@ from scipy import sparse
 
 from disen_dgl import InputError, load, summarize
 from disen_dgl._dgl import dgl
+from disen_dgl.data.container import provenance_of
 
 PATH = sparse.csr_array([[0, 2.0, 0], [2, 0, 3], [0, 3, 1]])
 PATH_PAIRS = {("0", "1"): 2, ("1", "2"): 3}
@@ -153,6 +154,15 @@ PUBLIC = [
     ("soc-dolphins.mtx", {}, (62, 159, 0, 0)),
     ("cora.tgz", {}, (2708, 5278, 1433, 7)),
     ("../gnn_benchmark/amazon-photo.zip", {}, (7650, 119081, 745, 8)),
+    (
+        "ENGB_edges.csv",
+        {"nodes": "ENGB_target.csv", "features": "ENGB.json", "id": "new_id", "label": "mature"},
+        (7126, 35324, 2545 + 4, 2),
+    ),
+    ("../heterophilous/minesweeper.npz", {"fold": 9}, (10000, 39402, 7, 2)),
+    ("../heterophilous/actor.npz", {}, (7600, 26659, 932, 5)),
+    ("../heterophilous/squirrel_filtered.npz", {}, (2223, 46998, 2089, 5)),
+    ("../heterophilous/texas.npz", {}, (183, 279, 1703, 5)),
 ]
 
 
@@ -161,3 +171,38 @@ def test_public_files(data_dir, monkeypatch, name, options, counts):
     monkeypatch.chdir(data_dir / "user_files")
     summary = summarize(load(name, **options))
     assert tuple(summary[key] for key in ("nodes", "edges", "features", "classes")) == counts
+
+
+LAYERS = {"relation": 1, "source": 2, "target": 3}
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "linked", "edges"),
+    [
+        ("colleges/Reed98.mat", {"label": "dorm"}, 962, 18812),
+        ("colleges/JohnsHopkins55.mat", {}, 5180, 186586),
+        ("multiplex_aarhus/CS-Aarhus_multiplex.edges", LAYERS, 61, 353),
+        ("relations/arxiv_netscience_multiplex.edges", LAYERS, 14065, 35175),
+        ("relations/gatne_amazon_train.txt", LAYERS, 10099, 112784),
+        (
+            "relations/routes.dat",
+            {"source": 3, "target": 5, "nodes": "relations/airports.dat", "id": 5, "label": 4},
+            3425,
+            19256,
+        ),
+    ],
+)
+def test_public_graphs_with_reasons(data_dir, monkeypatch, name, options, linked, edges):
+    monkeypatch.chdir(data_dir)
+    counts = summarize(load(name, **options))
+    assert (counts["nodes"] - counts["isolated"], counts["edges"]) == (linked, edges)
+    if "source" in options:
+        ends = f"--source {options['source']} --target {options['target']}, or else"
+        with pytest.raises(InputError, match=ends):
+            load(name)
+
+
+def test_hecos_acm(data_dir):
+    data = load(data_dir / "acm_heco")
+    assert (len(data.types.nodes["p"]), data.num_classes) == (4019, 3)
+    assert provenance_of(data).schema.encodings["p"].width == 1902

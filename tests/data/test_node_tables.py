@@ -1,4 +1,5 @@
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -7,7 +8,7 @@ import torch
 from graphs import features, labels, notes
 from scipy import sparse
 
-from disen_dgl import InputError, load, summarize
+from disen_dgl import InputError, fit, load, load_model, summarize
 from disen_dgl.data import limits
 from disen_dgl.data.container import provenance_of
 
@@ -175,7 +176,6 @@ def test_split_column():
         ("id,x\na,1\nb,2\nc,3\nd,4\ne,about 5\n", {}, "line 6: 'about 5' .* --categorical x"),
         ("id,x\na,1\nb,2\nc,3\n", {"label": "team"}, "no column 'team' for --label.* 'x'"),
         ("id,split\na,train\nb,tset\nc,\n", {}, "line 3: 'tset'"),
-        ("id,x,x\na,1,2\n", {}, "two columns 'x'"),
     ],
 )
 def test_bad_table(chain, write, content, options, message):
@@ -236,8 +236,124 @@ def test_id_column_without_a_usual_name(chain, write):
 
 
 @pytest.mark.parametrize(
-    "option", ["id", "source", "weight", "label", "split", "ignore", "categorical"]
+    "option", ["id", "source", "weight", "label", "split", "ignore", "categorical", "node_columns"]
 )
 def test_option_that_cannot_apply_is_refused(option):
-    with pytest.raises(InputError, match=f"--{option}"):
+    with pytest.raises(InputError, match=f"--{option.replace('_', '-')}"):
         load(sparse.identity(3), **{option: "x"})
+
+
+@pytest.mark.parametrize(
+    "split",
+    [
+        {"train_mask": [1, 1, 0, 0], "val_mask": [0, 0, 1, 0], "test_mask": [0, 0, 0, 1]},
+        {"isTrain": ["True"] * 2 + [""] * 2, "is_valid": list("FFTF"), "test": list("FFFT")},
+        {"subset": ["train", "train", "dev", "test"]},
+    ],
+)
+def test_masks_and_columns_of_any_name_are_the_split(split):
+    data = loaded(label=list("xyxy"), **split)
+    parts = (data.train_nodes, data.valid_nodes, data.test_nodes)
+    assert ([part.tolist() for part in parts], data.adjacency_features) == (
+        [[0, 1], [2], [3]],
+        True,
+    )
+
+
+def test_masks_that_overlap():
+    with pytest.raises(InputError, match=r"row 2: the masks .* overlap"):
+        loaded(label=list("xy"), train_mask=[1, 1], test_mask=[0, 1])
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        [[0, 1, 0], [1, 1, 0], None],
+        [np.array([0.0, 1, 0]), np.array([1.0, 1, 0]), None],
+        ["0,1,0", "1,1,0", ""],
+        ["[0. 1. 0.]", "[1. 1. 0.]", "NA"],
+    ],
+)
+def test_vector_in_a_cell(cells):
+    assert list(features(loaded(x=cells)).values()) == [[0, 1, 0, 0], [1, 1, 0, 0], [0, 0, 0, 1]]
+
+
+def test_vectors_are_scaled_and_kept_by_a_model(tmp_path):
+    edges, nodes = with_columns(x=[[1.0, 10], [3.0, 30]], words=["3,7,9", "7"], label=["a", "b"])
+    nodes.to_parquet(path := tmp_path / "n.parquet")
+    data = load(edges, nodes=path)
+    assert list(features(data).values()) == [[1, 1, 1, -1, -1], [0, 1, 0, 1, 1]]
+    fit(data, model="mlp", epochs=1).model.save(tmp_path / "model")
+    model = load_model(tmp_path / "model")
+    assert model.predict(edges, nodes=nodes).equals(model.predict(data))
+    with pytest.raises(InputError, match="row 2: the model needs 2 numbers in column 'x'"):
+        model.predict(edges, nodes=nodes.assign(x=["1 2", "1 2 3"]))
+    assert list(labels(loaded({"label": "y"}, y=["0,1,0", "1,0,0"])).values()) == ["1", "0"]
+
+
+def test_marker_for_missing_values():
+    columns = {"label": [-1, 0, 1, 1], "x": [-1.0, 2, 3, 4]}
+    everywhere, in_one = (loaded({"missing": each}, **columns) for each in (-1, {"label": -1}))
+    assert (
+        list(labels(everywhere).values()) == list(labels(in_one).values()) == [None, "0", "1", "1"]
+    )
+    assert (features(everywhere)["0"], in_one.num_features) == ([0, 1], 1)
+
+
+@pytest.mark.parametrize(("ours", "theirs"), [("100000", "1e+05"), ("1", "0001"), ("7", "7.0")])
+def test_id_that_is_spelled_in_two_ways(write, ours, theirs):
+    edges, nodes = write("e", f"2 3\n3 {ours}\n"), write("n", f"id,x\n2,1\n3,2\n{theirs},3\n")
+    with pytest.raises(InputError, match=re.escape(f"{ours!r} in {edges} is {theirs!r} in")):
+        load(edges, nodes=nodes)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        '"team" "age"\n"a" "x" 31\n"b" "y" 45\n"c" "x" 20\n',
+        "team\tage\na\tx\t31\nb\ty\t45\nc\tx\t20\n",
+        "name:ID(Person),team,age:int\na,x,31\nb,y,45\nc,x,20\n",
+        "id,team,team\na,x,31\nb,y,45\nc,x,20\n",
+    ],
+)
+def test_headers_of_r_and_neo4j_and_repeated_names(chain, write, content):
+    data = load(chain, nodes=write("n.txt", content), label="team")
+    assert labels(data) == {"a": "x", "b": "y", "c": "x", "d": None}
+    assert features(data)["b"][0] > 0 > features(data)["c"][0]
+
+
+def test_encoding_serves_edges_nodes_and_features(write):
+    texts = {"e": "source,target\nä,€\n", "n": "id,label\nä,x\n€,x\n", "f.json": '{"ä": [1]}'}
+    for encoding in ("cp1252", "utf-16"):
+        edges, nodes, words = (write(name, text.encode(encoding)) for name, text in texts.items())
+        data = load(edges, nodes=nodes, features=words, encoding=encoding)
+        assert features(data) == {"ä": [1], "€": [0]}
+    with pytest.raises(InputError, match="--encoding klingon"):
+        load(edges, encoding="klingon")
+
+
+def test_new_nodes_without_any_edges(people, sample, write):
+    model, new = fit(people, epochs=2).model, pd.read_csv(sample[1], dtype=str).iloc[:3]
+    loops = model.predict(pd.DataFrame({"source": new.id, "target": new.id}), nodes=new)
+    for nothing in (None, write("a", ""), write("b", "source,target\n"), pd.DataFrame()):
+        assert model.predict(nothing, nodes=new).equals(loops)
+
+
+def test_model_keeps_the_number_format_of_columns_and_weights(tmp_path):
+    edges, nodes = with_columns(pay=["30.000", "1.200.000", "45.000"], label=list("xyx"))
+    edges = edges.assign(weight=["2.000", "1.000.000"])
+    fit(load(edges, nodes=nodes), model="gcn", epochs=1).model.save(tmp_path / "model")
+    model = load_model(tmp_path / "model")
+    written = model.embed(edges.assign(weight="2.000"), nodes=nodes.assign(pay="30.000"))
+    assert written.equals(model.embed(edges.assign(weight=2000), nodes=nodes.assign(pay=30000)))
+    plain = fit(loaded(pay=["1.5", "30.000", "2"], label=list("xyx")), model="mlp", epochs=1).model
+    with pytest.raises(InputError, match=r"'30\.000' .* thousands or decimals"):
+        plain.predict(edges, nodes=nodes)
+
+
+def test_extreme_weights_and_features(write):
+    assert load(write("e", "0 1 1e308\n1 2 1e308\n")).edge_weight.tolist() == [1] * 4
+    assert load(write("e", "0 1 1e308\n1 2 1e-9\n2 3 1e-9\n")).edge_weight.max() < 1100
+    for size in (1e30, 1e-30):
+        data = load(write("e", "0 1\n1 2\n3 4\n"), features=sparse.identity(5) * size)
+        torch.testing.assert_close(data.features.to_dense(), torch.eye(5))

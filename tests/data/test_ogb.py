@@ -103,3 +103,14 @@ def test_predictions_use_ogbs_node_and_class_numbers(stand_in):
         for name in ("raw/node-label", "split/sales_ranking/test")
     )
     assert (found == truth)[test].mean() == pytest.approx(result.test)
+
+
+def test_layouts_of_proteins_and_papers100m(folder):
+    (folder / "raw/node-feat.csv.gz").rename(folder / "raw/edge-feat.csv.gz")
+    rewrite(folder / "raw/node-label.csv.gz", lambda _: b"1,1,0\n" * 1225)
+    data = load(folder)
+    assert data.labels.sum(0).tolist() == [1225, 1225, 0]
+    assert "not used: 'edge-feat.csv.gz'" in " ".join(data.notes)
+    (folder / "raw/edge.csv.gz").rename(folder / "raw/data.npz")
+    with pytest.raises(InputError, match="binary layout"):
+        load(folder)

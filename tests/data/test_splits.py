@@ -1,10 +1,13 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
+from graphs import labels
 
 from disen_dgl import InputError, load
+from disen_dgl.data.prepare.folds import folds
 from disen_dgl.data.prepare.splits import random_split
 
 
@@ -26,3 +29,63 @@ def test_unlabelled_node_in_a_split_is_refused():
     data = load("karate")
     with pytest.raises(InputError, match=r"Node 3 .* has no label"):
         replace(data, labels=data.labels.index_fill(0, torch.tensor([3]), -1))
+
+
+def chain(options, **columns):
+    """A path of 100 nodes, in two classes of 80 and 20."""
+    edges = pd.DataFrame({"source": range(99), "target": range(1, 100)})
+    nodes = pd.DataFrame({"id": range(100), "label": list("xxxxy") * 20, **columns})
+    return load(edges, nodes=nodes, **options)
+
+
+def parts(data):
+    return [part.tolist() for part in (data.train_nodes, data.valid_nodes, data.test_nodes)]
+
+
+@pytest.mark.parametrize("shares", ["70,10,20", (0.7, 0.1, 0.2), "70%, 10%, 20%"])
+def test_shares_hold_within_each_class(shares):
+    data = chain({"shares": shares})
+    assert [data.labels[part].bincount().tolist() for part in parts(data)] == [
+        [56, 14],
+        [8, 2],
+        [16, 4],
+    ]
+    assert parts(chain({"shares": "60,20,20"})) == parts(chain({}))
+
+
+def test_folds_test_each_node_once():
+    data = chain({})
+    turns = folds(data, 5)
+    assert sorted(node for each in turns for node in parts(each)[2]) == list(range(100))
+    for each in turns:
+        assert [len(part) for part in parts(each)] == [60, 20, 20]
+        assert (len(set().union(*parts(each))), labels(each)) == (100, labels(data))
+        assert each.labels[each.test_nodes].sum() == 4
+    assert parts(chain({"folds": 5, "fold": 3})) == parts(turns[3])
+
+
+@pytest.mark.parametrize(
+    "times", [np.arange(100)[::-1] // 10, pd.date_range("2020-01-01", periods=10).repeat(10)[::-1]]
+)
+def test_split_by_time_keeps_one_time_together(times):
+    data = chain({"split_by": "when", "shares": "72,17,11"}, when=times)
+    assert parts(data) == [list(range(30, 100)), list(range(10, 30)), list(range(10))]
+    assert data.adjacency_features
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"shares": "70,20"}, "add up to 1 or 100"),
+        ({"shares": "70,20,20"}, "add up to 1 or 100"),
+        ({"folds": 1}, "2 or more"),
+        ({"folds": 3, "fold": 3}, "from 0 to 2"),
+        ({"folds": 101}, "too few"),
+        ({"fold": 1}, "pass --folds 5"),
+        ({"folds": 3, "shares": "60,20,20"}, "not both"),
+        ({"split_by": "when"}, "3 different times"),
+    ],
+)
+def test_split_that_cannot_be_made(options, message):
+    with pytest.raises(InputError, match=message):
+        chain(options, when=[1, 2] * 50)

@@ -97,6 +97,19 @@ def test_hgb_folder(write, tmp_path):
         load(tmp_path)
 
 
+def test_hgb_with_the_tables_of_freebase(write, tmp_path):
+    about = (
+        "node.dat\n\nTYPE\tMEANING\n0\t\tBOOK\n1\t\tFILM\n\n-----\nlink.dat\n\n"
+        "LINK\tSTART\tEND\tMEANING\n0\t\t0\t\t1\tBOOK-to-FILM\n\n"
+        "label.dat\n\nTYPE\tCLASS\tMEANING\n0\t\t0\t\tplay\n0\t\t1\t\tnovel\n"
+    )
+    for name, text in {**HGB, "info.dat": about}.items():
+        write(name, text)
+    data = load(tmp_path)
+    assert ("0", "BOOK BOOK-to-FILM FILM", "3") in triples(data)
+    assert data.class_names == ("play", "novel")
+
+
 def test_ogbn_mag_agrees_with_ogbs_own_reader(tmp_path):
     files = {
         "raw/num-node-dict": "paper,author\n4,2",

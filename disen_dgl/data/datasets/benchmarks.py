@@ -13,7 +13,8 @@ from disen_dgl.data.parsed_graph import ParsedGraph
 from disen_dgl.data.prepare.labels import labels_from_array
 from disen_dgl.data.prepare.splits import random_split
 from disen_dgl.data.readers import planetoid
-from disen_dgl.data.readers.matrices import from_matrix, read_matlab
+from disen_dgl.data.readers.matrices import from_matrix
+from disen_dgl.data.readers.named_arrays import read_matlab
 from disen_dgl.io.downloads import DataDir, RemoteFile, fetch, fetch_folder
 from disen_dgl.io.files import open_file
 
@@ -57,7 +58,8 @@ def find_benchmark(name: str, data_dir: DataDir) -> ParsedGraph | Path:
     if paths[0].suffix != ".mat":
         return planetoid.read_planetoid(paths)
     parsed = read_matlab(open_file(paths[0]), Options())
-    return replace(parsed, split=random_split(np.zeros(len(parsed.ids)), _MULTILABEL_TRAIN_SHARE))
+    split = random_split(np.zeros(len(parsed.ids)), _MULTILABEL_TRAIN_SHARE)
+    return replace(parsed, splits=(split,), notes=())
 
 
 def _karate() -> ParsedGraph:

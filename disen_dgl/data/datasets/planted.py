@@ -108,7 +108,7 @@ def _draw(
         targets=targets,
         undirected=True,
         labels=Labels(labels, names),
-        split=random_split(np.zeros(nodes), TRAIN_SHARE),
+        splits=(random_split(np.zeros(nodes), TRAIN_SHARE),),
     )
     return parsed, members, made
 

@@ -1,7 +1,7 @@
 """Decides what a node table's columns are good for, and turns them into features."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -11,16 +11,20 @@ from scipy import sparse
 
 from disen_dgl.data import limits
 from disen_dgl.data.arrays import SPARSE_SHARE, selection_matrix
+from disen_dgl.data.options import flag_with
 from disen_dgl.data.tables.numbers import (
     ISO_DATE,
+    NumberFormat,
     is_missing,
     looks_numeric,
+    number_format,
     read_days,
     read_numbers,
 )
-from disen_dgl.data.tables.table import Table, listed
+from disen_dgl.data.tables.table import TEXT, Table, listed
+from disen_dgl.data.tables.vectors import NumberLists, number_lists, parse_lists
 
-NUMBER, DATE, CATEGORY = "number", "date", "category"
+NUMBER, DATE, CATEGORY, VECTOR, INDICES = "number", "date", "category", "vector", "indices"
 _ID_NAME = re.compile(r"(?i:(?:^|[\W_])(?:id|uuid|guid|key|index|idx|code|zip))$|[a-z](?:Id|ID)$")
 _OTHER_DATE = r"\d{1,2}[./ -](?:\d{1,2}|[A-Za-z]{3,9})[./ -]\d{2,4}(?: .*)?"
 _MARKED_NUMBER = r"[^\w\s]{0,2}[\d.,]+ ?[^\d\s]{0,4}"
@@ -28,6 +32,7 @@ _SAMPLE = 10_000
 _MOSTLY = 0.8
 _FEW = 20
 _LONG_NUMBER = 10**8
+_LARGEST = np.finfo(np.float64).max
 
 
 @dataclass(frozen=True)
@@ -36,7 +41,8 @@ class Column:
 
     A number or date x becomes ``asinh((x - centre) / spread)``, which is nearly linear
     for usual values and logarithmic for outliers. A missing one becomes 0, and 1 in a second
-    feature if the column ``has_gaps``. Each category, in lower case, is a feature.
+    feature if the column ``has_gaps``. Each category, in lower case, is a feature, and so is
+    each number that a column of ``INDICES`` lists. A vector is standardised entry by entry.
     """
 
     name: str
@@ -45,17 +51,31 @@ class Column:
     spread: float = 1.0
     has_gaps: bool = False
     categories: tuple[str, ...] = ()
+    centres: tuple[float, ...] = ()  # of a vector's entries
+    spreads: tuple[float, ...] = ()
+    # It says how to read another file's cells, and so is no part of what the features mean.
+    number_format: NumberFormat = field(default=None, compare=False)
 
     @property
     def width(self) -> int:
-        return len(self.categories) if self.kind == CATEGORY else 1 + self.has_gaps
+        if self.kind in (CATEGORY, INDICES):
+            return len(self.categories)
+        return (len(self.centres) or 1) + self.has_gaps
+
+    def feature_names(self) -> list[str]:
+        if self.kind in (CATEGORY, INDICES):
+            return [f"{self.name} = {each}" for each in self.categories]
+        entries = [f"{self.name}[{number}]" for number in range(len(self.centres))]
+        return [*(entries or [self.name]), *[f"{self.name} is missing"] * self.has_gaps]
 
 
 def kind_of(table: Table, name: str) -> str:
-    """Return NUMBER, DATE or CATEGORY, or a phrase that says why the column is no feature."""
+    """Return one of the five kinds, or a phrase that says why the column is no feature."""
     column = table.frame[name]
     if isinstance(column.dtype, pd.CategoricalDtype):
         return CATEGORY
+    if lists := number_lists(table, name):
+        return VECTOR if lists.width else INDICES if lists.are_whole() else "lists of any length"
     sample = table.text(name) if len(column) <= _SAMPLE else _sample(table, name)
     cells = sample[~is_missing(sample)]
     distinct = pd.Series(cells.unique())
@@ -78,12 +98,16 @@ def kind_of(table: Table, name: str) -> str:
 
 
 def fit_column(table: Table, name: str, kind: str) -> Column:
-    if kind == CATEGORY:
-        categories = set(_category_cells(table, name).unique()) - {""}
+    if kind == VECTOR:
+        return _fit_vectors(name, _lists(table, name).matrix())
+    if kind in (CATEGORY, INDICES):
+        cells = _category_cells(table, name) if kind == CATEGORY else _lists(table, name).texts()
+        categories = set(cells.unique()) - {""}
         what = f"categories in column {name!r} of {table.origin}"
         limits.check_limit(what, len(categories), limits.CATEGORIES)
         return Column(name, kind, categories=tuple(sorted(categories)))
-    values = _values(table, name, kind)
+    written = number_format(table, name) if kind == NUMBER else None
+    values = _values(table, name, kind, written)
     known = values[~np.isnan(values)]
     if not known.any():
         centre, spread = 0.0, 1.0
@@ -92,19 +116,42 @@ def fit_column(table: Table, name: str, kind: str) -> Column:
     else:
         low, centre, high = np.quantile(known, [0.16, 0.5, 0.84]).tolist()
         spread = (high - low) / 2 or float(np.abs(known - centre).max()) or 1.0
-    return Column(name, kind, centre, spread, has_gaps=len(known) < len(values))
+    return Column(name, kind, centre, spread, len(known) < len(values), number_format=written)
+
+
+def _fit_vectors(name: str, vectors: NDArray[Any]) -> Column:
+    known = np.nan_to_num(vectors[~np.isnan(vectors).all(axis=1)])
+    if np.count_nonzero(known) <= SPARSE_SHARE * known.size or np.isin(known, (0, 1)).all():
+        centres, spreads = np.zeros(known.shape[1]), np.abs(known).max(axis=0)
+    else:
+        centres, spreads = known.mean(0, np.float64), known.std(0, np.float64)
+    return Column(
+        name,
+        VECTOR,
+        has_gaps=len(known) < len(vectors),
+        centres=tuple(centres.tolist()),
+        spreads=tuple(np.where(spreads > 0, spreads, 1).tolist()),
+    )
 
 
 def encode_column(column: Column, table: Table) -> tuple[Any, list[str]]:
     """Return a column's features as a sparse matrix, and notes on them."""
     name = table.column(column.name, "the model")
+    if column.kind == INDICES:
+        lists = _lists(table, name)
+        codes = pd.Index(column.categories, TEXT).get_indexer(lists.texts())
+        rows = selection_matrix(lists.rows(), len(table.frame)).T
+        notes = [
+            f"Column {name!r} lists {np.sum(codes < 0):,} number(s) that training did not see."
+        ]
+        features = (rows @ selection_matrix(codes, column.width)).sign()
+        return features, notes * bool((codes < 0).any())
     if column.kind != CATEGORY:
-        values = _values(table, name, column.kind)
-        gaps = np.isnan(values)
-        scaled = np.arcsinh(np.nan_to_num((values - column.centre) / column.spread))
-        features = np.column_stack([scaled, gaps][: column.width]).astype(np.float32)
+        scaled = _scaled(column, table, name)
+        gaps = np.isnan(scaled).all(axis=1)
+        features = np.column_stack([np.nan_to_num(scaled), gaps])[:, : column.width]
         notes = [f"Column {name!r} has {gaps.sum():,} missing value(s)."] * bool(gaps.any())
-        return sparse.csc_array(features), notes
+        return sparse.csc_array(features.astype(np.float32)), notes
     cells = _category_cells(table, name)
     codes = pd.Index(column.categories, cells.dtype).get_indexer(cells)
     unseen = table.text(name)[(codes < 0) & (cells != "")]
@@ -115,9 +162,31 @@ def encode_column(column: Column, table: Table) -> tuple[Any, list[str]]:
     return selection_matrix(codes, column.width), notes
 
 
-def _values(table: Table, name: str, kind: str) -> NDArray[np.float64]:
-    remedy = f"Mend it, or pass --categorical {name} or --ignore {name}."
-    return (read_days if kind == DATE else read_numbers)(table, name, remedy)
+def _scaled(column: Column, table: Table, name: str) -> NDArray[Any]:
+    """Return a row of scaled numbers for each node, with NaN where they are missing."""
+    if column.kind != VECTOR:
+        values = _values(table, name, column.kind, column.number_format)
+        with np.errstate(over="ignore"):
+            ratios = ((values - column.centre) / column.spread).clip(-_LARGEST, _LARGEST)
+        return np.asarray(np.arcsinh(ratios))[:, None]
+    lists, width = _lists(table, name), len(column.centres)
+    if (other := ~np.isin(lists.lengths, (0, width))).any():
+        raise table.error(other, f"the model needs {width:,} numbers in column {name!r}.")
+    return np.asarray((lists.matrix(width) - column.centres) / column.spreads)
+
+
+def _lists(table: Table, name: str) -> NumberLists:
+    return parse_lists(table, name, _remedy(name))
+
+
+def _values(table: Table, name: str, kind: str, written: NumberFormat) -> NDArray[np.float64]:
+    if kind == DATE:
+        return read_days(table, name, _remedy(name))
+    return read_numbers(table, name, _remedy(name), written)
+
+
+def _remedy(name: str) -> str:
+    return f"Mend it, or pass {flag_with('categorical', name)} or {flag_with('ignore', name)}."
 
 
 def _category_cells(table: Table, name: str) -> pd.Series:

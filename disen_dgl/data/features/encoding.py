@@ -17,6 +17,8 @@ from disen_dgl.data.parsed_graph import FeatureMatrix
 from disen_dgl.data.tables.table import TEXT, Table, listed
 from disen_dgl.errors import InputError
 
+_EXTREME = 1e15  # a layer adds up squares of features, and float32 ends at 3e38
+
 
 @dataclass(frozen=True)
 class MatrixRule:
@@ -48,9 +50,7 @@ class Encoding:
     def names(self) -> Iterator[str]:
         """Yield a name for each feature, to show to a user."""
         for column in self.columns:
-            yield from (f"{column.name} = {each}" for each in column.categories)
-            own = [column.name, f"{column.name} is missing"][: column.width]
-            yield from own * (not column.categories)
+            yield from column.feature_names()
         if self.matrix:
             yield from (f"feature {each}" for each in self.matrix.names or range(self.matrix.width))
         yield from (f"link to {each.expandtabs(1)}" for each in self.neighbours or ())
@@ -60,10 +60,14 @@ def fit_encoding(columns: list[Column], matrix: FeatureMatrix | None, ids: pd.In
     if matrix is None:
         return Encoding(tuple(columns)) if columns else Encoding(neighbours=tuple(ids.tolist()))
     width = matrix.values.shape[1]
+    if not matrix.rescale and _is_extreme(matrix.values):
+        largest = sparse.coo_array(abs(matrix.values)).max(axis=0).toarray().ravel()
+        spreads = tuple(np.where(largest > 0, largest, 1).tolist())
+        return Encoding(tuple(columns), MatrixRule(width, matrix.names, None, spreads))
     if not matrix.rescale:
         return Encoding(tuple(columns), MatrixRule(width, matrix.names))
-    centres, spreads = matrix.values.mean(0, np.float64), matrix.values.std(0, np.float64)
-    scaling = (tuple(centres.tolist()), tuple(np.where(spreads > 0, spreads, 1).tolist()))
+    means, deviations = matrix.values.mean(0, np.float64), matrix.values.std(0, np.float64)
+    scaling = (tuple(means.tolist()), tuple(np.where(deviations > 0, deviations, 1).tolist()))
     return Encoding(tuple(columns), MatrixRule(width, matrix.names, *scaling))
 
 
@@ -102,7 +106,25 @@ def _matrix_features(rule: MatrixRule, matrix: FeatureMatrix | None) -> tuple[An
     if rule.centres and rule.spreads:
         values = values.toarray() if sparse.issparse(values) else values
         values = (values - np.array(rule.centres, np.float32)) / np.array(rule.spreads, np.float32)
+    elif rule.spreads:
+        values = values @ sparse.diags(1 / np.array(rule.spreads))
+        notes.append("The features are of extreme size, so each is divided by its largest value.")
+    if _largest(values) > _EXTREME:
+        raise InputError(
+            f"A feature reaches {_largest(values):.0e}, far beyond those that the model was "
+            "trained on. Give the features in the units of training."
+        )
     return values, notes
+
+
+def _largest(values: Any) -> float:
+    entries = values.data if sparse.issparse(values) else values
+    return float(max(entries.max(initial=0), -entries.min(initial=0)))
+
+
+def _is_extreme(values: Any) -> bool:
+    largest = _largest(values)
+    return largest > _EXTREME or 0 < largest < 1 / _EXTREME
 
 
 def adjacency_rows(

@@ -26,14 +26,14 @@ class Schema:
 
     Attributes:
         encodings: By node type, in the order of their columns.
-        columns: The files' columns, by the option that names each.
+        columns: The files' columns and other choices in reading them, by option.
         labelled: A typed graph's types that have labels.
     """
 
     encodings: Mapping[str, Encoding]
     rules: tuple[RelationRule, ...]
     directed: bool
-    columns: Mapping[str, str]
+    columns: Mapping[str, Any]
     typed: bool = False
     labelled: tuple[str, ...] = ()
 
@@ -74,7 +74,7 @@ class Schema:
 
 
 def plain_schema(
-    encoding: Encoding, directed: bool, typical_weight: float | None, columns: Mapping[str, str]
+    encoding: Encoding, directed: bool, typical_weight: float | None, columns: Mapping[str, Any]
 ) -> Schema:
     rule = RelationRule(Relation(NODE, EDGE, NODE), None, typical_weight)
     return Schema({NODE: encoding}, (rule,), directed, columns)

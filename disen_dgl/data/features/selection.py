@@ -8,14 +8,20 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from disen_dgl.data.features import columns
-from disen_dgl.data.features.columns import CATEGORY, DATE, NUMBER, Column
-from disen_dgl.data.options import Options
+from disen_dgl.data.features.columns import CATEGORY, DATE, INDICES, NUMBER, VECTOR, Column
+from disen_dgl.data.options import Options, flag_with
 from disen_dgl.data.parsed_graph import ParsedGraph
 from disen_dgl.data.tables.numbers import read_numbers
 from disen_dgl.data.tables.table import Table, listed, name_key
 from disen_dgl.errors import InputError
 
-_DESCRIPTIONS = {NUMBER: "numbers, scaled", DATE: "dates, as scaled days", CATEGORY: "categories"}
+_DESCRIPTIONS = {
+    NUMBER: "numbers, scaled",
+    DATE: "dates, as scaled days",
+    CATEGORY: "categories",
+    VECTOR: "vectors",
+    INDICES: "lists of feature numbers",
+}
 _LEAK_ERRORS = 0.02  # of those that always guessing the largest class makes
 _FEWEST_TO_JUDGE = 20
 
@@ -34,11 +40,12 @@ def feature_columns(
         if options.categorical:
             raise InputError("--categorical names a column of a node table: pass --nodes too.")
         return [], []
-    kinds = {table.column(name, "--categorical"): CATEGORY for name in options.categorical}
+    kinds = dict(parsed.left_out)
+    kinds.update({table.column(name, "--categorical"): CATEGORY for name in options.categorical})
     kinds.update({table.find([name]) or "": "--ignore" for name in options.ignore})
     reserved = {name for names in taken.values() for name in names}
     fitted, by_kind = [], defaultdict(list)
-    for name in sorted(set(table.names) - reserved, key=name_key):
+    for name in sorted(set(table.names) - reserved, key=lambda name: (name_key(name), name)):
         kind = kinds.get(name) or columns.kind_of(table, name)
         if kind in _DESCRIPTIONS:
             fitted.append(columns.fit_column(table, name, kind))
@@ -60,16 +67,18 @@ def leak_warnings(table: Table, fitted: list[Column], labels: Any, rows: NDArray
     allowed = _LEAK_ERRORS * (len(rows) - np.bincount(classes).max())
     return [
         f"Warning: column {column.name!r} alone gives the label away. If it will not be known "
-        f"for new nodes, pass --ignore {column.name}."
+        f"for new nodes, pass {flag_with('ignore', column.name)}."
         for column in fitted
-        if column.kind != DATE and _errors(table, column, classes, rows) < allowed
+        if column.kind in (NUMBER, CATEGORY) and _errors(table, column, classes, rows) < allowed
     ]
 
 
 def _errors(table: Table, column: Column, classes: NDArray[Any], rows: NDArray[Any]) -> float:
     """Count the nodes whose class differs from the previous one's, sorted by the column."""
     if column.kind == NUMBER:
-        values = np.nan_to_num(read_numbers(table, column.name, ""), nan=np.inf)[rows]
+        values = np.nan_to_num(
+            read_numbers(table, column.name, "", column.number_format), nan=np.inf
+        )[rows]
     else:
         values = table.text(column.name).iloc[rows].factorize()[0]
     # Shuffled first, so that rows that come grouped by class do not look alike.

@@ -21,11 +21,13 @@ from disen_dgl.data.features.typed_features import encode_types, fit_encodings
 from disen_dgl.data.options import Options
 from disen_dgl.data.parsed_graph import ParsedGraph
 from disen_dgl.data.prepare.edges import (
+    check_weights,
     clean_edges,
     scaled_weights,
     typical_weight,
     undirected,
 )
+from disen_dgl.data.prepare.folds import with_fold
 from disen_dgl.data.prepare.ids import look_alikes
 from disen_dgl.data.prepare.labels import labelled
 from disen_dgl.data.prepare.relations import TypedEdges, clean_relations
@@ -43,13 +45,14 @@ def build(
         raise InputError(f"{parsed.origin} is empty: it has no nodes.")
     if schema and schema.typed != bool(parsed.types):
         raise _mismatch(parsed.origin, schema)
+    check_weights(parsed)
     directed = options.directed and not parsed.undirected
     notes = [f"{parsed.origin} says that it is undirected."] * (options.directed and not directed)
     if schema:
-        parsed = replace(parsed, labels=None, split=None)
+        parsed = replace(parsed, labels=None, splits=())
     else:
         parsed, taken = with_labels(parsed, options)
-    labels, split, notes_on_split = labels_and_split(parsed)
+    labels, split, notes_on_split = labels_and_split(parsed, options)
 
     types: Types | None
     weight: Tensor | None
@@ -74,7 +77,7 @@ def build(
                 notes_on_split += leak_warnings(parsed.table, columns, labels.values, known)
         schema = replace(schema, directed=directed)
         weight, more = _model_weights(edges.weights, schema)
-        notes += more
+        notes += more if edges.adjacency.num_edges else []
         # Only a typed graph's edges are needed again, for a model whose relations differ.
         no_edges = np.empty(0, np.int64)
         parsed = replace(parsed, sources=no_edges, targets=no_edges, weights=None)
@@ -82,7 +85,7 @@ def build(
     features, notes_on_features = _features(schema, lambda: parsed, types, ids, edges.adjacency)
     notes = [*parsed.notes, *look_alikes(parsed.ids), *edges.notes, *notes, *notes_on_split]
     train, valid, test = (torch.from_numpy(part).long() for part in split)
-    return GraphData(
+    data = GraphData(
         name=name,
         ids=ids,
         graph=edges.adjacency,
@@ -99,6 +102,7 @@ def build(
         types=types,
         _provenance=Provenance(schema, partial(_itself, parsed), edges.weights),
     )
+    return with_fold(data, options.folds, options.fold or 0) if options.folds else data
 
 
 def recode(data: GraphData, schema: Schema) -> GraphData:

@@ -7,8 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from disen_dgl.data.adjacency import Adjacency, adjacency_from_ends, id_type
+from disen_dgl.data.options import flag_with
 from disen_dgl.data.parsed_graph import ParsedGraph
 from disen_dgl.errors import InputError
+
+_HUGE = np.finfo(np.float64).max / 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,14 +51,30 @@ def distinct_edges(parsed: ParsedGraph, rows: Any) -> tuple[NDArray[Any], Any, i
     """
     nodes, sources, targets = len(parsed.ids), parsed.sources[rows], parsed.targets[rows]
     weights = None if parsed.weights is None else parsed.weights[rows]
-    keys, weights = merged(sources.astype(np.int64) * nodes + targets, weights, np.add)
+    with np.errstate(over="ignore"):  # reported below
+        keys, weights = merged(sources.astype(np.int64) * nodes + targets, weights, np.add)
     duplicates = len(sources) - len(keys)
     if (sources == targets).any():
         kept = keys % (nodes + 1) != 0
         keys, weights = keys[kept], None if weights is None else weights[kept]
     if weights is not None and not np.isfinite(weights).all():
-        raise InputError(f"{parsed.origin}: the weights of a repeated edge add up to infinity.")
+        raise InputError(
+            f"{parsed.origin}: the weights of a repeated edge add up to more than a number can "
+            f"hold. Scale them down, or {_without_weights(parsed)}."
+        )
     return keys, weights, duplicates
+
+
+def check_weights(parsed: ParsedGraph) -> None:
+    if parsed.weights is not None and len(parsed.weights) and not parsed.weights.any():
+        raise InputError(
+            f"{parsed.origin}: every weight is 0, so no edge would count. Mend them, or "
+            f"{_without_weights(parsed)}."
+        )
+
+
+def _without_weights(parsed: ParsedGraph) -> str:
+    return f"go without weights: {flag_with('ignore', parsed.columns.get('weight', 'weight'))}"
 
 
 def report_cleaning(parsed: ParsedGraph, duplicates: int) -> tuple[int, list[str]]:
@@ -76,12 +95,20 @@ def undirected(adjacency: Adjacency) -> Adjacency:
 
 
 def typical_weight(weights: NDArray[Any]) -> float:
-    return float(np.median(weights[weights > 0])) if weights.any() else 1.0
+    """Return the median of the weights above 0."""
+    positive = weights[weights > 0]
+    if positive.max(initial=0) > _HUGE:  # the mean of the middle two would overflow
+        return float(np.median(positive / 2) * 2)
+    return float(np.median(positive)) if len(positive) else 1.0
 
 
 def scaled_weights(weights: NDArray[Any], typical: float) -> NDArray[np.float32]:
     """Scale weights for a model: the typical one to 1, and 1,000 times that to 10."""
-    return np.asarray(np.log2(1 + weights / typical), np.float32)
+    with np.errstate(over="ignore"):
+        scaled = np.log2(1 + weights / typical)
+    overflowed = np.isinf(scaled)
+    scaled[overflowed] = np.log2(weights[overflowed]) - np.log2(typical)
+    return np.asarray(scaled, np.float32)
 
 
 def _both_ways(keys: NDArray[Any], weights: Any, nodes: int) -> tuple[NDArray[Any], Any]:

@@ -1,5 +1,6 @@
 """Checks, numbers and orders node ids, which are text."""
 
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -99,10 +100,36 @@ def id_order(ids: pd.Index) -> NDArray[Any]:
 
 
 def look_alikes(ids: pd.Index) -> list[str]:
-    """Warn of ids that differ only invisibly, or by the ``.0`` of a spreadsheet."""
-    text = pa.array(ids)
-    if pc.all(pc.string_is_ascii(text)).as_py() and not ids.str.endswith(".0").any():
+    """Warn of ids that differ only invisibly, or as a spreadsheet or R writes one number."""
+    ascii_only = pc.all(pc.string_is_ascii(pa.array(ids))).as_py()
+    if ascii_only and not (ids.str.endswith(".0") | ids.str.contains("+", regex=False)).any():
         return []
-    alike = ids[ids.str.normalize("NFKC").str.removesuffix(".0").duplicated(keep=False)]
+    alike = ids[_with_plain_numbers(ids.str.normalize("NFKC")).duplicated(keep=False)]
     note = f"Warning: some ids look alike, but are different nodes: {listed(alike)}."
     return [note] * bool(len(alike))
+
+
+def check_spellings(first: pd.Index, first_origin: str, second: pd.Index, origin: str) -> None:
+    """Refuse ids that two files lack of each other only because they spell them differently."""
+    if not len(first) or not len(second):
+        return
+    plain = [
+        _with_plain_numbers(ids.str.normalize("NFKC").str.casefold().str.strip()).str.replace(
+            r"^0+([0-9]+)$", r"\1", regex=True
+        )
+        for ids in (first, second)
+    ]
+    twins = plain[0].isin(plain[1])
+    if twins.any():
+        twin = second[plain[1] == plain[0][twins][0]][0]
+        raise InputError(
+            f"{twins.sum():,} id(s) are spelled in two ways: {first[twins][0]!r} in {first_origin} "
+            f"is {twin!r} in {origin}. Ids are text, so write them the same way in both."
+        )
+
+
+def _with_plain_numbers(ids: pd.Index) -> pd.Index:
+    """Return the ids with ``7.0`` as ``7``, and ``1e+05`` as ``100000``."""
+    plain = pd.Series(ids.str.replace(r"^([0-9]+)\.0+$", r"\1", regex=True))
+    powers = plain.str.fullmatch(r"[0-9](?:\.[0-9]+)?[eE]\+[0-9]{1,2}")
+    return pd.Index(plain.mask(powers, plain[powers].map(lambda each: f"{Decimal(each):f}")))

@@ -11,14 +11,15 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from disen_dgl.data import limits
-from disen_dgl.data.options import Options
+from disen_dgl.data.options import Options, flag_with
 from disen_dgl.data.parsed_graph import UNLABELLED, Labels, Split
-from disen_dgl.data.tables.numbers import PLAIN_NUMBER, is_missing, looks_numeric
+from disen_dgl.data.tables.numbers import MISSING, NO, PLAIN_NUMBER, YES, is_missing, looks_numeric
 from disen_dgl.data.tables.table import Table, as_text, listed, spelling_warning
+from disen_dgl.data.tables.vectors import number_lists
 from disen_dgl.errors import InputError
 
 _LABEL_NAMES = ("label", "labels", "class")
-_YES, _NO = ("1", "1.0", "true", "yes"), ("0", "0.0", "false", "no")
+_MARKERS = ("-1", "-99", "-999", "unknown", "unlabelled", "unlabeled", "missing")
 _FEW_NODES = 20  # with no more, each may well have a class of its own
 
 
@@ -42,6 +43,10 @@ def labels_from_columns(
     """Return the labels, and notes. The ``held_out`` rows do not affect how a column is read."""
     if len(names) > 1:
         return _from_indicators(table, names), []
+    lists = number_lists(table, names[0])
+    if lists and lists.are_indicators():
+        note = f"Column {names[0]!r} has a 0 or 1 for each of {lists.width} classes."
+        return labels_from_array(np.nan_to_num(lists.matrix()), table.origin), [note]
     cells = table.text(names[0])
     known = cells.iloc[np.setdiff1d(np.arange(len(cells)), held_out)]
     if (looks_numeric(known) | is_missing(known)).all():
@@ -54,10 +59,10 @@ def labels_from_columns(
         )
     if not separator:
         labels = _single(cells, table.origin)
-        return labels, _class_warnings(labels.names)
+        return labels, _class_warnings(names[0], labels.names)
     labels = _from_lists(cells, separator, table.origin)
     note = f"Column {names[0]!r} has several labels a node, split at {separator!r}."
-    return labels, [note, *_class_warnings(labels.names)]
+    return labels, [note, *_class_warnings(names[0], labels.names)]
 
 
 def labels_from_array(values: Any, origin: str) -> Labels:
@@ -109,10 +114,10 @@ def _from_lists(cells: pd.Series, separator: str, origin: str) -> Labels:
 def _from_indicators(table: Table, names: Sequence[str]) -> Labels:
     columns = [table.text(name).str.lower() for name in names]
     for name, cells in zip(names, columns, strict=True):
-        other = ~cells.isin([*_YES, *_NO, ""])
+        other = ~cells.isin([*YES, *NO, ""])
         if other.any():
             raise table.error(other, f"with several --label columns, {name!r} must be 0 or 1.")
-    return Labels(np.column_stack([cells.isin(_YES) for cells in columns]), tuple(names))
+    return Labels(np.column_stack([cells.isin(YES) for cells in columns]), tuple(names))
 
 
 def _list_separator(distinct: list[str]) -> str | None:
@@ -157,8 +162,10 @@ def _repeats(cells: pd.Series) -> bool:
     return 0 < int(filled.nunique()) <= max(len(filled) / 2, min(len(filled) - 1, _FEW_NODES), 2)
 
 
-def _class_warnings(classes: tuple[str, ...]) -> list[str]:
-    names = as_text(list(classes))
-    gaps = names[is_missing(names) | names.str.lower().isin(["-1", "unknown"])]
-    doubt = f"Warning: {listed(gaps)} counts as a class. If it means no label, leave it blank."
-    return [doubt] * bool(len(gaps)) + spelling_warning("classes", classes)
+def _class_warnings(column: str, classes: tuple[str, ...]) -> list[str]:
+    markers = [name for name in classes if name.lower() in (*MISSING, *_MARKERS)]
+    return [
+        f"Warning: {name!r} counts as a class. If it means no label, pass "
+        f"{flag_with('missing', f'{column}={name}')}."
+        for name in markers
+    ] + spelling_warning("classes", classes)

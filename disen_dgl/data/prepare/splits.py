@@ -1,4 +1,4 @@
-"""Splits: seeded ones, and those that come with the data."""
+"""Divides nodes into training, validation and test nodes: at random, by time, or as listed."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -7,41 +7,88 @@ import numpy as np
 from numpy.typing import NDArray
 
 from disen_dgl.data.parsed_graph import Split
-from disen_dgl.data.tables.numbers import is_missing
-from disen_dgl.data.tables.table import Table
 from disen_dgl.errors import InputError
 
 TRAIN_SHARE = 0.6
-_TRAIN_SHARE_OF_GIVEN = 0.75
-_PART_NAMES = (
-    ("train", "training"),
-    ("valid", "val", "validation", "dev"),
-    ("test", "testing"),
-)
-_NO_PART = ("unlabelled", "unlabeled", "predict")
+TRAIN_SHARE_OF_GIVEN = 0.75  # of a split's training nodes, when it has none for validation
+PART_NAMES = {
+    "train": ("train", "training"),
+    "valid": ("valid", "val", "validation", "dev"),
+    "test": ("test", "testing"),
+}
 
 
-def random_split(strata: NDArray[Any], train_share: float, seed: int = 0) -> Split:
-    """Train on a share of each stratum, and halve the rest into validation and test.
+def checked_shares(shares: Sequence[str]) -> tuple[float, float]:
+    """Return the share of nodes that train, and the share of the others that validate."""
+    if not shares:
+        return TRAIN_SHARE, 0.5
+    try:
+        train, valid, test = (float(share.removesuffix("%")) for share in shares)
+    except ValueError:
+        train = valid = test = 0
+    total = train + valid + test
+    if not (min(train, valid) > 0 and test >= 0 and np.isclose(total, (1, 100), 0.011).any()):
+        raise InputError(
+            "--shares takes the shares of training, validation and test nodes, which add up to 1 "
+            f"or 100, as in --shares 70,15,15. Only the last may be 0. It got {','.join(shares)}."
+        )
+    return train / total, valid / (valid + test)
+
+
+def shuffled_by_stratum(strata: NDArray[Any], seed: int = 0) -> NDArray[Any]:
+    """Return an order that groups the strata, and is random within each."""
+    # RandomState's stream is frozen, so a split is the same under every NumPy release.
+    order = np.random.RandomState(seed).permutation(len(strata))
+    return order[np.argsort(strata[order], kind="stable")]
+
+
+def random_split(
+    strata: NDArray[Any], train_share: float, seed: int = 0, valid_share_of_rest: float = 0.5
+) -> Split:
+    """Train on a share of each stratum, and deal the rest out to validation and test.
 
     Unlike scikit-learn's, it takes a stratum of any size: one of a single node trains.
     """
-    # RandomState's stream is frozen, so a split is the same under every NumPy release.
-    order = np.random.RandomState(seed).permutation(len(strata))
-    order = order[np.argsort(strata[order], kind="stable")]
+    order = shuffled_by_stratum(strata, seed)
     _, starts, sizes = np.unique(strata[order], return_index=True, return_counts=True)
     ranks = np.arange(len(order)) - np.repeat(starts, sizes)
     trains = ranks < np.repeat(np.maximum(np.round(sizes * train_share), 1), sizes)
     rest = order[~trains]
-    return Split(np.sort(order[trains]), np.sort(rest[::2]), np.sort(rest[1::2]))
+    validates = np.diff(np.ceil(np.arange(len(rest) + 1) * valid_share_of_rest)) > 0
+    return Split(np.sort(order[trains]), np.sort(rest[validates]), np.sort(rest[~validates]))
 
 
-def stratified_split(labels: NDArray[Any], nodes: NDArray[Any], train_share: float) -> Split:
-    """Split some nodes within each class. A node with several labels counts for its rarest."""
-    strata = labels[nodes]
-    if strata.ndim == 2:
-        strata = strata[:, strata.sum(axis=0).argsort(kind="stable")].argmax(axis=1)
-    return Split(*(nodes[part] for part in random_split(strata, train_share)))
+def strata_of(labels: NDArray[Any]) -> NDArray[Any]:
+    """Return each node's class. A node with several labels counts for its rarest."""
+    if labels.ndim == 1:
+        return labels
+    return np.asarray(labels[:, labels.sum(axis=0).argsort(kind="stable")].argmax(axis=1))
+
+
+def stratified_split(
+    labels: NDArray[Any], nodes: NDArray[Any], train_share: float, valid_share_of_rest: float = 0.5
+) -> Split:
+    """Split some nodes within each class."""
+    parts = random_split(strata_of(labels[nodes]), train_share, 0, valid_share_of_rest)
+    return Split(*(nodes[part] for part in parts))
+
+
+def split_by_time(
+    times: NDArray[Any], nodes: NDArray[Any], train_share: float, valid_share_of_rest: float
+) -> Split:
+    """Train on the earliest nodes and test on the latest. Nodes of one time stay together."""
+    _, period, sizes = np.unique(times[nodes], return_inverse=True, return_counts=True)
+    tests = valid_share_of_rest < 1
+    if len(sizes) < 2 + tests:
+        raise InputError(f"--split-by needs {2 + tests} different times among the labelled nodes.")
+    reached = sizes.cumsum() / len(nodes)
+    valid_end = train_share + (1 - train_share) * valid_share_of_rest
+    last_train = min(int(np.abs(reached - train_share).argmin()), len(sizes) - 2 - tests)
+    last_valid = np.clip(
+        np.abs(reached - valid_end).argmin(), last_train + 1, len(sizes) - 1 - tests
+    )
+    part = np.searchsorted([last_train, last_valid], period)
+    return Split(*(nodes[part == number] for number in range(3)))
 
 
 def completed(split: Split, labels: NDArray[Any], usable: NDArray[Any]) -> tuple[Split, list[str]]:
@@ -50,32 +97,43 @@ def completed(split: Split, labels: NDArray[Any], usable: NDArray[Any]) -> tuple
     dropped = sum(map(len, split)) - len(train) - len(valid) - len(test)
     notes = [f"{dropped:,} node(s) of the split have no label, and are left out."] * bool(dropped)
     if len(train) and not len(valid):
-        train, *rest = stratified_split(labels, train, _TRAIN_SHARE_OF_GIVEN)
-        valid = np.sort(np.concatenate(rest))
+        train, valid, _ = stratified_split(labels, train, TRAIN_SHARE_OF_GIVEN, 1)
         notes.append(f"The split has no validation nodes, so {len(valid):,} training nodes serve.")
     return Split(train, valid, test), notes
 
 
-def split_from_column(table: Table, name: str) -> Split:
-    cells = table.text(name).str.lower()
-    parts = [cells.isin(names).to_numpy() for names in _PART_NAMES]
-    unknown = ~(np.any(parts, axis=0) | is_missing(cells) | cells.isin(_NO_PART))
-    if unknown.any():
-        raise table.error(
-            unknown,
-            f"{table.text(name)[unknown].iloc[0][:40]!r} in the split column {name!r} is not "
-            f"train, valid, test or blank. If that column is no split, pass --ignore {name}.",
-        )
-    return Split(*map(np.flatnonzero, parts))
+def splits_from_arrays(
+    parts: Sequence[Any], nodes: int, origin: str, first_number: int = 0
+) -> tuple[Split, ...]:
+    """Read the training, validation and test nodes of one split or several.
 
-
-def split_from_masks(masks: Sequence[NDArray[Any] | None], origin: str) -> Split | None:
+    A part is None, a mask, or a list of node numbers; or several of those, as rows or columns.
+    """
+    masks = [None if part is None else _masks(part, nodes, origin, first_number) for part in parts]
     given = [mask for mask in masks if mask is not None]
-    if not given:
-        return None
-    if any(mask.size != len(mask) or not np.isin(mask, (0, 1)).all() for mask in given):
-        raise InputError(f"{origin}: each mask must have one true or false for each node.")
-    shared = np.flatnonzero(np.sum([mask.ravel() != 0 for mask in given], axis=0) > 1)
+    count = max(map(len, given), default=0)
+    if any(len(mask) not in (1, count) for mask in given):  # one test mask may serve every split
+        raise InputError(f"{origin}: the masks hold different numbers of splits.")
+    nobody = np.zeros((1, nodes), bool)
+    stacked = np.stack([np.broadcast_to(nobody if m is None else m, (count, nodes)) for m in masks])
+    shared = np.flatnonzero((stacked.sum(axis=0) > 1).any(axis=0))
     if len(shared):
         raise InputError(f"{origin}: the masks overlap, first at node {shared[0]}.")
-    return Split(*(np.flatnonzero([] if mask is None else mask) for mask in masks))
+    return tuple(Split(*map(np.flatnonzero, stacked[:, number])) for number in range(count))
+
+
+def _masks(part: Any, nodes: int, origin: str, first_number: int) -> NDArray[Any]:
+    """Return a mask for each split, as rows."""
+    part = np.atleast_2d(part)
+    if part.ndim == 2 and part.dtype.kind in "biuf":
+        if nodes in part.shape and np.isin(part, (0, 1)).all():
+            return np.asarray(part.T if len(part) == nodes else part, bool)
+        numbers = (part.T if part.shape[1] == 1 else part) - first_number
+        if part.dtype != bool and np.isin(numbers, np.arange(nodes)).all():
+            masks = np.zeros((len(numbers), nodes), bool)
+            np.put_along_axis(masks, numbers.astype(int), True, axis=1)
+            if masks.sum() == numbers.size:
+                return masks
+    raise InputError(
+        f"{origin}: each mask must have one true or false for each node, or list distinct nodes."
+    )

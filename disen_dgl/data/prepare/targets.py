@@ -1,10 +1,12 @@
 """Finds what a model is to learn: the labels, and the split of the labelled nodes."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from disen_dgl.data.options import Options
+from disen_dgl.data.options import Options, flag_of
 from disen_dgl.data.parsed_graph import UNLABELLED, Labels, ParsedGraph, Split
 from disen_dgl.data.prepare import splits
 from disen_dgl.data.prepare.labels import (
@@ -13,43 +15,94 @@ from disen_dgl.data.prepare.labels import (
     labels_from_columns,
     with_test_classes_last,
 )
+from disen_dgl.data.prepare.split_columns import splits_in_table
+from disen_dgl.data.tables.numbers import ISO_DATE, read_days, read_numbers
 from disen_dgl.errors import InputError
+
+_EXCLUSIVE = [("split", "shares"), ("split", "split_by"), ("split", "folds")]
+_EXCLUSIVE += [("folds", "shares"), ("folds", "split_by")]
 
 
 def with_labels(parsed: ParsedGraph, options: Options) -> tuple[ParsedGraph, dict[str, list[str]]]:
-    """Return the graph with its table's labels and split, and the columns that those took."""
-    table = parsed.table
+    """Return the graph with its labels and at most one split, and the columns that those took."""
+    for first, second in _EXCLUSIVE:
+        if getattr(options, first) and getattr(options, second):
+            raise InputError(f"Give {flag_of(first)} or {flag_of(second)}, not both.")
+    table, taken = parsed.table, dict[str, list[str]]()
+    own_label = bool(parsed.labels and "label" in parsed.columns)  # an array that --label named
     if table is None:
-        if options.split or (options.label and "label" not in parsed.columns):
-            flag = "--split" if options.split else "--label"
-            raise InputError(f"{flag} names a column of a node table: pass --nodes too.")
-        return parsed, {}
-    taken: dict[str, list[str]] = {}
-    split = table.column(options.split, "--split") if options.split else table.find(["split"])
-    other_uses = (*options.ignore, *options.categorical, *options.label)
-    if split and (options.split or split not in [table.find([name]) for name in other_uses]):
-        taken["split"] = [split]
-        parsed = replace(parsed, split=splits.split_from_column(table, split))
-    names = label_columns(table, options)
+        for name in ("split", "split_by", *(() if own_label else ("label",))):
+            if getattr(options, name):
+                flag = flag_of(name)
+                raise InputError(f"{flag} names a column of a node table: pass --nodes too.")
+        return _with_one_split(parsed, options), taken
+    found, names = splits_in_table(table, options)
     if names:
+        parsed, taken["split"] = replace(parsed, splits=found), names
+    if options.split_by:
+        taken["time"] = [table.column(options.split_by, "--split-by")]
+    parsed = _with_one_split(parsed, options)
+    if not own_label and (names := label_columns(table, options)):
         taken["label"] = names
-        held_out = parsed.split.test if parsed.split else np.empty(0, int)
+        held_out = parsed.splits[0].test if parsed.splits else np.empty(0, int)
         labels, notes = labels_from_columns(table, names, held_out)
         used = {**parsed.columns, "label": names[0]} if len(names) == 1 else parsed.columns
         parsed = replace(parsed, labels=labels, columns=used, notes=(*parsed.notes, *notes))
     return parsed, taken
 
 
-def labels_and_split(parsed: ParsedGraph) -> tuple[Labels, Split, list[str]]:
-    """Return the labels, the split that came with them or else a seeded one, and notes."""
+def labels_and_split(parsed: ParsedGraph, options: Options) -> tuple[Labels, Split, list[str]]:
+    """Return the labels, the split that came with them or else a new one, and notes."""
+    shares = splits.checked_shares(options.shares)
     if parsed.labels is None:
         nobody = np.empty(0, np.int64)
         return Labels(np.full(len(parsed.ids), UNLABELLED), ()), Split(nobody, nobody, nobody), []
     values, notes = parsed.labels.values, list[str]()
-    if parsed.split is None:
-        split = splits.stratified_split(values, labelled(values).nonzero()[0], splits.TRAIN_SHARE)
-    else:
+    nodes = np.flatnonzero(labelled(values))
+    if parsed.splits:
         # With several labels, a node that a split names may rightly have none.
         usable = labelled(values) | (values.ndim == 2 and parsed.table is None)
-        split, notes = splits.completed(parsed.split, values, usable)
+        split, notes = splits.completed(parsed.splits[0], values, usable)
+    elif options.split_by:
+        split, notes = _split_by_time(parsed, options.split_by, nodes, shares)
+    else:
+        split = splits.stratified_split(values, nodes, *shares)
     return with_test_classes_last(parsed.labels, split), split, notes
+
+
+def _with_one_split(parsed: ParsedGraph, options: Options) -> ParsedGraph:
+    """Keep the split that ``--fold`` chooses, or none if the options ask for a new one."""
+    count, number = len(parsed.splits), options.fold or 0
+    asked = [flag_of(name) for name in ("shares", "split_by", "folds") if getattr(options, name)]
+    if options.fold and not options.folds and (asked or not 0 <= number < count):
+        raise InputError(
+            f"There is no split {number} for --fold: {parsed.origin} has {count}, counted from 0. "
+            f"To draw several, pass --folds {max(number + 1, 5)} alone with it."
+        )
+    if asked:
+        notes = [f"The graph's own split gives way to {asked[0]}."] * bool(count)
+        return replace(parsed, splits=(), notes=(*parsed.notes, *notes))
+    notes = [
+        f"{parsed.origin} has {count} splits, and number {number} is used. --fold takes one from "
+        f"0 to {count - 1}."
+    ] * (count > 1)
+    return replace(parsed, splits=parsed.splits[number : number + 1], notes=(*parsed.notes, *notes))
+
+
+def _split_by_time(
+    parsed: ParsedGraph, column: str, nodes: NDArray[Any], shares: tuple[float, float]
+) -> tuple[Split, list[str]]:
+    assert parsed.table is not None
+    name = parsed.table.column(column, "--split-by")
+    cells = parsed.table.text(name)
+    read = read_days if cells.str.fullmatch(ISO_DATE).any() else read_numbers
+    times = read(parsed.table, name, "--split-by takes numbers or year-month-day dates.")
+    timed = nodes[~np.isnan(times[nodes])]
+    split = splits.split_by_time(times, timed, *shares)
+    train, valid = (cells.iloc[part[times[part].argmax()]] for part in split[:2])
+    notes = [f"Split by {name!r}: training up to {train}, validation up to {valid}, then test."]
+    if len(timed) < len(nodes):
+        notes.append(
+            f"{len(nodes) - len(timed):,} labelled node(s) have no time, and are left out."
+        )
+    return split, notes

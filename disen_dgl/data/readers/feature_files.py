@@ -2,23 +2,24 @@
 
 import json
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
 from disen_dgl.data.arrays import checked_matrix, open_npz, selection_matrix, stored_csr
+from disen_dgl.data.options import Options
 from disen_dgl.data.parsed_graph import FeatureMatrix, ParsedGraph
-from disen_dgl.data.prepare.ids import checked_ids, id_order, numbered_ids
+from disen_dgl.data.prepare.ids import check_spellings, checked_ids, id_order, numbered_ids
 from disen_dgl.data.readers.node_table import NodeRows
 from disen_dgl.data.tables.table import as_text, listed
 from disen_dgl.errors import InputError
 from disen_dgl.io.files import Source, open_file, parsing
 
 
-def attach_features(parsed: ParsedGraph, features: Any, nodes: NodeRows | None) -> ParsedGraph:
+def attach_features(parsed: ParsedGraph, options: Options, nodes: NodeRows | None) -> ParsedGraph:
     """Return the graph with the rows of a file or an array as features, joined by id."""
+    features = options.features
     if isinstance(features, pd.DataFrame | pd.Series):
         raise InputError("Give a DataFrame as nodes, not as features, so that it is joined by id.")
     if sparse.issparse(features) or hasattr(features, "__array__"):
@@ -26,14 +27,15 @@ def attach_features(parsed: ParsedGraph, features: Any, nodes: NodeRows | None) 
         matrix = checked_matrix(features, origin)
     else:
         source = open_file(features)
-        origin = source.name
-        with parsing(origin):
-            matrix, ids = _read(source)
+        origin, (matrix, ids) = source.name, read_features(source, options.encoding)
+    if not len(parsed.ids):  # a graph without edges or a node table
+        parsed = replace(parsed, ids=numbered_ids(matrix.values.shape[0]) if ids is None else ids)
     rule = "by id"
     if ids is None:
         ids, rule = _row_ids(parsed, matrix.values.shape[0], nodes, origin)
     places = ids.get_indexer(parsed.ids)
     absent = places < 0
+    check_spellings(parsed.ids[absent], parsed.origin, ids[~ids.isin(parsed.ids)], origin)
     if 2 * absent.sum() > len(places):
         raise InputError(
             f"{absent.sum():,} of the graph's {len(places):,} ids, such as "
@@ -43,14 +45,23 @@ def attach_features(parsed: ParsedGraph, features: Any, nodes: NodeRows | None) 
     note = f"{origin}: {matrix.values.shape[1]:,} features, joined {rule}"
     note += f"; {absent.sum():,} node(s) have none" * bool(absent.any())
     note += f"; {len(ids) - len(found):,} row(s) are of no node" * (len(ids) > len(found))
+    note += "; they replace the graph's own" * bool(parsed.matrix)
     values = selection_matrix(places, len(ids)) @ matrix.values
     joined = replace(matrix, values=values, rescale=not sparse.issparse(values))
     return replace(parsed, matrix=joined, notes=(*parsed.notes, f"{note}."))
 
 
-def _read(source: Source) -> tuple[FeatureMatrix, pd.Index | None]:
-    if source.suffix == ".json":
-        return _read_json(source)
+def read_features(
+    source: Source, encoding: str | None = None
+) -> tuple[FeatureMatrix, pd.Index | None]:
+    """Return a file's features, and the ids of their rows if it gives any."""
+    with parsing(source.name):
+        if source.suffix == ".json":
+            return _read_json(source.recoded(encoding))
+        return _read_array(source)
+
+
+def _read_array(source: Source) -> tuple[FeatureMatrix, pd.Index | None]:
     if source.suffix == ".npy":
         return checked_matrix(np.load(source.stream(), allow_pickle=False), source.name), None
     if source.suffix != ".npz":

@@ -15,7 +15,7 @@ from disen_dgl.data.parsed_graph import FeatureMatrix, Labels, ParsedGraph, Spli
 from disen_dgl.data.prepare.ids import checked_ids
 from disen_dgl.data.prepare.labels import labels_from_array
 from disen_dgl.data.readers.typed_parts import EdgePart, NodePart, typed_graph
-from disen_dgl.data.tables.numbers import parse_vectors
+from disen_dgl.data.tables.vectors import parse_vectors
 from disen_dgl.data.types import Relation
 from disen_dgl.errors import InputError
 from disen_dgl.io.files import Source, parsing
@@ -42,7 +42,7 @@ def read_hgb(origin: str, files: Mapping[str, Source]) -> ParsedGraph:
         for code, own in rows.groupby("type")
     }
     for code, labels, split in _labels(files, rows, about["label.dat"]):
-        nodes[names[code]] = nodes[names[code]]._replace(labels=labels, split=split)
+        nodes[names[code]] = nodes[names[code]]._replace(labels=labels, splits=(split,))
 
     links, edges = _links(files["link.dat"]), {}
     sources, targets = (_find(rows, links[end], files["link.dat"]) for end in ("source", "target"))
@@ -57,14 +57,34 @@ def read_hgb(origin: str, files: Mapping[str, Source]) -> ParsedGraph:
 
 
 def _about(source: Source | None) -> dict[str, dict[str, Any]]:
-    """Return each file's names by number. ``info.dat`` may nest them under a key."""
-    found: dict[str, dict[str, Any]] = {name: {} for name in FILES[:3]}
-    if source:
-        with parsing(source.name):
-            stored = json.loads(source.text())
-            for name in found:
-                entry = stored.get(name, {})
-                found[name] = dict(entry.get("node type", entry.get("link type", entry)))
+    """Return each file's names by number. ``info.dat`` is JSON, or Freebase's tables."""
+    stored: dict[str, Any] = {}
+    found = {}
+    with parsing(source and source.name):
+        if source:
+            text = source.text().strip()
+            stored = json.loads(text) if text.startswith("{") else _tables_of_names(text)
+        for name in FILES[:3]:
+            entry = stored.get(name, {})
+            found[name] = dict(entry.get("node type", entry.get("link type", entry)))
+    return found
+
+
+def _tables_of_names(text: str) -> dict[str, Any]:
+    """Read tables whose header ends in MEANING. A row has numbers between tabs, then a name."""
+    found: dict[str, Any] = {name: {} for name in FILES[:3]}
+    file = None
+    for line in text.splitlines():
+        *numbers, name = [cell.strip() for cell in line.split("\t") if cell.strip()] or [""]
+        if name == "MEANING":
+            file = "link.dat" if "LINK" in numbers else "label.dat" if numbers[1:] else "node.dat"
+        elif file and numbers and numbers[0].isdecimal():
+            if file == "label.dat":  # its rows have a node type and a class
+                found[file].setdefault(numbers[0], {})[numbers[-1]] = name
+            else:
+                found[file][numbers[0]] = name
+    if file is None:
+        raise ValueError("it is neither JSON nor tables with the column MEANING")
     return found
 
 

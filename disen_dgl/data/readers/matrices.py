@@ -1,8 +1,6 @@
-"""Reads adjacency matrices: SciPy objects, Matrix Market, MATLAB and CSR ``.npz`` files."""
+"""Reads adjacency matrices: NumPy's and SciPy's, and Matrix Market files."""
 
 import io
-import math
-from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -11,29 +9,31 @@ import scipy.io
 from scipy import sparse
 
 from disen_dgl.data import limits
-from disen_dgl.data.arrays import checked_csr, checked_matrix, open_npz, stored_csr
 from disen_dgl.data.options import Options
 from disen_dgl.data.parsed_graph import ParsedGraph
-from disen_dgl.data.prepare.ids import checked_ids, numbered_ids
-from disen_dgl.data.prepare.labels import labels_from_array
-from disen_dgl.data.tables.table import listed
+from disen_dgl.data.prepare.ids import numbered_ids
+from disen_dgl.data.readers.bipartite import UNNAMED_KINDS
+from disen_dgl.data.readers.typed_parts import EdgePart, NodePart, typed_graph
+from disen_dgl.data.readers.typed_tables import ONE_RELATION
+from disen_dgl.data.types import Relation
 from disen_dgl.errors import InputError
 from disen_dgl.io.files import Source, parsing
-from disen_dgl.io.limits import check_unpacked
-
-_MATLAB_ADJACENCY = ("network", "a", "adj", "adjacency", "w", "net")
-_MATLAB_LABELS = ("group", "label", "labels", "gnd", "y")
-_MATLAB_FEATURES = ("attributes", "attrb", "features", "feature", "x")
 
 
 def from_matrix(matrix: Any, options: Options, origin: str, first_id: int = 0) -> ParsedGraph:
     """Read entry (i, j) as an edge from i to j. ``ignore="weight"`` drops the values."""
-    if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1] or matrix.dtype.kind not in "biuf":
+    if matrix.ndim != 2 or matrix.dtype.kind not in "biuf":
         raise InputError(
-            f"{origin} is no square matrix of real numbers, but {matrix.shape} of {matrix.dtype}."
+            f"{origin} is no matrix of real numbers, but {matrix.shape} of {matrix.dtype}."
+        )
+    two_kinds = options.bipartite or options.remembered.get("kinds")
+    if matrix.shape[0] != matrix.shape[1] and not two_kinds:
+        raise InputError(
+            f"{origin} is no square matrix, but {matrix.shape}. If its rows and its columns are "
+            "two kinds of node, pass --bipartite."
         )
     entries = sparse.coo_array(matrix)
-    limits.check_declared(f"nodes in {origin}", matrix.shape[0], entries.nnz)
+    limits.check_declared(f"nodes in {origin}", max(matrix.shape), entries.nnz)
     kept = entries.data != 0
     values, rows, columns = (part[kept] for part in (entries.data, entries.row, entries.col))
     weighted = options.use_weights and "weight" not in options.ignore and np.any(values != 1)
@@ -45,12 +45,20 @@ def from_matrix(matrix: Any, options: Options, origin: str, first_id: int = 0) -
             "without weights: --ignore weight."
         )
     zeros = [f"{origin}: {np.sum(~kept):,} stored zero(s) are no edges."] * (not kept.all())
+    weights = values.astype(np.float64) if weighted else None
+    if two_kinds:
+        left, right = kinds = options.remembered.get("kinds", UNNAMED_KINDS)
+        sides = zip(kinds, matrix.shape, strict=True)
+        nodes = {kind: NodePart(numbered_ids(count, first_id)) for kind, count in sides}
+        edges = {Relation(left, ONE_RELATION, right): EdgePart(rows, columns, weights)}
+        parsed = typed_graph(origin, nodes, edges, zeros)
+        return replace(parsed, columns={"kinds": list(kinds)}, edge_columns=("weight",))
     return ParsedGraph(
         origin=origin,
         ids=numbered_ids(matrix.shape[0], first_id),
         sources=rows,
         targets=columns,
-        weights=values.astype(np.float64) if weighted else None,
+        weights=weights,
         edge_columns=("weight",),
         notes=tuple(zeros),
     )
@@ -68,77 +76,3 @@ def read_matrix_market(source: Source, options: Options) -> ParsedGraph:
         limits.check_declared(f"nodes in {source.name}", rows, entries)
         matrix = scipy.io.mmread(io.BytesIO(data))
     return from_matrix(matrix, options, source.name, first_id=1)
-
-
-def read_matlab(source: Source, options: Options) -> ParsedGraph:
-    """Read DeepWalk's layout (``network``, ``group``), SuiteSparse's, or any one square matrix."""
-    with parsing(source.name):
-        shapes = scipy.io.whosmat(source.stream())
-        cells = sum(
-            math.prod(shape) for _, shape, kind in shapes if kind not in ("sparse", "logical")
-        )
-        check_unpacked(source.name, cells, len(source.data))
-        loaded = scipy.io.loadmat(source.stream())
-        stored = {name.lower(): loaded[name] for name, *_ in shapes}
-        if "problem" in stored:
-            stored = {"a": stored["problem"]["A"][0, 0]}
-        square = [name for name, each in stored.items() if each.shape[0] == each.shape[-1] > 1]
-        matrix = _first(stored, (*_MATLAB_ADJACENCY, *square * (len(square) == 1)), source.name)
-        if matrix is None:
-            raise InputError(f"{source.name} has no matrix 'network', only {listed(stored)}.")
-        labels = _first(stored, _MATLAB_LABELS, source.name)
-        features = _first(stored, _MATLAB_FEATURES, source.name)
-    return _with_nodes(from_matrix(matrix, options, source.name), features, labels)
-
-
-def read_npz(source: Source, options: Options) -> ParsedGraph:
-    """Read SciPy's ``save_npz``, or the ``adj_*``, ``attr_*`` and ``labels`` of Shchur et al."""
-    with parsing(source.name):
-        stored = open_npz(source)
-        matrix = _first_csr(source, stored, ("adj_", "adj_matrix.", ""))
-        if matrix is None:
-            raise InputError(f"{source.name} has no sparse matrix, only {listed(stored)}.")
-        features = _first_csr(source, stored, ("attr_", "attr_matrix."))
-        features = stored.get("attr_matrix") if features is None else features
-        labels = _first_csr(source, stored, ("labels_",))
-        labels = stored.get("labels") if labels is None else labels
-        parsed = _with_nodes(from_matrix(matrix, options, source.name), features, labels)
-        names, ids = (_text_array(stored, key) for key in ("class_names", "node_names"))
-        if parsed.labels and names is not None:
-            named = tuple(str(names[int(number)]) for number in parsed.labels.names)
-            parsed = replace(parsed, labels=parsed.labels._replace(names=named))
-    if ids is not None and len(set(ids)) == len(ids) == len(parsed.ids):
-        parsed = replace(parsed, ids=checked_ids(ids, source.name))
-    return parsed
-
-
-def _first(stored: Mapping[str, Any], names: tuple[str, ...], origin: str) -> Any:
-    found = next((stored[name] for name in names if name in stored), None)
-    return checked_csr(found, origin) if sparse.issparse(found) else found
-
-
-def _first_csr(source: Source, stored: Mapping[str, Any], prefixes: tuple[str, ...]) -> Any:
-    found = (stored_csr(source, stored, prefix) for prefix in prefixes)
-    return next((matrix for matrix in found if matrix is not None), None)
-
-
-def _text_array(stored: Mapping[str, Any], key: str) -> Any:
-    try:
-        return stored.get(key)
-    except ValueError:  # names stored as a pickle are never opened
-        return None
-
-
-def _with_nodes(parsed: ParsedGraph, features: Any, labels: Any) -> ParsedGraph:
-    if labels is not None and labels.shape == (1, len(parsed.ids)):
-        labels = labels.T
-    for what, rows in (("features", features), ("labels", labels)):
-        if rows is not None and rows.shape[0] != len(parsed.ids):
-            raise InputError(
-                f"{parsed.origin} has {len(parsed.ids):,} nodes, but {what} for {rows.shape[0]:,}."
-            )
-    return replace(
-        parsed,
-        matrix=None if features is None else checked_matrix(features, parsed.origin),
-        labels=None if labels is None else labels_from_array(labels, parsed.origin),
-    )

@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from disen_dgl.data.options import Options
+from disen_dgl.data.options import Options, flag_with
 from disen_dgl.data.parsed_graph import ParsedGraph
+from disen_dgl.data.prepare.ids import check_spellings
+from disen_dgl.data.tables import sheets
 from disen_dgl.data.tables.delimited import read_delimited, with_header_checked
 from disen_dgl.data.tables.numbers import looks_numeric
 from disen_dgl.data.tables.table import (
@@ -16,14 +18,15 @@ from disen_dgl.data.tables.table import (
     Table,
     from_frame,
     listed,
-    name_key,
+    plain_name,
     read_parquet,
 )
 from disen_dgl.errors import InputError
-from disen_dgl.io.files import open_file
+from disen_dgl.io.files import Source, open_file
 
-_ID_NAMES = ("id", "node id", "node", "vertex", "vertex id")
+ID_NAMES = ("id", "node id", "node", "vertex", "vertex id")
 _COLUMNS_TO_TRY = 30
+_NULL = "\\N"
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,12 +42,28 @@ class NodeRows:
 
 
 def read_node_table(options: Options) -> NodeRows:
-    table = _open(options)
+    return node_rows(_open(options), options)
+
+
+def node_rows(table: Table, options: Options) -> NodeRows:
+    """Return a node table with its id column."""
     if not len(table.frame):
         raise InputError(f"{table.origin} is empty: it has no rows of nodes.")
-    column = table.chosen(options, "id", _ID_NAMES) or _first_distinct(table)
-    table.ids(column)
+    column = table.chosen(options, "id", ID_NAMES) or _first_distinct(table)
+    if (null := table.ids(column) == _NULL).sum() > 1:
+        note = f"skipped {null.sum():,} row(s) whose id is {_NULL}, a database's mark for none."
+        table = replace(table, frame=table.frame[~null]).with_note(note)
     return NodeRows(table, column)
+
+
+def text_node_table(source: Source, options: Options) -> Table:
+    table = read_delimited(source, partial(_names_a_column, options))
+    if not table.has_header and len(table.frame) and _first_row_is_header(table, options):
+        table = table.with_first_row_as_header()
+    if table.has_header and options.node_columns:
+        raise InputError(f"{table.origin} has a header, and so takes no --node-columns.")
+    table = with_header_checked(table)
+    return table if table.has_header else table.named(options)
 
 
 def with_distinct_ids(table: Table, column: str) -> NodeRows:
@@ -71,6 +90,9 @@ def join(parsed: ParsedGraph, nodes: NodeRows, options: Options) -> ParsedGraph:
     linked = np.zeros(len(parsed.ids), bool)
     linked[parsed.sources] = linked[parsed.targets] = True
     matched, missing = linked & (places >= 0), linked & (places < 0)
+    if missing.any():
+        unlinked = pd.Index(nodes.ids).difference(parsed.ids[linked], sort=False)
+        check_spellings(parsed.ids[missing], parsed.origin, unlinked, table.origin)
     chosen = options.id or options.remembered.get("id")
     if missing.sum() > matched.sum() and not (chosen and 2 * matched.sum() > len(table.frame)):
         raise _mismatch(parsed, nodes, linked, missing)
@@ -85,12 +107,14 @@ def join(parsed: ParsedGraph, nodes: NodeRows, options: Options) -> ParsedGraph:
         own = parsed.table.frame.drop(columns=table.names, errors="ignore").reset_index(drop=True)
         frame = pd.concat([frame.reset_index(drop=True), own], axis=1).set_axis(lines)
     notes = [*parsed.notes, *table.notes]
+    if not linked.any():
+        notes.append(f"Warning: {parsed.origin} has no edges, so each node stands alone.")
     if (places < 0).any():
         notes.append(
             f"{np.sum(places < 0):,} node(s) have no row in {table.origin}, and are kept without "
             f"a label or features: {listed(parsed.ids[places < 0][:3])}."
         )
-    if not linked.all():
+    if linked.any() and not linked.all():
         notes.append(
             f"{np.sum(~linked):,} node(s) have no edge: {listed(parsed.ids[~linked][:3])}."
         )
@@ -112,26 +136,31 @@ def _first_distinct(table: Table) -> str:
 def _open(options: Options) -> Table:
     if isinstance(options.nodes, pd.DataFrame):
         table = from_frame(options.nodes, "the node table")
-        if options.id or table.find(_ID_NAMES) or len(table.names) > options.nodes.shape[1]:
+        if options.id or table.find(ID_NAMES) or len(table.names) > options.nodes.shape[1]:
             return table
         return from_frame(options.nodes.rename_axis("id"), table.origin)
     source = open_file(options.nodes)
     if source.suffix in PARQUET_SUFFIXES:
         return read_parquet(source)
-    table = read_delimited(source, partial(_names_a_column, options))
-    if not table.has_header and len(table.frame) and _first_row_is_header(table):
-        table = table.with_first_row_as_header()
-    return with_header_checked(table)
+    if source.suffix not in sheets.WORKBOOK_SUFFIXES:
+        return text_node_table(source.recoded(options.encoding), options)
+    book = sheets.read_sheets(source)
+    name = sheets.choose_sheet(book, "nodes", options, source.name)
+    table, others = text_node_table(book[name], options), [each for each in book if each != name]
+    return table.with_note(f"the nodes are not read from {listed(others)}.") if others else table
 
 
 def _names_a_column(options: Options, cells: list[str]) -> bool:
-    asked = (options.id, options.split, *options.label, options.remembered.get("id"), *_ID_NAMES)
-    return bool({name_key(n) for n in asked if n and not n.isdigit()} & set(map(name_key, cells)))
+    asked = (options.id, options.split, *options.label, options.remembered.get("id"), *ID_NAMES)
+    keys = {plain_name(name) for name in asked if name and not name.isdigit()}
+    return not keys.isdisjoint(map(plain_name, cells))
 
 
-def _first_row_is_header(table: Table) -> bool:
+def _first_row_is_header(table: Table, options: Options) -> bool:
     """Take the first row for a header, unless it has a number or a value that recurs below."""
     first, body = table.frame.iloc[0], table.frame.iloc[1:]
+    if options.node_columns or len(options.remembered.get("node_columns", ())) == len(first):
+        return False
     if looks_numeric(first).any():
         return bool(first.iloc[0] == "")
     return not any(first[name] and (body[name] == first[name]).any() for name in body)
@@ -142,11 +171,11 @@ def _mismatch(parsed: ParsedGraph, nodes: NodeRows, linked: Any, missing: Any) -
     found = {name: wanted.isin(table.text(name)).sum() for name in table.names[:_COLUMNS_TO_TRY]}
     best = max(found, key=found.__getitem__)
     if 2 * found[best] > len(wanted):
-        remedy = f"Try --id {best}."
+        remedy = f"Try {flag_with('id', best)}."
     else:
         remedy = (
             f"Name the right column with --id: one of {listed(table.names)}. If the table is "
-            f"meant to cover few nodes, confirm with --id {nodes.id_column}."
+            f"meant to cover few nodes, confirm with {flag_with('id', nodes.id_column)}."
         )
     return InputError(
         f"{missing.sum():,} of the {linked.sum():,} ids in {parsed.origin}, such as "

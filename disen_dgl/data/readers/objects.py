@@ -1,5 +1,6 @@
 """Reads networkx and DGL graphs."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -13,10 +14,10 @@ from disen_dgl.data.options import Options
 from disen_dgl.data.parsed_graph import ParsedGraph
 from disen_dgl.data.prepare.ids import checked_ids, numbered_ids
 from disen_dgl.data.prepare.labels import labels_from_array
-from disen_dgl.data.prepare.splits import split_from_masks
-from disen_dgl.data.readers.edge_list import WEIGHT_NAMES, read_weights, weight_column
+from disen_dgl.data.prepare.splits import PART_NAMES, splits_from_arrays
+from disen_dgl.data.readers.edge_attributes import WEIGHT_NAMES, with_edge_attributes
 from disen_dgl.data.readers.typed_parts import EdgePart, NodePart, typed_graph
-from disen_dgl.data.tables.table import Table, from_frame, listed
+from disen_dgl.data.tables.table import from_frame, listed
 from disen_dgl.data.types import Relation
 from disen_dgl.errors import InputError
 
@@ -25,13 +26,14 @@ def from_networkx(
     graph: nx.Graph,
     options: Options,
     origin: str = "the networkx graph",
-    weight_names: tuple[str, ...] = WEIGHT_NAMES,
+    weight_names: Sequence[str] = WEIGHT_NAMES,
 ) -> ParsedGraph:
     """Read a networkx graph. Node attributes are the node table, but for a vector ``feat``."""
     places = {node: place for place, node in enumerate(graph)}
     links = list(graph.edges(data=True))
-    nodes = _attributes([data for _, data in graph.nodes(data=True)], graph, "node", origin)
-    edges = _attributes([data for *_, data in links], graph, "edge", origin)
+    attributes = _attributes([data for _, data in graph.nodes(data=True)], graph, "node")
+    nodes = replace(from_frame(attributes, origin), unit="node")
+    edges = _attributes([data for *_, data in links], graph, "edge")
     ids, matrix = pd.Series(list(graph), dtype=object), None
     id_column = nodes.chosen(options, "id") if options.nodes is None else None
     if id_column:
@@ -49,7 +51,21 @@ def from_networkx(
         matrix=matrix,
         columns={"id": id_column} if id_column else {},
     )
-    return _with_weights(parsed, edges, options, weight_names)
+    return with_edge_attributes(parsed, edges, options, weight_names)
+
+
+def _attributes(records: list[dict[Any, Any]], graph: nx.Graph, unit: str) -> pd.DataFrame:
+    """Return a column for each attribute. One that holds others gives ``outer.inner`` columns."""
+    defaults = graph.graph.get(f"{unit}_default", {})  # GraphML's and GEXF's
+    return pd.DataFrame([dict(_flat({**defaults, **each})) for each in records], dtype=object)
+
+
+def _flat(record: dict[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in record.items():
+        if isinstance(value, dict):
+            yield from _flat(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value
 
 
 def from_dgl(graph: Graph, options: Options) -> ParsedGraph:
@@ -88,13 +104,15 @@ def _dgl_nodes(
     fields = {name: from_tensor(values) for name, values in graph.nodes[kind].data.items()}
     feat = fields.pop("feat", None)
     labels = fields.pop(options.label[0] if options.label else "label", None)
-    masks = [fields.pop(f"{part}_mask", None) for part in ("train", "val", "valid", "test")]
-    masks[1:3] = [masks[2] if masks[1] is None else masks[1]]
+    masks = [
+        next((fields.pop(key) for name in names if (key := f"{name}_mask") in fields), None)
+        for names in PART_NAMES.values()
+    ]
     part = NodePart(
         ids=numbered_ids(graph.num_nodes(kind)),
         matrix=None if feat is None else checked_matrix(feat, origin),
         labels=None if labels is None else labels_from_array(labels, origin),
-        split=split_from_masks(masks, origin),
+        splits=splits_from_arrays(masks, graph.num_nodes(kind), origin),
     )
     return part, [name for name in fields if not name.startswith("_")]
 
@@ -107,37 +125,10 @@ def _dgl_edges(graph: Graph, relation: tuple[str, str, str], options: Options) -
         for name, values in graph.edges[relation].data.items()
         if values.numel() == len(sources) and not name.startswith("_")
     }
-    edges = replace(from_frame(pd.DataFrame(scalars), origin), unit="edge")
     if not graph.is_homogeneous and options.weight not in scalars:
         options = replace(options, weight=None)  # another relation may have it
     parsed = ParsedGraph(origin=origin, ids=numbered_ids(0), sources=sources, targets=targets)
-    return _with_weights(parsed, edges, options, WEIGHT_NAMES)
-
-
-def _attributes(records: list[dict[Any, Any]], graph: nx.Graph, unit: str, origin: str) -> Table:
-    defaults = graph.graph.get(f"{unit}_default", {})  # GraphML's
-    frame = pd.DataFrame([{**defaults, **record} for record in records], dtype=object)
-    return replace(from_frame(frame, origin), unit=unit)
-
-
-def _with_weights(
-    parsed: ParsedGraph, edges: Table, options: Options, usual: tuple[str, ...]
-) -> ParsedGraph:
-    name = weight_column(edges, options, list(usual))
-    unused = [other for other in edges.names if other != name]
-    notes = [f"{parsed.origin}: edge attributes not used: {listed(unused)}."] if unused else []
-    parsed = replace(parsed, edge_columns=tuple(edges.names), notes=(*parsed.notes, *notes))
-    if name is None:
-        return parsed
-    # Graph formats leave out a weight of 1.
-    absent = edges.frame[name].isna() & (edges.frame[name].dtype == object)
-    edges = replace(edges, frame=edges.frame[[name]].mask(absent, 1, axis=0))
-    note = f"{parsed.origin}: weight {name!r}" + f", 1 on {absent.sum():,} edges" * bool(
-        absent.any()
-    )
-    return replace(
-        parsed,
-        weights=read_weights(edges, name),
-        columns={**parsed.columns, "weight": name},
-        notes=(*parsed.notes, f"{note}."),
-    )
+    parsed = with_edge_attributes(parsed, pd.DataFrame(scalars), options)
+    others = [name for name in graph.edges[relation].data if name not in scalars and name[0] != "_"]
+    notes = [f"{origin}: edge data not used: {listed(others)}."] * bool(others)
+    return replace(parsed, notes=(*parsed.notes, *notes))

@@ -15,6 +15,7 @@ from disen_dgl.data.parsed_graph import FeatureMatrix, Labels, ParsedGraph, Spli
 from disen_dgl.data.prepare.ids import numbered_ids
 from disen_dgl.data.prepare.labels import labels_from_array
 from disen_dgl.data.readers.typed_parts import EdgePart, NodePart, typed_graph
+from disen_dgl.data.tables.table import listed
 from disen_dgl.data.types import Relation
 from disen_dgl.errors import InputError
 from disen_dgl.io.files import open_file, parsing
@@ -22,6 +23,7 @@ from disen_dgl.io.limits import check_unpacked
 
 PRODUCTS_SPLIT = "split/sales_ranking"
 STAND_IN_MARKER = "STAND_IN.txt"
+_USED = ("num-", "edge.", "node-feat.", "node-label.", "triplet-", "nodetype-", "edge_reltype")
 _BLOCK_BYTES = 1 << 24
 _PARTS = ("train", "valid", "test")
 
@@ -36,6 +38,11 @@ def ogb_files(folder: Path) -> list[Path]:
 
 def read_ogb(folder: Path) -> ParsedGraph:
     tables = folder / "raw"
+    if any(tables.glob("*.npz")):
+        raise InputError(
+            f"{folder} has OGB's binary layout, as ogbn-papers100M does, which is not read. Load "
+            "it with ogb's DglNodePropPredDataset, and pass that graph to load."
+        )
     if (tables / "triplet-type-list.csv.gz").exists():
         return _read_typed(folder)
     nodes = _count(tables / "num-node-list.csv.gz")
@@ -50,8 +57,8 @@ def read_ogb(folder: Path) -> ParsedGraph:
         undirected=(folder / PRODUCTS_SPLIT).is_dir(),  # OGB adds that graph's reverse edges
         matrix=_features(tables, nodes),
         labels=labels,
-        split=_split(_split_folder(folder), nodes),
-        notes=(note,) * (folder / STAND_IN_MARKER).exists(),
+        splits=(_split(_split_folder(folder), nodes),),
+        notes=(*[note] * (folder / STAND_IN_MARKER).exists(), *_unused_files(folder)),
     )
 
 
@@ -77,8 +84,14 @@ def _read_typed(folder: Path) -> ParsedGraph:
                 _labels(tables / "node-label" / name, count),
                 _split_folder(folder) / name,
             )
-            nodes[name] = nodes[name]._replace(labels=labels, split=_split(split, count))
-    return typed_graph(folder.name, nodes, edges)
+            nodes[name] = nodes[name]._replace(labels=labels, splits=(_split(split, count),))
+    return typed_graph(folder.name, nodes, edges, _unused_files(folder))
+
+
+def _unused_files(folder: Path) -> list[str]:
+    names = {path.name for path in folder.glob("raw/**/*.csv.gz")}
+    unused = sorted(name for name in names if not name.startswith(_USED))
+    return [f"{folder.name}: not used: {listed(unused)}."] if unused else []
 
 
 def _rows(path: Path) -> list[list[str]]:
@@ -87,7 +100,7 @@ def _rows(path: Path) -> list[list[str]]:
 
 def _labels(folder: Path, nodes: int) -> Labels:
     path = folder / "node-label.csv.gz"
-    return labels_from_array(_numbers(path, np.float32, nodes, width=1), str(path))
+    return labels_from_array(_numbers(path, np.float32, nodes), str(path))
 
 
 def _edges(folder: Path, sources: int, targets: int) -> NDArray[Any]:

@@ -47,7 +47,7 @@ def read_planetoid(paths: Sequence[Path]) -> ParsedGraph:
         targets=targets,
         matrix=checked_matrix(sparse.csr_array(features, (nodes, allx.shape[1])), origin),
         labels=Labels(labels, tuple(map(str, range(one_hot.shape[1])))),
-        split=Split(np.arange(len(y)), valid, np.sort(test)),
+        splits=(Split(np.arange(len(y)), valid, np.sort(test)),),
     )
 
 

@@ -1,6 +1,6 @@
 """Joins the nodes of each type and the edges of each relation into one parsed graph."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,12 +21,12 @@ from disen_dgl.errors import InputError
 
 
 class NodePart(NamedTuple):
-    """One type's nodes. The split numbers them within the type."""
+    """One type's nodes. The splits number them within the type."""
 
     ids: pd.Index
     matrix: FeatureMatrix | None = None
     labels: Labels | None = None
-    split: Split | None = None
+    splits: tuple[Split, ...] = ()
 
 
 class EdgePart(NamedTuple):
@@ -38,7 +38,10 @@ class EdgePart(NamedTuple):
 
 
 def typed_graph(
-    origin: str, nodes: Mapping[str, NodePart], edges: Mapping[Relation, EdgePart]
+    origin: str,
+    nodes: Mapping[str, NodePart],
+    edges: Mapping[Relation, EdgePart],
+    notes: Sequence[str] = (),
 ) -> ParsedGraph:
     unknown = {name for each in edges for name in (each.source, each.target)} - set(nodes)
     if unknown or any(TYPE_MARK in name for name in nodes):
@@ -51,7 +54,7 @@ def typed_graph(
         for part in edges.values()
     ]
     weighted = any((each != 1).any() for each in weights)
-    labels, split = _labels_and_split(origin, nodes, starts, sum(sizes))
+    labels, splits = _labels_and_split(origin, nodes, starts, sum(sizes))
     nothing = np.empty(0, np.int64)
     keys = [typed_ids(name, part.ids) for name, part in nodes.items()]
     sources = [part.sources + starts[relation.source] for relation, part in edges.items()]
@@ -63,7 +66,8 @@ def typed_graph(
         targets=np.concatenate([nothing, *targets]),
         weights=np.concatenate(weights) if weighted else None,
         labels=labels,
-        split=split,
+        splits=splits,
+        notes=tuple(notes),
         types=ParsedTypes(
             names=tuple(relation.name for relation in edges),
             edge_names=np.repeat(np.arange(len(edges)), counts),
@@ -75,15 +79,13 @@ def typed_graph(
 
 def _labels_and_split(
     origin: str, nodes: Mapping[str, NodePart], starts: Mapping[str, int], count: int
-) -> tuple[Labels | None, Split | None]:
+) -> tuple[Labels | None, tuple[Split, ...]]:
     labelled = {name: part.labels for name, part in nodes.items() if part.labels}
     if len(labelled) > 1:
         raise InputError(f"{origin} has labels on the types {listed(labelled)}. Keep one type's.")
     for name, (own, classes) in labelled.items():
         values = np.full((count, *own.shape[1:]), own.ndim == 1 and UNLABELLED, own.dtype)
         values[starts[name] : starts[name] + len(own)] = own
-        split = nodes[name].split
-        if split is None:
-            return Labels(values, classes), None
-        return Labels(values, classes), Split(*(part + starts[name] for part in split))
-    return None, None
+        splits = (Split(*(part + starts[name] for part in each)) for each in nodes[name].splits)
+        return Labels(values, classes), tuple(splits)
+    return None, ()

@@ -1,11 +1,14 @@
 """Reads the columns that give nodes their types and edges their relations."""
 
 from dataclasses import replace
+from typing import Any
 
 import pandas as pd
 
 from disen_dgl.data.options import Options, flag_of
-from disen_dgl.data.readers.node_table import NodeRows
+from disen_dgl.data.parsed_graph import ParsedGraph
+from disen_dgl.data.readers.bipartite import kind_named
+from disen_dgl.data.readers.node_table import NodeRows, join, with_distinct_ids
 from disen_dgl.data.tables.table import TEXT, Table, listed, name_key
 from disen_dgl.data.types import TYPE_MARK, typed_ids
 from disen_dgl.errors import InputError
@@ -17,7 +20,7 @@ _NAMES = {
     "node_type": ("node type", "ntype", "type"),
 }
 _END_TYPES = {"source_type", "target_type"}
-_ONE_TYPE, _ONE_RELATION = "node", "to"
+ONE_TYPE, ONE_RELATION = "node", "to"
 
 
 def type_columns(edges: Table, nodes: NodeRows | None, options: Options) -> dict[str, str]:
@@ -54,30 +57,40 @@ def typed_ends(
     ids = table.ids(columns[option])
     if f"{option}_type" in columns:
         return typed_ids(_names(table, columns[f"{option}_type"], "type"), ids)
-    if not nodes or "node_type" not in columns:
-        return typed_ids(_ONE_TYPE, ids)
+    assert nodes is not None  # they give the types
     remedy = "Give the edges the columns source_type and target_type."
     types = _names(nodes.table, columns["node_type"], "type").to_numpy()
     return _looked_up(table, ids, pd.DataFrame({"id": nodes.ids, "type": types}), remedy)
 
 
 def relation_names(table: Table, columns: dict[str, str]) -> pd.Series:
-    if "relation" in columns:
-        return _names(table, columns["relation"], "relation")
-    return pd.Series(_ONE_RELATION, table.frame.index, TEXT)
+    return _names(table, columns["relation"], "relation")
 
 
-def with_typed_ids(nodes: NodeRows, columns: dict[str, str], linked: pd.Index) -> NodeRows:
+def with_node_table(parsed: ParsedGraph, nodes: NodeRows, options: Options) -> ParsedGraph:
+    """Return the graph joined to a node table, by typed ids if it has types."""
+    if parsed.types:
+        if parsed.types.declared:
+            raise InputError(f"{parsed.origin} has its own node types, and takes no --nodes.")
+        nodes = with_typed_ids(nodes, dict(parsed.columns), parsed.ids)
+    return join(parsed, with_distinct_ids(nodes.table, nodes.id_column), options)
+
+
+def with_typed_ids(nodes: NodeRows, columns: dict[str, Any], linked: pd.Index) -> NodeRows:
     """Return the node table with typed ids. Without a column of types, ``linked`` tells them."""
     table, frame = nodes.table, nodes.table.frame
-    if "node_type" in columns:
-        keys = typed_ids(_names(table, columns["node_type"], "type"), nodes.ids)
-        frame = frame.drop(columns=columns["node_type"])
-    elif "source_type" in columns:
+    kinds, types = columns.get("kinds", ()), columns.get("node_type")
+    if kinds and (usual := table.find(_NAMES["node_type"])) and table.text(usual).isin(kinds).all():
+        types = usual
+    if types:
+        keys, frame = typed_ids(_names(table, types, "type"), nodes.ids), frame.drop(columns=types)
+    elif kind_named(nodes.id_column) in kinds:
+        keys = typed_ids(kind_named(nodes.id_column), nodes.ids)
+    elif "source_type" in columns or kinds:
         known = linked.str.split(TYPE_MARK, n=1, expand=True).to_frame(False, ["type", "id"])
         keys = _looked_up(table, nodes.ids, known, "Give the nodes a column type.")
     else:
-        keys = typed_ids(_ONE_TYPE, nodes.ids)
+        keys = typed_ids(ONE_TYPE, nodes.ids)
     return replace(nodes, table=replace(table, frame=frame.assign(**{nodes.id_column: keys})))
 
 

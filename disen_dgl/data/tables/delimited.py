@@ -11,49 +11,82 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from disen_dgl.data import limits
 from disen_dgl.data.tables.dialect import MARKS, WHITESPACE, Dialect, HeaderTest, lines, rows, sniff
 from disen_dgl.data.tables.formulas import unguarded
 from disen_dgl.data.tables.numbers import PLAIN_NUMBER
-from disen_dgl.data.tables.table import TEXT, Table
+from disen_dgl.data.tables.table import TEXT, Line, Table, positions
 from disen_dgl.errors import InputError
 from disen_dgl.io.files import Source, parsing
 
 _CHUNK_CELLS = 500_000
 _LINE_END = re.compile(rb"\r\n|\r|\n")
 _NOT_TABLES = {
-    **dict.fromkeys((".xlsx", ".xls", ".ods"), "save the sheet as CSV"),
-    **dict.fromkeys((".gexf", ".net", ".dot", ".json"), "export it as CSV or GraphML"),
+    **dict.fromkeys((".xls", ".xlsb", ".ods", ".numbers"), "save it as .xlsx or CSV"),
+    **dict.fromkeys((".dot", ".gv", ".gdf", ".tgf", ".dl", ".json"), "export it as CSV or GraphML"),
     **dict.fromkeys((".pkl", ".pickle", ".pt", ".bin"), "open it in Python and pass it to load"),
 }
+_IF_RAGGED = "If each row of edges lists a node and its neighbours, pass --layout adjacency-list."
+_COMMENT_LINE = re.compile(rb"\n *[#%](?=[\s#%]|$)([^\r\n]*)")
+
+
+def checked_text(source: Source) -> Source:
+    if source.suffix in _NOT_TABLES:
+        raise InputError(f"{source.name} is no table that we read: {_NOT_TABLES[source.suffix]}.")
+    if b"\0" in source.data:
+        raise InputError(
+            f"{source.name} is not UTF-8 text: it has NUL bytes. If it is text, name its encoding, "
+            "as in --encoding utf-16."
+        )
+    return source
 
 
 def read_delimited(source: Source, is_header: HeaderTest) -> Table:
     """Read a whole table. If ``is_header`` accepts no row, the caller must judge the first."""
-    return next(read_in_pieces(source, is_header, len(source.data)))
+    return next(read_in_pieces(source, sniff(checked_text(source), is_header), None))
 
 
-def read_in_pieces(source: Source, is_header: HeaderTest, piece_bytes: int) -> Iterator[Table]:
-    """Read as ``read_delimited`` does, in pieces: cells take far more memory than their text."""
-    if source.suffix in _NOT_TABLES:
-        raise InputError(f"{source.name} is no table that we read: {_NOT_TABLES[source.suffix]}.")
-    if b"\0" in source.data:
-        raise InputError(f"{source.name} is not UTF-8 text: it has NUL bytes. Save it as UTF-8.")
+def read_in_pieces(source: Source, dialect: Dialect, piece_bytes: int | None) -> Iterator[Table]:
+    """Read a table in pieces of some size, or whole: cells take far more memory than their text."""
     with parsing(source.name):
-        dialect = sniff(source, is_header)
-        limits.check_limit(f"columns in {source.name}", dialect.width, limits.COLUMNS)
-        lines_above = enumerate(itertools.islice(lines(source), dialect.first_line - 1), 1)
-        skipped = [(number, line.strip()) for number, line in lines_above if line.strip(" ,;|\t\n")]
-        above = tuple(skipped[: -1 if dialect.header else None])
-        for piece in _pieces(source, piece_bytes):
+        filled = {row.line: sum(map(bool, row.cells)) for row in dialect.sample}
+        top = enumerate(itertools.islice(lines(source), dialect.first_line - 1), 1)
+        above = [
+            Line(n, text.strip(), filled.get(n, 0)) for n, text in top if text.strip(" ,;|\t\n")
+        ]
+        above = above[: -1 if dialect.header else None]
+        notes = _comment_notes(source, dialect)
+        for piece in _pieces(source, piece_bytes or len(source.data)):
             dialect = replace(dialect, first_line=max(dialect.first_line, piece.first_line))
-            frame = _regular_rows(piece, dialect)
-            frame = _any_rows(piece, dialect) if frame is None else frame
-            table = _without_commented_rows(Table(frame, source.name, "line", False, above))
+            frame, skipped = _regular_rows(piece, dialect), list[int]()
+            frame = _any_rows(piece, dialect, skipped) if frame is None else frame
+            table = Table(frame, source.name, "line", False, tuple(above), notes)
+            if skipped:
+                table = table.with_note(
+                    f"skipped {len(skipped):,} comment(s), from line {skipped[0]}."
+                )
+            table = _without_commented_rows(table)
             if b"'" in piece.data:
                 table = _without_formula_guards(table)
             yield table.headed(dialect.header) if dialect.header else table
-            above = ()
+            above = []
+
+
+def _comment_notes(source: Source, dialect: Dialect) -> tuple[str, ...]:
+    """Report the comments. One that has as many cells as a row is the example, if there is one."""
+    last = max(map(source.data.rfind, (b"#", b"%")))
+    if last < 0:
+        return ()
+    text = b"\n" + source.data[: last + 1000].removeprefix(b"\xef\xbb\xbf")
+    separator = None if dialect.separator == WHITESPACE else dialect.separator.encode()
+    comments = list(_COMMENT_LINE.finditer(text))
+    like_rows = [each for each in comments if len(each[1].split(separator)) == dialect.width]
+    if not comments:
+        return ()
+    example = (like_rows or comments)[-1]
+    line, shown = text.count(b"\n", 0, example.end()), example[0].strip().decode(errors="replace")
+    return (
+        f"{source.name}: skipped {len(comments):,} comment(s), as on line {line}: {shown[:40]!r}.",
+    )
 
 
 def _pieces(source: Source, size: int) -> Iterator[Source]:
@@ -84,14 +117,14 @@ def with_header_checked(table: Table) -> Table:
 
 def _check_lines_above(table: Table) -> Table:
     """Skip a title above a header. Without a header, such a line may be a damaged row."""
-    titles = [(line, text) for line, text in table.above if not text.startswith((*MARKS, "sep="))]
+    titles = [line for line in table.above if not line.text.startswith((*MARKS, "sep="))]
     if not titles:
         return table
-    line, text = titles[0]
+    line, text, _ = titles[0]
     if not table.has_header:
         raise InputError(
             f"{table.origin}, line {line}: {text[:40]!r} does not match the rows below it. "
-            "Mend it, or put '# ' before it."
+            f"Mend it, or put '# ' before it. {_IF_RAGGED}"
         )
     return table.with_note(f"skipped {len(titles)} line(s) above the header, from {text[:40]!r}.")
 
@@ -105,7 +138,7 @@ def _regular_rows(source: Source, dialect: Dialect) -> pd.DataFrame | None:
     if any(data.find(mark, start) >= 0 for mark in irregular) or (skipped and not start):
         return None
     stop = len(data) - (len(data[-1000:]) - len(data[-1000:].rstrip(b"\r\n")))
-    names = _positions(dialect.width)
+    names = positions(dialect.width)
     try:
         cells = pyarrow.csv.read_csv(
             pa.BufferReader(memoryview(data)[start:stop]),
@@ -123,18 +156,21 @@ def _regular_rows(source: Source, dialect: Dialect) -> pd.DataFrame | None:
     return _frame(columns, pd.RangeIndex(first, first + len(cells)))
 
 
-def _any_rows(source: Source, dialect: Dialect) -> pd.DataFrame:
+def _any_rows(source: Source, dialect: Dialect, skipped: list[int]) -> pd.DataFrame:
+    """Parse rows in Python, and add the lines of remarks such as ``#later`` to ``skipped``."""
     width, places, chunks = dialect.width, [], []
     remaining = rows(source, dialect.separator, dialect.first_line)
     while batch := list(itertools.islice(remaining, max(_CHUNK_CELLS // width, 1))):
-        batch = [row for row in batch if len(row.cells) == width or row.cells[0][:1] not in MARKS]
+        remarks = {line for line, cells in batch if len(cells) != width and cells[0][:1] in MARKS}
+        batch = [row for row in batch if row.line not in remarks]
+        skipped += sorted(remarks)
         for line, cells in batch:
             if len(cells) < width and dialect.separator == "\t":
                 cells[:] = _numbers_between_spaces(cells)
             if len(cells) < width or any(cells[width:]):
                 raise InputError(
                     f"{source.name}, line {line}: {len(cells)} cell(s), where the table has "
-                    f"{width} columns, separated by {dialect.separator!r}."
+                    f"{width} columns, separated by {dialect.separator!r}. {_IF_RAGGED}"
                 )
         places.append(np.array([row.line for row in batch], np.int64))
         columns = ([row.cells[place] for row in batch] for place in range(width))
@@ -173,9 +209,5 @@ def _without_formula_guards(table: Table) -> Table:
 
 
 def _frame(columns: list[pa.ChunkedArray], index: pd.Index) -> pd.DataFrame:
-    cells = pa.table(columns, _positions(len(columns)))
+    cells = pa.table(columns, positions(len(columns)))
     return cells.to_pandas(types_mapper=lambda _: TEXT).set_axis(index)
-
-
-def _positions(width: int) -> list[str]:
-    return [str(place) for place in range(1, width + 1)]

@@ -10,8 +10,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
+from disen_dgl.data import limits
+from disen_dgl.data.tables.numbers import PLAIN_NUMBER
 from disen_dgl.errors import InputError
-from disen_dgl.io.files import Source
+from disen_dgl.io.files import Source, parsing
 
 HeaderTest: TypeAlias = Callable[[list[str]], bool]
 
@@ -19,6 +21,7 @@ WHITESPACE = " "
 MARKS = ("#", "%")
 _SEPARATORS = ("\t", ";", "|", ",")  # earlier ones win ties
 _COMMENT = re.compile(r"[#%](\s|[#%]|$)")  # unlike a hashtag
+_NUMBER = re.compile(PLAIN_NUMBER)
 _SAMPLE_ROWS = 200
 _ROWS_ABOVE_HEADER = 20
 
@@ -34,6 +37,7 @@ class Dialect:
     width: int
     header: list[str] | None  # if one was recognised
     first_line: int  # of the rows after it
+    sample: list[Row]  # the first rows, with any title and header
 
 
 def lines(source: Source) -> Iterator[str]:
@@ -71,29 +75,85 @@ def rows(source: Source, separator: str, first_line: int = 1, strict: bool = Tru
 
 
 def sniff(source: Source, is_header: HeaderTest) -> Dialect:
+    """Find a text's separator, and its header if ``is_header`` accepts one of the first rows."""
     # csv.Sniffer is misled by titles, comments and decimal commas, and splits ids at letters.
-    samples = {separator: _sample(source, separator) for separator in (*_SEPARATORS, WHITESPACE)}
+    with parsing(source.name):
+        samples = {mark: _sample(source, mark) for mark in (*_SEPARATORS, WHITESPACE)}
     if not samples[","]:
         raise InputError(f"{source.name} is empty: it has no rows.")
     separator = _choose_separator(samples, is_header)
-    sample, width = samples[separator], _usual_width(samples[separator])[1]
-
+    if len(_sample(source, separator, strict=True)) < len(samples[separator]):
+        # Between quoted cells there may be spaces, and within them the commas.
+        spaced = _sample(source, WHITESPACE, strict=True)
+        whole = len(spaced) == len(samples[separator]) and _usual_width(spaced)[0] > 0.5
+        separator = WHITESPACE if whole else separator
+    sample = samples[separator]
+    if _has_row_names(source, sample, separator, is_header):
+        names = ["", *sample[0].cells]
+        return Dialect(separator, len(names), names, sample[0].line + 1, sample)
+    width = _usual_width(sample)[1]
+    limits.check_limit(f"columns in {source.name}", width, limits.COLUMNS)
     header = _header_row(sample, is_header, width if separator == WHITESPACE else None)
-    if header:
+    if header and not _stands_among_rows(header, sample):
         names = [header.cells[0].lstrip("#%").strip() or header.cells[0], *header.cells[1:]]
-        return Dialect(separator, len(names), names, header.line + 1)
+        limits.check_limit(f"columns in {source.name}", len(names), limits.COLUMNS)
+        return Dialect(separator, len(names), names, header.line + 1, sample)
     # A spreadsheet pads a title with empty cells.
     full = (row for row in sample if len(row.cells) == width and sum(map(bool, row.cells)) > 1)
     first = next(full, sample[0]).line
-    return Dialect(
-        separator, width, _commented_header(source, separator, first, width, is_header), first
-    )
+    commented = _commented_header(source, separator, first, width, is_header)
+    return Dialect(separator, width, commented, first, sample)
 
 
-def _sample(source: Source, separator: str) -> list[Row]:
+def _has_row_names(
+    source: Source, sample: list[Row], separator: str, is_header: HeaderTest
+) -> bool:
+    """Return whether the header lacks a cell above the row names, as R's ``write.table`` does."""
+    (line, names), body = sample[0], [row.cells for row in sample[1:]]
+    if not body or not all(names) or {len(cells) for cells in body} != {len(names) + 1}:
+        return False
+    first, second, third = ({"".join(cells[n : n + 1]) for cells in body} for n in range(3))
+    if len(first) < len(body) or not any(cells[-1] for cells in body):
+        return False
+    texts = list(itertools.islice(lines(source), line - 1, sample[1].line))
+    if (texts[0].startswith('"') and texts[-1].startswith('"')) or set(names) == first:
+        return True
+    # Without quotation marks, it may be an edge list whose header forgot its last column.
+    loops = any(cells[0] == cells[1] for cells in body)
+    shared = [len(a & b) / len(a | b) for a, b in ((first, second), (second, third))]
+    if shared[0] > max(shared[1], 0.3) and not loops:
+        return False
+    plain = all(re.fullmatch(r"[^\W\d][\w.]*", name) for name in names)
+    fresh = plain and not set(names) & (first | second) and len(names) > 1
+    return is_header(names) or (fresh and separator != WHITESPACE)
+
+
+def _stands_among_rows(header: Row, sample: list[Row]) -> bool:
+    """Return whether a row that reads as a header, such as ``start,end``, is one of the data."""
+    width = len(header.cells)
+    full = [row for row in sample if len(row.cells) == width and all(row.cells[:2])]
+    above = [row.cells for row in full if row.line < header.line]
+    below = [row.cells for row in full if row.line > header.line and row.cells != header.cells]
+    if not above:
+        return False
+    for place, name in enumerate(header.cells):  # a word above a column of numbers is its name
+        numbers = [bool(_NUMBER.fullmatch(cells[place])) for cells in (*above, *below)]
+        if (
+            below
+            and all(numbers[len(above) :])
+            and not all(numbers)
+            and not _NUMBER.fullmatch(name)
+        ):
+            return False
+    upper = [cell for cells in (*above, header.cells) for cell in cells[:2]]
+    lower = {cell for cells in below for cell in cells[:2]}
+    return not below or len(set(upper)) < len(upper) or not lower.isdisjoint(upper)
+
+
+def _sample(source: Source, separator: str, strict: bool = False) -> list[Row]:
     sample = []
     with contextlib.suppress(InputError):  # the wrong separator can leave a quotation open
-        for row in itertools.islice(rows(source, separator, strict=False), _SAMPLE_ROWS):
+        for row in itertools.islice(rows(source, separator, strict=strict), _SAMPLE_ROWS):
             sample.append(row)  # one by one, so that those before an error count
     return sample
 
@@ -134,8 +194,16 @@ def _header_row(sample: list[Row], is_header: HeaderTest, width: int | None) -> 
 def _commented_header(
     source: Source, separator: str, first_line: int, width: int, is_header: HeaderTest
 ) -> list[str] | None:
-    """Return a header that is in a comment just above the rows, as SNAP and NumPy write it."""
-    above = "".join(itertools.islice(lines(source), max(first_line - 2, 0), first_line - 1))
-    cells = above.lstrip("#% ").split(None if separator == WHITESPACE else separator)
-    cells = [cell.strip() for cell in cells]
-    return cells if above.startswith(MARKS) and len(cells) == width and is_header(cells) else None
+    """Return a header that is in a comment above the rows, as SNAP and NumPy write it."""
+    above = itertools.islice(
+        lines(source), max(first_line - 1 - _ROWS_ABOVE_HEADER, 0), first_line - 1
+    )
+    for comment in reversed([line.lstrip("#% ") for line in above if line.startswith(MARKS)]):
+        for text in (comment, comment.partition(": ")[2]):  # as in "# Columns: from to"
+            for mark in dict.fromkeys(
+                (None if separator == WHITESPACE else separator, ",", "\t", None)
+            ):
+                cells = [cell.strip() for cell in text.split(mark)]
+                if len(cells) == width and is_header(cells):
+                    return cells
+    return None

@@ -1,26 +1,30 @@
 """Parses numbers and dates as people and spreadsheets write them."""
 
 import contextlib
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from disen_dgl.data.tables.table import Table
 
 PLAIN_NUMBER = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
 MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-", "\\n")
+YES, NO = ("1", "1.0", "true", "yes", "t", "y"), ("0", "0.0", "false", "no", "f", "n")
 ISO_DATE = r"\d{4}[-/]\d\d[-/]\d\d(?:[T ]\d\d:\d\d\S*(?: ?[+-]\d\d:?\d\d)?)?"
-_NUMBERS_AT_ONCE = 200_000
 _SPACES = " \u00a0\u202f'"
 _COMMA_GROUPS = r"[+-]?(?:[1-9][0-9]{0,2}(?:,[0-9]{3})+|[0-9]+)(?:\.[0-9]+)?"
 _COMMA_DECIMAL = (
     rf"[+-]?(?:[1-9][0-9]{{0,2}}(?:[.{_SPACES}][0-9]{{3}})+|[0-9]+)(?:,[0-9]+)?(?:[eE][+-]?[0-9]+)?"
 )
 _ANY_NUMBER = f"(?:{PLAIN_NUMBER}|{_COMMA_GROUPS}|{_COMMA_DECIMAL}|[+-]?(?i:inf|infinity))"
+_PLAIN = f"(?:{PLAIN_NUMBER}|[+-]?(?i:inf|infinity))"
+_GROUPS_OR_DECIMALS = r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}"
+
+POINT, COMMA = ".", ","
+NumberFormat: TypeAlias = str | None  # the decimal mark, if a column's cells show it
 
 
 def is_missing(cells: pd.Series) -> pd.Series:
@@ -31,13 +35,18 @@ def looks_numeric(cells: pd.Series) -> pd.Series:
     return _with_plain_minus(cells).str.fullmatch(_ANY_NUMBER)
 
 
-def read_numbers(table: Table, name: str, remedy: str) -> NDArray[np.float64]:
-    """Return a column's values, NaN where missing. A cell that is no number is an error."""
+def read_numbers(
+    table: Table, name: str, remedy: str, written: NumberFormat = None
+) -> NDArray[np.float64]:
+    """Return a column's values, NaN where missing. A cell that is no number is an error.
+
+    ``written`` is the format that the column had elsewhere, which settles cells like ``30.000``.
+    """
     column = table.frame[name]
     if pd.api.types.is_numeric_dtype(column):
         values = column.to_numpy(np.float64, na_value=np.nan)
     else:
-        values = _parsed(table, name, remedy)
+        values = _parsed(table, name, remedy, written)
     if np.isinf(values).any():
         raise table.error(np.isinf(values), f"column {name!r} has an infinite value. {remedy}")
     return np.asarray(values)
@@ -54,35 +63,51 @@ def read_days(table: Table, name: str, remedy: str) -> NDArray[np.float64]:
     return np.asarray(days.to_numpy(np.float64, na_value=np.nan))
 
 
-def parse_vectors(cells: pd.Series, length: int) -> NDArray[np.float32]:
-    """Parse cells that each hold ``length`` numbers between commas. Others raise ValueError."""
-    values, step = np.empty((len(cells), length), np.float32), max(_NUMBERS_AT_ONCE // length, 1)
-    for start in range(0, len(cells), step):
-        parts = pc.list_flatten(pc.split_pattern(pa.array(cells.iloc[start : start + step]), ","))
-        values[start : start + step] = np.reshape(parts.cast(pa.float64()), (-1, length))
-    return values
-
-
-def _parsed(table: Table, name: str, remedy: str) -> Any:
+def number_format(table: Table, name: str) -> NumberFormat:
+    """Return the decimal mark that a column of text uses, or that its thousands marks imply."""
+    if pd.api.types.is_numeric_dtype(table.frame[name]):
+        return None
     cells = table.text(name)
     with contextlib.suppress(pa.ArrowInvalid):
-        return _floats(cells)
+        _floats(cells)
+        return POINT if cells.str.contains(POINT, regex=False).any() else None
+    cells = _with_plain_minus(cells)
+    cells = cells[looks_numeric(cells) & cells.str.contains("[.,]")]
+    fitting = _fitting_formats(cells)
+    return fitting[0] if len(cells) and len(fitting) == 1 else None
+
+
+def _fitting_formats(cells: pd.Series) -> list[str]:
+    if cells.str.fullmatch(_PLAIN).all():
+        return [POINT]
+    patterns = {POINT: _COMMA_GROUPS, COMMA: _COMMA_DECIMAL}
+    return [mark for mark, pattern in patterns.items() if cells.str.fullmatch(pattern).all()]
+
+
+def _parsed(table: Table, name: str, remedy: str, written: NumberFormat) -> Any:
+    cells = table.text(name)
+    if written != COMMA:
+        with contextlib.suppress(pa.ArrowInvalid):
+            return _floats(cells)
     # Arrow and pandas must be told the decimal and thousands marks. Only the cells can tell them.
     cells = _with_plain_minus(cells)
     missing = is_missing(cells)
     _refuse(table, name, ~(missing | looks_numeric(cells)), f"is not a number. {remedy}")
     cells = cells.mask(missing)
-    readings = [
-        (f"(?:{PLAIN_NUMBER}|[+-]?(?i:inf|infinity))", cells),
-        (_COMMA_GROUPS, cells.str.replace(",", "")),
-        (_COMMA_DECIMAL, cells.str.replace(f"[.{_SPACES}]", "", regex=True).str.replace(",", ".")),
-    ]
-    fits = [bool(cells.str.fullmatch(pattern).all()) for pattern, _ in readings]
-    if not fits[0] and fits[1] == fits[2]:
+    fitting = _fitting_formats(cells)
+    if written in fitting or (written == COMMA and cells.str.fullmatch(_COMMA_DECIMAL).all()):
+        fitting = [str(written)]
+    elif written:
+        unclear = cells.str.fullmatch(_GROUPS_OR_DECIMALS).fillna(False)
+        problem = f"may mark thousands or decimals. Write the decimal mark {written!r}, as before."
+        _refuse(table, name, unclear, problem)
+    if len(fitting) != 1:
         unclear = ~cells.str.fullmatch(PLAIN_NUMBER).fillna(True)
         problem = "may mark thousands or decimals. Write a decimal point and no thousands marks."
         _refuse(table, name, unclear, problem)
-    return _floats(readings[fits.index(True)][1].str.lstrip("+"))
+    if fitting == [COMMA]:
+        cells = cells.str.replace(f"[.{_SPACES}]", "", regex=True).str.replace(",", ".")
+    return _floats(cells.str.replace(",", "").str.lstrip("+"))
 
 
 def _floats(cells: pd.Series) -> Any:

@@ -1,15 +1,18 @@
 """A table of cells that knows where its rows came from."""
 
+import functools
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from disen_dgl.data import limits
 from disen_dgl.data.options import Options, flag_of
 from disen_dgl.errors import InputError
 from disen_dgl.io.files import Source, parsing
@@ -18,7 +21,19 @@ from disen_dgl.io.limits import check_unpacked
 TEXT = pd.StringDtype("pyarrow")
 LIST_SEPARATOR = ";"
 PARQUET_SUFFIXES = (".parquet", ".pq")
+ROW_NAMES = ("column 1", "Unnamed: 0")  # what becomes of the blank name that pandas and R give them
 _LISTED = 8
+_EXPORTED_FIELD = re.compile(r"[^:]*:(ID|START_ID|END_ID)(?:\(.*\))?(?:\{.*\})?")
+_EXPORTED_TYPE = re.compile(r"(?i):(?:int|long|float|double|string|bool|boolean|date)(?:\[\])?$")
+
+
+class Line(NamedTuple):
+    number: int
+    text: str
+    filled_cells: int = 0  # none for a comment
+
+    def fills(self, width: int) -> bool:
+        return self.filled_cells == width
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,32 +44,34 @@ class Table:
         frame: Its index holds each row's line or row number; 0 marks a row that we added.
         origin: The file's name, for messages.
         unit: What the index counts.
-        above: The line numbers and text of what was skipped above the table.
+        above: The lines that were skipped above the table.
     """
 
     frame: pd.DataFrame
     origin: str
     unit: str = "row"
     has_header: bool = True
-    above: tuple[tuple[int, str], ...] = ()
+    above: tuple[Line, ...] = ()
     notes: tuple[str, ...] = ()
 
     @property
     def names(self) -> list[str]:
         return list(self.frame.columns)
 
+    @functools.cached_property
+    def _names_by_key(self) -> dict[str, str]:
+        return {key(name): name for key in (plain_name, name_key) for name in reversed(self.names)}
+
     def text(self, name: str) -> pd.Series:
         return as_text(self.frame[name])
 
     def find(self, candidates: Iterable[str | None]) -> str | None:
         """Return the first candidate that names a column, whatever its case or spacing."""
-        by_key: dict[str, str] | None = None
         for candidate in filter(None, candidates):
             if candidate in self.frame.columns:
                 return candidate
-            by_key = by_key or {name_key(name): name for name in reversed(self.names)}
-            if name_key(candidate) in by_key:
-                return by_key[name_key(candidate)]
+            if name_key(candidate) in self._names_by_key:
+                return self._names_by_key[name_key(candidate)]
         return None
 
     def column(self, name: str, flag: str) -> str:
@@ -90,8 +107,32 @@ class Table:
         return ids
 
     def headed(self, names: Sequence[str]) -> "Table":
-        frame = self.frame.set_axis(_column_names(names, self.origin), axis=1)
-        return replace(self, frame=frame, has_header=True)
+        """Return the table with names. A blank one becomes ``column 3``, a repeat ``name 2``."""
+        distinct: dict[str, None] = {}
+        repeats, uses = [], Counter[str]()
+        for place, given in enumerate(names, 1):
+            name = given or f"column {place}"
+            while name in distinct:
+                uses[given] += 1
+                name = f"{given} {uses[given] + 1}"
+            distinct[name] = None
+            repeats += [name] if given and name != given else []
+        frame = self.frame.set_axis(pd.Index(list(distinct), object), axis=1)
+        table = replace(self, frame=frame, has_header=True)
+        note = f"columns that repeat a name are called {listed(repeats)}."
+        return table.with_note(note) if repeats else table
+
+    def named(self, options: Options, usual: Sequence[str] = ()) -> "Table":
+        """Return a node table without a header under the names of ``--node-columns``, if any."""
+        names, width = options.node_columns, len(self.names)
+        if names and len(names) != width:
+            raise InputError(
+                f"--node-columns gives {len(names)} names, but {self.origin} has {width} columns."
+            )
+        for each in (names, options.remembered.get("node_columns", ()), usual):
+            if len(each) == width:
+                return self.headed(each)
+        return self
 
     def with_first_row_as_header(self) -> "Table":
         return replace(self, frame=self.frame.iloc[1:]).headed(self.frame.iloc[0].tolist())
@@ -104,6 +145,18 @@ def from_frame(frame: pd.DataFrame, origin: str) -> Table:
         frame = frame.reset_index(drop=index.name in frame.columns)
     table = Table(frame.set_axis(pd.RangeIndex(1, len(frame) + 1)), origin)
     return table.headed([str(name).strip() for name in frame.columns])
+
+
+def unnamed_table(values: Any, origin: str) -> Table:
+    """Return a two-dimensional array as a table without a header."""
+    rows, width = values.shape
+    limits.check_limit(f"columns in {origin}", width, limits.COLUMNS)
+    frame = pd.DataFrame(values, pd.RangeIndex(1, rows + 1), positions(width))
+    return Table(frame, origin, has_header=False)
+
+
+def positions(width: int) -> list[str]:
+    return [str(place) for place in range(1, width + 1)]
 
 
 def read_parquet(source: Source) -> Table:
@@ -126,13 +179,13 @@ def as_text(values: Any) -> pd.Series:
             text = pd.arrays.ArrowStringArray(pa.array(cells).cast(pa.large_string()))
             cells = pd.Series(text, cells.index)
         else:
-            cells = cells.astype(object).map(_cell_text)
+            cells = cells.astype(object).map(cell_text)
     return cells.astype(TEXT).fillna("")
 
 
-def _cell_text(value: Any) -> str:
+def cell_text(value: Any) -> str:
     if isinstance(value, list | set | np.ndarray):
-        return LIST_SEPARATOR.join(sorted(map(_cell_text, value)))
+        return LIST_SEPARATOR.join(sorted(map(cell_text, value)))
     if pd.isna(value) is True:
         return ""
     if isinstance(value, float | np.floating) and value.is_integer():
@@ -144,17 +197,16 @@ def name_key(name: str) -> str:
     return re.sub(r"[\s_.:#%-]+", "", name).casefold() or name
 
 
+def plain_name(name: str) -> str:
+    """Return ``name_key`` of a column's name without the marks of Neo4j's and Neptune's files."""
+    special = _EXPORTED_FIELD.fullmatch(name)
+    return name_key(special[1] if special else _EXPORTED_TYPE.sub("", name.removeprefix("~")))
+
+
 def listed(names: Iterable[object], most: int = _LISTED) -> str:
     shown = [repr(str(name)[:40]) for name in names]
     rest = f" and {len(shown) - most:,} more" if len(shown) > most else ""
     return ", ".join(shown[:most]) + rest
-
-
-def _column_names(cells: Sequence[str], origin: str) -> pd.Index:
-    names = pd.Index([cell or f"column {place}" for place, cell in enumerate(cells, 1)], object)
-    if names.has_duplicates:
-        raise InputError(f"{origin} has two columns {names[names.duplicated()][0]!r}. Rename one.")
-    return names
 
 
 def spelling_warning(what: str, names: Iterable[str]) -> list[str]:

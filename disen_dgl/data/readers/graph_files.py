@@ -1,0 +1,58 @@
+"""What the readers of GraphML, GEXF, GML and Pajek share, once networkx has parsed a file."""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+import networkx as nx
+
+from disen_dgl.data.options import Options
+from disen_dgl.data.parsed_graph import ParsedGraph
+from disen_dgl.data.readers.edge_attributes import WEIGHT_NAMES
+from disen_dgl.data.readers.objects import from_networkx
+from disen_dgl.data.tables.table import listed
+
+#: An edge attribute with which a reader marks the edges that its file calls undirected.
+BOTH_WAYS = "disen both ways"
+_STYLE = re.compile(
+    r"(?i)[rgb]|size|width|height|shape(?:_?type)?|(?:\w+[._ ]?)?colou?r|fill|[ibl]c|[xy]_fact"
+)
+_DRAWING_PARTS = ("graphics.", "LabelGraphics.", "viz.")  # of GML and GEXF
+
+
+def from_parsed_file(
+    graph: nx.MultiDiGraph,
+    origin: str,
+    options: Options,
+    undirected: bool,
+    weight_names: Sequence[str] = WEIGHT_NAMES,
+) -> ParsedGraph:
+    """Read a file's graph, which was parsed as a directed multigraph to keep its repeats."""
+    for source, target, attributes in list(graph.edges(data=True)):
+        if attributes.pop(BOTH_WAYS, False) and options.directed and not undirected:
+            graph.add_edges_from([(target, source, dict(attributes))] * (source != target))
+    infinite = set()
+    for _, attributes in graph.nodes(data=True):
+        for name, value in attributes.items():
+            attributes[name] = value.strip() if isinstance(value, str) else value
+            if isinstance(value, float) and math.isinf(value):
+                attributes[name] = None
+                infinite.add(name)
+    parsed = from_networkx(graph, options, origin, weight_names)
+    notes = [f"{origin}: infinite values count as missing, in {listed(sorted(infinite))}."]
+    return replace(
+        parsed,
+        undirected=undirected,
+        left_out=dict.fromkeys(_drawing(parsed.table.names if parsed.table else []), "drawing"),
+        notes=(*parsed.notes, *notes * bool(infinite)),
+    )
+
+
+def _drawing(names: list[str]) -> list[str]:
+    """Return the attributes that say how to draw a node. x and y alone may be a place on a map."""
+    position = [name for name in names if name.lower() in ("x", "y", "z")]
+    style = [name for name in names if _STYLE.fullmatch(name)]
+    drawn = (len(position) > 1 and style) or {"r", "g", "b", "size"} <= set(names)
+    parts = [name for name in names if name.startswith(_DRAWING_PARTS)]
+    return [*position, *style, *parts] if drawn else parts

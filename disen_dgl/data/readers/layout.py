@@ -1,0 +1,231 @@
+"""Decides from its cells what a table holds: edges, a matrix, triples or an adjacency list.
+
+Where two readings are plausible it refuses, and names the flags that settle the matter.
+"""
+
+import itertools
+import re
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from disen_dgl.data.options import ADJACENCY_LIST, EDGES, MATRIX, TRIPLES, Options, flag_with
+from disen_dgl.data.readers.adjacency_list import has_header
+from disen_dgl.data.readers.end_columns import named_ends, possible_ends
+from disen_dgl.data.readers.matrix_table import Grid, as_grid, is_count
+from disen_dgl.data.tables.dialect import Row
+from disen_dgl.data.tables.numbers import looks_numeric
+from disen_dgl.data.tables.table import Table, listed
+from disen_dgl.errors import InputError
+
+_DESCRIPTIONS = {
+    MATRIX: "a matrix",
+    TRIPLES: "triples of subject, relation and object",
+    ADJACENCY_LIST: "an adjacency list, with a node and its neighbours in each row",
+}
+_ROWS_TO_JUDGE = 100_000
+_FEW_ROWS = 10
+_LIST_SIGN = re.compile(r"[ ,;|]|:$|->")
+_COLUMNS_TO_TRY = 6
+
+
+def described(layout: str) -> str:
+    return f"read as {_DESCRIPTIONS[layout]}."
+
+
+def is_open(options: Options) -> bool:
+    """Return whether the options leave the layout to be found out."""
+    return not (options.layout or options.source or options.target or options.weight)
+
+
+def may_be_adjacency_list(sample: list[Row]) -> bool:
+    """Return whether a text's first rows give any reason to look at all of them for that."""
+    filled = [[cell for cell in row.cells if cell] for row in sample]
+    gaps = any(row.cells[: len(cells)] != cells for row, cells in zip(sample, filled, strict=True))
+    if gaps or len({cells[0] for cells in filled}) < len(filled):
+        return False
+    widths = set(map(len, filled))
+    lists = any(_LIST_SIGN.search(cell) for cells in filled for cell in cells[:2])
+    words = any(not cell[-1].isdigit() for cells in filled[1:] for cell in cells[2:])
+    return len(widths) > 1 or lists or words or max(widths) > 3
+
+
+def is_adjacency_list(as_written: list[Row], lists: list[Row], origin: str) -> bool:
+    """Decide for rows of text, which ``lists`` has split into a node and its neighbours."""
+    start = int(has_header(lists))
+    written = [[cell for cell in row.cells if cell] for row in as_written[start:]]
+    rows = [row.cells for row in lists[start:]]
+    heads, neighbours = {cells[0] for cells in rows}, {cell for cells in rows for cell in cells[1:]}
+    if len(heads) < len(rows) or not neighbours:
+        return False
+    if rows[0][0] != written[0][0]:  # it was parted from its neighbours at a colon or an arrow
+        return True
+    if rows != written:  # some cells held lists, or else names with spaces or commas in them
+        parts = [cells[1:] for cells, own in zip(rows, written, strict=True) if cells != own]
+        return 2 * sum(heads.issuperset(cells) for cells in parts) > len(parts)
+    widths, later = set(map(len, rows)), [cell for cells in rows for cell in cells[2:]]
+    closed, words = heads >= neighbours, not all(map(str.isdigit, later))
+    if len(widths) == 1:
+        distinct = all(len(set(cells)) == len(cells) for cells in rows)
+        plausible = closed and distinct and (words or max(widths) > 3)
+    elif closed and (1 in widths or len(widths) > 2 or words):
+        return True
+    else:
+        ids = heads.union(*(cells[1:2] for cells in rows))
+        headed = len(rows[0]) == max(widths) and all(map(set(rows[0]).isdisjoint, rows[1:]))
+        known = sum(cell in ids for cell in later)
+        plausible = not headed and 2 * known >= len(later) > 0
+    if plausible:
+        raise _question(origin, ADJACENCY_LIST)
+    return False
+
+
+def is_matrix(table: Table, options: Options) -> bool:
+    """Decide for a table whose first row may or may not be a header."""
+    if len(table.names) < 3 or len(table.frame) < 2 or named_ends(table, options):
+        return False
+    rows = max(len(table.names) + 2, 1000)
+    grid = as_grid(replace(table, frame=table.frame.iloc[:rows]))
+    if any(names and len(set(names)) < len(names) for names in (grid.rows, grid.columns)):
+        return False
+    try:
+        values = grid.values()
+    except InputError:  # a cell is no number
+        return False
+    verdict = (_square_verdict if _has_one_side(grid) else _two_sided_verdict)(grid, values)
+    if verdict is None:
+        raise _question(table.origin, MATRIX)
+    return verdict
+
+
+def is_triples(table: Table, options: Options) -> bool:
+    """Decide for a table whose header is known, and refuse first columns that cannot be ends."""
+    names = possible_ends(table, options)[:_COLUMNS_TO_TRY]
+    if len(names) < 3 or len(table.frame) < 2 or named_ends(table, options):
+        return False
+    head = replace(table, frame=table.frame.iloc[:_ROWS_TO_JUDGE])
+    first, second, third = (head.text(name) for name in names[:3])
+    usual = _overlap(first, second)
+    if not usual and not looks_numeric(second).any() and not _overlap(second, third):
+        fewer = second.nunique() < pd.concat([first, third]).nunique()
+        if _overlap(first, third) and fewer and not table.has_header:
+            return True
+        scarce = second.nunique() < min(first.nunique(), third.nunique())
+        bare = not table.has_header and len(table.names) == 3 and not looks_numeric(third).any()
+        if (_overlap(first, third) and _are_alike(first, third)) or (bare and scarce):
+            raise _question(table.origin, TRIPLES)
+    for pair in [(names[1], names[2]), *itertools.combinations([names[0], *names[2:]], 2)]:
+        if _are_likelier_ends(head, pair, names[:2], usual):
+            raise _question_of_ends(table, pair, names[:2])
+    return False
+
+
+def _has_one_side(grid: Grid) -> bool:
+    """Return whether a grid's rows and columns may be the same nodes."""
+    rows, columns = grid.rows, grid.columns
+    alike = not (rows and columns) or set(rows) == set(columns) or is_count(rows)
+    return grid.is_square and alike
+
+
+def _square_verdict(grid: Grid, values: NDArray[Any]) -> bool | None:
+    """Return whether a square of numbers is a matrix, or None if it could as well be edges."""
+    mirrored = grid.rows and grid.columns and set(grid.rows) == set(grid.columns)
+    if mirrored and (len(values) > 3 or not is_count(grid.rows or [])):
+        return True
+    binary, symmetric = np.isin(values, (0, 1)).all(), np.array_equal(values, values.T)
+    hollow = not values.diagonal().any()
+    if len(values) < 3:
+        return None if hollow and grid.rows and not is_count(grid.rows) else False
+    ends = values[:, :2]
+    if grid.rows and not is_count(grid.rows):  # as edges, these names would be the sources
+        return True if binary or (symmetric and hollow) else None if hollow or symmetric else False
+    whole = (ends % 1 == 0).all()
+    fits_edges = (
+        whole and (ends[:, 0] != ends[:, 1]).all() and len(np.unique(ends, axis=0)) == len(ends)
+    )
+    if not fits_edges and (binary or not whole or (symmetric and hollow)):
+        return True
+    return (
+        None if binary or symmetric or hollow or (len(values) > 4 and not grid.columns) else False
+    )
+
+
+def _two_sided_verdict(grid: Grid, values: NDArray[Any]) -> bool | None:
+    """Return whether rows and columns are different nodes, or None if it could as well be edges."""
+    binary, zeros = np.isin(values, (0, 1)).all(), values == 0
+    if not (grid.rows and grid.columns):
+        return (
+            None if binary and zeros[:, 2 - bool(grid.rows) :].any() and len(values) > 2 else False
+        )
+    numbered = all(name.isdigit() for name in grid.rows)
+    if binary and (not numbered or values.shape[1] > 2) and (grid.blank_corner or zeros.any()):
+        return True
+    if grid.blank_corner and not numbered:
+        return True if zeros.mean() >= 0.2 else None
+    return (
+        None if values.shape[1] > 2 and min(zeros.mean(), *zeros[:, :2].mean(0)) >= 0.3 else False
+    )
+
+
+def _are_likelier_ends(
+    table: Table, pair: tuple[str, str], usual: list[str], overlap: float
+) -> bool:
+    """Return whether a pair of columns holds one kind of id, while the usual pair hardly can."""
+    first, second = (table.text(name) for name in pair)
+    left_out = [table.text(name) for name in usual if name not in pair]
+    if len(left_out) == 2 or pair[1] != table.names[table.names.index(usual[1]) + 1]:
+        # Further to the right, only a table of codes is suspect, such as OpenFlights' routes.
+        codes = not (table.has_header or overlap or looks_numeric(first).any())
+        varied = first.nunique() >= max(each.nunique() for each in left_out)
+        return codes and varied and _overlap(first, second) > 0.5
+    (other,), distinct = left_out, pd.concat([first, second]).nunique()
+    counts_rows = pair[0] == usual[1] and is_count(other.tolist())
+    # Few values fit a column of layers, above all in rows of layer, source, target and weight.
+    scarce = other.nunique() <= (distinct - 1 if len(table.names) == 4 else distinct / 2)
+    loops = (table.text(usual[0]) == table.text(usual[1])).any() and not (first == second).any()
+    if loops and (counts_rows or scarce) and _are_alike(first, second):
+        return True
+    if len(first) < _FEW_ROWS:
+        named = (counts_rows or scarce) and _is_words(table, pair)
+        return not overlap and (named or _are_alike(first, second))
+    if counts_rows:
+        return overlap < 0.8 and _are_alike(first, second)
+    return (scarce or overlap < 0.05) and _are_alike(first, second, more_than=overlap)
+
+
+def _is_words(table: Table, pair: tuple[str, str]) -> bool:
+    return not table.has_header and not any(looks_numeric(table.text(each)).any() for each in pair)
+
+
+def _overlap(first: pd.Series, second: pd.Series) -> float:
+    """Return the share of two columns' distinct values that both have."""
+    ours, theirs = (pd.Index(cells[cells != ""].unique()) for cells in (first, second))
+    shared = int(ours.isin(theirs).sum())
+    return shared / max(len(ours) + len(theirs) - shared, 1)
+
+
+def _are_alike(first: pd.Series, second: pd.Series, more_than: float = 0) -> bool:
+    """Return whether two columns have about as many values, share some, and have no fractions."""
+    fewer, more = sorted([first.nunique(), second.nunique()])
+    fractions = any(cells.str.fullmatch(r"-?\d*[.,]\d+").any() for cells in (first, second))
+    return (
+        4 * fewer >= more > 1 and not fractions and _overlap(first, second) > max(more_than, 0.02)
+    )
+
+
+def _question(origin: str, layout: str) -> InputError:
+    return InputError(
+        f"{origin} could be {_DESCRIPTIONS[layout]}, or an edge list. Say --layout {layout} or "
+        f"--layout {EDGES}."
+    )
+
+
+def _question_of_ends(table: Table, likelier: tuple[str, str], usual: list[str]) -> InputError:
+    flags = [f"{flag_with('source', a)} {flag_with('target', b)}" for a, b in (likelier, usual)]
+    return InputError(
+        f"{table.origin}: the ends of its edges look like the columns {listed(likelier)}, not the "
+        f"first two. Say {flags[0]}, or else {flags[1]}. --relation and --weight name others."
+    )
