@@ -6,11 +6,12 @@ python benchmarks/citation.py [table2] [ablation] [--graphs cora,pubmed] [--meth
 """
 
 import re
+from typing import Any
 
 import common
-import peers
 import shallow
-from experiments import Network, cell, grid, repeated
+from comparison_networks import ChebNet, MoNet, WithoutRouting
+from experiments import NetworkMethod, cell, grid, repeated
 
 from disen_dgl import load
 
@@ -32,39 +33,40 @@ QUOTED = {
     "ICA": (75.1, 69.1, 73.9),
     "Planetoid": (75.7, 64.7, 77.2),
 }
+FASTER = {"feature_norm": "l2", "learning_rate": 0.02, "patience": 20}
+PATIENT = {"patience": 50, "stop_on": "score"}  # for MoNet and ChebNet, which start slowly
+WIDER = {"channel_width": 64}
 
 
-def searched(model: str, build: peers.Builder | None = None) -> Network:
-    """Its published settings, and three with unit rows, more decay and a faster pace."""
-    faster = {"model": model, "feature_norm": "l2", "learning_rate": 0.02, "patience": 20}
-    wider = {} if model == "gat" or build else {"channel_width": 64}
-    choices = [{"model": model}, *grid(faster | wider, weight_decay=(5e-4, 2e-3, 8e-3))]
-    patient = {"patience": 50, "stop_on": "score"} if build else {}  # they start slowly
-    return Network([each | patient for each in choices], build)
+def searched(published: dict[str, Any], **changes: Any) -> NetworkMethod:
+    """Return a baseline's published settings, and three with unit rows and a faster pace."""
+    faster = grid(FASTER | published | changes, weight_decay=(5e-4, 2e-3, 8e-3))
+    return NetworkMethod([published, *faster])
 
 
 # Each with its number of runs.
 METHODS = {
-    "DisenGCN, `best`": (Network(), 20),
-    "DisenGCN, `paper`": (Network([{"recipe": "paper"}]), 5),
-    "DisenGCN, `authors`": (Network([{"recipe": "authors"}]), 3),
-    "GAT": (searched("gat"), 3),
-    "GCN": (searched("gcn"), 5),
-    "MoNet": (searched("gcn", peers.MoNet), 3),
-    "ChebNet": (searched("gcn", peers.ChebNet), 3),
-    "MLP": (searched("mlp"), 5),
+    "DisenGCN, `best`": (NetworkMethod(), 20),
+    "DisenGCN, `paper`": (NetworkMethod([{"recipe": "paper"}]), 5),
+    "DisenGCN, `authors`": (NetworkMethod([{"recipe": "authors"}]), 3),
+    "GAT": (searched({"model": "gat"}), 3),
+    "GCN": (searched({"model": "gcn"}, **WIDER), 5),
+    "MoNet": (searched({"model": MoNet.traits.name, "recipe": "gcn", **PATIENT}), 3),
+    "ChebNet": (searched({"model": ChebNet.traits.name, "recipe": "gcn", **PATIENT}), 3),
+    "MLP": (searched({"model": "mlp"}, **WIDER), 5),
     "Label propagation": (shallow.LabelPropagation(), 1),
     "DeepWalk": (shallow.DEEPWALK, 1),
 }
+CORA = {"recipe": "cora"}
 ABLATION = {
-    "`best`": Network(),
-    "Uniform edge probabilities (`tau=1e6`)": Network([{"tau": 1e6}]),
-    "Seven iterations, as in the paper": Network([{"iterations": 7}]),
-    "GCN's propagation, with the same additions": Network(
-        grid({}, weight_decay=(5e-4, 1.5e-3, 5e-3)), peers.without_routing
+    "`best`": NetworkMethod([CORA]),
+    "Uniform edge probabilities (`tau=1e6`)": NetworkMethod([CORA | {"tau": 1e6}]),
+    "Seven iterations, as in the paper": NetworkMethod([CORA | {"iterations": 7}]),
+    "GCN's propagation, with the same additions": NetworkMethod(
+        grid(CORA | {"model": WithoutRouting.traits.name}, weight_decay=(5e-4, 1.5e-3, 5e-3))
     ),
-    "No consistency loss": Network([{"consistency": 0}]),
-    "No principal components": Network([{"components": 0}]),
+    "No consistency loss": NetworkMethod([CORA | {"consistency": 0}]),
+    "No principal components": NetworkMethod([CORA | {"components": 0}]),
 }
 
 
@@ -82,11 +84,17 @@ def table2(graphs: str, methods: str, full: bool) -> None:
 
 
 def ablation(graphs: str, methods: str, full: bool) -> None:
+    """Cora's recipe, with one thing changed in each row."""
     common.print_header("On Cora", "Validation", "Test")
+    cora = load("cora")
     for name, method in ABLATION.items():
-        runs = repeated(method, load("cora"), FULL_RUNS if full else 5)
+        runs = repeated(method, cora, FULL_RUNS if full else 5)
         common.print_row(name, cell(runs, "valid"), cell(runs, "accuracy"))
 
 
-if __name__ == "__main__":
+def main() -> None:
     common.run_parts(__doc__, (table2, ablation), graphs=",".join(GRAPHS), methods="", full=False)
+
+
+if __name__ == "__main__":
+    main()

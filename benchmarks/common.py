@@ -31,15 +31,18 @@ def run_parts(about: str | None, parts: Sequence[Callable[..., None]], **flags: 
         kind = {"action": "store_true"} if default is False else {"type": type(default)}
         parser.add_argument(f"--{name}", default=default, **kind)
     options = vars(parser.parse_args())
+    names = options.pop("parts")
+    if not set(names) <= set(by_name):
+        parser.error(f"The parts are: {', '.join(by_name)}.")
     print_machine("torch", "dgl", "numba", "scipy", "networkx", "scikit-learn")
-    for name in options.pop("parts"):
+    for name in names:
         by_name[name](**options)
 
 
 def side_by_side(tasks: Mapping[str, Callable[[], object]], rounds: int) -> dict[str, float]:
-    """Median seconds. After a warm-up the tasks take turns, so that a slow minute hits all."""
-    for task in tasks.values():
-        task()
+    """Return each task's median seconds. They take turns, so that a slow minute hits all."""
+    for warm_up in tasks.values():
+        warm_up()
     seconds: dict[str, list[float]] = {name: [] for name in tasks}
     for _ in range(rounds):
         for name, task in tasks.items():
@@ -55,12 +58,12 @@ def in_new_process(function: Callable[..., _Value], *arguments: Any) -> _Value:
 
 
 def use_cache(folder: Path) -> None:
-    """A new one, so that the first reading of a large graph converts it."""
+    """Keep converted graphs in this folder. In an empty one, a first reading must convert."""
     os.environ["XDG_CACHE_HOME"] = str(folder)
 
 
 def run_disen(*arguments: object) -> tuple[str, float, float]:
-    """The command's output, its seconds, and the peak GB of it and its workers together."""
+    """Run the command. Return its output, its seconds, and its and its workers' peak GB."""
     started, peak = time.perf_counter(), 0
     with tempfile.TemporaryFile("w+") as output:
         command = [sys.executable, "-m", "disen_dgl", *map(str, arguments)]
@@ -79,7 +82,7 @@ def run_disen(*arguments: object) -> tuple[str, float, float]:
 
 
 def extra_peak_megabytes(task: Callable[[], object]) -> float:
-    """How far a task raises resident memory. It needs Linux, and a process of its own."""
+    """Return how far a task raises resident memory. It needs Linux, and a fresh process."""
     Path("/proc/self/clear_refs").write_text("5")  # resets the peak
     before = megabytes("VmRSS")
     task()
@@ -87,6 +90,7 @@ def extra_peak_megabytes(task: Callable[[], object]) -> float:
 
 
 def megabytes(field: str, process: object = "self") -> float:
+    """Return a memory figure of a Linux process: ``VmRSS`` now, or ``VmHWM`` at its peak."""
     status = Path(f"/proc/{process}/status").read_text()
     return int(re.findall(rf"{field}:\s+(\d+)", status)[0]) * 1024 / 1e6
 

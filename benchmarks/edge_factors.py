@@ -1,6 +1,6 @@
 """Whether the channels find an edge's factor: on planted graphs, and on real ones.
 
-python benchmarks/edge_factors.py [planted] [unguided] [shapes] [channels] [real] [--graphs 5]
+python benchmarks/edge_factors.py [planted] [losses] [shapes] [channels] [real] [--graphs 5]
 
 The planted graphs have the seeds 0, 1, ...; the method was developed on others.
 """
@@ -25,7 +25,7 @@ SHAPES = [(3, 500, 8, 30), (3, 2000, 40, 36), (4, 1500, 6, 44), (5, 500, 10, 50)
 
 
 def oracle(graph: factors.Planted) -> float:
-    """What the true communities give, with ties broken at random."""
+    """Return the edge accuracy that the true communities give, with ties broken at random."""
     shared = np.equal(*graph.communities[graph.edges])
     return factors.score(
         shared + np.random.default_rng(0).random(shared.shape) / 2, graph.factors
@@ -33,7 +33,7 @@ def oracle(graph: factors.Planted) -> float:
 
 
 def judged(graph: factors.Planted, **settings: Any) -> tuple[float, float, float]:
-    """The edge accuracy, the runs' agreement, and the test score."""
+    """Fit the recipe ``explain``. Return the edge accuracy, its runs' agreement, and its score."""
     result = fit(graph.data, recipe="explain", channels=graph.factors.shape[1], **settings)
     found = factors.explain(result.model, graph.data)
     accuracy = factors.score(found.probabilities, graph.factors).accuracy
@@ -56,8 +56,8 @@ def planted(graphs: int) -> None:
         )
 
 
-def unguided(graphs: int) -> None:
-    """What the guide and the link loss each add. One run on each graph, with labels."""
+def losses(graphs: int) -> None:
+    """What the community loss and the link loss each add: one run on each graph, with labels."""
     ways = {"Link loss alone": {"guide": 0}, "Labels alone": {"guide": 0, "link_loss": 0}}
     common.print_header("Four factors", "Edge accuracy", "Test micro-F1")
     for name, way in ways.items():
@@ -92,29 +92,29 @@ def channels(graphs: int) -> None:
         common.print_row(count, *(f"{each.valid:.2f}" for each in tried))
 
 
-def sharing(links: Any, nodes: int) -> np.ndarray:
-    """The pairs of nodes that are linked to a common third: a paper's author, say."""
+def pairs_with_a_common_neighbour(links: Any, nodes: int) -> np.ndarray:
+    """Return the pairs of sources that share a target: two papers by one author, say."""
     members = sparse.csr_array((np.ones(links.shape[1]), tuple(links)), (nodes, links[1].max() + 1))
     pairs = sparse.triu(members @ members.T, 1)
     return np.stack([pairs.row, pairs.col])
 
 
 def real_relations(folder: Path) -> dict[str, list[np.ndarray]]:
-    """Each graph's pairs, by relation."""
+    """Return each real graph's linked pairs, by relation."""
     acm = [np.loadtxt(folder / f"acm_heco/{name}.txt", int).T for name in ("pa", "ps")]
     imdb = load(folder / "hgb/IMDB.zip").heterograph()
     casts = [r for r in imdb.canonical_etypes if r[0] == "movie" and r[2] in ("director", "actor")]
     movies = [np.stack(imdb.edges(etype=relation)) for relation in casts]
     layers = np.loadtxt(folder / "multiplex_aarhus/CS-Aarhus_multiplex.edges", int)
     return {
-        "ACM": [sharing(each, 4019) for each in acm],
-        "IMDB": [sharing(each, imdb.num_nodes("movie")) for each in movies],
+        "ACM": [pairs_with_a_common_neighbour(each, 4019) for each in acm],
+        "IMDB": [pairs_with_a_common_neighbour(each, imdb.num_nodes("movie")) for each in movies],
         "Aarhus": [np.sort(layers[layers[:, 0] == k, 1:3].T, 0) for k in range(1, 6)],
     }
 
 
 def balanced(relations: list[np.ndarray], seed: int) -> pd.DataFrame:
-    """Equally many pairs of each relation. A pair drawn for several has no one factor."""
+    """Draw equally many pairs of each relation. A pair drawn for several has the factor -1."""
     random, size = np.random.default_rng(seed), min(each.shape[1] for each in relations)
     drawn = pd.concat(
         pd.DataFrame(random.permutation(pairs.T)[:size], columns=["source", "target"]).assign(
@@ -127,7 +127,7 @@ def balanced(relations: list[np.ndarray], seed: int) -> pd.DataFrame:
 
 
 def spectral_clusters(data: Any, edges: np.ndarray, count: int, seed: int) -> np.ndarray:
-    """k-means on the products and the distances of the ends' 16 leading eigenvectors."""
+    """Cluster the edges by the products and distances of their ends' 16 leading eigenvectors."""
     vectors = spectral.leading_eigenpairs(spectral.normalized_adjacency(data), 16).vectors
     first, second = (vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-9))[edges]
     features = np.hstack([first * second, np.abs(first - second)])
@@ -159,5 +159,9 @@ def real(graphs: int) -> None:
         common.print_row(name, f"{len(pairs):,}", *cells)
 
 
+def main() -> None:
+    common.run_parts(__doc__, (planted, losses, shapes, channels, real), graphs=5)
+
+
 if __name__ == "__main__":
-    common.run_parts(__doc__, (planted, unguided, shapes, channels, real), graphs=5)
+    main()

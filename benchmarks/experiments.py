@@ -1,6 +1,7 @@
-"""Runs that are kept on disk, so that a stopped benchmark goes on where it was.
+"""Searches and repeated runs. Results are kept on disk, so that a stopped benchmark goes on.
 
-Delete the folder after a change to the package.
+They are kept under a hash of the package's source, its recipes and these scripts. After any
+change to those, every run is made again.
 """
 
 import hashlib
@@ -11,15 +12,14 @@ import statistics
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO, Protocol
 
 import common
 import filelock
-import peers
 
+import disen_dgl
 from disen_dgl import fit
 from disen_dgl.io.writing import replacing
-from disen_dgl.training.settings.groups import Settings
 from disen_dgl.training.settings.resolution import resolve
 
 FOLDER = Path(os.environ.get("BENCHMARK_FOLDER", "build/benchmarks"))
@@ -28,63 +28,92 @@ SEARCH_SEED = 100  # reported runs count from 0
 Scores = dict[str, float]
 
 
-def kept(key: Any, work: Callable[[], Any]) -> Any:
-    FOLDER.mkdir(parents=True, exist_ok=True)
-    path = FOLDER / hashlib.sha256(json.dumps(key).encode()).hexdigest()[:20]
+def source_digest(*folders: Path) -> str:
+    """Return a hash of the names and contents of these folders' code and recipes."""
+    digest = hashlib.sha256()
+    for folder in folders:
+        for path in sorted([*folder.rglob("*.py"), *folder.rglob("*.toml")]):
+            digest.update(repr((path.relative_to(folder).as_posix(), path.read_bytes())).encode())
+    return digest.hexdigest()[:20]
+
+
+# Taken at the start, so that an edit during a long benchmark is not credited with its results.
+SOURCE_DIGEST = source_digest(Path(disen_dgl.__file__).parent, Path(__file__).parent)
+
+
+def kept_file(key: Any, write: Callable[[BinaryIO], object]) -> Path:
+    """Return the file of this key and this source, which ``write`` fills if it is missing."""
+    path = FOLDER / SOURCE_DIGEST / hashlib.sha256(json.dumps(key).encode()).hexdigest()[:20]
+    path.parent.mkdir(parents=True, exist_ok=True)
     with filelock.FileLock(path.with_suffix(".lock")):
         if not path.exists():
-            content = json.dumps({"key": key, "result": work()})
             with replacing(path) as file:
-                file.write(content.encode())
-    return json.loads(path.read_text())["result"]
+                write(file)
+    return path
+
+
+def kept(key: Any, work: Callable[[], Any]) -> Any:
+    """Return what ``work`` gives, or gave before for this key. JSON must be able to hold both."""
+
+    def write(file: BinaryIO) -> None:
+        file.write(json.dumps({"key": key, "result": work()}).encode())
+
+    return json.loads(kept_file(key, write).read_text())["result"]
+
+
+class Method(Protocol):
+    """A row of a table: a way to get scores, with the arguments among which validation picks."""
+
+    @property
+    def choices(self) -> Sequence[Mapping[str, Any]]: ...
+
+    def __call__(self, data: Any, seed: int, **choice: Any) -> Scores:
+        """Return the validation score as ``valid``, and the test scores by name."""
 
 
 @dataclass(frozen=True)
-class Network:
-    """A method for ``fit``: arguments, of which validation picks one set, and maybe a peer."""
+class NetworkMethod:
+    """A method that calls ``fit``. Without choices, it is DisenGCN with the graph's own recipe."""
 
-    choices: Sequence[Mapping[str, Any]] = ({},)
-    build: peers.Builder | None = None
+    choices: Sequence[Mapping[str, Any]] = ({"model": "disengcn"},)
 
-    def __call__(self, data: Any, seed: int, **arguments: Any) -> Scores:
-        overrides = {name: each for name, each in arguments.items() if name != "recipe"}
-        settings = resolve(data, arguments.get("recipe"), overrides)[1]
+    def __call__(self, data: Any, seed: int, **choice: Any) -> Scores:
+        overrides = {name: each for name, each in choice.items() if name != "recipe"}
+        candidates = resolve(data, choice.get("recipe"), overrides).candidates
 
         def run() -> Scores:
-            with peers.instead(self.build):
-                result = fit(data, seed, **arguments)
+            result = fit(data, seed, **choice)
             return {"valid": result.valid, **result.scores}
 
-        peer = getattr(self.build, "__name__", None)
-        return kept([*identity(data), seed, peer, list(map(stated, settings))], run)
+        return kept([*graph_key(data), seed, list(map(asdict, candidates))], run)
 
 
-def stated(settings: Settings) -> dict[str, Any]:
-    usual = asdict(Settings())
-    return {name: each for name, each in asdict(settings).items() if each != usual[name]}
-
-
-def identity(data: Any) -> list[Any]:
+def graph_key(data: Any) -> list[Any]:
+    """Return what tells apart the benchmarks' graphs, and their splits."""
     return [data.name, data.num_edges, len(data.train_nodes), int(data.train_nodes.sum())]
 
 
 def grid(fixed: Mapping[str, Any], **values: Iterable[Any]) -> list[dict[str, Any]]:
+    """Return the fixed arguments with each combination of the values."""
     combinations = itertools.product(*values.values())
     return [{**fixed, **dict(zip(values, each, strict=True))} for each in combinations]
 
 
-def chosen(method: Any, data: Any, seed: int) -> Mapping[str, Any]:
+def chosen(method: Method, data: Any, seed: int) -> Mapping[str, Any]:
+    """Return the choice that validates best with this seed."""
     if len(method.choices) == 1:
         return method.choices[0]
     return max(method.choices, key=lambda choice: method(data, seed, **choice)["valid"])
 
 
-def repeated(method: Any, data: Any, runs: int) -> list[Scores]:
-    choice = chosen(method, data, SEARCH_SEED if isinstance(method, Network) else 0)
+def repeated(method: Method, data: Any, runs: int) -> list[Scores]:
+    """Return the scores of the best choice, with the seeds 0, 1, ..."""
+    choice = chosen(method, data, SEARCH_SEED if isinstance(method, NetworkMethod) else 0)
     return [method(data, seed, **choice) for seed in range(runs)]
 
 
 def cell(runs: Sequence[Scores], name: str) -> str:
+    """Return a score's mean and standard deviation, in percent, for a table."""
     return common.percent([run[name] for run in runs])
 
 

@@ -1,4 +1,4 @@
-"""Routing's forward + backward pass on a GPU: the Triton kernel and its unfused peers.
+"""Routing's forward + backward pass on a GPU: the Triton kernel against unfused operators.
 
 python benchmarks/gpu.py [--rounds 10]
 
@@ -39,7 +39,7 @@ SIZES = {
 
 
 def generated(size: Size) -> Graph:
-    """A sampled block's degrees are alike, and a whole graph's are not."""
+    """Return a random graph. A sampled block's in-degrees are alike, and a whole graph's skewed."""
     whole = size.sources == size.destinations
     popularity = torch.empty(size.sources).log_normal_(0, 1.3)
     sources, destinations = (torch.multinomial(popularity, size.edges, True) for _ in range(2))
@@ -60,6 +60,7 @@ def plain_route(ends: tuple[Tensor, Tensor], count: int, z: Tensor) -> Tensor:
 
 
 def ways(graph: Graph, device: str) -> dict[str, Callable[[Tensor], Tensor]]:
+    """Return each implementation of routing on this graph, as a function of ``z``."""
     inputs = (tuple(ids.to(device) for ids in graph.edges()), graph.num_dst_nodes())
     found = {
         "Triton kernel": functools.partial(route, graph, iterations=ITERATIONS, backend="triton"),
@@ -67,14 +68,15 @@ def ways(graph: Graph, device: str) -> dict[str, Callable[[Tensor], Tensor]]:
         "torch.compile": functools.partial(torch.compile(plain_route, dynamic=False), *inputs),
     }
     if has_cuda():
-        on_card = graph.to(device)
-        found["DGL"] = functools.partial(route, on_card, iterations=ITERATIONS, backend="dgl")
+        on_gpu = graph.to(device)
+        found["DGL"] = functools.partial(route, on_gpu, iterations=ITERATIONS, backend="dgl")
     return found
 
 
 def both_passes(way: Callable[[Tensor], Tensor], z: Tensor, upstream: Tensor) -> Tensor:
     (grad,) = torch.autograd.grad(way(z), z, upstream)
-    torch.cuda.synchronize()
+    if z.is_cuda:
+        torch.cuda.synchronize()
     return grad
 
 
@@ -86,7 +88,7 @@ def extra_megabytes(task: Callable[[], object]) -> float:
 
 
 def copying_bandwidth() -> float:
-    """Bytes a second, read and written, of a large copy on this card."""
+    """Return the bytes that a large copy on this GPU reads and writes in a second."""
     source, target = torch.empty(2, 2**27, device="cuda")
 
     def copy() -> None:
@@ -97,11 +99,12 @@ def copying_bandwidth() -> float:
     return 20 * source.nbytes / common.side_by_side({"copy": copy}, 5)["copy"]
 
 
-def report(name: str, size: Size, bandwidth: float, rounds: int) -> None:
+def report(name: str, size: Size, bandwidth: float, rounds: int, device: str = "cuda") -> None:
+    """Check that the implementations agree, and print a row for each."""
     torch.manual_seed(0)
-    z = normalize(torch.randn(size.sources, size.channels, size.width, device="cuda"), dim=-1)
+    z = normalize(torch.randn(size.sources, size.channels, size.width, device=device), dim=-1)
     upstream, tasks = torch.randn_like(z[: size.destinations]), {}
-    for way, function in ways(generated(size), "cuda").items():
+    for way, function in ways(generated(size), device).items():
         task = functools.partial(both_passes, function, z.requires_grad_(), upstream)
         try:
             grad = task()
@@ -122,12 +125,12 @@ def report(name: str, size: Size, bandwidth: float, rounds: int) -> None:
         )
 
 
-if __name__ == "__main__":
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=10)
     options = parser.parse_args()
     if not torch.cuda.is_available():
-        parser.exit(1, "This benchmark needs a CUDA card.\n")
+        parser.exit(1, "This benchmark needs a CUDA GPU.\n")
     common.print_machine("torch", "triton", "dgl")
     peak = copying_bandwidth()
     print(f"{torch.cuda.get_device_name()}: a copy moves {peak / 1e9:,.0f} GB/s")
@@ -136,3 +139,7 @@ if __name__ == "__main__":
     )
     for label, each_size in SIZES.items():
         report(label, each_size, peak, options.rounds)
+
+
+if __name__ == "__main__":
+    main()

@@ -64,5 +64,9 @@ def commands(nodes: int, epochs: int) -> None:
             common.print_row(name, *("{:.0f} s, {:.1f} GB".format(*each) for each in measures))
 
 
-if __name__ == "__main__":
+def main() -> None:
     common.run_parts(__doc__, (commands,), nodes=1_000_000, epochs=2)
+
+
+if __name__ == "__main__":
+    main()

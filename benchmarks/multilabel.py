@@ -15,7 +15,7 @@ import experiments
 import numpy as np
 import shallow
 import torch
-from experiments import Network, cell, chosen, grid, mean
+from experiments import Method, NetworkMethod, cell, chosen, grid, mean
 from matplotlib.figure import Figure
 
 from disen_dgl import load
@@ -27,18 +27,20 @@ AUTHORS = {"blogcatalog": (41.9, 29.2), "ppi": (26.1, 22.1), "pos": (54.8, 33.1)
 WALKS = {"blogcatalog": (0.25, 0.25), "ppi": (4, 1), "pos": (4, 0.5)}
 F1 = ("micro_f1", "macro_f1", "micro_f1_thresholded", "macro_f1_thresholded")
 TRAINING = {
-    "channels": 8, "channel_width": 16, "feature_norm": "l2", "edge_weights": False,
+    "channels": 8, "channel_width": 16, "feature_norm": "l2",
     "dropout": 0.2, "input_dropout": 0.3, "learning_rate": 0.03, "epochs": 150, "patience": 20,
     "stop_on": "score", "class_balance": 0.5, "averaging": 0.8,
 }  # fmt: skip
 
 
-def methods_for(graph: str) -> dict[str, Any]:
+def methods_for(graph: str) -> dict[str, Method]:
     decays = (1e-4, 1e-3)
     return {
-        "DisenGCN": Network(),
-        "GCN": Network(grid({"model": "gcn", **TRAINING}, weight_decay=decays)),
-        "GAT": Network(grid({"model": "gat", **TRAINING}, weight_decay=decays)),
+        "DisenGCN": NetworkMethod(),
+        "GCN": NetworkMethod(
+            grid({"model": "gcn", "edge_weights": False, **TRAINING}, weight_decay=decays)
+        ),
+        "GAT": NetworkMethod(grid({"model": "gat", **TRAINING}, weight_decay=decays)),
         "DeepWalk": shallow.DEEPWALK,
         "node2vec": shallow.node2vec(*WALKS[graph]),
         "LINE": shallow.LINE,
@@ -46,6 +48,7 @@ def methods_for(graph: str) -> dict[str, Any]:
 
 
 def split(data: Any, percent: int, seed: int) -> Any:
+    """Return the graph with a random split, in which this share of the nodes trains."""
     parts = map(torch.from_numpy, random_split(np.zeros(len(data.ids)), percent / 100, seed))
     return replace(
         data, **dict(zip(("train_nodes", "valid_nodes", "test_nodes"), parts, strict=True))
@@ -53,10 +56,10 @@ def split(data: Any, percent: int, seed: int) -> Any:
 
 
 def measured(
-    method: Any, data: Any, percent: int, full: bool, runs: int = 1
+    method: Method, data: Any, percent: int, full: bool, runs: int = 1
 ) -> list[experiments.Scores]:
-    """To save time, a network is searched at 50% alone, unless ``full``."""
-    searched_at = 50 if isinstance(method, Network) and not full else percent
+    """Return each run's scores. Unless ``full``, a network's search is made once, at 50%."""
+    searched_at = 50 if isinstance(method, NetworkMethod) and not full else percent
     choice = chosen(method, split(data, searched_at, 0), seed=0)
     return [method(split(data, percent, s), s, **choice) for s in range(30 if full else runs)]
 
@@ -90,13 +93,17 @@ def recipes(graphs: str, methods: str, full: bool) -> None:
     common.print_header("Graph", "Recipe", "Runs", "Ours", "The authors' figures")
     for graph, recipe in itertools.product(graphs.split(","), ("best", "paper", "authors")):
         if re.search(methods, recipe):
-            method, count = Network([{"recipe": recipe}]), 5 if recipe == "best" else 1
-            runs = measured(method, load(graph), 80, full, count)
+            method = NetworkMethod([{"recipe": recipe, "model": "disengcn"}])
+            runs = measured(method, load(graph), 80, full, 5 if recipe == "best" else 1)
             ours, theirs = (cell(runs, key) for key in F1[:2]), map(str, AUTHORS[graph])
             common.print_row(
                 f"`{graph}`", f"`{recipe}`", len(runs), " / ".join(ours), " / ".join(theirs)
             )
 
 
-if __name__ == "__main__":
+def main() -> None:
     common.run_parts(__doc__, (figure2, recipes), graphs=",".join(AUTHORS), methods="", full=False)
+
+
+if __name__ == "__main__":
+    main()

@@ -70,11 +70,15 @@ def new_nodes(runs: int) -> None:
         cells = []
         for known_edges, known_nodes in sizes.values():
             data = load(known_edges, nodes=known_nodes, features=features)
-            models = [run.model for run in fit(data, runs=runs).runs]
+            models = [run.model for run in fit(data, runs=runs, model="disengcn").runs]
             found = [m.predict(edges, nodes=nodes, features=features, only=test) for m in models]
             cells.append(common.percent([(each.label == truth).mean() for each in found]))
         common.print_row(kind, *cells)
 
 
-if __name__ == "__main__":
+def main() -> None:
     common.run_parts(__doc__, (default, new_nodes), runs=5)
+
+
+if __name__ == "__main__":
+    main()

@@ -28,40 +28,48 @@ from disen_dgl.training.batching.local_access import LocalAccess
 from disen_dgl.training.batching.sampled import SampledBatches
 from disen_dgl.training.devices import CPU
 from disen_dgl.training.settings.resolution import resolve
-from disen_dgl.training.tasks.single_label import SingleLabel
 
+SMALL, FULL = 0.1, 1.0  # the stand-in's scales
 WAYS = {
-    "DisenGCN": {},
-    "DisenGCN, `--backend dgl`": {"backend": "dgl"},
+    "DisenGCN": {"model": "disengcn"},
+    "DisenGCN, `--backend dgl`": {"model": "disengcn", "backend": "dgl"},
     "GAT, 8 heads": {"model": "gat"},
     "GraphSAGE": {"model": "sage"},
 }
 
 
 def stand_in(folder: str, scale: float) -> Path:
+    """Return the stand-in of this scale, which is written if it is missing."""
     path = Path(folder, f"stand-in-{scale}")
     if not path.exists():
         write_stand_in(path, scale)
     return path
 
 
-def feed_of(data: Any, team: ProcessGroup = ALONE, **overrides: Any) -> SampledBatches:
-    store = LocalAccess(data, resolve(data, None, overrides)[1][0], CPU, team)
-    return SampledBatches(store, data.train_nodes, data.labels[data.train_nodes])
-
-
-def stepper(data: Any, team: ProcessGroup = ALONE, **overrides: Any) -> Callable[[], float]:
-    """Each call samples and gathers the next batch, and takes the loop's step on it."""
-    feed = feed_of(data, team, **overrides)
-    settings, batches = feed.access.settings, feed.batches(seed=0, epoch=1)
-    network = build_network(settings, Sizes(data.num_features, data.num_classes))
-    objective = team.objective(network, SingleLabel(data).objective(feed.access).loss, True)
+def stepper(data: Any, group: ProcessGroup = ALONE, **overrides: Any) -> Callable[[], float]:
+    """Return a function that samples and gathers the next batch, and takes the loop's step."""
+    _, (settings, *_), task = resolve(data, None, overrides)
+    objective = task.objective(LocalAccess(data, settings, CPU, group), seed=0)
+    network = build_network(settings, Sizes(data.num_features, task.target.outputs))
+    loss = group.objective(network, objective.loss, all_weights_used=True)
     optimizer = torch.optim.Adam(network.parameters(), settings.learning_rate)
-    return lambda: loop.step(objective, optimizer, next(batches))
+    batches = (batch for epoch in itertools.count(1) for batch in objective.batches(0, epoch))
+    return lambda: loop.step(loss, optimizer, next(batches))
+
+
+def sampled_in_an_epoch(data: Any) -> float:
+    """Return the feature rows and first-layer edges of an epoch, judged by three batches."""
+    settings = resolve(data, None, WAYS["DisenGCN"]).candidates[0]
+    source = SampledBatches(
+        LocalAccess(data, settings, CPU), data.train_nodes, data.labels[data.train_nodes]
+    )
+    batches = itertools.islice(source.batches(0, 1), 3)
+    size = statistics.fmean(len(each.features) + each.graph[0].num_edges() for each in batches)
+    return size * len(data.train_nodes) / settings.batch_size
 
 
 def step(folder: str, rounds: int) -> None:
-    data = load(stand_in(folder, 1.0))
+    data = load(stand_in(folder, FULL))
     with reusing_memory():
         seconds = common.side_by_side({n: stepper(data, **way) for n, way in WAYS.items()}, rounds)
     common.print_header("Model", "A step, s", "Over DisenGCN's")
@@ -70,27 +78,25 @@ def step(folder: str, rounds: int) -> None:
 
 
 def loading(graph: Path) -> tuple[float, float]:
-    """Seconds, and the process's peak in GB."""
+    """Return the seconds that ``load`` takes, and the process's peak in GB."""
     started = time.perf_counter()
     load(graph)
     return time.perf_counter() - started, common.megabytes("VmHWM") / 1000
 
 
 def measured(graph: Path, scratch: Path) -> dict[str, float]:
+    """Return one column of the table of ``whole``."""
     common.use_cache(scratch)
     converting, converting_peak = common.in_new_process(loading, graph)
-    opening, data = common.in_new_process(loading, graph)[0], load(graph)
-    batches = itertools.islice(feed_of(data).batches(0, 1), 3)
-    work = statistics.fmean(len(b.features) + b.graph[0].num_edges() for b in batches)
-
-    train = ("train", graph, "--epochs", 1, "--workers", 1, "--json")
+    opening = common.in_new_process(loading, graph)[0]
+    train = ("train", graph, "--model", "disengcn", "--epochs", 1, "--workers", 1, "--json")
     report, _, training = common.run_disen(*train, "--out", scratch / "model")
     ours, output = json.loads(report), scratch / "labels.csv"
     _, predicting, peak = common.run_disen("predict", scratch / "model", graph, "-o", output)
     mlp = json.loads(common.run_disen("train", graph, "--model", "mlp", "--json")[0])
     return {
         "Nodes predicted": len(output.read_text().splitlines()) - 1,
-        "Rows and edges sampled in an epoch, millions": work * len(data.train_nodes) / 1024 / 1e6,
+        "Rows and edges sampled in an epoch, millions": sampled_in_an_epoch(load(graph)) / 1e6,
         "Conversion, s": converting,
         "Opening the cache, s": opening,
         "An epoch with validation, s": ours["by_run"][0]["epoch_seconds"],
@@ -105,7 +111,7 @@ def measured(graph: Path, scratch: Path) -> dict[str, float]:
 
 def whole(folder: str, rounds: int) -> None:
     columns = []
-    for scale in (0.1, 1.0):
+    for scale in (SMALL, FULL):
         with tempfile.TemporaryDirectory(dir=folder) as scratch:
             columns.append(measured(stand_in(folder, scale), Path(scratch)))
     common.print_header("Stand-in", "A tenth", "Full size", "Growth")
@@ -115,5 +121,9 @@ def whole(folder: str, rounds: int) -> None:
         common.print_row(name, *cells, "" if "%" in name else f"{large / small:.1f}")
 
 
-if __name__ == "__main__":
+def main() -> None:
     common.run_parts(__doc__, (step, whole), folder=".", rounds=5)
+
+
+if __name__ == "__main__":
+    main()

@@ -15,6 +15,7 @@ import pyarrow.csv
 from disen_dgl import load
 
 ROUNDS = 3
+ROWS = (10**6, 10**7)
 READERS = {"load": load, "pandas": pd.read_csv}
 
 
@@ -37,7 +38,7 @@ def read_once(reader: str, path: Path) -> tuple[float, float]:
 
 def compare(folder: Path, ids: str, prefix: str) -> None:
     paths = [folder / "small.csv", folder / "large.csv"]
-    for path, rows in zip((folder / "warm-up.csv", *paths), (100, 10**6, 10**7), strict=True):
+    for path, rows in zip((folder / "warm-up.csv", *paths), (100, *ROWS), strict=True):
         write_edges(path, rows, prefix)
     cases = [(reader, path) for reader in READERS for path in paths]
     rounds = [[common.in_new_process(read_once, *case) for case in cases] for _ in range(ROUNDS)]
@@ -58,9 +59,13 @@ def compare(folder: Path, ids: str, prefix: str) -> None:
         )
 
 
-if __name__ == "__main__":
+def main() -> None:
     common.print_machine("pandas", "pyarrow")
     common.print_header("Ids", "Reader", "1M, s", "10M, s", "Growth", "1M, MB", "10M, MB", "Growth")
     with tempfile.TemporaryDirectory() as folder:
         compare(Path(folder), "numbers", "")
         compare(Path(folder), "text", "user_")
+
+
+if __name__ == "__main__":
+    main()

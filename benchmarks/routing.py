@@ -20,6 +20,7 @@ THREADS = 2
 OTHER_SHAPES = [(4, 16), (7, 24), (12, 10), (32, 4)]
 SHAPES = {"blogcatalog": [(8, 16), *OTHER_SHAPES], "pubmed": [(8, 8), *OTHER_SHAPES]}
 GATHER_SHAPES = [(4, 8, 16), (4, 16, 16), (8, 8, 8), (8, 16, 32), (1, 1, 64)]
+GROWING = [(10_000, 650_000, (8, 16)), (20_000, 90_000, (8, 8))]  # nodes, edges, K x d
 
 
 def plain_route(graph: Graph, z: Tensor) -> Tensor:
@@ -124,7 +125,7 @@ def memory(rounds: int) -> None:
 
 def growth(rounds: int) -> None:
     common.print_header("Nodes, edges", "K x d", "Fused, ms", "Ten times the size, ms", "Growth")
-    for nodes, edges, shape in ((10_000, 650_000, (8, 16)), (20_000, 90_000, (8, 8))):
+    for nodes, edges, shape in GROWING:
         tasks = {}
         for scale in (1, 10):
             torch.manual_seed(0)

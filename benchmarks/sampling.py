@@ -13,7 +13,7 @@ WAYS = {
     "`--fanout 15,10,5`": {"fanout": (15, 10, 5)},
     "Uncorrected": {"fanout": (15, 10, 5), "sample_correction": False},
 }
-_MORE_FOR_PUBMED = 3  # its runs are quick, and differ more
+MORE_FOR_PUBMED = 3  # its runs are quick, and differ more
 
 
 def accuracy(runs: int) -> None:
@@ -21,10 +21,16 @@ def accuracy(runs: int) -> None:
     common.print_header("Graph", "Runs", *WAYS)
     for name in ("Pubmed", "Amazon Photo", "Facebook pages"):
         data = load("pubmed") if name == "Pubmed" else own_files.load_graph(name)
-        count = runs * (_MORE_FOR_PUBMED if name == "Pubmed" else 1)
-        results = (fit(data, runs=count, skip=False, **settings) for settings in WAYS.values())
+        count = runs * (MORE_FOR_PUBMED if name == "Pubmed" else 1)
+        results = (
+            fit(data, runs=count, model="disengcn", skip=False, **way) for way in WAYS.values()
+        )
         common.print_row(name, count, *(f"{100 * result.test:.1f}" for result in results))
 
 
-if __name__ == "__main__":
+def main() -> None:
     common.run_parts(__doc__, (accuracy,), runs=1)
+
+
+if __name__ == "__main__":
+    main()

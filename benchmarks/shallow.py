@@ -1,4 +1,4 @@
-"""Baselines that are no networks: embeddings with a logistic regression, and label propagation.
+"""Baselines without a network: embeddings with a logistic regression, and label propagation.
 
 The walks are DGL's, and the skip-gram model is gensim's: pip install '.[benchmarks]'.
 """
@@ -7,18 +7,18 @@ import functools
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, BinaryIO
 
 import experiments
 import numpy as np
 import torch
-from disen_dgl.training.tasks.scores import scores_for
 from sklearn.linear_model import LogisticRegression
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.preprocessing import normalize
 
 from disen_dgl._dgl import dgl
-from disen_dgl.io.writing import replacing
+from disen_dgl.training.settings.groups import Settings
+from disen_dgl.training.tasks.registry import task_for
 
 warnings.filterwarnings("ignore", "Label not")  # a rare label may have no training node
 
@@ -26,40 +26,55 @@ WALKS, LENGTH, WIDTH = 10, 80, 128  # node2vec's
 
 
 def scored(data: Any, logits: torch.Tensor) -> experiments.Scores:
-    scores = scores_for(data.multilabel)
-    valid, test = ((logits[n], data.labels[n]) for n in (data.valid_nodes, data.test_nodes))
-    first = next(iter(scores.values()))
-    return {"valid": first(*valid), **{name: score(*test) for name, score in scores.items()}}
+    """Score every node's logits as ``fit`` would a network's."""
+    task, settings = task_for(data), Settings()
+    valid, test = (
+        task.reported_scores(logits[nodes], task.targets(nodes), settings)
+        for nodes in (data.valid_nodes, data.test_nodes)
+    )
+    return {"valid": valid[task.metric(settings)], **test}
+
+
+def random_walks(data: Any, seed: int, p: float, q: float) -> list[np.ndarray]:
+    """Return node2vec's walks from every node, which ignore the edges' weights."""
+    dgl.seed(seed)
+    nodes = len(data.ids)
+    starts = torch.from_numpy(np.random.default_rng(seed).permutation(WALKS * nodes) % nodes)
+    walks = dgl.sampling.node2vec_random_walk(data.graph.long(), starts, p, q, LENGTH - 1)
+    return [walk[walk >= 0] for walk in walks.numpy()]
+
+
+def skip_gram(walks: list[np.ndarray], nodes: int, window: int, seed: int) -> np.ndarray:
+    """Return a vector for each node, which predicts the nodes near it in the walks."""
+    from gensim.models import Word2Vec
+
+    names = np.arange(nodes).astype(str).astype(object)
+    model = Word2Vec(
+        [names[walk].tolist() for walk in walks], vector_size=WIDTH, window=window, sg=1,
+        min_count=0, epochs=1, seed=seed, workers=1,
+    )  # fmt: skip
+    return model.wv[names.tolist()]
 
 
 def embedding(data: Any, seed: int, window: int, p: float, q: float) -> np.ndarray:
-    """On the graph without its weights. It needs no labels, so every split shares it."""
-    from gensim.models import Word2Vec
+    """Return the nodes' vectors. They need no labels, so every split shares them."""
 
-    path = experiments.FOLDER / f"{data.name}-{seed}-{window}-{p}-{q}.npy"
-    if not path.exists():
-        dgl.seed(seed)
-        graph, nodes = data.graph.long(), len(data.ids)
-        starts = torch.from_numpy(np.random.default_rng(seed).permutation(WALKS * nodes) % nodes)
-        walks = dgl.sampling.node2vec_random_walk(graph, starts, p, q, LENGTH - 1)
-        names = np.array(range(nodes)).astype(str).astype(object)
-        sentences = [names[walk[walk >= 0]].tolist() for walk in walks.numpy()]
-        model = Word2Vec(
-            sentences, vector_size=WIDTH, window=window, sg=1, min_count=0, epochs=1, seed=seed,
-            workers=1,
-        )  # fmt: skip
-        with replacing(path) as file:
-            np.save(file, model.wv[names.tolist()])
-    return np.load(path)
+    def write(file: BinaryIO) -> None:
+        np.save(file, skip_gram(random_walks(data, seed, p, q), len(data.ids), window, seed))
+
+    key = ["embedding", data.name, data.num_edges, seed, window, p, q]
+    return np.load(experiments.kept_file(key, write))
 
 
 @dataclass(frozen=True)
 class Embedding:
+    """A logistic regression on an embedding. ``c`` is the inverse of its penalty."""
+
     choices: Sequence[Mapping[str, Any]]
 
     def __call__(self, data: Any, seed: int, **choice: Any) -> experiments.Scores:
         run = functools.partial(self._run, data, seed, **choice)
-        return experiments.kept([*experiments.identity(data), seed, choice], run)
+        return experiments.kept([*experiments.graph_key(data), seed, choice], run)
 
     def _run(self, data: Any, seed: int, c: float, **walks: Any) -> experiments.Scores:
         vectors = embedding(data, seed, **walks)
@@ -69,14 +84,14 @@ class Embedding:
         return scored(data, torch.from_numpy(classifier.predict_proba(vectors)).logit(1e-12))
 
 
-_C = (1, 10, 100)
-DEEPWALK = Embedding(experiments.grid({"window": 10, "p": 1, "q": 1}, c=_C))
+INVERSE_PENALTIES = (1, 10, 100)
+DEEPWALK = Embedding(experiments.grid({"window": 10, "p": 1, "q": 1}, c=INVERSE_PENALTIES))
 # With a window of 1, a long walk's pairs are the edges: LINE's second-order objective.
-LINE = Embedding(experiments.grid({"window": 1, "p": 1, "q": 1}, c=_C))
+LINE = Embedding(experiments.grid({"window": 1, "p": 1, "q": 1}, c=INVERSE_PENALTIES))
 
 
 def node2vec(p: float, q: float) -> Embedding:
-    return Embedding(experiments.grid({"window": 10, "p": p, "q": q}, c=_C))
+    return Embedding(experiments.grid({"window": 10, "p": p, "q": q}, c=INVERSE_PENALTIES))
 
 
 class LabelPropagation:

@@ -18,13 +18,15 @@ UNTRAINED = {"epochs": 1, "learning_rate": 1e-30}  # a step too small to change 
 
 
 def measured(data: Any, spectrum: Any, runs: int, **settings: Any) -> tuple[Any, list[Any]]:
-    """DisenGCN is measured without our additions to it."""
-    plain = data.name == "cora" and settings.get("model", "disengcn") == "disengcn"
-    result = fit(data, runs=runs, recipe=PLAIN_CORA if plain else None, skip=False, **settings)
+    """Return the result and each run's spectrum. DisenGCN goes without our additions to it."""
+    if settings["model"] == "disengcn":
+        settings |= {"recipe": PLAIN_CORA if data.name == "cora" else None, "skip": False}
+    result = fit(data, runs=runs, **settings)
     return result, [model_spectrum(run.model, data, spectrum) for run in result.runs]
 
 
 def mean_profile(profiles: list[Any]) -> list[str]:
+    """Return a row's cells: the means of the shares and of the frequency."""
     rows = [(p.fiedler_share, p.leading_share, p.bands[0], p.bands[3:].sum()) for p in profiles]
     shares = [f"{100 * share:.1f}" for share in np.mean(rows, axis=0)]
     return [*shares, f"{np.mean([each.frequency for each in profiles]):.3f}"]
@@ -67,6 +69,7 @@ def depth(runs: int) -> None:
 
 
 def channels(runs: int) -> None:
+    """How far the graph that each channel routes over is from the whole graph."""
     common.print_header(
         "Graph", "tau", "Test", "Share of edges, %", "Fiedler overlap", "Leading overlap"
     )
@@ -74,7 +77,7 @@ def channels(runs: int) -> None:
         data = load(name)
         spectrum = spectral.analyze(data, k)
         for tau in (1.0, 0.1):
-            result, found = measured(data, spectrum, runs, tau=tau)
+            result, found = measured(data, spectrum, runs, model="disengcn", tau=tau)
             every = [channel for each in found for channel in each.channels]
             values = np.array(
                 [(100 * c.share, c.fiedler_overlap, c.leading_overlap) for c in every]
@@ -83,5 +86,9 @@ def channels(runs: int) -> None:
             common.print_row(name, tau, f"{100 * result.test:.1f}", *spans)
 
 
-if __name__ == "__main__":
+def main() -> None:
     common.run_parts(__doc__, (alignment, depth, channels), runs=2)
+
+
+if __name__ == "__main__":
+    main()

@@ -15,6 +15,7 @@ from sklearn.manifold import spectral_embedding
 from disen_dgl import spectral
 
 K = 16
+LARGE_NODES, LARGE_EDGES, LARGE_COMMUNITIES = 1_000_000, 20_000_000, 20
 
 
 def speed() -> None:
@@ -50,8 +51,9 @@ def speed() -> None:
         common.print_row(name, f"{ours:.2f}", f"{theirs:.2f}", f"{theirs / ours:.1f}")
 
 
-def solve_large(communities: int) -> list[str]:
-    nodes, edges, random = 1_000_000, 20_000_000, np.random.default_rng(0)
+def solve_large(nodes: int, edges: int, communities: int) -> list[str]:
+    """Return a row's cells, for a random graph with most edges inside its communities."""
+    random = np.random.default_rng(0)
     sources, targets = random.integers(nodes, size=(2, edges), dtype=np.int32)
     inside = random.random(edges) < 0.8
     targets[inside] += (sources[inside] % communities) - (targets[inside] % communities)
@@ -65,8 +67,13 @@ def solve_large(communities: int) -> list[str]:
 
 def large() -> None:
     common.print_header("Communities", "Edges", "Seconds", "Process's peak, GB", "Residual")
-    common.print_row(20, *common.in_new_process(solve_large, 20))
+    cells = common.in_new_process(solve_large, LARGE_NODES, LARGE_EDGES, LARGE_COMMUNITIES)
+    common.print_row(LARGE_COMMUNITIES, *cells)
+
+
+def main() -> None:
+    common.run_parts(__doc__, (speed, large))
 
 
 if __name__ == "__main__":
-    common.run_parts(__doc__, (speed, large))
+    main()

@@ -11,7 +11,7 @@ import common
 import experiments
 import numpy as np
 import torch
-from experiments import Network, cell, chosen, grid, mean
+from experiments import NetworkMethod, cell, chosen, grid, mean
 from matplotlib.figure import Figure
 
 from disen_dgl import factors, fit
@@ -32,25 +32,29 @@ ONE_LAYER = {**TWO_LAYERS, "layers": 1, "feature_norm": "l2", "learning_rate": 0
 BALANCED = {**TRAINING, "class_balance": 1.0, "epochs": 300, "patience": 40}
 ATTENTION = {**BALANCED, "model": "gat", "learning_rate": 0.01, "dropout": 0, "input_dropout": 0.8}
 METHODS = {
-    "GCN": Network(
+    "GCN": NetworkMethod(
         grid(ONE_LAYER, weight_decay=(1e-4, 1e-3)) + grid(TWO_LAYERS, weight_decay=[1e-3])
     ),
-    "GAT": Network(grid(ATTENTION, weight_decay=(3e-3, 1e-2))),
-    "DisenGCN as printed": Network(grid(BALANCED, weight_decay=[5e-4], input_dropout=(0.6, 0.8))),
+    "GAT": NetworkMethod(grid(ATTENTION, weight_decay=(3e-3, 1e-2))),
+    "DisenGCN as printed": NetworkMethod(
+        grid(BALANCED, weight_decay=[5e-4], input_dropout=(0.6, 0.8))
+    ),
 }
 EXPLAINING = {"recipe": "explain", "restarts": 1}
 
 
-def graph(count: int, seed: int) -> Any:
-    return factors.planted(count, seed=seed).data
+def graph(factor_count: int, seed: int) -> Any:
+    return factors.planted(factor_count, seed=seed).data
 
 
 def searched(name: str, count: int) -> Any:
+    """Return a method's best arguments on the first graph with this many factors."""
     return chosen(METHODS[name], graph(count, 0), seed=0)
 
 
 def measured(count: int, runs: int, **arguments: Any) -> list[experiments.Scores]:
-    return [Network()(graph(count, seed), seed, **arguments) for seed in range(runs)]
+    """Return the scores of each run, on a graph of its own with ``count`` factors."""
+    return [NetworkMethod()(graph(count, seed), seed, **arguments) for seed in range(runs)]
 
 
 def table3(full: bool) -> None:
@@ -58,9 +62,9 @@ def table3(full: bool) -> None:
     common.print_header("Factors", *METHODS, "DisenGCN, `explain`")
     for count, theirs in PAPER.items():
         plain = (measured(count, 30 if full else 2, **searched(name, count)) for name in METHODS)
-        guided = measured(count, 30 if full else 1, channels=count, **EXPLAINING)
+        explaining = measured(count, 30 if full else 1, channels=count, **EXPLAINING)
         cells = (f"{cell(runs, 'micro_f1')} ({at})" for runs, at in zip(plain, theirs, strict=True))
-        common.print_row(count, *cells, cell(guided, "micro_f1"))
+        common.print_row(count, *cells, cell(explaining, "micro_f1"))
 
 
 def figure3(full: bool) -> None:
@@ -104,5 +108,9 @@ def figure4(full: bool) -> None:
     experiments.save_figure(figure, "figure4.png")
 
 
-if __name__ == "__main__":
+def main() -> None:
     common.run_parts(__doc__, (table3, figure3, figure4), full=False)
+
+
+if __name__ == "__main__":
+    main()

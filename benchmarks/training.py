@@ -18,7 +18,7 @@ def epochs(graphs: str, rounds: int) -> None:
         seconds: dict[str, list[float]] = {"numba": [], "dgl": []}
         for _ in range(rounds):
             for backend, times in seconds.items():
-                history = fit(data, backend=backend, epochs=4).history
+                history = fit(data, model="disengcn", backend=backend, epochs=4).history
                 times += [epoch.seconds for epoch in history[1:]]
         fused, stock = map(statistics.median, seconds.values())
         common.print_row(
@@ -26,5 +26,9 @@ def epochs(graphs: str, rounds: int) -> None:
         )
 
 
-if __name__ == "__main__":
+def main() -> None:
     common.run_parts(__doc__, (epochs,), graphs="cora,citeseer,pubmed,blogcatalog", rounds=3)
+
+
+if __name__ == "__main__":
+    main()

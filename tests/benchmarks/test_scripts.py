@@ -1,0 +1,316 @@
+"""Each script at a tiny size. The figures mean nothing there, but every table must be whole."""
+
+import json
+import math
+import re
+import subprocess
+from dataclasses import replace
+from pathlib import Path
+
+import citation
+import common
+import distributed
+import edge_factors
+import gpu
+import million
+import multilabel
+import namespaces
+import numpy as np
+import own_files
+import pandas as pd
+import products
+import pytest
+import reading
+import routing
+import sampling
+import spectral_bias
+import spectrum
+import synthetic
+import torch
+import training
+import typed_graphs
+
+import disen_dgl
+from disen_dgl import factors, load
+
+pytestmark = pytest.mark.usefixtures("two_epochs", "one_process")
+ROOT = Path(__file__).parents[2]
+
+
+def column(table, name):
+    return [row[name] for row in table]
+
+
+def figures(table, *names):
+    """The first number in each cell of these columns."""
+    cells = (cell for name in names for cell in column(table, name))
+    return [float(re.match(r"[-+]?[\d,]*\.?\d+(e-\d+)?", c)[0].replace(",", "")) for c in cells]
+
+
+def within(values, low=0, high=100):
+    return bool(values) and all(low <= value <= high for value in values)
+
+
+def is_png(path):
+    return path.read_bytes()[1:4] == b"PNG"
+
+
+@pytest.fixture
+def karate_for_all(monkeypatch):
+    """Makes a script load the club, whichever benchmark it names."""
+    karate = load("karate")
+
+    def named(graph, **reading):
+        return replace(karate, name=graph) if isinstance(graph, str) else load(graph, **reading)
+
+    return lambda module: monkeypatch.setattr(module, "load", named)
+
+
+def test_every_script_is_tested_here():
+    scripts = (ROOT / "benchmarks").glob("*.py")
+    runnable = {path.stem for path in scripts if "__main__" in path.read_text(encoding="utf-8")}
+    assert {name for name in runnable if f"test_{name}" not in globals()} == set()
+
+
+def test_citation(tables, monkeypatch, karate_for_all, visit_counts_for_skip_gram):
+    karate_for_all(citation)
+    monkeypatch.setattr(citation, "FULL_RUNS", 1)
+    table, ablation = tables(citation.main, "--graphs", "citeseer", "--full")
+    assert column(table, "Method") == [*citation.METHODS, *citation.QUOTED]
+    by_method = {row["Method"]: row for row in table}
+    assert by_method["GCN"]["Citeseer"].endswith("(70.3)")
+    assert within(figures(table[: len(citation.METHODS)], "Citeseer"))
+    assert within(figures([by_method["Label propagation"], by_method["DeepWalk"]], "Citeseer"), 80)
+    assert column(ablation, "On Cora") == list(citation.ABLATION)
+    assert within(figures(ablation, "Validation", "Test"))
+
+
+def test_multilabel(tables, monkeypatch, results_folder, visit_counts_for_skip_gram):
+    graph = factors.planted(2, nodes=60, communities=2, degree=16).data
+    monkeypatch.setattr(multilabel, "load", lambda _: graph)
+    methods = ("--methods", "GCN|GAT|node2vec|paper")
+    figure, recipes = tables(multilabel.main, "--graphs", "ppi", *methods)
+    assert column(figure, "Method") == ["DisenGCN", "GCN", "GAT", "node2vec"]
+    assert within(figures(figure, "10%", "50%", "80%", "80%, thresholded"))
+    assert is_png(results_folder / "figure2.png")
+    assert column(recipes, "The authors' figures") == ["26.1 / 22.1"]
+    assert within(figures(recipes, "Ours"))
+
+
+def test_synthetic(tables, monkeypatch, results_folder, small_planted_graphs):
+    monkeypatch.setattr(synthetic, "PAPER", {8: synthetic.PAPER[8]})
+    table, blocks, channels, iterations = tables(synthetic.main)
+    assert table[0]["GAT"].endswith("(45.9)")
+    assert within(figures(table, *synthetic.METHODS, "DisenGCN, `explain`"))
+    assert within(figures(blocks, "Mean within a block", "Between blocks"), 0.001, 1)
+    assert within(figures(channels, "1", "32") + figures(iterations, "1", "10"))
+    assert is_png(results_folder / "figure3.png")
+    assert is_png(results_folder / "figure4.png")
+
+
+def test_edge_factors(tables, monkeypatch, small_planted_graphs):
+    random, links = np.random.default_rng(0), edge_factors.nx.gnm_random_graph(40, 200, seed=0)
+    groups = [np.stack([np.arange(40), random.integers(5, size=40)]) for _ in range(2)]
+    relations = [edge_factors.pairs_with_a_common_neighbour(each, 40) for each in groups]
+    monkeypatch.setattr(edge_factors, "real_relations", lambda _: {"Groups": relations})
+    monkeypatch.setattr(edge_factors.nx, "gnm_random_graph", lambda *_, **__: links)
+    monkeypatch.setattr(edge_factors, "COUNTS", [2])
+    monkeypatch.setattr(edge_factors, "SHAPES", [(2, 48, 2, 12)])
+    monkeypatch.setenv("DISEN_DATA", "unused")
+    planted, losses, shapes, channels, real = tables(edge_factors.main, "--graphs", 1)
+    assert column(planted, "Labels") == ["yes", "no"]
+    assert within(figures([*planted, *losses, shapes[0]], "Edge accuracy"), 25)
+    assert within(figures(planted, "True communities"), 65)
+    assert within(figures(shapes, "Agreement"), -1, 1)
+    assert within(figures(channels, "K = 2", "K = 6"), -10, 10)
+    assert within(figures(real, "DisenGCN", "Spectral k-means", "Chance"), 45)
+    assert column(real, "Largest class") == ["50.0"]
+
+
+def test_typed_graphs(tables, monkeypatch, library):
+    edges, nodes = library
+    papers = nodes.type == "paper"
+    nodes.loc[papers, "label"] += np.where(nodes.id[papers] % 2, ";new", "")
+    monkeypatch.setattr(typed_graphs, "graphs", lambda: {"Library": load(edges, nodes=nodes)})
+    monkeypatch.setattr(typed_graphs, "SEARCH", typed_graphs.SEARCH[1:3])
+    accuracy, epochs = tables(typed_graphs.main, "--runs", 2)
+    assert column(accuracy, "Model") == ["DisenGCN", "R-GCN", "GAT"]
+    assert within(figures(accuracy, "Validation", "Micro-F1", "Macro-F1"), 1)
+    assert within(figures(epochs, "DisenGCN, ms", "R-GCN, ms", "GAT, ms"), 0, math.inf)
+
+
+def test_own_files(tables, monkeypatch, sample, karate_for_all):
+    files = {"graph": sample[0], "nodes": sample[1], "label": "team"}
+    monkeypatch.setattr(own_files, "GRAPHS", {"People": files})
+    monkeypatch.setenv("DISEN_DATA", "unused")  # since these paths are absolute
+    karate_for_all(own_files)
+    (people, mean), new_nodes = tables(own_files.main, "--runs", 1)
+    ours, gcn, difference = figures([people], "DisenGCN", "GCN", "Difference")
+    assert (people["Nodes"], mean["Difference"]) == ("300", people["Difference"])
+    assert difference == pytest.approx(ours - gcn, abs=0.11)
+    assert column(new_nodes, "Features") == ["words", "adjacency rows"]
+    assert within(figures(new_nodes, "Trained with the test nodes", "Without them"))
+
+
+def test_sampling(tables, monkeypatch, karate_for_all):
+    karate_for_all(sampling)
+    monkeypatch.setattr(own_files, "load_graph", sampling.load)
+    (table,) = tables(sampling.main)
+    assert column(table, "Runs") == ["3", "1", "1"]
+    assert within(figures(table, *sampling.WAYS))
+
+
+def test_spectral_bias(tables, karate_for_all):
+    karate_for_all(spectral_bias)
+    alignment, depth, channels = tables(spectral_bias.main, "--runs", 1)
+    assert len(alignment) == 2 * (2 + 2 * len(spectral_bias.MODELS))
+    features, labels = figures(alignment[:2], "Fiedler, %")
+    assert features < 50 < labels
+    assert column(depth, "Layers") == ["1", "2", "4", "8", "16"]
+    assert within(figures(depth, *list(depth[0])[1:]))
+    assert within(figures(channels, "Fiedler overlap", "Leading overlap"), 0, 1)
+
+
+def test_training(tables):
+    (table,) = tables(training.main, "--graphs", "karate", "--rounds", 1)
+    assert column(table, "Graph") == ["karate"]
+    assert within(figures(table, "Fused, ms", "DGL, ms", "DGL / fused"), 0, math.inf)
+
+
+def test_spectrum(tables, monkeypatch, karate_for_all):
+    karate_for_all(disen_dgl)
+    monkeypatch.setattr(spectrum, "LARGE_NODES", 400)
+    monkeypatch.setattr(spectrum, "LARGE_EDGES", 4000)
+    speed, large = tables(spectrum.main)
+    assert len(figures(speed, "Theirs / ours")) == 3
+    assert within(figures(large, "Edges"), 2000, 4000)
+    assert within(figures(large, "Residual"), 0, 1e-4)
+
+
+def test_routing(tables, monkeypatch, karate_for_all, threads):
+    karate_for_all(routing)
+    monkeypatch.setattr(routing, "SHAPES", {"small": [(8, 8)]})
+    monkeypatch.setattr(routing, "GATHER_SHAPES", [(8, 8, 8)])
+    monkeypatch.setattr(routing, "GROWING", [(20, 100, (8, 8))])
+    monkeypatch.setattr(common, "extra_peak_megabytes", lambda task: task().nbytes / 1e3)
+    parts = (routing.speed, routing.gathering, routing.memory, routing.growth)
+    speed, gathering, memory, growth = tables(lambda: common.run_parts("", parts, rounds=1))
+    assert column(speed + memory + growth, "K x d") == ["8 x 8"] * 3
+    assert within(figures(speed + gathering, "DGL / fused", "PyTorch / fused"), 0, math.inf)
+    assert column(memory, "Fused / DGL") == ["1.00"]
+    assert column(growth, "Nodes, edges") == ["20, 100"]
+
+
+def test_reading(tables, monkeypatch):
+    monkeypatch.setattr(reading, "ROWS", (200, 2000))
+    monkeypatch.setattr(reading, "ROUNDS", 1)
+
+    def size_of(read):
+        """In place of the peak, which so small a file does not raise."""
+        found = read()
+        return len(found) if isinstance(found, pd.DataFrame) else len(found.ids)
+
+    monkeypatch.setattr(common, "extra_peak_megabytes", size_of)
+    (table,) = tables(reading.main)
+    assert column(table, "Ids") == ["numbers", "numbers", "text", "text"]
+    assert figures(table, "1M, MB", "10M, MB") == [20, 200] * 2 + [200, 2000] * 2
+
+
+def test_million(tables):
+    (table,) = tables(million.main, "--nodes", 80)
+    assert column(table, "Features") == ["8 columns", "None"]
+    assert all(re.fullmatch(r"1 s, [\d.]+ GB", row["`explain`, with its page"]) for row in table)
+
+
+@pytest.fixture
+def small_stand_ins(monkeypatch):
+    monkeypatch.setattr(products, "SMALL", 0.0001)
+    monkeypatch.setattr(products, "FULL", 0.0002)
+
+
+def test_products(tables, tmp_path, small_stand_ins):
+    steps, whole = tables(products.main, "--folder", tmp_path, "--rounds", 1)
+    assert column(steps, "Model") == list(products.WAYS)
+    assert steps[0]["Over DisenGCN's"] == "1.00"
+    assert list(whole[0].values()) == ["Nodes predicted", "245", "490", "2.0"]
+    assert within(figures(whole[-2:], "A tenth", "Full size"))
+
+
+def test_distributed(tables, monkeypatch, tmp_path, small_stand_ins, capsys):
+    """The tables, with one process in place of several. tests/training starts real ones."""
+    for name, value in {"RANK": "0", "WORLD_SIZE": "1", "MASTER_PORT": "0"}.items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.setenv("MASTER_ADDR", "127.0.0.1")
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
+    monkeypatch.setattr(distributed, "STEPS", 1)
+    run_disen = common.run_disen
+
+    def on_karate(*arguments):
+        return run_disen(*("karate" if each == "pubmed" else each for each in arguments))
+
+    def run_python(processes, *arguments):
+        if arguments[1] != "timed_steps":
+            return on_karate(*arguments[2:])[0]
+        table_so_far = capsys.readouterr().out
+        distributed.timed_steps(arguments[2])
+        rate = capsys.readouterr().out
+        print(table_so_far, end="")
+        return rate
+
+    def on_two_hosts(*arguments):
+        whole = ("karate" if isinstance(each, Path) else each for each in arguments)
+        sent = 2e6 if "1,1,1" in arguments else 5e6
+        return json.loads(run_python(0, *whole)), [1.0, 2.0], [sent, sent]
+
+    monkeypatch.setattr(common, "run_disen", on_karate)
+    monkeypatch.setattr(distributed, "run_python", run_python)
+    monkeypatch.setattr(distributed, "on_two_hosts", on_two_hosts)
+    throughput, parts, accuracy = tables(distributed.main, "--folder", tmp_path, "--runs", 1)
+    assert within(figures(throughput, "Training nodes a second"), 1, math.inf)
+    assert sum(figures(parts, "Nodes")) == 245
+    assert figures(parts, "MB sent a step", "MB sent to evaluate") == [3, 3, 1, 1]
+    assert len(figures(accuracy, "Test accuracy")) == 3
+
+
+FIRST_HOST_SENDS = """
+import psutil, socket, sys, time
+first, second = sys.argv[-1].split(",")
+if psutil.net_if_addrs()["eth0"][0].address == first:
+    print(socket.socket(type=socket.SOCK_DGRAM).sendto(bytes(20_000), (second, 9)))
+time.sleep(1.2)
+"""
+
+
+def test_distributed_measures_each_host():
+    try:
+        with namespaces.two_hosts():
+            pass
+    except (OSError, subprocess.CalledProcessError) as error:
+        pytest.skip(f"cannot make network namespaces: {error}")
+    report, peaks, sent = distributed.on_two_hosts("-c", FIRST_HOST_SENDS)
+    assert report == 20_000
+    assert sent[0] > 20_000 > sent[1]
+    assert within(peaks, 1e-4, 1)
+
+
+@pytest.mark.gpu
+def test_gpu(tables, monkeypatch):
+    monkeypatch.setattr(gpu, "SIZES", {"Small": gpu.Size(2000, 2000, 20_000, 8, 8)})
+    (table,) = tables(gpu.main, "--rounds", 1)
+    assert column(table, "Way")[:3] == ["Triton kernel", "PyTorch", "torch.compile"]
+    assert within(figures(table, "Of the bandwidth"))
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="test_gpu covers it")
+def test_gpu_in_tritons_interpreter(tables, monkeypatch, capsys):
+    pytest.importorskip("triton")
+    with pytest.raises(SystemExit):
+        tables(gpu.main)
+    assert "needs a CUDA GPU" in capsys.readouterr().err
+    monkeypatch.setattr(gpu, "ITERATIONS", 2)
+    monkeypatch.setattr(torch, "compile", lambda function, **_: function)  # it takes a minute
+    monkeypatch.setattr(gpu, "extra_megabytes", lambda task: 1.0)
+    gpu.report("Block", gpu.Size(12, 4, 16, 2, 4), bandwidth=1e9, rounds=1, device="cpu")
+    rows = [line.split(" | ") for line in capsys.readouterr().out.splitlines()]
+    assert [row[1] for row in rows] == ["Triton kernel", "PyTorch", "torch.compile"]
+    assert rows[0][3] == "1.0"
