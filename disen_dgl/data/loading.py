@@ -57,15 +57,13 @@ def _declare_options(function: Any) -> None:
 _declare_options(load)
 
 
-def read(
-    graph: Any, options: Options, data_dir: Any = None, schema: Schema | None = None
-) -> GraphData:
+def read(graph: Any, options: Options, schema: Schema | None = None) -> GraphData:
     """Load a graph as ``load`` does, but make its features by a model's ``schema`` if given."""
     if partitions.is_partition(graph):
         raise InputError(f"{graph} is a partition. Only disen train, predict and embed take one.")
-    data_dir, benchmark = data_dir or options.data_dir, _benchmark_named(graph)
+    benchmark = _benchmark_named(graph)
     name = benchmark or (Path(graph).name if is_path(graph) else "graph")
-    graph = benchmarks.find_benchmark(benchmark, data_dir) if benchmark else graph
+    graph = benchmarks.find_benchmark(benchmark, options.data_dir) if benchmark else graph
     if is_path(graph) and ogb.is_ogb_folder(folder := Path(graph).expanduser()):
         benchmark = "ogbn-products" if (folder / ogb.PRODUCTS_SPLIT).is_dir() else benchmark
         name = "ogbn-products stand-in" if (folder / ogb.STAND_IN_MARKER).exists() else name

@@ -27,16 +27,13 @@ def read_for_model(schema: Schema, graph: Any, **reading: Any) -> GraphData:
         if any(value is not None for value in reading.values()):
             raise InputError("This graph is already loaded: give its files' options to load.")
         return recode(graph, schema)
-    data_dir = reading.pop("data_dir", None)
     options = loading.options_from(**_remembered(schema), **reading, use_weights=schema.weighted)
-    return loading.read(graph, options, data_dir, schema)
+    return loading.read(graph, options, schema)
 
 
-def load_like_training(
-    schema: Schema, graph: Any, data_dir: Any = None, **reading: Any
-) -> GraphData:
+def load_like_training(schema: Schema, graph: Any, **reading: Any) -> GraphData:
     """Do what ``load`` does, but try the columns of training first."""
-    return loading.read(graph, loading.options_from(**_remembered(schema) | reading), data_dir)
+    return loading.read(graph, loading.options_from(**_remembered(schema) | reading))
 
 
 def read_with_labels(schema: Schema, graph: Any, **reading: Any) -> GraphData:

@@ -278,6 +278,12 @@ def test_vector_in_a_cell(cells):
     assert list(features(loaded(x=cells)).values()) == [[0, 1, 0, 0], [1, 1, 0, 0], [0, 0, 0, 1]]
 
 
+def test_telephone_numbers_and_a_mistyped_number_are_no_vectors():
+    assert loaded(phone=["555 123 4567", "555 321 7654"]).adjacency_features
+    with pytest.raises(InputError, match=r"'5 6' .* is not a number"):
+        loaded(x=["1", "2", "3", "4", "5 6"])
+
+
 def test_vectors_are_scaled_and_kept_by_a_model(tmp_path):
     edges, nodes = with_columns(x=[[1.0, 10], [3.0, 30]], words=["3,7,9", "7"], label=["a", "b"])
     nodes.to_parquet(path := tmp_path / "n.parquet")

@@ -109,16 +109,20 @@ def look_alikes(ids: pd.Index) -> list[str]:
     return [note] * bool(len(alike))
 
 
-def check_spellings(first: pd.Index, first_origin: str, second: pd.Index, origin: str) -> None:
-    """Refuse ids that two files lack of each other only because they spell them differently."""
+def check_spellings(
+    first: pd.Index, first_origin: str, second: pd.Index, origin: str, any_case: bool
+) -> None:
+    """Refuse ids that two files lack of each other only because they spell them differently.
+
+    Short codes may rightly differ in case alone, so that counts only with ``any_case``.
+    """
     if not len(first) or not len(second):
         return
-    plain = [
-        _with_plain_numbers(ids.str.normalize("NFKC").str.casefold().str.strip()).str.replace(
-            r"^0+([0-9]+)$", r"\1", regex=True
-        )
-        for ids in (first, second)
-    ]
+    plain = []
+    for ids in (first, second):
+        text = _with_plain_numbers(ids.str.normalize("NFKC").str.strip())
+        text = text.str.replace(r"^0+([0-9]+)$", r"\1", regex=True)
+        plain.append(text.str.casefold() if any_case else text)
     twins = plain[0].isin(plain[1])
     if twins.any():
         twin = second[plain[1] == plain[0][twins][0]][0]

@@ -11,7 +11,7 @@ from disen_dgl.data.tables.table import TEXT, Table
 from disen_dgl.errors import InputError
 from disen_dgl.io.files import Source, parsing
 
-_ARROW = re.compile(r"(.+?)(?::(?:\s+|$)|\s*->\s*)(.*)")  # as in "a: b, c" and "a -> b c"
+_ARROW = re.compile(r"([^\s,;|:]+)(?::(?:\s+|$)|\s+->\s*)(.*)")  # as in "a: b, c" and "a -> b c"
 _LIST_MARKS = re.compile(r"[,;|]")
 _HEADER_WORDS = re.compile(r"(?i)neighbou?r|adjacen|friends|links|connections|targets")
 
@@ -58,7 +58,7 @@ def adjacency_table(found: list[Row], origin: str, header: bool | None) -> Table
     pairs = [
         (line, node, other) for line, (node, *others) in found[skipped:] for other in others or [""]
     ]
-    table = _table(pairs, ["source", "target"], origin)
+    table = _table(pairs, ["node", "neighbour"], origin)
     return table.with_note(f"line {found[0].line} is the header.") if skipped else table
 
 

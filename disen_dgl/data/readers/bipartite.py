@@ -32,8 +32,9 @@ _GROUPS = [
 _GROUP_OF = {word: number for number, words in enumerate(_GROUPS) for word in words.split()}
 # A column with one of these words holds nodes of the same kind as the other column.
 _RELATIVE = re.compile(
-    r"source|target|src|dst|dest|from|^to|start|end|parent|child|follow|manag|boss|supervis|mentor|"
-    r"neighbo|contact|partner|other|peer|cit|ref|repl|relat|similar|next|prev|send|rec[ei]|link"
+    r"(?m)friend|source|target|src|dst|dest|from|^to(?:$|_)|start|end|parent|child|follow|manag|boss|"
+    r"supervis|mentor|neighbo|contact|partner|other|peer|cit(?:e|ing|at)|ref|repl|relat|similar|"
+    r"next|prev|send|receiv|recipient|link"
 )
 _ID_ENDING = re.compile(r"(?:[\W_]+(?i:id|idx|no|nr|index|key)|(?<=[a-z])(?:Id|ID)|(?i:id))$")
 _ID_SPACE = re.compile(r":(?:START_|END_)?ID\((.+)\)")  # as in Neo4j's :START_ID(Person)
@@ -57,7 +58,8 @@ def kinds_of_ends(
         return (kept[0], kept[1]), []
     names = (columns["source"], columns["target"])
     first, second = map(kind_named, names)
-    named = table.has_header and first != second and not _RELATIVE.search(f"{first} {second}")
+    related = first in second or second in first or _RELATIVE.search(f"{first}\n{second}")
+    named = table.has_header and not related
     kinds = (first, second) if named or all(map(_ID_SPACE.search, names)) else UNNAMED_KINDS
     note = f"{table.origin}: sources and targets are two kinds of node, {listed(kinds)}."
     if options.bipartite:

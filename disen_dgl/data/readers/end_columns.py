@@ -20,6 +20,7 @@ _PAIRS += [("id1", "id2"), ("nodea", "nodeb"), ("node1", "node2"), ("vertex1", "
 _PAIRS += [("outv", "inv"), ("subject", "object"), ("head", "tail")]
 _NEVER_NODES = ({"source", "target"}, {"from", "to"})
 _ROWS_TO_JUDGE = 50
+_LONGEST_TITLE = 2  # rows that have as many cells as an edge
 
 
 def names_both_ends(options: Options, cells: list[str]) -> bool:
@@ -85,8 +86,9 @@ def _with_header_doubted(table: Table, options: Options) -> Table:
     if any(looks_numeric(table.text(name).iloc[:_ROWS_TO_JUDGE]).all() for name in table.names):
         return table
     recurring = [name for name in ends if head.isin([name]).any(axis=None)]
-    edge_above = any(row.fills(len(table.names)) for row in table.above)
-    if (edge_above or len(recurring) == 2) and set(map(plain_name, ends)) not in _NEVER_NODES:
+    like_edges = sum(line.filled_cells == len(table.names) for line in table.above)
+    usual = set(map(plain_name, ends)) in _NEVER_NODES
+    if like_edges > _LONGEST_TITLE or ((like_edges or len(recurring) == 2) and not usual):
         raise InputError(
             f"{table.origin}: is the row {listed(ends)} a header, or an edge? Say --header or "
             "--no-header."

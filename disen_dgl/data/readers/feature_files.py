@@ -35,8 +35,10 @@ def attach_features(parsed: ParsedGraph, options: Options, nodes: NodeRows | Non
         ids, rule = _row_ids(parsed, matrix.values.shape[0], nodes, origin)
     places = ids.get_indexer(parsed.ids)
     absent = places < 0
-    check_spellings(parsed.ids[absent], parsed.origin, ids[~ids.isin(parsed.ids)], origin)
-    if 2 * absent.sum() > len(places):
+    most = bool(2 * absent.sum() > len(places))
+    if absent.any():
+        check_spellings(parsed.ids[absent], parsed.origin, ids[~ids.isin(parsed.ids)], origin, most)
+    if most:
         raise InputError(
             f"{absent.sum():,} of the graph's {len(places):,} ids, such as "
             f"{parsed.ids[absent][0]!r}, are not in {origin}, which has {listed(ids[:3])}."

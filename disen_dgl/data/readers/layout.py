@@ -62,7 +62,7 @@ def is_adjacency_list(as_written: list[Row], lists: list[Row], origin: str) -> b
     if len(heads) < len(rows) or not neighbours:
         return False
     if rows[0][0] != written[0][0]:  # it was parted from its neighbours at a colon or an arrow
-        return True
+        return not heads.isdisjoint(neighbours) or all(map(str.isdigit, heads | neighbours))
     if rows != written:  # some cells held lists, or else names with spaces or commas in them
         parts = [cells[1:] for cells, own in zip(rows, written, strict=True) if cells != own]
         return 2 * sum(heads.issuperset(cells) for cells in parts) > len(parts)
@@ -85,17 +85,24 @@ def is_adjacency_list(as_written: list[Row], lists: list[Row], origin: str) -> b
 
 def is_matrix(table: Table, options: Options) -> bool:
     """Decide for a table whose first row may or may not be a header."""
-    if len(table.names) < 3 or len(table.frame) < 2 or named_ends(table, options):
+    if len(table.names) < 3 or len(table.frame) < 2:
+        return False
+    if named_ends(table, options) and len(table.frame) != len(table.names) - 1:
         return False
     rows = max(len(table.names) + 2, 1000)
     grid = as_grid(replace(table, frame=table.frame.iloc[:rows]))
     if any(names and len(set(names)) < len(names) for names in (grid.rows, grid.columns)):
         return False
+    if named_ends(table, options) and set(grid.rows or ()) != set(grid.columns or ()):
+        return False  # unless its nodes have the names of an edge list's columns
     try:
         values = grid.values()
     except InputError:  # a cell is no number
         return False
-    verdict = (_square_verdict if _has_one_side(grid) else _two_sided_verdict)(grid, values)
+    ticked = any(grid.cells.text(name).str.match("[A-Za-z]").any() for name in grid.cells.names[:2])
+    if ticked and not (grid.blank_corner or set(grid.rows or ()) == set(grid.columns or ())):
+        return False  # words such as x and y are likelier ids
+    verdict = (_square_verdict if grid.has_one_side else _two_sided_verdict)(grid, values)
     if verdict is None:
         raise _question(table.origin, MATRIX)
     return verdict
@@ -104,7 +111,7 @@ def is_matrix(table: Table, options: Options) -> bool:
 def is_triples(table: Table, options: Options) -> bool:
     """Decide for a table whose header is known, and refuse first columns that cannot be ends."""
     names = possible_ends(table, options)[:_COLUMNS_TO_TRY]
-    if len(names) < 3 or len(table.frame) < 2 or named_ends(table, options):
+    if len(names) < 3 or not len(table.frame) or named_ends(table, options):
         return False
     head = replace(table, frame=table.frame.iloc[:_ROWS_TO_JUDGE])
     first, second, third = (head.text(name) for name in names[:3])
@@ -113,21 +120,16 @@ def is_triples(table: Table, options: Options) -> bool:
         fewer = second.nunique() < pd.concat([first, third]).nunique()
         if _overlap(first, third) and fewer and not table.has_header:
             return True
-        scarce = second.nunique() < min(first.nunique(), third.nunique())
-        bare = not table.has_header and len(table.names) == 3 and not looks_numeric(third).any()
+        tiny = len(first) < 3 and not looks_numeric(first).any()
+        scarce = second.nunique() < min(first.nunique(), third.nunique()) + tiny
+        words = not third.str.match(r"\W*\d").any()  # and no weights or dates
+        bare = words and not table.has_header and len(table.names) == 3
         if (_overlap(first, third) and _are_alike(first, third)) or (bare and scarce):
             raise _question(table.origin, TRIPLES)
     for pair in [(names[1], names[2]), *itertools.combinations([names[0], *names[2:]], 2)]:
         if _are_likelier_ends(head, pair, names[:2], usual):
             raise _question_of_ends(table, pair, names[:2])
     return False
-
-
-def _has_one_side(grid: Grid) -> bool:
-    """Return whether a grid's rows and columns may be the same nodes."""
-    rows, columns = grid.rows, grid.columns
-    alike = not (rows and columns) or set(rows) == set(columns) or is_count(rows)
-    return grid.is_square and alike
 
 
 def _square_verdict(grid: Grid, values: NDArray[Any]) -> bool | None:
@@ -188,10 +190,10 @@ def _are_likelier_ends(
     loops = (table.text(usual[0]) == table.text(usual[1])).any() and not (first == second).any()
     if loops and (counts_rows or scarce) and _are_alike(first, second):
         return True
-    if len(first) < _FEW_ROWS:
-        named = (counts_rows or scarce) and _is_words(table, pair)
+    if len(first) < _FEW_ROWS and not (len(table.names) == 4 and overlap):
+        named = (counts_rows or scarce) and len(first) > 1 and _is_words(table, pair)
         return not overlap and (named or _are_alike(first, second))
-    if counts_rows:
+    if counts_rows and len(first) >= _FEW_ROWS:
         return overlap < 0.8 and _are_alike(first, second)
     return (scarce or overlap < 0.05) and _are_alike(first, second, more_than=overlap)
 

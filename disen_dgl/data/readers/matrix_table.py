@@ -8,8 +8,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from disen_dgl.data.prepare.ids import checked_ids, numbered_ids
-from disen_dgl.data.tables.numbers import is_missing, looks_numeric, read_numbers
+from disen_dgl.data.tables.numbers import MISSING, NO, YES, is_missing, looks_numeric, read_numbers
 from disen_dgl.data.tables.table import ROW_NAMES, Table, as_text
+from disen_dgl.errors import InputError
+
+_TICKS = (*YES, "x")
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,11 +28,27 @@ class Grid:
     def is_square(self) -> bool:
         return bool(len(self.cells.frame) == len(self.cells.names))
 
+    @property
+    def has_one_side(self) -> bool:
+        """Whether the rows and the columns may be the same nodes."""
+        rows, columns = self.rows, self.columns
+        alike = not (rows and columns) or set(rows) == set(columns) or is_count(rows)
+        return self.is_square and alike
+
     def values(self) -> NDArray[Any]:
         """Return the cells as numbers, with 0 for a blank one."""
         remedy = "A matrix holds numbers. If this is an edge list, pass --layout edges."
-        columns = [read_numbers(self.cells, name, remedy) for name in self.cells.names]
-        return np.nan_to_num(np.column_stack(columns))
+        columns = [self._column(name, remedy) for name in self.cells.names]
+        return np.asarray(np.nan_to_num(np.column_stack(columns)))
+
+    def _column(self, name: str, remedy: str) -> NDArray[Any]:
+        try:
+            return read_numbers(self.cells, name, remedy)
+        except InputError:
+            cells = self.cells.text(name).str.lower()
+            if not (self.rows and self.columns and cells.isin((*_TICKS, *NO, *MISSING)).all()):
+                raise
+            return np.asarray(cells.isin(_TICKS), float)
 
 
 def as_grid(table: Table) -> Grid:
@@ -60,10 +79,12 @@ def edge_rows(grid: Grid) -> tuple[Table, bool]:
     """Return a row for each edge and each node, and whether the two sides need keeping apart."""
     values, origin = grid.values(), grid.cells.origin
     given = [grid.rows, grid.columns]
-    if grid.is_square:  # R calls unnamed columns V1, V2, ..., and puts an X before a number
-        stripped = [name.lstrip("VX") for name in grid.columns or ()]
-        given[1] = grid.rows if stripped == grid.rows else grid.columns
-        given = [given[0] or given[1], given[1] or given[0]]
+    if grid.has_one_side and grid.rows and grid.columns and set(grid.rows) != set(grid.columns):
+        # The rows are only counted. R calls columns V1, V2, ..., or puts an X before a number.
+        made_up = [name.lstrip("VX") for name in grid.columns] == grid.rows
+        given = [grid.rows if made_up else grid.columns] * 2
+    elif grid.is_square:
+        given = [grid.rows or grid.columns, grid.columns or grid.rows]
     rows, columns = (
         checked_ids(names, origin) if names else numbered_ids(count)
         for names, count in zip(given, values.shape, strict=True)
@@ -71,15 +92,15 @@ def edge_rows(grid: Grid) -> tuple[Table, bool]:
     sources, targets = values.nonzero()
     lines = grid.cells.frame.index
     edges = {
-        "source": rows[sources],
-        "target": columns[targets],
+        "row": rows[sources],
+        "column": columns[targets],
         "weight": values[sources, targets],
     }
     frame = pd.concat(
         [
             pd.DataFrame(edges, lines[sources]),
-            pd.DataFrame({"source": rows, "target": ""}, lines),
-            pd.DataFrame({"source": "", "target": columns}, np.zeros(len(columns), int)),
+            pd.DataFrame({"row": rows, "column": ""}, lines),
+            pd.DataFrame({"row": "", "column": columns}, np.zeros(len(columns), int)),
         ]
     )
     if np.isin(values, (0, 1)).all():

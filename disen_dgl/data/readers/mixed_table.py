@@ -15,12 +15,13 @@ from disen_dgl.io.files import Source
 _LARGEST_STACKED = 20_000_000  # bytes; such files are put together by hand
 _SECTION_TITLE = re.compile(r"(?i)\W*(?:nodes?|vertices|edges?|links)\W*")
 _NODE_WORDS, _EDGE_WORDS = ("node", "vertex"), ("edge", "link", "relationship")
+_NODE_HEADER = re.compile(rb'\n(?:\xef\xbb\xbf)?["~]*(?i:(?:node|vertex)?[ _]?(?:id)?)"?[,;\t| ]')
 _EDGE_HEADER = re.compile(r"(?i)source|src|from|start|origin|sender|node_?[1a]")
 
 
 def stacked_tables(source: Source, options: Options) -> tuple[Source, Source] | None:
     """Return the edges and the nodes of text that has a table of each, with its own header."""
-    if len(source.data) > _LARGEST_STACKED:
+    if len(source.data) > _LARGEST_STACKED or not _NODE_HEADER.search(b"\n" + source.data):
         return None
     lines = source.text().splitlines(keepends=True)
 

@@ -92,7 +92,8 @@ def join(parsed: ParsedGraph, nodes: NodeRows, options: Options) -> ParsedGraph:
     matched, missing = linked & (places >= 0), linked & (places < 0)
     if missing.any():
         unlinked = pd.Index(nodes.ids).difference(parsed.ids[linked], sort=False)
-        check_spellings(parsed.ids[missing], parsed.origin, unlinked, table.origin)
+        most = bool(missing.sum() > matched.sum())
+        check_spellings(parsed.ids[missing], parsed.origin, unlinked, table.origin, any_case=most)
     chosen = options.id or options.remembered.get("id")
     if missing.sum() > matched.sum() and not (chosen and 2 * matched.sum() > len(table.frame)):
         raise _mismatch(parsed, nodes, linked, missing)

@@ -140,15 +140,10 @@ def _read_matrix(table: Table, options: Options, nodes: NodeRows | None) -> Pars
     edges, clash = matrix_table.edge_rows(grid)
     edges = with_header_checked(replace(edges, has_header=grid.columns is not None))
     edges = replace(edges, has_header=True).with_note(layout.described(MATRIX))
-    if not (
-        grid.is_square and set(grid.rows or ()) in ({*(grid.columns or grid.rows or ())}, set())
-    ):
+    if not grid.has_one_side:
         edges = edges.with_note("its rows and its columns are the two sides of the graph.")
     two_kinds = clash if options.bipartite is None else options.bipartite
-    parsed = read_edge_tables([edges], replace(options, bipartite=two_kinds), nodes, lone_ends=True)
-    # Those names are ours, and a model must not look for them in another file.
-    columns = {key: name for key, name in parsed.columns.items() if key not in ("source", "target")}
-    return replace(parsed, columns=columns)
+    return read_edge_tables([edges], replace(options, bipartite=two_kinds), nodes, lone_ends=True)
 
 
 def _with_one_header(

@@ -78,7 +78,9 @@ def _comment_notes(source: Source, dialect: Dialect) -> tuple[str, ...]:
         return ()
     text = b"\n" + source.data[: last + 1000].removeprefix(b"\xef\xbb\xbf")
     separator = None if dialect.separator == WHITESPACE else dialect.separator.encode()
-    comments = list(_COMMENT_LINE.finditer(text))
+    header = "".join(dialect.header or "\n").encode()  # which may have been a comment
+    found = _COMMENT_LINE.finditer(text)
+    comments = [each for each in found if not each[1].translate(None, b" \t,;|").endswith(header)]
     like_rows = [each for each in comments if len(each[1].split(separator)) == dialect.width]
     if not comments:
         return ()

@@ -136,6 +136,8 @@ def _stands_among_rows(header: Row, sample: list[Row]) -> bool:
     below = [row.cells for row in full if row.line > header.line and row.cells != header.cells]
     if not above:
         return False
+    if any(all(map(_NUMBER.fullmatch, pair)) for pair in zip(header.cells, above[-1], strict=True)):
+        return True
     for place, name in enumerate(header.cells):  # a word above a column of numbers is its name
         numbers = [bool(_NUMBER.fullmatch(cells[place])) for cells in (*above, *below)]
         if (

@@ -13,7 +13,7 @@ from disen_dgl.data.tables.table import Table, as_text
 from disen_dgl.io.files import Source
 
 _ITEM = rb"(?:-?[0-9.]+|'[^'\"\n]*')"
-_TUPLE = re.compile(rb"(?m)(?:^|(?<=[ ,]))\(%b(?:, %b)+\)(?=[ ,\r]|$)" % (_ITEM, _ITEM))
+_TUPLE = re.compile(rb"(?m)(?:^|(?<=[ ,]))\(%b(?:, ?%b)+\)(?=[ ,\r]|$)" % (_ITEM, _ITEM))
 _DICT = re.compile(rb"(?m)^([^{\n]*[ ,\t;|])(\{(?:['\"].*)?\})(?=\r?$)")
 _NUMPY_SCALAR = re.compile(r"np\.\w+\(([^()]*)\)")
 _BYTES_TO_TRY = 2000

@@ -32,9 +32,6 @@ class Line(NamedTuple):
     text: str
     filled_cells: int = 0  # none for a comment
 
-    def fills(self, width: int) -> bool:
-        return self.filled_cells == width
-
 
 @dataclass(frozen=True, eq=False)
 class Table:

@@ -15,6 +15,9 @@ from disen_dgl.io.files import parsing
 
 _NUMBERS_AT_ONCE = 200_000
 _CELLS_TO_TRY = 100
+_MOSTLY = 0.8
+_CODE = r"(?:^|[\s,;|])(?:0[0-9]|\+)"
+_TELEPHONE = r"\(?[0-9]{2,}\)?(?: [0-9]{2,})+"
 _BETWEEN = r"(?:\s*[,;|]\s*|\s+)"
 _ENTRY = f"(?:{PLAIN_NUMBER}|nan|NaN)"
 _LIST = rf"[\[({{]?\s*(?:{_ENTRY}(?:{_BETWEEN}{_ENTRY})*)?[\s,]*[\])}}]?"
@@ -64,16 +67,17 @@ def number_lists(table: Table, name: str) -> NumberLists | None:
         for cells in (as_text(column.iloc[:_CELLS_TO_TRY]), table.text(name)):
             if not _are_lists(cells).all():
                 return None
-        single = looks_numeric(cells) | is_missing(cells)
-        # Telephone numbers and the like have spaces too, but also zeros in front.
-        coded = cells.str.contains(r"(?:^|[\s,;|])(?:0[0-9]|\+)").any()
-        if single.all() or coded:
+        cells = cells[~is_missing(cells)]
+        if not len(cells) or looks_numeric(cells).mean() >= _MOSTLY:
+            return None
+        if cells.str.contains(_CODE).any() or cells.str.fullmatch(_TELEPHONE).all():
             return None
     try:
         lists = _flattened(column)
     except (pa.ArrowException, ValueError):  # lists of text, or of lists
         return None
-    return lists if len(lists.values) and not np.isinf(lists.values).any() else None
+    several = lists.lengths.max(initial=0) > (not _holds_arrays(column))  # (5) is no list
+    return lists if several and not np.isinf(lists.values).any() else None
 
 
 def parse_lists(table: Table, name: str, remedy: str) -> NumberLists:
