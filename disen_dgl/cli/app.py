@@ -1,5 +1,6 @@
 """Gathers the commands, and turns a user's mistake into a short message."""
 
+import gc
 import io
 import logging
 import os
@@ -41,6 +42,8 @@ class _LogHandler(logging.Handler):
 
 
 def main() -> NoReturn:
+    # Full collections during the imports free nothing, and take a sixth of the start-up.
+    gc.set_threshold(*gc.get_threshold()[:2], 1000)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # class names may be in any script
     library, notes = logging.getLogger("disen_dgl"), _LogHandler()

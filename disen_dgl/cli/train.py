@@ -61,11 +61,11 @@ def train(
 ) -> None:
     """Train a node classifier, or without labels a model of the links, and print its scores."""
     settings = flags.settings_from(locals())
+    processes.hand_over_partition(graph, reading, hosts, trainers, port, timeout)
 
     from disen_dgl import fit, load
     from disen_dgl.data.partitions import is_partition, open_parts
 
-    processes.hand_over_partition(graph, reading, hosts, trainers, port, timeout)
     with processes.in_process_group(device, timeout) as (group, own_device):
         output = ModelOutput(out if group.rank == 0 else None, overwrite, resume)
         checkpoint = group.run_on_first(output.prepare)
