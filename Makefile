@@ -12,8 +12,10 @@ demo: install
 	$(BIN)/disen explain build/demo/model factors-4 -o build/demo/reasons.csv \
 		--report build/demo/factors.html --overwrite
 
+# With bytecode on disk, the processes that tests start need not compile the package again.
 test: install
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 $(PYTEST_FLAGS)
+	PYTHONDONTWRITEBYTECODE= OMP_NUM_THREADS=1 \
+		$(BIN)/pytest --numprocesses 2 --dist worksteal $(PYTEST_FLAGS)
 
 lint: install
 	$(BIN)/ruff check

@@ -1,3 +1,4 @@
+import gc
 import os
 import socket
 import subprocess
@@ -29,7 +30,7 @@ def pytest_addoption(parser):
 
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu") and not torch.cuda.is_available():
-        pytest.skip("needs a CUDA card")
+        pytest.skip("needs a CUDA GPU")
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -37,6 +38,21 @@ def own_cache_folder(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
         yield
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or every full collection would walk all that has been imported
+
+
+@pytest.fixture(scope="session", autouse=True)
+def share_out_compilation(own_cache_folder):
+    """Each of two workers compiles one of the commonest kernels, and finds the other on disk."""
+    width = {"gw0": 8, "gw1": 4}.get(os.environ.get("PYTEST_XDIST_WORKER"))
+    if width:
+        from disen_dgl import load, route
+
+        z = torch.ones(34, 8, width, requires_grad=True)
+        route(load("karate").graph, z, backend="numba").sum().backward()
 
 
 @pytest.fixture(scope="session")
