@@ -1,6 +1,7 @@
 import json
 import re
 import runpy
+import sys
 import tempfile
 from pathlib import Path
 
@@ -13,17 +14,34 @@ def figure(text, name):
     return float(re.search(rf"{name}:? ([\d.]+)", text)[1])
 
 
-def test_train_planetoid(python, data_dir):
-    done = python(ROOT / "examples/train_planetoid.py", "--runs", 1, DISEN_DATA=data_dir)
-    assert figure(done.stdout, "disengcn: test accuracy") > 0.8
+@pytest.fixture
+def script(monkeypatch, tmp_path, capsys):
+    """Runs a script in this process, in an empty folder. Returns its output and its variables."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+
+    def run(path, *arguments):
+        monkeypatch.setattr(sys, "argv", [path, *map(str, arguments)])
+        variables = runpy.run_path(str(ROOT / path), run_name="__main__")
+        return capsys.readouterr().out, variables
+
+    return run
 
 
-def test_own_loop(python):
-    assert figure(python(ROOT / "examples/own_loop.py").stdout, "test accuracy") > 0.75
+def test_train_planetoid(script, monkeypatch, data_dir):
+    monkeypatch.setenv("DISEN_DATA", str(data_dir))
+    printed, variables = script("examples/train_planetoid.py", "--runs", 1)
+    assert figure(printed, "disengcn: test accuracy") > 0.8
+    assert figure(printed, r"\bgcn: test accuracy") > 0.8
+    assert variables["result"].recipe == "cora"
 
 
-def test_inspect_spectrum(python, tmp_path):
-    printed = python(ROOT / "examples/inspect_spectrum.py", "--plot", "club.png").stdout
+def test_own_loop(script):
+    assert figure(script("examples/own_loop.py")[0], "test accuracy") > 0.75
+
+
+def test_inspect_spectrum(script, tmp_path):
+    printed, _ = script("examples/inspect_spectrum.py", "--plot", "club.png")
     assert "1.0000 0.8961 0.7741 0.7011" in printed
     assert "Fiedler signs: 32, in 2 connected domains" in printed
     assert figure(printed, "chance") == pytest.approx(19.4, abs=0.4)
@@ -31,22 +49,21 @@ def test_inspect_spectrum(python, tmp_path):
     assert (tmp_path / "club.png").read_bytes()[1:4] == b"PNG"
 
 
-def test_sample_graph_is_what_its_script_writes(python, tmp_path, sample):
-    python(ROOT / "data/make_sample.py", tmp_path)
+def test_sample_graph_is_what_its_script_writes(script, tmp_path, sample):
+    script("data/make_sample.py", tmp_path)
     for path in sample:
         assert (tmp_path / path.name).read_text() == path.read_text()
 
 
-def test_train_products(python, tmp_path):
-    script = ROOT / "examples/train_products.py"
-    printed = python(script, "--stand-in", 0.001, "--epochs", 3, TMPDIR=tmp_path).stdout
+def test_train_products(script, caplog):
+    caplog.set_level("INFO", "disen_dgl")  # as the script does, but undone afterwards
+    printed, _ = script("examples/train_products.py", "--stand-in", 0.001, "--epochs", 3)
     assert figure(printed, "stand-in: test accuracy") > 2 / 47
     assert "[2449 rows x 2 columns]" in printed
 
 
-def test_train_heterograph(capsys):
-    runpy.run_path(str(ROOT / "examples/train_heterograph.py"))
-    printed = capsys.readouterr().out
+def test_train_heterograph(script):
+    printed, _ = script("examples/train_heterograph.py")
     assert figure(printed, "test accuracy") > 0.9
     assert "venue (12, 32)" in printed
 

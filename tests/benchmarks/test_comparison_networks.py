@@ -14,7 +14,8 @@ def karate():
 
 
 def normalised_adjacency(graph, self_loops):
-    links = graph.adj_external().to_dense() + self_loops * torch.eye(graph.num_nodes())
+    links = self_loops * torch.eye(graph.num_nodes())
+    links[graph.edges()] = 1
     scale = links.sum(1).rsqrt()
     return scale[:, None] * links * scale
 

@@ -20,7 +20,7 @@ QUICK = {"channels": 2, "epochs": 30, "restarts": 2, "channel_width": 8}
 def test_is_the_layers_own_probabilities_in_chunks(sample, monkeypatch, directed, layer):
     monkeypatch.setattr(layer_by_layer, "_CHUNK_FLOATS", 50_000)
     data = load(sample[0], nodes=sample[1], label="team", directed=directed)
-    model = fit(data, epochs=2, tau=0.2, skip=False).model
+    model = fit(data, model="disengcn", epochs=2, tau=0.2, skip=False).model
     first, second = model.network.layers[:2]
     with torch.no_grad():
         hidden = first(data.graph, data.features)
@@ -59,7 +59,7 @@ def test_command_writes_ids_in_pieces_and_warns(
     disen, people, sample, tmp_path, monkeypatch, suffix
 ):
     monkeypatch.setattr(explanation, "_ROWS_AT_ONCE", 500)
-    fit(people, epochs=2).model.save(tmp_path / "model")
+    fit(people, model="disengcn", epochs=2).model.save(tmp_path / "model")
     path = tmp_path / f"reasons{suffix}"
     command = ("explain", tmp_path / "model", sample[0], "--nodes", sample[1], "-o", path)
     done = disen(*command, "--json")
@@ -77,4 +77,4 @@ def test_what_cannot_be_explained(people):
     with pytest.raises(InputError, match="Only a trained DisenGCN"):
         factors.explain(fit(people, model="gcn", epochs=1).model, people)
     with pytest.raises(InputError, match="no layer 9"):
-        factors.explain(fit(people, epochs=1).model, people, layer=9)
+        factors.explain(fit(people, model="disengcn", epochs=1).model, people, layer=9)

@@ -27,7 +27,7 @@ def test_finds_a_class_of_two_percent():
     nodes = pd.DataFrame(random.normal(size=(count, 4)) + 1.3 * rare[:, None])
     nodes["label"] = np.where(rare, "rare", "usual")
     edges = pd.DataFrame(random.integers(count, size=(4 * count, 2)))
-    result = fit(load(edges, nodes=nodes))
+    result = fit(load(edges, nodes=nodes), model="disengcn", channel_width=8)  # narrow, for speed
     assert result.baseline == 0.98
     assert result.recall["rare"] >= 0.5
     assert result.recall["usual"] > 0.9
@@ -58,6 +58,6 @@ def test_validation_chooses_the_skip_path(neighbours_alike, signal):
     nodes = pd.DataFrame(random.normal(size=(count, 20)) + signal * classes[:, None])
     ends = random.integers(count, size=(8 * count, 2))
     ends = ends[ends.sum(axis=1) % 2 == 0] if neighbours_alike else ends
-    result = fit(load(pd.DataFrame(ends), nodes=nodes.assign(label=classes)))
+    result = fit(load(pd.DataFrame(ends), nodes=nodes.assign(label=classes)), model="disengcn")
     assert result.settings.skip != neighbours_alike
     assert result.test > 0.85

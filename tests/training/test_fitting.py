@@ -26,7 +26,7 @@ def test_every_model_learns_the_club(karate, model):
 
 
 def test_stops_after_its_patience_and_restores_the_best_weights(karate):
-    result = fit(karate, patience=3, learning_rate=0.3, stop_on="loss")
+    result = fit(karate, model="disengcn", patience=3, learning_rate=0.3, stop_on="loss")
     losses = [epoch.valid_loss for epoch in result.history]
     assert losses.index(min(losses)) + 1 == result.runs[0].best_epoch == len(losses) - 3
     nodes = karate.valid_nodes
@@ -48,16 +48,21 @@ def test_test_labels_steer_nothing(karate):
 
 def test_runs_take_successive_seeds_and_leave_the_random_state(karate):
     state = torch.get_rng_state()
-    result = fit(karate, 5, runs=4, epochs=1, learning_rate=1e-4)
+    result = fit(karate, 5, runs=4, model="disengcn", epochs=1, learning_rate=1e-4)
     assert torch.equal(torch.get_rng_state(), state)
-    alone = [fit(karate, seed, epochs=1, learning_rate=1e-4).test for seed in range(5, 9)]
+    alone = [
+        fit(karate, seed, model="disengcn", epochs=1, learning_rate=1e-4).test
+        for seed in range(5, 9)
+    ]
     assert [run.test for run in result.runs] == alone
     assert result.test == pytest.approx(statistics.mean(alone))
     assert result.test_std == statistics.stdev(alone) > 0
 
 
 def test_backends_train_alike(karate):
-    fused, stock = (fit(karate, epochs=5, backend=backend) for backend in ("auto", "dgl"))
+    fused, stock = (
+        fit(karate, model="disengcn", epochs=5, backend=backend) for backend in ("auto", "dgl")
+    )
     assert (fused.backend, stock.backend) == ("numba", "dgl")
     torch.testing.assert_close(logits(fused, karate), logits(stock, karate), atol=1e-3, rtol=0)
 
@@ -76,8 +81,6 @@ def test_loss_that_turns_nan_is_named(karate):
         fit(replace(karate, features=features))
 
 
-@pytest.mark.parametrize("model", ["disengcn", "gcn"])
-def test_cora(data_dir, model):
-    result = fit(load("cora", data_dir=data_dir), model=model)
-    assert result.recipe == {"disengcn": "cora", "gcn": "gcn"}[model]
-    assert result.test > 0.8
+def test_baseline_takes_its_own_recipe_on_cora(data_dir):
+    """test_examples.py trains both it and DisenGCN to the end."""
+    assert fit(load("cora", data_dir=data_dir), model="gcn", epochs=1).recipe == "gcn"

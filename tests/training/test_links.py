@@ -103,7 +103,7 @@ def test_edge_list_alone_trains_and_chooses_the_channels(disen, graph, tmp_path)
 
 def test_default_takes_the_link_loss_where_it_costs_nothing():
     data = factors.planted(2, nodes=460, communities=6, degree=24).data
-    result = fit(data, channels=2, epochs=40, restarts=1)
+    result = fit(data, model="disengcn", channels=2, epochs=40, restarts=1)
     assert [bool(each.settings.link_loss) for each in result.candidates] == [False, False, True]
     assert result.settings.link_loss
 

@@ -18,9 +18,9 @@ import pytest
 from disen_dgl import InputError, fit, load, load_model, partition
 from disen_dgl._dgl import dgl
 from disen_dgl.data import partitions
-from disen_dgl.distributed import launcher as hosting
+from disen_dgl.distributed import launcher
 
-needs_distdgl = pytest.mark.skipif(bool(hosting.distdgl_obstacle()), reason="needs DistDGL")
+needs_distdgl = pytest.mark.skipif(bool(launcher.distdgl_obstacle()), reason="needs DistDGL")
 FORMAT_1 = Path(__file__).with_name("partition_format_1")
 
 
@@ -70,8 +70,10 @@ def test_parts_are_balanced_and_keep_the_ids(disen, sample, people, tmp_path):
     parts = partitions.open_parts(tmp_path / "parts")
     assert parts.ids[parts.listing.numpy()].equals(people.ids)
     assert parts.labels[parts.train_nodes].tolist() == people.labels[people.train_nodes].tolist()
-    sides = (parts.listing[ends] < report["nodes"][0] for ends in people.graph.edges())
-    assert report["cut"] == pytest.approx((next(sides) != next(sides)).float().mean())
+    in_first_part = (parts.listing[ends] < report["nodes"][0] for ends in people.graph.edges())
+    assert report["cut"] == pytest.approx(
+        (next(in_first_part) != next(in_first_part)).float().mean()
+    )
     if report["method"] == "metis":
         assert report["cut"] < 0.35
         assert np.ptp(report["train_nodes"]) <= 12
@@ -101,7 +103,7 @@ def test_refusals_come_before_any_work(disen, monkeypatch):
     assert "2 part(s), but there are 1 host(s)" in disen("train", FORMAT_1).stderr
     assert "exactly one of" in disen("train", FORMAT_1, "--hosts", "127.0.0.1,127.0.0.1").stderr
     assert "--hosts needs" in disen("train", "karate", "--hosts", "127.0.0.1").stderr
-    monkeypatch.setattr(hosting, "graphbolt_error", lambda: "no torchdata")
+    monkeypatch.setattr(launcher, "graphbolt_error", lambda: "no torchdata")
     assert "pip install dgl==1.1.3" in disen("train", FORMAT_1).stderr
     with pytest.raises(InputError, match="is a partition"):
         load(FORMAT_1)
@@ -111,7 +113,7 @@ def test_refusals_come_before_any_work(disen, monkeypatch):
 def test_killed_server_ends_both_hosts_and_they_resume(start, weighted, tmp_path):
     partition(weighted, 2, tmp_path / "parts")
     command = ("train", "parts", "--fanout", "4,4", "--batch-size", 40, "--set", "skip=true")
-    command += ("--epochs", 30, "--out", "model", "--json")
+    command += ("--model", "disengcn", "--epochs", 30, "--out", "model", "--json")
     hosts = [start(host, *command) for host in (0, 1)]
     while not (tmp_path / "0/model.checkpoint").exists():
         assert hosts[0].poll() is None, hosts[0].stderr.read()

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 import torch
+from forking import Forked
 from literal import assert_near
 
 from disen_dgl import InputError, fit, load_model
@@ -22,15 +23,23 @@ def free_port():
         return server.getsockname()[1]
 
 
+def group_of_two():
+    """The variables that torchrun would set, apart from RANK."""
+    address = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(free_port())}
+    return {**LOOPBACK, **address, "WORLD_SIZE": "2"}
+
+
 def torchrun():
     where = ("--master-addr", "127.0.0.1", "--master-port", free_port())
     return ("-m", "torch.distributed.run", "--nproc-per-node", 2, *where)
 
 
-def test_two_processes_step_as_one_does_on_the_joined_batch(python, tmp_path):
+def test_two_processes_step_as_one_does_on_the_joined_batch(tmp_path):
     """Five nodes in batches of two: in the last step, one process has none."""
-    done = python(*torchrun(), Path(__file__).with_name("two_processes.py"), **LOOPBACK)
-    assert done.returncode == 0, done.stderr
+    script, group = Path(__file__).with_name("two_processes.py"), group_of_two()
+    for process in [Forked(script, cwd=tmp_path, **group, RANK=rank) for rank in "01"]:
+        printed = process.communicate()
+        assert process.returncode == 0, printed
     first, second = (torch.load(tmp_path / f"rank{rank}.pt") for rank in (0, 1))
     assert len(first["alone"][0]) == 2
     for results in (first, second):
@@ -42,16 +51,13 @@ def test_two_processes_step_as_one_does_on_the_joined_batch(python, tmp_path):
 
 def test_killed_rank_ends_the_other_and_torchrun_resumes(python, stand_in, tmp_path):
     command = ["-m", "disen_dgl", "train", str(stand_in), "--fanout", "3,3", "--epochs", "40"]
-    command += ["--set", "patience=40", "--out", "model", "--json"]
-    shared = {**os.environ, **LOOPBACK, "XDG_CACHE_HOME": str(tmp_path), "WORLD_SIZE": "2"}
-    shared.update(MASTER_ADDR="127.0.0.1", MASTER_PORT=str(free_port()))
-    first, second = (
-        subprocess.Popen(
-            [sys.executable, *command], env={**shared, "RANK": rank}, cwd=tmp_path,
-            stderr=subprocess.PIPE, text=True,
-        )
-        for rank in "01"
+    command += ["--set", "patience=40", "--model", "disengcn", "--out", "model", "--json"]
+    shared = {**os.environ, **group_of_two(), "XDG_CACHE_HOME": str(tmp_path)}
+    first = subprocess.Popen(
+        [sys.executable, *command], env={**shared, "RANK": "0"}, cwd=tmp_path,
+        stderr=subprocess.PIPE, text=True,
     )  # fmt: skip
+    second = Forked(*command, cwd=tmp_path, **{**shared, "RANK": "1"})
     while not (tmp_path / "model.checkpoint").exists():
         assert first.poll() is None, first.stderr.read()
         time.sleep(0.005)

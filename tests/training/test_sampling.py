@@ -98,14 +98,25 @@ def test_batches_repeat_with_any_workers_and_epochs_differ(people):
     assert sorted(node for nodes, _ in first for node in nodes) == people.train_nodes.tolist()
 
 
-@pytest.mark.parametrize("way", [{}, {"backend": "dgl"}, {"model": "sage"}, {"model": "gat"}])
+@pytest.mark.parametrize(
+    "way",
+    [
+        {"model": "disengcn"},
+        {"model": "disengcn", "backend": "dgl"},
+        {"model": "sage"},
+        {"model": "gat"},
+    ],
+)
 def test_trains_on_the_int32_cache(stand_in, way):
     history = fit(load(stand_in), fanout="3,3", batch_size=32, epochs=3, **way).history
     assert history[-1].train_loss < history[0].train_loss
 
 
 def test_sampled_accuracy_is_near_the_full_graphs(people):
-    full, sampled = (fit(people, skip=True, epochs=40, fanout=each) for each in ("full", (4, 4)))
+    full, sampled = (
+        fit(people, model="disengcn", skip=True, epochs=40, fanout=each)
+        for each in ("full", (4, 4))
+    )
     assert sampled.test > max(full.test - 0.06, full.baseline + 0.25)
 
 
@@ -138,6 +149,7 @@ def test_depth_against_the_fanout_is_refused(people):
 def test_graph_that_does_not_fit_is_sampled_or_refused(disen, stand_in, monkeypatch):
     monkeypatch.setattr(sizing, "free_memory", lambda device: 12e6)
     command = ("train", stand_in, "--recipe", "default", "--epochs", 1, "--set", "channel_width=8")
+    command += ("--model", "disengcn")
     monkeypatch.setattr(sizing, "_EDGE_BYTES", 400)
     assert "Sample it with --fanout" in disen(*command, "--fanout", "full").stderr
     assert "Lower --batch-size" in disen(*command, "--fanout", "-1,-1,-1").stderr

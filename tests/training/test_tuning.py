@@ -3,13 +3,12 @@ import math
 import os
 import shutil
 import statistics
-import subprocess
-import sys
 from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from forking import Forked
 
 from disen_dgl import InputError, fit, load, tune
 from disen_dgl.nn.registry import NETWORKS
@@ -52,7 +51,7 @@ def test_recipe_gives_back_the_settings_that_won(people, tmp_path, model):
 
 @pytest.mark.parametrize("way", [{"fanout": (3, 3)}, {"labels": False, "restarts": 1}], ids=str)
 def test_sampled_and_label_free(people, tmp_path, way):
-    tuned = tune(people, tmp_path / "study", trials=2, **way, **QUICK)
+    tuned = tune(people, tmp_path / "study", trials=2, model="disengcn", **way, **QUICK)
     tuned.save(tmp_path / "mine.toml")
     result = fit(people, recipe=tmp_path / "mine.toml")
     assert [each.state for each in tuned.trials] == ["complete"] * 2
@@ -71,7 +70,7 @@ def test_test_labels_change_nothing(people, tmp_path):
 
 def test_search_closes_in_and_prunes(people, tmp_path, pretend):
     pretend(near_a_rate)
-    tuned = tune(people, tmp_path / "study", trials=30, epochs=10)
+    tuned = tune(people, tmp_path / "study", trials=30, model="disengcn", epochs=10)
     assert tuned.settings.learning_rate == pytest.approx(0.005, rel=0.25)
     by_state = {
         state: statistics.fmean(each.valid for each in tuned.trials if each.state == state)
@@ -82,7 +81,9 @@ def test_search_closes_in_and_prunes(people, tmp_path, pretend):
 
 def test_papers_space_keeps_its_architecture(people, tmp_path, pretend):
     pretend(near_a_rate)
-    for trial in tune(people, tmp_path / "study", trials=12, space="paper", epochs=1).trials:
+    for trial in tune(
+        people, tmp_path / "study", trials=12, space="paper", model="disengcn", epochs=1
+    ).trials:
         own = trial.settings
         assert (own.projection, own.iterations, own.tau, own.consistency) == ("every", 7, 1, 0)
         assert (own.channels % 4, own.channel_width) == (0, 64 // own.channels)
@@ -106,12 +107,12 @@ def test_lucky_seed_does_not_win(people, tmp_path, pretend):
 
 def test_failed_trials_do_not_end_the_study(people, tmp_path, pretend):
     pretend(lambda seed, settings: 1 / (settings.channels != 8))
-    tuned = tune(people, tmp_path / "study", trials=8, epochs=1)
+    tuned = tune(people, tmp_path / "study", trials=8, model="disengcn", epochs=1)
     failed = [each for each in tuned.trials if each.state == "failed"]
     assert {(each.settings.channels, each.error) for each in failed} == {(8, "division by zero")}
     assert len(tuned.trials) == 8
     with pytest.raises(InputError, match=r"All 2 trial.*division by zero"):
-        tune(people, tmp_path / "other", trials=2, channels=8)
+        tune(people, tmp_path / "other", trials=2, model="disengcn", channels=8)
 
 
 def test_interrupted_study_goes_on_as_an_unbroken_one(people, tmp_path, pretend):
@@ -135,10 +136,9 @@ def test_interrupted_study_goes_on_as_an_unbroken_one(people, tmp_path, pretend)
 
 
 def test_processes_share_a_study(tmp_path):
-    command = [sys.executable, "-m", "disen_dgl", "tune", "karate", "--model", "mlp", "--json"]
+    command = ["-m", "disen_dgl", "tune", "karate", "--model", "mlp", "--json"]
     command += ["--trials", "12", "--epochs", "20", "--reruns", "1", "--overwrite"]
-    options = {"cwd": tmp_path, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    processes = [subprocess.Popen(command, **options) for _ in range(2)]
+    processes = [Forked(*command, cwd=tmp_path) for _ in range(2)]
     (first, said), (second, more) = (each.communicate() for each in processes)
     assert json.loads(first) == json.loads(second)
     lines = [line for line in (said + more).splitlines() if line.startswith("Trial")]

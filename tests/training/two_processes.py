@@ -1,4 +1,4 @@
-"""Run by torchrun, for test_processes.py. Each process saves what it found."""
+"""Run in two processes, by test_processes.py. Each process saves what it found."""
 
 import os
 from dataclasses import replace
@@ -39,7 +39,7 @@ karate = load("karate")
 five = replace(karate, train_nodes=karate.train_nodes[[0, 1, 2, -2, -1]])
 results = {"together": gradients(five, current_group()), "alone": gradients(five, ALONE)}
 for name, settings in {
-    "labels": {"batch_size": 2, "skip": True},
+    "labels": {"batch_size": 2, "model": "disengcn", "skip": True},
     "links": {"labels": False, "guide": 0, "restarts": 1},
 }.items():
     model = fit(five, distributed=True, epochs=3, **settings).model
