@@ -76,6 +76,7 @@ def text(write):
             "Los Angeles-New York New York-Waco",
             "",
         ),
+        ("a,b,hi / a,b,so / a,b,ok / b,c,no / b,c,eh / a,c,yo", "a-b a-c b-c", "Merged 3"),
         ("a b friend / b c enemy / c a friend", "a-b a-c b-c", "not used: '3'"),
     ],
 )

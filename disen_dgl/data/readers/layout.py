@@ -28,6 +28,8 @@ _DESCRIPTIONS = {
 }
 _ROWS_TO_JUDGE = 100_000
 _FEW_ROWS = 10
+_WEIGHT = r"1|[0-9]*\.[0-9]+"
+_MEASURE = r"[-+]?[0-9]*[-.,:/][0-9].*"  # a fraction, a date or a time
 _LIST_SIGN = re.compile(r"[ ,;|]|:$|->")
 _COLUMNS_TO_TRY = 6
 
@@ -127,7 +129,7 @@ def is_triples(table: Table, options: Options) -> bool:
         if (_overlap(first, third) and _are_alike(first, third)) or (bare and scarce):
             raise _question(table.origin, TRIPLES)
     for pair in [(names[1], names[2]), *itertools.combinations([names[0], *names[2:]], 2)]:
-        if _are_likelier_ends(head, pair, names[:2], usual):
+        if _are_likelier_ends(head, pair, names[:2]):
             raise _question_of_ends(table, pair, names[:2])
     return False
 
@@ -172,34 +174,56 @@ def _two_sided_verdict(grid: Grid, values: NDArray[Any]) -> bool | None:
     )
 
 
-def _are_likelier_ends(
-    table: Table, pair: tuple[str, str], usual: list[str], overlap: float
-) -> bool:
-    """Return whether a pair of columns holds one kind of id, while the usual pair hardly can."""
+def _are_likelier_ends(table: Table, pair: tuple[str, str], usual: list[str]) -> bool:
+    """Return whether a pair of columns could be the ends, while the usual pair hardly can."""
     first, second = (table.text(name) for name in pair)
-    left_out = [table.text(name) for name in usual if name not in pair]
-    if len(left_out) == 2 or pair[1] != table.names[table.names.index(usual[1]) + 1]:
+    source, target = (table.text(name) for name in usual)
+    others = [table.text(name) for name in usual if name not in pair]
+    overlap = _overlap(source, target)
+    if len(others) == 2 or table.names.index(pair[1]) > table.names.index(usual[1]) + 1:
         # Further to the right, only a table of codes is suspect, such as OpenFlights' routes.
         codes = not (table.has_header or overlap or looks_numeric(first).any())
-        varied = first.nunique() >= max(each.nunique() for each in left_out)
+        varied = first.nunique() >= max(each.nunique() for each in others)
         return codes and varied and _overlap(first, second) > 0.5
-    (other,), distinct = left_out, pd.concat([first, second]).nunique()
-    counts_rows = pair[0] == usual[1] and is_count(other.tolist())
-    # Few values fit a column of layers, above all in rows of layer, source, target and weight.
-    scarce = other.nunique() <= (distinct - 1 if len(table.names) == 4 else distinct / 2)
-    loops = (table.text(usual[0]) == table.text(usual[1])).any() and not (first == second).any()
-    if loops and (counts_rows or scarce) and _are_alike(first, second):
+    if not _look_like_ids(first, second):
+        return False
+    (other,), in_front = others, pair[0] == usual[1]
+    counts_rows = in_front and len(other) > 1 and is_count(other.tolist())
+    scarce = other.nunique() < pd.concat([first, second]).nunique() / (2 if len(other) > 5 else 1)
+    if in_front and (counts_rows or scarce) and _are_digits(other) and not _are_digits(first):
         return True
-    if len(first) < _FEW_ROWS and not (len(table.names) == 4 and overlap):
-        named = (counts_rows or scarce) and len(first) > 1 and _is_words(table, pair)
-        return not overlap and (named or _are_alike(first, second))
-    if counts_rows and len(first) >= _FEW_ROWS:
-        return overlap < 0.8 and _are_alike(first, second)
-    return (scarce or overlap < 0.05) and _are_alike(first, second, more_than=overlap)
+    flaws, usual_flaws = _flaws(first, second), _flaws(source, target)
+    if not _are_alike(first, second):  # then only repeats that the other pair lacks can tell
+        layers = 3 * other.nunique() <= min(first.nunique(), second.nunique())
+        return in_front and layers and usual_flaws > flaws + 0.2
+    if overlap < 0.05:
+        return flaws <= 0.1 or (_overlap(first, second) > 0.5 and not (first == second).any())
+    if flaws > max(usual_flaws, 0.1):
+        return False
+    if counts_rows and len(other) >= _FEW_ROWS:
+        return overlap < 0.8 or usual_flaws > flaws
+    weights_follow = (
+        len(table.names) == 4 and table.text(table.names[3]).str.fullmatch(_WEIGHT).all()
+    )
+    return (counts_rows or scarce) and bool(usual_flaws > flaws or (scarce and weights_follow))
 
 
-def _is_words(table: Table, pair: tuple[str, str]) -> bool:
-    return not table.has_header and not any(looks_numeric(table.text(each)).any() for each in pair)
+def _look_like_ids(first: pd.Series, second: pd.Series) -> bool:
+    """Return whether two columns both hold words, or whole numbers of about one size."""
+    if _are_digits(first) != _are_digits(second):
+        return False
+    if _are_digits(first):
+        return bool(abs(first.str.len().max() - second.str.len().max()) <= 1)
+    return not (first.str.fullmatch(_MEASURE).any() or second.str.fullmatch(_MEASURE).any())
+
+
+def _are_digits(cells: pd.Series) -> bool:
+    return bool(cells.str.isdigit().mean() > 0.9)
+
+
+def _flaws(sources: pd.Series, targets: pd.Series) -> float:
+    """Return the share of rows that would be self-loops or repeats, as few real edges are."""
+    return float(((sources == targets) | (sources + "\t" + targets).duplicated()).mean())
 
 
 def _overlap(first: pd.Series, second: pd.Series) -> float:
@@ -209,13 +233,11 @@ def _overlap(first: pd.Series, second: pd.Series) -> float:
     return shared / max(len(ours) + len(theirs) - shared, 1)
 
 
-def _are_alike(first: pd.Series, second: pd.Series, more_than: float = 0) -> bool:
-    """Return whether two columns have about as many values, share some, and have no fractions."""
+def _are_alike(first: pd.Series, second: pd.Series) -> bool:
+    """Return whether two columns have about as many values, and share a fair part of them."""
     fewer, more = sorted([first.nunique(), second.nunique()])
-    fractions = any(cells.str.fullmatch(r"-?\d*[.,]\d+").any() for cells in (first, second))
-    return (
-        4 * fewer >= more > 1 and not fractions and _overlap(first, second) > max(more_than, 0.02)
-    )
+    fair = 0.2 if len(first) < _ROWS_TO_JUDGE else 0.02  # a large graph's first rows share little
+    return bool(4 * fewer >= more > 1 and _overlap(first, second) >= fair)
 
 
 def _question(origin: str, layout: str) -> InputError:
