@@ -10,7 +10,7 @@ import torch
 from disen_dgl import InputError, fit, load
 from disen_dgl.data import cache, loading
 from disen_dgl.data.container import adjacency_of
-from disen_dgl.data.readers import table_graphs
+from disen_dgl.data.readers.tabular import table_graphs
 
 
 @pytest.fixture

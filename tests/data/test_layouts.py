@@ -118,6 +118,7 @@ def test_layout_is_found(text, content, expected, note):
             "x-y y-z",
         ),
         ("1 2 3 1 / 1 3 4 1 / 2 4 2 1", "--source 2", {"source": 2, "target": 3}, "2-3 2-4 3-4"),
+        ("layer,a,b / 1,5,70 / 2,6,80", "--source a", {"source": "a", "target": "b"}, "5-70 6-80"),
         ("0,x,y / 1,z,w", "--source 2 --target 3", {"source": 2, "target": 3}, "w-z x-y"),
         ("a,b / start,end / c,d", "--no-header", {"header": False}, "a-b c-d end-start"),
         ("a,b / start,end / c,d", "--header", {"header": True}, "c-d"),

@@ -31,6 +31,12 @@ def checked_ids(values: Any, origin: str) -> pd.Index:
     return ids
 
 
+def are_among(ids: Any, others: Any) -> NDArray[np.bool_]:
+    """Return which ids are among others. pandas' ``isin`` converts text one id at a time."""
+    ours, theirs = (pa.array(each).cast(pa.large_string()) for each in (ids, others))
+    return np.asarray(pc.is_in(ours, theirs), bool)
+
+
 def numbered(known: pd.Index, columns: list[pd.Series]) -> tuple[NDArray[Any], pd.Index]:
     """Return the cells' indices among the known ids, and those ids with the new ones added."""
     codes, ids = factorize(pd.concat([pd.Series(known), *columns], ignore_index=True))
@@ -123,7 +129,7 @@ def check_spellings(
         text = _with_plain_numbers(ids.str.normalize("NFKC").str.strip())
         text = text.str.replace(r"^0+([0-9]+)$", r"\1", regex=True)
         plain.append(text.str.casefold() if any_case else text)
-    twins = plain[0].isin(plain[1])
+    twins = are_among(plain[0], plain[1])
     if twins.any():
         twin = second[plain[1] == plain[0][twins][0]][0]
         raise InputError(

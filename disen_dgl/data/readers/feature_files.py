@@ -10,8 +10,14 @@ from scipy import sparse
 from disen_dgl.data.arrays import checked_matrix, open_npz, selection_matrix, stored_csr
 from disen_dgl.data.options import Options
 from disen_dgl.data.parsed_graph import FeatureMatrix, ParsedGraph
-from disen_dgl.data.prepare.ids import check_spellings, checked_ids, id_order, numbered_ids
-from disen_dgl.data.readers.node_table import NodeRows
+from disen_dgl.data.prepare.ids import (
+    are_among,
+    check_spellings,
+    checked_ids,
+    id_order,
+    numbered_ids,
+)
+from disen_dgl.data.readers.tabular.node_table import NodeRows
 from disen_dgl.data.tables.table import as_text, listed
 from disen_dgl.errors import InputError
 from disen_dgl.io.files import Source, open_file, parsing
@@ -37,7 +43,8 @@ def attach_features(parsed: ParsedGraph, options: Options, nodes: NodeRows | Non
     absent = places < 0
     most = bool(2 * absent.sum() > len(places))
     if absent.any():
-        check_spellings(parsed.ids[absent], parsed.origin, ids[~ids.isin(parsed.ids)], origin, most)
+        spare = ids[~are_among(ids, parsed.ids)]
+        check_spellings(parsed.ids[absent], parsed.origin, spare, origin, any_case=most)
     if most:
         raise InputError(
             f"{absent.sum():,} of the graph's {len(places):,} ids, such as "
@@ -110,7 +117,7 @@ def _row_ids(
     for first in (0, 1):
         ids = numbered_ids(rows, first)
         # With spare rows, ids from 1 could count from either, so they must fit exactly.
-        if parsed.ids.isin(ids).all() and (
+        if are_among(parsed.ids, ids).all() and (
             rows == len(parsed.ids) or (not first and "0" in parsed.ids)
         ):
             return ids, f"by id: the first row is node {first}"

@@ -16,22 +16,12 @@ from disen_dgl._dgl import dgl
 from disen_dgl.data.options import COLUMN_OPTIONS, KEPT_OPTIONS, MATRIX, Options, flag_of
 from disen_dgl.data.parsed_graph import ParsedGraph
 from disen_dgl.data.prepare.missing import without_markers
-from disen_dgl.data.readers import (
-    gml,
-    heco,
-    hgb,
-    linqs,
-    matrices,
-    named_arrays,
-    objects,
-    ogb,
-    pajek,
-    table_graphs,
-    xml_graphs,
-)
+from disen_dgl.data.readers import heco, hgb, linqs, matrices, named_arrays, objects, ogb
 from disen_dgl.data.readers.feature_files import attach_features
-from disen_dgl.data.readers.node_table import NodeRows, read_node_table, with_distinct_ids
-from disen_dgl.data.readers.typed_tables import with_node_table
+from disen_dgl.data.readers.markup import gml, pajek, xml_graphs
+from disen_dgl.data.readers.tabular import table_graphs
+from disen_dgl.data.readers.tabular.node_table import NodeRows, read_node_table, with_distinct_ids
+from disen_dgl.data.readers.tabular.typed_tables import with_node_table
 from disen_dgl.data.tables.sheets import WORKBOOK_SUFFIXES
 from disen_dgl.data.tables.table import (
     PARQUET_SUFFIXES,

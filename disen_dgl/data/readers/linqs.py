@@ -7,8 +7,8 @@ import numpy as np
 from disen_dgl.data.arrays import checked_matrix
 from disen_dgl.data.options import Options
 from disen_dgl.data.parsed_graph import ParsedGraph
-from disen_dgl.data.readers.node_table import join, with_distinct_ids
-from disen_dgl.data.readers.table_graphs import read_text
+from disen_dgl.data.readers.tabular.node_table import join, with_distinct_ids
+from disen_dgl.data.readers.tabular.table_graphs import read_text
 from disen_dgl.data.tables.delimited import read_delimited, with_header_checked
 from disen_dgl.data.tables.numbers import read_numbers
 from disen_dgl.io.files import Source

@@ -12,9 +12,9 @@ from disen_dgl.data import limits
 from disen_dgl.data.options import Options
 from disen_dgl.data.parsed_graph import ParsedGraph
 from disen_dgl.data.prepare.ids import numbered_ids
-from disen_dgl.data.readers.bipartite import UNNAMED_KINDS
+from disen_dgl.data.readers.tabular.bipartite import UNNAMED_KINDS
+from disen_dgl.data.readers.tabular.typed_tables import ONE_RELATION
 from disen_dgl.data.readers.typed_parts import EdgePart, NodePart, typed_graph
-from disen_dgl.data.readers.typed_tables import ONE_RELATION
 from disen_dgl.data.types import Relation
 from disen_dgl.errors import InputError
 from disen_dgl.io.files import Source, parsing

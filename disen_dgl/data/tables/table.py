@@ -194,6 +194,7 @@ def name_key(name: str) -> str:
     return re.sub(r"[\s_.:#%-]+", "", name).casefold() or name
 
 
+@functools.lru_cache(maxsize=1000)
 def plain_name(name: str) -> str:
     """Return ``name_key`` of a column's name without the marks of Neo4j's and Neptune's files."""
     special = _EXPORTED_FIELD.fullmatch(name)

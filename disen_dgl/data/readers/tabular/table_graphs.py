@@ -10,16 +10,16 @@ import pandas as pd
 
 from disen_dgl.data.options import ADJACENCY_LIST, COLUMN_OPTIONS, MATRIX, TRIPLES, Options
 from disen_dgl.data.parsed_graph import ParsedGraph
-from disen_dgl.data.readers import adjacency_list, layout, matrix_table, mixed_table
-from disen_dgl.data.readers.edge_list import read_edge_tables
-from disen_dgl.data.readers.end_columns import (
+from disen_dgl.data.readers.tabular import adjacency_list, layout, matrix_table, mixed_table
+from disen_dgl.data.readers.tabular.edge_list import read_edge_tables
+from disen_dgl.data.readers.tabular.end_columns import (
     named_ends,
     names_both_ends,
     possible_ends,
     with_header_decided,
 )
-from disen_dgl.data.readers.node_table import NodeRows, node_rows, text_node_table
-from disen_dgl.data.readers.typed_tables import with_node_table
+from disen_dgl.data.readers.tabular.node_table import NodeRows, node_rows, text_node_table
+from disen_dgl.data.readers.tabular.typed_tables import with_node_table
 from disen_dgl.data.tables import python_literals, sheets
 from disen_dgl.data.tables.delimited import checked_text, read_in_pieces, with_header_checked
 from disen_dgl.data.tables.dialect import Dialect, rows, sniff

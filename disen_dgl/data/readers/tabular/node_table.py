@@ -9,7 +9,7 @@ import pandas as pd
 
 from disen_dgl.data.options import Options, flag_with
 from disen_dgl.data.parsed_graph import ParsedGraph
-from disen_dgl.data.prepare.ids import check_spellings
+from disen_dgl.data.prepare.ids import are_among, check_spellings
 from disen_dgl.data.tables import sheets
 from disen_dgl.data.tables.delimited import read_delimited, with_header_checked
 from disen_dgl.data.tables.numbers import looks_numeric
@@ -97,7 +97,7 @@ def join(parsed: ParsedGraph, nodes: NodeRows, options: Options) -> ParsedGraph:
     chosen = options.id or options.remembered.get("id")
     if missing.sum() > matched.sum() and not (chosen and 2 * matched.sum() > len(table.frame)):
         raise _mismatch(parsed, nodes, linked, missing)
-    unknown = ~nodes.ids.isin(parsed.ids)
+    unknown = ~are_among(nodes.ids, parsed.ids)
     if unknown.any():
         raise table.error(unknown, f"{nodes.ids[unknown].iloc[0]!r} is no node of {parsed.origin}.")
 
@@ -169,7 +169,9 @@ def _first_row_is_header(table: Table, options: Options) -> bool:
 
 def _mismatch(parsed: ParsedGraph, nodes: NodeRows, linked: Any, missing: Any) -> InputError:
     table, wanted = nodes.table, parsed.ids[linked]
-    found = {name: wanted.isin(table.text(name)).sum() for name in table.names[:_COLUMNS_TO_TRY]}
+    found = {
+        name: are_among(wanted, table.text(name)).sum() for name in table.names[:_COLUMNS_TO_TRY]
+    }
     best = max(found, key=found.__getitem__)
     if 2 * found[best] > len(wanted):
         remedy = f"Try {flag_with('id', best)}."

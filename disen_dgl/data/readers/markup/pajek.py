@@ -13,7 +13,7 @@ import networkx as nx
 from disen_dgl.data import limits
 from disen_dgl.data.options import Options
 from disen_dgl.data.parsed_graph import ParsedGraph
-from disen_dgl.data.readers.graph_files import BOTH_WAYS, from_parsed_file
+from disen_dgl.data.readers.markup.attributes import BOTH_WAYS, from_parsed_file
 from disen_dgl.data.tables.numbers import PLAIN_NUMBER
 from disen_dgl.data.tables.table import listed
 from disen_dgl.errors import InputError

@@ -7,8 +7,8 @@ import pandas as pd
 
 from disen_dgl.data.options import Options, flag_of
 from disen_dgl.data.parsed_graph import ParsedGraph
-from disen_dgl.data.readers.bipartite import kind_named
-from disen_dgl.data.readers.node_table import NodeRows, join, with_distinct_ids
+from disen_dgl.data.readers.tabular.bipartite import kind_named
+from disen_dgl.data.readers.tabular.node_table import NodeRows, join, with_distinct_ids
 from disen_dgl.data.tables.table import TEXT, Table, listed, name_key
 from disen_dgl.data.types import TYPE_MARK, typed_ids
 from disen_dgl.errors import InputError

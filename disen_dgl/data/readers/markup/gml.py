@@ -8,7 +8,7 @@ import networkx as nx
 from disen_dgl.data.options import Options
 from disen_dgl.data.parsed_graph import ParsedGraph
 from disen_dgl.data.readers.edge_attributes import WEIGHT_NAMES
-from disen_dgl.data.readers.graph_files import BOTH_WAYS, from_parsed_file
+from disen_dgl.data.readers.markup.attributes import BOTH_WAYS, from_parsed_file
 from disen_dgl.io.files import Source, parsing
 
 _TOKEN = re.compile(r'"[^"]*"|#[^\n]*|[\[\]]|[^\s\[\]"]+')

@@ -3,7 +3,6 @@
 Where two readings are plausible it refuses, and names the flags that settle the matter.
 """
 
-import itertools
 import re
 from dataclasses import replace
 from typing import Any
@@ -12,13 +11,19 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from disen_dgl.data.options import ADJACENCY_LIST, EDGES, MATRIX, TRIPLES, Options, flag_with
-from disen_dgl.data.readers.adjacency_list import has_header
-from disen_dgl.data.readers.end_columns import named_ends, possible_ends
-from disen_dgl.data.readers.matrix_table import Grid, as_grid, is_count
+from disen_dgl.data.options import ADJACENCY_LIST, EDGES, MATRIX, TRIPLES, Options
+from disen_dgl.data.readers.tabular.adjacency_list import has_header
+from disen_dgl.data.readers.tabular.end_columns import named_ends, possible_ends
+from disen_dgl.data.readers.tabular.likely_ends import (
+    ROWS_TO_JUDGE,
+    are_alike,
+    check_first_columns,
+    overlap,
+)
+from disen_dgl.data.readers.tabular.matrix_table import Grid, as_grid, is_count
 from disen_dgl.data.tables.dialect import Row
 from disen_dgl.data.tables.numbers import looks_numeric
-from disen_dgl.data.tables.table import Table, listed
+from disen_dgl.data.tables.table import Table
 from disen_dgl.errors import InputError
 
 _DESCRIPTIONS = {
@@ -26,12 +31,7 @@ _DESCRIPTIONS = {
     TRIPLES: "triples of subject, relation and object",
     ADJACENCY_LIST: "an adjacency list, with a node and its neighbours in each row",
 }
-_ROWS_TO_JUDGE = 100_000
-_FEW_ROWS = 10
-_WEIGHT = r"1|[0-9]*\.[0-9]+"
-_MEASURE = r"[-+]?[0-9]*[-.,:/][0-9].*"  # a fraction, a date or a time
 _LIST_SIGN = re.compile(r"[ ,;|]|:$|->")
-_COLUMNS_TO_TRY = 6
 
 
 def described(layout: str) -> str:
@@ -112,25 +112,22 @@ def is_matrix(table: Table, options: Options) -> bool:
 
 def is_triples(table: Table, options: Options) -> bool:
     """Decide for a table whose header is known, and refuse first columns that cannot be ends."""
-    names = possible_ends(table, options)[:_COLUMNS_TO_TRY]
+    names = possible_ends(table, options)
     if len(names) < 3 or not len(table.frame) or named_ends(table, options):
         return False
-    head = replace(table, frame=table.frame.iloc[:_ROWS_TO_JUDGE])
+    head = replace(table, frame=table.frame.iloc[:ROWS_TO_JUDGE])
     first, second, third = (head.text(name) for name in names[:3])
-    usual = _overlap(first, second)
-    if not usual and not looks_numeric(second).any() and not _overlap(second, third):
+    if not (looks_numeric(second).any() or overlap(first, second) or overlap(second, third)):
         fewer = second.nunique() < pd.concat([first, third]).nunique()
-        if _overlap(first, third) and fewer and not table.has_header:
+        if overlap(first, third) and fewer and not table.has_header:
             return True
         tiny = len(first) < 3 and not looks_numeric(first).any()
         scarce = second.nunique() < min(first.nunique(), third.nunique()) + tiny
         words = not third.str.match(r"\W*\d").any()  # and no weights or dates
         bare = words and not table.has_header and len(table.names) == 3
-        if (_overlap(first, third) and _are_alike(first, third)) or (bare and scarce):
+        if are_alike(first, third) or (bare and scarce):
             raise _question(table.origin, TRIPLES)
-    for pair in [(names[1], names[2]), *itertools.combinations([names[0], *names[2:]], 2)]:
-        if _are_likelier_ends(head, pair, names[:2]):
-            raise _question_of_ends(table, pair, names[:2])
+    check_first_columns(head, names)
     return False
 
 
@@ -174,82 +171,8 @@ def _two_sided_verdict(grid: Grid, values: NDArray[Any]) -> bool | None:
     )
 
 
-def _are_likelier_ends(table: Table, pair: tuple[str, str], usual: list[str]) -> bool:
-    """Return whether a pair of columns could be the ends, while the usual pair hardly can."""
-    first, second = (table.text(name) for name in pair)
-    source, target = (table.text(name) for name in usual)
-    others = [table.text(name) for name in usual if name not in pair]
-    overlap = _overlap(source, target)
-    if len(others) == 2 or table.names.index(pair[1]) > table.names.index(usual[1]) + 1:
-        # Further to the right, only a table of codes is suspect, such as OpenFlights' routes.
-        codes = not (table.has_header or overlap or looks_numeric(first).any())
-        varied = first.nunique() >= max(each.nunique() for each in others)
-        return codes and varied and _overlap(first, second) > 0.5
-    if not _look_like_ids(first, second):
-        return False
-    (other,), in_front = others, pair[0] == usual[1]
-    counts_rows = in_front and len(other) > 1 and is_count(other.tolist())
-    scarce = other.nunique() < pd.concat([first, second]).nunique() / (2 if len(other) > 5 else 1)
-    if in_front and (counts_rows or scarce) and _are_digits(other) and not _are_digits(first):
-        return True
-    flaws, usual_flaws = _flaws(first, second), _flaws(source, target)
-    if not _are_alike(first, second):  # then only repeats that the other pair lacks can tell
-        layers = 3 * other.nunique() <= min(first.nunique(), second.nunique())
-        return in_front and layers and usual_flaws > flaws + 0.2
-    if overlap < 0.05:
-        return flaws <= 0.1 or (_overlap(first, second) > 0.5 and not (first == second).any())
-    if flaws > max(usual_flaws, 0.1):
-        return False
-    if counts_rows and len(other) >= _FEW_ROWS:
-        return overlap < 0.8 or usual_flaws > flaws
-    weights_follow = (
-        len(table.names) == 4 and table.text(table.names[3]).str.fullmatch(_WEIGHT).all()
-    )
-    return (counts_rows or scarce) and bool(usual_flaws > flaws or (scarce and weights_follow))
-
-
-def _look_like_ids(first: pd.Series, second: pd.Series) -> bool:
-    """Return whether two columns both hold words, or whole numbers of about one size."""
-    if _are_digits(first) != _are_digits(second):
-        return False
-    if _are_digits(first):
-        return bool(abs(first.str.len().max() - second.str.len().max()) <= 1)
-    return not (first.str.fullmatch(_MEASURE).any() or second.str.fullmatch(_MEASURE).any())
-
-
-def _are_digits(cells: pd.Series) -> bool:
-    return bool(cells.str.isdigit().mean() > 0.9)
-
-
-def _flaws(sources: pd.Series, targets: pd.Series) -> float:
-    """Return the share of rows that would be self-loops or repeats, as few real edges are."""
-    return float(((sources == targets) | (sources + "\t" + targets).duplicated()).mean())
-
-
-def _overlap(first: pd.Series, second: pd.Series) -> float:
-    """Return the share of two columns' distinct values that both have."""
-    ours, theirs = (pd.Index(cells[cells != ""].unique()) for cells in (first, second))
-    shared = int(ours.isin(theirs).sum())
-    return shared / max(len(ours) + len(theirs) - shared, 1)
-
-
-def _are_alike(first: pd.Series, second: pd.Series) -> bool:
-    """Return whether two columns have about as many values, and share a fair part of them."""
-    fewer, more = sorted([first.nunique(), second.nunique()])
-    fair = 0.2 if len(first) < _ROWS_TO_JUDGE else 0.02  # a large graph's first rows share little
-    return bool(4 * fewer >= more > 1 and _overlap(first, second) >= fair)
-
-
 def _question(origin: str, layout: str) -> InputError:
     return InputError(
         f"{origin} could be {_DESCRIPTIONS[layout]}, or an edge list. Say --layout {layout} or "
         f"--layout {EDGES}."
-    )
-
-
-def _question_of_ends(table: Table, likelier: tuple[str, str], usual: list[str]) -> InputError:
-    flags = [f"{flag_with('source', a)} {flag_with('target', b)}" for a, b in (likelier, usual)]
-    return InputError(
-        f"{table.origin}: the ends of its edges look like the columns {listed(likelier)}, not the "
-        f"first two. Say {flags[0]}, or else {flags[1]}. --relation and --weight name others."
     )

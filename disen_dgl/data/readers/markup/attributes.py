@@ -1,4 +1,4 @@
-"""What the readers of GraphML, GEXF, GML and Pajek share, once networkx has parsed a file."""
+"""Tidies the attributes of a graph that networkx has parsed from a file, and reads that graph."""
 
 import math
 import re

@@ -7,12 +7,12 @@ from dataclasses import replace
 import pandas as pd
 
 from disen_dgl.data.options import Options
-from disen_dgl.data.readers.end_columns import named_ends, names_both_ends
-from disen_dgl.data.readers.node_table import ID_NAMES, NodeRows, node_rows
+from disen_dgl.data.readers.tabular.end_columns import named_ends, names_both_ends
+from disen_dgl.data.readers.tabular.node_table import ID_NAMES, NodeRows, node_rows
 from disen_dgl.data.tables.table import Table, plain_name
 from disen_dgl.io.files import Source
 
-_LARGEST_STACKED = 20_000_000  # bytes; such files are put together by hand
+_LARGEST_STACKED = 5_000_000  # bytes; such files are put together by hand
 _SECTION_TITLE = re.compile(r"(?i)\W*(?:nodes?|vertices|edges?|links)\W*")
 _NODE_WORDS, _EDGE_WORDS = ("node", "vertex"), ("edge", "link", "relationship")
 _NODE_HEADER = re.compile(rb'\n(?:\xef\xbb\xbf)?["~]*(?i:(?:node|vertex)?[ _]?(?:id)?)"?[,;\t| ]')

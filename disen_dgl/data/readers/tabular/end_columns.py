@@ -6,7 +6,7 @@ import pandas as pd
 
 from disen_dgl.data.options import Options
 from disen_dgl.data.readers.edge_attributes import WEIGHT_NAMES
-from disen_dgl.data.readers.node_table import NodeRows
+from disen_dgl.data.readers.tabular.node_table import NodeRows
 from disen_dgl.data.tables.numbers import looks_numeric
 from disen_dgl.data.tables.table import ROW_NAMES, Table, listed, plain_name
 from disen_dgl.errors import InputError

@@ -13,10 +13,10 @@ from numpy.typing import NDArray
 from disen_dgl.data.options import Options
 from disen_dgl.data.parsed_graph import ParsedGraph, ParsedTypes
 from disen_dgl.data.prepare.ids import id_order, numbered
-from disen_dgl.data.readers import bipartite, typed_tables
 from disen_dgl.data.readers.edge_attributes import WEIGHT_NAMES, read_weights, weight_column
-from disen_dgl.data.readers.end_columns import end_columns
-from disen_dgl.data.readers.node_table import NodeRows
+from disen_dgl.data.readers.tabular import bipartite, typed_tables
+from disen_dgl.data.readers.tabular.end_columns import end_columns
+from disen_dgl.data.readers.tabular.node_table import NodeRows
 from disen_dgl.data.tables.numbers import COMMA, looks_numeric, number_format
 from disen_dgl.data.tables.table import TEXT, Table, listed
 from disen_dgl.data.types import typed_ids

@@ -1,0 +1,1 @@
+"""Reads the formats that networkx parses: GraphML, GEXF, GML and Pajek."""

@@ -1,0 +1,1 @@
+"""Reads graphs and their nodes from tables, whatever the layout."""
