@@ -12,7 +12,7 @@ dependencies:
   - numpy
   - scipy
   - networkx
-  - scikit-learn
+  - scikit-learn>=1.7
   - pooch
   - typer
   - rich

@@ -4,7 +4,7 @@ python benchmarks/sampling.py [--runs 1]
 """
 
 import common
-import own_files
+import default
 
 from disen_dgl import fit, load
 
@@ -20,7 +20,7 @@ def accuracy(runs: int) -> None:
     """Mean test accuracy. The full graph has its recipe's depth, and a sample three layers."""
     common.print_header("Graph", "Runs", *WAYS)
     for name in ("Pubmed", "Amazon Photo", "Facebook pages"):
-        data = load("pubmed") if name == "Pubmed" else own_files.load_graph(name)
+        data = load("pubmed") if name == "Pubmed" else default.load_graph(name)
         count = runs * (MORE_FOR_PUBMED if name == "Pubmed" else 1)
         results = (
             fit(data, runs=count, model="disengcn", skip=False, **way) for way in WAYS.values()

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from disen_dgl.report.spectrum_page import spectrum_page
     from disen_dgl.routing.frontend import route
     from disen_dgl.training.fitting import fit
+    from disen_dgl.tuning.comparison import compare
     from disen_dgl.tuning.search import tune
 
 __all__ = [
@@ -29,6 +30,7 @@ __all__ = [
     "DisenGCN",
     "HeteroDisenConv",
     "InputError",
+    "compare",
     "explanation_page",
     "factors",
     "fit",
@@ -49,6 +51,7 @@ _HOMES = {
     "DisenConv": "nn.conv",
     "DisenGCN": "nn.disengcn",
     "HeteroDisenConv": "nn.hetero",
+    "compare": "tuning.comparison",
     "explanation_page": "report.explanation_page",
     "fit": "training.fitting",
     "load": "data.loading",

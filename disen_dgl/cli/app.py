@@ -10,8 +10,10 @@ from typing import NoReturn
 
 import typer
 
+from disen_dgl.cli.compare import compare
 from disen_dgl.cli.doctor import doctor
 from disen_dgl.cli.embed import embed
+from disen_dgl.cli.evaluate import evaluate
 from disen_dgl.cli.explain import explain
 from disen_dgl.cli.info import info
 from disen_dgl.cli.inputs import keeps_inputs
@@ -25,14 +27,28 @@ from disen_dgl.errors import ConvergenceError, InputError
 
 _SECONDS_FOR_THE_FIRST = 5
 
+_COMMANDS = (
+    compare,
+    train,
+    evaluate,
+    predict,
+    embed,
+    explain,
+    spectrum,
+    tune,
+    info,
+    partition,
+    doctor,
+)
+
 app = typer.Typer(
-    help="Classify a graph's nodes with DisenGCN, explain its edges, and inspect its spectrum.",
+    help="Predict a graph's labels by routing, explain its edges, and inspect its spectrum.",
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (train, predict, embed, explain, spectrum, tune, info, partition, doctor):
+for command in _COMMANDS:
     app.command()(keeps_inputs(command))
 
 

@@ -16,8 +16,10 @@ _LONG_EPOCH_SECONDS = 5
 
 
 @contextmanager
-def epoch_progress(first_seed: int, runs: int) -> Iterator[Callable[["Epoch"], None]]:
-    """One live line on a terminal; in a log, a plain line now and then."""
+def epoch_progress(
+    first_seed: int, runs: int, in_logs: bool = True
+) -> Iterator[Callable[["Epoch"], None]]:
+    """Show one live line on a terminal. In a log, print a plain line now and then."""
     console = Console(stderr=True, quiet=Notes.quiet)
 
     def show(epoch: "Epoch") -> None:
@@ -28,10 +30,8 @@ def epoch_progress(first_seed: int, runs: int) -> Iterator[Callable[["Epoch"], N
         slow = epoch.seconds > _LONG_EPOCH_SECONDS
         if console.is_terminal:
             status.update(line)
-        elif epoch.number == 1 or epoch.number % _EPOCHS_A_LINE == 0 or slow:
+        elif slow or (in_logs and (epoch.number == 1 or epoch.number % _EPOCHS_A_LINE == 0)):
             say([line])
 
-    with console.status(
-        "Starting. The first use of a channel width compiles the kernel."
-    ) as status:
+    with console.status("Starting. The first use of a kernel compiles it.") as status:
         yield show

@@ -2,7 +2,7 @@
 
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Annotated, Any
 
 import typer
@@ -16,8 +16,19 @@ def reads_graph(command: Callable[..., None]) -> Callable[..., None]:
 
     A command whose argument is a saved model gets only the flags that a model accepts.
     """
+    model = inspect.signature(command).parameters.get("model")
+    return _with_flags(
+        command, MODEL_OPTIONS if model and model.annotation is ModelPath else DECLARED
+    )
+
+
+def reads_labelled_graph(command: Callable[..., None]) -> Callable[..., None]:
+    """Add the flags that a model accepts, and those that say where labels and splits are."""
+    return _with_flags(command, (*MODEL_OPTIONS, "label", "split", "fold"))
+
+
+def _with_flags(command: Callable[..., None], names: Collection[str]) -> Callable[..., None]:
     own = inspect.signature(command).parameters
-    names = MODEL_OPTIONS if "model" in own and own["model"].annotation is ModelPath else DECLARED
 
     @functools.wraps(command)
     def with_flags(**arguments: Any) -> None:

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from disen_dgl.training.results import Result
 
 
-_VARIED = ("channels", "skip", "link_loss")
+_VARIED = ("channels", "skip", "link_loss", "model", "layers", "smoothing")
 
 
 @reads_graph
@@ -52,14 +52,14 @@ def train(
     metric: flags.Metric = None,
     assignments: flags.Assignments = None,
     runs: Annotated[int, typer.Option(help="How many models to train and average.")] = 1,
-    seed: Annotated[int, typer.Option(help="The first run's seed.")] = 0,
+    seed: flags.Seed = 0,
     as_json: AsJson = False,
     hosts: processes.Hosts = None,
     trainers: processes.Trainers = 1,
     port: processes.Port = processes.PORT,
     timeout: processes.Timeout = processes.TIMEOUT,
 ) -> None:
-    """Train a node classifier, or without labels a model of the links, and print its scores."""
+    """Train a model of the nodes' classes or values, or of the links, and print its scores."""
     settings = flags.settings_from(locals())
     processes.hand_over_partition(graph, reading, hosts, trainers, port, timeout)
 
@@ -69,6 +69,7 @@ def train(
     with processes.in_process_group(device, timeout) as (group, own_device):
         output = ModelOutput(out if group.rank == 0 else None, overwrite, resume)
         checkpoint = group.run_on_first(output.prepare)
+        settings["folds"] = flags.folds_to_cross_validate(reading)
         data = open_parts(graph) if is_partition(graph) else load(graph, **reading)
         say(data.notes)
         settings.update(device=own_device, workers=workers, checkpoint=checkpoint, resume=resume)

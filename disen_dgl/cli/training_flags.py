@@ -1,4 +1,4 @@
-"""The settings that ``train`` and ``tune`` take as flags."""
+"""The settings that ``train``, ``tune`` and ``compare`` take as flags."""
 
 from collections.abc import Mapping
 from typing import Annotated, Any
@@ -6,7 +6,10 @@ from typing import Annotated, Any
 import typer
 
 Model = Annotated[
-    str | None, typer.Option(help="disengcn (the default), gcn, gat, sage, sgc or mlp.")
+    str | None,
+    typer.Option(
+        help="residual, disengcn, gcn, gat, sage, sgc, mlp, or residual-gcn and the like."
+    ),
 ]
 Labels = Annotated[bool | None, typer.Option(help="Or learn from the links alone.")]
 Epochs = Annotated[int | None, typer.Option(help="The most epochs of a run.")]
@@ -17,12 +20,19 @@ Fanout = Annotated[
 BatchSize = Annotated[int | None, typer.Option(help="Training nodes in a batch.")]
 Backend = Annotated[str | None, typer.Option(help="auto (the default), numba, triton or dgl.")]
 Metric = Annotated[
-    str | None, typer.Option(help="accuracy, micro-f1, macro-f1, roc-auc or average-precision.")
+    str | None, typer.Option(help="accuracy, micro-f1, macro-f1, roc-auc or average-precision; r2.")
 ]
+Seed = Annotated[int, typer.Option(help="The first run's seed.")]
 Assignments = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="SETTING=VALUE", help="Override any setting. Repeatable."),
 ]
+
+
+def folds_to_cross_validate(reading: dict[str, Any]) -> int | None:
+    """Take ``--folds`` out of the reading options, unless ``--fold`` asks for just one of them."""
+    folds: int | None = None if "fold" in reading else reading.pop("folds", None)
+    return folds
 
 
 def settings_from(arguments: Mapping[str, Any]) -> dict[str, Any]:
@@ -33,4 +43,5 @@ def settings_from(arguments: Mapping[str, Any]) -> dict[str, Any]:
     flags = {name: arguments[name] for name in SETTING_NAMES if arguments.get(name) is not None}
     assigned = parse_assignments(arguments["assignments"] or [])
     check_names(assigned)
-    return assigned | flags
+    task = {"task": arguments["reading"]["task"]} if "task" in arguments["reading"] else {}
+    return assigned | flags | task

@@ -66,7 +66,8 @@ class GraphData:
             directions unless it is ``directed``.
         features: (nodes, features), float32, dense or sparse.
         labels: Class numbers of shape (nodes,), with -1 where there is none, or booleans
-            of shape (nodes, classes) where a node may have several.
+            of shape (nodes, classes) where a node may have several. For a regression, floats of
+            shape (nodes,), with NaN where there is none.
         class_names: One for each class. Those that only test nodes have come last.
         train_nodes, valid_nodes, test_nodes: The split, as node numbers.
         edge_weight: (edges,), scaled for a model, or None.
@@ -166,10 +167,12 @@ class GraphData:
             raise InputError("A split lists node numbers as int64; for a mask use nonzero().")
         used = torch.from_numpy(np.sort(torch.cat(parts).numpy()))
         repeated = used.diff(prepend=used[:1] - 1) == 0
+        values = self.labels.is_floating_point()
+        unlabelled = self.labels.isnan() if values else self.labels == UNLABELLED
         faults = {
             "is not in the graph": (used < 0) | (used >= len(self.labels)),
             "is listed twice: training, validation and test nodes must not overlap": repeated,
-            "has no label": torch.isin(used, (self.labels == UNLABELLED).nonzero()[:, 0]),
+            "has no label": torch.isin(used, unlabelled.nonzero()[:, 0]),
         }
         for fault, found in faults.items():
             if found.any():

@@ -13,6 +13,7 @@ from typing import Annotated, Any, NamedTuple, get_args, get_origin
 
 from disen_dgl.errors import InputError, check_choice, check_counts
 
+CLASSIFY, REGRESS = "classify", "regress"
 LAYOUTS = EDGES, MATRIX, TRIPLES, ADJACENCY_LIST = "edges", "matrix", "triples", "adjacency-list"
 
 
@@ -76,7 +77,8 @@ class _FileOptions:
 class Options(_FileOptions):
     """``load``'s keywords, and what a trained model adds to them."""
 
-    label: Annotated[Columns, "The classes, or one of several labels that are 0 or 1."] = ()
+    label: Annotated[Columns, "The class or value to predict, or one of several 0/1 labels."] = ()
+    task: Annotated[Name, "classify, or regress if the label is a number to predict."] = None
     split: Annotated[Column, "The node column that says train, valid or test."] = None
     shares: Annotated[CommaList, "Of training, validation and test nodes. Default: 60,20,20."] = ()
     split_by: Annotated[Column, "Nodes' times: the earliest train, and the latest test."] = None
@@ -94,6 +96,8 @@ class Options(_FileOptions):
     def __post_init__(self) -> None:
         if self.layout is not None:
             check_choice("layout", self.layout, LAYOUTS)
+        if self.task is not None:
+            check_choice("task", self.task, (CLASSIFY, REGRESS))
         check_counts(0, fold=self.fold or 0)
         check_counts(2, folds=2 if self.folds is None else self.folds)
 

@@ -28,7 +28,7 @@ def summarize(data: GraphData) -> dict[str, Any]:
         {'Mr. Hi': 17, 'Officer': 17}
     """
     adjacency, labels = undirected(adjacency_of(data)), data.labels.numpy()
-    nodes, known = adjacency.num_nodes, labelled(labels)
+    nodes, known = adjacency.num_nodes, labelled(labels) & bool(data.class_names)
     links, judged, alike = adjacency.matrix(bool), 0, 0
     for start in range(0, nodes, _ROWS_AT_ONCE):
         pairs = links[start : start + _ROWS_AT_ONCE].tocoo()
@@ -38,7 +38,11 @@ def summarize(data: GraphData) -> dict[str, Any]:
         judged += len(first)
     # Being symmetric, its strong components are the weak ones, and need no transpose.
     components = connected_components(links, connection="strong")[0]
-    sizes = labels.sum(0) if data.multilabel else np.bincount(labels[known], None, data.num_classes)
+    sizes = (
+        labels.sum(0)
+        if data.multilabel
+        else np.bincount(labels[known].astype(int), None, data.num_classes)
+    )
     counts = {
         "name": data.name,
         "nodes": nodes,
@@ -52,7 +56,7 @@ def summarize(data: GraphData) -> dict[str, Any]:
         "isolated": int(np.sum(adjacency.degrees == 0)),
         "self_loops": data.self_loops,
         "duplicates": data.duplicates,
-        "unlabelled": int(np.sum(~known)),
+        "unlabelled": int(np.sum(~labelled(labels))),
         "train_nodes": len(data.train_nodes),
         "valid_nodes": len(data.valid_nodes),
         "test_nodes": len(data.test_nodes),

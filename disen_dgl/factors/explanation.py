@@ -147,10 +147,12 @@ def explain(
         ['source', 'target', 'factor', 'p_0', 'p_1']
     """
     if not isinstance(model, TrainedModel) or not model.network.traits.routes:
-        raise InputError("Only a trained DisenGCN has channels to explain edges with.")
+        raise InputError(
+            "Only a trained DisenGCN or residual network has channels to explain edges."
+        )
     check_counts(layer=layer)
-    if layer > model.settings.layers:
-        raise InputError(f"There is no layer {layer}: the model has {model.settings.layers}.")
+    if layer > (layers := len(model.network.computation().routing_layers)):
+        raise InputError(f"There is no layer {layer}: the model has {layers} that route.")
     device = checked_device(model, device)
     data = read_for_model(description_of(model).schema, graph, **reading)
     edges, rows_of = _links(data)

@@ -70,5 +70,15 @@ def chosen_nodes(data: Data, only: Any, types: Sequence[str] = ()) -> Tensor:
     return torch.from_numpy(nodes[rows])
 
 
+def by_id(frame: pd.DataFrame, data: Data, nodes: Tensor) -> pd.DataFrame:
+    """Return a table of some nodes, keyed by their ids. On a partition it may have no rows."""
+    rows = nodes.numpy()[: len(frame)]
+    frame.index = data.ids[rows].rename("id")
+    if data.types:
+        frame.insert(0, "type", data.types.names_of(rows))
+    frame.attrs["notes"] = data.notes
+    return frame
+
+
 def _remembered(schema: Schema) -> dict[str, Any]:
     return {"directed": schema.directed, "remembered": schema.columns, "typed": schema.typed}

@@ -7,12 +7,13 @@ therefore replaces the model in one step. docs/models.md describes the format.
 import hashlib
 import json
 import re
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import safetensors.torch
+from torch import Tensor
 
 from disen_dgl._version import __version__
 from disen_dgl.data.features.schema import (
@@ -33,6 +34,7 @@ from disen_dgl.training.tasks.task import Target, Task
 
 FORMAT = StoredFormat("model", 3)
 _JSON = "model.json"
+_SPLITS = "splits/"
 _WEIGHTS = re.compile(r"weights-[0-9a-f]{12}\.safetensors")
 
 
@@ -44,14 +46,15 @@ class Description:
     schema: Schema
     target: Target
     scores: dict[str, Any]
-
-    @property
-    def sizes(self) -> Sizes:
-        return Sizes(self.schema.width, self.target.outputs, len(self.schema.relations))
+    splits: Mapping[str, Tensor] = field(default_factory=dict)  # hashed ids; none before format 3
 
     @property
     def task(self) -> type[Task]:
         return TASKS[self.target.task]
+
+
+def sizes_of(schema: Schema, target: Target) -> Sizes:
+    return Sizes(schema.width, target.outputs, len(schema.relations))
 
 
 def check_model_destination(folder: Path, overwrite: bool) -> None:
@@ -88,6 +91,7 @@ def save(
         for place, network in enumerate(networks)
         for name, each in network.state_dict().items()
     }
+    tensors |= {_SPLITS + name: hashes for name, hashes in description.splits.items()}
     weights = safetensors.torch.save(tensors)
     checksum, sets = hashlib.sha256(weights).hexdigest(), list(map(str, range(len(networks))))
     name = f"weights-{checksum[:12]}.safetensors"
@@ -128,15 +132,18 @@ def load(folder: Path) -> tuple[list[Network], Description]:
         # Copied, since the products' rounding can depend on how memory is aligned.
         loaded = safetensors.torch.load(weights)
         tensors = {key: loaded.pop(key).clone() for key in list(loaded)}
-        return _networks(description, stored["weights"]["sets"], tensors), description
+        return _networks(description, stored["weights"]["sets"], tensors), replace(
+            description, splits=_under(_SPLITS, tensors)
+        )
 
 
 def _networks(description: Description, sets: list[str], tensors: dict[str, Any]) -> list[Network]:
-    def state(prefix: str) -> dict[str, Any]:
-        return {key[len(prefix) :]: tensors[key] for key in tensors if key.startswith(prefix)}
+    settings, sizes = description.settings, sizes_of(description.schema, description.target)
+    return [with_weights(settings, sizes, _under(f"{name}/", tensors)) for name in sets]
 
-    settings, sizes = description.settings, description.sizes
-    return [with_weights(settings, sizes, state(f"{name}/")) for name in sets]
+
+def _under(prefix: str, tensors: dict[str, Any]) -> dict[str, Any]:
+    return {key.removeprefix(prefix): tensors[key] for key in tensors if key.startswith(prefix)}
 
 
 def _write(stored: dict[str, Any], weights: bytes, folder: Path) -> None:

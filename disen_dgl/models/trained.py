@@ -1,6 +1,7 @@
 """A trained model: a network, with all that it needs to read a graph and name its answers."""
 
 import copy
+import functools
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -17,7 +18,8 @@ from disen_dgl.data.partitions import Data, Parts
 from disen_dgl.distributed.process_group import ALONE, current_group
 from disen_dgl.errors import InputError
 from disen_dgl.models import saving
-from disen_dgl.models.reading import checked_partition, chosen_nodes, read_for_model
+from disen_dgl.models.evaluation import Evaluation, evaluate
+from disen_dgl.models.reading import by_id, checked_partition, chosen_nodes, read_for_model
 from disen_dgl.models.saving import Description
 from disen_dgl.nn.network import Computation, Network, evaluating
 from disen_dgl.training import devices
@@ -58,8 +60,9 @@ class TrainedModel(nn.Module):
         """Return each node's ``label`` and ``confidence``, keyed by id.
 
         With several labels a node, those above one half, or else the likeliest, are joined
-        by ``;``, and the confidence is the least of theirs. ``attrs["notes"]`` says how the
-        graph was read. Of a typed graph, the types that had labels are predicted, with a ``type``.
+        by ``;``, and the confidence is the least of theirs. A regression gives ``value``, and an
+        interval from ``low`` to ``high``. ``attrs["notes"]`` says how the graph was read. Of a
+        typed graph, the types that had labels are predicted, with a ``type``.
 
         Args:
             graph: What ``load`` takes or returns. It may have grown, or be another graph.
@@ -74,7 +77,7 @@ class TrainedModel(nn.Module):
         nodes = chosen_nodes(data, only, description.schema.labelled)
         outputs = outputs_of(self, data, nodes, device)
         columns = description.task.predictions(outputs, description.target, probabilities)
-        return _by_id(pd.DataFrame(columns), data, nodes)
+        return by_id(pd.DataFrame(columns), data, nodes)
 
     def embed(
         self, graph: Any, *, only: Any = None, device: DeviceName = None, **reading: Any
@@ -87,7 +90,28 @@ class TrainedModel(nn.Module):
         nodes = chosen_nodes(data, only)
         channels = outputs_of(self, data, nodes, device, embedding=True)
         names = [f"c{channel}_{place}" for channel, place in np.ndindex(*channels.shape[1:])]
-        return _by_id(pd.DataFrame(channels.flatten(1).numpy(), columns=names), data, nodes)
+        return by_id(pd.DataFrame(channels.flatten(1).numpy(), columns=names), data, nodes)
+
+    def evaluate(self, graph: Any, *, device: DeviceName = None, **reading: Any) -> Evaluation:
+        """Score the model on a graph's labels, in each split that training had and on new nodes.
+
+        Args:
+            graph, device: As for :meth:`predict`.
+            **reading: As for ``load``. The label's column is remembered. With ``split`` or the
+                like, that split counts in place of the remembered one.
+
+        Returns:
+            ``train``, ``valid`` and ``test``; all ``scores``; ``details`` by class, confidence
+            and degree; and a row for each of the ``nodes``.
+
+        Example:
+            >>> from disen_dgl import fit, load
+            >>> result = fit(load("karate"), recipe="gcn", epochs=5)
+            >>> result.model.evaluate("karate").test == result.test
+            True
+        """
+        outputs = functools.partial(outputs_of, self, device=checked_device(self, device))
+        return evaluate(self._description, outputs, graph, reading)
 
     def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
         """Write a folder with ``model.json`` and safetensors weights."""
@@ -167,12 +191,3 @@ def checked_finite(outputs: Tensor, data: Data) -> Tensor:
     if not outputs.isfinite().all():
         raise InputError(f"The model's output on {data.name} is not finite: check the features.")
     return outputs
-
-
-def _by_id(frame: pd.DataFrame, data: Data, nodes: Tensor) -> pd.DataFrame:
-    rows = nodes.numpy()[: len(frame)]
-    frame.index = data.ids[rows].rename("id")
-    if data.types:
-        frame.insert(0, "type", data.types.names_of(rows))
-    frame.attrs["notes"] = data.notes
-    return frame

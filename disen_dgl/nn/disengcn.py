@@ -13,8 +13,16 @@ from disen_dgl._dgl import Graph
 from disen_dgl.errors import InputError, check_counts
 from disen_dgl.nn.conv import DisenConv, Projected
 from disen_dgl.nn.features import ComponentProjection, Projection, dropout, normalize_rows, prepared
-from disen_dgl.nn.network import Computation, Network, Sizes, Step, Traits, row_by_row
-from disen_dgl.nn.settings import NetworkSettings, names_of
+from disen_dgl.nn.network import (
+    USUAL_SETTINGS,
+    Computation,
+    Network,
+    Sizes,
+    Step,
+    Traits,
+    row_by_row,
+)
+from disen_dgl.nn.settings import InputSettings, NetworkSettings, RoutingSettings, names_of
 from disen_dgl.routing.checks import checked_graph
 from disen_dgl.routing.dgl_ops import unit
 
@@ -61,9 +69,11 @@ class DisenGCN(Network):
 
     traits = Traits(
         "disengcn",
-        frozenset([*names_of(NetworkSettings), "link_loss", "guide", "sample_correction"]),
+        USUAL_SETTINGS
+        | {*names_of(RoutingSettings, InputSettings), "link_loss", "guide", "sample_correction"},
         routes=True,
         has_heads=True,
+        default_rule="disengcn",
     )
 
     def __init__(

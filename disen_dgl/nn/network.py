@@ -24,7 +24,8 @@ OverEdges: TypeAlias = Callable[[Graph, Tensor, Tensor | None], Tensor]
 USUAL_SETTINGS = frozenset(
     "channels channel_width layers feature_norm edge_weights dropout input_dropout".split()  # noqa: SIM905
 )
-DEGREES = "degrees"  # the name, in a block's ``srcdata``, of its sources' degrees in the graph
+# In a block's ``srcdata``: what a GCN divides its sources by, and their in-degrees in the graph.
+DEGREES, IN_DEGREES = "degrees", "in_degrees"
 
 
 class Sizes(NamedTuple):
@@ -42,11 +43,13 @@ class Traits:
     Attributes:
         name: The value of the setting ``model``.
         settings: The settings of a network that it uses. Giving any other gets a warning.
-        routes: Whether it has routing layers, and so needs a backend and can explain edges.
+        routes: Whether it has routing layers, and so can explain edges.
         uses_edges: If not, nothing is sampled for it.
-        needs_degrees: Whether blocks must bring ``DEGREES``.
+        needs_degrees: Whether blocks must bring ``DEGREES`` and ``IN_DEGREES``.
         has_heads: Whether ``channels`` matters apart from the width that it gives.
-        floats_per_edge: What a layer keeps for each edge and channel, to estimate its memory.
+        floats_per_node, floats_per_edge: What a layer keeps for each node and column, and for
+            each edge and channel, to estimate its memory.
+        default_rule: Which rule in ``settings/defaults.py`` gives it the recipe ``default``.
     """
 
     name: str
@@ -55,7 +58,9 @@ class Traits:
     uses_edges: bool = True
     needs_degrees: bool = False
     has_heads: bool = False
+    floats_per_node: int = 3
     floats_per_edge: int = 0
+    default_rule: str = "plain"
 
 
 @dataclass(frozen=True)
@@ -154,6 +159,13 @@ class Network(nn.Module, ABC):
     @abstractmethod
     def computation(self) -> Computation:
         """Return the network's steps, and how its result is read from them."""
+
+    def start_at(self, outputs: Tensor) -> None:
+        """Make the untrained network give about these outputs, if it gains from that."""
+
+    def parameter_groups(self, learning_rate: float) -> list[dict[str, Any]]:
+        """Return the weights as Adam's groups, each of which may have options of its own."""
+        return [{"params": list(self.parameters())}]
 
     def forward(self, graph: Any, feat: Tensor, edge_weight: Any = None) -> Tensor:
         """Compute the outputs of a graph's nodes, or of the last block's destination nodes.

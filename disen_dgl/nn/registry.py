@@ -9,10 +9,21 @@ from disen_dgl.errors import check_choice
 from disen_dgl.nn.baselines import GAT, GCN, MLP, SGC, GraphSAGE
 from disen_dgl.nn.disengcn import DisenGCN
 from disen_dgl.nn.network import Network, Sizes, Traits
+from disen_dgl.nn.residual import (
+    ResidualGAT,
+    ResidualGCN,
+    ResidualMLP,
+    ResidualRouting,
+    ResidualSAGE,
+)
 from disen_dgl.nn.settings import NetworkSettings
 
 NETWORKS: dict[str, type[Network]] = {
-    each.traits.name: each for each in (DisenGCN, GCN, GAT, GraphSAGE, SGC, MLP)
+    each.traits.name: each
+    for each in (
+        *(DisenGCN, GCN, GAT, GraphSAGE, SGC, MLP),
+        *(ResidualRouting, ResidualGCN, ResidualSAGE, ResidualGAT, ResidualMLP),
+    )
 }
 
 

@@ -79,7 +79,22 @@ class InputSettings:
 
 
 @dataclass(frozen=True, kw_only=True)
-class NetworkSettings(InputSettings, RoutingSettings, SizeSettings):
+class BlockSettings:
+    """How residual blocks are built, and how each part of such a network is held back."""
+
+    route_every: int = setting(1, count())
+    batch_norm: bool = setting(True)
+    smoothing: bool = setting(False)
+    degree_scale: float = setting(0.0, NOT_NEGATIVE)
+    input_pace: float = setting(
+        1.0, number("above 0, and at most 10", lambda value: 0 < value <= 10)
+    )
+    input_decay: float = setting(0.0, NOT_NEGATIVE)
+    block_decay: float = setting(0.0, NOT_NEGATIVE)
+
+
+@dataclass(frozen=True, kw_only=True)
+class NetworkSettings(BlockSettings, InputSettings, RoutingSettings, SizeSettings):
     """All that a network is built from."""
 
     @classmethod

@@ -3,11 +3,13 @@
 docs/sampling.md describes the format.
 """
 
+import contextlib
 import hashlib
+import itertools
 import json
 import logging
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, astuple
 from pathlib import Path
 from typing import Any
@@ -51,6 +53,13 @@ class Checkpoint:
             _log.info("Resuming after epoch %d, from %s.", len(self.runs[-1].history), path)
         elif resume:
             _log.info("There is no %s to resume from, so training starts afresh.", path)
+
+    def slots(self) -> Iterator[Progress]:
+        """Yield each run's progress in turn: those that were read, and then new ones."""
+        for place in itertools.count():
+            if place == len(self.runs):
+                self.runs.append(Progress())
+            yield self.runs[place]
 
     def save_if_due(self) -> None:
         """Write the progress now and then. A failure is reported once, and ends nothing."""
@@ -101,6 +110,17 @@ class Checkpoint:
                 place, part, name = key.split("/", 2)
                 parts = {each: getattr(self.runs[int(place)], each) for each in _PARTS}
                 parts[part][name] = file.get_tensor(key).clone()
+
+
+def earlier_model(path: Path) -> str | None:
+    """Return the network that a checkpoint is of, if there is one that can be read."""
+    with contextlib.suppress(InputError), parsing(path), safetensors.safe_open(path, "pt") as file:
+        return model_in(json.loads(file.metadata()[_KEY])["job"])
+    return None
+
+
+def model_in(identity: dict[str, Any]) -> str:
+    return str(identity["settings"][0]["model"])
 
 
 def identity_of(data: Data, candidates: Sequence[Settings], **rest: Any) -> dict[str, Any]:

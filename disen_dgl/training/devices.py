@@ -49,7 +49,7 @@ def choose_device(name: DeviceName) -> torch.device:
 def backend_on(device: torch.device, settings: Settings) -> str | None:
     """Return the backend that will route, if any, and refuse what cannot run on the device."""
     backend, traits = None, traits_of(settings.model)
-    if traits.routes:
+    if "backend" in traits.settings:
         probe = torch.empty(0, settings.channels, settings.channel_width, device=device)
         backend = choose_backend(settings.backend, probe)
     if device != CPU and backend != "triton" and traits.uses_edges and not has_cuda():

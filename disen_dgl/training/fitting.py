@@ -2,7 +2,8 @@
 
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,12 +11,13 @@ import torch
 
 from disen_dgl.data.container import GraphData
 from disen_dgl.data.partitions import Data, Parts
+from disen_dgl.data.prepare import folds as folding
 from disen_dgl.distributed.process_group import ALONE, ProcessGroup, current_group, own_device
 from disen_dgl.errors import InputError, check_counts
 from disen_dgl.models.trained import TrainedModel
 from disen_dgl.training import devices, loop
-from disen_dgl.training.checkpoints import Checkpoint, identity_of
-from disen_dgl.training.results import Result
+from disen_dgl.training.checkpoints import Checkpoint, earlier_model, identity_of
+from disen_dgl.training.results import Candidate, Result, Run, best_run
 from disen_dgl.training.runs import Trainer
 from disen_dgl.training.settings.memory import check_fits
 from disen_dgl.training.settings.resolution import Plan, resolve
@@ -36,6 +38,7 @@ def fit(
     seed: int = 0,
     *,
     runs: int = 1,
+    folds: int | None = None,
     recipe: str | os.PathLike[str] | None = None,
     on_epoch: Callable[[loop.Epoch], None] | None = None,
     device: devices.DeviceName = None,
@@ -46,7 +49,7 @@ def fit(
     distributed: bool = False,
     **settings: Any,
 ) -> Result:
-    """Train a node classifier, stopping early on the validation nodes.
+    """Train a model of the nodes' classes or values, stopping early on the validation nodes.
 
     Without labels, or with ``labels=False``, it learns factors from the links alone, and its
     metric is the likelihood of links that it holds out.
@@ -59,6 +62,8 @@ def fit(
         data: What :func:`load` returns.
         seed: The first run's seed. Each further run takes the next.
         runs: How many models to train.
+        folds: Cross-validate: in place of the graph's split, do the runs on each of this many
+            folds of the labelled nodes. Scores are then means over them all.
         recipe: A bundled recipe's name or a TOML file. By default, a benchmark's own, and
             for any other graph ``default``, which is chosen from the graph. It tries two
             networks with the first seed, and goes on with the one that validates better.
@@ -95,20 +100,31 @@ def fit(
         raise InputError("Training on a partition takes no --workers.")
     group = current_group() if distributed else ALONE
     device = devices.choose_device(own_device(device) if distributed else device)
-    plan, kept = resolve(data, recipe, settings, device, group.size), None
-    if checkpoint is not None:
-        counts = {"seed": int(seed), "runs": int(runs), "processes": group.size}
-        path = Path(checkpoint).expanduser()
-        kept = group.run_on_first(
-            lambda: Checkpoint(
-                path, identity_of(data, plan.candidates, **counts), resume, overwrite
-            )
-        )
-    return carry_out(plan, range(seed, seed + runs), device, on_epoch, group, workers, kept)
+    path = None if checkpoint is None else Path(checkpoint).expanduser()
+    earlier = group.run_on_first(lambda: earlier_model(path)) if path and resume else None
+    plans = [
+        resolve(each, recipe, settings, device, group.size, earlier, warn=not place)
+        for place, each in enumerate(splits_of(data, folds))
+    ]
+    kept = None
+    if path:
+        counts = {"seed": int(seed), "runs": int(runs), "processes": group.size, "folds": folds}
+        identity = partial(identity_of, data, plans[0].candidates, **counts)
+        kept = group.run_on_first(lambda: Checkpoint(path, identity(), resume, overwrite))
+    return carry_out(plans, range(seed, seed + runs), device, on_epoch, group, workers, kept)
+
+
+def splits_of(data: Data, folds: int | None) -> Sequence[Data]:
+    """Return the graph as it is, or with each of its folds."""
+    if folds is None:
+        return [data]
+    if not isinstance(data, GraphData):
+        raise InputError("A partition has one split, and cannot be cross-validated.")
+    return folding.folds(data, folds)
 
 
 def carry_out(
-    plan: Plan,
+    plans: Sequence[Plan],
     seeds: range,
     device: torch.device,
     on_epoch: Callable[[loop.Epoch], None] | None = None,
@@ -116,29 +132,41 @@ def carry_out(
     workers: int = 0,
     checkpoint: Checkpoint | None = None,
 ) -> Result:
-    """Train by a plan whose settings are already resolved."""
-    for candidate in plan.candidates:
+    """Train by plans whose settings are already resolved, one for each split."""
+    first = plans[0]
+    for candidate in first.candidates:
         devices.backend_on(device, candidate)
-        if isinstance(plan.task.data, GraphData):
-            check_fits(plan.task, candidate, device)
-    started = time.perf_counter()
-    trainer = Trainer(plan.task, group, device, workers, checkpoint, on_epoch)
-    try:
-        with (
-            torch.random.fork_rng([] if device == devices.CPU else [device]),
-            torch.enable_grad(),
-            devices.explaining_full_gpu(_IF_THE_GPU_IS_FULL),
-        ):
-            finished, tried = trainer.run(plan.candidates, seeds)
-    except KeyboardInterrupt:
-        raise Interrupted(trainer.best_so_far()) from None
-    settings = finished[0].model.settings
+        if isinstance(first.task.data, GraphData):
+            check_fits(first.task, candidate, device)
+    started, runs, tried = time.perf_counter(), list[Run](), list[Candidate]()
+    slots = checkpoint.slots() if checkpoint else iter(loop.Progress, None)
+
+    def after_epoch(epoch: loop.Epoch) -> None:
+        if checkpoint and group.rank == 0:
+            checkpoint.save_if_due()
+        if on_epoch:
+            on_epoch(epoch)
+
+    for plan in plans:
+        trainer = Trainer(plan.task, group, device, workers, slots, after_epoch)
+        try:
+            with (
+                torch.random.fork_rng([] if device == devices.CPU else [device]),
+                torch.enable_grad(),
+                devices.explaining_full_gpu(_IF_THE_GPU_IS_FULL),
+            ):
+                finished, candidates = trainer.run(plan.candidates, seeds)
+        except KeyboardInterrupt:
+            raise Interrupted(trainer.best_so_far()) from None
+        runs += finished
+        tried = tried or candidates
+    best = best_run(runs).model
     return Result(
-        metric=plan.task.metric(settings),
-        recipe=plan.recipe,
-        backend=devices.backend_on(device, settings),
-        settings=settings,
-        runs=finished,
+        metric=best.scores["metric"],
+        recipe=first.recipe,
+        backend=devices.backend_on(device, best.settings),
+        settings=best.settings,
+        runs=tuple(runs),
         seconds=time.perf_counter() - started,
-        candidates=tried,
+        candidates=tuple(tried),
     )

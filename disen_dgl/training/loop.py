@@ -14,6 +14,7 @@ from torch.optim.swa_utils import AveragedModel
 
 from disen_dgl.distributed.process_group import ALONE, ProcessGroup
 from disen_dgl.errors import InputError
+from disen_dgl.nn.network import Network
 from disen_dgl.routing.memory import reusing_memory
 from disen_dgl.training.settings.groups import Settings
 
@@ -79,16 +80,18 @@ class Progress:
 
 
 def train(
-    model: nn.Module,
+    model: Network,
     objective: Objective,
     settings: Settings,
     progress: Progress,
     after_epoch: Callable[[Epoch], None],
     group: ProcessGroup = ALONE,
+    to_beat: float = -math.inf,
 ) -> None:
     """Go on from ``progress``, and add to it, until validation stops improving.
 
     With ``settings.averaging``, it is the moving average of the weights that is judged and kept.
+    ``to_beat`` is the best validation score of the candidates before it.
     """
     optimizer, average = _optimizer(model, settings), _moving_average(model, settings.averaging)
     kept = average.module if average else model
@@ -121,8 +124,7 @@ def train(
         if number == 1 or merit(epoch, settings) > merit(progress.history[progress.best], settings):
             weights = {name: each.to("cpu", copy=True) for name, each in kept.state_dict().items()}
             progress.best, progress.best_weights = number - 1, weights
-        stale = number - 1 - progress.best >= settings.patience
-        progress.finished = stale or number == settings.epochs
+        progress.finished = number == settings.epochs or _should_stop(progress, settings, to_beat)
         progress.state = {} if progress.finished else _state(model, average, optimizer)
         after_epoch(epoch)
 
@@ -139,7 +141,23 @@ def step(loss_of: Callable[[Any], Tensor], optimizer: torch.optim.Optimizer, bat
 
 def merit(epoch: Epoch, settings: Settings) -> tuple[float, float]:
     """Return how good an epoch was, to be compared. The loss breaks ties between scores."""
-    return (epoch.valid_score if settings.stop_on == "score" else 0, -epoch.valid_loss)
+    return (epoch.valid_score if settings.stop_on != "loss" else 0, -epoch.valid_loss)
+
+
+def _should_stop(progress: Progress, settings: Settings, to_beat: float) -> bool:
+    history, patience = progress.history, settings.patience
+    stale = len(history) - 1 - progress.best >= patience
+    if settings.stop_on != "both" or len(history) <= patience:
+        return stale
+    # A falling loss keeps a run going past a lucky score.
+    lowest = min(history, key=lambda epoch: epoch.valid_loss)
+    # A candidate is given up if even its recent pace would not take it into the lead.
+    best = history[progress.best].valid_score
+    pace = (best - max(epoch.valid_score for epoch in history[:-patience])) / patience
+    hopeless = (
+        len(history) >= 2 * patience and best + pace * (settings.epochs - len(history)) < to_beat
+    )
+    return hopeless or (stale and len(history) - lowest.number >= patience)
 
 
 def derived_seed(*key: int) -> int:
@@ -153,13 +171,12 @@ def seed_torch(seed: int, device: torch.device) -> None:
         torch.cuda.default_generators[device.index].manual_seed(seed)
 
 
-def _optimizer(model: nn.Module, settings: Settings) -> torch.optim.Adam:
-    weights = list(model.parameters())
-    # The plain one makes several passes over the weights. Older CPU builds have no other.
-    fused = sum(map(torch.numel, weights)) > _MANY_WEIGHTS and torch.__version__ >= "2.4"
-    return torch.optim.Adam(
-        weights, settings.learning_rate, weight_decay=settings.weight_decay, fused=fused or None
-    )
+def _optimizer(model: Network, settings: Settings) -> torch.optim.Adam:
+    groups, rate = model.parameter_groups(settings.learning_rate), settings.learning_rate
+    # The plain one makes several passes over each tensor. Older CPU builds have no other.
+    many = sum(map(torch.numel, model.parameters())) > _MANY_WEIGHTS
+    fused = (many or len(groups) > 1) and torch.__version__ >= "2.4"
+    return torch.optim.Adam(groups, rate, weight_decay=settings.weight_decay, fused=fused or None)
 
 
 def _moving_average(model: nn.Module, decay: float) -> AveragedModel | None:
@@ -200,9 +217,11 @@ def _restore(
         means = {name: state[f"average/{name}"] for name in model.state_dict()}
         average.module.load_state_dict(means)
         average.n_averaged += max(int(state[key]) for key in state if key.startswith("step/"))
+    names = {weight: name for name, weight in model.named_parameters()}
+    in_order = (names[weight] for group in optimizer.param_groups for weight in group["params"])
     moments = {
         place: {key: state[f"{key}/{name}"] for key in ("step", "exp_avg", "exp_avg_sq")}
-        for place, (name, _) in enumerate(model.named_parameters())
+        for place, name in enumerate(in_order)
         if f"step/{name}" in state
     }
     optimizer.load_state_dict({**optimizer.state_dict(), "state": moments})

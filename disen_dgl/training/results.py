@@ -1,6 +1,7 @@
 """What ``fit`` returns."""
 
 import statistics
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -18,7 +19,7 @@ class Run:
         valid, test: That model's value of the metric, or None without such nodes.
         scores: All of its test scores, by name.
         recall: The share of each class's test nodes that it finds.
-        baseline: The metric's test value for always naming the commonest class.
+        baseline: The metric's test value for a constant: the commonest class, or the mean.
     """
 
     seed: int
@@ -83,27 +84,30 @@ class Result:
 
     @property
     def baseline(self) -> float | None:
-        """The metric's test value for always naming the commonest class."""
-        return self.runs[0].baseline
+        """The metric's test value for a constant: the commonest class, or the mean."""
+        values = [run.baseline for run in self.runs if run.baseline is not None]
+        return statistics.mean(values) if values else None
 
     @property
     def model(self) -> TrainedModel:
         """The model of the run with the best validation score."""
-        return self._best.model
+        return best_run(self.runs).model
 
     @property
     def history(self) -> tuple[Epoch, ...]:
         """The epochs of the run with the best validation score."""
-        return self._best.history
-
-    @property
-    def _best(self) -> Run:
-        return max(self.runs, key=lambda run: run.valid or 0)
+        return best_run(self.runs).history
 
     def __repr__(self) -> str:
         valid, test = (None if each is None else round(each, 4) for each in (self.valid, self.test))
         return f"Result({self.metric}: {valid=}, {test=}, runs={len(self.runs)})"
 
 
+def best_run(runs: Sequence[Run]) -> Run:
+    return max(runs, key=lambda run: run.valid or 0)
+
+
 def _means(rows: list[dict[str, float]]) -> dict[str, float]:
-    return {name: statistics.fmean(row[name] for row in rows) for name in rows[0]}
+    """Return each name's mean over the rows that have it: a fold may lack a class."""
+    names = dict.fromkeys(name for row in rows for name in row)
+    return {name: statistics.fmean(row[name] for row in rows if name in row) for name in names}

@@ -1,26 +1,29 @@
 """The runs of one ``fit``: its candidates, seeds and restarts, each put through the loop."""
 
-from collections.abc import Callable, Sequence
+import functools
+import math
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
 from disen_dgl.data.container import provenance_of
 from disen_dgl.distributed.process_group import ProcessGroup
-from disen_dgl.models.saving import Description
+from disen_dgl.models.memberships import hashed_splits
+from disen_dgl.models.saving import Description, sizes_of
 from disen_dgl.models.trained import TrainedModel
 from disen_dgl.nn.features import ComponentProjection
+from disen_dgl.nn.network import Network, Sizes
 from disen_dgl.nn.registry import build_network, with_weights
 from disen_dgl.training import loop
 from disen_dgl.training.batching.graph_access import GraphAccess
 from disen_dgl.training.batching.partitioned_access import access_to
-from disen_dgl.training.checkpoints import Checkpoint
 from disen_dgl.training.principal_components import principal_directions
 from disen_dgl.training.results import Candidate, Run
 from disen_dgl.training.settings.groups import Settings
-from disen_dgl.training.tasks.task import Task
+from disen_dgl.training.tasks.task import Target, Task
 
 
 class _Attempt(NamedTuple):
@@ -43,49 +46,53 @@ class Trainer:
     group: ProcessGroup
     device: torch.device
     workers: int
-    checkpoint: Checkpoint | None
-    on_epoch: Callable[[loop.Epoch], None] | None
+    slots: Iterator[loop.Progress]  # where each attempt keeps its progress, or goes on from
+    after_epoch: Callable[[loop.Epoch], None]
     _attempts: list[_Attempt] = field(default_factory=list)
     _known_directions: dict[tuple[int, str], Tensor] = field(default_factory=dict)
 
     def run(
         self, candidates: Sequence[Settings], seeds: Sequence[int]
-    ) -> tuple[tuple[Run, ...], tuple[Candidate, ...]]:
+    ) -> tuple[list[Run], list[Candidate]]:
         """Try each candidate with the first seed, and go on with the best one."""
-        trials = [self._train(each, seeds[0], restart=0) for each in candidates]
+        trials: list[_Attempt] = []
+        for each in candidates:
+            to_beat = max((trial.best.valid_score for trial in trials), default=-math.inf)
+            trials.append(self._train(each, seeds[0], 0, to_beat))
         first, runs = _chosen(trials), []
         for seed in seeds:
             attempts = [first] if seed == seeds[0] else []
             for restart in range(len(attempts), first.settings.restarts):
                 attempts.append(self._train(first.settings, seed, restart))
             runs.append(sorted(attempts, key=_Attempt.merit, reverse=True))
-        tried = tuple(Candidate(each.settings, each.best.valid_score) for each in trials)
-        return tuple(map(self._tested, runs)), tried
+        tried = [Candidate(each.settings, each.best.valid_score) for each in trials]
+        return list(map(self._tested, runs)), tried
 
     def best_so_far(self) -> TrainedModel | None:
         validated = [each for each in self._attempts if each.progress.best_weights]
-        if not validated:
-            return None
-        model = self._model([max(validated, key=_Attempt.merit)])
-        model.scores["unfinished"] = True
-        return model
+        best = sorted(validated, key=_Attempt.merit, reverse=True)[:1]
+        return self._model(best, self.task.target, test={}, unfinished=True) if best else None
 
-    def _train(self, settings: Settings, seed: int, restart: int) -> _Attempt:
-        kept, place = self.checkpoint.runs if self.checkpoint else [], len(self._attempts)
-        progress = kept[place] if place < len(kept) else loop.Progress()
+    def _train(
+        self, settings: Settings, seed: int, restart: int, to_beat: float = -math.inf
+    ) -> _Attempt:
+        progress = next(self.slots)
         progress.seed, progress.restart = seed, restart
-        kept[place : place + 1] = [progress]
         self._attempts.append(_Attempt(settings, progress))
         if not progress.finished:
             access = self._access(settings)
             objective = self.task.objective(access, self.workers, progress.own_seed)
             loop.seed_torch(progress.own_seed, self.device)
-            network = build_network(settings, self._description(settings).sizes)
+            network = build_network(settings, self._sizes)
             for part in network.modules():
                 if isinstance(part, ComponentProjection):
                     part.directions.copy_(settings.component_gain * self._directions(access))
+            if (outputs := self.task.starting_outputs()) is not None:
+                network.start_at(outputs)
             network.to(self.device)
-            loop.train(network, objective, settings, progress, self._after_epoch, self.group)
+            loop.train(
+                network, objective, settings, progress, self.after_epoch, self.group, to_beat
+            )
         return self._attempts[-1]
 
     def _directions(self, access: GraphAccess) -> Tensor:
@@ -98,16 +105,11 @@ class Trainer:
     def _access(self, settings: Settings) -> GraphAccess:
         return access_to(self.task.training_graph, settings, self.device, self.group)
 
-    def _after_epoch(self, epoch: loop.Epoch) -> None:
-        if self.checkpoint and self.group.rank == 0:
-            self.checkpoint.save_if_due()
-        if self.on_epoch:
-            self.on_epoch(epoch)
-
     def _tested(self, attempts: list[_Attempt]) -> Run:
-        (settings, progress), model = attempts[0], self._model(attempts)
-        tested = self.task.objective(self._access(settings)).test(model.network.to(self.device))
-        model.cpu().scores["test"] = tested.scores
+        settings, progress = attempts[0]
+        network = self._network(attempts[0]).to(self.device)
+        target, tested = self.task.objective(self._access(settings)).finish(network)
+        model = self._model(attempts, target, test=tested.scores)
         return Run(
             seed=progress.seed,
             model=model,
@@ -120,25 +122,26 @@ class Trainer:
             history=tuple(progress.history),
         )
 
-    def _model(self, attempts: list[_Attempt]) -> TrainedModel:
+    def _model(self, attempts: list[_Attempt], target: Target, **outcome: Any) -> TrainedModel:
         """Return the first attempt's model, which keeps the others to judge its stability."""
         settings, progress = attempts[0]
-        description = self._description(settings)
-        description.scores.update(
-            metric=self.task.metric(settings),
-            valid=attempts[0].best.valid_score if self.task.validates else None,
-            test={},
-            seed=int(progress.seed),
-        )
-        first, *others = (
-            with_weights(settings, description.sizes, each.progress.best_weights)
-            for each in attempts
-        )
+        valid = attempts[0].best.valid_score if self.task.validates else None
+        scores = {"metric": self.task.metric(settings), "valid": valid, "seed": int(progress.seed)}
+        schema = provenance_of(self.task.data).schema
+        description = Description(settings, schema, target, scores | outcome, self._splits)
+        first, *others = map(self._network, attempts)
         return TrainedModel(first, description, others)
 
-    def _description(self, settings: Settings) -> Description:
-        schema = provenance_of(self.task.data).schema
-        return Description(settings, schema, self.task.target, scores={})
+    def _network(self, attempt: _Attempt) -> Network:
+        return with_weights(attempt.settings, self._sizes, attempt.progress.best_weights)
+
+    @property
+    def _sizes(self) -> Sizes:
+        return sizes_of(provenance_of(self.task.data).schema, self.task.target)
+
+    @functools.cached_property
+    def _splits(self) -> dict[str, Tensor]:
+        return hashed_splits(self.task.data)
 
 
 def _chosen(trials: list[_Attempt]) -> _Attempt:

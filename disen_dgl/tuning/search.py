@@ -27,7 +27,7 @@ from disen_dgl.training.settings.resolution import DEFAULT, PAPER, Plan, resolve
 from disen_dgl.training.tasks.registry import task_for
 from disen_dgl.training.tasks.task import Task
 from disen_dgl.tuning import spaces
-from disen_dgl.tuning.study import Study, quiet_optuna
+from disen_dgl.tuning.study import Study, earlier_model, quiet_optuna
 
 _FINALISTS = 3
 _REPORTS = 20  # to the pruner, in a run of all its epochs
@@ -130,7 +130,10 @@ def tune(
         asked = task_for(data, settings.get("task", "auto"), settings.get("labels") is not False)
         recipe = asked.recipe or PAPER
     without_test_nodes = with_fields(data, test_nodes=data.test_nodes[:0])
-    _, starts, task = resolve(without_test_nodes, recipe, settings, device)
+    folder = Path(study).expanduser()
+    _, starts, task = resolve(
+        without_test_nodes, recipe, settings, device, 1, earlier_model(folder)
+    )
     if len({each.channels for each in starts}) > 1:
         raise InputError("Give one number of channels, or none to have them searched.")
     if not task.validates:
@@ -152,7 +155,7 @@ def tune(
 
     identity = identity_of(data, starts, space=space, seed=int(seed), fixed=fixed)
     with quiet_optuna():
-        kept = Study(Path(study).expanduser(), identity, first_pruned_epoch=start.epochs // 5)
+        kept = Study(folder, identity, first_pruned_epoch=start.epochs // 5)
         for number, ended in kept.work(trials, ranges, run):
             _log.info(_progress(_trial(number, ended, settings_of), trials))
         tried = [_trial(*each, settings_of) for each in sorted(kept.ended().items())]
@@ -169,7 +172,7 @@ def _validation_score(
 ) -> float:
     seed = int(np.random.default_rng(key).integers(_FIRST_SEED, 2**31))
     valid = carry_out(
-        Plan(DEFAULT, [settings], task), range(seed, seed + 1), device, on_epoch
+        [Plan(DEFAULT, [settings], task)], range(seed, seed + 1), device, on_epoch
     ).valid
     assert valid is not None
     return valid

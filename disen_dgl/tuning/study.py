@@ -6,7 +6,7 @@ dies. That tells a running trial from an abandoned one. docs/tuning.md describes
 
 import json
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +21,7 @@ from disen_dgl.errors import InputError
 from disen_dgl.io.files import parsing
 from disen_dgl.io.formats import StoredFormat
 from disen_dgl.io.writing import check_destination, replacing
-from disen_dgl.training.checkpoints import changed_part
+from disen_dgl.training.checkpoints import changed_part, model_in
 
 FORMAT = StoredFormat("study", 1)
 _ABOUT, _JOURNAL, _LOCKS = "study.json", "journal.log", "locks"
@@ -132,6 +132,13 @@ class Study:
                 f"{self._folder} is a study with {change}. Repeat that command, or choose "
                 "another --study."
             )
+
+
+def earlier_model(folder: Path) -> str | None:
+    """Return the network that a study is of, if there is one that can be read."""
+    with suppress(InputError), parsing(folder):
+        return model_in(json.loads((folder / _ABOUT).read_text(encoding="utf-8-sig"))["job"])
+    return None
 
 
 @contextmanager

@@ -24,8 +24,8 @@ def results_folder(monkeypatch, tmp_path):
 def two_epochs(monkeypatch):
     resolve = fitting.resolve
 
-    def shortened(*arguments):
-        plan = resolve(*arguments)
+    def shortened(*arguments, **keywords):
+        plan = resolve(*arguments, **keywords)
         short = [
             replace(each, epochs=min(each.epochs, 2), restarts=min(each.restarts, 2))
             for each in plan.candidates

@@ -5,18 +5,20 @@ import math
 import re
 import subprocess
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import citation
 import common
+import default
 import distributed
 import edge_factors
 import gpu
 import million
 import multilabel
 import namespaces
+import new_nodes
 import numpy as np
-import own_files
 import pandas as pd
 import products
 import pytest
@@ -139,22 +141,31 @@ def test_typed_graphs(tables, monkeypatch, library):
     assert within(figures(epochs, "DisenGCN, ms", "R-GCN, ms", "GAT, ms"), 0, math.inf)
 
 
-def test_own_files(tables, monkeypatch, sample, karate_for_all):
-    files = {"graph": sample[0], "nodes": sample[1], "label": "team"}
-    monkeypatch.setattr(own_files, "GRAPHS", {"People": files})
+def test_default(tables, monkeypatch, sample):
+    files = {"graph": sample[0], "nodes": sample[1]}
+    monkeypatch.setattr(default, "CLASSES", {"Teams": files | {"label": "team"}})
+    monkeypatch.setattr(default, "VALUES", {"Years": files | {"label": "years", "task": "regress"}})
+    monkeypatch.setattr(default, "compare", partial(disen_dgl.compare, epochs=2))
     monkeypatch.setenv("DISEN_DATA", "unused")  # since these paths are absolute
-    karate_for_all(own_files)
-    (people, mean), new_nodes = tables(own_files.main, "--runs", 1)
-    ours, gcn, difference = figures([people], "DisenGCN", "GCN", "Difference")
-    assert (people["Nodes"], mean["Difference"]) == ("300", people["Difference"])
-    assert difference == pytest.approx(ours - gcn, abs=0.11)
-    assert column(new_nodes, "Features") == ["words", "adjacency rows"]
-    assert within(figures(new_nodes, "Trained with the test nodes", "Without them"))
+    models = "residual,label-propagation"
+    (teams,), (years,), times = tables(default.main, "--runs", 2, "--models", models)
+    for row in (teams, years):
+        ours, other, lead = figures([row], "Ours", "Propagation", "Lead")
+        assert lead == pytest.approx(ours - other, abs=0.11)
+    assert within(figures([teams], "Propagation"), 50)
+    assert column(times, "Graph") == ["Teams"]
+
+
+def test_new_nodes(tables, karate_for_all):
+    karate_for_all(new_nodes)
+    (table,) = tables(new_nodes.main, "--runs", 1)
+    assert column(table, "Features") == ["words", "adjacency rows"]
+    assert within(figures(table, "Trained with the test nodes", "Without them"))
 
 
 def test_sampling(tables, monkeypatch, karate_for_all):
     karate_for_all(sampling)
-    monkeypatch.setattr(own_files, "load_graph", sampling.load)
+    monkeypatch.setattr(default, "load_graph", sampling.load)
     (table,) = tables(sampling.main)
     assert column(table, "Runs") == ["3", "1", "1"]
     assert within(figures(table, *sampling.WAYS))

@@ -88,7 +88,7 @@ def parameters(value):
 
 def returned_objects():
     data = load("karate")
-    result = fit(data, epochs=1, channel_width=8)
+    result = fit(data, epochs=1, channel_width=8, model="disengcn")
     with tempfile.TemporaryDirectory() as folder:
         tuned = disen_dgl.tune(data, Path(folder, "s"), trials=1, reruns=1, model="mlp", epochs=1)
         partition = disen_dgl.partition(data, 2, Path(folder, "parts"))

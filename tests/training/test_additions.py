@@ -55,7 +55,7 @@ def test_own_channels_count_as_layers_of_the_mean(people):
 
 def test_average_is_a_plain_mean_and_then_a_moving_one():
     model, seen = torch.nn.Linear(1, 1, bias=False), []
-    progress = loop.Progress()
+    model.parameter_groups, progress = lambda _: [{"params": [model.weight]}], loop.Progress()
 
     def validate(average):
         seen.append(model.weight.item())

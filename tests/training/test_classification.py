@@ -17,7 +17,7 @@ SINGLE, MULTI = SingleLabel(KARATE), MultiLabel(KARATE)
 
 def scored(logits, labels):
     task = MULTI if labels.dim() == 2 else SINGLE
-    return task.reported_scores(torch.tensor(logits), labels, Settings())
+    return {name: task.scores()[name](torch.tensor(logits), labels) for name in task.usual_scores}
 
 
 def test_single_label():

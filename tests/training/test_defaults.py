@@ -1,10 +1,16 @@
 """Training on users' tables with no settings given."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 
 from disen_dgl import InputError, fit, load
+from disen_dgl.training import loop
+from disen_dgl.training.settings.groups import Settings
+from disen_dgl.training.settings.resolution import resolve
 
 
 def test_test_labels_change_no_prediction(sample):
@@ -21,13 +27,16 @@ def test_test_labels_change_no_prediction(sample):
     assert results[1].recall == {"another": 0}
 
 
-def test_finds_a_class_of_two_percent():
+@pytest.mark.parametrize(
+    "small", [{"model": "disengcn", "channel_width": 8}, {"layers": 1}], ids=str
+)
+def test_finds_a_class_of_two_percent(small):
     random, count = np.random.default_rng(0), 3000
     rare = np.arange(count) < 60
     nodes = pd.DataFrame(random.normal(size=(count, 4)) + 1.3 * rare[:, None])
     nodes["label"] = np.where(rare, "rare", "usual")
     edges = pd.DataFrame(random.integers(count, size=(4 * count, 2)))
-    result = fit(load(edges, nodes=nodes), model="disengcn", channel_width=8)  # narrow, for speed
+    result = fit(load(edges, nodes=nodes), **small)
     assert result.baseline == 0.98
     assert result.recall["rare"] >= 0.5
     assert result.recall["usual"] > 0.9
@@ -61,3 +70,47 @@ def test_validation_chooses_the_skip_path(neighbours_alike, signal):
     result = fit(load(pd.DataFrame(ends), nodes=nodes.assign(label=classes)), model="disengcn")
     assert result.settings.skip != neighbours_alike
     assert result.test > 0.85
+
+
+def test_default_counts_neighbours():
+    """The label is whether exactly two neighbours are marked, which no smoothing can tell."""
+    random, count = np.random.default_rng(0), 900
+    marked, ring = random.random(count) < 0.4, np.arange(count)
+    ends = pd.DataFrame(
+        {"source": np.tile(ring, 2), "target": np.append(ring + 1, ring + 2) % count}
+    )
+    two = sum(np.roll(marked, shift).astype(int) for shift in (-2, -1, 1, 2)) == 2
+    result = fit(load(ends, nodes=pd.DataFrame({"marked": marked, "label": two})), layers=2)
+    assert (result.settings.model, result.settings.smoothing) == ("residual", False)
+    assert result.test > 0.98 > 0.7 > result.baseline
+
+
+@pytest.mark.parametrize(
+    ("given", "model"),
+    [({}, "residual"), ({"tau": 0.5}, "residual"), ({"iterations": 3}, "disengcn")],
+)
+def test_setting_that_only_disengcn_has_asks_for_it(people, given, model):
+    assert {each.model for each in resolve(people, None, given).candidates} == {model}
+
+
+@pytest.mark.parametrize(
+    ("scores", "losses", "to_beat", "epochs"),
+    [
+        ([5] + [1] * 19, [1] * 20, 0, 4),  # three epochs without any gain
+        ([5] + [1] * 19, [*range(9, 0, -1)] + [1] * 11, 0, 12),  # the loss falls until the ninth
+        (range(20), [1] * 20, 19, 20),  # at this pace it draws level
+        (range(20), [1] * 20, 19.5, 6),  # and here it cannot
+    ],
+)
+def test_stopping_on_both(scores, losses, to_beat, epochs):
+    validations, weight = iter(zip(scores, losses, strict=True)), torch.nn.Linear(1, 1)
+    weight.parameter_groups, progress = lambda _: [{"params": [weight.bias]}], loop.Progress()
+    objective = SimpleNamespace(
+        batches=lambda seed, epoch: [None],
+        loss=lambda network, batch, average: network.bias.sum(),
+        validate=lambda network: next(validations),
+        trains_all_weights=True,
+    )
+    settings = Settings(stop_on="both", epochs=20, patience=3)
+    loop.train(weight, objective, settings, progress, lambda epoch: None, to_beat=to_beat)
+    assert len(progress.history) == epochs

@@ -124,6 +124,7 @@ def test_killed_server_ends_both_hosts_and_they_resume(start, weighted, tmp_path
         assert "The server of host 10.213.0.2 was killed" in host.communicate(timeout=60)[1]
         assert host.returncode == 1
     assert not any(child.is_running() for child in children)
+    assert not list(Path("/dev/shm").glob("*disen_dgl*"))
 
     (report, notes), (silence, _) = finished([start(h, *command, "--resume") for h in (0, 1)])
     assert ("Resuming after epoch" in notes, silence) == (True, "")
@@ -136,7 +137,7 @@ def test_killed_server_ends_both_hosts_and_they_resume(start, weighted, tmp_path
 @needs_distdgl
 def test_predictions_on_the_parts_are_those_of_one_process(start, weighted, tmp_path):
     partition(weighted, 2, tmp_path / "parts")
-    model = fit(weighted, model="gcn", epochs=5).model
+    model = fit(weighted, model="residual-gcn", layers=2, epochs=5).model
     model.save(tmp_path / "model")
     finished(
         [start(host, "predict", tmp_path / "model", "parts", "-o", "p.csv") for host in (0, 1)]

@@ -45,7 +45,7 @@ def test_two_processes_step_as_one_does_on_the_joined_batch(tmp_path):
     for results in (first, second):
         for pair in zip(results["together"], results["alone"], strict=True):
             assert_near(*pair, 1e-5)
-    for name in ("labels", "links"):
+    for name in ("labels", "residual", "links"):
         assert torch.equal(first[name], second[name])
 
 

@@ -40,9 +40,10 @@ five = replace(karate, train_nodes=karate.train_nodes[[0, 1, 2, -2, -1]])
 results = {"together": gradients(five, current_group()), "alone": gradients(five, ALONE)}
 for name, settings in {
     "labels": {"batch_size": 2, "model": "disengcn", "skip": True},
+    "residual": {"batch_size": 2},
     "links": {"labels": False, "guide": 0, "restarts": 1},
 }.items():
     model = fit(five, distributed=True, epochs=3, **settings).model
-    results[name] = torch.cat([each.detach().ravel() for each in model.parameters()])
+    results[name] = torch.cat([each.detach().ravel() for each in model.state_dict().values()])
 torch.save(results, f"rank{os.environ['RANK']}.pt")
 dist.destroy_process_group()

@@ -72,7 +72,7 @@ def build(
             encoding = fit_encoding(columns, parsed.matrix, ids)
             schema = plain_schema(encoding, directed, typical, parsed.columns)
             notes += more
-            if parsed.table and parsed.labels:
+            if parsed.table and labels.names:
                 known = np.concatenate([split.train, split.valid])
                 notes_on_split += leak_warnings(parsed.table, columns, labels.values, known)
         schema = replace(schema, directed=directed)

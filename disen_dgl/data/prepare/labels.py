@@ -11,9 +11,17 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from disen_dgl.data import limits
-from disen_dgl.data.options import Options, flag_with
+from disen_dgl.data.options import CLASSIFY, REGRESS, Options, flag_with
 from disen_dgl.data.parsed_graph import UNLABELLED, Labels, Split
-from disen_dgl.data.tables.numbers import MISSING, NO, PLAIN_NUMBER, YES, is_missing, looks_numeric
+from disen_dgl.data.tables.numbers import (
+    MISSING,
+    NO,
+    PLAIN_NUMBER,
+    YES,
+    is_missing,
+    looks_numeric,
+    read_numbers,
+)
 from disen_dgl.data.tables.table import Table, as_text, listed, spelling_warning
 from disen_dgl.data.tables.vectors import number_lists
 from disen_dgl.errors import InputError
@@ -21,6 +29,8 @@ from disen_dgl.errors import InputError
 _LABEL_NAMES = ("label", "labels", "class")
 _MARKERS = ("-1", "-99", "-999", "unknown", "unlabelled", "unlabeled", "missing")
 _FEW_NODES = 20  # with no more, each may well have a class of its own
+_FEWEST_PER_VALUE = 5  # nodes, on average, for numbers to be taken as classes
+_MANY_NUMBERS = 60  # as classes
 
 
 def label_columns(table: Table, options: Options) -> list[str]:
@@ -34,13 +44,18 @@ def label_columns(table: Table, options: Options) -> list[str]:
     found = (table.find([name]) for name in usual)
     # Gephi's Label is a node's title.
     usable = [name for name in found if name and name not in ignored]
-    return [name for name in usable if _holds_classes(table.text(name))][:1]
+    numbers = options.task == REGRESS
+    return [name for name in usable if numbers or _holds_classes(table.text(name))][:1]
 
 
 def labels_from_columns(
-    table: Table, names: Sequence[str], held_out: NDArray[Any]
+    table: Table, names: Sequence[str], held_out: NDArray[Any], task: str | None
 ) -> tuple[Labels, list[str]]:
     """Return the labels, and notes. The ``held_out`` rows do not affect how a column is read."""
+    if task == REGRESS:
+        if len(names) > 1:
+            raise InputError("--task regress predicts one column. Give --label once.")
+        return Labels(read_numbers(table, names[0], "--task regress needs numbers."), ()), []
     if len(names) > 1:
         return _from_indicators(table, names), []
     lists = number_lists(table, names[0])
@@ -51,6 +66,8 @@ def labels_from_columns(
     known = cells.iloc[np.setdiff1d(np.arange(len(cells)), held_out)]
     if (looks_numeric(known) | is_missing(known)).all():
         cells = cells.mask(is_missing(cells), "").str.replace(r"^(-?\d+)\.0$", r"\1", regex=True)
+        filled = known[~is_missing(known)]
+        _check_not_a_quantity(f"Column {names[0]!r} of {table.origin}", filled, task)
     separator = _list_separator(known.unique().tolist())
     if not separator and (known != "").sum() > _FEW_NODES and not _repeats(known):
         raise InputError(
@@ -65,8 +82,16 @@ def labels_from_columns(
     return labels, [note, *_class_warnings(names[0], labels.names)]
 
 
-def labels_from_array(values: Any, origin: str) -> Labels:
-    """Read class numbers, negative or NaN for none, or a 0/1 matrix with a column a class."""
+def labels_from_array(values: Any, origin: str, task: str | None = CLASSIFY) -> Labels:
+    """Read class numbers, negative or NaN for none, or a 0/1 matrix with a column a class.
+
+    For a regression it is one number a node, and only NaN is none.
+    """
+    if task == REGRESS:
+        values = values.toarray() if sparse.issparse(values) else values
+        if values.dtype.kind not in "biuf" or values.size != len(values) or np.isinf(values).any():
+            raise InputError(f"--task regress needs one finite number for each node of {origin}.")
+        return Labels(np.ravel(values).astype(np.float64), ())
     if values.ndim == 2 and values.shape[1] > 1:
         _check_size(origin, values.shape[1], values.shape[0])
         members = (values.toarray() if sparse.issparse(values) else values) > 0
@@ -75,6 +100,8 @@ def labels_from_array(values: Any, origin: str) -> Labels:
             return Labels(members, names)
         return Labels(np.where(members.any(axis=1), members.argmax(axis=1), UNLABELLED), names)
     values = np.ravel(values.toarray() if sparse.issparse(values) else values)
+    if values.dtype.kind in "iuf":
+        _check_not_a_quantity(f"The label of {origin}", pd.Series(values).dropna(), task)
     codes, distinct = pd.factorize(values, use_na_sentinel=False)
     cells = as_text(distinct)
     cells = cells.mask(distinct < 0, "") if values.dtype.kind in "if" else cells
@@ -82,17 +109,32 @@ def labels_from_array(values: Any, origin: str) -> Labels:
 
 
 def labelled(values: NDArray[Any]) -> NDArray[np.bool_]:
+    if values.dtype.kind == "f":
+        return np.asarray(~np.isnan(values))
     return np.asarray(values.any(axis=1) if values.ndim == 2 else values != UNLABELLED)
 
 
 def with_test_classes_last(labels: Labels, split: Split) -> Labels:
     """Number the classes that only test nodes have last, so that a model can leave them out."""
     values, names = labels
+    if not names:
+        return labels
     seen = values[np.concatenate([split.train, split.valid])]
     known = seen.any(axis=0) if values.ndim == 2 else np.isin(np.arange(len(names)), seen)
     order = np.argsort(~known, kind="stable")
     moved = values[:, order] if values.ndim == 2 else np.append(order.argsort(), UNLABELLED)[values]
     return Labels(np.ascontiguousarray(moved), tuple(names[place] for place in order))
+
+
+def _check_not_a_quantity(subject: str, numbers: pd.Series, task: str | None) -> None:
+    """Refuse numbers as classes if they have many values, each on few nodes."""
+    distinct = numbers.nunique()
+    if task is None and distinct > _FEW_NODES and len(numbers) < _FEWEST_PER_VALUE * distinct:
+        few = distinct <= len(numbers) / 2
+        raise InputError(
+            f"{subject} has {distinct:,} different numbers, so it holds no classes. To predict "
+            f"the number, pass --task regress{'; for classes after all, --task classify' * few}."
+        )
 
 
 def _single(cells: pd.Series, origin: str) -> Labels:
@@ -164,8 +206,18 @@ def _repeats(cells: pd.Series) -> bool:
 
 def _class_warnings(column: str, classes: tuple[str, ...]) -> list[str]:
     markers = [name for name in classes if name.lower() in (*MISSING, *_MARKERS)]
-    return [
-        f"Warning: {name!r} counts as a class. If it means no label, pass "
-        f"{flag_with('missing', f'{column}={name}')}."
-        for name in markers
-    ] + spelling_warning("classes", classes)
+    many_numbers = len(classes) > _MANY_NUMBERS and all(
+        re.fullmatch(PLAIN_NUMBER, each) for each in classes
+    )
+    as_numbers = (
+        f"Each number in {column!r} is a class. To predict the number, pass --task regress."
+    )
+    return (
+        [
+            f"Warning: {name!r} counts as a class. If it means no label, pass "
+            f"{flag_with('missing', f'{column}={name}')}."
+            for name in markers
+        ]
+        + [as_numbers] * many_numbers
+        + spelling_warning("classes", classes)
+    )

@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from disen_dgl.data.options import Options
 from disen_dgl.data.parsed_graph import UNLABELLED, Labels, ParsedGraph
@@ -16,7 +17,14 @@ def without_markers(parsed: ParsedGraph, options: Options) -> ParsedGraph:
         column, _, value = marker.rpartition("=")
         table, labels, counts = parsed.table, parsed.labels, {}
         pattern = rf"(?i){re.escape(value)}(?:\.0+)?"
-        if labels and labels.values.ndim == 1 and (not column or column.lower() == "label"):
+        on_labels = not column or column.lower() == "label"
+        if labels and on_labels and not labels.names:  # values to regress on
+            marked = labels.values == pd.to_numeric(value, errors="coerce")
+            labels, counts["label"] = (
+                Labels(np.where(marked, np.nan, labels.values), ()),
+                int(marked.sum()),
+            )
+        elif labels and on_labels and labels.values.ndim == 1:
             kept = np.array([not re.fullmatch(pattern, name) for name in labels.names], bool)
             numbers = np.append(np.where(kept, kept.cumsum() - 1, UNLABELLED), UNLABELLED)
             counts["label"] = int(np.append(~kept, False)[labels.values].sum())

@@ -59,9 +59,12 @@ def random_split(
 
 
 def strata_of(labels: NDArray[Any]) -> NDArray[Any]:
-    """Return each node's class. A node with several labels counts for its rarest."""
+    """Return each node's class. A node with several labels counts for its rarest.
+
+    Values to regress on are all one class.
+    """
     if labels.ndim == 1:
-        return labels
+        return np.zeros(len(labels)) if labels.dtype.kind == "f" else labels
     return np.asarray(labels[:, labels.sum(axis=0).argsort(kind="stable")].argmax(axis=1))
 
 

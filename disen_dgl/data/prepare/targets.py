@@ -45,8 +45,8 @@ def with_labels(parsed: ParsedGraph, options: Options) -> tuple[ParsedGraph, dic
     if not own_label and (names := label_columns(table, options)):
         taken["label"] = names
         held_out = parsed.splits[0].test if parsed.splits else np.empty(0, int)
-        labels, notes = labels_from_columns(table, names, held_out)
-        used = {**parsed.columns, "label": names[0]} if len(names) == 1 else parsed.columns
+        labels, notes = labels_from_columns(table, names, held_out, options.task)
+        used = {**parsed.columns, **({"label": names[0]} if len(names) == 1 else {"labels": names})}
         parsed = replace(parsed, labels=labels, columns=used, notes=(*parsed.notes, *notes))
     return parsed, taken
 

@@ -240,8 +240,8 @@ def _with_nodes(
     for part, each in rows.items():
         if each.shape[0] != nodes:
             raise InputError(f"{origin} has {nodes:,} nodes, but {part} for {each.shape[0]:,}.")
-    labels = labels_from_array(rows["labels"], origin) if "labels" in rows else None
-    if labels and all(name.isdecimal() for name in labels.names):
+    labels = labels_from_array(rows["labels"], origin, options.task) if "labels" in rows else None
+    if labels and labels.names and all(name.isdecimal() for name in labels.names):
         numbers = list(map(int, labels.names))
         names = arrays.take("classes", lambda each: each.size > max(numbers, default=0))
         if names is not None:

@@ -111,7 +111,7 @@ def _dgl_nodes(
     part = NodePart(
         ids=numbered_ids(graph.num_nodes(kind)),
         matrix=None if feat is None else checked_matrix(feat, origin),
-        labels=None if labels is None else labels_from_array(labels, origin),
+        labels=None if labels is None else labels_from_array(labels, origin, options.task),
         splits=splits_from_arrays(masks, graph.num_nodes(kind), origin),
     )
     return part, [name for name in fields if not name.startswith("_")]

@@ -84,7 +84,8 @@ def _labels_and_split(
     if len(labelled) > 1:
         raise InputError(f"{origin} has labels on the types {listed(labelled)}. Keep one type's.")
     for name, (own, classes) in labelled.items():
-        values = np.full((count, *own.shape[1:]), own.ndim == 1 and UNLABELLED, own.dtype)
+        none = {"f": np.nan, "b": False}.get(own.dtype.kind, UNLABELLED)
+        values = np.full((count, *own.shape[1:]), none, own.dtype)
         values[starts[name] : starts[name] + len(own)] = own
         splits = (Split(*(part + starts[name] for part in each)) for each in nodes[name].splits)
         return Labels(values, classes), tuple(splits)

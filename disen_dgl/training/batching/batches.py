@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from disen_dgl._dgl import Graph
 from disen_dgl.data.container import GraphData
 from disen_dgl.nn.network import Network
+from disen_dgl.nn.normalization import measuring_statistics
 from disen_dgl.training.devices import graph_on
 from disen_dgl.training.settings.groups import Settings
 
@@ -37,6 +38,9 @@ class BatchSource(Protocol):
     def outputs(self, network: Network, nodes: Tensor) -> Tensor:
         """Return the network's exact outputs for any nodes, on the CPU."""
 
+    def validation_outputs(self, network: Network, nodes: Tensor) -> Tensor:
+        """Return the same, having measured the statistics of its batch normalisation."""
+
 
 class FullGraph:
     """The whole graph as one batch. ``targets`` are those of its training nodes."""
@@ -59,3 +63,7 @@ class FullGraph:
     def outputs(self, network: Network, nodes: Tensor) -> Tensor:
         outputs = self._batch.all_outputs(network)
         return outputs[nodes.to(outputs.device)].cpu()
+
+    def validation_outputs(self, network: Network, nodes: Tensor) -> Tensor:
+        with measuring_statistics(network):
+            return self.outputs(network, nodes)

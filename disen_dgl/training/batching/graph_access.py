@@ -10,7 +10,7 @@ from torch import Tensor
 from disen_dgl._dgl import Graph, dgl, seeded_sampling
 from disen_dgl.distributed.process_group import ProcessGroup
 from disen_dgl.nn.features import select_rows
-from disen_dgl.nn.network import DEGREES
+from disen_dgl.nn.network import DEGREES, IN_DEGREES
 from disen_dgl.nn.registry import traits_of
 from disen_dgl.routing.memory import to_device
 from disen_dgl.training import devices
@@ -126,6 +126,7 @@ class GraphAccess(ABC):
         )
         if self.traits.needs_degrees:
             block.srcdata[DEGREES] = self.normalising_degrees(hop.nodes).to(block.device)
+            block.srcdata[IN_DEGREES] = self.in_degrees(hop.nodes).to(block.device)
         if (relations := self.relations(hop.edges)) is not None:
             block.edata[dgl.ETYPE] = relations.to(block.device)
         corrected = self.settings.sample_correction and "sample_correction" in self.traits.settings

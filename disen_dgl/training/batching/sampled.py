@@ -10,7 +10,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -19,6 +19,7 @@ from torch.utils.data import DataLoader, Dataset
 
 from disen_dgl._dgl import has_cuda
 from disen_dgl.nn.network import Network
+from disen_dgl.nn.normalization import measuring_statistics
 from disen_dgl.training.batching.batches import Batch
 from disen_dgl.training.batching.graph_access import GraphAccess, Hop
 from disen_dgl.training.batching.layer_by_layer import infer
@@ -84,6 +85,13 @@ class SampledBatches:
             targets=targets.to(access.device),
             share=share,
         )
+
+    def validation_outputs(self, network: Network, nodes: Tensor) -> Tensor:
+        with measuring_statistics(network) as needed:
+            if needed:  # always on the same batch, which no epoch of training has
+                next(replace(self, workers=0).batches(0, 0)).all_outputs(network)
+                self.access.group.copy_from_first(network.buffers())
+        return self.outputs(network, nodes)
 
     def outputs(self, network: Network, nodes: Tensor) -> Tensor:
         mine = self.access.owners(nodes) == self.access.group.rank

@@ -1,7 +1,10 @@
-"""The recipes ``default`` and ``explain``, which are chosen from the graph."""
+"""The recipes ``default`` and ``explain``, which are chosen from the graph.
 
-from collections.abc import Container
-from typing import Any
+docs/training.md states the rules. They go by counts that any graph has, and by no test label.
+"""
+
+from collections.abc import Callable, Container
+from typing import Any, TypeAlias
 
 from disen_dgl.data.container import provenance_of
 from disen_dgl.data.datasets import planted
@@ -9,41 +12,121 @@ from disen_dgl.data.partitions import Data, has_count_features
 from disen_dgl.nn.registry import traits_of
 from disen_dgl.training.tasks.task import Task
 
+Values: TypeAlias = dict[str, Any]
+
 _FEW_EDGES_FOR_COMMUNITIES = 400_000  # up to here, finding them is quick
 _ENOUGH_TO_JUDGE = 90  # validation nodes
 _FEW_NEIGHBOURS = 12
 _MANY_FEATURES = 100
 _FEW_LABELS = 0.1  # of the nodes
+_SCARCE_LABELS = 500
+
+_BLOCKS: Values = {
+    "channels": 4,
+    "channel_width": 8,
+    "layers": 3,
+    "dropout": 0.5,
+    "input_dropout": 0.5,
+    "learning_rate": 0.02,
+    "weight_decay": 0.0,
+    "averaging": 0.8,
+    "epochs": 120,
+    "patience": 15,
+    "stop_on": "both",
+}
+# For a few informative features: it can count, and reach far.
+_DEEP = _BLOCKS | {"layers": 12, "route_every": 3, "dropout": 0.2, "degree_scale": 0.1}
+# For many weak features: it learns from the degrees first, and from the features slowly.
+_CAUTIOUS = _BLOCKS | {
+    "degree_scale": 1.0,
+    "learning_rate": 0.01,
+    "input_pace": 0.3,
+    "input_decay": 0.01,
+}
+# For linked nodes that are alike: it starts as plain propagation, and is held near that.
+_SMOOTH = _BLOCKS | {
+    "channel_width": 16,
+    "smoothing": True,
+    "input_decay": 0.003,
+    "block_decay": 0.1,
+    "weight_decay": 0.001,
+}
+# The same for few labels, which batch normalisation would overfit.
+_SCARCE = _SMOOTH | {"batch_norm": False, "input_decay": 0.01, "block_decay": 10.0}
 
 
-def default_settings(task: Task, model: str) -> list[dict[str, Any]]:
-    """Return the candidates. A baseline gets the same preprocessing, width and training."""
+def default_model(given: Container[str]) -> str:
+    """Return the residual network, unless a setting is given that only DisenGCN has."""
+    only_disengcn = traits_of("disengcn").settings - traits_of("residual").settings
+    return "disengcn" if any(name in given for name in only_disengcn) else "residual"
+
+
+def default_settings(task: Task, model: str, given: Container[str], shared: bool) -> list[Values]:
+    """Return the candidates, of which validation picks one."""
+    candidates = _RULES[traits_of(model).default_rule](task)
+    candidates = [{**each, "model": model, **task.suggested_settings()} for each in candidates]
+    if shared or any(name in given for name in ("layers", "fanout", "batch_size")):
+        for each in candidates:  # only the full depth is worth routing in some blocks alone
+            each.pop("route_every", None)
+    if not shared and _may_explain(task, model, given):
+        candidates.append(explaining_settings(task.data, labels=True))
+    return candidates
+
+
+def _for_residual_blocks(task: Task) -> list[Values]:
     data = task.data
-    values: dict[str, Any] = {
-        "model": model,
-        "channels": 4,
-        "channel_width": 32,
-        "feature_norm": _feature_norm(data),
-        "input_dropout": 0.4 if data.num_features >= _MANY_FEATURES else 0.0,
-        "learning_rate": 0.02,
-        "weight_decay": 0.0001,
-        "epochs": 200,
-        "patience": 30,
-        "stop_on": "loss",
-        "layers": 2,
-        "dropout": 0.5,
-        **task.suggested_settings(),
-    }
-    if not traits_of(model).routes:
-        return [values]
+    candidates: list[Values]
+    scarce = _has_few_labels(data) and len(data.train_nodes) < _SCARCE_LABELS
+    smooth = _SCARCE if scarce else _SMOOTH
+    if _feature_norm(data) == "l2":
+        unit_rows = {"feature_norm": "l2"}
+        candidates = [smooth | unit_rows, _SMOOTH | unit_rows if scarce else _CAUTIOUS]
+    else:
+        wide = data.num_features >= _MANY_FEATURES
+        size = {
+            "layers": 12 if _has_few_neighbours(data) else 6,
+            "channel_width": 16 if wide else 8,
+        }
+        candidates = [each | {"input_dropout": 0.2 * wide} for each in (_DEEP | size, smooth)]
+    decays = ("weight_decay", "input_decay", "block_decay")
+    return [
+        each | {name: round(each[name] * task.loss_scale(), 6) for name in decays if name in each}
+        for each in candidates
+    ]
+
+
+def _for_plain_layers(task: Task) -> list[Values]:
+    return [
+        {
+            "channels": 4,
+            "channel_width": 32,
+            "feature_norm": _feature_norm(task.data),
+            "input_dropout": 0.4 if task.data.num_features >= _MANY_FEATURES else 0.0,
+            "learning_rate": 0.02,
+            "weight_decay": 0.0001,
+            "epochs": 200,
+            "patience": 30,
+            "stop_on": "loss",
+            "layers": 2,
+            "dropout": 0.5,
+        }
+    ]
+
+
+def _for_disengcn(task: Task) -> list[Values]:
     # Depth carries labels further, where they or the edges are few.
-    nodes = len(data.ids)
-    layers = 3 if data.num_edges < _FEW_NEIGHBOURS * nodes else 2
-    layers *= 2 if len(data.train_nodes) < _FEW_LABELS * nodes else 1
-    values.update(layers=layers, dropout=0.3)
+    layers = (3 if _has_few_neighbours(task.data) else 2) * (1 + _has_few_labels(task.data))
+    values = _for_plain_layers(task)[0] | {"layers": layers, "dropout": 0.3}
     # Routing can drown a node's own features, and a path around it can overfit badly.
     # No count that we tried tells which, so validation decides.
-    return [{**values, "skip": False}, {**values, "skip": True, "layers": 2}]
+    return [values | {"skip": False}, values | {"skip": True, "layers": 2}]
+
+
+_RULES: dict[str, Callable[[Task], list[Values]]] = {
+    "residual": _for_residual_blocks,
+    "plain": _for_plain_layers,
+    "disengcn": _for_disengcn,
+}
 
 
 def explaining_settings(data: Data, labels: bool) -> dict[str, Any]:
@@ -70,17 +153,32 @@ def explaining_settings(data: Data, labels: bool) -> dict[str, Any]:
     }
 
 
-def may_explain(data: Data, model: str, overrides: Container[str]) -> bool:
+def _may_explain(task: Task, model: str, given: Container[str]) -> bool:
     """Return whether ``default`` also tries ``explain``: where that is quick, and may win.
 
     It wins ties, which say little unless the validation nodes are many.
     """
-    free = not any(name in overrides for name in ("link_loss", "guide", "fanout", "batch_size"))
+    data = task.data
+    free = not any(name in given for name in ("link_loss", "guide", "fanout", "batch_size"))
     small = 0 < data.num_edges <= _FEW_EDGES_FOR_COMMUNITIES
     judged = len(data.valid_nodes) >= _ENOUGH_TO_JUDGE
-    return traits_of(model).routes and data.adjacency_features and free and small and judged
+    return (
+        "link_loss" in traits_of(model).settings
+        and data.adjacency_features
+        and free
+        and small
+        and judged
+    )
 
 
 def _feature_norm(data: Data) -> str:
     # Rows of words or links differ in length for reasons that say little of a class.
     return "l2" if data.num_features >= _MANY_FEATURES and has_count_features(data) else "none"
+
+
+def _has_few_labels(data: Data) -> bool:
+    return len(data.train_nodes) < _FEW_LABELS * len(data.ids)
+
+
+def _has_few_neighbours(data: Data) -> bool:
+    return data.num_edges < _FEW_NEIGHBOURS * len(data.ids)

@@ -32,7 +32,7 @@ class OptimiserSettings:
     weight_decay: float = setting(0.0005, NOT_NEGATIVE)
     epochs: int = setting(200, count())
     patience: int = setting(50, count())
-    stop_on: str = setting("score", one_of("score", "loss"))
+    stop_on: str = setting("score", one_of("score", "loss", "both"))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -96,14 +96,14 @@ class Settings(
                 check_limit(field.name, value, field.metadata["largest"])
             object.__setattr__(self, field.name, value)
         self.check_values(**vars(self))
-        routes = traits_of(self.model).routes
+        traits = traits_of(self.model)
         if self.fanout and len(self.fanout) != self.layers:
             raise InputError(
                 f"fanout has {len(self.fanout)} numbers, one for each layer, but layers is "
                 f"{self.layers}. Leave layers out."
             )
-        if self.link_loss and not routes:
-            raise InputError(f"The link loss needs channels, which the model {self.model} lacks.")
+        if self.link_loss and "link_loss" not in traits.settings:
+            raise InputError(f"The model {self.model} has no link loss. Pass --model disengcn.")
         if not self.link_loss and (self.guide or not self.labels):
             raise InputError("The guide, and training without labels, need a link_loss above 0.")
 
@@ -123,7 +123,7 @@ def check_names(names: Iterable[str]) -> None:
 def additions(settings: Settings) -> list[str]:
     """Return what the settings add to the paper's method, or to a baseline's."""
     used = {"consistency": settings.consistency, "weight averaging": settings.averaging}
-    if traits_of(settings.model).routes:
+    if "projection" in traits_of(settings.model).settings:  # the paper's network
         used |= {
             "one projection": settings.projection == "first" and settings.layers > 1,
             "layer averaging": settings.readout == "mean" and settings.layers > 1,

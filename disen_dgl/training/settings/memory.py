@@ -56,9 +56,9 @@ def _pass_bytes(task: Task, settings: Settings) -> float:
             sizes.append((min(reached * (1 + degree), nodes), reached * degree))
             reached = sizes[-1][0]
     width = settings.channels * settings.channel_width
-    unfused = traits.routes and settings.backend == "dgl"
+    unfused = "iterations" in traits.settings and settings.backend == "dgl"
     by_edge = settings.channels * (2 * settings.iterations * unfused + traits.floats_per_edge)
-    by_node = width * (3 + 2 * settings.iterations * unfused)
+    by_node = width * (traits.floats_per_node + 2 * settings.iterations * unfused)
     floats = sum(rows * by_node + links * by_edge for rows, links in sizes)
     rows, links = sizes[-1]
     inputs = data.num_features * (isinstance(data, Parts) or not data.features.is_sparse)

@@ -15,7 +15,11 @@ from disen_dgl.data.partitions import Data, Parts
 from disen_dgl.errors import InputError
 from disen_dgl.nn.registry import traits_of
 from disen_dgl.training.devices import CPU
-from disen_dgl.training.settings.defaults import default_settings, explaining_settings, may_explain
+from disen_dgl.training.settings.defaults import (
+    default_model,
+    default_settings,
+    explaining_settings,
+)
 from disen_dgl.training.settings.groups import NETWORK_SETTINGS, Settings, check_names
 from disen_dgl.training.settings.memory import suits_full_graph
 from disen_dgl.training.settings.parsing import channel_counts
@@ -46,6 +50,8 @@ def resolve(
     overrides: Values,
     device: torch.device = CPU,
     processes: int = 1,
+    earlier_model: str | None = None,
+    warn: bool = True,
 ) -> Plan:
     """Return the plan for a graph.
 
@@ -53,6 +59,8 @@ def resolve(
     ``default``. ``best`` is the same choice. ``paper`` and ``authors`` are a benchmark's own,
     if it has them. What a recipe leaves out comes from its baseline's recipe, if it is for one,
     or from ``Settings``. Unless either has a fan-out, a large graph is sampled.
+
+    ``earlier_model`` is that of a checkpoint or study, which ``default`` then goes on with.
     """
     check_names(overrides)
     shared = processes > 1 or isinstance(data, Parts)
@@ -63,6 +71,8 @@ def resolve(
 
     model = asked.get("model", Settings.model)
     taken = _usual_recipe(task, model) if recipe is None or recipe == BEST else recipe
+    if "model" not in asked:
+        model = earlier_model or default_model(overrides)
     starts = [stored] if stored else _starting_points(task, taken, model, overrides, shared)
     if not task.uses_labels and not {**starts[0], **overrides}.get("link_loss"):
         raise InputError(
@@ -74,7 +84,7 @@ def resolve(
 
     own_file = stored if taken not in BUNDLED else {}
     changed = [name for name in own_file if own_file[name] != getattr(Settings, name)]
-    _warn_of_ignored([*changed, *overrides], candidates, task)
+    _warn_of_ignored([*changed, *overrides] if warn else [], candidates, task)
     if task.own_batches:
         steps = task.own_batches.per_epoch if task.own_batches.per_epoch > 1 else 0
     else:
@@ -101,14 +111,15 @@ def _stored_recipe(data: Data, recipe: Recipe) -> Values:
 
 
 def _usual_recipe(task: Task, model: str) -> str:
-    benchmark, routes = provenance_of(task.data).benchmark, traits_of(model).routes
+    benchmark = provenance_of(task.data).benchmark
     if task.recipe:
         return task.recipe
-    if benchmark in planted.NAMES and routes:
+    if benchmark in planted.NAMES and "link_loss" in traits_of(model).settings:
         return EXPLAIN
     if benchmark is None or benchmark not in BUNDLED:
         return DEFAULT
-    if model == Settings.model or benchmark in ogb_package.NAMES:
+    plain = traits_of(model).default_rule == "plain"
+    if model == Settings.model or (plain and benchmark in ogb_package.NAMES):
         return benchmark
     return model if model in BUNDLED else DEFAULT  # those are for small citation graphs
 
@@ -121,9 +132,7 @@ def _starting_points(
         return [explaining_settings(task.data, task.uses_labels)]
     if recipe != DEFAULT:
         return [read_recipe(recipe)]
-    starts: list[Values] = [*default_settings(task, model)]
-    if not shared and may_explain(task.data, model, overrides):
-        starts.append(explaining_settings(task.data, labels=True))
+    starts: list[Values] = [*default_settings(task, model, overrides, shared)]
     if "skip" in overrides:
         return [each for each in starts if each.get("skip") == overrides["skip"]] or starts
     return starts
@@ -133,7 +142,8 @@ def _with_overrides(starts: Sequence[Values], overrides: dict[str, Any]) -> list
     """Return a candidate for each number of channels and each starting point."""
     if isinstance(overrides.get("metric"), str):
         overrides["metric"] = overrides["metric"].lower().replace("-", "_")
-        overrides.setdefault("stop_on", "score")
+        if starts[0].get("stop_on") != "both":
+            overrides.setdefault("stop_on", "score")
     counts = channel_counts(overrides.pop("channels")) if "channels" in overrides else []
     model = overrides.get("model", starts[0].get("model"))
     usual = read_recipe(model) if model in BUNDLED else {}
@@ -167,8 +177,9 @@ def _within_memory(
         return [_sampled(each, overrides) for each in candidates]
     if all(suits_full_graph(task, each, device) for each in candidates):
         return candidates
-    # Trying each candidate would take hours here. The second is the one with `skip`.
-    place = min(not task.data.adjacency_features, starts - 1)
+    # Trying each candidate would take hours here. DisenGCN needs `skip` if there are features.
+    with_skip = [place for place in range(starts) if candidates[place].skip]
+    place = with_skip[0] if with_skip and not task.data.adjacency_features else 0
     candidates = [_sampled(each, overrides) for each in candidates[place::starts]]
     _log.info(
         "%s is too large to train on at once, so its neighbourhoods are sampled: --fanout %s. "

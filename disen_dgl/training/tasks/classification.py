@@ -6,15 +6,17 @@ from collections.abc import Callable, Mapping
 from typing import Any, ClassVar
 
 import numpy as np
+import pandas as pd
 import torch
 from sklearn.metrics import f1_score
 from torch import Tensor, nn
 
-from disen_dgl.data.tables.table import as_text
+from disen_dgl.data.container import GraphData, with_fields
+from disen_dgl.data.tables.table import as_text, listed
 from disen_dgl.errors import InputError
 from disen_dgl.training.settings.groups import Settings
 from disen_dgl.training.tasks.missing_labels import no_labels_error
-from disen_dgl.training.tasks.node_task import NodeTask
+from disen_dgl.training.tasks.node_task import NodeTask, in_quantiles
 from disen_dgl.training.tasks.task import Target, TestScores
 
 _SHARPENING_TEMPERATURE = 0.5
@@ -50,9 +52,20 @@ class Classification(NodeTask):
     def rarity(self) -> Tensor:
         """Return how much more each class would weigh if the training nodes were balanced."""
 
+    @staticmethod
     @abstractmethod
-    def constant_logits(self) -> Tensor:
-        """Return the logits of a model that knows only how common each class is."""
+    def renumbered(data: GraphData, places: Tensor, classes: int) -> Tensor:
+        """Return the graph's labels, with each of its classes moved to its place among more."""
+
+    @staticmethod
+    @abstractmethod
+    def names_of(labels: Tensor, names: Any) -> Any:
+        """Return each node's labels as text."""
+
+    @staticmethod
+    @abstractmethod
+    def confusion(true: Tensor, given: Tensor, names: pd.Index) -> pd.DataFrame:
+        """Return the counts of each true class, as a row, against what was given."""
 
     @abstractmethod
     def last_class(self, labels: Tensor) -> int: ...
@@ -90,15 +103,62 @@ class Classification(NodeTask):
             return torch.square(found - sharpened).sum(1).mean()
         return self.cross_entropy(noisy, sharpened)
 
+    @classmethod
+    def aligned(cls, data: GraphData, target: Target) -> GraphData:
+        if not data.class_names:
+            raise no_labels_error(data)
+        names = pd.Index([*target.classes, *data.class_names]).unique()
+        places = torch.from_numpy(names.get_indexer(pd.Index(data.class_names)))
+        if target.classes and int(places.min()) >= len(target.classes):
+            raise InputError(
+                f"The labels of {data.name} are {listed(data.class_names)}, but the model's are "
+                f"{listed(target.classes)}. Name their column with --label."
+            )
+        labels = cls.renumbered(data, places, len(names))
+        return with_fields(data, labels=labels, class_names=tuple(names))
+
+    def comparable(self, outputs: Tensor, nodes: Tensor) -> tuple[Tensor, Tensor]:
+        unknown = len(self.data.class_names) - outputs.shape[1]  # classes that it can never give
+        return nn.functional.pad(outputs, (0, unknown), value=-torch.inf), self.data.labels[nodes]
+
     def test_scores(self, outputs: Tensor, settings: Settings) -> TestScores:
-        names, labels = self.data.class_names, self.data.labels[self.data.test_nodes]
-        logits = nn.functional.pad(outputs, (0, len(names) - outputs.shape[1]), value=-torch.inf)
-        constant = self.constant_logits().expand(len(labels), -1)
+        names, nodes = self.data.class_names, self.data.test_nodes
+        logits, labels = self.comparable(outputs, nodes)
+        constant = self.outputs_from(self.training_shares()).expand(len(labels), -1)
         return TestScores(
-            self.reported_scores(logits, labels, settings),
+            self.reported_scores(outputs, nodes, settings),
             {names[place]: recall for place, recall in self.recalls(logits, labels).items()},
             self.scores()[self.metric(settings)](constant, labels),
         )
+
+    def expected_values(self, nodes: Tensor) -> Tensor:
+        return self.members(self.targets(nodes), self.target.outputs).float()
+
+    def node_results(self, outputs: Tensor, nodes: Tensor) -> dict[str, Any]:
+        names, found = np.array(self.data.class_names, object), super().node_results(outputs, nodes)
+        true = as_text(self.names_of(self.data.labels[nodes], names)).array
+        return {"true": true, **found, "correct": np.asarray(true == found["label"])}
+
+    def diagnostics(self, outputs: Tensor, nodes: Tensor) -> dict[str, pd.DataFrame]:
+        logits, labels = self.comparable(outputs, nodes)
+        true, given = self.members(labels, logits.shape[1]), self.given(logits)
+        names = pd.Index(self.data.class_names, name="class")
+        hits, sizes, claims = (each.sum(0) for each in (true & given, true, given))
+        classes = {"nodes": sizes, "precision": hits / claims, "recall": hits / sizes}
+        occurs = ((sizes + claims) > 0).numpy()
+        # Only the classes that are given have a confidence to judge.
+        confidence = pd.Series(self.probabilities(logits)[given].double().numpy().round(3))
+        claimed = pd.DataFrame({"confidence": confidence, "right": true[given].numpy()})
+        calibration = claimed.groupby(in_quantiles(confidence, "confidence")).agg(
+            predictions=("right", "size"),
+            mean_confidence=("confidence", "mean"),
+            share_right=("right", "mean"),
+        )
+        return {
+            "classes": pd.DataFrame({k: v.numpy() for k, v in classes.items()}, names)[occurs],
+            "confusion": self.confusion(true[:, occurs], given[:, occurs], names[occurs]),
+            "calibration": calibration,
+        }
 
     @classmethod
     def recalls(cls, logits: Tensor, labels: Tensor) -> dict[int, float]:

@@ -20,11 +20,13 @@ from disen_dgl.training.tasks import link_loss
 from disen_dgl.training.tasks.missing_labels import check_labels_not_forgotten, no_labels_error
 from disen_dgl.training.tasks.task import Objective, OwnBatches, Target, Task, TestScores
 
+_TARGET = Target("link_likelihood", outputs=1)
+
 
 class LinkLikelihood(Task):
     """Only the first projection is trained. The network's classifier is left as it starts."""
 
-    name = keyword = "link_likelihood"
+    name = keyword = _TARGET.task
     uses_labels = False
     recipe = "explain"
     ignored_settings = (
@@ -37,8 +39,8 @@ class LinkLikelihood(Task):
     def check(self, overrides: Mapping[str, Any]) -> None:
         asked_for = overrides.get("labels") is False or overrides.get("task") == self.keyword
         if not asked_for and not self.data.class_names:
-            routes = traits_of(overrides.get("model", Settings.model)).routes
-            if not routes or overrides.keys() & {"labels", "metric"}:
+            traits = traits_of(overrides.get("model", Settings.model))
+            if "link_loss" not in traits.settings or overrides.keys() & {"labels", "metric"}:
                 raise no_labels_error(self.data)
             check_labels_not_forgotten(self.data)
 
@@ -53,7 +55,7 @@ class LinkLikelihood(Task):
 
     @property
     def target(self) -> Target:
-        return Target(self.name, outputs=1)
+        return _TARGET
 
     def metric(self, settings: Settings) -> str:
         return self.name
@@ -98,6 +100,6 @@ class _LinkObjective:
         likelihood = self.sampler.likelihood(network, self.held_out.valid)
         return Validation(likelihood, -likelihood)
 
-    def test(self, network: Network) -> TestScores:
+    def finish(self, network: Network) -> tuple[Target, TestScores]:
         likelihood = self.sampler.likelihood(network, self.held_out.test)
-        return TestScores({LinkLikelihood.name: likelihood}, {}, None)
+        return _TARGET, TestScores({_TARGET.task: likelihood}, {}, None)

@@ -58,7 +58,7 @@ class LinkBatch:
 
     def channels(self, network: Network) -> Tensor:
         routing_input = network.computation().routing_input
-        assert routing_input  # the settings refuse a link loss for a network that does not route
+        assert routing_input  # the settings refuse a link loss for a network without it
         return routing_input(self.features)
 
     def loss(self, network: Network, settings: Settings) -> Tensor:

@@ -5,10 +5,12 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import torch
 from sklearn.metrics import average_precision_score, roc_auc_score
 from torch import Tensor, nn
 
+from disen_dgl.data.container import GraphData
 from disen_dgl.data.partitions import Data
 from disen_dgl.data.tables.table import LIST_SEPARATOR
 from disen_dgl.training.tasks.classification import (
@@ -19,6 +21,8 @@ from disen_dgl.training.tasks.classification import (
 )
 from disen_dgl.training.tasks.node_task import Score
 from disen_dgl.training.tasks.task import TestScores
+
+_RAREST = 1e-4  # the share that a class starts with, at least
 
 
 class MultiLabel(Classification):
@@ -52,8 +56,7 @@ class MultiLabel(Classification):
     def labels_of(cls, logits: Tensor, names: Any) -> tuple[Any, Any]:
         p = cls.probabilities(logits).numpy()
         given = (p > 0.5) | (np.arange(len(names)) == logits.argmax(1).numpy()[:, None])
-        labels = np.array([LIST_SEPARATOR.join(names[row]) for row in given], dtype=object)
-        return labels, np.where(given, p, 1).min(axis=1)
+        return cls.names_of(torch.from_numpy(given), names), np.where(given, p, 1).min(axis=1)
 
     def last_class(self, labels: Tensor) -> int:
         return int(labels.any(0).nonzero().max())
@@ -66,8 +69,29 @@ class MultiLabel(Classification):
         sizes = labels.sum(0).clamp_min(1)
         return ((len(labels) - sizes) / sizes).clamp_min(1)
 
-    def constant_logits(self) -> Tensor:
-        return self.training_shares().logit()
+    @staticmethod
+    def renumbered(data: GraphData, places: Tensor, classes: int) -> Tensor:
+        own = data.labels if data.multilabel else data.labels[:, None] == torch.arange(len(places))
+        return own.new_zeros(len(own), classes).index_copy_(1, places, own)
+
+    @staticmethod
+    def names_of(labels: Tensor, names: Any) -> Any:
+        return np.array([LIST_SEPARATOR.join(names[row]) for row in labels.numpy()], dtype=object)
+
+    @staticmethod
+    def confusion(true: Tensor, given: Tensor, names: pd.Index) -> pd.DataFrame:
+        cases = {"found": true & given, "missed": true & ~given, "wrongly_given": given & ~true}
+        return pd.DataFrame({name: each.sum(0).numpy() for name, each in cases.items()}, names)
+
+    def outputs_from(self, means: Tensor) -> Tensor:
+        return means.logit()
+
+    def starting_outputs(self) -> Tensor:
+        return self.training_shares()[: self.target.outputs].logit(_RAREST)
+
+    def loss_scale(self) -> float:
+        logits = self.starting_outputs()[None]
+        return round(float(self.cross_entropy(logits, logits.sigmoid())), 2)
 
     def scores(self) -> dict[str, Score]:
         return {

@@ -1,25 +1,31 @@
 """What tasks with a target on each node share: their batches, validation and test."""
 
+import copy
 import itertools
 from abc import abstractmethod
-from collections.abc import Callable, Iterator
-from typing import ClassVar, NamedTuple, TypeAlias
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from typing import Any, ClassVar, NamedTuple, TypeAlias, TypeVar
 
+import pandas as pd
 from torch import Tensor, nn
 
 from disen_dgl.data.container import GraphData
 from disen_dgl.errors import check_choice
 from disen_dgl.nn.network import Network, evaluating
+from disen_dgl.nn.normalization import measuring_statistics
 from disen_dgl.training.batching.batches import Batch, BatchSource, FullGraph
 from disen_dgl.training.batching.graph_access import GraphAccess
 from disen_dgl.training.batching.sampled import SampledBatches
 from disen_dgl.training.loop import Validation
 from disen_dgl.training.settings.groups import Settings
 from disen_dgl.training.tasks import link_loss
-from disen_dgl.training.tasks.task import Task, TestScores
+from disen_dgl.training.tasks.task import Target, Task, TestScores
 
 Score: TypeAlias = Callable[[Tensor, Tensor], float]  # from outputs and targets
 
+_Self = TypeVar("_Self", bound="NodeTask")
+_QUANTILES = 5
 _LINKS_FOR_EACH_NODE = 8  # for the link loss, in a sampled batch
 
 
@@ -28,13 +34,26 @@ class NodeTask(Task):
 
     Attributes:
         usual_scores: The names of the scores that are reported. The first is the usual metric.
+        reading: What ``load`` must be told, to read its targets.
     """
 
     usual_scores: ClassVar[tuple[str, ...]]
     ignored_settings: ClassVar[tuple[str, ...]] = ("class_balance", "consistency_measure")
+    reading: ClassVar[Mapping[str, Any]] = {}
+
+    @classmethod
+    def aligned(cls, data: GraphData, target: Target) -> GraphData:
+        """Return the graph with its labels in a trained model's terms."""
+        return data
+
+    def with_target(self: _Self, target: Target) -> _Self:
+        """Return the task as a trained model has it."""
+        trained = copy.copy(self)
+        vars(trained)["target"] = target
+        return trained
 
     def targets(self, nodes: Tensor) -> Tensor:
-        """Return what the network is to learn of these training or validation nodes."""
+        """Return what the network is to learn of these nodes."""
         return self.data.labels[nodes]
 
     @abstractmethod
@@ -49,17 +68,41 @@ class NodeTask(Task):
         """Return how far the outputs under dropout are from those without."""
         return nn.functional.mse_loss(noisy, calm)
 
+    def calibrated(self, outputs_of: Callable[[Tensor], Tensor]) -> Target:
+        """Return the target with what it takes from a trained network's validation outputs."""
+        return self.target
+
     def test_scores(self, outputs: Tensor, settings: Settings) -> TestScores:
         """Score the outputs of the test nodes."""
-        targets = self.targets(self.data.test_nodes)
-        return TestScores(self.reported_scores(outputs, targets, settings), {}, None)
+        return TestScores(self.reported_scores(outputs, self.data.test_nodes, settings), {}, None)
+
+    def comparable(self, outputs: Tensor, nodes: Tensor) -> tuple[Tensor, Tensor]:
+        """Return any nodes' outputs and targets, as the scores take them."""
+        return outputs, self.targets(nodes)
 
     def reported_scores(
-        self, outputs: Tensor, targets: Tensor, settings: Settings
+        self, outputs: Tensor, nodes: Tensor, settings: Settings
     ) -> dict[str, float]:
-        """Return the metric, and then the usual scores."""
+        """Return the metric of some nodes' outputs, and then the usual scores."""
         scores, names = self.scores(), dict.fromkeys([self.metric(settings), *self.usual_scores])
-        return {name: scores[name](outputs, targets) for name in names}
+        pair = self.comparable(outputs, nodes)
+        return {name: scores[name](*pair) for name in names}
+
+    def node_results(self, outputs: Tensor, nodes: Tensor) -> dict[str, Any]:
+        """Return the columns of ``evaluate``'s table."""
+        return self.predictions(outputs, self.target, False)
+
+    def diagnostics(self, outputs: Tensor, nodes: Tensor) -> dict[str, pd.DataFrame]:
+        """Return tables, by name, that show where the outputs of some nodes go wrong."""
+        return {}
+
+    def expected_values(self, nodes: Tensor) -> Tensor:
+        """Return the targets as numbers that can be averaged, of the shape of the outputs."""
+        return self.targets(nodes).float()
+
+    def outputs_from(self, means: Tensor) -> Tensor:
+        """Return the outputs that stand for averages of such numbers."""
+        return means
 
     @property
     def validates(self) -> bool:
@@ -120,7 +163,7 @@ class NodeObjective:
         outputs = nodes.all_outputs(network)
         loss = task.loss(outputs[nodes.rows], nodes.targets, settings)
         if settings.consistency:
-            with evaluating(average or network):
+            with evaluating(average or network), measuring_statistics(average or network):
                 calm = nodes.all_outputs(average or network)
             loss = loss + ramp * settings.consistency * task.consistency_loss(
                 outputs, calm, settings
@@ -132,14 +175,24 @@ class NodeObjective:
         """Score the validation nodes or, with too few labels for any, the training nodes."""
         task = self._task
         nodes = task.data.valid_nodes if task.validates else task.data.train_nodes
-        outputs, targets = self._source.outputs(network, nodes), task.targets(nodes)
+        outputs, targets = self._source.validation_outputs(network, nodes), task.targets(nodes)
         finite = bool(outputs.isfinite().all())  # the loop reports a loss that is not
         loss = task.loss(outputs, targets, self._settings).item()
         return Validation(self._score(outputs, targets) if finite else 0, loss)
 
-    def test(self, network: Network) -> TestScores:
-        nodes = self._task.data.test_nodes
-        if not len(nodes):
-            return TestScores({}, {}, None)
+    def finish(self, network: Network) -> tuple[Target, TestScores]:
+        outputs_of, nodes = partial(self._source.outputs, network), self._task.data.test_nodes
         with evaluating(network):
-            return self._task.test_scores(self._source.outputs(network, nodes), self._settings)
+            task = self._task.with_target(self._task.calibrated(outputs_of))
+            if not len(nodes):
+                return task.target, TestScores({}, {}, None)
+            return task.target, task.test_scores(outputs_of(nodes), self._settings)
+
+
+def in_quantiles(values: pd.Series, name: str) -> pd.Series:
+    """Return each value's group, of up to five of about equal size, named after its range."""
+    bounds = values.quantile([step / _QUANTILES for step in range(1, _QUANTILES)], "lower")
+    codes = pd.factorize(bounds.unique().searchsorted(values), sort=True)[0]
+    ranges = values.groupby(codes).agg(["min", "max"])
+    names = [f"{low:.6g} to {high:.6g}" for low, high in ranges.itertuples(index=False)]
+    return pd.Series(pd.Categorical(pd.Index(names)[codes], pd.Index(names).unique()), name=name)

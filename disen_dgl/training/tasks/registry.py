@@ -4,12 +4,13 @@ from disen_dgl.data.partitions import Data
 from disen_dgl.errors import InputError, check_choice
 from disen_dgl.training.tasks.link_likelihood import LinkLikelihood
 from disen_dgl.training.tasks.multi_label import MultiLabel
+from disen_dgl.training.tasks.regression import Regression
 from disen_dgl.training.tasks.single_label import SingleLabel
 from disen_dgl.training.tasks.task import Task
 
 # Unless a task is asked for, the first that suits the graph is taken.
 TASKS: dict[str, type[Task]] = {
-    each.name: each for each in (SingleLabel, MultiLabel, LinkLikelihood)
+    each.name: each for each in (SingleLabel, MultiLabel, Regression, LinkLikelihood)
 }
 
 

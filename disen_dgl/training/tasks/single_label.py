@@ -4,13 +4,16 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import pandas as pd
 import torch
 from sklearn.metrics import average_precision_score, roc_auc_score
 from torch import Tensor, nn
 
-from disen_dgl.data.container import provenance_of
+from disen_dgl.data.container import GraphData, provenance_of
 from disen_dgl.data.datasets import ogb_package
+from disen_dgl.data.parsed_graph import UNLABELLED
 from disen_dgl.data.partitions import Data
+from disen_dgl.errors import InputError
 from disen_dgl.training.tasks.classification import (
     Classification,
     classes_to_rank,
@@ -20,6 +23,7 @@ from disen_dgl.training.tasks.classification import (
 from disen_dgl.training.tasks.node_task import Score
 
 _RARE = 0.25  # of a class's even share
+_NEARLY_ALL = 0.85
 
 
 class SingleLabel(Classification):
@@ -57,12 +61,30 @@ class SingleLabel(Classification):
         sizes = self.targets(self.data.train_nodes).bincount(minlength=self.target.outputs)
         return sizes.max() / sizes.clamp_min(1)
 
-    def constant_logits(self) -> Tensor:
-        return self.training_shares().log()
+    @staticmethod
+    def renumbered(data: GraphData, places: Tensor, classes: int) -> Tensor:
+        if data.multilabel:
+            raise InputError(f"The model gives a node one class, but {data.name} has several.")
+        return torch.where(data.labels == UNLABELLED, UNLABELLED, places[data.labels])
+
+    @staticmethod
+    def names_of(labels: Tensor, names: Any) -> Any:
+        return names[labels.numpy()]
+
+    @staticmethod
+    def confusion(true: Tensor, given: Tensor, names: pd.Index) -> pd.DataFrame:
+        pairs = true.byte().argmax(1) * len(names) + given.byte().argmax(1)
+        counts = pairs.bincount(minlength=len(names) ** 2).view(len(names), -1)
+        return pd.DataFrame(counts.numpy(), names.rename("true"), names.rename(None))
+
+    def outputs_from(self, means: Tensor) -> Tensor:
+        return means.log()
 
     def suggested_settings(self) -> dict[str, Any]:
         sizes = self.targets(self.data.train_nodes).unique(return_counts=True)[1].float()
-        return {"class_balance": 0.5} if sizes.min() < _RARE * sizes.mean() else {}
+        rare = {"class_balance": 0.5} if sizes.min() < _RARE * sizes.mean() else {}
+        # Where one class has nearly all nodes, accuracy cannot tell the better epoch.
+        return rare | ({"stop_on": "loss"} if sizes.max() > _NEARLY_ALL * sizes.sum() else {})
 
     def scores(self) -> dict[str, Score]:
         benchmark = provenance_of(self.data).benchmark or ""

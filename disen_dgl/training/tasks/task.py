@@ -46,8 +46,8 @@ class OwnBatches(NamedTuple):
 
 
 class Objective(loop.Objective, Protocol):
-    def test(self, network: Network) -> TestScores:
-        """Score a finished network. Nothing else may look at the test set."""
+    def finish(self, network: Network) -> tuple[Target, TestScores]:
+        """Calibrate a trained network, and then score it. Nothing else may see the test set."""
 
 
 class Task(ABC):
@@ -100,6 +100,14 @@ class Task(ABC):
         """Return what the recipe ``default`` takes from the training targets."""
         return {}
 
+    def starting_outputs(self) -> Tensor | None:
+        """Return the outputs from which an untrained network best starts, if not from zero."""
+        return None
+
+    def loss_scale(self) -> float:
+        """Return about how large the loss is without any features. Weight decay is scaled by it."""
+        return 1.0
+
     @property
     @abstractmethod
     def target(self) -> Target: ...
@@ -112,7 +120,7 @@ class Task(ABC):
     def objective(
         self, access: GraphAccess, workers: int = 0, seed: int | None = None
     ) -> Objective:
-        """Return the objective for a run's seed, or without a seed one that will only test."""
+        """Return the objective for a run's seed, or without a seed one that will only finish."""
 
     @classmethod
     @abstractmethod

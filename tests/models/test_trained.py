@@ -22,7 +22,7 @@ def data(sample):
 
 @pytest.fixture(scope="module")
 def model(data):
-    return fit(data, epochs=15).model
+    return fit(data, epochs=15, model="disengcn").model
 
 
 @pytest.fixture

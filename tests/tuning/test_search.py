@@ -24,8 +24,8 @@ def pretend(monkeypatch):
     """Replaces training by a function from the seed and the settings to a validation score."""
 
     def install(score):
-        def scripted(plan, seeds, device, on_epoch):
-            (settings,), (seed,) = plan.candidates, seeds
+        def scripted(plans, seeds, device, on_epoch):
+            (settings,), (seed,) = plans[0].candidates, seeds
             valid = score(seed, settings)
             for number in range(1, settings.epochs + 1) if on_epoch else ():
                 on_epoch(Epoch(seed, number, 0, 0, valid, 0))

@@ -1,0 +1,138 @@
+"""``evaluate``: a model's scores on each split, and where it goes wrong."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from disen_dgl.data.container import GraphData, adjacency_of
+from disen_dgl.data.prepare.building import recode
+from disen_dgl.data.prepare.labels import labelled
+from disen_dgl.errors import InputError
+from disen_dgl.models.memberships import nodes_by_split, nodes_that_were_in
+from disen_dgl.models.reading import by_id, load_like_training, read_for_model
+from disen_dgl.models.saving import Description
+from disen_dgl.training.tasks.missing_labels import no_labels_error
+from disen_dgl.training.tasks.node_task import NodeTask, in_quantiles
+
+_SPLIT_OPTIONS = ("split", "shares", "split_by", "folds", "fold")
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Evaluation:
+    """What a model's ``evaluate`` returns.
+
+    Attributes:
+        scores: By split and name. The split ``new`` has the labelled nodes that were in none
+            during training. A split without nodes is left out.
+        judged: The splits that ``details`` describes: ``test`` and ``new`` if they have nodes.
+        details: Tables by name: ``by_degree`` and ``calibration``; for classes, also ``classes``
+            (precision and recall) and ``confusion``.
+        nodes: Each labelled node's split, true value and prediction, keyed by id.
+    """
+
+    metric: str
+    scores: dict[str, dict[str, float]]
+    judged: tuple[str, ...]
+    details: dict[str, pd.DataFrame] = field(repr=False)
+    nodes: pd.DataFrame = field(repr=False)
+
+    @property
+    def train(self) -> float | None:
+        return self.scores.get("train", {}).get(self.metric)
+
+    @property
+    def valid(self) -> float | None:
+        return self.scores.get("valid", {}).get(self.metric)
+
+    @property
+    def test(self) -> float | None:
+        return self.scores.get("test", {}).get(self.metric)
+
+
+def evaluate(
+    description: Description,
+    outputs_of: Callable[[GraphData, Tensor], Tensor],
+    graph: Any,
+    reading: dict[str, Any],
+) -> Evaluation:
+    """Score the model that has this description, and whose network gives these outputs."""
+    kind, settings = description.task, description.settings
+    if not issubclass(kind, NodeTask):
+        raise InputError("This model was trained without labels, so there are none to score.")
+    data = kind.aligned(_with_labels(description, kind, graph, reading), description.target)
+    task = kind(data).with_target(description.target)
+    nodes = _labelled_nodes(data)
+    splits, notes = _splits(description, data, nodes, reading)
+    outputs, metric = outputs_of(data, nodes), description.scores["metric"]
+
+    def scores(some: Tensor) -> dict[str, float]:
+        try:
+            return task.reported_scores(outputs[torch.searchsorted(nodes, some)], some, settings)
+        except InputError:  # a ranking score, on nodes of one class
+            return {}
+
+    unseen = tuple(name for name in ("test", "new") if name in splits)
+    judged = unseen or tuple(splits)[-1:]
+    some = torch.cat([splits[name] for name in judged])
+    details = task.diagnostics(outputs[torch.searchsorted(nodes, some)], some)
+    details["by_degree"] = _by_degree(data, some, metric, scores)
+    split_names = np.empty(len(data.ids), object)
+    for name, own in splits.items():
+        split_names[own.numpy()] = name
+    results = {"split": split_names[nodes.numpy()], **task.node_results(outputs, nodes)}
+    table = by_id(pd.DataFrame(results), data, nodes)
+    table.attrs["notes"] += notes
+    by_split = {name: scores(own) for name, own in splits.items()}
+    return Evaluation(metric=metric, scores=by_split, judged=judged, details=details, nodes=table)
+
+
+def _with_labels(
+    description: Description, kind: type[NodeTask], graph: Any, reading: dict[str, Any]
+) -> GraphData:
+    schema = description.schema
+    if isinstance(graph, GraphData):
+        return read_for_model(schema, graph, **reading)
+    labels = schema.columns.get("label") or schema.columns.get("labels")
+    return recode(
+        load_like_training(schema, graph, **{"label": labels, **kind.reading, **reading}), schema
+    )
+
+
+def _labelled_nodes(data: GraphData) -> Tensor:
+    known = torch.from_numpy(labelled(data.labels.numpy()))
+    # With several labels, a node that a split names may rightly have none.
+    nodes = known.index_fill(0, torch.cat([*nodes_by_split(data).values()]), True).nonzero()[:, 0]
+    if not len(nodes):
+        raise no_labels_error(data)
+    return nodes
+
+
+def _splits(
+    description: Description, data: GraphData, nodes: Tensor, reading: Mapping[str, Any]
+) -> tuple[dict[str, Tensor], tuple[str, ...]]:
+    """Return the nodes of each split that has any, and notes."""
+    asked = any(reading.get(name) is not None for name in _SPLIT_OPTIONS)
+    splits, notes = nodes_by_split(data), list[str]()
+    if description.splits and not asked:
+        splits = nodes_that_were_in(description.splits, data, nodes)
+    elif not asked:
+        notes.append(
+            "Warning: this model is from a release that did not keep its split. The graph's own "
+            "is used, which is that of training only if the labels are the same."
+        )
+    splits["new"] = nodes[~torch.isin(nodes, torch.cat([*splits.values()]))]
+    return {name: own for name, own in splits.items() if len(own)}, tuple(notes)
+
+
+def _by_degree(
+    data: GraphData, nodes: Tensor, metric: str, scores: Callable[[Tensor], dict[str, float]]
+) -> pd.DataFrame:
+    degrees = pd.Series(adjacency_of(data).degrees[nodes.numpy()])
+    groups = pd.Series(nodes.numpy()).groupby(in_quantiles(degrees, "degree"))
+    found = groups.agg(lambda own: scores(torch.tensor(own.to_numpy())).get(metric, np.nan))
+    return pd.DataFrame({"nodes": groups.size(), metric: found})

@@ -1,0 +1,117 @@
+"""The ways in which a residual block hears its neighbours: by routing, and the baselines' ways.
+
+Each takes a graph or block, its sources' rows and its edge weights, and gives its destinations'
+rows. All of them use the fused operator.
+"""
+
+import torch
+from torch import Tensor, nn
+
+from disen_dgl._dgl import Graph
+from disen_dgl.nn.network import DEGREES
+from disen_dgl.nn.settings import NetworkSettings
+from disen_dgl.routing import dgl_ops
+from disen_dgl.routing.frontend import gather
+from disen_dgl.routing.spec import RoutingSpec
+
+_LARGEST_SCORE = 30  # whose exp is safe to add up in float32
+
+
+class Mean(nn.Module):
+    """GraphSAGE's: the neighbours' mean, which ``Routing`` gives with uniform probabilities."""
+
+    def __init__(self, settings: NetworkSettings) -> None:
+        super().__init__()
+        self.backend = settings.backend
+
+    def forward(self, graph: Graph, rows: Tensor, weight: Tensor | None) -> Tensor:
+        return self.sum(graph, rows, weight) * _one_over(_total_weight(graph, weight, rows))
+
+    def sum(self, graph: Graph, rows: Tensor, weight: Tensor | None) -> Tensor:
+        """Return the weighted sum over in-edges, which is gathering with a single channel."""
+        keys = rows.new_zeros(len(rows), 1, 1)
+        queries = keys[: graph.num_dst_nodes()]
+        sums: Tensor = gather(graph, keys, queries, rows[:, None], 1.0, weight, self.backend)
+        return sums[:, 0]
+
+
+class Routing(Mean):
+    """The mean over neighbours v of ``K * p[v,k] * rows[v,k]``, in each channel k.
+
+    ``p[v,k]`` is the softmax over k of ``rows[v,k] . query[u,k]``. The queries are learned from
+    the node's own row, and start at zero: so it starts as the plain mean, and their length is a
+    learned temperature.
+    """
+
+    def __init__(self, settings: NetworkSettings) -> None:
+        super().__init__(settings)
+        self.channels, width = settings.channels, settings.channels * settings.channel_width
+        self.tau = settings.tau * settings.channel_width**0.5
+        self.query = nn.Linear(width, width)
+        for weights in self.query.parameters():
+            nn.init.zeros_(weights)
+
+    def forward(self, graph: Graph, rows: Tensor, weight: Tensor | None) -> Tensor:
+        keys, queries = self._keys_and_queries(graph, rows)
+        sums: Tensor = gather(graph, keys, queries, keys, self.tau, weight, self.backend)
+        return sums.flatten(1) * (self.channels * _one_over(_total_weight(graph, weight, rows)))
+
+    def edge_probabilities(self, graph: Graph, rows: Tensor) -> Tensor:
+        keys, queries = self._keys_and_queries(graph, rows)
+        return dgl_ops.edge_probabilities(graph, keys, queries, RoutingSpec(1, self.tau))
+
+    def _keys_and_queries(self, graph: Graph, rows: Tensor) -> tuple[Tensor, Tensor]:
+        queries, shape = self.query(of_destinations(graph, rows)), (self.channels, -1)
+        return torch.unflatten(rows, 1, shape), torch.unflatten(queries, 1, shape)
+
+
+class Symmetric(Mean):
+    """GCN's: ``D^-1/2 (A + I) D^-1/2`` times the rows."""
+
+    def forward(self, graph: Graph, rows: Tensor, weight: Tensor | None) -> Tensor:
+        if graph.is_block:
+            sent, received = graph.srcdata[DEGREES].to(rows).rsqrt().chunk(2, dim=1)
+        else:
+            sent = received = (_total_weight(graph, weight, rows) + 1).rsqrt()
+            if weight is None:
+                sent = (graph.out_degrees().to(rows)[:, None] + 1).rsqrt()
+        scaled = rows * sent
+        sums = self.sum(graph, scaled, weight) + of_destinations(graph, scaled)
+        return sums * of_destinations(graph, received)
+
+
+class Attention(Mean):
+    """GAT's: each of ``channels`` heads has its own columns, and a softmax over in-edges."""
+
+    def __init__(self, settings: NetworkSettings) -> None:
+        super().__init__(settings)
+        width, self.heads = settings.channels * settings.channel_width, settings.channels
+        self.source, self.destination = nn.Linear(width, self.heads), nn.Linear(width, self.heads)
+
+    def forward(self, graph: Graph, rows: Tensor, weight: Tensor | None) -> Tensor:
+        sources, destinations = (ends.to(rows.device, torch.int64) for ends in graph.edges())
+        scores = self.source(rows).index_select(0, sources)
+        scores = scores + self.destination(rows).index_select(0, destinations)
+        shares = nn.functional.leaky_relu(scores, 0.2).clamp(-_LARGEST_SCORE, _LARGEST_SCORE).exp()
+        shares = shares if weight is None else shares * weight[:, None]
+        heads = zip(rows.chunk(self.heads, 1), shares.T.contiguous(), strict=True)
+        return torch.cat([Mean.forward(self, graph, *head) for head in heads], 1)
+
+
+def of_destinations(graph: Graph, rows: Tensor) -> Tensor:
+    """Return the destinations' rows, which come first among a block's sources."""
+    return rows[: graph.num_dst_nodes()] if graph.is_block else rows
+
+
+def _total_weight(graph: Graph, weight: Tensor | None, like: Tensor) -> Tensor:
+    """Return the weight of each destination's in-edges, as a column."""
+    if weight is None:
+        degrees: Tensor = graph.in_degrees()
+        return degrees.to(like)[:, None]
+    owners = graph.edges()[1].to(weight.device, torch.int64)
+    return weight.new_zeros(graph.num_dst_nodes()).scatter_add(0, owners, weight).to(like)[:, None]
+
+
+def _one_over(totals: Tensor) -> Tensor:
+    """Return the reciprocals. A node without in-edges has heard zeros, which stay."""
+    return totals.masked_fill(totals == 0, 1).reciprocal()

@@ -1,0 +1,101 @@
+"""Baselines that are no networks: label propagation, and boosted trees.
+
+Each gives every node's outputs in the form that its task scores, and makes its own choices by
+the validation nodes.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import Any, TypeAlias
+
+import numpy as np
+import torch
+from scipy import sparse
+from sklearn.decomposition import TruncatedSVD
+from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+from sklearn.preprocessing import normalize
+from torch import Tensor
+
+from disen_dgl.data.arrays import from_tensor
+from disen_dgl.data.container import GraphData, adjacency_of
+from disen_dgl.training.tasks.node_task import NodeTask
+
+# From a task, its graph and a seed to the averages that each choice of settings gives every node.
+Baseline: TypeAlias = Callable[[NodeTask, GraphData, int], Iterator[Any]]
+
+_KEPT_SHARES = (0.5, 0.8, 0.95)  # of what a node passes on in each round
+_ROUNDS = (2, 10, 40)
+_MOST_COLUMNS = 128  # wider features are reduced to this many directions
+_LEAVES = (6, 31)
+
+
+def label_propagation(task: NodeTask, data: GraphData, seed: int) -> Iterator[Any]:
+    """Spread the training targets over the graph (Zhou et al., 2004)."""
+    links, train = _links(data), data.train_nodes.numpy()
+    scale = sparse.diags(1 / np.sqrt(np.maximum(links.sum(1), 1e-9)))
+    step, known = (scale @ links @ scale).tocsr(), task.expected_values(data.train_nodes).numpy()
+    start = np.zeros((len(data.ids), known.shape[1] + 1), np.float32)
+    start[train, :-1], start[train, -1] = known, 1  # the last column is how much has arrived
+    for kept in _KEPT_SHARES:
+        spread = start
+        for number in range(1, _ROUNDS[-1] + 1):
+            spread = kept * (step @ spread) + (1 - kept) * start
+            if number in _ROUNDS:  # a node that nothing has reached gets the mean
+                yield (spread[:, :-1] + 1e-12 * known.mean(0)) / (spread[:, -1:] + 1e-12)
+
+
+def boosted_trees(task: NodeTask, data: GraphData, seed: int) -> Iterator[Any]:
+    """Grow trees on each node's features, its neighbours' mean features, and its degree."""
+    own, links = from_tensor(data.features), _links(data)
+    if own.shape[1] > _MOST_COLUMNS:
+        own = normalize(own) if sparse.issparse(own) else own
+        own = TruncatedSVD(_MOST_COLUMNS, random_state=seed).fit_transform(own)
+    own = own.toarray() if sparse.issparse(own) else own
+    rows = np.column_stack([own, normalize(links, "l1") @ own, np.diff(links.indptr)])
+    train, valid = (
+        (rows[each], task.targets(each)) for each in (data.train_nodes, data.valid_nodes)
+    )
+    for leaves in _LEAVES:
+        grow = {"max_leaf_nodes": leaves, "random_state": seed}
+        if train[1].dim() == 1:
+            yield _class_shares(rows, train, valid, task.target.outputs, grow)
+            continue
+        places = range(task.target.outputs)
+        yield np.column_stack([_column(rows, train, valid, place, grow) for place in places])
+
+
+def _column(rows: Any, train: Any, valid: Any, place: int, grow: dict[str, int]) -> Any:
+    train, valid = ((inputs, targets[:, place]) for inputs, targets in (train, valid))
+    if not train[1].is_floating_point():
+        return _class_shares(rows, train, valid, 2, grow)[:, 1]
+    return _grown(HistGradientBoostingRegressor, train, valid, grow).predict(rows)
+
+
+def _class_shares(rows: Any, train: Any, valid: Any, classes: int, grow: dict[str, int]) -> Any:
+    shares, seen = np.zeros((len(rows), classes)), train[1].unique()
+    if len(seen) == 1:
+        shares[:, int(seen)] = 1
+        return shares
+    known = torch.isin(valid[1].long(), seen.long())
+    trees = _grown(HistGradientBoostingClassifier, train, [each[known] for each in valid], grow)
+    shares[:, seen.long().numpy()] = trees.predict_proba(rows)
+    return shares
+
+
+def _grown(kind: Any, train: Any, valid: Any, grow: dict[str, int]) -> Any:
+    """Return trees that grew until the validation nodes' loss stopped falling."""
+    smallest_leaf = int(np.clip(len(train[0]) // 50, 2, 20))
+    trees = kind(
+        max_iter=500, early_stopping=True, l2_regularization=1.0, max_features=0.3,
+        min_samples_leaf=smallest_leaf, max_bins=63, **grow,
+    )  # fmt: skip
+    return trees.fit(train[0], train[1].numpy(), X_val=valid[0], y_val=valid[1].numpy())
+
+
+def _links(data: GraphData) -> sparse.csr_array:
+    """Return the edges' weights, with a row for each destination."""
+    sources, destinations = adjacency_of(data).ends()
+    weights: Tensor = torch.ones(len(sources)) if data.edge_weight is None else data.edge_weight
+    return sparse.csr_array((weights.numpy(), (destinations, sources)), (len(data.ids),) * 2)
+
+
+BASELINES: dict[str, Baseline] = {"label-propagation": label_propagation, "trees": boosted_trees}
