@@ -31,6 +31,7 @@ def text(write):
         (",a,b / a,0,3 / b,3,0", "a-b:3", "a matrix"),
         (",a,b,c / a,,x,TRUE / b,x,, / c,TRUE,FALSE,", "a-b a-c", "a matrix"),
         (",to,from / to,0,1 / from,1,0", "from-to", "a matrix"),
+        (",a,b,Total, / a,0,2,2, / b,2,0,2, / Total,2,2,4,", "a-b:2", "skipped the column 'Total'"),
         (",x,y / a,1,0 / b,1,1", "a-x b-x b-y", "two sides"),
         ("who,x,y,z / a,1,0,0 / b,0,1,1", "a-x b-y b-z", "two sides"),
         ("ann likes bo / bo knows cy / cy likes ann", "ann-bo ann-cy bo-cy", "triples"),
@@ -41,7 +42,7 @@ def text(write):
         ("# Columns: time src dst / # from a log / 9 1 2 / 8 2 3", "1-2 2-3", "source 'src'"),
         ("#layer node1 node2 / 1 1 2 / 1 2 3", "1-2 2-3", "source 'node1'"),
         ("a b {'weight': 2} / b c {} / c d {'on': 'x y'}", "a-b:2 b-c:1 c-d:1", "not used: 'on'"),
-        ("a b {'weight': 2} / b c {'weight': 3}", "a-b:2 b-c:3", ""),
+        ("a b {'weight': 2} \rb c {'weight': 3}", "a-b:2 b-c:3", ""),
         ("1,2,{'weight': np.float64(0.5), 'k': 1}", "1-2:0.5", "weight 'weight'"),
         ("(0, 0) (0, 1) {} / (0, 1) (1, 1) {}", "(0, 0)-(0, 1) (0, 1)-(1, 1)", ""),
         ("(0, 0),(0, 1) / (0, 1),(1, 1)", "(0, 0)-(0, 1) (0, 1)-(1, 1)", ""),
@@ -135,6 +136,19 @@ def test_doubt_is_a_question_whose_answer_works(text, content, flags, options, e
     with pytest.raises(InputError, match=flags):
         load(text(content))
     assert links(load(text(content), **options)) == expected
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (",a,b,c / a,0,1,1 / b,1,0,oops / c,1,0,0", "line 3: 'oops' .* is not a number"),
+        (",A,B,C / a,0,1,1 / b,1,0,0 / c,1,0,0", "'a' in the rows is 'A' in the columns"),
+        ("0,0,0,1,a / 0,0,1,0,b / 0,1,0,0,c / 1,0,0,0,d", "could be a matrix"),
+    ],
+)
+def test_damaged_matrix_is_no_edge_list(text, content, message):
+    with pytest.raises(InputError, match=message):
+        load(text(content))
 
 
 def test_row_numbers_and_times_are_no_ends_but_a_trees_children_are(text):

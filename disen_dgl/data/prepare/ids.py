@@ -1,5 +1,6 @@
 """Checks, numbers and orders node ids, which are text."""
 
+import unicodedata
 from decimal import Decimal
 from typing import Any
 
@@ -131,10 +132,12 @@ def check_spellings(
         plain.append(text.str.casefold() if any_case else text)
     twins = are_among(plain[0], plain[1])
     if twins.any():
-        twin = second[plain[1] == plain[0][twins][0]][0]
+        pair = (first[twins][0], second[plain[1] == plain[0][twins][0]][0])
+        invisible = len({unicodedata.normalize("NFKC", each) for each in pair}) == 1
+        ours, theirs = map(ascii if invisible else repr, pair)
         raise InputError(
-            f"{twins.sum():,} id(s) are spelled in two ways: {first[twins][0]!r} in {first_origin} "
-            f"is {twin!r} in {origin}. Ids are text, so write them the same way in both."
+            f"{twins.sum():,} id(s) are spelled in two ways: {ours} in {first_origin} "
+            f"is {theirs} in {origin}. Ids are text, so write them the same way in both."
         )
 
 

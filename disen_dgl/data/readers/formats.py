@@ -130,6 +130,11 @@ def _read_file(path: Any, options: Options, nodes: NodeRows | None) -> ParsedGra
 
 
 def _read_source(source: Source, options: Options, nodes: NodeRows | None) -> ParsedGraph:
+    if options.layout and source.suffix in (*_BINARY_READERS, *_TEXT_READERS):
+        raise InputError(f"--layout is for tables, and {source.name} is none.")
+    keyed = (source.suffix, Path(options.nodes).suffix.lower() if is_path(options.nodes) else "")
+    if options.key and set(keyed).isdisjoint((".mat", ".npz", *WORKBOOK_SUFFIXES)):
+        raise InputError(f"--key names an array or a sheet, and {source.name} has none.")
     if source.suffix in _BINARY_READERS:
         return _BINARY_READERS[source.suffix](source, options)
     if source.suffix in PARQUET_SUFFIXES:

@@ -1,6 +1,7 @@
 """Parses numbers and dates as people and spreadsheets write them."""
 
 import contextlib
+import re
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -13,6 +14,7 @@ from disen_dgl.data.tables.table import Table
 PLAIN_NUMBER = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
 MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-", "\\n")
 YES, NO = ("1", "1.0", "true", "yes", "t", "y"), ("0", "0.0", "false", "no", "f", "n")
+TOTAL = re.compile(r"(?i)(?:(?:grand|sub) ?)?(?:totale?s?|sum|summe|gesamt|count)(?: \w+)?:?")
 ISO_DATE = r"\d{4}[-/]\d\d[-/]\d\d(?:[T ]\d\d:\d\d\S*(?: ?[+-]\d\d:?\d\d)?)?"
 _SPACES = " \u00a0\u202f'"
 _COMMA_GROUPS = r"[+-]?(?:[1-9][0-9]{0,2}(?:,[0-9]{3})+|[0-9]+)(?:\.[0-9]+)?"

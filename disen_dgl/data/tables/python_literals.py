@@ -1,6 +1,7 @@
 """Reads the literals in networkx's text files: ``(0, 1)`` as an id, and ``{'weight': 2}``."""
 
 import ast
+import codecs
 import contextlib
 import re
 from collections.abc import Iterator
@@ -13,8 +14,10 @@ from disen_dgl.data.tables.table import Table, as_text
 from disen_dgl.io.files import Source
 
 _ITEM = rb"(?:-?[0-9.]+|'[^'\"\n]*')"
-_TUPLE = re.compile(rb"(?m)(?:^|(?<=[ ,]))\(%b(?:, ?%b)+\)(?=[ ,\r]|$)" % (_ITEM, _ITEM))
-_DICT = re.compile(rb"(?m)^([^{\n]*[ ,\t;|])(\{(?:['\"].*)?\})(?=\r?$)")
+_TUPLE = re.compile(rb"(?<![^ ,\r\n])\(%b(?:, ?%b)+\)(?![^ ,\r\n])" % (_ITEM, _ITEM))
+_DICT = re.compile(
+    rb"(?<![^\r\n])([^{\r\n]*[ ,\t;|])(\{(?:['\"][^\r\n]*)?\})(?=[ \t]*(?:[\r\n]|$))"
+)
 _NUMPY_SCALAR = re.compile(r"np\.\w+\(([^()]*)\)")
 _BYTES_TO_TRY = 2000
 _LONGEST_DICT = 10_000  # characters
@@ -22,13 +25,14 @@ _LONGEST_DICT = 10_000  # characters
 
 def with_literals_quoted(source: Source) -> Source:
     """Put quotation marks around tuples and dicts, so that each is one cell."""
-    start, data = source.data[:_BYTES_TO_TRY], source.data
+    data = source.data.removeprefix(codecs.BOM_UTF8)
+    start = data[:_BYTES_TO_TRY]
     if _DICT.search(start):
         data = _DICT.sub(lambda found: b'%b"%b"' % (found[1], found[2].replace(b'"', b'""')), data)
     if _TUPLE.search(start) and not re.search(
         rb'[\t;|"]', _DICT.sub(rb"\1", start.rpartition(b"\n")[0])
     ):
-        lines = (line.partition(b'"{') for line in data.split(b"\n"))
+        lines = (line.partition(b'"{') for line in data.splitlines())
         data = b"\n".join(_TUPLE.sub(rb'"\g<0>"', ends) + mark + rest for ends, mark, rest in lines)
     return replace(source, data=data)
 

@@ -1,7 +1,6 @@
 """Reads a table that has a row for each edge. Every other layout of a table is made into one."""
 
 import itertools
-import re
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
@@ -17,14 +16,13 @@ from disen_dgl.data.readers.edge_attributes import WEIGHT_NAMES, read_weights, w
 from disen_dgl.data.readers.tabular import bipartite, typed_tables
 from disen_dgl.data.readers.tabular.end_columns import end_columns
 from disen_dgl.data.readers.tabular.node_table import NodeRows
-from disen_dgl.data.tables.numbers import COMMA, looks_numeric, number_format
+from disen_dgl.data.tables.numbers import COMMA, TOTAL, looks_numeric, number_format
 from disen_dgl.data.tables.table import TEXT, Table, listed
 from disen_dgl.data.types import typed_ids
 from disen_dgl.errors import InputError
 
 _ENDS = ("source", "target")
 _UNIX_TIMES = (1e8, 1e19)  # in any unit from seconds to nanoseconds
-_TOTAL = re.compile(r"(?i)(?:(?:grand|sub) ?)?(?:totale?s?|sum|summe|gesamt|count)(?: \w+)?:?")
 
 
 def read_edge_tables(
@@ -138,7 +136,7 @@ def _without_total(table: Table, source: str, target: str) -> Table:
         return table
     above = replace(table, frame=table.frame.iloc[:-1])
     row = f"{table.unit} {table.frame.index[-1]}, {word[:40]!r},"
-    if _TOTAL.fullmatch(word) and not above.frame[[source, target]].isin([word]).any(axis=None):
+    if TOTAL.fullmatch(word) and not above.frame[[source, target]].isin([word]).any(axis=None):
         return above.with_note(f"skipped {row} which holds a total and no edge.")
     if above.text(source).str.isdigit().all():
         return table.with_note(f"{row} was read as an edge, though the other ids are numbers.")

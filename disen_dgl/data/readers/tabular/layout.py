@@ -93,18 +93,11 @@ def is_matrix(table: Table, options: Options) -> bool:
         return False
     rows = max(len(table.names) + 2, 1000)
     grid = as_grid(replace(table, frame=table.frame.iloc[:rows]))
-    if any(names and len(set(names)) < len(names) for names in (grid.rows, grid.columns)):
-        return False
-    if named_ends(table, options) and set(grid.rows or ()) != set(grid.columns or ()):
-        return False  # unless its nodes have the names of an edge list's columns
-    try:
-        values = grid.values()
-    except InputError:  # a cell is no number
-        return False
-    ticked = any(grid.cells.text(name).str.match("[A-Za-z]").any() for name in grid.cells.names[:2])
-    if ticked and not (grid.blank_corner or set(grid.rows or ()) == set(grid.columns or ())):
-        return False  # words such as x and y are likelier ids
-    verdict = (_square_verdict if grid.has_one_side else _two_sided_verdict)(grid, values)
+    verdict = _matrix_verdict(grid, has_end_names=bool(named_ends(table, options)))
+    if verdict is False and len(table.names) > 3:  # a damaged matrix would give edges from 0 to 0
+        cells = grid.cells if grid.blank_corner else table
+        ends = pd.concat([cells.text(name).iloc[:rows] for name in cells.names[:2]])
+        verdict = None if ends.str.fullmatch(r"0(?:\.0*)?").mean() > 0.6 else False
     if verdict is None:
         raise _question(table.origin, MATRIX)
     return verdict
@@ -129,6 +122,24 @@ def is_triples(table: Table, options: Options) -> bool:
             raise _question(table.origin, TRIPLES)
     check_first_columns(head, names)
     return False
+
+
+def _matrix_verdict(grid: Grid, has_end_names: bool) -> bool | None:
+    """Return whether a grid is a matrix, or None if it could as well be edges."""
+    mirrored = set(grid.rows or ()) == set(grid.columns or ())
+    repeats = any(names and len(set(names)) < len(names) for names in (grid.rows, grid.columns))
+    if repeats or (has_end_names and not mirrored):
+        return False
+    if grid.names_recur and not has_end_names:
+        return True  # and any cell that is no number is then an error
+    try:
+        values = grid.values()
+    except InputError:
+        return False
+    ticked = any(grid.cells.text(name).str.match("[A-Za-z]").any() for name in grid.cells.names[:2])
+    if ticked and not (grid.blank_corner or mirrored):
+        return False  # words such as x and y are likelier ids
+    return (_square_verdict if grid.has_one_side else _two_sided_verdict)(grid, values)
 
 
 def _square_verdict(grid: Grid, values: NDArray[Any]) -> bool | None:

@@ -7,9 +7,17 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from disen_dgl.data.prepare.ids import checked_ids, numbered_ids
-from disen_dgl.data.tables.numbers import MISSING, NO, YES, is_missing, looks_numeric, read_numbers
-from disen_dgl.data.tables.table import ROW_NAMES, Table, as_text
+from disen_dgl.data.prepare.ids import check_spellings, checked_ids, numbered_ids
+from disen_dgl.data.tables.numbers import (
+    MISSING,
+    NO,
+    TOTAL,
+    YES,
+    is_missing,
+    looks_numeric,
+    read_numbers,
+)
+from disen_dgl.data.tables.table import ROW_NAMES, Table, as_text, listed
 from disen_dgl.errors import InputError
 
 _TICKS = (*YES, "x")
@@ -34,6 +42,17 @@ class Grid:
         rows, columns = self.rows, self.columns
         alike = not (rows and columns) or set(rows) == set(columns) or is_count(rows)
         return self.is_square and alike
+
+    @property
+    def names_recur(self) -> bool:
+        """Whether most names above the columns are also beside the rows, and are not numbers."""
+        rows, columns = (
+            {name.lower() for name in each or ()} for each in (self.rows, self.columns)
+        )
+        shared = [name for name in rows & columns if not name.isdigit()]
+        return len(shared) > max(len(columns) / 2, 2 - self.blank_corner) and len(rows) < 2 * len(
+            columns
+        )
 
     def values(self) -> NDArray[Any]:
         """Return the cells as numbers, with 0 for a blank one."""
@@ -62,12 +81,27 @@ def as_grid(table: Table) -> Grid:
     counted = len(side) == len(top) and is_count(top.tolist())
     has_top = table.has_header or blank_corner or mirrored or counted or _has_words(top[1:])
     body = below if has_top else table
-    return Grid(
+    grid = Grid(
         cells=body.without(table.names[:has_side]),
         rows=body.text(table.names[0]).tolist() if has_side else None,
         columns=top.tolist()[has_side:] if has_top else None,
         blank_corner=blank_corner,
     )
+    return _without_margins(grid)
+
+
+def _without_margins(grid: Grid) -> Grid:
+    """Drop a last column that has no name and no cells, and a last row or column of totals."""
+    cells, rows, columns = grid.cells, grid.rows, grid.columns
+    if columns and not columns[-1] and (cells.text(cells.names[-1]) == "").all():
+        cells, columns = cells.without(cells.names[-1:]), columns[:-1]
+    if rows and columns and TOTAL.fullmatch(rows[-1]):
+        cells = replace(cells, frame=cells.frame.iloc[:-1])
+        cells, rows = cells.with_note(f"skipped the row {rows[-1]!r}."), rows[:-1]
+    if rows and columns and TOTAL.fullmatch(columns[-1]):
+        cells = cells.without(cells.names[-1:]).with_note(f"skipped the column {columns[-1]!r}.")
+        columns = columns[:-1]
+    return replace(grid, cells=cells, rows=rows, columns=columns)
 
 
 def is_count(names: list[str]) -> bool:
@@ -89,6 +123,9 @@ def edge_rows(grid: Grid) -> tuple[Table, bool]:
         checked_ids(names, origin) if names else numbered_ids(count)
         for names, count in zip(given, values.shape, strict=True)
     )
+    sides = (rows.difference(columns), columns.difference(rows))
+    if grid.names_recur:
+        check_spellings(sides[0], "the rows", sides[1], f"the columns of {origin}", any_case=True)
     sources, targets = values.nonzero()
     lines = grid.cells.frame.index
     edges = {
@@ -105,9 +142,13 @@ def edge_rows(grid: Grid) -> tuple[Table, bool]:
     )
     if np.isin(values, (0, 1)).all():
         frame = frame.assign(weight=None)
-    shared = rows.intersection(columns)
-    clash = set(rows) != set(columns) and len(shared) > 0 and bool(shared.str.isdigit().all())
-    return replace(grid.cells, frame=frame, has_header=True), clash
+    table, shared = replace(grid.cells, frame=frame, has_header=True), rows.intersection(columns)
+    if not any(map(len, sides)):
+        return table, False
+    if len(shared) and not shared.str.isdigit().all():
+        alone = listed(sides[0].append(sides[1]))
+        return table.with_note(f"some nodes have only a row or a column: {alone}."), False
+    return table.with_note("its rows and its columns are two sides of the graph."), len(shared) > 0
 
 
 def _has_words(cells: pd.Series) -> bool:

@@ -140,8 +140,6 @@ def _read_matrix(table: Table, options: Options, nodes: NodeRows | None) -> Pars
     edges, clash = matrix_table.edge_rows(grid)
     edges = with_header_checked(replace(edges, has_header=grid.columns is not None))
     edges = replace(edges, has_header=True).with_note(layout.described(MATRIX))
-    if not grid.has_one_side:
-        edges = edges.with_note("its rows and its columns are the two sides of the graph.")
     two_kinds = clash if options.bipartite is None else options.bipartite
     return read_edge_tables([edges], replace(options, bipartite=two_kinds), nodes, lone_ends=True)
 
