@@ -7,7 +7,7 @@ rows. All of them use the fused operator.
 import torch
 from torch import Tensor, nn
 
-from disen_dgl._dgl import Graph
+from disen_dgl._dgl import Graph, cached_on
 from disen_dgl.nn.network import DEGREES
 from disen_dgl.nn.settings import NetworkSettings
 from disen_dgl.routing import dgl_ops
@@ -103,11 +103,16 @@ def of_destinations(graph: Graph, rows: Tensor) -> Tensor:
     return rows[: graph.num_dst_nodes()] if graph.is_block else rows
 
 
+def in_degrees(graph: Graph) -> Tensor:
+    """Return the destinations' in-degrees. Every block asks, and DGL is slow to count them."""
+    degrees: Tensor = cached_on(graph, "in-degrees", graph.in_degrees)
+    return degrees
+
+
 def _total_weight(graph: Graph, weight: Tensor | None, like: Tensor) -> Tensor:
     """Return the weight of each destination's in-edges, as a column."""
     if weight is None:
-        degrees: Tensor = graph.in_degrees()
-        return degrees.to(like)[:, None]
+        return in_degrees(graph).to(like)[:, None]
     owners = graph.edges()[1].to(weight.device, torch.int64)
     return weight.new_zeros(graph.num_dst_nodes()).scatter_add(0, owners, weight).to(like)[:, None]
 

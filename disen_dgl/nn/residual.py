@@ -16,7 +16,14 @@ import torch
 from torch import Tensor, nn
 
 from disen_dgl._dgl import Graph
-from disen_dgl.nn.aggregation import Attention, Mean, Routing, Symmetric, of_destinations
+from disen_dgl.nn.aggregation import (
+    Attention,
+    Mean,
+    Routing,
+    Symmetric,
+    in_degrees,
+    of_destinations,
+)
 from disen_dgl.nn.features import Projection, dropout, prepared
 from disen_dgl.nn.network import (
     IN_DEGREES,
@@ -214,5 +221,5 @@ class ResidualMLP(ResidualSAGE):
 
 def _log_degrees(graph: Graph, like: Tensor) -> Tensor:
     """Return the sources' degrees in the whole graph, as a column on a logarithmic scale."""
-    degrees: Tensor = graph.srcdata[IN_DEGREES] if graph.is_block else graph.in_degrees()
+    degrees: Tensor = graph.srcdata[IN_DEGREES] if graph.is_block else in_degrees(graph)
     return degrees.to(like).log1p()[:, None] - _USUAL_LOG_DEGREE
