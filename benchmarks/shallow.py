@@ -29,7 +29,7 @@ def scored(data: Any, logits: torch.Tensor) -> experiments.Scores:
     """Score every node's logits as ``fit`` would a network's."""
     task, settings = task_for(data), Settings()
     valid, test = (
-        task.reported_scores(logits[nodes], task.targets(nodes), settings)
+        task.reported_scores(logits[nodes], nodes, settings)
         for nodes in (data.valid_nodes, data.test_nodes)
     )
     return {"valid": valid[task.metric(settings)], **test}

@@ -59,6 +59,15 @@ def test_format_2_opens_for_good(library):
     np.testing.assert_allclose(found.confidence, expected.confidence, atol=1e-5)
 
 
+def test_format_3_opens_for_good(sample):
+    """The stored files must never change. They also pin the hashes of the split's ids."""
+    folder = STORED.with_name("format_3")
+    expected = pd.read_csv(folder / "values.csv", dtype={"id": str}, index_col="id")
+    found = load_model(folder / "values").evaluate(sample[0], nodes=sample[1]).nodes.head(12)
+    assert found.split.tolist() == expected.split.tolist()
+    np.testing.assert_allclose(found[["value", "low", "high"]], expected.iloc[:, 1:], atol=1e-3)
+
+
 def test_predictions_are_the_networks(model, data):
     p = model(data.graph, data.features).softmax(1).detach()
     found = model.predict(data, probabilities=True)
