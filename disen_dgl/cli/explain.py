@@ -29,14 +29,14 @@ def explain(
     """Write each edge's factor and probabilities, and say whether they can be trusted."""
     from disen_dgl import explanation_page, factors, load_model
     from disen_dgl.factors.explanation import tables_of
-    from disen_dgl.models.reading import read_for_model, read_with_labels
+    from disen_dgl.models.reading import read_for_model, read_with_any_labels
     from disen_dgl.models.trained import checked_device, description_of
 
     check_outputs(output, report, overwrite)
     trained = load_model(model)
     checked_device(trained, device)
     # The page describes each factor by its labels too.
-    read = read_with_labels if report else read_for_model
+    read = read_with_any_labels if report else read_for_model
     data = read(description_of(trained).schema, graph, **reading)
     found = factors.explain(trained, data, layer=layer, device=device)
     options.say([*data.notes, *(f"Warning: {each}" for each in found.warnings)])

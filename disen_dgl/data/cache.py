@@ -84,7 +84,7 @@ def _serves(
 ) -> bool:
     """Return whether an entry, such as training's, has the graph as a model would read it."""
     same_columns = all(asked[name] in (None, [], stored[name]) for name in MODEL_OPTIONS)
-    return same_columns and provenance_of(data).schema == schema
+    return same_columns and not asked["keep_labels"] and provenance_of(data).schema == schema
 
 
 def _digest(value: Any) -> str:

@@ -91,6 +91,7 @@ class Options(_FileOptions):
     # How a model's graph was read, by option. Those columns are tried before the usual names.
     remembered: Mapping[str, Any] = field(default_factory=dict)
     use_weights: bool = True
+    keep_labels: bool = False  # which a model otherwise does not read
     typed: bool | None = None  # whether the model was trained on a graph with types
 
     def __post_init__(self) -> None:

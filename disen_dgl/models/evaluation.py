@@ -10,11 +10,10 @@ import torch
 from torch import Tensor
 
 from disen_dgl.data.container import GraphData, adjacency_of
-from disen_dgl.data.prepare.building import recode
 from disen_dgl.data.prepare.labels import labelled
 from disen_dgl.errors import InputError
 from disen_dgl.models.memberships import nodes_by_split, nodes_that_were_in
-from disen_dgl.models.reading import by_id, load_like_training, read_for_model
+from disen_dgl.models.reading import by_id, read_with_labels
 from disen_dgl.models.saving import Description
 from disen_dgl.training.tasks.missing_labels import no_labels_error
 from disen_dgl.training.tasks.node_task import NodeTask, in_quantiles
@@ -64,7 +63,8 @@ def evaluate(
     kind, settings = description.task, description.settings
     if not issubclass(kind, NodeTask):
         raise InputError("This model was trained without labels, so there are none to score.")
-    data = kind.aligned(_with_labels(description, kind, graph, reading), description.target)
+    asked = reading if isinstance(graph, GraphData) else {**kind.reading, **reading}
+    data = kind.aligned(read_with_labels(description.schema, graph, **asked), description.target)
     task = kind(data).with_target(description.target)
     nodes = _labelled_nodes(data)
     splits, notes = _splits(description, data, nodes, reading)
@@ -89,18 +89,6 @@ def evaluate(
     table.attrs["notes"] += notes
     by_split = {name: scores(own) for name, own in splits.items()}
     return Evaluation(metric=metric, scores=by_split, judged=judged, details=details, nodes=table)
-
-
-def _with_labels(
-    description: Description, kind: type[NodeTask], graph: Any, reading: dict[str, Any]
-) -> GraphData:
-    schema = description.schema
-    if isinstance(graph, GraphData):
-        return read_for_model(schema, graph, **reading)
-    labels = schema.columns.get("label") or schema.columns.get("labels")
-    return recode(
-        load_like_training(schema, graph, **{"label": labels, **kind.reading, **reading}), schema
-    )
 
 
 def _labelled_nodes(data: GraphData) -> Tensor:

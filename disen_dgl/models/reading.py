@@ -10,9 +10,9 @@ import torch
 from torch import Tensor
 
 from disen_dgl.data import loading
-from disen_dgl.data.container import GraphData, provenance_of, with_fields
+from disen_dgl.data.container import GraphData, provenance_of
 from disen_dgl.data.features.schema import Schema
-from disen_dgl.data.options import MODEL_OPTIONS
+from disen_dgl.data.options import DECLARED, MODEL_OPTIONS
 from disen_dgl.data.partitions import Data, Parts
 from disen_dgl.data.prepare.building import recode
 from disen_dgl.data.tables.table import as_text, listed
@@ -37,13 +37,21 @@ def load_like_training(schema: Schema, graph: Any, **reading: Any) -> GraphData:
 
 
 def read_with_labels(schema: Schema, graph: Any, **reading: Any) -> GraphData:
-    """Return the graph as the model reads it, with its labels if it has any that can be read."""
-    data = read_for_model(schema, graph, **reading)
+    """Return the graph as the model reads it, with its labels and split."""
+    if isinstance(graph, GraphData):
+        return read_for_model(schema, graph, **reading)
+    for name in reading:
+        check_choice("argument", name, DECLARED)
+    label = schema.columns.get("label") or schema.columns.get("labels")
+    usual = {**_remembered(schema), "label": label, "use_weights": schema.weighted}
+    return loading.read(graph, loading.options_from(**usual | reading, keep_labels=True), schema)
+
+
+def read_with_any_labels(schema: Schema, graph: Any, **reading: Any) -> GraphData:
+    """Do the same, but leave the labels out if they cannot be read."""
     with suppress(InputError):
-        labelled = load_like_training(schema, graph, **reading)
-        if labelled.ids.equals(data.ids):
-            return with_fields(data, labels=labelled.labels, class_names=labelled.class_names)
-    return data
+        return read_with_labels(schema, graph, **reading)
+    return read_for_model(schema, graph, **reading)
 
 
 def checked_partition(schema: Schema, parts: Parts) -> Parts:

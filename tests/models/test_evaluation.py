@@ -71,6 +71,16 @@ def test_several_labels(frames):
     assert set(found.nodes.true.iloc[5].split(";")) == set(people.team[5].split(";"))
 
 
+def test_columns_that_training_ignored_are_not_read(frames):
+    edges, people = frames
+    people = people.assign(
+        odd=[*range(299), "many"], a=people.team == "sales", b=people.office == "east"
+    )
+    data = load(edges, nodes=people, label=["a", "b"], ignore=["odd", "team"])
+    result = fit(data, recipe="gcn", epochs=5)
+    assert result.model.evaluate(edges, nodes=people).test == result.test
+
+
 def test_typed_graph(library):
     result = fit(load(library[0], nodes=library[1]), recipe="gcn", epochs=5)
     found = result.model.evaluate(library[0], nodes=library[1])

@@ -48,7 +48,7 @@ def build(
     check_weights(parsed)
     directed = options.directed and not parsed.undirected
     notes = [f"{parsed.origin} says that it is undirected."] * (options.directed and not directed)
-    if schema:
+    if schema and not options.keep_labels:
         parsed = replace(parsed, labels=None, splits=())
     else:
         parsed, taken = with_labels(parsed, options)

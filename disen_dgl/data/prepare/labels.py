@@ -55,7 +55,9 @@ def labels_from_columns(
     if task == REGRESS:
         if len(names) > 1:
             raise InputError("--task regress predicts one column. Give --label once.")
-        return Labels(read_numbers(table, names[0], "--task regress needs numbers."), ()), []
+        return Labels(
+            np.array(read_numbers(table, names[0], "--task regress needs numbers.")), ()
+        ), []
     if len(names) > 1:
         return _from_indicators(table, names), []
     lists = number_lists(table, names[0])

@@ -27,6 +27,7 @@ class Classification(NodeTask):
     """The network's outputs are logits, of the classes up to the last that training knows."""
 
     keyword = "classify"
+    reading: ClassVar[Mapping[str, Any]] = {"task": "classify"}
     ignored_settings: ClassVar[tuple[str, ...]] = ()
 
     @staticmethod
