@@ -303,3 +303,9 @@ def test_one_graph_in_every_layout(tmp_path, seed):
         expected = " ".join(sorted(edge + f":{weight}" * weighted for edge, weight in ends))
         data = load(source)
         assert (links(data), set(data.ids)) == (expected, set(graph)), source
+
+
+@pytest.mark.parametrize("command", ["-c", "make.py --seed 1", "/usr/bin/run a,b"])
+def test_heading_that_networkx_writes_is_no_node(write, command):
+    path = write("g.txt", f"#{command}\n# GMT Sat Jan  3 10:00:00 2026\n# \na b c\nb c\nc\n")
+    assert list(load(path).ids) == ["a", "b", "c"]

@@ -5,12 +5,12 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from networks import OWN_NETWORKS
 
 from disen_dgl import InputError, fit, load, load_model
 from disen_dgl.models import saving
 from disen_dgl.models.reading import read_for_model
 from disen_dgl.models.trained import description_of
-from disen_dgl.nn.registry import NETWORKS
 
 STORED = Path(__file__).with_name("format_1")
 
@@ -30,7 +30,7 @@ def frames(sample):
     return [pd.read_csv(path, dtype=str) for path in sample]
 
 
-@pytest.mark.parametrize("kind", NETWORKS)
+@pytest.mark.parametrize("kind", OWN_NETWORKS)
 def test_saved_model_gives_the_same_bits(data, sample, tmp_path, kind):
     model = fit(data, model=kind, epochs=3).model
     model.save(tmp_path / "model")

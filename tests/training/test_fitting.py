@@ -3,9 +3,9 @@ from dataclasses import replace
 
 import pytest
 import torch
+from networks import OWN_NETWORKS
 
 from disen_dgl import InputError, fit, load
-from disen_dgl.nn.registry import NETWORKS
 
 
 @pytest.fixture(scope="module")
@@ -17,7 +17,7 @@ def logits(result, data):
     return result.model(data.graph, data.features, data.edge_weight)
 
 
-@pytest.mark.parametrize("model", NETWORKS)
+@pytest.mark.parametrize("model", OWN_NETWORKS)
 def test_every_model_learns_the_club(karate, model):
     result = fit(karate, model=model, epochs=60)
     right = logits(result, karate).argmax(1) == karate.labels

@@ -9,9 +9,9 @@ from types import SimpleNamespace
 
 import pytest
 from forking import Forked
+from networks import OWN_NETWORKS
 
 from disen_dgl import InputError, fit, load, tune
-from disen_dgl.nn.registry import NETWORKS
 from disen_dgl.training.loop import Epoch
 from disen_dgl.training.settings.resolution import resolve
 from disen_dgl.tuning import search
@@ -40,7 +40,7 @@ def near_a_rate(seed, settings):
     return 1 / (1 + abs(math.log(settings.learning_rate / 0.005)))
 
 
-@pytest.mark.parametrize("model", NETWORKS)
+@pytest.mark.parametrize("model", OWN_NETWORKS)
 def test_recipe_gives_back_the_settings_that_won(people, tmp_path, model):
     tuned = tune(people, tmp_path / "study", trials=2, model=model, **QUICK)
     tuned.save(tmp_path / "mine.toml")

@@ -21,6 +21,8 @@ WHITESPACE = " "
 MARKS = ("#", "%")
 _SEPARATORS = ("\t", ";", "|", ",")  # earlier ones win ties
 _COMMENT = re.compile(r"[#%](\s|[#%]|$)")  # unlike a hashtag
+# networkx starts an adjacency list with the command line, right behind the mark, and then the time.
+_NETWORKX_HEADING = re.compile(rb"#.*\n# GMT ")
 _NUMBER = re.compile(PLAIN_NUMBER)
 _SAMPLE_ROWS = 200
 _ROWS_ABOVE_HEADER = 20
@@ -48,6 +50,8 @@ def lines(source: Source) -> Iterator[str]:
 def rows(source: Source, separator: str, first_line: int = 1, strict: bool = True) -> Iterator[Row]:
     """Yield the rows from a line on, without empty ones and comments."""
     start: int | None = None  # the line of the row that the parser is reading
+    if first_line == 1 and _NETWORKX_HEADING.match(source.data):
+        first_line = 2
 
     def cleaned() -> Iterator[str]:
         nonlocal start
