@@ -26,6 +26,7 @@ from disen_dgl.training.batching.layer_by_layer import blocks, run_steps
 from disen_dgl.training.batching.local_access import LocalAccess
 from disen_dgl.training.devices import DeviceName
 
+UNEXPLAINED = "unexplained"
 _ROWS_AT_ONCE = 500_000
 _UNIFORM = 0.2  # of the way from 1 / K to 1, for an edge's largest probability
 _UNSTABLE = 0.5
@@ -43,6 +44,7 @@ class Explanation:
         probabilities: (edges, K).
         agreement: Between the model's independent runs, or None if it has one.
         layer: The routing layer, from 1.
+        hint: What named the factors: the user's ``"columns"`` or ``"examples"``, or None.
     """
 
     model: TrainedModel = field(repr=False)
@@ -51,6 +53,24 @@ class Explanation:
     probabilities: NDArray[np.float32] = field(repr=False)
     agreement: Agreement | None = field(repr=False)
     layer: int
+    hint: str | None = None
+    _names: tuple[str, ...] = field(default=(), repr=False)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The name of each factor."""
+        return self._names or tuple(f"factor {each}" for each in range(self.probabilities.shape[1]))
+
+    @property
+    def explained(self) -> NDArray[np.bool_]:
+        """Whether each edge is given a reason."""
+        return np.ones(len(self.probabilities), bool)
+
+    @property
+    def reasons(self) -> pd.Categorical:
+        """The name of each edge's factor, or ``unexplained``."""
+        codes = np.where(self.explained, self.factors, len(self.names))
+        return pd.Categorical.from_codes(codes, [*self.names, UNEXPLAINED])
 
     @property
     def factors(self) -> NDArray[Any]:
