@@ -1,55 +1,111 @@
-"""What each factor is like, and a part of the graph that is small enough to show."""
+"""What each factor is like: its verdict, and true statements on what its links have in common."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-import torch
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 from scipy.sparse.csgraph import breadth_first_order
 
-from disen_dgl.data.arrays import from_tensor
-from disen_dgl.data.container import GraphData, provenance_of
+from disen_dgl.data.container import GraphData
+from disen_dgl.data.tables.table import listed
 from disen_dgl.factors.explanation import Explanation
-from disen_dgl.nn.features import select_rows
+from disen_dgl.factors.traits import Trait, traits_of
+from disen_dgl.factors.verdicts import verdict_on
 
-_NAMED = 5
-_SAMPLED_EDGES = 5000  # of each factor
-_LEAST_CORRELATION = 0.1
+_NAMED, _HUBS, _STATEMENTS = 5, 3, 4
+# A statement is made if it is true of this share of a factor's links, and if that is this much
+# more than among the other links, and by this many standard errors.
+_SUBSTANTIAL, _MARGIN, _STANDARD_ERRORS = 0.3, 0.15, 3
 
 
 @dataclass(frozen=True)
 class FactorDescription:
+    """One factor, in words.
+
+    Attributes:
+        links, share: The links that are given this reason. Unexplained ones do not count.
+        stability: Cohen's kappa between independent runs, if there are several.
+        statements: What its links have in common, the most telling first.
+        nodes: Those with the most of its links, beyond what its share predicts.
+    """
+
     factor: int
+    name: str
+    links: int
     share: float
     stability: float | None
-    nodes: list[str]  # those with the most edges in the factor, beyond what its share predicts
-    features: list[str]  # those that the two ends of its edges most have in common
-    labels: list[str]  # likewise
+    trusted: bool
+    verdict: str
+    statements: list[str]
+    nodes: list[str]
+    features: list[str] = field(default_factory=list)
+    labels: list[str] = field(default_factory=list)
 
 
-def describe_factors(explanation: Explanation, chosen: NDArray[Any]) -> Iterator[FactorDescription]:
+def describe_factors(
+    explanation: Explanation, chosen: ArrayLike | None = None
+) -> Iterator[FactorDescription]:
+    """Describe the factors with the numbers ``chosen``, or all."""
     data, edges, agreement = explanation.data, explanation.edges, explanation.agreement
-    factors, shares, random = explanation.factors, explanation.shares, np.random.default_rng(0)
+    reasons, count = explanation.reasons.codes, len(explanation.names)
     degrees = np.bincount(edges.ravel(), minlength=len(data.ids))
-    feature_names, (_, members) = provenance_of(data).schema.feature_names(), classes_of(data)
-    labelled = np.diff(members.indptr) > 0
-    for factor in chosen.tolist():
-        own = edges[:, factors == factor]
-        excess = np.bincount(own.ravel(), minlength=len(degrees)) - shares[factor] * degrees
-        sample = own[:, random.permutation(own.shape[1])[:_SAMPLED_EDGES]]
-        features = [from_tensor(select_rows(data.features, torch.tensor(end))) for end in sample]
-        labels = [members[end] for end in sample[:, labelled[sample].all(axis=0)]]
+    by_column = [
+        (trait.subject, _statements(trait, reasons, count)) for trait in traits_of(data, edges)
+    ]
+    for factor in range(count) if chosen is None else np.asarray(chosen).tolist():
+        own = reasons == factor
+        touched = np.bincount(edges[:, own].ravel(), minlength=len(degrees))
+        typical = _largest_positive(touched - own.mean() * degrees)
+        names = node_names(data, typical)
+        hubs = np.isin(edges, typical[:_HUBS]).any(axis=0)
+        at_hubs = Trait("", f"have one of {listed(names[:_HUBS])} at an end", hubs)
+        candidates = [*by_column, ("", _statements(at_hubs, reasons, count))]
+        trusted, verdict = verdict_on(explanation, factor)
         yield FactorDescription(
             factor=factor,
-            share=float(shares[factor]),
+            name=explanation.names[factor],
+            links=int(own.sum()),
+            share=float(own.mean()),
             stability=float(agreement.by_channel[factor]) if agreement else None,
-            nodes=node_names(data, _largest_positive(excess)),
-            features=[feature_names[column] for column in _shared(*features)],
-            labels=[data.class_names[column] for column in _shared(*labels)],
+            trusted=trusted,
+            verdict=verdict,
+            statements=_most_telling(candidates, factor),
+            nodes=names,
         )
+
+
+def _statements(trait: Trait, reasons: NDArray[Any], count: int) -> dict[int, tuple[float, str]]:
+    """Return, for each factor in which the trait stands out, by how much, and the sentence."""
+    blanks = trait.known is not None and not trait.known.all()
+    links = np.bincount(reasons[trait.known] if blanks else reasons, minlength=count)
+    holding, found = np.bincount(reasons[trait.holds], minlength=count), {}
+    overall = holding.sum() / max(links.sum(), 1)
+    for factor in np.flatnonzero((links[:count] > 0) & (links[:count] < links.sum())).tolist():
+        own, others = links[factor], links.sum() - links[factor]
+        rate, usual = holding[factor] / own, (holding.sum() - holding[factor]) / others
+        error = np.sqrt(overall * (1 - overall) * (1 / own + 1 / others))
+        if rate >= _SUBSTANTIAL and rate - usual >= max(_MARGIN, _STANDARD_ERRORS * error):
+            sentence = (
+                f"{holding[factor]:,} of its {own:,} links"
+                + f" with {trait.subject} known at both ends" * blanks
+                + f" {trait.phrase}, against {usual:.0%} of other {'such ' * blanks}links."
+            )
+            found[factor] = (float(rate - usual), sentence)
+    return found
+
+
+def _most_telling(
+    candidates: list[tuple[str, dict[int, tuple[float, str]]]], factor: int
+) -> list[str]:
+    """Return the factor's best statements, with no more than one on a subject."""
+    own = [(subject, *found[factor]) for subject, found in candidates if factor in found]
+    best: dict[str, str] = {}
+    for subject, _, sentence in sorted(own, key=lambda each: -each[1]):
+        best.setdefault(subject, sentence)
+    return list(best.values())[:_STATEMENTS]
 
 
 def classes_of(data: GraphData) -> tuple[NDArray[Any], sparse.csr_array]:
@@ -87,18 +143,6 @@ def excerpt(
     shown[nodes] = True
     rows = np.flatnonzero(shown[edges].all(axis=0))
     return nodes, np.sort(np.random.default_rng(0).permutation(rows)[:most_edges])
-
-
-def _shared(first: Any, second: Any) -> NDArray[Any]:
-    """Return the columns that vary together at the edges' two ends. Rare ones count for less."""
-    if not first.shape[0]:
-        return np.empty(0, int)
-    first, second = (sparse.csr_array(each, dtype=np.float64) for each in (first, second))
-    mean = np.ravel((first + second).mean(axis=0)) / 2
-    variance = np.ravel((first * first + second * second).mean(axis=0)) / 2 - mean**2
-    covariance = np.ravel((first * second).mean(axis=0)) - mean**2
-    clear = (variance > 1e-9) & (covariance > _LEAST_CORRELATION * variance)
-    return _largest_positive(np.where(clear, covariance, 0) / np.sqrt(np.where(clear, variance, 1)))
 
 
 def _largest_positive(values: NDArray[Any]) -> NDArray[Any]:

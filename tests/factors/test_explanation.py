@@ -44,7 +44,8 @@ def test_runs_are_saved_and_agree_where_there_are_factors(tmp_path):
     assert not found.warnings
     matching = factors.score(found.probabilities, graph.factors).matching
     for each in describe_factors(factors.explain(model, graph.data), np.arange(2)):
-        assert {label[0] for label in each.labels} == {str(matching[each.factor])}
+        assert f"share one of the labels '{matching[each.factor]}.0', " in each.statements[0]
+        assert each.trusted
 
 
 def test_random_graph_is_called_unstable():
