@@ -26,6 +26,7 @@ from disen_dgl.data.adjacency import Adjacency
 from disen_dgl.data.container import GraphData, Provenance, adjacency_of, provenance_of, with_fields
 from disen_dgl.data.features.encoding import sparse_tensor
 from disen_dgl.data.features.schema import Schema, schema_from_json, schema_to_json
+from disen_dgl.data.link_hints import EdgeExamples, Hints, LinkTimes
 from disen_dgl.data.options import MODEL_OPTIONS, Options
 from disen_dgl.data.parsed_graph import ParsedGraph
 from disen_dgl.data.types import Types
@@ -33,7 +34,7 @@ from disen_dgl.errors import InputError
 from disen_dgl.io.downloads import cache_folder
 from disen_dgl.io.writing import new_folder
 
-FORMAT = 2
+FORMAT = 3
 LARGE_BYTES = 50_000_000  # smaller files are read in a few seconds
 _ABOUT, _IDS = "about.json", "ids.arrow"
 _PLAIN_FIELDS = ("self_loops", "duplicates")
@@ -93,7 +94,9 @@ def _digest(value: Any) -> str:
 
 def _write(data: GraphData, asked: dict[str, Any], folder: Path) -> None:
     adjacency, features = adjacency_of(data), data.features
+    hint_arrays, hint_names = _stored_hints(provenance_of(data).hints)
     arrays = {
+        **hint_arrays,
         **{name: getattr(data, name) for name in _TENSOR_FIELDS},
         **{name: getattr(adjacency, name) for name in ("starts", "sources", "edge_ids")},
         "features": features.values() if features.is_sparse else features,
@@ -109,6 +112,7 @@ def _write(data: GraphData, asked: dict[str, Any], folder: Path) -> None:
         "format": FORMAT,
         "options": asked,
         "arrays": list(arrays),
+        **hint_names,
         "nodes": data.types and {name: (n.start, n.stop) for name, n in data.types.nodes.items()},
         **{name: getattr(data, name) for name in ("name", *_PLAIN_FIELDS, *_TEXT_FIELDS)},
         **schema_to_json(provenance_of(data).schema),
@@ -134,10 +138,39 @@ def _open(folder: Path, convert: Callable[[], GraphData]) -> tuple[GraphData, di
     if about["nodes"]:
         nodes = {name: range(*bounds) for name, bounds in about["nodes"].items()}
         fields["types"] = Types(nodes, schema.relations, torch.from_numpy(arrays["edge_relations"]))
-    provenance = Provenance(schema, partial(_parsed_again, convert), arrays.get("listed_weights"))
+    parsed, hints = partial(_parsed_again, convert), _opened_hints(arrays, about)
+    provenance = Provenance(schema, parsed, arrays.get("listed_weights"), hints=hints)
     adjacency = Adjacency(arrays["starts"], arrays["sources"], arrays.get("edge_ids"))
     data = GraphData(ids=ids, graph=adjacency, features=features, _provenance=provenance, **fields)
     return data, about["options"]
+
+
+def _stored_hints(hints: Hints) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Return the hints as arrays, and the names of their codes."""
+    arrays, names = dict[str, Any](), dict[str, Any]()
+    if hints.factors is not None:
+        arrays["factors"] = np.stack([each.cat.codes for _, each in hints.factors.items()])
+        names["factors"] = {name: list(each.cat.categories) for name, each in hints.factors.items()}
+    if hints.examples:
+        arrays["example_ends"], arrays["example_codes"], names["example_names"] = hints.examples
+    if hints.times:
+        arrays["timed_links"], arrays["times"] = hints.times
+    return arrays, names
+
+
+def _opened_hints(arrays: dict[str, Any], about: dict[str, Any]) -> Hints:
+    factors = examples = times = None
+    if "factors" in arrays:
+        columns = zip(about["factors"].items(), arrays["factors"], strict=True)
+        factors = pd.DataFrame(
+            {name: pd.Categorical.from_codes(codes, kinds) for (name, kinds), codes in columns}
+        )
+    if "example_ends" in arrays:
+        names = tuple(about["example_names"])
+        examples = EdgeExamples(arrays["example_ends"], arrays["example_codes"], names)
+    if "times" in arrays:
+        times = LinkTimes(arrays["timed_links"], arrays["times"])
+    return Hints(factors, examples, times)
 
 
 def _parsed_again(convert: Callable[[], GraphData]) -> ParsedGraph:

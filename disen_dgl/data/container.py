@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
 import numpy as np
@@ -16,6 +16,9 @@ from disen_dgl._dgl import Graph, dgl
 from disen_dgl.data.adjacency import Adjacency, adjacency_from_graph
 from disen_dgl.data.arrays import from_tensor
 from disen_dgl.data.features.schema import Schema
+from disen_dgl.data.link_hints import EdgeExamples, Hints, link_keys
+from disen_dgl.data.node_columns import categorical_columns, name_column
+from disen_dgl.data.options import LINKS
 from disen_dgl.data.parsed_graph import UNLABELLED, ParsedGraph
 from disen_dgl.data.types import Types
 from disen_dgl.errors import InputError
@@ -34,6 +37,7 @@ class Provenance:
     parsed: Callable[[], ParsedGraph]
     weights: NDArray[Any] | None
     benchmark: str | None = None
+    hints: Hints = field(default_factory=Hints)
 
 
 class _GraphOnDemand:
@@ -205,3 +209,50 @@ def with_fields(data: GraphData, **changes: Any) -> GraphData:
     for name, value in changes.items():
         object.__setattr__(changed, name, value)
     return changed
+
+
+def with_hints(data: GraphData, **changes: Any) -> GraphData:
+    """Return a copy with other ``factors`` or ``examples``, such as those left after a hold-out."""
+    own = data._provenance
+    return with_fields(data, _provenance=replace(own, hints=replace(own.hints, **changes)))
+
+
+def factor_columns(data: _HasProvenance) -> pd.DataFrame | None:
+    """Return the columns of ``factors`` that the graph has, as Categoricals in node order."""
+    return data._provenance.hints.factors
+
+
+def edge_examples(data: _HasProvenance) -> EdgeExamples | None:
+    """Return the links that ``edge_label`` names, if the graph has any."""
+    return data._provenance.hints.examples
+
+
+def predicts_links(data: _HasProvenance) -> bool:
+    """Return whether the graph was read for the task ``links``."""
+    return data._provenance.schema.columns.get("task") == LINKS
+
+
+def link_times(data: GraphData) -> NDArray[np.float64] | None:
+    """Return the earliest time of each edge's link, by edge id, with NaN where it has none."""
+    if (times := data._provenance.hints.times) is None:
+        return None
+    sources, targets = adjacency_of(data).ends()
+    return times.of(link_keys(sources, targets, len(data.ids), data.directed))
+
+
+def display_names(data: GraphData) -> pd.Index | None:
+    """Return the nodes' names or titles, if a column has them. A node without one has its id."""
+    table = data._provenance.parsed().table
+    if table is None or (column := name_column(table)) is None:
+        return None
+    names = pd.Index(table.text(column))
+    return names.where(names != "", data.ids)
+
+
+def node_categories(data: GraphData) -> pd.DataFrame:
+    """Return the factors, the label and the other categorical node columns, in node order."""
+    own = data._provenance
+    factors = {} if own.hints.factors is None else dict(own.hints.factors.items())
+    others = categorical_columns(own.parsed(), own.schema)
+    columns = factors | {name: others[name] for name in others if name not in factors}
+    return pd.DataFrame(columns, pd.RangeIndex(len(data.ids)))

@@ -13,8 +13,10 @@ from typing import Annotated, Any, NamedTuple, get_args, get_origin
 
 from disen_dgl.errors import InputError, check_choice, check_counts
 
-CLASSIFY, REGRESS = "classify", "regress"
+TASKS = CLASSIFY, REGRESS, LINKS = "classify", "regress", "links"
 LAYOUTS = EDGES, MATRIX, TRIPLES, ADJACENCY_LIST = "edges", "matrix", "triples", "adjacency-list"
+_HINTS = ("factors", "edge_label")
+_FOR_LABELS = ("label", "split", "shares", "folds", "fold")
 
 
 class Kind(NamedTuple):
@@ -78,10 +80,12 @@ class Options(_FileOptions):
     """``load``'s keywords, and what a trained model adds to them."""
 
     label: Annotated[Columns, "The class or value to predict, or one of several 0/1 labels."] = ()
-    task: Annotated[Name, "classify, or regress if the label is a number to predict."] = None
+    task: Annotated[Name, "classify; regress, for a number; or links, to find missing ones."] = None
+    factors: Annotated[CommaList, "Node columns that may explain links. Cells may be blank."] = ()
+    edge_label: Annotated[Column, "The edge column that names the reasons for some links."] = None
     split: Annotated[Column, "The node column that says train, valid or test."] = None
     shares: Annotated[CommaList, "Of training, validation and test nodes. Default: 60,20,20."] = ()
-    split_by: Annotated[Column, "Nodes' times: the earliest train, and the latest test."] = None
+    split_by: Annotated[Column, "Nodes' or links' times: the latest are tested on."] = None
     folds: Annotated[Count, "Divide the labelled nodes into N folds, and test on one."] = None
     fold: Annotated[Count, "Which fold, or which of a file's own splits, counted from 0."] = None
     ignore: Annotated[Columns, "A column of the nodes or edges to leave out."] = ()
@@ -98,9 +102,41 @@ class Options(_FileOptions):
         if self.layout is not None:
             check_choice("layout", self.layout, LAYOUTS)
         if self.task is not None:
-            check_choice("task", self.task, (CLASSIFY, REGRESS))
+            check_choice("task", self.task, TASKS)
         check_counts(0, fold=self.fold or 0)
         check_counts(2, folds=2 if self.folds is None else self.folds)
+        self._check_goal()
+
+    @property
+    def wants_links(self) -> bool:
+        return (self.task or self.remembered.get("task")) == LINKS
+
+    @property
+    def wants_labels(self) -> bool:
+        """Whether the nodes' labels are the thing to learn, and so are looked for."""
+        hints = (getattr(self, name) or self.remembered.get(name) for name in _HINTS)
+        return bool(self.label) or not (self.wants_links or any(hints))
+
+    @property
+    def edge_hints(self) -> dict[str, str]:
+        """The edge columns that were asked for as ``edge_label`` and as ``link_time``."""
+        asked = {"edge_label": self.edge_label, "link_time": self.wants_links and self.split_by}
+        return {use: name for use, name in asked.items() if name}
+
+    def _check_goal(self) -> None:
+        """Refuse the options for labels beside those for links and their reasons."""
+        if self.factors and self.edge_label:
+            raise InputError("Give --factors or --edge-label, not both.")
+        if "" in self.factors:
+            raise InputError("--factors has a blank name. Write it as in --factors dorm,year.")
+        goals = [flag_of(name) for name in _HINTS if getattr(self, name)]
+        goals += [f"--task {LINKS}"] * (self.task == LINKS)
+        for name in _FOR_LABELS + ("task", "split_by") * (self.task != LINKS) if goals else ():
+            if getattr(self, name):
+                raise InputError(
+                    f"With {goals[0]} no label is predicted, so leave out {flag_of(name)}"
+                    + (f", or add --task {LINKS}." if name == "split_by" else ".")
+                )
 
     def keys_among(
         self, names: Collection[str], origin: str, parts: Collection[str], only: str | None = None

@@ -64,6 +64,7 @@ class ParsedGraph:
         left_out: The table's columns that must not become features, each with the reason.
         columns: The columns and other choices that were used, by option. A model keeps them.
         edge_columns: All of the edges' columns.
+        edge_labels, times: For each edge, from the columns ``edge_label`` and ``link_time``.
     """
 
     origin: str
@@ -79,5 +80,7 @@ class ParsedGraph:
     left_out: Mapping[str, str] = field(default_factory=dict)
     columns: Mapping[str, Any] = field(default_factory=dict)
     edge_columns: tuple[str, ...] = ()
+    edge_labels: Labels | None = None
+    times: NDArray[Any] | None = None
     notes: tuple[str, ...] = ()
     types: ParsedTypes | None = None

@@ -19,7 +19,14 @@ import torch
 from torch import Tensor
 
 from disen_dgl._dgl import Graph, dgl
-from disen_dgl.data.container import GraphData, Provenance, adjacency_of
+from disen_dgl.data.container import (
+    GraphData,
+    Provenance,
+    adjacency_of,
+    edge_examples,
+    factor_columns,
+    predicts_links,
+)
 from disen_dgl.data.features.schema import schema_from_json, schema_to_json
 from disen_dgl.data.parsed_graph import ParsedGraph
 from disen_dgl.errors import InputError, check_counts
@@ -119,6 +126,8 @@ def partition(data: GraphData, parts: int, out: str | os.PathLike[str]) -> Parti
     """
     if not isinstance(data, GraphData) or data.types:
         raise InputError("Only a graph without types, as load returns it, can be partitioned.")
+    if predicts_links(data) or factor_columns(data) is not None or edge_examples(data):
+        raise InputError("A partition serves to predict labels: load the graph with --label.")
     check_counts(parts=parts)
     if 2 * parts > len(data.ids):
         raise InputError(f"{data.name} has too few nodes for {parts:,} parts.")

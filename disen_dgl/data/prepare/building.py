@@ -28,10 +28,11 @@ from disen_dgl.data.prepare.edges import (
     undirected,
 )
 from disen_dgl.data.prepare.folds import with_fold
+from disen_dgl.data.prepare.hints import find_factors, find_hints, remembered_choices
 from disen_dgl.data.prepare.ids import look_alikes
 from disen_dgl.data.prepare.labels import labelled
 from disen_dgl.data.prepare.relations import TypedEdges, clean_relations
-from disen_dgl.data.prepare.targets import labels_and_split, with_labels
+from disen_dgl.data.prepare.targets import labels_and_split, reserved_columns, with_labels
 from disen_dgl.data.tables.table import listed, spelling_warning
 from disen_dgl.data.types import Types, split_typed_ids
 from disen_dgl.errors import InputError
@@ -48,10 +49,15 @@ def build(
     check_weights(parsed)
     directed = options.directed and not parsed.undirected
     notes = [f"{parsed.origin} says that it is undirected."] * (options.directed and not directed)
-    if schema and not options.keep_labels:
-        parsed = replace(parsed, labels=None, splits=())
-    else:
+    hints, notes_on_hints = find_hints(parsed, options, directed)
+    choices = {**parsed.columns, **remembered_choices(hints, options)}
+    parsed = replace(parsed, columns=choices, edge_labels=None, times=None)
+    own_labels = parsed.labels
+    if options.wants_labels and (options.keep_labels or not schema):
         parsed, taken = with_labels(parsed, options)
+    else:
+        taken = {} if schema else reserved_columns(parsed, options)
+        parsed = replace(parsed, labels=None, splits=())
     labels, split, notes_on_split = labels_and_split(parsed, options)
 
     types: Types | None
@@ -84,6 +90,7 @@ def build(
 
     features, notes_on_features = _features(schema, lambda: parsed, types, ids, edges.adjacency)
     notes = [*parsed.notes, *look_alikes(parsed.ids), *edges.notes, *notes, *notes_on_split]
+    parsed = replace(parsed, labels=parsed.labels or own_labels)  # to describe the graph by
     train, valid, test = (torch.from_numpy(part).long() for part in split)
     data = GraphData(
         name=name,
@@ -98,9 +105,9 @@ def build(
         edge_weight=weight,
         self_loops=edges.self_loops,
         duplicates=edges.duplicates,
-        notes=(*notes, *notes_on_features),
+        notes=(*notes, *notes_on_hints, *notes_on_features),
         types=types,
-        _provenance=Provenance(schema, partial(_itself, parsed), edges.weights),
+        _provenance=Provenance(schema, partial(_itself, parsed), edges.weights, hints=hints),
     )
     return with_fold(data, options.folds, options.fold or 0) if options.folds else data
 
@@ -112,10 +119,19 @@ def recode(data: GraphData, schema: Schema) -> GraphData:
         raise _mismatch(data.name, schema)
     if own.schema.directed and not schema.directed:
         raise InputError("The model was trained on an undirected graph, but this one is directed.")
+    if (
+        "factors" in schema.columns
+        and own.schema.columns.get("factors") != schema.columns["factors"]
+    ):
+        factors = find_factors(own.parsed(), Options(remembered=schema.columns))[0]
+        own = replace(own, hints=replace(own.hints, factors=factors))
     same_features = list(own.schema.encodings.items()) == list(schema.encodings.items())
     if schema.typed and not (same_features and own.schema.rules == schema.rules):
         again = build(data.name, own.parsed(), Options(directed=schema.directed), schema)
-        return with_fields(again, labels=data.labels, class_names=data.class_names)
+        hinted = replace(provenance_of(again), hints=own.hints)
+        return with_fields(
+            again, labels=data.labels, class_names=data.class_names, _provenance=hinted
+        )
     features, weight, notes = data.features, data.edge_weight, list[str]()
     if not same_features:
         features, notes = _features(schema, own.parsed, None, data.ids, adjacency_of(data))

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,15 +13,8 @@ from scipy import sparse
 from disen_dgl.data import limits
 from disen_dgl.data.options import CLASSIFY, REGRESS, Options, flag_with
 from disen_dgl.data.parsed_graph import UNLABELLED, Labels, Split
-from disen_dgl.data.tables.numbers import (
-    MISSING,
-    NO,
-    PLAIN_NUMBER,
-    YES,
-    is_missing,
-    looks_numeric,
-    read_numbers,
-)
+from disen_dgl.data.tables.categories import are_numbers, as_number_names, sorted_names
+from disen_dgl.data.tables.numbers import MISSING, NO, PLAIN_NUMBER, YES, is_missing, read_numbers
 from disen_dgl.data.tables.table import Table, as_text, listed, spelling_warning
 from disen_dgl.data.tables.vectors import number_lists
 from disen_dgl.errors import InputError
@@ -66,8 +59,8 @@ def labels_from_columns(
         return labels_from_array(np.nan_to_num(lists.matrix()), table.origin), [note]
     cells = table.text(names[0])
     known = cells.iloc[np.setdiff1d(np.arange(len(cells)), held_out)]
-    if (looks_numeric(known) | is_missing(known)).all():
-        cells = cells.mask(is_missing(cells), "").str.replace(r"^(-?\d+)\.0$", r"\1", regex=True)
+    if are_numbers(known):
+        cells = as_number_names(cells)
         filled = known[~is_missing(known)]
         _check_not_a_quantity(f"Column {names[0]!r} of {table.origin}", filled, task)
     separator = _list_separator(known.unique().tolist())
@@ -128,6 +121,18 @@ def with_test_classes_last(labels: Labels, split: Split) -> Labels:
     return Labels(np.ascontiguousarray(moved), tuple(names[place] for place in order))
 
 
+def marker_warnings(
+    column: str, names: Iterable[str], what: str, meaning: str = "unknown"
+) -> list[str]:
+    """Warn of categories such as ``NA`` and -1, which may stand for none."""
+    return [
+        f"Warning: {name!r} counts as a {what}. If it means {meaning}, pass "
+        f"{flag_with('missing', f'{column}={name}')}."
+        for name in names
+        if name.lower() in (*MISSING, *_MARKERS)
+    ]
+
+
 def _check_not_a_quantity(subject: str, numbers: pd.Series, task: str | None) -> None:
     """Refuse numbers as classes if they have many values, each on few nodes."""
     distinct = numbers.nunique()
@@ -183,13 +188,8 @@ def _parts(cell: str, separator: str) -> set[str]:
 
 
 def _class_names(values: list[str], origin: str, nodes: int) -> tuple[str, ...]:
-    distinct = set(values) - {""}
-    _check_size(origin, len(distinct), nodes)
-
-    def numbers_first(name: str) -> tuple[float, str]:
-        return (float(name) if re.fullmatch(PLAIN_NUMBER, name) else np.inf), name
-
-    return tuple(sorted(distinct, key=numbers_first))
+    _check_size(origin, len(set(values) - {""}), nodes)
+    return sorted_names(values)
 
 
 def _check_size(origin: str, classes: int, nodes: int) -> None:
@@ -207,7 +207,6 @@ def _repeats(cells: pd.Series) -> bool:
 
 
 def _class_warnings(column: str, classes: tuple[str, ...]) -> list[str]:
-    markers = [name for name in classes if name.lower() in (*MISSING, *_MARKERS)]
     many_numbers = len(classes) > _MANY_NUMBERS and all(
         re.fullmatch(PLAIN_NUMBER, each) for each in classes
     )
@@ -215,11 +214,7 @@ def _class_warnings(column: str, classes: tuple[str, ...]) -> list[str]:
         f"Each number in {column!r} is a class. To predict the number, pass --task regress."
     )
     return (
-        [
-            f"Warning: {name!r} counts as a class. If it means no label, pass "
-            f"{flag_with('missing', f'{column}={name}')}."
-            for name in markers
-        ]
+        marker_warnings(column, classes, "class", "no label")
         + [as_numbers] * many_numbers
         + spelling_warning("classes", classes)
     )

@@ -8,11 +8,11 @@ import pandas as pd
 
 from disen_dgl.data.options import Options
 from disen_dgl.data.parsed_graph import UNLABELLED, Labels, ParsedGraph
-from disen_dgl.data.tables.table import listed
+from disen_dgl.data.tables.table import listed, name_key
 
 
 def without_markers(parsed: ParsedGraph, options: Options) -> ParsedGraph:
-    """Apply each marker of ``--missing``: VALUE to every node column, COLUMN=VALUE to one."""
+    """Apply each marker of ``--missing``: VALUE to every column, COLUMN=VALUE to one."""
     for marker in options.missing or options.remembered.get("missing", ()):
         column, _, value = marker.rpartition("=")
         table, labels, counts = parsed.table, parsed.labels, {}
@@ -25,11 +25,11 @@ def without_markers(parsed: ParsedGraph, options: Options) -> ParsedGraph:
                 int(marked.sum()),
             )
         elif labels and on_labels and labels.values.ndim == 1:
-            kept = np.array([not re.fullmatch(pattern, name) for name in labels.names], bool)
-            numbers = np.append(np.where(kept, kept.cumsum() - 1, UNLABELLED), UNLABELLED)
-            counts["label"] = int(np.append(~kept, False)[labels.values].sum())
-            names = tuple(name for name, keep in zip(labels.names, kept, strict=True) if keep)
-            labels = Labels(numbers[labels.values], names)
+            labels, counts["label"] = _without_class(labels, pattern)
+        of_edges = parsed.columns.get("edge_label", "")
+        if parsed.edge_labels and name_key(column) in ("", name_key(of_edges)):
+            edge_labels, counts[of_edges] = _without_class(parsed.edge_labels, pattern)
+            parsed = replace(parsed, edge_labels=edge_labels)
         if table:
             if column and options.missing and not counts:  # a model's column may be absent now
                 table.column(column, "--missing")
@@ -43,3 +43,11 @@ def without_markers(parsed: ParsedGraph, options: Options) -> ParsedGraph:
         note += f", in {where}." if where else "."
         parsed = replace(parsed, table=table, labels=labels, notes=(*parsed.notes, note))
     return parsed
+
+
+def _without_class(labels: Labels, pattern: str) -> tuple[Labels, int]:
+    """Return the labels without the classes that match, and how many were blanked."""
+    kept = np.array([not re.fullmatch(pattern, name) for name in labels.names], bool)
+    numbers = np.append(np.where(kept, kept.cumsum() - 1, UNLABELLED), UNLABELLED)
+    names = tuple(name for name, keep in zip(labels.names, kept, strict=True) if keep)
+    return Labels(numbers[labels.values], names), int(np.append(~kept, False)[labels.values].sum())

@@ -16,7 +16,7 @@ from disen_dgl.data.prepare.labels import (
     with_test_classes_last,
 )
 from disen_dgl.data.prepare.split_columns import splits_in_table
-from disen_dgl.data.tables.numbers import ISO_DATE, read_days, read_numbers
+from disen_dgl.data.tables.numbers import read_times
 from disen_dgl.errors import InputError
 
 _EXCLUSIVE = [("split", "shares"), ("split", "split_by"), ("split", "folds")]
@@ -49,6 +49,17 @@ def with_labels(parsed: ParsedGraph, options: Options) -> tuple[ParsedGraph, dic
         used = {**parsed.columns, **({"label": names[0]} if len(names) == 1 else {"labels": names})}
         parsed = replace(parsed, labels=labels, columns=used, notes=(*parsed.notes, *notes))
     return parsed, taken
+
+
+def reserved_columns(parsed: ParsedGraph, options: Options) -> dict[str, list[str]]:
+    """Return the columns that are no features where no label is predicted: factors and splits."""
+    if parsed.table is None:
+        return {}
+    asked = parsed.columns.get("factors", ())
+    factors = [name for each in asked if (name := parsed.table.find([each]))]
+    others = parsed.table.without(factors)
+    taken = {"factors": factors, "unused split": splits_in_table(others, options)[1]}
+    return {use: names for use, names in taken.items() if names}
 
 
 def labels_and_split(parsed: ParsedGraph, options: Options) -> tuple[Labels, Split, list[str]]:
@@ -95,8 +106,7 @@ def _split_by_time(
     assert parsed.table is not None
     name = parsed.table.column(column, "--split-by")
     cells = parsed.table.text(name)
-    read = read_days if cells.str.fullmatch(ISO_DATE).any() else read_numbers
-    times = read(parsed.table, name, "--split-by takes numbers or year-month-day dates.")
+    times = read_times(parsed.table, name)
     timed = nodes[~np.isnan(times[nodes])]
     split = splits.split_by_time(times, timed, *shares)
     train, valid = (cells.iloc[part[times[part].argmax()]] for part in split[:2])

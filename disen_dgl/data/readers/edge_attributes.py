@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from disen_dgl.data.options import Options, flag_with
 from disen_dgl.data.parsed_graph import ParsedGraph
+from disen_dgl.data.readers.edge_hints import hint_cells, hint_columns, joined_hints, time_notes
 from disen_dgl.data.tables.numbers import NumberFormat, read_numbers
 from disen_dgl.data.tables.table import Table, from_frame, listed
 
@@ -40,12 +41,19 @@ def with_edge_attributes(
     options: Options,
     usual: Sequence[str] = WEIGHT_NAMES,
 ) -> ParsedGraph:
-    """Return the graph with the weights among its edges' attributes, and a note on the others."""
+    """Return the graph with the weights and hints among its edges' attributes, and notes."""
     edges = replace(from_frame(attributes, parsed.origin), unit="edge")
-    name = weight_column(edges, options, usual)
-    unused = [other for other in edges.names if other != name]
+    hints = hint_columns(edges, options) if edges.names else {}
+    name = weight_column(edges.without(hints.values()), options, usual)
+    unused = [other for other in edges.names if other not in (name, *hints.values())]
     notes = [f"{parsed.origin}: edge attributes not used: {listed(unused)}."] if unused else []
-    parsed = replace(parsed, edge_columns=tuple(edges.names), notes=(*parsed.notes, *notes))
+    parsed = replace(
+        parsed,
+        columns={**parsed.columns, **hints},
+        edge_columns=tuple(edges.names),
+        notes=(*parsed.notes, *notes, *time_notes(edges, unused, options)),
+        **joined_hints([hint_cells(edges, hints)]),
+    )
     if name is None:
         return parsed
     # Graph formats leave out a weight of 1.

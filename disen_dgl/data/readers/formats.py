@@ -67,6 +67,9 @@ def parse(graph: Any, options: Options) -> ParsedGraph:
     for name in COLUMN_OPTIONS:
         if getattr(options, name) and name not in parsed.columns:
             raise InputError(f"{flag_of(name)} names a column, but {parsed.origin} has none such.")
+    for use, name in options.edge_hints.items():
+        if use not in parsed.columns:
+            raise InputError(f"{parsed.origin} has no edge columns, and so none called {name!r}.")
     if options.bipartite and not parsed.types:
         raise InputError(f"--bipartite is for tables and matrices, and {parsed.origin} is neither.")
     if options.node_columns and not parsed.table:

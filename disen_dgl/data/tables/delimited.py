@@ -169,6 +169,8 @@ def _any_rows(source: Source, dialect: Dialect, skipped: list[int]) -> pd.DataFr
         for line, cells in batch:
             if len(cells) < width and dialect.separator == "\t":
                 cells[:] = _numbers_between_spaces(cells)
+            if len(cells) == width - 1 and dialect.open_ended:
+                cells.append("")
             if len(cells) < width or any(cells[width:]):
                 raise InputError(
                     f"{source.name}, line {line}: {len(cells)} cell(s), where the table has "

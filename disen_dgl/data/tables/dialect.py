@@ -12,6 +12,7 @@ from typing import NamedTuple, TypeAlias
 
 from disen_dgl.data import limits
 from disen_dgl.data.tables.numbers import PLAIN_NUMBER
+from disen_dgl.data.tables.table import name_key
 from disen_dgl.errors import InputError
 from disen_dgl.io.files import Source, parsing
 
@@ -40,6 +41,7 @@ class Dialect:
     header: list[str] | None  # if one was recognised
     first_line: int  # of the rows after it
     sample: list[Row]  # the first rows, with any title and header
+    open_ended: bool = False  # whether a row may lack its last cell
 
 
 def lines(source: Source) -> Iterator[str]:
@@ -78,8 +80,11 @@ def rows(source: Source, separator: str, first_line: int = 1, strict: bool = Tru
         ) from error
 
 
-def sniff(source: Source, is_header: HeaderTest) -> Dialect:
-    """Find a text's separator, and its header if ``is_header`` accepts one of the first rows."""
+def sniff(source: Source, is_header: HeaderTest, optional: str | None = None) -> Dialect:
+    """Find a text's separator, and its header if ``is_header`` accepts one of the first rows.
+
+    If the last column has the name or the number ``optional``, rows may end before it.
+    """
     # csv.Sniffer is misled by titles, comments and decimal commas, and splits ids at letters.
     with parsing(source.name):
         samples = {mark: _sample(source, mark) for mark in (*_SEPARATORS, WHITESPACE)}
@@ -96,17 +101,30 @@ def sniff(source: Source, is_header: HeaderTest) -> Dialect:
         names = ["", *sample[0].cells]
         return Dialect(separator, len(names), names, sample[0].line + 1, sample)
     width = _usual_width(sample)[1]
+    open_width = _open_width(sample, width, optional)
+    width = open_width or width
     limits.check_limit(f"columns in {source.name}", width, limits.COLUMNS)
     header = _header_row(sample, is_header, width if separator == WHITESPACE else None)
     if header and not _stands_among_rows(header, sample):
         names = [header.cells[0].lstrip("#%").strip() or header.cells[0], *header.cells[1:]]
         limits.check_limit(f"columns in {source.name}", len(names), limits.COLUMNS)
-        return Dialect(separator, len(names), names, header.line + 1, sample)
+        return Dialect(separator, len(names), names, header.line + 1, sample, bool(open_width))
     # A spreadsheet pads a title with empty cells.
-    full = (row for row in sample if len(row.cells) == width and sum(map(bool, row.cells)) > 1)
+    widths = (width, width - bool(open_width))
+    full = (row for row in sample if len(row.cells) in widths and sum(map(bool, row.cells)) > 1)
     first = next(full, sample[0]).line
     commented = _commented_header(source, separator, first, width, is_header)
-    return Dialect(separator, width, commented, first, sample)
+    return Dialect(separator, width, commented, first, sample, bool(open_width))
+
+
+def _open_width(sample: list[Row], usual: int, optional: str | None) -> int | None:
+    """Return the width of a table whose last column is ``optional``, or None if it is not."""
+    if optional is None:
+        return None
+    if optional.isdecimal():
+        return int(optional) if max(usual, 3) <= int(optional) <= usual + 1 else None
+    top = (row.cells for row in sample[:_ROWS_ABOVE_HEADER] if len(row.cells) > 2)
+    return next((len(cells) for cells in top if name_key(cells[-1]) == name_key(optional)), None)
 
 
 def _has_row_names(

@@ -24,6 +24,7 @@ _COMMA_DECIMAL = (
 _ANY_NUMBER = f"(?:{PLAIN_NUMBER}|{_COMMA_GROUPS}|{_COMMA_DECIMAL}|[+-]?(?i:inf|infinity))"
 _PLAIN = f"(?:{PLAIN_NUMBER}|[+-]?(?i:inf|infinity))"
 _GROUPS_OR_DECIMALS = r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}"
+_SECONDS_A_DAY = 86_400
 
 POINT, COMMA = ".", ","
 NumberFormat: TypeAlias = str | None  # the decimal mark, if a column's cells show it
@@ -63,6 +64,15 @@ def read_days(table: Table, name: str, remedy: str) -> NDArray[np.float64]:
     _refuse(table, name, times.isna() & ~missing, f"is no year-month-day date. {remedy}")
     days = (times - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1)
     return np.asarray(days.to_numpy(np.float64, na_value=np.nan))
+
+
+def read_times(table: Table, name: str, seconds: bool = False) -> NDArray[np.float64]:
+    """Return the numbers or dates of ``--split-by``. Dates are days or ``seconds`` since 1970."""
+    remedy = "--split-by takes numbers or year-month-day dates."
+    if not table.text(name).str.fullmatch(ISO_DATE).any():
+        return read_numbers(table, name, remedy)
+    days = read_days(table, name, remedy)
+    return (days * _SECONDS_A_DAY).round(3) if seconds else days
 
 
 def number_format(table: Table, name: str) -> NumberFormat:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from disen_dgl.data.options import Options
 from disen_dgl.data.parsed_graph import ParsedGraph, ParsedTypes
 from disen_dgl.data.prepare.ids import id_order, numbered
+from disen_dgl.data.readers import edge_hints
 from disen_dgl.data.readers.edge_attributes import WEIGHT_NAMES, read_weights, weight_column
 from disen_dgl.data.readers.tabular import bipartite, typed_tables
 from disen_dgl.data.readers.tabular.end_columns import end_columns
@@ -22,7 +23,6 @@ from disen_dgl.data.types import typed_ids
 from disen_dgl.errors import InputError
 
 _ENDS = ("source", "target")
-_UNIX_TIMES = (1e8, 1e19)  # in any unit from seconds to nanoseconds
 
 
 def read_edge_tables(
@@ -34,14 +34,16 @@ def read_edge_tables(
     """
     pieces = iter(tables)
     first = next(pieces)
-    typing = typed_tables.type_columns(first, nodes, options)
+    hints = edge_hints.hint_columns(first, options)
+    plain = first.without(hints.values())
+    typing = typed_tables.type_columns(plain, nodes, options)
     of_edges = [name for option, name in typing.items() if option != "node_type"]
-    columns: dict[str, Any] = end_columns(first.without(of_edges), options)
+    columns: dict[str, Any] = end_columns(plain.without(of_edges), options)
     if not (len(first.frame) or nodes or options.features is not None):
         raise InputError(f"{first.origin} is empty: it has no edges.")
-    rest = [name for name in first.names if name not in (*columns.values(), *of_edges)]
-    weight = weight_column(first, options, [*WEIGHT_NAMES, *_unnamed_weights(first, rest)])
-    columns.update({**typing, "weight": weight} if weight else typing)
+    rest = [name for name in plain.names if name not in (*columns.values(), *of_edges)]
+    weight = weight_column(plain, options, [*WEIGHT_NAMES, *_unnamed_weights(first, rest)])
+    columns.update({**typing, "weight": weight} if weight else typing, **hints)
     used = ", ".join(f"{option} {name!r}" for option, name in columns.items())
     written = options.remembered.get("weight_format") or (weight and number_format(first, weight))
     columns.update({"weight_format": written} if written == COMMA else {})
@@ -49,6 +51,7 @@ def read_edge_tables(
     has_types = "source_type" in typing or "node_type" in typing
     ids, relations = pd.Index([], TEXT), pd.Index([], TEXT)
     ends, given, edge_names, weights, notes, filled = [], [], [], [], list[str](), set[str]()
+    hint_cells = []
     for table in itertools.chain([first], pieces):
         table = _without_total(table, columns["source"], columns["target"])
         table, present = _with_blank_ends_filled(table, columns) if lone_ends else (table, None)
@@ -67,10 +70,12 @@ def read_edge_tables(
             names, relations = numbered(relations, [typed_tables.relation_names(table, columns)])
             edge_names.append(names)
         weights += [read_weights(table, weight, written)] if weight else []
+        hint_cells.append(edge_hints.hint_cells(table, hints))
         notes += table.notes
         filled.update(name for name in rest if name != weight and (table.text(name) != "").any())
     unused = f"; not used: {listed(name for name in rest if name in filled)}" * bool(filled)
     notes = [*dict.fromkeys(notes), f"{first.origin}: {used}{unused}."]
+    notes += edge_hints.time_notes(first, [name for name in rest if name != weight], options)
 
     all_ends, present = np.concatenate(ends, axis=1), np.hstack(given) if given else None
     del ends, codes, cells
@@ -103,6 +108,7 @@ def read_edge_tables(
         edge_columns=tuple(first.names),
         notes=tuple(notes),
         types=types if typed else None,
+        **edge_hints.joined_hints(hint_cells),
     )
 
 
@@ -111,7 +117,7 @@ def _unnamed_weights(table: Table, rest: list[str]) -> list[str]:
     if table.has_header or "3" not in rest:
         return []
     sample = table.text("3").iloc[:1000]
-    times = pd.to_numeric(sample, errors="coerce").fillna(0).between(*_UNIX_TIMES).all()
+    times = edge_hints.are_unix_times(sample)
     return ["3"] if looks_numeric(sample).mean() >= 0.5 and not times else []
 
 

@@ -26,8 +26,8 @@ _LONGEST_TITLE = 2  # rows that have as many cells as an edge
 def names_both_ends(options: Options, cells: list[str]) -> bool:
     """Return whether a row has the usual names of the ends, or those that the options give."""
     keys = set(map(plain_name, cells)) - {""}
-    asked = {plain_name(name) for name in (options.source, options.target, options.weight) if name}
-    asked = {key for key in asked if not key.isdigit()}
+    names = (options.source, options.target, options.weight, *options.edge_hints.values())
+    asked = {key for name in names if name and not (key := plain_name(name)).isdigit()}
     pairs = [set(map(plain_name, pair)) for pair in _pairs(options, has_header=True)]
     return options.header is not False and any(pair and pair <= keys for pair in (*pairs, asked))
 
@@ -110,7 +110,8 @@ def _first_row_is_header(table: Table, options: Options, nodes: NodeRows | None)
     if any(looks_numeric(body[name].iloc[:1000]).mean() > 0.9 for name in body if len(body)):
         return True
     asked = [name for name in (options.source, options.target) if name in table.names]
-    names = asked if len(asked) == 2 else ["1", "2"]
+    hints = options.edge_hints.values()
+    names = asked if len(asked) == 2 else [name for name in table.names if name not in hints][:2]
     ends, others = first[names], pd.concat([body[name] for name in names], ignore_index=True)
     if others.isin(ends).any() or (nodes and nodes.ids.isin(ends).any()):
         return False

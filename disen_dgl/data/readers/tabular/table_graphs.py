@@ -10,6 +10,7 @@ import pandas as pd
 
 from disen_dgl.data.options import ADJACENCY_LIST, COLUMN_OPTIONS, MATRIX, TRIPLES, Options
 from disen_dgl.data.parsed_graph import ParsedGraph
+from disen_dgl.data.readers.edge_hints import without_hints
 from disen_dgl.data.readers.tabular import adjacency_list, layout, matrix_table, mixed_table
 from disen_dgl.data.readers.tabular.edge_list import read_edge_tables
 from disen_dgl.data.readers.tabular.end_columns import (
@@ -31,6 +32,7 @@ _PIECE_BYTES = 64_000_000
 _WIDE = 100  # columns; such a table may be a matrix, and so is judged whole
 _ADJACENCY_SUFFIXES = (".adjlist", ".adj")
 _TRIPLE_ENDS = (["subject", "object"], ["head", "tail"])
+_KONECT_TIME = "4"
 _KONECT = re.compile(rb"\W*%\s*(sym|asym|bip)\s+(\w+)")  # its first line, as in "% sym posweighted"
 
 
@@ -46,7 +48,8 @@ def read_text(source: Source, options: Options, nodes: NodeRows | None) -> Parse
     if stacked:
         own = node_rows(text_node_table(stacked[1], options), options)
         return _with_own_nodes(partial(read_text, stacked[0], options), own, nodes, options)
-    dialect = sniff(source, partial(names_both_ends, options))
+    label = options.edge_label or options.remembered.get("edge_label")
+    dialect = sniff(source, partial(names_both_ends, options), optional=label)
     if table := _as_adjacency_list(source, dialect, options):
         return read_edge_tables([table], options, nodes, lone_ends=True)
 
@@ -117,7 +120,7 @@ def _as_adjacency_list(source: Source, dialect: Dialect, options: Options) -> Ta
     asked = options.layout == ADJACENCY_LIST
     asked |= options.layout is None and source.suffix in _ADJACENCY_SUFFIXES
     # The sample says whether it is worth splitting all the rows in Python.
-    unheaded = dialect.header is None and layout.is_open(options)
+    unheaded = dialect.header is None and layout.is_open(options) and not options.edge_hints
     if not (asked or (unheaded and layout.may_be_adjacency_list(dialect.sample))):
         return None
     with parsing(source.name):
@@ -130,9 +133,9 @@ def _as_adjacency_list(source: Source, dialect: Dialect, options: Options) -> Ta
 
 
 def _is_matrix(table: Table, options: Options) -> bool:
-    return options.layout == MATRIX or (
-        layout.is_open(options) and layout.is_matrix(table, options)
-    )
+    if options.layout or options.edge_hints:
+        return options.layout == MATRIX
+    return layout.is_open(options) and layout.is_matrix(table, options)
 
 
 def _read_matrix(table: Table, options: Options, nodes: NodeRows | None) -> ParsedGraph:
@@ -165,11 +168,12 @@ def _read_rows(tables: Iterator[Table], options: Options, nodes: NodeRows | None
             return _with_own_nodes(read, parts[1], nodes, options)
         first = whole
     all_tables = itertools.chain([first], tables)
-    named = list(map(plain_name, named_ends(first, options))) in _TRIPLE_ENDS
-    named &= first.find(["predicate", "relation"]) is not None
-    if options.layout == TRIPLES or (
-        layout.is_open(options) and (named or layout.is_triples(first, options))
-    ):
+    plain = without_hints(first, options)
+    named = list(map(plain_name, named_ends(plain, options))) in _TRIPLE_ENDS
+    named &= plain.find(["predicate", "relation"]) is not None
+    # Triples whose relation is the edge label are a plain list of edges.
+    asked = options.layout == TRIPLES and len(plain.names) >= min(len(first.names), 3)
+    if asked or (layout.is_open(options) and (named or layout.is_triples(plain, options))):
         return _read_triples(all_tables, options, nodes)
     # In a table of nodes that also names each one's parent, a root has none.
     own_table = bool(
@@ -182,11 +186,12 @@ def _read_triples(
     tables: Iterable[Table], options: Options, nodes: NodeRows | None, lone_ends: bool = False
 ) -> ParsedGraph:
     first, *later = tables
-    names = possible_ends(first, options)
+    plain = without_hints(first, options)
+    names = possible_ends(plain, options)
     if len(names) < 3:
         raise InputError(f"{first.origin} has {len(names)} columns, but triples need three.")
     source, target = named_ends(first, options) or (names[0], names[2])
-    relation = first.find(["predicate", "relation"]) or next(
+    relation = plain.find(["predicate", "relation"]) or next(
         n for n in names if n not in (source, target)
     )
     kinds = {name for each in (first, *later) for name in each.text(relation).unique()} - {""}
@@ -205,6 +210,8 @@ def _read_konect(
         raise InputError(f"{next(tables).origin} adds and removes edges. Give one snapshot.")
     if weights == b"unweighted" and not options.weight:
         options = replace(options, use_weights=False)
+    if options.wants_links and options.split_by in ("time", "timestamp"):
+        options = replace(options, split_by=_KONECT_TIME)
     if structure == b"bip":
         tables = map(_with_bipartite_ids, tables)
     parsed = read_edge_tables(tables, replace(options, bipartite=bool(options.bipartite)), nodes)

@@ -32,7 +32,8 @@ def type_columns(edges: Table, nodes: NodeRows | None, options: Options) -> dict
     asked = {option: getattr(options, option) for option in _NAMES}
     if options.typed is False:
         return {}
-    other_uses = set(map(name_key, (*options.ignore, *options.label, *options.categorical)))
+    spoken_for = (*options.ignore, *options.label, *options.categorical, *options.factors)
+    other_uses = set(map(name_key, (*spoken_for, *options.remembered.get("factors", ()))))
     found = {}
     for option, usual in _NAMES.items():
         table = (nodes and nodes.table) if option == "node_type" else edges

@@ -1,0 +1,122 @@
+"""Makes a graph's hints from its columns: factors, example edges and the links' times."""
+
+import numpy as np
+import pandas as pd
+
+from disen_dgl.data import limits
+from disen_dgl.data.link_hints import EdgeExamples, Hints, LinkTimes, link_keys
+from disen_dgl.data.node_columns import own_label
+from disen_dgl.data.options import LINKS, Options
+from disen_dgl.data.parsed_graph import UNLABELLED, ParsedGraph
+from disen_dgl.data.prepare.edges import merged
+from disen_dgl.data.prepare.labels import marker_warnings
+from disen_dgl.data.tables.categories import as_categorical
+from disen_dgl.data.tables.table import listed, name_key, spelling_warning
+from disen_dgl.errors import InputError
+
+_FEW_NODES = 50  # with no more filled in, each may well have a value of its own
+
+
+def find_hints(parsed: ParsedGraph, options: Options, directed: bool) -> tuple[Hints, list[str]]:
+    """Return the hints, and notes. Those that only a model remembers may be absent or blank."""
+    factors, notes = find_factors(parsed, options)
+    examples, on_examples = _examples(parsed, options, directed)
+    times, on_times = _times(parsed, options, directed)
+    return Hints(factors, examples, times), notes + on_examples + on_times
+
+
+def remembered_choices(hints: Hints, options: Options) -> dict[str, object]:
+    """Return what a model must remember, beyond the edge columns that the reader chose."""
+    factors = {} if hints.factors is None else {"factors": list(hints.factors)}
+    return factors | ({"task": LINKS} if options.wants_links else {})
+
+
+def find_factors(parsed: ParsedGraph, options: Options) -> tuple[pd.DataFrame | None, list[str]]:
+    columns, notes = dict[str, pd.Categorical](), list[str]()
+    for asked in options.factors or options.remembered.get("factors", ()):
+        name, values = _factor(parsed, asked, required=bool(options.factors))
+        if values is None or not len(values.categories):
+            if options.factors:
+                raise InputError(
+                    f"Column {name!r} is blank for every node, so it can name no factor. Fill in "
+                    "some cells, or leave it out of --factors."
+                )
+            notes.append(f"The model's factor {name!r} is known for no node of this graph.")
+            continue
+        if name in columns:
+            raise InputError(f"--factors names the column {name!r} twice. Give it once.")
+        known, kinds = int(values.notna().sum()), values.categories
+        limits.check_limit(f"categories in column {name!r}", len(kinds), limits.CATEGORIES)
+        if options.factors and len(kinds) == known > _FEW_NODES:
+            raise InputError(
+                f"No two nodes share a value of column {name!r}, so it can explain no link. "
+                "Leave it out of --factors."
+            )
+        columns[name if options.factors else asked] = values
+        notes.append(
+            f"Factor {name!r} has {len(kinds):,} value(s), and is known for {known:,} of "
+            f"{len(values):,} nodes."
+        )
+        notes += marker_warnings(name, kinds, "value") + spelling_warning("values", kinds)
+    return pd.DataFrame(columns) if columns else None, notes
+
+
+def _factor(parsed: ParsedGraph, asked: str, required: bool) -> tuple[str, pd.Categorical | None]:
+    table = parsed.table
+    if table and (name := table.find([asked])):
+        return name, as_categorical(table.text(name))
+    if name_key(asked) == "label" and (label := own_label(parsed)) is not None:
+        return "label", label
+    if required and table:
+        table.column(asked, "--factors")  # which raises the usual error
+    if required:
+        raise InputError("--factors names columns of a node table: pass --nodes too.")
+    return asked, None
+
+
+def _examples(
+    parsed: ParsedGraph, options: Options, directed: bool
+) -> tuple[EdgeExamples | None, list[str]]:
+    if parsed.edge_labels is None:
+        return None, []
+    column, nodes = parsed.columns["edge_label"], len(parsed.ids)
+    named, loops = parsed.edge_labels.values != UNLABELLED, parsed.sources == parsed.targets
+    kept = named & ~loops
+    if not kept.any():
+        if options.edge_label:
+            raise InputError(
+                f"{parsed.origin}: column {column!r} is blank for every edge between two nodes. "
+                "Fill in some cells, or leave out --edge-label."
+            )
+        return None, []
+    used, codes = np.unique(parsed.edge_labels.values[kept], return_inverse=True)
+    limits.check_limit(f"names in column {column!r}", len(used), limits.RELATIONS)
+    names = tuple(parsed.edge_labels.names[each] for each in used)
+    keys = link_keys(parsed.sources[kept], parsed.targets[kept], nodes, directed)
+    keys, codes = np.divmod(merged(keys * len(names) + codes, None, np.add)[0], len(names))
+
+    links, counts = np.unique(keys, return_counts=True)
+    note = f"Column {column!r} gives {len(links):,} link(s) a name: {listed(names)}."
+    notes = [note + f" {np.sum(counts > 1):,} have several." * bool(len(links) < len(keys))]
+    if dropped := int(np.sum(named & loops)):
+        notes.append(f"{dropped:,} row(s) with a name are self-loops, and so are no examples.")
+    notes += marker_warnings(column, names, "name") + spelling_warning("names", names)
+    return EdgeExamples(np.stack(np.divmod(keys, nodes)), codes, names), notes
+
+
+def _times(
+    parsed: ParsedGraph, options: Options, directed: bool
+) -> tuple[LinkTimes | None, list[str]]:
+    if parsed.times is None:
+        return None, []
+    column, kept = parsed.columns["link_time"], parsed.sources != parsed.targets
+    if np.isnan(parsed.times[kept]).all():
+        if options.split_by:
+            raise InputError(
+                f"{parsed.origin}: column {column!r} gives no link a time. Leave out --split-by."
+            )
+        return None, []
+    keys = link_keys(parsed.sources[kept], parsed.targets[kept], len(parsed.ids), directed)
+    times = LinkTimes(*merged(keys, parsed.times[kept], np.fmin))
+    untimed = int(np.isnan(times.times).sum())
+    return times, [f"{untimed:,} link(s) have no time in column {column!r}."] * bool(untimed)
