@@ -1,8 +1,8 @@
-"""Reads networkx and DGL graphs."""
+"""Reads the graph objects of networkx, DGL and PyTorch Geometric."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import networkx as nx
 import numpy as np
@@ -20,6 +20,24 @@ from disen_dgl.data.readers.typed_parts import EdgePart, NodePart, typed_graph
 from disen_dgl.data.tables.table import from_frame, listed
 from disen_dgl.data.types import Relation
 from disen_dgl.errors import InputError
+
+
+class _Library(NamedTuple):
+    """What messages call a library's graph, and what it calls the features and the labels."""
+
+    origin: str
+    features: str
+    labels: str
+
+
+class _Store(NamedTuple):
+    """A type's nodes or a relation's edges: their count or their two ends, and their tensors."""
+
+    size: Any
+    fields: dict[str, Any]
+
+
+_DGL, _PYG = _Library("the DGL graph", "feat", "label"), _Library("the PyG graph", "x", "y")
 
 
 def from_networkx(
@@ -70,14 +88,82 @@ def _flat(record: dict[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]
 
 def from_dgl(graph: Graph, options: Options) -> ParsedGraph:
     """Read a DGL graph with its ``feat``, ``label``, masks and the edges' ``weight``."""
-    origin, graph = "the DGL graph", unrestricted(graph)
+    graph = unrestricted(graph)
     if graph.is_block:
         raise InputError("Cannot load a block. Give the whole graph.")
-    read = {name: _dgl_nodes(graph, name, options, origin) for name in graph.ntypes}
+    nodes = {n: _Store(graph.num_nodes(n), dict(graph.nodes[n].data)) for n in graph.ntypes}
+    edges = {}
+    for key in graph.canonical_etypes:
+        ends = [from_tensor(ids) for ids in graph.edges(etype=key)]
+        edges[Relation(*key)] = _Store(ends, dict(graph.edges[key].data))
+    return _from_stores(_DGL, nodes, edges, options, typed=not graph.is_homogeneous)
+
+
+def is_pyg(graph: Any) -> bool:
+    """Whether it has the attributes of PyTorch Geometric's ``Data`` or ``HeteroData``."""
+    return hasattr(graph, "edge_index") or hasattr(graph, "node_types")
+
+
+def from_pyg(graph: Any, options: Options) -> ParsedGraph:
+    """Read ``Data`` or ``HeteroData`` with its ``x``, ``y``, masks and ``edge_weight``."""
+    typed = hasattr(graph, "node_types")
+    holders = {name: graph[name] for name in graph.node_types} if typed else {"node": graph}
+    relations = {key: graph[key] for key in graph.edge_types} if typed else {("node",) * 3: graph}
+    edges = {Relation(*key): _pyg_edges(each) for key, each in relations.items()}
+    nodes = {name: _pyg_nodes(name, each) for name, each in holders.items()}
+    for relation, (ends, fields) in edges.items():
+        for ids, kind in zip(ends, (relation.source, relation.target), strict=True):
+            count = nodes[kind].size if kind in nodes else 0
+            if len(wrong := ids[(ids < 0) | (ids >= count)]):
+                raise InputError(
+                    f"{_PYG.origin}: edge_index has the {kind} {wrong[0]}, but there are {count}. "
+                    "Ids are row numbers, from 0."
+                )
+        for name in () if typed else list(fields):  # Data keeps both kinds of tensor together
+            shape, own = fields[name].shape, nodes["node"]
+            of_edges = name.startswith("edge_") or (len(ends[0]),) == shape[:1] != (own.size,)
+            del (own.fields if of_edges else fields)[name]
+    if not nodes:
+        raise InputError(f"{_PYG.origin} has no nodes. Give each type an x, or a num_nodes.")
+    return _from_stores(_PYG, nodes, edges, options, typed)
+
+
+def _pyg_tensors(holder: Any) -> dict[str, Any]:
+    found = holder.to_dict() if hasattr(holder, "to_dict") else vars(holder)
+    return {name: x for name, x in found.items() if hasattr(x, "detach") and name != "edge_index"}
+
+
+def _pyg_edges(holder: Any) -> _Store:
+    index: Any = getattr(holder, "edge_index", None)
+    index = index.as_tensor() if hasattr(index, "as_tensor") else index  # PyG's subclass
+    ends = from_tensor(index) if hasattr(index, "detach") else np.asarray(index)
+    if ends.ndim != 2 or ends.shape[0] != 2 or ends.dtype.kind not in "iu":
+        raise InputError(f"{_PYG.origin} needs an edge_index of integers, of shape (2, edges).")
+    return _Store(ends, _pyg_tensors(holder))
+
+
+def _pyg_nodes(kind: str, holder: Any) -> _Store:
+    fields, count = _pyg_tensors(holder), getattr(holder, "num_nodes", None)
+    if count is None:
+        count = next((fields[name].shape[0] for name in "xy" if name in fields), None)
+    if count is None:
+        raise InputError(f"{_PYG.origin} does not say how many of {kind!r} it has. Set num_nodes.")
+    return _Store(int(count), fields)
+
+
+def _from_stores(
+    library: _Library,
+    node_stores: Mapping[str, _Store],
+    edge_stores: Mapping[Relation, _Store],
+    options: Options,
+    typed: bool,
+) -> ParsedGraph:
+    origin = library.origin
+    read = {name: _nodes(library, store, options) for name, store in node_stores.items()}
     nodes = {name: part for name, (part, _) in read.items()}
     unused = sorted({field for _, fields in read.values() for field in fields})
-    found = {Relation(*each): _dgl_edges(graph, each, options) for each in graph.canonical_etypes}
-    if graph.is_homogeneous:
+    found = {key: _edges(origin, store, options, typed) for key, store in edge_stores.items()}
+    if not typed:
         (part,), (parsed,) = nodes.values(), found.values()
         parsed = replace(parsed, **part._asdict())
     else:
@@ -97,38 +183,40 @@ def from_dgl(graph: Graph, options: Options) -> ParsedGraph:
     return replace(parsed, columns={**parsed.columns, **label}, notes=(*note, *parsed.notes))
 
 
-def _dgl_nodes(
-    graph: Graph, kind: str, options: Options, origin: str
-) -> tuple[NodePart, list[str]]:
+def _nodes(library: _Library, store: _Store, options: Options) -> tuple[NodePart, list[str]]:
     """Return one type's nodes, and the names of its fields that are not used."""
-    fields = {name: from_tensor(values) for name, values in graph.nodes[kind].data.items()}
-    feat = fields.pop("feat", None)
-    labels = fields.pop(options.label[0] if options.label else "label", None)
-    masks = [
-        next((fields.pop(key) for name in names if (key := f"{name}_mask") in fields), None)
-        for names in PART_NAMES.values()
-    ]
+    origin, (count, fields) = library.origin, store
+
+    def take(*names: str) -> Any:
+        name = next((each for each in names if each in fields), None)
+        return None if name is None else from_tensor(fields.pop(name))
+
+    label = options.label[0] if options.label else library.labels
+    for name in fields.keys() & {library.features, label}:
+        if (shape := tuple(fields[name].shape))[:1] != (count,):
+            raise InputError(f"{origin}: {name} needs {count} rows, one a node, not {shape}.")
+    feat, labels = take(library.features), take(label)
+    masks = [take(*(f"{name}_mask" for name in names)) for names in PART_NAMES.values()]
     part = NodePart(
-        ids=numbered_ids(graph.num_nodes(kind)),
+        ids=numbered_ids(count),
         matrix=None if feat is None else checked_matrix(feat, origin),
         labels=None if labels is None else labels_from_array(labels, origin, options.task),
-        splits=splits_from_arrays(masks, graph.num_nodes(kind), origin),
+        splits=splits_from_arrays(masks, count, origin),
     )
     return part, [name for name in fields if not name.startswith("_")]
 
 
-def _dgl_edges(graph: Graph, relation: tuple[str, str, str], options: Options) -> ParsedGraph:
-    origin = "the DGL graph"
-    sources, targets = (ends.cpu().long().numpy() for ends in graph.edges(etype=relation))
+def _edges(origin: str, store: _Store, options: Options, typed: bool) -> ParsedGraph:
+    sources, targets = (ends.astype(np.int64, copy=False) for ends in store.size)
     scalars = {
         name: from_tensor(values).ravel()
-        for name, values in graph.edges[relation].data.items()
+        for name, values in store.fields.items()
         if values.numel() == len(sources) and not name.startswith("_")
     }
-    if not graph.is_homogeneous and options.weight not in scalars:
+    if typed and options.weight not in scalars:
         options = replace(options, weight=None)  # another relation may have it
     parsed = ParsedGraph(origin=origin, ids=numbered_ids(0), sources=sources, targets=targets)
     parsed = with_edge_attributes(parsed, pd.DataFrame(scalars), options)
-    others = [name for name in graph.edges[relation].data if name not in scalars and name[0] != "_"]
+    others = [name for name in store.fields if name not in scalars and name[0] != "_"]
     notes = [f"{origin}: edge data not used: {listed(others)}."] * bool(others)
     return replace(parsed, notes=(*parsed.notes, *notes))
