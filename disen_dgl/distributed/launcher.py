@@ -61,8 +61,9 @@ class Cluster:
 
 def distdgl_obstacle() -> str | None:
     """Return why DistDGL cannot run here, or None if it can."""
-    if sys.platform == "linux" and not graphbolt_error():
-        return None
+    with contextlib.suppress(ImportError, AttributeError):  # it may import an emptied GraphBolt
+        if sys.platform == "linux" and dgl.distributed and not graphbolt_error():
+            return None
     return (
         f"Training on a partition needs DistDGL, which DGL {dgl.__version__} cannot run here. "
         "Use Linux, Python 3.10 or 3.11, and: pip install dgl==1.1.3"

@@ -21,19 +21,30 @@ _Value = TypeVar("_Value")
 
 @dataclass(frozen=True)
 class ProcessGroup:
-    """This process's place among them. All must make the same calls, in the same order."""
+    """This process's place among them. All must make the same calls, in the same order.
+
+    Attributes:
+        device: Where tensors must go to be exchanged, if the group cannot take them from the CPU.
+    """
 
     rank: int = 0
     size: int = 1
+    device: torch.device | None = None
 
     def summed(self, values: Tensor) -> Tensor:
-        if self.size > 1:
-            dist.all_reduce(values)
+        self._exchange(dist.all_reduce, values)
         return values
 
     def copy_from_first(self, tensors: Iterable[Tensor]) -> None:
-        for tensor in tensors if self.size > 1 else ():
-            dist.broadcast(tensor, 0)
+        for tensor in tensors:
+            self._exchange(lambda each: dist.broadcast(each, 0), tensor)
+
+    def _exchange(self, collective: Callable[[Tensor], object], values: Tensor) -> None:
+        if self.size > 1:
+            sent = values.to(self.device or values.device)
+            collective(sent)
+            if sent is not values:
+                values.copy_(sent)
 
     def wait(self) -> None:
         self.summed(torch.zeros(1))
@@ -102,16 +113,26 @@ class _Objective(nn.Module):
         return self._loss(self.network, batch)
 
 
-def current_group() -> ProcessGroup:
+def current_group(device: torch.device | None = None) -> ProcessGroup:
+    """Return the default group. A GPU that is given becomes the current one, as NCCL needs."""
     if not dist.is_initialized():
         raise InputError("Call torch.distributed.init_process_group first, under torchrun.")
-    return ProcessGroup(dist.get_rank(), dist.get_world_size())
+    if device is not None and device.type == "cuda":
+        torch.cuda.set_device(device)
+    place = dist.get_rank(), dist.get_world_size()
+    if "cpu:" in dist.get_backend_config():
+        return ProcessGroup(*place)
+    if device is not None and device.type != "cuda":
+        raise InputError("This process group takes only GPUs. Pass device='cuda', or use gloo.")
+    return ProcessGroup(*place, torch.device("cuda", torch.cuda.current_device()))
 
 
 def own_device(name: Any) -> Any:
     """Return the device of this process: by default its own GPU, if the machine has any."""
-    wants_gpu = str(name or "auto").lower() in ("auto", "cuda") and torch.cuda.is_available()
-    return f"cuda:{os.environ.get('LOCAL_RANK', 0)}" if wants_gpu else name
+    if str(name or "auto").lower() not in ("auto", "cuda") or not torch.cuda.is_available():
+        return name
+    # A GPU that the caller has made current goes before torchrun's numbering.
+    return f"cuda:{torch.cuda.current_device() or os.environ.get('LOCAL_RANK', 0)}"
 
 
 @contextlib.contextmanager
