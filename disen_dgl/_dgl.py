@@ -16,12 +16,13 @@ from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from types import ModuleType
 from typing import Any, TypeAlias, TypeVar
 
-Graph: TypeAlias = Any  # a dgl.DGLGraph or block; DGL ships no type information
+Graph: TypeAlias = Any  # a DGL graph or block, or an edge_index; DGL ships no type information
 _Value = TypeVar("_Value")
 
+# Triton comes last, since that torch brings one that is too old for the kernel.
 CUDA_DGL_INSTALL = (
-    "conda env create -f environment-cuda.yml, or pip install torch==2.4.0 dgl==2.4.0 "
-    "-f https://data.dgl.ai/wheels/torch-2.4/cu121/repo.html"
+    "pip install torch==2.4.0 dgl==2.4.0 -f https://data.dgl.ai/wheels/torch-2.4/cu121/repo.html "
+    "&& pip install 'triton>=3.6'"
 )
 
 
@@ -65,7 +66,15 @@ def __getattr__(name: str) -> Any:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     dgl = importlib.import_module("dgl")
     importlib.import_module("dgl.nn.pytorch")  # `import dgl` alone may leave this out
+    vars(dgl).setdefault("__getattr__", _missing_from_dgl)
     return dgl
+
+
+def _missing_from_dgl(name: str) -> ModuleType:
+    """From 2.4, DGL leaves ``distributed`` unimported. It needs GraphBolt, so it waits for use."""
+    if name != "distributed":
+        raise AttributeError(f"module 'dgl' has no attribute {name!r}")
+    return importlib.import_module("dgl.distributed")
 
 
 def graphbolt_error() -> str | None:
@@ -105,11 +114,13 @@ def cached_on(graph: Graph, key: Hashable, build: Callable[[], _Value]) -> _Valu
 
     DGL has no public hook for this. Its index object is immutable and is replaced when
     a graph is edited in place, and its cache is left out of pickles and deep copies.
+    What stands in for a DGL graph brings its own cache, as ``derived``.
     """
-    cache = graph._graph._cache
+    cache = graph.derived if hasattr(graph, "derived") else graph._graph._cache
     entry = ("disen_dgl", key)
     if entry not in cache:
-        cache[entry] = build()
+        with importlib.import_module("torch").inference_mode(False):  # training may use it later
+            cache[entry] = build()
     value: _Value = cache[entry]
     return value
 

@@ -39,7 +39,7 @@ def diagnose() -> list[Finding]:
         _examine("devices", _devices, "fix torch, above"),
         _examine("backend dgl", partial(_try_backend, "dgl"), f"{fix_first} {_REINSTALL_DGL}"),
         _examine("backend numba", partial(_try_backend, "numba"), numba_remedy),
-        _examine("gpu", _gpu, f"{upgrade} triton; until then, --device cpu"),
+        _examine("gpu", _gpu, "mend the cause named above, or pass --device cpu"),
         _examine("kernel cache", _kernel_cache, "set NUMBA_CACHE_DIR to a writable folder"),
     ]
 
@@ -77,6 +77,11 @@ def _gpu() -> str:
 
     if not torch.cuda.is_available():
         return "none: " + ("torch finds no GPU" if torch.version.cuda else "torch is a CPU build")
+    from disen_dgl.routing.backends import kernel_obstacle
+
+    if obstacle := kernel_obstacle("triton", torch.empty(0, 1, 1, device="cuda")):
+        instead = " For now, 'auto' takes the dgl backend." * _dgl.has_cuda()
+        raise RuntimeError(f"The GPU kernel cannot run: {obstacle}.{instead}")
     if not _dgl.has_cuda():
         return (
             "CUDA torch with DGL's CPU-only wheel: DisenGCN trains on the GPU, and is sampled on "

@@ -12,6 +12,7 @@ from disen_dgl.nn.network import DEGREES
 from disen_dgl.nn.settings import NetworkSettings
 from disen_dgl.routing import dgl_ops
 from disen_dgl.routing.frontend import gather
+from disen_dgl.routing.memory import kept_on, to_device
 from disen_dgl.routing.spec import RoutingSpec
 
 _LARGEST_SCORE = 30  # whose exp is safe to add up in float32
@@ -70,11 +71,13 @@ class Symmetric(Mean):
 
     def forward(self, graph: Graph, rows: Tensor, weight: Tensor | None) -> Tensor:
         if graph.is_block:
-            sent, received = graph.srcdata[DEGREES].to(rows).rsqrt().chunk(2, dim=1)
+            degrees = kept_on(rows.device, graph.srcdata[DEGREES])
+            sent, received = degrees.to(rows).rsqrt().chunk(2, dim=1)
         else:
             sent = received = (_total_weight(graph, weight, rows) + 1).rsqrt()
             if weight is None:
-                sent = (graph.out_degrees().to(rows)[:, None] + 1).rsqrt()
+                degrees = kept_on(rows.device, cached_on(graph, "out-degrees", graph.out_degrees))
+                sent = (degrees.to(rows)[:, None] + 1).rsqrt()
         scaled = rows * sent
         sums = self.sum(graph, scaled, weight) + of_destinations(graph, scaled)
         return sums * of_destinations(graph, received)
@@ -89,7 +92,7 @@ class Attention(Mean):
         self.source, self.destination = nn.Linear(width, self.heads), nn.Linear(width, self.heads)
 
     def forward(self, graph: Graph, rows: Tensor, weight: Tensor | None) -> Tensor:
-        sources, destinations = (ends.to(rows.device, torch.int64) for ends in graph.edges())
+        sources, destinations = _ends(graph, rows.device)
         scores = self.source(rows).index_select(0, sources)
         scores = scores + self.destination(rows).index_select(0, destinations)
         shares = nn.functional.leaky_relu(scores, 0.2).clamp(-_LARGEST_SCORE, _LARGEST_SCORE).exp()
@@ -109,11 +112,18 @@ def in_degrees(graph: Graph) -> Tensor:
     return degrees
 
 
+def _ends(graph: Graph, device: torch.device) -> list[Tensor]:
+    """Return the edges' sources and destinations. Those of a graph on the CPU are copied once."""
+    return cached_on(
+        graph, ("ends", device), lambda: [to_device(ids.long(), device) for ids in graph.edges()]
+    )
+
+
 def _total_weight(graph: Graph, weight: Tensor | None, like: Tensor) -> Tensor:
     """Return the weight of each destination's in-edges, as a column."""
     if weight is None:
-        return in_degrees(graph).to(like)[:, None]
-    owners = graph.edges()[1].to(weight.device, torch.int64)
+        return kept_on(like.device, in_degrees(graph)).to(like)[:, None]
+    owners = _ends(graph, weight.device)[1]
     return weight.new_zeros(graph.num_dst_nodes()).scatter_add(0, owners, weight).to(like)[:, None]
 
 

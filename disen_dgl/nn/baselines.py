@@ -25,6 +25,8 @@ from disen_dgl.nn.network import (
     row_by_row,
 )
 from disen_dgl.nn.settings import NetworkSettings
+from disen_dgl.routing.checks import checked_graph
+from disen_dgl.routing.edge_index import as_dgl
 
 # These sum over neighbours, so a sample must be scaled up. A mean needs no correction.
 _SUMMING_SETTINGS = USUAL_SETTINGS | {"sample_correction"}
@@ -34,7 +36,11 @@ class Layer(nn.Module):
     """One layer of a ``Stack``. By default it is one step, which calls ``forward``."""
 
     def steps(self, prepare: Callable[[Tensor], Tensor]) -> list[Step]:
-        return [Step(lambda graph, rows, weight: self(graph, prepare(rows), weight))]
+        def apply(graph: Graph, rows: Tensor, weight: Tensor | None) -> Tensor:
+            outputs: Tensor = self(_dgl_graph(graph, rows), prepare(rows), weight)
+            return outputs
+
+        return [Step(apply)]
 
 
 class Stack(Network):
@@ -137,6 +143,7 @@ class _Propagation(Layer):
         return [first, *[Step(self._hop)] * (self.hops - 1), last]
 
     def _hop(self, graph: Graph, hidden: Tensor, weight: Tensor | None) -> Tensor:
+        graph = _dgl_graph(graph, hidden)
         looped, conv, entries = with_self_loops(graph), self.conv, None
         if weight is not None or graph.is_block:
             # GraphConv's own normalisation counts the edges that it sees, and not their weights.
@@ -178,6 +185,10 @@ class _MeanAggregation(Layer):
         feat = feat.to_dense() if self.needs_dense else feat
         hidden: Tensor = self.conv(graph, _sliceable(graph, feat), edge_weight=weight)
         return hidden
+
+
+def _dgl_graph(graph: Graph, rows: Tensor) -> Graph:
+    return as_dgl(checked_graph(graph, rows)) if isinstance(graph, Tensor) else graph
 
 
 def _sliceable(graph: Graph, feat: Tensor) -> Any:

@@ -11,8 +11,10 @@ from disen_dgl.errors import InputError, check_counts
 from disen_dgl.nn.features import Projection
 from disen_dgl.nn.relations import RelationWeights
 from disen_dgl.routing import dgl_ops, frontend
-from disen_dgl.routing.checks import checked_graph
+from disen_dgl.routing.checks import checked_graph, graph_first
+from disen_dgl.routing.compiling import eager_on_dgl, tracing
 from disen_dgl.routing.frontend import NodeInput
+from disen_dgl.routing.memory import kept_on
 from disen_dgl.routing.spec import RoutingSpec
 
 
@@ -92,29 +94,40 @@ class DisenConv(nn.Module):
                 part.reset_parameters()
 
     def forward(
-        self, graph: Graph, feat: NodeInput | Projected, edge_weight: Tensor | None = None
+        self,
+        graph: Graph,
+        feat: NodeInput | Projected,
+        edge_weight: Tensor | None = None,
+        *,
+        edge_type: Tensor | None = None,
     ) -> Tensor:
         """Route over a graph or block.
 
         Args:
-            graph: A DGL graph or block.
+            graph: A DGL graph or block, or an ``edge_index`` of shape (2, edges), which may
+                also come after ``feat``, as in PyTorch Geometric.
             feat: Dense or sparse, of shape (source nodes, in_feats), or a pair for
                 sources and destinations.
             edge_weight: Of shape (edges,) or (edges, 1).
+            edge_type: With ``num_relations``, each edge's, in place of ``edata[dgl.ETYPE]``.
 
         Returns:
             Of shape (destination nodes, out_feats).
         """
-        graph = checked_graph(graph)
-        return self._route(graph, self._project(graph, feat), edge_weight).flatten(1)
+        graph, z = self._project(*graph_first(graph, feat))
+        return self._route(graph, z, edge_weight, edge_type).flatten(1)
 
     def edge_probabilities(
-        self, graph: Graph, feat: NodeInput | Projected, edge_weight: Tensor | None = None
+        self,
+        graph: Graph,
+        feat: NodeInput | Projected,
+        edge_weight: Tensor | None = None,
+        *,
+        edge_type: Tensor | None = None,
     ) -> Tensor:
         """Return each edge's distribution over channels after routing: (edges, K), by edge id."""
-        graph = checked_graph(graph)
-        z = self._project(graph, feat)
-        c, spec = self._route(graph, z, edge_weight), self._spec()
+        graph, z = self._project(*graph_first(graph, feat))
+        c, spec = self._route(graph, z, edge_weight, edge_type), self._spec()
         c = c if self._unit_output else dgl_ops.unit(c)
         return dgl_ops.edge_probabilities(graph, z[0] if isinstance(z, tuple) else z, c, spec)
 
@@ -124,12 +137,13 @@ class DisenConv(nn.Module):
     def _spec(self) -> RoutingSpec:
         return RoutingSpec(self.iterations, self.tau, relu=self.relu, normalize=True)
 
-    def _route(self, graph: Graph, z: NodeInput, edge_weight: Tensor | None) -> Tensor:
+    @eager_on_dgl
+    def _route(
+        self, graph: Graph, z: NodeInput, edge_weight: Tensor | None, edge_type: Tensor | None
+    ) -> Tensor:
         if self.relation_weights is not None:
-            if dgl.ETYPE not in graph.edata:
-                raise InputError("This layer needs each edge's relation, in edata[dgl.ETYPE].")
             learned = self.relation_weights()
-            learned = learned.index_select(0, graph.edata[dgl.ETYPE].to(learned.device))
+            learned = learned.index_select(0, _relations(graph, edge_type, learned.device))
             edge_weight = learned if edge_weight is None else learned * edge_weight.view(-1)
         spec = self._spec()
         if self._unit_output:
@@ -150,25 +164,30 @@ class DisenConv(nn.Module):
         )
         return (own + sums).to(given[0].dtype)
 
+    @eager_on_dgl
     def _warn_of_self_loops(self, graph: Graph) -> None:
-        if self._warns_of_self_loops and cached_on(graph, "loops", lambda: _has_self_loops(graph)):
+        if tracing() or not self._warns_of_self_loops:
+            return
+        if cached_on(graph, "loops", lambda: _has_self_loops(graph)):
             self._warns_of_self_loops = False
             warnings.warn(
                 "The graph has self-loops. DisenConv already includes each node's own features, "
-                "so those nodes count twice: use dgl.remove_self_loop.",
+                "so those nodes count twice: use dgl.remove_self_loop, or PyG's remove_self_loops.",
                 stacklevel=2,
             )
 
-    def _project(self, graph: Graph, feat: NodeInput | Projected) -> NodeInput:
+    def _project(self, graph: Graph, feat: NodeInput | Projected) -> tuple[Graph, NodeInput]:
+        """Return the checked graph, and the channels ``z``."""
         if isinstance(feat, Projected):
-            return feat.channels
+            return checked_graph(graph, feat.channels), feat.channels
+        graph = checked_graph(graph, feat)
         self._warn_of_self_loops(graph)
         if isinstance(feat, tuple | list):
             fc_dst = self.fc if self.fc_dst is None else self.fc_dst
-            return self._channels(feat[0], self.fc, 0), self._channels(feat[1], fc_dst, 1)
+            return graph, (self._channels(feat[0], self.fc, 0), self._channels(feat[1], fc_dst, 1))
         if self.fc_dst is not None:
             raise InputError("This layer was given a pair of widths, so it needs a pair of inputs.")
-        return self._channels(feat, self.fc, 0)
+        return graph, self._channels(feat, self.fc, 0)
 
     def _channels(self, feat: Tensor, projection: Projection | None, end: int) -> Tensor:
         return projected_channels(feat, self._widths[end], projection, self.num_channels)
@@ -194,6 +213,16 @@ def projected_channels(
         )
     z = feat.to_dense() if projection is None else projection(feat)
     return torch.unflatten(z, 1, (channels, z.shape[1] // channels))
+
+
+def _relations(graph: Graph, edge_type: Tensor | None, device: torch.device) -> Tensor:
+    if edge_type is None:
+        edge_type = graph.edata.get(dgl.ETYPE) if isinstance(graph, dgl.DGLGraph) else None
+    if edge_type is None or edge_type.shape != (graph.num_edges(),):
+        raise InputError(
+            "This layer needs each edge's relation, in edata[dgl.ETYPE] or as edge_type."
+        )
+    return kept_on(device, edge_type)
 
 
 def _has_self_loops(graph: Graph) -> bool:

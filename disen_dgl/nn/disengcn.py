@@ -23,7 +23,7 @@ from disen_dgl.nn.network import (
     row_by_row,
 )
 from disen_dgl.nn.settings import InputSettings, NetworkSettings, RoutingSettings, names_of
-from disen_dgl.routing.checks import checked_graph
+from disen_dgl.routing.checks import checked_graph, graph_first
 from disen_dgl.routing.dgl_ops import unit
 
 _PROJECTION, _FIRST_LAYER = 1, 2  # places among the steps
@@ -153,8 +153,9 @@ class DisenGCN(Network):
         )
 
     def forward(self, graph: Any, feat: Tensor, edge_weight: Any = None) -> Tensor:
+        graph, feat = graph_first(graph, feat)
         first = graph[0] if isinstance(graph, list | tuple) and graph else graph
-        self._convs[0]._warn_of_self_loops(checked_graph(first))
+        self._convs[0]._warn_of_self_loops(checked_graph(first, feat))
         return super().forward(graph, feat, edge_weight)
 
     def edge_probabilities(

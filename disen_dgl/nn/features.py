@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.utils.weak import WeakIdKeyDictionary
 
+from disen_dgl.routing.compiling import tracing
 from disen_dgl.routing.in_edges import runs_of
 from disen_dgl.routing.memory import LARGE, large_empty
 
@@ -124,6 +125,8 @@ def _sparse(places: Tensor, values: Tensor, shape: tuple[int, ...]) -> Tensor:
 
 
 def _is_large(feat: Tensor, width: int, rows: int | None = None) -> bool:
+    if tracing():  # the compiler plans its own memory
+        return False
     plain = feat.device.type == "cpu" and feat.dtype == torch.float32 and feat.dim() == 2
     return plain and (len(feat) if rows is None else rows) * width >= LARGE
 
@@ -135,7 +138,7 @@ def _with_values(feat: Tensor, values: Tensor) -> Tensor:
 
 
 def _dense_dropout(values: Tensor, rate: float) -> Tensor:
-    if values.device.type != "cpu":
+    if values.device.type != "cpu" or tracing():
         return nn.functional.dropout(values, rate)
     # torch's CPU dropout draws one number at a time, which takes longer than routing does.
     # Each 64-bit draw here decides four values.

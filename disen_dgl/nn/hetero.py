@@ -12,7 +12,15 @@ from disen_dgl.nn.conv import check_layer, projected_channels
 from disen_dgl.nn.features import Projection
 from disen_dgl.nn.relations import RelationWeights
 from disen_dgl.routing import dgl_ops, frontend
-from disen_dgl.routing.checks import checked_graph, checked_input, checked_weights, node_counts
+from disen_dgl.routing.checks import (
+    checked_graph,
+    checked_input,
+    checked_weights,
+    graph_first,
+    node_counts,
+)
+from disen_dgl.routing.compiling import eager_on_dgl
+from disen_dgl.routing.edge_index import is_edge_index
 from disen_dgl.routing.node_inputs import Relation
 from disen_dgl.routing.spec import RoutingSpec
 
@@ -31,7 +39,7 @@ class HeteroDisenConv(nn.Module):
         relations: Those that get a learned edge weight: usually ``graph.canonical_etypes``.
             Given any, a graph with another relation is refused.
         num_nodes: For each type without features, its number of nodes. They get learned
-            embeddings, which on a block are looked up by ``dgl.NID``.
+            embeddings, which on a block are looked up by ``dgl.NID``, and else by row.
 
     Example:
         >>> graph = dgl.heterograph({("author", "writes", "paper"): ([0, 1], [0, 0])})
@@ -81,31 +89,40 @@ class HeteroDisenConv(nn.Module):
         """Route over a heterograph or a typed block.
 
         Args:
+            graph: Either of those, or a dict with an ``edge_index`` for each (source type,
+                relation, destination type), which may also come after ``feat``.
             feat: Dense or sparse, by node type; or a pair of such for sources and destinations.
             edge_weight: By relation. One that is left out has 1.
 
         Returns:
             By node type, of shape (destination nodes, out_feats).
         """
-        _, c = self._route(checked_graph(graph, typed=True), feat, edge_weight)
+        graph, z = self._graph_and_channels(*graph_first(graph, feat))
+        c = self._route(graph, z, edge_weight)
         return {name: channels.flatten(1) for name, channels in c.items()}
 
     def edge_probabilities(
         self, graph: Graph, feat: Any, edge_weight: Mapping[Any, Tensor] | None = None
     ) -> dict[Relation, Tensor]:
         """Return each edge's distribution over channels after routing: (edges, K), by relation."""
-        graph = checked_graph(graph, typed=True)
-        z, c = self._route(graph, feat, edge_weight)
+        graph, z = self._graph_and_channels(*graph_first(graph, feat))
+        c = self._route(graph, z, edge_weight)
         return dgl_ops.probabilities(graph, checked_input(graph, z, None).z_src, c, self._spec())
 
     def _spec(self) -> RoutingSpec:
         return RoutingSpec(self.iterations, self.tau, relu=self.relu, normalize=True)
 
-    def _route(self, graph: Graph, feat: Any, edge_weight: Any) -> tuple[Any, dict[str, Tensor]]:
-        """Return the projected channels ``z``, and the routed ones."""
+    def _graph_and_channels(self, graph: Graph, feat: Any) -> tuple[Graph, Any]:
+        """Return the checked graph, and the projected channels ``z``."""
+        graph = graph if is_edge_index(graph) else checked_graph(graph, feat, typed=True)
         paired = isinstance(feat, tuple | list)
         z_src = self._project(graph, feat[0] if paired else feat, for_dst=False)
         z = (z_src, *(self._project(graph, each, True) for each in feat[1:])) if paired else z_src
+        return checked_graph(graph, z, typed=True), z
+
+    @eager_on_dgl
+    def _route(self, graph: Graph, z: Any, edge_weight: Any) -> dict[str, Tensor]:
+        z_src = z[0] if isinstance(z, tuple) else z
         weights = checked_weights(graph, edge_weight, next(iter(z_src.values())))
         if self.relation_weights is not None:
             learned = dict(zip(self.relations, self.relation_weights(), strict=True))
@@ -114,7 +131,8 @@ class HeteroDisenConv(nn.Module):
                 if weight is None:
                     raise InputError(f"The layer has no weight for the relation {key}.")
                 weights[key] = weight.expand(graph.num_edges(key)) * weights.get(key, 1)
-        return z, frontend.run(graph, z, self._spec(), weights or None, self.backend)
+        c: dict[str, Tensor] = frontend.run(graph, z, self._spec(), weights or None, self.backend)
+        return c
 
     def _project(self, graph: Graph, feat: Any, for_dst: bool) -> dict[str, Tensor]:
         if not isinstance(feat, Mapping):
@@ -126,12 +144,20 @@ class HeteroDisenConv(nn.Module):
             width = self.in_feats[name]
             z[name] = projected_channels(rows, width, projections[name], self.num_channels, name)
         for name, table in zip(self._embedded, self.embeddings, strict=True):
-            if name not in node_counts(graph)[for_dst]:
-                continue
-            if graph.is_block:
-                ids = (graph.dstnodes if for_dst else graph.srcnodes)[name].data[dgl.NID]
-                table = table.index_select(0, ids.to(table.device))
-            z[name] = table.unflatten(1, (self.num_channels, -1))
+            rows = table if is_edge_index(graph) else _embeddings(graph, name, table, for_dst)
+            if rows is not None:
+                z[name] = rows.unflatten(1, (self.num_channels, -1))
         if not z:
             raise InputError(f"feat needs a tensor for each of {', '.join(self.in_feats)}.")
         return z
+
+
+@eager_on_dgl
+def _embeddings(graph: Graph, name: str, table: Tensor, for_dst: bool) -> Tensor | None:
+    """Return the table's rows for the graph's nodes of one type, or None if it lacks that type."""
+    if name not in node_counts(graph)[for_dst]:
+        return None
+    if not graph.is_block:
+        return table
+    ids = (graph.dstnodes if for_dst else graph.srcnodes)[name].data[dgl.NID]
+    return table.index_select(0, ids.to(table.device))

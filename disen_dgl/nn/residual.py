@@ -39,6 +39,9 @@ from disen_dgl.nn.network import (
 from disen_dgl.nn.normalization import BatchNorm
 from disen_dgl.nn.settings import BlockSettings, NetworkSettings, names_of
 from disen_dgl.routing.checks import checked_graph
+from disen_dgl.routing.compiling import eager
+from disen_dgl.routing.edge_index import as_dgl
+from disen_dgl.routing.memory import kept_on
 
 _USUAL_LOG_DEGREE = 2
 _ADAM_BETAS = (0.9, 0.97)  # an epoch is often one step, so 0.999 would forget nothing
@@ -164,12 +167,13 @@ class ResidualSAGE(Network):
             return rows.addmm(_log_degrees(graph, rows), self.degree)
 
         def apply(graph: Graph, rows: Tensor, weight: Tensor | None) -> Tensor:
-            graph = checked_graph(graph)
+            graph = as_dgl(checked_graph(graph, rows))
             weight = None if weight is None else weight.view(-1)
             result: Tensor = block(graph, inputs(graph, rows), weight)
             return result
 
         def probabilities(graph: Graph, rows: Tensor, weight: Tensor | None) -> Tensor:
+            graph = as_dgl(checked_graph(graph, rows))
             z = block.activation(inputs(graph, rows))
             return cast(Routing, block.hears).edge_probabilities(graph, z)
 
@@ -219,7 +223,8 @@ class ResidualMLP(ResidualSAGE):
     aggregation = None
 
 
+@eager
 def _log_degrees(graph: Graph, like: Tensor) -> Tensor:
     """Return the sources' degrees in the whole graph, as a column on a logarithmic scale."""
-    degrees: Tensor = graph.srcdata[IN_DEGREES] if graph.is_block else in_degrees(graph)
-    return degrees.to(like).log1p()[:, None] - _USUAL_LOG_DEGREE
+    degrees = graph.srcdata[IN_DEGREES] if graph.is_block else in_degrees(graph)
+    return kept_on(like.device, degrees).to(like).log1p()[:, None] - _USUAL_LOG_DEGREE

@@ -8,18 +8,32 @@ from torch import Tensor
 
 from disen_dgl._dgl import Graph, dgl, unrestricted
 from disen_dgl.errors import InputError
+from disen_dgl.routing.compiling import eager_on_dgl
+from disen_dgl.routing.edge_index import EdgeIndexGraph, from_edge_index, is_edge_index
 from disen_dgl.routing.node_inputs import Relation, RoutingInput
 
 
-def checked_graph(graph: Graph, typed: bool = False) -> Graph:
-    if not isinstance(graph, dgl.DGLGraph):
-        raise InputError(f"Expected a DGL graph or block, not {type(graph).__name__}.")
+@eager_on_dgl
+def checked_graph(graph: Graph, nodes: Any, typed: bool = False) -> Graph:
+    """Check a graph. An ``edge_index`` takes its numbers of nodes from their input, ``nodes``."""
+    if isinstance(graph, Tensor) or is_edge_index(graph):
+        graph = from_edge_index(graph, nodes)
+    if not isinstance(graph, dgl.DGLGraph | EdgeIndexGraph):
+        raise InputError(
+            f"Expected a DGL graph, a block or an edge_index, not {type(graph).__name__}."
+        )
     if not typed and {len(graph.canonical_etypes), len(graph.srctypes), len(graph.dsttypes)} != {1}:
         raise InputError(
             "The graph has several types. Give route a dict by type, use HeteroDisenConv, "
             "or flatten it with dgl.to_homogeneous."
         )
-    return unrestricted(graph)
+    return graph if isinstance(graph, EdgeIndexGraph) else unrestricted(graph)
+
+
+def graph_first(graph: Any, feat: Any) -> tuple[Any, Any]:
+    """Put a layer's arguments in order. PyTorch Geometric's callers give the edges second."""
+    swapped = is_edge_index(feat) and not (isinstance(graph, dgl.DGLGraph) or is_edge_index(graph))
+    return (feat, graph) if swapped else (graph, feat)
 
 
 def is_by_type(z: Any) -> bool:
@@ -28,6 +42,8 @@ def is_by_type(z: Any) -> bool:
 
 def node_counts(graph: Graph) -> tuple[dict[str, int], dict[str, int]]:
     """Count the sources and the destinations by type. Outside a block, every type is both."""
+    if isinstance(graph, EdgeIndexGraph):
+        return dict(graph.src_counts), dict(graph.dst_counts)
     if not graph.is_block:
         counts = {name: graph.num_nodes(name) for name in graph.ntypes}
         return counts, counts
@@ -52,9 +68,9 @@ def checked_input(graph: Graph, z: Any, weight: Any) -> RoutingInput:
     src = _checked_channels(src, src_counts, "source")
     dst = _checked_channels(dst, dst_counts, "destination") if paired else {}
     tensors = [*src.values(), *dst.values()]
-    forms = dict.fromkeys(f"{tuple(x.shape[1:])} {x.dtype} on {x.device}" for x in tensors)
-    if len(forms) > 1:
-        found = " and ".join(forms)
+    forms = [(tuple(x.shape[1:]), x.dtype, x.device) for x in tensors]
+    if any(form != forms[0] for form in forms):
+        found = " and ".join("{} {} on {}".format(*form) for form in dict.fromkeys(forms))
         raise InputError(f"All of z must agree in (K, d), dtype and device, but has {found}.")
     return RoutingInput(src, dst or None, checked_weights(graph, weight, tensors[0]), dst_counts)
 
@@ -62,7 +78,8 @@ def checked_input(graph: Graph, z: Any, weight: Any) -> RoutingInput:
 def checked_values(values: Any, keys: Mapping[str, Tensor], by_type: bool) -> dict[str, Tensor]:
     """Check that the values match the checked keys in all but their width. Sort them by type."""
     given = values if by_type else dict.fromkeys(keys, values)
-    found = _checked_channels(given, {name: len(x) for name, x in keys.items()}, "source", "values")
+    counts = {name: x.shape[0] for name, x in keys.items()}
+    found = _checked_channels(given, counts, "source", "values")
     like, width = next(iter(keys.values())), next(iter(found.values())).shape[2]
     for x in found.values():
         if (*x.shape[1:], x.device) != (like.shape[1], width, like.device):
@@ -86,7 +103,7 @@ def _checked_channels(
             raise InputError(f"{what} must be a dense floating-point tensor.")
         if z.dim() != 3 or 0 in z.shape[1:]:
             raise InputError(f"{what} must have the shape (nodes, K, d), not {tuple(z.shape)}.")
-        if len(z) != counts[name]:
+        if z.shape[0] != counts[name]:
             kind = f" of type {name!r}" * (len(counts) > 1)
             raise InputError(
                 f"The graph has {counts[name]} {end} nodes{kind}, but {what} has {len(z)} rows."

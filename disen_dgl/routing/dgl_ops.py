@@ -8,10 +8,13 @@ import torch
 from torch import Tensor
 
 from disen_dgl._dgl import Graph, cached_on, dgl
+from disen_dgl.routing.compiling import eager
+from disen_dgl.routing.edge_index import as_dgl
 from disen_dgl.routing.node_inputs import Relation, RoutingInput, node_views
 from disen_dgl.routing.spec import ZERO_LENGTH, RoutingSpec
 
 
+@eager
 def route(graph: Graph, given: RoutingInput, spec: RoutingSpec) -> dict[str, Tensor]:
     """Run Algorithm 1 of the paper, and return ``c`` by node type."""
     like = next(iter(given.z_src.values()))
@@ -27,6 +30,7 @@ def route(graph: Graph, given: RoutingInput, spec: RoutingSpec) -> dict[str, Ten
     return {name: each.to(like.dtype) for name, each in c.items()}
 
 
+@eager
 def gather(
     graph: Graph,
     keys: Mapping[str, Tensor],
@@ -36,6 +40,7 @@ def gather(
     tau: float,
 ) -> dict[str, Tensor]:
     """Return each destination's sum of ``w * p * value`` over its in-edges, by node type."""
+    graph = as_dgl(graph)
     like, (sources, destinations) = next(iter(values.values())), node_views(graph)
     dtype = torch.promote_types(like.dtype, torch.float32)  # DGL has no 16-bit CPU kernels
     weighted_sum = (dgl.function.u_mul_e("value", "share", "m"), dgl.function.sum("m", "sum"))
@@ -61,11 +66,12 @@ def gather(
     return {name: each.to(like.dtype) for name, each in sums.items()}
 
 
+@eager
 def probabilities(
     graph: Graph, z_src: Mapping[str, Tensor], c: Mapping[str, Tensor], spec: RoutingSpec
 ) -> dict[Relation, Tensor]:
     """Return each edge's distribution over channels, given its destination's ``c``: (edges, K)."""
-    like = next(iter(c.values()))
+    graph, like = as_dgl(graph), next(iter(c.values()))
     keys = {name: prepare(z, spec) for name, z in z_src.items()}
     with graph.local_scope(), torch.autocast(like.device.type, enabled=False):
         found = _probabilities(graph, keys, c, spec.tau, next(iter(keys.values())).dtype)
@@ -73,6 +79,7 @@ def probabilities(
     return {each: found.get(each, none).squeeze(-1).to(like) for each in graph.canonical_etypes}
 
 
+@eager
 def edge_probabilities(graph: Graph, z_src: Tensor, c: Tensor, spec: RoutingSpec) -> Tensor:
     """Return ``probabilities`` for a graph of one type."""
     (relation,) = graph.canonical_etypes

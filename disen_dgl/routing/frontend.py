@@ -1,27 +1,23 @@
 """The operators ``route`` and ``gather``: they check their input, and hand it to a backend."""
 
-import functools
-import importlib
-import math
 from collections.abc import Mapping
 from typing import Any, TypeAlias, overload
 
-import torch
-from packaging.version import Version
 from torch import Tensor
 
-from disen_dgl._dgl import CUDA_DGL_INSTALL, Graph, has_cuda
-from disen_dgl.errors import InputError, check_choice
+from disen_dgl._dgl import Graph, has_cuda
+from disen_dgl.errors import InputError
 from disen_dgl.routing import dgl_ops, fused
+from disen_dgl.routing.backends import check_backend as check_backend
+from disen_dgl.routing.backends import choose_backend, needing_cuda_dgl
 from disen_dgl.routing.checks import checked_graph, checked_input, checked_values, is_by_type
+from disen_dgl.routing.compiling import eager_on_dgl
+from disen_dgl.routing.edge_index import as_dgl
 from disen_dgl.routing.node_inputs import flattened, joined, split_by_type
 from disen_dgl.routing.spec import RoutingSpec, check_tau
 
 NodeInput: TypeAlias = Tensor | tuple[Tensor, Tensor]
 TypedInput: TypeAlias = Mapping[str, Tensor] | tuple[Mapping[str, Tensor], Mapping[str, Tensor]]
-
-_OLDEST_TRITON = "3.6"
-_LARGEST_GPU_ROW = 2**16  # a program holds at least one row in its registers
 
 
 @overload
@@ -48,7 +44,8 @@ def route(
             c[u,k] = unit(z[u,k] + sum over v of  w[v,u] * p[v,k] * z[v,k])
 
     Args:
-        graph: A DGL graph or block. Its edges are used as they are.
+        graph: A DGL graph or block, or an ``edge_index`` of shape (2, edges) with the sources
+            in its first row, or a dict of those by relation. Its edges are used as they are.
         z: Channels of shape (nodes, K, d), or a pair for sources and destinations.
             They are meant to be unit vectors, and are not normalised here. On a typed graph,
             dicts by node type: a node routes its in-edges of all relations together.
@@ -67,13 +64,14 @@ def route(
         (destination nodes, K, e). On a typed graph, a dict with those for every node type.
 
     Example:
-        >>> import dgl
+        >>> import dgl, torch
         >>> z = torch.tensor([[[1.0, 0.0]], [[0.0, 1.0]]])  # two nodes with one channel each
         >>> route(dgl.graph(([0], [1])), z, backend="dgl")[1]
         tensor([[0.7071, 0.7071]])
-        >>> route(dgl.graph(([0], [1])), z, backend="dgl", values=5 * z)[1]
+        >>> route(torch.tensor([[0], [1]]), z, backend="dgl", values=5 * z)[1]
         tensor([[5., 0.]])
     """
+    graph = checked_graph(graph, z, typed=is_by_type(z))
     c = run(graph, z, RoutingSpec(iterations, tau), edge_weight, backend)
     if values is None:
         return c
@@ -81,9 +79,10 @@ def route(
     return gather(graph, keys, c, values, tau, edge_weight, backend)
 
 
+@eager_on_dgl
 def run(graph: Graph, z: Any, spec: RoutingSpec, weight: Any, backend: str) -> Any:
     """Do as ``route`` does, after the ReLU and the normalisation that ``spec`` asks for."""
-    graph = checked_graph(graph, typed=is_by_type(z))
+    graph = checked_graph(graph, z, typed=is_by_type(z))
     given = checked_input(graph, z, weight)
     first = next(iter(given.z_src.values()))
     backend = choose_backend(backend, first)
@@ -95,6 +94,7 @@ def run(graph: Graph, z: Any, spec: RoutingSpec, weight: Any, backend: str) -> A
     return c if is_by_type(z) else next(iter(c.values()))
 
 
+@eager_on_dgl
 def gather(
     graph: Graph,
     keys: Any,
@@ -117,7 +117,7 @@ def gather(
     """
     check_tau(tau)
     by_type = is_by_type(keys)
-    graph = checked_graph(graph, typed=by_type)
+    graph = checked_graph(graph, (keys, queries), typed=by_type)
     given = checked_input(graph, (keys, queries), edge_weight)
     values = checked_values(values, given.z_src, by_type)
     first_keys, first_values = (next(iter(each.values())) for each in (given.z_src, values))
@@ -133,65 +133,13 @@ def gather(
     return sums if by_type else next(iter(sums.values()))
 
 
-def check_backend(backend: str) -> None:
-    check_choice("backend", backend, ("auto", "dgl", "numba", "triton"))
-
-
-def choose_backend(backend: str, z: Tensor, *others: Tensor) -> str:
-    """Return the backend for these tensors. One that was named but cannot take them is an error."""
-    check_backend(backend)
-    if backend == "dgl":
-        return backend
-    kernel = backend if backend != "auto" else "triton" if z.is_cuda else "numba"
-    obstacles = map(_triton_obstacle if kernel == "triton" else _numba_obstacle, (z, *others))
-    obstacle = next(filter(None, obstacles), None)
-    if obstacle and backend != "auto":
-        raise InputError(f"The {kernel} backend cannot run: {obstacle}. Use backend 'auto'.")
-    return "dgl" if obstacle else kernel
-
-
-def _numba_obstacle(z: Tensor) -> str | None:
-    if z.device.type != "cpu" or z.dtype != torch.float32:
-        return f"it takes float32 on the CPU, not {z.dtype} on {z.device}"
-    return _numba_install_problem()
-
-
-def _triton_obstacle(z: Tensor) -> str | None:
-    if z.dtype not in (torch.float32, torch.float16, torch.bfloat16):
-        return f"it takes float32 and 16-bit floats, not {z.dtype}"
-    if math.prod(1 << (size - 1).bit_length() for size in z.shape[1:]) > _LARGEST_GPU_ROW:
-        return f"K x d, each rounded up to a power of two, is over {_LARGEST_GPU_ROW:,}"
-    problem = _triton_install_problem()
-    if not (problem or z.is_cuda or fused.module_of("triton", "launch").INTERPRETED):
-        return f"it takes tensors on a GPU (--device cuda), not on {z.device}"
-    return problem
-
-
-@functools.cache
-def _triton_install_problem() -> str | None:
-    try:
-        version = importlib.import_module("triton").__version__
-    except ImportError as error:
-        return f"Triton does not import ({error}); pip install triton"
-    if Version(version) < Version(_OLDEST_TRITON):
-        return f"Triton {version} is too old; pip install 'triton>={_OLDEST_TRITON}'"
-    return None
-
-
-@functools.cache
-def _numba_install_problem() -> str | None:
-    try:
-        numba = importlib.import_module("numba")
-    except ImportError as error:
-        return f"Numba does not import ({error})"
-    return "NUMBA_DISABLE_JIT is set" if numba.config.DISABLE_JIT else None
-
-
 def _check_devices(graph: Graph, z: Tensor, backend: str) -> None:
     """The GPU kernel also takes a graph on the CPU, and keeps a copy of its edges."""
-    if z.device == graph.device or (backend == "triton" and graph.device.type == "cpu"):
+    device = as_dgl(graph).device if backend == "dgl" else graph.device
+    if z.device == device or (backend == "triton" and device.type == "cpu"):
         return
-    remedy = "Move one of them with .to(device)"
-    if z.is_cuda and not has_cuda():
-        remedy = f"Use the triton backend, or get a CUDA build of DGL: {CUDA_DGL_INSTALL}"
-    raise InputError(f"The input is on {z.device} and the graph on {graph.device}. {remedy}.")
+    if z.is_cuda and backend == "dgl" and not has_cuda():
+        raise needing_cuda_dgl(z)
+    raise InputError(
+        f"The input is on {z.device} and the graph on {device}. Move one of them with .to(device)."
+    )

@@ -1,22 +1,16 @@
-"""Ties the fused kernels into autograd."""
+"""Ties the fused kernels into autograd. Traced code calls the registered operators instead."""
 
-import importlib
 from functools import partial
-from types import ModuleType
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from disen_dgl._dgl import Graph
+from disen_dgl.routing.backends import module_of
+from disen_dgl.routing.compiling import eager, tracing
+from disen_dgl.routing.operators import graph_arguments
 from disen_dgl.routing.spec import RoutingSpec
-
-_PACKAGES = {"numba": "cpu", "triton": "gpu"}
-
-
-def module_of(backend: str, name: str) -> ModuleType:
-    """Import one of a backend's modules. This waits for its first use: Triton may be absent."""
-    return importlib.import_module(f"{__package__}.{_PACKAGES[backend]}.{name}")
 
 
 def route(
@@ -28,8 +22,13 @@ def route(
     spec: RoutingSpec,
 ) -> Tensor:
     """Route in float32. Without ``z_dst``, the destinations are the first source nodes."""
-    passes, training = module_of(backend, "route"), torch.is_grad_enabled()
-    c = _launch(passes, graph, z_src, z_dst, weight, spec=spec, for_training=training)
+    inputs, training = _floats(z_src, z_dst, weight), torch.is_grad_enabled()
+    c: Tensor
+    if tracing():
+        options = (spec.iterations, spec.tau, spec.relu, spec.normalize, training)
+        c, _ = torch.ops.disen_dgl.route(*graph_arguments(graph), backend, *inputs, *options)
+    else:
+        c = _launch(backend, "route", graph, *inputs, spec=spec, for_training=training)
     return c.to(z_src.dtype)
 
 
@@ -43,14 +42,25 @@ def gather(
     tau: float,
 ) -> Tensor:
     """Gather in float32."""
-    passes = module_of(backend, "gather")
-    return _launch(passes, graph, keys, queries, values, weight, tau=tau).to(values.dtype)
+    inputs = _floats(keys, queries, values, weight)
+    sums: Tensor
+    if tracing():
+        options = (tau, torch.is_grad_enabled())
+        sums, _ = torch.ops.disen_dgl.gather(*graph_arguments(graph), backend, *inputs, *options)
+    else:
+        sums = _launch(backend, "gather", graph, *inputs, tau=tau)
+    return sums.to(values.dtype)
 
 
-def _launch(passes: ModuleType, graph: Graph, *inputs: Tensor | None, **options: Any) -> Tensor:
-    floats = (None if each is None else each.float() for each in inputs)
+def _floats(*inputs: Tensor | None) -> list[Tensor | None]:
+    return [None if each is None else each.float() for each in inputs]
+
+
+@eager
+def _launch(backend: str, name: str, graph: Graph, *inputs: Any, **options: Any) -> Tensor:
+    passes = module_of(backend, name)
     forward = partial(passes.forward, graph, **options)
-    output: Tensor = _FusedRouting.apply(forward, passes.backward, *floats)
+    output: Tensor = _FusedRouting.apply(forward, passes.backward, *inputs)
     return output
 
 
@@ -65,6 +75,7 @@ class _FusedRouting(torch.autograd.Function):
         return output
 
     @staticmethod
+    @eager
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         # once_differentiable would not do: it lets a gradient penalty drop our term silently.
         if torch.is_grad_enabled():

@@ -7,6 +7,8 @@ from torch import Tensor
 
 from disen_dgl._dgl import Graph, cached_on
 from disen_dgl.errors import InputError
+from disen_dgl.routing.edge_index import EdgeIndexGraph
+from disen_dgl.routing.node_inputs import joined_edges
 
 
 class InEdges(NamedTuple):
@@ -18,7 +20,15 @@ class InEdges(NamedTuple):
 
 
 def in_edges(graph: Graph) -> InEdges:
-    return cached_on(graph, "in-edges", lambda: _build(graph))
+    build = _sort if isinstance(graph, EdgeIndexGraph) else _build
+    return cached_on(graph, "in-edges", lambda: build(graph))
+
+
+def _sort(graph: EdgeIndexGraph) -> InEdges:
+    sources, destinations = joined_edges(graph, graph.src_counts, graph.dst_counts)
+    destinations, edge_ids = destinations.sort(stable=True)
+    nodes = torch.arange(graph.num_dst_nodes() + 1, device=graph.device)
+    return InEdges(torch.searchsorted(destinations, nodes), sources[edge_ids], edge_ids)
 
 
 def _build(graph: Graph) -> InEdges:

@@ -11,11 +11,13 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
+from torch.utils.weak import WeakIdKeyDictionary
 
 LARGE = 2**22  # floats; the allocator itself reuses smaller buffers
 _CACHE_LINE = 16
 _HEADROOM = 1.1  # the next batch may be a little larger; untouched pages cost nothing
 _MOST_SPARE = 8
+_COPIES = WeakIdKeyDictionary()
 _SPARE: ContextVar[list[NDArray[np.float32]] | None] = ContextVar("spare", default=None)
 
 
@@ -65,6 +67,19 @@ def to_device(tensor: Tensor, device: torch.device) -> Tensor:
     computing.wait_stream(copying)
     moved.record_stream(computing)
     return moved
+
+
+def kept_on(device: torch.device, tensor: Tensor) -> Tensor:
+    """Return a constant tensor on the device. The copy lasts until the tensor goes or changes."""
+    if tensor.device == device or tensor.is_inference():
+        return tensor.to(device)
+    state, copy = _COPIES.get(tensor, (None, tensor))
+    if state != (device, tensor._version):
+        with torch.inference_mode(False):
+            copy = to_device(tensor, device)
+        _COPIES[tensor] = (device, tensor._version), copy
+    kept: Tensor = copy
+    return kept
 
 
 @functools.cache

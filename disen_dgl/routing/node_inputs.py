@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from disen_dgl._dgl import Graph, cached_on, dgl
+from disen_dgl.routing.edge_index import EdgeIndexGraph
 
 Relation: TypeAlias = tuple[str, str, str]
 
@@ -34,8 +35,11 @@ def flattened(
     if len(graph.canonical_etypes) == len(src) == len(counts) == 1:
         z_dst, weight = (next(iter(each.values())) if each else None for each in (dst, weights))
         return graph, next(iter(src.values())), z_dst, weight
-    sizes = {name: len(z) for name, z in src.items()}
-    flat = cached_on(graph, ("flat", *sizes, "", *counts), lambda: _flatten(graph, sizes, counts))
+    sizes = {name: z.shape[0] for name, z in src.items()}
+    flat = graph  # `in_edges` joins the types of an edge_index
+    if not isinstance(graph, EdgeIndexGraph):
+        key = ("flat", *sizes, "", *counts)
+        flat = cached_on(graph, key, lambda: _flatten(graph, sizes, counts))
     z_src, weight = joined(src), None
     if weights:
         by_relation = [
@@ -61,7 +65,14 @@ def split_by_type(rows: Tensor, counts: Mapping[str, int]) -> dict[str, Tensor]:
 
 
 def _flatten(graph: Graph, src_counts: Mapping[str, int], dst_counts: Mapping[str, int]) -> Graph:
-    """Build a block whose nodes are numbered type by type, and its edges relation by relation."""
+    ends = joined_edges(graph, src_counts, dst_counts)
+    return dgl.create_block(ends, sum(src_counts.values()), sum(dst_counts.values()))
+
+
+def joined_edges(
+    graph: Graph, src_counts: Mapping[str, int], dst_counts: Mapping[str, int]
+) -> tuple[Tensor, Tensor]:
+    """Return all edges, relation by relation, with their ends numbered type by type."""
     src_starts, dst_starts = (
         dict(zip(counts, itertools.accumulate(counts.values(), initial=0), strict=False))
         for counts in (src_counts, dst_counts)
@@ -69,4 +80,4 @@ def _flatten(graph: Graph, src_counts: Mapping[str, int], dst_counts: Mapping[st
     edges = {relation: graph.edges(etype=relation) for relation in graph.canonical_etypes}
     sources = torch.cat([ends[0].long() + src_starts[key[0]] for key, ends in edges.items()])
     targets = torch.cat([ends[1].long() + dst_starts[key[2]] for key, ends in edges.items()])
-    return dgl.create_block((sources, targets), sum(src_counts.values()), sum(dst_counts.values()))
+    return sources, targets

@@ -12,7 +12,7 @@ from torch import Tensor
 from disen_dgl._dgl import CUDA_DGL_INSTALL, Graph, dgl, has_cuda
 from disen_dgl.errors import InputError
 from disen_dgl.nn.registry import traits_of
-from disen_dgl.routing.frontend import choose_backend
+from disen_dgl.routing.backends import choose_backend, needing_cuda_dgl
 from disen_dgl.training.settings.groups import Settings
 
 DeviceName: TypeAlias = str | torch.device | None
@@ -53,11 +53,10 @@ def backend_on(device: torch.device, settings: Settings) -> str | None:
         probe = torch.empty(0, settings.channels, settings.channel_width, device=device)
         backend = choose_backend(settings.backend, probe)
     if device != CPU and backend != "triton" and traits.uses_edges and not has_cuda():
-        what = "The dgl backend" if backend else f"The model {settings.model}"
-        other = " Or install Triton: pip install triton." * (settings.backend == "auto")
+        if backend:
+            raise needing_cuda_dgl(probe)
         raise InputError(
-            f"{what} needs a CUDA build of DGL on {device}: {CUDA_DGL_INSTALL}."
-            + other * bool(backend)
+            f"The model {settings.model} needs a CUDA build of DGL on {device}: {CUDA_DGL_INSTALL}"
         )
     return backend
 

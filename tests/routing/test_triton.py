@@ -17,7 +17,7 @@ from literal import (
 from disen_dgl import InputError, route
 from disen_dgl._dgl import dgl
 from disen_dgl.routing import frontend
-from disen_dgl.routing.frontend import choose_backend
+from disen_dgl.routing.backends import choose_backend
 
 pytest.importorskip("triton")
 from disen_dgl.routing.gpu import launch

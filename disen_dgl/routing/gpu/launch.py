@@ -22,6 +22,14 @@ _TILE_FLOATS = 4096  # 16 registers of each of 256 threads
 _SPILL_FLOATS = 2**24
 
 
+def try_launching(device: torch.device) -> None:
+    """Compile and run the smallest kernel, which raises what any other launch would."""
+    x = torch.ones(1, 1, 1, device=device)
+    with on_device_of(x):
+        kernels.prepare[(1,)](x, None, x, 1, True, True, 1, row_shape(x))
+    x.item()
+
+
 def tiling_for(padded_row: int) -> Tiling:
     rows = min(max(_TILE_FLOATS // padded_row, 1), 128)
     return Tiling(rows, min(rows, 4), hub_degree=32 * rows, segment_edges=8 * rows)
