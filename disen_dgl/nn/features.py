@@ -133,7 +133,7 @@ def _is_large(feat: Tensor, width: int, rows: int | None = None) -> bool:
 
 def _with_values(feat: Tensor, values: Tensor) -> Tensor:
     changed = _sparse(feat.indices(), values, feat.shape)
-    _PATTERNS[changed] = (_version(changed), _pattern_of(feat))
+    _PATTERNS[changed] = (_edit_count(changed), _pattern_of(feat))
     return changed
 
 
@@ -178,16 +178,16 @@ _PATTERNS = WeakIdKeyDictionary()
 
 def _pattern_of(feat: Tensor) -> _Pattern:
     known: tuple[int | None, _Pattern] | None = _PATTERNS.get(feat)
-    if known and known[0] is not None and known[0] == _version(feat):
+    if known and known[0] is not None and known[0] == _edit_count(feat):
         return known[1]
     rows, columns = feat.indices().clone()  # a view would keep `feat` alive
     pattern = _Pattern(rows, columns, feat.shape)
     if not rows.is_inference():
-        _PATTERNS[feat] = (_version(feat), pattern)
+        _PATTERNS[feat] = (_edit_count(feat), pattern)
     return pattern
 
 
-def _version(feat: Tensor) -> int | None:
+def _edit_count(feat: Tensor) -> int | None:
     """Counts in-place edits, except on tensors made in inference mode."""
     return None if feat.is_inference() else feat._version
 
