@@ -7,7 +7,7 @@ from typing import Any
 
 from disen_dgl.errors import InputError
 
-_OUTPUTS = {"output": "-o", "report": "--report", "out": "--out"}
+_OUTPUTS = {"output": "-o", "report": "--report", "out": "--out", "log": "--log"}
 _INPUTS = ("graph", "nodes", "features", "only_file", "recipe")
 
 

@@ -17,12 +17,17 @@ _LONG_EPOCH_SECONDS = 5
 
 @contextmanager
 def epoch_progress(
-    first_seed: int, runs: int, in_logs: bool = True
+    first_seed: int, runs: int, in_logs: bool = True, also: Callable[["Epoch"], None] | None = None
 ) -> Iterator[Callable[["Epoch"], None]]:
-    """Show one live line on a terminal. In a log, print a plain line now and then."""
+    """Show one live line on a terminal. In a log, print a plain line now and then.
+
+    ``also`` is given each epoch, too.
+    """
     console = Console(stderr=True, quiet=Notes.quiet)
 
     def show(epoch: "Epoch") -> None:
+        if also:
+            also(epoch)
         line = (
             f"run {epoch.seed - first_seed + 1}/{runs}, epoch {epoch.number}: "
             f"loss {epoch.train_loss:.4f}, validation {epoch.valid_score:.4f}"

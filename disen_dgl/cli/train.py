@@ -10,6 +10,7 @@ import typer
 
 from disen_dgl.cli import processes
 from disen_dgl.cli import training_flags as flags
+from disen_dgl.cli.epoch_log import EpochLog
 from disen_dgl.cli.model_output import ModelOutput
 from disen_dgl.cli.options import AsJson, Device, GraphName, Overwrite, printable, say
 from disen_dgl.cli.progress import epoch_progress
@@ -49,6 +50,9 @@ def train(
     backend: flags.Backend = None,
     device: Device = None,
     resume: Annotated[bool, typer.Option("--resume", help="Go on from MODEL.checkpoint.")] = False,
+    log: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write each epoch as a line of JSON.")
+    ] = None,
     metric: flags.Metric = None,
     assignments: flags.Assignments = None,
     runs: Annotated[int, typer.Option(help="How many models to train and average.")] = 1,
@@ -69,12 +73,14 @@ def train(
     with processes.in_process_group(device, timeout) as (group, own_device):
         output = ModelOutput(out if group.rank == 0 else None, overwrite, resume)
         checkpoint = group.run_on_first(output.prepare)
+        epochs_log = EpochLog(log if group.rank == 0 else None, overwrite, resume)
+        group.run_on_first(lambda: epochs_log.check(out, checkpoint))
         settings["folds"] = flags.folds_to_cross_validate(reading)
         data = open_parts(graph) if is_partition(graph) else load(graph, **reading)
         say(data.notes)
         settings.update(device=own_device, workers=workers, checkpoint=checkpoint, resume=resume)
         settings.update(overwrite=overwrite, distributed=group.size > 1 or is_partition(graph))
-        with output.guarding(), epoch_progress(seed, runs) as show:
+        with output.guarding(), epoch_progress(seed, runs, also=epochs_log.write) as show:
             result = fit(data, seed, runs=runs, recipe=recipe, on_epoch=show, **settings)
         group.run_on_first(lambda: output.save(result.model))
     if group.rank == 0:

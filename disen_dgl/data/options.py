@@ -16,7 +16,8 @@ from disen_dgl.errors import InputError, check_choice, check_counts
 TASKS = CLASSIFY, REGRESS, LINKS = "classify", "regress", "links"
 LAYOUTS = EDGES, MATRIX, TRIPLES, ADJACENCY_LIST = "edges", "matrix", "triples", "adjacency-list"
 _HINTS = ("factors", "edge_label")
-_FOR_LABELS = ("label", "split", "shares", "folds", "fold")
+_FOR_LABELS = ("label", "split")
+_FOR_LABELS_OR_LINKS = ("task", "split_by", "shares", "folds", "fold")
 
 
 class Kind(NamedTuple):
@@ -84,7 +85,7 @@ class Options(_FileOptions):
     factors: Annotated[CommaList, "Node columns that may explain links. Cells may be blank."] = ()
     edge_label: Annotated[Column, "The edge column that names the reasons for some links."] = None
     split: Annotated[Column, "The node column that says train, valid or test."] = None
-    shares: Annotated[CommaList, "Of training, validation and test nodes. Default: 60,20,20."] = ()
+    shares: Annotated[CommaList, "To train, validate and test on. Nodes' default: 60,20,20."] = ()
     split_by: Annotated[Column, "Nodes' or links' times: the latest are tested on."] = None
     folds: Annotated[Count, "Divide the labelled nodes into N folds, and test on one."] = None
     fold: Annotated[Count, "Which fold, or which of a file's own splits, counted from 0."] = None
@@ -131,7 +132,7 @@ class Options(_FileOptions):
             raise InputError("--factors has a blank name. Write it as in --factors dorm,year.")
         goals = [flag_of(name) for name in _HINTS if getattr(self, name)]
         goals += [f"--task {LINKS}"] * (self.task == LINKS)
-        for name in _FOR_LABELS + ("task", "split_by") * (self.task != LINKS) if goals else ():
+        for name in _FOR_LABELS + _FOR_LABELS_OR_LINKS * (self.task != LINKS) if goals else ():
             if getattr(self, name):
                 raise InputError(
                     f"With {goals[0]} no label is predicted, so leave out {flag_of(name)}"

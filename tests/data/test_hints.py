@@ -123,6 +123,7 @@ def test_a_benchmarks_own_label_is_no_feature_but_can_be_a_factor():
         ({"factors": "dorm", "label": "label"}, "With --factors no label .* leave out --label"),
         ({"factors": "dorm", "edge_label": "kind"}, "--factors or --edge-label, not both"),
         ({"factors": "dorm", "split_by": "when"}, "leave out --split-by, or add --task links"),
+        ({"task": "links", "shares": "80,20,0"}, "the last share cannot be 0"),
         ({"task": "links", "label": "label"}, "With --task links no label"),
         ({"task": "links", "split_by": "age"}, "edges.csv has no column 'age' for --split-by"),
         ({"task": "links", "split_by": "kind"}, "line 2: 'work' in column 'kind' is not a number"),
@@ -154,6 +155,13 @@ def test_edge_label_gives_examples_and_leaves_the_graph_alone(write, name):
     assert (data.types, data.edge_weight) == (None, None)
     assert graphs.pairs(data) == graphs.pairs(load(write("plain.csv", EDGES)))
     assert "1 row(s) with a name are self-loops, and so are no examples." in data.notes
+
+
+def test_doubtful_ends_beside_an_edge_label_are_asked_for(write):
+    routes = write("routes.dat", "X,1,AER,2\nX,2,AER,3\nY,3,KZN,1\n")
+    with pytest.raises(InputError, match="Name them with --source and --target"):
+        load(routes, edge_label=1)
+    assert len(examples(load(routes, edge_label=1, source=2, target=4))) == 3
 
 
 def test_directed_examples_keep_their_direction(edges):
@@ -204,6 +212,13 @@ def test_link_times_are_the_earliest_and_follow_the_edges(edges):
     assert times(with_adjacency(data, fewer)) == {"cy-bo": second}
     one_way = load(edges, task="links", split_by="when", directed=True)
     assert times(one_way) == {"ann-bo": first, "bo-ann": first + DAY, "bo-cy": second}
+
+
+def test_shares_and_fold_are_kept_for_links_and_split_no_nodes():
+    data = load("karate", task="links", shares="80,5,15", folds=5, fold=0)
+    kept = {"task": "links", "link_shares": [0.8, 0.05, 0.15], "link_fold": 0}
+    assert (schema_of(data).columns, len(data.test_nodes)) == (kept, 0)
+    assert schema_of(load_like_training(schema_of(data), "karate")).columns == kept
 
 
 def test_an_unused_time_is_pointed_out_and_konects_has_a_name(write, edges):

@@ -109,7 +109,9 @@ def build(
         types=types,
         _provenance=Provenance(schema, partial(_itself, parsed), edges.weights, hints=hints),
     )
-    return with_fold(data, options.folds, options.fold or 0) if options.folds else data
+    if options.folds and options.wants_labels:
+        return with_fold(data, options.folds, options.fold or 0)
+    return data
 
 
 def recode(data: GraphData, schema: Schema) -> GraphData:
@@ -119,10 +121,7 @@ def recode(data: GraphData, schema: Schema) -> GraphData:
         raise _mismatch(data.name, schema)
     if own.schema.directed and not schema.directed:
         raise InputError("The model was trained on an undirected graph, but this one is directed.")
-    if (
-        "factors" in schema.columns
-        and own.schema.columns.get("factors") != schema.columns["factors"]
-    ):
+    if schema.columns.get("factors") not in (None, own.schema.columns.get("factors")):
         factors = find_factors(own.parsed(), Options(remembered=schema.columns))[0]
         own = replace(own, hints=replace(own.hints, factors=factors))
     same_features = list(own.schema.encodings.items()) == list(schema.encodings.items())

@@ -10,6 +10,7 @@ from disen_dgl.data.options import LINKS, Options
 from disen_dgl.data.parsed_graph import UNLABELLED, ParsedGraph
 from disen_dgl.data.prepare.edges import merged
 from disen_dgl.data.prepare.labels import marker_warnings
+from disen_dgl.data.prepare.splits import checked_shares
 from disen_dgl.data.tables.categories import as_categorical
 from disen_dgl.data.tables.table import listed, name_key, spelling_warning
 from disen_dgl.errors import InputError
@@ -27,8 +28,19 @@ def find_hints(parsed: ParsedGraph, options: Options, directed: bool) -> tuple[H
 
 def remembered_choices(hints: Hints, options: Options) -> dict[str, object]:
     """Return what a model must remember, beyond the edge columns that the reader chose."""
-    factors = {} if hints.factors is None else {"factors": list(hints.factors)}
-    return factors | ({"task": LINKS} if options.wants_links else {})
+    choices: dict[str, object] = {} if hints.factors is None else {"factors": list(hints.factors)}
+    if not options.wants_links:
+        return choices
+    kept = {name: options.remembered.get(name) for name in ("link_shares", "link_fold")}
+    if options.shares:
+        train, of_rest = checked_shares(options.shares)
+        if of_rest == 1:
+            raise InputError("--task links needs links to test on, so the last share cannot be 0.")
+        shares = np.array([train, (1 - train) * of_rest, (1 - train) * (1 - of_rest)])
+        kept["link_shares"] = shares.round(12).tolist()
+    if options.fold is not None:
+        kept["link_fold"] = options.fold
+    return choices | {"task": LINKS} | {name: kept[name] for name in kept if kept[name] is not None}
 
 
 def find_factors(parsed: ParsedGraph, options: Options) -> tuple[pd.DataFrame | None, list[str]]:

@@ -23,7 +23,7 @@ from disen_dgl.data.readers.tabular.likely_ends import (
 from disen_dgl.data.readers.tabular.matrix_table import Grid, as_grid, is_count
 from disen_dgl.data.tables.dialect import Row
 from disen_dgl.data.tables.numbers import looks_numeric
-from disen_dgl.data.tables.table import Table
+from disen_dgl.data.tables.table import Table, listed
 from disen_dgl.errors import InputError
 
 _DESCRIPTIONS = {
@@ -113,6 +113,11 @@ def is_triples(table: Table, options: Options) -> bool:
     if not (looks_numeric(second).any() or overlap(first, second) or overlap(second, third)):
         fewer = second.nunique() < pd.concat([first, third]).nunique()
         if overlap(first, third) and fewer and not table.has_header:
+            if options.edge_label:  # then the file is hardly one of relations, too
+                raise InputError(
+                    f"{table.origin}: cannot tell which of the columns {listed(names)} are the "
+                    "ends of the edges. Name them with --source and --target."
+                )
             return True
         tiny = len(first) < 3 and not looks_numeric(first).any()
         scarce = second.nunique() < min(first.nunique(), third.nunique()) + tiny

@@ -152,8 +152,8 @@ def _open(options: Options) -> Table:
 
 
 def _names_a_column(options: Options, cells: list[str]) -> bool:
-    asked = (options.id, options.split, options.remembered.get("id"), *ID_NAMES)
-    asked += (*options.label, *options.factors)
+    asked = [options.id, options.split, options.remembered.get("id"), *ID_NAMES]
+    asked += [*options.label, *options.factors]
     keys = {plain_name(name) for name in asked if name and not name.isdigit()}
     return not keys.isdisjoint(map(plain_name, cells))
 
