@@ -98,8 +98,8 @@ def fit(
         raise InputError("To resume, name the checkpoint: with the command, by --out.")
     if workers and isinstance(data, Parts):
         raise InputError("Training on a partition takes no --workers.")
-    group = current_group() if distributed else ALONE
     device = devices.choose_device(own_device(device) if distributed else device)
+    group = current_group(device) if distributed else ALONE
     path = None if checkpoint is None else Path(checkpoint).expanduser()
     earlier = group.run_on_first(lambda: earlier_model(path)) if path and resume else None
     plans = [

@@ -186,7 +186,9 @@ def _read_object(graph: Any, options: Options, nodes: NodeRows | None) -> Parsed
         return matrices.from_matrix(graph, options, "the adjacency matrix")
     if isinstance(graph, dgl.DGLGraph):
         return objects.from_dgl(graph, options)
+    if objects.is_pyg(graph):
+        return objects.from_pyg(graph, options)
     raise InputError(
         f"Cannot load a {type(graph).__name__}. Give a name, a file, a DataFrame, an array, "
-        "a networkx or DGL graph, or a SciPy matrix."
+        "a networkx, DGL or PyG graph, or a SciPy matrix."
     )
