@@ -17,6 +17,7 @@ from disen_dgl.cli.evaluate import evaluate
 from disen_dgl.cli.explain import explain
 from disen_dgl.cli.info import info
 from disen_dgl.cli.inputs import keeps_inputs
+from disen_dgl.cli.links import links
 from disen_dgl.cli.options import Notes, say
 from disen_dgl.cli.partition import partition
 from disen_dgl.cli.predict import predict
@@ -32,6 +33,7 @@ _COMMANDS = (
     train,
     evaluate,
     predict,
+    links,
     embed,
     explain,
     spectrum,
@@ -42,7 +44,7 @@ _COMMANDS = (
 )
 
 app = typer.Typer(
-    help="Predict a graph's labels by routing, explain its edges, and inspect its spectrum.",
+    help="Predict a graph's labels or missing links, explain its edges, and inspect its spectrum.",
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,

@@ -17,6 +17,7 @@ _TITLES = {
     "calibration": "Calibration",
     "by_degree": "By degree",
 }
+_WHOLE_TITLES = {"resource_allocation": "Resource allocation, on the same pairs"}
 
 
 @reads_labelled_graph
@@ -30,7 +31,7 @@ def evaluate(
     overwrite: options.Overwrite = False,
     as_json: options.AsJson = False,
 ) -> None:
-    """Score a saved model on each split and on new labels, and show where it goes wrong."""
+    """Score a saved model on each split and on what is new, and show where it goes wrong."""
     from disen_dgl import load_model
 
     check_outputs(output, None, overwrite)
@@ -45,7 +46,7 @@ def _report(found: "Evaluation") -> dict[str, Any]:
     keys = ("metric", "train", "valid", "test", "scores", "judged")
     return {
         **{key: getattr(found, key) for key in keys},
-        "nodes": found.nodes["split"].value_counts().to_dict(),
+        found.unit: found.nodes["split"].value_counts().to_dict(),
         # Through pandas' own JSON, which has null for a score that is not defined.
         **{name: json.loads(each.to_json(orient="index")) for name, each in found.details.items()},
     }
@@ -55,10 +56,11 @@ def _summary(found: "Evaluation") -> str:
     import pandas as pd
 
     scores = pd.DataFrame(found.scores).T.rename_axis("split")
-    scores.insert(0, "nodes", found.nodes["split"].value_counts())
+    scores.insert(0, found.unit, found.nodes["split"].value_counts())
     parts = [_shown(scores)]
     for name, table in found.details.items():
-        title = f"{_TITLES.get(name, name)}, on the {' and '.join(found.judged)} nodes"
+        title = f"{_TITLES.get(name, name)}, on the {' and '.join(found.judged)} {found.unit}"
+        title = _WHOLE_TITLES.get(name, title)
         fits = len(table) <= _MOST_ROWS and table.shape[1] <= _MOST_COLUMNS
         parts.append(
             f"{title}:\n{_shown(table)}" if fits else f"{title}: see --json, as it is large."

@@ -32,6 +32,8 @@ class Evaluation:
         details: Tables by name: ``by_degree`` and ``calibration``; for classes, also ``classes``
             (precision and recall) and ``confusion``.
         nodes: Each labelled node's split, true value and prediction, keyed by id.
+        unit: ``"nodes"``, or ``"links"`` for a model of links. ``nodes`` then has a row for each
+            link that was scored, and ``details`` has ``resource_allocation`` and ``by_degree``.
     """
 
     metric: str
@@ -39,6 +41,7 @@ class Evaluation:
     judged: tuple[str, ...]
     details: dict[str, pd.DataFrame] = field(repr=False)
     nodes: pd.DataFrame = field(repr=False)
+    unit: str = "nodes"
 
     @property
     def train(self) -> float | None:

@@ -54,7 +54,8 @@ class Description:
 
 
 def sizes_of(schema: Schema, target: Target) -> Sizes:
-    return Sizes(schema.width, target.outputs, len(schema.relations))
+    others = target.details.get("sizes", {})
+    return Sizes(schema.width, target.outputs, len(schema.relations), others)
 
 
 def check_model_destination(folder: Path, overwrite: bool) -> None:

@@ -19,8 +19,11 @@ from disen_dgl.distributed.process_group import ALONE, current_group
 from disen_dgl.errors import InputError
 from disen_dgl.models import saving
 from disen_dgl.models.evaluation import Evaluation, evaluate
+from disen_dgl.models.link_evaluation import evaluate_links
+from disen_dgl.models.proposals import Proposer, Request
 from disen_dgl.models.reading import by_id, checked_partition, chosen_nodes, read_for_model
 from disen_dgl.models.saving import Description
+from disen_dgl.nn.link_scorers import PairNetwork
 from disen_dgl.nn.network import Computation, Network, evaluating
 from disen_dgl.training import devices
 from disen_dgl.training.batching.graph_access import GraphAccess
@@ -110,8 +113,47 @@ class TrainedModel(nn.Module):
             >>> result.model.evaluate("karate").test == result.test
             True
         """
+        if isinstance(self.network, PairNetwork):
+            data = read_for_model(self._description.schema, graph, **reading)
+            return evaluate_links(self._description, _scorer_on(self, device), data)
         outputs = functools.partial(outputs_of, self, device=checked_device(self, device))
         return evaluate(self._description, outputs, graph, reading)
+
+    def links(
+        self,
+        graph: Any,
+        *,
+        top: int | None = None,
+        only: Any = None,
+        each: bool = False,
+        pairs: Any = None,
+        device: DeviceName = None,
+        **reading: Any,
+    ) -> pd.DataFrame:
+        """Return the likeliest missing links, if the model was trained with ``task="links"``.
+
+        Args:
+            graph, device, **reading: As for :meth:`predict`.
+            top: How many: by default 100 for the graph, or 10 for each node.
+            only: List them for each of these ids.
+            each: List them for every node.
+            pairs: Score these, in their order: a file, a DataFrame, or a list of two ids each.
+
+        Returns:
+            ``source``, ``target``, a ``score`` from 0 to 1, the ``reason``, and the ``evidence``
+            in words; then the nodes' types and names, where the graph has any.
+
+        Example:
+            >>> from disen_dgl import fit, load
+            >>> model = fit(load("karate", task="links"), epochs=2).model
+            >>> list(model.links("karate", top=3).columns)
+            ['source', 'target', 'score', 'reason', 'evidence']
+        """
+        asked = {"top": top, "only": only, "each": each, "pairs": pairs}
+        tables, notes = link_tables(self, graph, device, reading, **asked)
+        table = pd.concat(tables, ignore_index=True)
+        table.attrs["notes"] = notes
+        return table
 
     def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
         """Write a folder with ``model.json`` and safetensors weights."""
@@ -169,6 +211,8 @@ def running(
 ) -> Iterator[tuple[Computation, GraphAccess]]:
     """Give one of the model's networks and the graph, ready for inference on the device."""
     device, network = checked_device(model, device), networks_of(model)[restart]
+    about = description_of(model)
+    data = about.task.network_input(data, about.schema, about.target, network)
     with devices.explaining_full_gpu("Pass --device cpu."):
         if next(network.parameters()).device != device:
             network = copy.deepcopy(network).to(device)
@@ -185,6 +229,21 @@ def outputs_of(
         mine = access.owners(nodes) == access.group.rank
         own = infer(access, computation.of_embedding() if embedding else computation, nodes[mine])
     return checked_finite(access.group.merged_on_first(own, mine), data)
+
+
+def link_tables(
+    model: TrainedModel, graph: Any, device: DeviceName, reading: dict[str, Any], **asked: Any
+) -> tuple[Iterator[pd.DataFrame], tuple[str, ...]]:
+    """Return the table of ``links`` in pieces, and notes."""
+    network, request = _scorer_on(model, device), Request(**asked)
+    data = read_for_model(description_of(model).schema, graph, **reading)
+    return Proposer(description_of(model), network, data).answer(request, reading.get("encoding"))
+
+
+def _scorer_on(model: TrainedModel, device: DeviceName) -> PairNetwork:
+    if not isinstance(model.network, PairNetwork):
+        raise InputError("This model was not trained to find links. Train with --task links.")
+    return copy.deepcopy(model.network).to(checked_device(model, device)).eval()
 
 
 def checked_finite(outputs: Tensor, data: Data) -> Tensor:

@@ -29,11 +29,12 @@ DEGREES, IN_DEGREES = "degrees", "in_degrees"
 
 
 class Sizes(NamedTuple):
-    """What the graph and the task decide about a network."""
+    """What the graph and the task decide about a network. ``others`` are a task's own."""
 
     features: int
     outputs: int
     relations: int = 0
+    others: Mapping[str, int] = {}
 
 
 @dataclass(frozen=True)

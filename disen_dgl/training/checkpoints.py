@@ -19,7 +19,7 @@ import safetensors
 import safetensors.torch
 import torch
 
-from disen_dgl.data.container import adjacency_of
+from disen_dgl.data.container import adjacency_of, link_times, provenance_of
 from disen_dgl.data.partitions import Data, Parts
 from disen_dgl.errors import InputError
 from disen_dgl.io.files import parsing
@@ -149,8 +149,10 @@ def _training_arrays(data: Data) -> list[Any]:
     if isinstance(data, Parts):
         return [list(data.identity.encode())]
     known, adjacency = torch.cat([data.train_nodes, data.valid_nodes]), adjacency_of(data)
-    features = data.features.detach()
+    features, times = data.features.detach(), link_times(data)
+    asked = provenance_of(data).schema.columns
     return [
+        *(asked.get("link_shares", []), asked.get("link_fold", []), [] if times is None else times),
         *(adjacency.starts, adjacency.sources, data.train_nodes, data.valid_nodes),
         *(data.labels[known], [] if data.edge_weight is None else data.edge_weight),
         *((features.indices(), features.values()) if features.is_sparse else (features,)),

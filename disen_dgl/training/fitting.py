@@ -2,16 +2,18 @@
 
 import os
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from disen_dgl.data.container import GraphData
+from disen_dgl.data.container import GraphData, predicts_links
+from disen_dgl.data.options import LINKS
 from disen_dgl.data.partitions import Data, Parts
 from disen_dgl.data.prepare import folds as folding
+from disen_dgl.data.prepare.held_out import with_link_fold
 from disen_dgl.distributed.process_group import ALONE, ProcessGroup, current_group, own_device
 from disen_dgl.errors import InputError, check_counts
 from disen_dgl.models.trained import TrainedModel
@@ -51,7 +53,8 @@ def fit(
 ) -> Result:
     """Train a model of the nodes' classes or values, stopping early on the validation nodes.
 
-    Without labels, or with ``labels=False``, it learns factors from the links alone, and its
+    With ``task="links"`` it learns to find missing links, and is scored on links that it holds
+    out. Without labels, or with ``labels=False``, it learns factors from the links alone, and its
     metric is the likelihood of links that it holds out.
 
     Test labels only score the finished models, which are returned on the CPU. torch's random
@@ -104,7 +107,7 @@ def fit(
     earlier = group.run_on_first(lambda: earlier_model(path)) if path and resume else None
     plans = [
         resolve(each, recipe, settings, device, group.size, earlier, warn=not place)
-        for place, each in enumerate(splits_of(data, folds))
+        for place, each in enumerate(splits_of(data, folds, settings))
     ]
     kept = None
     if path:
@@ -114,12 +117,15 @@ def fit(
     return carry_out(plans, range(seed, seed + runs), device, on_epoch, group, workers, kept)
 
 
-def splits_of(data: Data, folds: int | None) -> Sequence[Data]:
+def splits_of(data: Data, folds: int | None, settings: Mapping[str, Any]) -> Sequence[Data]:
     """Return the graph as it is, or with each of its folds."""
     if folds is None:
         return [data]
     if not isinstance(data, GraphData):
         raise InputError("A partition has one split, and cannot be cross-validated.")
+    if predicts_links(data) or settings.get("task") == LINKS:
+        check_counts(2, folds=folds)
+        return [with_link_fold(data, fold) for fold in range(folds)]
     return folding.folds(data, folds)
 
 

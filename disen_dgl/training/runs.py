@@ -89,6 +89,7 @@ class Trainer:
                     part.directions.copy_(settings.component_gain * self._directions(access))
             if (outputs := self.task.starting_outputs()) is not None:
                 network.start_at(outputs)
+            self.task.prepare(network)
             network.to(self.device)
             loop.train(
                 network, objective, settings, progress, self.after_epoch, self.group, to_beat
@@ -141,7 +142,7 @@ class Trainer:
 
     @functools.cached_property
     def _splits(self) -> dict[str, Tensor]:
-        return hashed_splits(self.task.data)
+        return self.task.split_hashes() or hashed_splits(self.task.data)
 
 
 def _chosen(trials: list[_Attempt]) -> _Attempt:

@@ -90,7 +90,7 @@ def tune(
     device: devices.DeviceName = None,
     **settings: Any,
 ) -> Tuned:
-    """Search for settings with Optuna. No test node is scored.
+    """Search for settings with Optuna. No test node or link is scored.
 
     The best three trials and the starting recipe are then run on fresh seeds, and the best
     mean wins, so that a lucky seed does not. Progress goes to the logger ``disen_dgl``.
@@ -134,6 +134,7 @@ def tune(
     _, starts, task = resolve(
         without_test_nodes, recipe, settings, device, 1, earlier_model(folder)
     )
+    task.leave_test_unscored()
     if len({each.channels for each in starts}) > 1:
         raise InputError("Give one number of channels, or none to have them searched.")
     if not task.validates:

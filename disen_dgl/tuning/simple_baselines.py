@@ -25,7 +25,7 @@ Baseline: TypeAlias = Callable[[NodeTask, GraphData, int], Iterator[Any]]
 _KEPT_SHARES = (0.5, 0.8, 0.95)  # of what a node passes on in each round
 _ROUNDS = (2, 10, 40)
 _MOST_COLUMNS = 128  # wider features are reduced to this many directions
-_LEAVES = (6, 31)
+LEAVES = (6, 31)
 
 
 def label_propagation(task: NodeTask, data: GraphData, seed: int) -> Iterator[Any]:
@@ -54,7 +54,7 @@ def boosted_trees(task: NodeTask, data: GraphData, seed: int) -> Iterator[Any]:
     train, valid = (
         (rows[each], task.targets(each)) for each in (data.train_nodes, data.valid_nodes)
     )
-    for leaves in _LEAVES:
+    for leaves in LEAVES:
         grow = {"max_leaf_nodes": leaves, "random_state": seed}
         if train[1].dim() == 1:
             yield _class_shares(rows, train, valid, task.target.outputs, grow)
@@ -67,7 +67,7 @@ def _column(rows: Any, train: Any, valid: Any, place: int, grow: dict[str, int])
     train, valid = ((inputs, targets[:, place]) for inputs, targets in (train, valid))
     if not train[1].is_floating_point():
         return _class_shares(rows, train, valid, 2, grow)[:, 1]
-    return _grown(HistGradientBoostingRegressor, train, valid, grow).predict(rows)
+    return grown(HistGradientBoostingRegressor, train, valid, grow).predict(rows)
 
 
 def _class_shares(rows: Any, train: Any, valid: Any, classes: int, grow: dict[str, int]) -> Any:
@@ -76,12 +76,12 @@ def _class_shares(rows: Any, train: Any, valid: Any, classes: int, grow: dict[st
         shares[:, int(seen)] = 1
         return shares
     known = torch.isin(valid[1].long(), seen.long())
-    trees = _grown(HistGradientBoostingClassifier, train, [each[known] for each in valid], grow)
+    trees = grown(HistGradientBoostingClassifier, train, [each[known] for each in valid], grow)
     shares[:, seen.long().numpy()] = trees.predict_proba(rows)
     return shares
 
 
-def _grown(kind: Any, train: Any, valid: Any, grow: dict[str, int]) -> Any:
+def grown(kind: Any, train: Any, valid: Any, grow: dict[str, int]) -> Any:
     """Return trees that grew until the validation nodes' loss stopped falling."""
     smallest_leaf = int(np.clip(len(train[0]) // 50, 2, 20))
     trees = kind(

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from disen_dgl.data.adjacency import Adjacency, adjacency_from_ends
-from disen_dgl.data.container import GraphData, adjacency_of, with_fields
+from disen_dgl.data.container import GraphData, adjacency_of, provenance_of, with_fields
 from disen_dgl.data.prepare.building import with_adjacency
 from disen_dgl.data.prepare.edges import undirected
 from disen_dgl.errors import InputError
@@ -52,3 +52,10 @@ def hold_out(data: GraphData) -> HeldOut:
     rest = with_adjacency(with_fields(data, edge_weight=weight, types=types), fewer)
     valid, test = torch.from_numpy(np.stack(np.divmod(chosen, nodes))).chunk(2, dim=1)
     return HeldOut(rest, valid, test)
+
+
+def with_link_fold(data: GraphData, fold: int) -> GraphData:
+    """Return the graph as if it had been loaded with ``task="links"`` and this ``fold``."""
+    own = provenance_of(data)
+    schema = replace(own.schema, columns={**own.schema.columns, "link_fold": fold})
+    return with_fields(data, _provenance=replace(own, schema=schema))

@@ -122,10 +122,29 @@ def _for_disengcn(task: Task) -> list[Values]:
     return [values | {"skip": False}, values | {"skip": True, "layers": 2}]
 
 
+def _for_link_scorers(task: Task) -> list[Values]:
+    return [
+        {
+            "channels": 4,
+            "channel_width": 16,
+            "tau": 0.5,
+            "dropout": 0.2,
+            "input_dropout": 0.3,
+            "learning_rate": 0.015,
+            "weight_decay": 0.0001,
+            "averaging": 0.95,
+            "epochs": 200,
+            "patience": 25,
+            "stop_on": "loss",
+        }
+    ]
+
+
 _RULES: dict[str, Callable[[Task], list[Values]]] = {
     "residual": _for_residual_blocks,
     "plain": _for_plain_layers,
     "disengcn": _for_disengcn,
+    "links": _for_link_scorers,
 }
 
 

@@ -24,7 +24,7 @@ from disen_dgl.training.settings.groups import NETWORK_SETTINGS, Settings, check
 from disen_dgl.training.settings.memory import suits_full_graph
 from disen_dgl.training.settings.parsing import channel_counts
 from disen_dgl.training.settings.recipes import BUNDLED, FANOUT, fanout_for, merged, read_recipe
-from disen_dgl.training.tasks.registry import task_for
+from disen_dgl.training.tasks.registry import TASKS, task_for
 from disen_dgl.training.tasks.task import Task
 
 Recipe: TypeAlias = str | os.PathLike[str]
@@ -72,7 +72,7 @@ def resolve(
     model = asked.get("model", Settings.model)
     taken = _usual_recipe(task, model) if recipe is None or recipe == BEST else recipe
     if "model" not in asked:
-        model = earlier_model or default_model(overrides)
+        model = earlier_model or next(iter(task.networks), None) or default_model(overrides)
     starts = [stored] if stored else _starting_points(task, taken, model, overrides, shared)
     if not task.uses_labels and not {**starts[0], **overrides}.get("link_loss"):
         raise InputError(
@@ -80,6 +80,7 @@ def resolve(
             "Pass --recipe explain."
         )
     candidates = _with_overrides(starts, {**overrides, **({} if task.uses_labels else _NO_LABELS)})
+    _check_network(task, candidates[0].model)
     task.metric(candidates[0])  # which checks it
 
     own_file = stored if taken not in BUNDLED else {}
@@ -103,6 +104,17 @@ def resolve(
 def ignored_settings(settings: Settings, task: Task) -> set[str]:
     """Return the settings that have no effect on this model or this task."""
     return (NETWORK_SETTINGS - traits_of(settings.model).settings) | {*task.ignored_settings}
+
+
+def _check_network(task: Task, model: str) -> None:
+    if task.networks and model not in task.networks:
+        raise InputError(
+            f"The task {task.keyword} cannot train the model {model}. Leave out --recipe and "
+            f"--model, or choose from {', '.join(task.networks)}."
+        )
+    for other in TASKS.values():
+        if model in other.networks and not isinstance(task, other):
+            raise InputError(f"The model {model} is for --task {other.keyword}.")
 
 
 def _stored_recipe(data: Data, recipe: Recipe) -> Values:

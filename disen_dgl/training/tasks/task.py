@@ -7,6 +7,7 @@ from typing import Any, ClassVar, NamedTuple, Protocol
 
 from torch import Tensor
 
+from disen_dgl.data.features.schema import Schema
 from disen_dgl.data.partitions import Data
 from disen_dgl.nn.network import Network
 from disen_dgl.training import loop
@@ -58,6 +59,7 @@ class Task(ABC):
         keyword: The value of the setting ``task`` that asks for it. Tasks may share one.
         uses_labels: The value that the setting ``labels`` has.
         recipe: The recipe that it takes unless another is named, or None for the graph's own.
+        networks: Those that only it trains, if it trains no others. The first is its default.
         ignored_settings: Those without any effect on it. Giving one gets a warning.
         unscored_settings: Those that shape the model but not its score, and so are not tuned.
         paper_width: The hidden width that the paper uses for such a target.
@@ -67,6 +69,7 @@ class Task(ABC):
     keyword: ClassVar[str]
     uses_labels: ClassVar[bool] = True
     recipe: ClassVar[str | None] = None
+    networks: ClassVar[tuple[str, ...]] = ()
     ignored_settings: ClassVar[tuple[str, ...]] = ()
     unscored_settings: ClassVar[tuple[str, ...]] = ()
     paper_width: ClassVar[int] = 64
@@ -104,6 +107,21 @@ class Task(ABC):
         """Return the outputs from which an untrained network best starts, if not from zero."""
         return None
 
+    def prepare(self, network: Network) -> None:  # noqa: B027  (most need nothing)
+        """Give an untrained network what it keeps of the graph."""
+
+    def split_hashes(self) -> dict[str, Tensor] | None:
+        """Return what a model remembers of each split, if that is not its nodes."""
+        return None
+
+    def leave_test_unscored(self) -> None:  # noqa: B027  (test nodes are taken from the graph)
+        """Make ``finish`` skip the test, for tuning."""
+
+    @classmethod
+    def network_input(cls, data: Data, schema: Schema, target: Target, network: Network) -> Data:
+        """Return a graph with the features that a trained network's steps take."""
+        return data
+
     def loss_scale(self) -> float:
         """Return about how large the loss is without any features. Weight decay is scaled by it."""
         return 1.0
@@ -126,6 +144,11 @@ class Task(ABC):
     @abstractmethod
     def predictions(cls, outputs: Tensor, target: Target, probabilities: bool) -> dict[str, Any]:
         """Return the columns of ``predict``'s table, from the network's outputs."""
+
+    @classmethod
+    def listed_scores(cls, metric: str, scores: dict[str, float]) -> dict[str, float]:
+        """Return the test scores that ``disen train`` prints a line for."""
+        return scores
 
     @classmethod
     def summary(cls, metric: str, tested: TestScores) -> list[str]:

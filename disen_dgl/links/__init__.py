@@ -1,0 +1,1 @@
+"""What link prediction knows of a graph: its splits, paths, descriptors and negative samples."""

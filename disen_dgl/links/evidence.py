@@ -1,0 +1,108 @@
+"""Says in words what speaks for a link, so that a person can check it in the graph."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from scipy import sparse
+
+from disen_dgl.links.link_set import Array, LinkSet, Pairs
+from disen_dgl.links.paths import Paths, paths_between
+
+_NAMED = 3  # neighbours or features in one row
+
+
+class Reasons(NamedTuple):
+    """The factors' names, and a function from pairs to their probabilities over the factors."""
+
+    names: Sequence[str]
+    probabilities: Callable[[Pairs], Array]
+
+
+@dataclass(frozen=True, eq=False)
+class Witness:
+    """What evidence is drawn from.
+
+    Attributes:
+        node_names, feature_names: Arrow arrays of text.
+        features: The nodes' own, scaled so that a rare one that two nodes share counts most.
+    """
+
+    node_names: Any
+    features: Any
+    feature_names: Any
+
+    def testify(self, links: LinkSet, factors: Reasons, pairs: Pairs) -> tuple[Any, Any]:
+        """Return each pair's reason, and the strongest kind of evidence that it has."""
+        paths = paths_between(links, pairs)
+        reasons = factors.probabilities(pairs).argmax(1)
+        back = links.has(pairs[::-1])
+        near, joined = paths.common > 0, (paths.longer[:, 0] > 0) & ~back
+        rows = [np.flatnonzero(each) for each in (near, ~near & joined, ~near & ~joined)]
+        texts = [
+            self._common_neighbours(links, factors, pairs, paths, reasons).take(rows[0]),
+            self._longer_paths(paths.longer[rows[1], 0], paths.inner[:, rows[1]]),
+            self._without_paths(links, pairs[:, rows[2]]),
+        ]
+        evidence = pa.concat_arrays(texts).take(np.concatenate(rows).argsort())
+        evidence = _joined(pc.if_else(back, "the reverse link exists; ", ""), evidence)
+        return pa.array(factors.names, pa.string()).take(reasons), evidence
+
+    def _common_neighbours(
+        self, links: LinkSet, factors: Reasons, pairs: Pairs, paths: Paths, reasons: Array
+    ) -> Any:
+        """A common neighbour counts for the likeliest factor of its two links together."""
+        count, owners = len(reasons), np.repeat(np.arange(len(reasons)), paths.common)
+        middle = links.neighbours.indices[paths.sides[0]].astype(np.int64)
+        first, second = (factors.probabilities(np.stack([ends[owners], middle])) for ends in pairs)
+        agrees = (first * second).argmax(1) == reasons[owners]
+        through = np.bincount(owners[agrees], minlength=count)
+        listed = agrees | (through == 0)[owners]
+        # A neighbour with few links says the most.
+        names = _first_names(
+            self.node_names, owners[listed], middle[listed], links.degrees[middle[listed]], count
+        )
+        reason = _joined(" through ", pa.array(factors.names, pa.string()).take(reasons))
+        part = pc.if_else(through == paths.common, reason, _joined(", ", through, reason))
+        start = _joined(_counted(paths.common, "neighbour"), " in common")
+        return _joined(start, pc.if_else(through > 0, part, ""), ": ", names)
+
+    def _longer_paths(self, counts: Array, inner: Array) -> Any:
+        first, second = (self.node_names.take(each) for each in inner)
+        via = pc.if_else(counts > 1, ", such as via ", ", via ")
+        start = _counted(counts.astype(np.int64), "path")
+        return _joined(start, " of three links", via, first, " and ", second)
+
+    def _without_paths(self, links: LinkSet, pairs: Pairs) -> Any:
+        first, second = (sparse.csr_array(self.features[ends]) for ends in pairs)
+        shared = sparse.coo_array(first.multiply(second))
+        rows, columns, sizes = (
+            each[shared.data > 0] for each in (shared.row, shared.col, shared.data)
+        )
+        names = _first_names(self.feature_names, rows, columns, -sizes, pairs.shape[1])
+        target = self.node_names.take(pairs[1])
+        degree = _joined(target, " has ", _counted(links.degrees[pairs[1]], "neighbour"))
+        found = pc.if_else(pc.equal(names, ""), degree, _joined("alike in ", names))
+        return _joined("no neighbour in common; ", found)
+
+
+def _first_names(names: Any, owners: Array, items: Array, ranks: Array, count: int) -> Any:
+    """Return, for each of ``count`` owners, a list of its first few items in words."""
+    order, sizes = np.lexsort((items, ranks, owners)), np.bincount(owners, minlength=count)
+    shown = order[np.arange(len(order)) - (sizes.cumsum() - sizes).repeat(sizes) < _NAMED]
+    starts = np.append(0, sizes.clip(max=_NAMED).cumsum()).astype(np.int32)
+    lists = pa.ListArray.from_arrays(starts, names.take(items[shown]))
+    return _joined(pc.binary_join(lists, ", "), pc.if_else(sizes > _NAMED, ", ...", ""))
+
+
+def _counted(counts: Array, noun: str) -> Any:
+    return _joined(counts, pc.if_else(counts == 1, f" {noun}", f" {noun}s"))
+
+
+def _joined(*parts: Any) -> Any:
+    """Join texts, and arrays of texts or numbers, row by row."""
+    texts = (each if isinstance(each, str) else pc.cast(each, pa.string()) for each in parts)
+    return pc.binary_join_element_wise(*texts, "")

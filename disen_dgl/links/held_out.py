@@ -1,0 +1,127 @@
+"""Scores a ranking of hidden links against random pairs, and against hard ones."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+from sklearn.metrics import average_precision_score
+
+from disen_dgl.links import negatives
+from disen_dgl.links.link_set import Array, LinkSet, Pairs
+from disen_dgl.links.splits import MOST_SCORED
+from disen_dgl.links.visible import VisibleGraph
+from disen_dgl.nn.link_scorers import PairInputs
+
+Scorer: TypeAlias = Callable[[PairInputs], Array]  # larger is likelier
+
+HARD = "hard_"
+HEURISTICS = ("common-neighbours", "resource-allocation", "adamic-adar")
+_HARD_FOR_EACH_LINK, _MOST_HARD = 20, 100_000
+
+
+def _hits(count: int, links: Array, others: Array) -> float:
+    """Return the share of the links that score above all but ``count - 1`` of the others."""
+    return float(np.mean(links > np.sort(others)[-count])) if len(others) >= count else 1.0
+
+
+def _mean_reciprocal_rank(links: Array, others: Array) -> float:
+    ordered = np.sort(others)  # a tie counts as half a place
+    below = (ordered.searchsorted(links, "left") + ordered.searchsorted(links, "right")) / 2
+    return float(np.mean(1 / (1 + len(others) - below)))
+
+
+def _average_precision(links: Array, others: Array) -> float:
+    is_link = np.arange(len(links) + len(others)) < len(links)
+    return float(average_precision_score(is_link, np.append(links, others)))
+
+
+MEASURES: dict[str, Callable[[Array, Array], float]] = {
+    "hits_at_10": functools.partial(_hits, 10),
+    "hits_at_100": functools.partial(_hits, 100),
+    "mrr": _mean_reciprocal_rank,
+    "average_precision": _average_precision,
+}
+METRICS = (*MEASURES, *(HARD + name for name in MEASURES))
+
+
+@dataclass(frozen=True, eq=False)
+class HeldOutLinks:
+    """Links that ``graph`` lacks, and unlinked pairs to rank them against.
+
+    There are as many random pairs as links. The hard pairs are two steps apart, or three in a
+    two-sided graph, and are ranked against the links that are as near.
+
+    Attributes:
+        known: All links, hidden or not. No pair that they are ranked against is among these.
+        seed: Decides those pairs.
+    """
+
+    graph: VisibleGraph
+    hidden: LinkSet
+    known: LinkSet
+    seed: int
+
+    @functools.cached_property
+    def pairs(self) -> Pairs:
+        """The links that are scored: all, or a sample of many."""
+        chosen = np.sort(self.hidden.hashes().argsort()[:MOST_SCORED])
+        return self.hidden.pairs_of(self.hidden.keys[chosen])
+
+    @functools.cached_property
+    def links(self) -> list[PairInputs]:
+        return list(self.graph.in_chunks(self.pairs))
+
+    @functools.cached_property
+    def like_training(self) -> list[PairInputs]:
+        """Negative samples as training draws them."""
+        graph, count = self.graph, self.pairs.shape[1]
+        drawn = negatives.for_training(
+            graph.links, self.known, graph.allowed, count, self._random(0)
+        )
+        return list(graph.in_chunks(drawn))
+
+    @property
+    def near(self) -> Array:
+        """Whether each link is as near as the hard pairs."""
+        return np.concatenate([self.graph.heuristic(0, each) > 0 for each in self.links])
+
+    def ranked(self, scorer: Scorer, hard: bool) -> tuple[Array, Array]:
+        """Return the scores of the links, and those of the pairs that they are ranked against."""
+        links, others = (
+            np.concatenate([*map(scorer, chunks)])
+            for chunks in (self.links, self._hard_pairs if hard else self._random_pairs)
+        )
+        return links[self.near] if hard else links, others
+
+    def score(self, scorer: Scorer, metric: str) -> float | None:
+        return measured(metric, *self.ranked(scorer, metric.startswith(HARD)))
+
+    def scores(self, scorer: Scorer) -> dict[str, float]:
+        """Return each metric for which there are both links and pairs."""
+        ranked = {hard: self.ranked(scorer, hard) for hard in (False, True)}
+        found = {name: measured(name, *ranked[name.startswith(HARD)]) for name in METRICS}
+        return {name: score for name, score in found.items() if score is not None}
+
+    def heuristic(self, name: str) -> Scorer:
+        return functools.partial(self.graph.heuristic, HEURISTICS.index(name))
+
+    @functools.cached_property
+    def _random_pairs(self) -> list[PairInputs]:
+        graph, count = self.graph, self.pairs.shape[1]
+        drawn = negatives.random_pairs(self.known, graph.allowed, count, self._random(1))
+        return list(graph.in_chunks(drawn))
+
+    @functools.cached_property
+    def _hard_pairs(self) -> list[PairInputs]:
+        graph, count = self.graph, min(_HARD_FOR_EACH_LINK * int(self.near.sum()), _MOST_HARD)
+        about = (graph.links, self.known, graph.allowed, graph.steps)
+        return list(graph.in_chunks(negatives.near_pairs(*about, count, self._random(2))))
+
+    def _random(self, purpose: int) -> np.random.Generator:
+        return np.random.default_rng([self.seed, purpose])
+
+
+def measured(metric: str, links: Array, others: Array) -> float | None:
+    return MEASURES[metric.removeprefix(HARD)](links, others) if len(links) * len(others) else None

@@ -1,0 +1,133 @@
+"""A graph's links as plain arrays, from which some are quickly hidden."""
+
+import functools
+from dataclasses import dataclass, replace
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy import sparse
+
+from disen_dgl.data.container import GraphData, adjacency_of
+from disen_dgl.data.features.schema import Schema, relations_of
+
+Array: TypeAlias = NDArray[Any]
+Pairs: TypeAlias = NDArray[np.int64]  # node numbers, as two rows
+
+OUTGOING, INCOMING = 1, 2  # the bits of an entry's direction
+
+
+@dataclass(frozen=True, eq=False)
+class LinkSet:
+    """Each linked pair once, whatever its relations. If undirected, the smaller node is first.
+
+    Attributes:
+        keys: ``source * nodes + target``, sorted.
+        weights: One for each link, or None.
+        node_types: Each node's type as a number. A type's nodes are consecutive.
+        node_hashes: Of the ids, so that nothing depends on the order of a file's rows.
+    """
+
+    keys: Array
+    weights: Array | None
+    directed: bool
+    node_types: Array
+    node_hashes: Array
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    @property
+    def nodes(self) -> int:
+        return len(self.node_types)
+
+    @property
+    def pairs(self) -> Pairs:
+        return self.pairs_of(self.keys)
+
+    def pairs_of(self, keys: Array) -> Pairs:
+        return np.stack(np.divmod(keys, self.nodes))
+
+    def keys_of(self, pairs: Array) -> Array:
+        first, second = pairs if self.directed else (np.minimum(*pairs), np.maximum(*pairs))
+        return np.asarray(first.astype(np.int64) * self.nodes + second)
+
+    def has(self, pairs: Array) -> Array:
+        keys = self.keys_of(pairs)
+        if not len(self):
+            return np.zeros(len(keys), bool)
+        return np.asarray(self.keys[self.keys.searchsorted(keys).clip(max=len(self) - 1)] == keys)
+
+    def where(self, kept: Array) -> "LinkSet":
+        weights = None if self.weights is None else self.weights[kept]
+        return replace(self, keys=self.keys[kept], weights=weights)
+
+    def hashes(self) -> Array:
+        """Return a number for each link that depends only on the ids of its ends."""
+        ends = self.node_hashes[self.pairs]
+        first, second = ends if self.directed else np.sort(ends, axis=0)
+        return np.asarray(pd.util.hash_array(pd.util.hash_array(first) ^ second).view(np.int64))
+
+    @functools.cached_property
+    def neighbours(self) -> sparse.csr_array:
+        """A row of sorted entries for each node, with each link at both ends, and its direction."""
+        ones = np.ones(len(self), np.int8)
+        return self._at_both_ends(OUTGOING * ones, INCOMING * ones)
+
+    @functools.cached_property
+    def entry_weights(self) -> Array:
+        """The weight of each entry of ``neighbours``. The two directions of a link add up."""
+        if self.weights is None:
+            return np.ones(self.neighbours.nnz, np.float32)
+        positive = self.weights.clip(min=1e-6)  # SciPy would drop a zero
+        return np.asarray(self._at_both_ends(positive, positive).data)
+
+    @functools.cached_property
+    def degrees(self) -> Array:
+        return np.asarray(np.diff(self.neighbours.indptr))
+
+    @functools.cached_property
+    def owners(self) -> Array:
+        """The node in whose row each entry of ``neighbours`` is."""
+        return np.repeat(np.arange(self.nodes, dtype=np.int32), self.degrees)
+
+    @functools.cached_property
+    def type_densities(self) -> Array:
+        """For each two node types, about the share of their pairs that are linked."""
+        kinds, types = int(self.node_types.max()) + 1, self.node_types[self.pairs].astype(int)
+        counts = np.bincount(types[0] * kinds + types[1], minlength=kinds**2).reshape(kinds, -1)
+        sizes = np.bincount(self.node_types).clip(1)
+        either_way = counts if self.directed else counts + counts.T
+        return np.asarray(either_way.clip(1) / np.outer(sizes, sizes))
+
+    def _at_both_ends(self, forward: Array, backward: Array) -> sparse.csr_array:
+        sources, targets = self.pairs.astype(np.int32)
+        shape = (self.nodes, self.nodes)
+        return sparse.csr_array((forward, (sources, targets)), shape) + sparse.csr_array(
+            (backward, (targets, sources)), shape
+        )
+
+
+def link_set(data: GraphData, schema: Schema) -> LinkSet:
+    """Return a graph's links, as a model with this schema reads them."""
+    nodes, ids = np.arange(len(data.ids)), data.ids
+    node_types = np.zeros(len(nodes), np.int8)
+    if data.types:
+        names = data.types.names_of(nodes)
+        node_types, ids = pd.Index(list(schema.encodings)).get_indexer(names), names + "\t" + ids
+    hashes = pd.util.hash_array(ids.to_numpy(object), categorize=False)
+    links = LinkSet(nodes[:0], None, schema.directed, node_types, hashes)
+    keys, first = np.unique(links.keys_of(adjacency_of(data).ends()), return_index=True)
+    # A typed graph's weights are shares of a node's links, which would betray a hidden one.
+    if schema.typed or not schema.weighted:
+        return replace(links, keys=keys)
+    given = data.edge_weight
+    weights = np.ones(len(keys), np.float32) if given is None else given.numpy()[first]
+    return replace(links, keys=keys, weights=weights)
+
+
+def allowed_types(schema: Schema) -> Array:
+    """Return whether each node type has a relation to each."""
+    linked = {(each.source, each.target) for each in relations_of(schema.rules)}
+    return np.array([[(a, b) in linked for b in schema.encodings] for a in schema.encodings])

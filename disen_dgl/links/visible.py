@@ -1,0 +1,179 @@
+"""The links that a scorer may see, and all that they say about any pair of nodes."""
+
+import functools
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+from torch import Tensor, nn
+
+from disen_dgl.links import negatives
+from disen_dgl.links.descriptors import Content, Descriptors, describe
+from disen_dgl.links.link_set import INCOMING, OUTGOING, Array, LinkSet, Pairs
+from disen_dgl.links.paths import Paths, paths_between, triangles
+from disen_dgl.nn.link_scorers import NodeInputs, PairInputs
+
+_PAIRS_AT_ONCE, _NEIGHBOURS_AT_ONCE = 2**15, 2**21
+
+
+@dataclass(frozen=True, eq=False)
+class VisibleGraph:
+    """A graph without the links that are being scored.
+
+    Attributes:
+        allowed: Which node types may link to which.
+        sketch_width: Of the random vectors that describe a node's place.
+    """
+
+    links: LinkSet
+    content: Content
+    allowed: Array
+    sketch_width: int
+
+    @functools.cached_property
+    def steps(self) -> int:
+        """How far apart a missing link's ends are at the least: 3 in a two-sided graph, else 2."""
+        # A type is on one side, and so is each node of a graph that has no odd cycle.
+        if len(self.allowed) > 1:
+            either = (self.allowed | self.allowed.T).astype(int)
+            return 2 if (either @ either * either).any() else 3
+        matrix = self.links.neighbours
+        if self._triangles.any():
+            return 2
+        doubled = sparse.bmat([[None, matrix], [matrix, None]])
+        counts = [connected_components(each, directed=False)[0] for each in (matrix, doubled)]
+        return 3 if counts[1] == 2 * counts[0] else 2
+
+    def heuristic(self, number: int, pairs: PairInputs) -> Array:
+        """Return common neighbours, resource allocation or Adamic-Adar, or its form for 3 steps."""
+        return pairs.heuristics[:, 3 * (self.steps - 2) + number].numpy()
+
+    @functools.cached_property
+    def nodes(self) -> NodeInputs:
+        return NodeInputs(self._descriptors.rows, self.links.neighbours)
+
+    @functools.cached_property
+    def likeness_vectors(self) -> Tensor:
+        """Unit vectors from the features, or without any from the links, to find like nodes."""
+        described = self._descriptors
+        return nn.functional.normalize(described.groups(described.rows)[0].sum(1))
+
+    def chunks(self, pairs: Pairs) -> list[slice]:
+        """Return consecutive parts of the pairs, each of which fits in memory with its paths."""
+        most_common = self.links.degrees[pairs].min(axis=0).cumsum()
+        parts = most_common // _NEIGHBOURS_AT_ONCE + np.arange(len(most_common)) // _PAIRS_AT_ONCE
+        bounds = [0, *np.flatnonzero(np.diff(parts)) + 1, len(parts)]
+        return list(map(slice, bounds, bounds[1:]))
+
+    def in_chunks(self, pairs: Pairs) -> Iterator[PairInputs]:
+        return (self.inputs(pairs[:, rows]) for rows in self.chunks(pairs))
+
+    def inputs(self, pairs: Pairs) -> PairInputs:
+        paths = paths_between(self.links, pairs)
+        owners = np.repeat(np.arange(pairs.shape[1]), paths.common)
+        sums = self._sums_over_common(paths, owners)
+        density = negatives.density(self.links, self.allowed, pairs, sums[1], paths.longer[:, 2])
+        prior = np.log(density.clip(min=1e-30), dtype=np.float32)
+        columns = [prior, *self._structure(pairs, sums, paths), *self._likeness(pairs)]
+        entries, sides = np.unique(paths.sides, return_inverse=True)
+        heuristics = np.hstack([sums[:3].T, paths.longer[:, [0, 2, 1]]], dtype=np.float32)
+        arrays = (
+            *(pairs, np.stack(columns, dtype=np.float32).T, prior, heuristics),
+            *(owners, sides.reshape(2, -1), *self._entries(entries)),
+        )
+        return PairInputs(*map(torch.from_numpy, arrays))
+
+    def _sums_over_common(self, paths: Paths, owners: Array) -> Array:
+        """Return common neighbours, resource allocation, Adamic-Adar, and then their kin."""
+        links, sides = self.links, paths.sides
+        middle = links.neighbours.indices[sides[0]]
+        degree, closed = links.degrees[middle].astype(np.float32), self._triangles[sides]
+        terms = [np.ones_like(degree), 1 / degree, 1 / np.log(degree), self._clustering[middle]]
+        terms += [(1 + closed).prod(0) / degree**2, closed.min(0, initial=np.inf) / degree]
+        if links.weights is not None:
+            terms.append(links.entry_weights[sides].prod(0) / degree)
+        if links.directed:
+            first, second = links.neighbours.data[sides]
+            ways = itertools.product((OUTGOING, INCOMING), repeat=2)
+            terms += [((first & one > 0) & (second & other > 0)) / degree for one, other in ways]
+        return np.stack([np.bincount(owners, each, len(paths.common)) for each in terms])
+
+    def _structure(self, pairs: Pairs, sums: Array, paths: Paths) -> list[Array]:
+        degrees, common = self.links.degrees[pairs].astype(np.float32), sums[0]
+        overlaps = [common / (degrees.sum(0) - common).clip(1), common / degrees.min(0).clip(1)]
+        longer = [*paths.longer.T, paths.longer[:, 0] / degrees.prod(0).clip(1)]
+        first, second = self._descriptors.statistics[pairs]
+        if not self.links.directed:
+            first, second = np.minimum(first, second), np.maximum(first, second)
+        back = [self.links.has(pairs[::-1])] if self.links.directed else []
+        columns = [*np.log(0.01 + np.stack([*sums, *overlaps, *longer])), *overlaps, common > 0]
+        return [*columns, *first.T, *second.T, *back]
+
+    def _likeness(self, pairs: Pairs) -> list[Array]:
+        """Return the cosines and products of the two nodes' descriptors, within each group."""
+        described, columns = self._descriptors, list[Array]()
+        first, second = (
+            described.groups(described.rows.index_select(0, torch.from_numpy(ends)))
+            for ends in pairs
+        )
+        for one, other, length in zip(first, second, described.lengths, strict=True):
+            cosines = torch.bmm(one, other.mT).numpy()
+            for i, j in itertools.combinations_with_replacement(range(one.shape[1]), 2):
+                both = (cosines[:, i, j], cosines[:, j, i])
+                columns += both[:1] if i == j else [np.minimum(*both), np.maximum(*both)]
+            own, others = length[pairs]
+            direct = cosines[:, 0, 0] * own[:, 0] * others[:, 0]
+            across = cosines[:, 0, -1] * own[:, 0] * others[:, -1]
+            across += cosines[:, -1, 0] * own[:, -1] * others[:, 0]
+            apart = (own[:, 0] ** 2 + others[:, 0] ** 2 - 2 * direct).clip(0)
+            columns += [np.arcsinh(10 * direct), np.arcsinh(5 * across), np.log(0.01 + apart)]
+        if (whole := self.content.whole) is not None:
+            columns.append(np.ravel(whole[pairs[0]].multiply(whole[pairs[1]]).sum(1)))
+        return columns
+
+    def _entries(self, entries: Array) -> tuple[Pairs, Array]:
+        """Return the two nodes of some entries of ``neighbours``, and what is known of each."""
+        links = self.links
+        ends = np.stack([links.owners[entries], links.neighbours.indices[entries]], dtype=np.int64)
+        degrees, closed = links.degrees[ends], self._triangles[entries]
+        ways = links.neighbours.data[entries] * links.directed
+        columns = [
+            *np.log(degrees) - 2,
+            *(2 * closed / degrees),
+            *(np.log1p(closed) - 1, 2 * self._clustering[ends[1]]),
+            *(np.log1p(links.entry_weights[entries]), ways & OUTGOING > 0, ways & INCOMING > 0),
+        ]
+        return ends, np.stack(columns, 1, dtype=np.float32)
+
+    @functools.cached_property
+    def _triangles(self) -> Array:
+        return triangles(self.links)
+
+    @functools.cached_property
+    def _clustering(self) -> Array:
+        degrees = self.links.degrees.astype(np.float32)
+        return np.asarray(self._by_node(self._triangles) / (degrees * (degrees - 1)).clip(1))
+
+    def _statistics(self) -> Array:
+        links, matrix = self.links, self.links.neighbours
+        of_neighbours = self._by_node(links.degrees[matrix.indices]) / links.degrees.clip(1)
+        counts = [links.degrees, of_neighbours]
+        if links.weights is not None:
+            counts.append(self._by_node(links.entry_weights))
+        if links.directed:
+            counts += [self._by_node(matrix.data & way > 0) for way in (OUTGOING, INCOMING)]
+        kinds = range(len(self.allowed)) if len(self.allowed) > 1 else ()
+        types = (links.node_types == kind for kind in kinds)
+        columns = [*np.log1p(counts) / 2, links.degrees == 0, self._clustering, *types]
+        return np.stack(columns, 1, dtype=np.float32)
+
+    def _by_node(self, of_entries: Array) -> Array:
+        return np.bincount(self.links.owners, of_entries, self.links.nodes).astype(np.float32)
+
+    @functools.cached_property
+    def _descriptors(self) -> Descriptors:
+        return describe(self.links, self.content.reduced, self.sketch_width, self._statistics())
