@@ -88,6 +88,8 @@ def train(
 
 
 def _report(graph: str, result: "Result") -> dict[str, Any]:
+    from disen_dgl.models.trained import description_of
+
     keys = (
         "metric",
         "valid",
@@ -105,6 +107,7 @@ def _report(graph: str, result: "Result") -> dict[str, Any]:
         "graph": graph,
         **{key: getattr(result, key) for key in keys},
         "runs": len(result.runs),
+        "factors": description_of(result.model).target.details.get("factors"),
         "settings": asdict(result.settings),
         "candidates": [
             {**{key: getattr(settings, key) for key in _VARIED}, "valid": valid}
@@ -142,5 +145,7 @@ def _summary(graph: str, result: "Result") -> str:
             taken = ", taken" * (settings == result.settings)
             lines.append(f"with {settings.channels} channel(s): validation {valid:.4f}{taken}")
     tested = TestScores(result.scores, result.recall, result.baseline)
-    lines += description_of(result.model).task.summary(result.metric, tested)
+    description = description_of(result.model)
+    lines += description.task.summary(result.metric, tested)
+    lines += description.task.findings_in_words(description.target)
     return "\n".join(map(printable, lines))

@@ -47,6 +47,13 @@ def paths_between(links: LinkSet, pairs: Pairs) -> Paths:
     return Paths(common, sides, longer, inner)
 
 
+def common_neighbours(links: LinkSet, pairs: Pairs) -> Array:
+    """Count them. A pair costs as many steps as its node of lower degree has neighbours."""
+    first, second = np.where(np.less(*links.degrees[pairs]), pairs[::-1], pairs)
+    matrix, order = links.neighbours, first.argsort(kind="stable")
+    return np.asarray(_count_common(matrix.indptr, matrix.indices, first, second, order))
+
+
 def triangles(links: LinkSet) -> Array:
     """Return how many neighbours the two nodes of each entry of ``neighbours`` have in common."""
     matrix, degrees = links.neighbours, links.degrees

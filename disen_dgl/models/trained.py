@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -30,6 +30,8 @@ from disen_dgl.training.batching.graph_access import GraphAccess
 from disen_dgl.training.batching.layer_by_layer import infer
 from disen_dgl.training.batching.partitioned_access import access_to
 from disen_dgl.training.devices import DeviceName
+from disen_dgl.training.tasks.hinted import HintedGraph, HintedTask, Reasons, Trained
+from disen_dgl.nn.evidence import EvidenceScorer
 
 
 class TrainedModel(nn.Module):
@@ -64,8 +66,9 @@ class TrainedModel(nn.Module):
 
         With several labels a node, those above one half, or else the likeliest, are joined
         by ``;``, and the confidence is the least of theirs. A regression gives ``value``, and an
-        interval from ``low`` to ``high``. ``attrs["notes"]`` says how the graph was read. Of a
-        typed graph, the types that had labels are predicted, with a ``type``.
+        interval from ``low`` to ``high``. A model of ``factors`` gives each of those columns,
+        filled in, and its ``NAME_confidence``. ``attrs["notes"]`` says how the graph was read. Of
+        a typed graph, the types that had labels are predicted, with a ``type``.
 
         Args:
             graph: What ``load`` takes or returns. It may have grown, or be another graph.
@@ -78,8 +81,11 @@ class TrainedModel(nn.Module):
         device, description = checked_device(self, device), self._description
         data = self._read(graph, reading)
         nodes = chosen_nodes(data, only, description.schema.labelled)
-        outputs = outputs_of(self, data, nodes, device)
-        columns = description.task.predictions(outputs, description.target, probabilities)
+        if issubclass(task := description.task, HintedTask):
+            columns = task.filled_in(*_hinted(self, data), nodes.numpy(), probabilities)
+        else:
+            outputs = outputs_of(self, data, nodes, device)
+            columns = task.predictions(outputs, description.target, probabilities)
         return by_id(pd.DataFrame(columns), data, nodes)
 
     def embed(
@@ -196,6 +202,23 @@ def description_of(model: TrainedModel) -> Description:
 def networks_of(model: TrainedModel) -> tuple[Network, ...]:
     """Return the model's network, and then those of its other restarts."""
     return (model.network, *model._others)
+
+
+def hint_of(model: TrainedModel) -> str | None:
+    """Return what names the model's reasons: ``"columns"``, ``"examples"`` or nothing."""
+    task = model._description.task
+    return task.hint if issubclass(task, HintedTask) else None
+
+
+def named_reasons(model: TrainedModel, data: Data) -> Reasons:
+    """Return the reasons of a model that has a hint, for any pairs of this graph's nodes."""
+    return cast(type[HintedTask], model._description.task).reasons(*_hinted(model, data))
+
+
+def _hinted(model: TrainedModel, data: Data) -> tuple[HintedGraph, Trained]:
+    description = model._description
+    graph = cast(type[HintedTask], description.task).read(data, description.schema)
+    return graph, Trained(cast(EvidenceScorer, model.network), description.target)
 
 
 def checked_device(model: TrainedModel, name: DeviceName) -> torch.device:

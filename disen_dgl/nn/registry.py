@@ -8,6 +8,7 @@ from torch import Tensor
 from disen_dgl.errors import check_choice
 from disen_dgl.nn.baselines import GAT, GCN, MLP, SGC, GraphSAGE
 from disen_dgl.nn.disengcn import DisenGCN
+from disen_dgl.nn.evidence import EvidenceScorer, UnroutedEvidenceScorer
 from disen_dgl.nn.link_scorers import GCNScorer, RoutingScorer, UniformScorer
 from disen_dgl.nn.network import Network, Sizes, Traits
 from disen_dgl.nn.residual import (
@@ -25,6 +26,7 @@ NETWORKS: dict[str, type[Network]] = {
         *(DisenGCN, GCN, GAT, GraphSAGE, SGC, MLP),
         *(ResidualRouting, ResidualGCN, ResidualSAGE, ResidualGAT, ResidualMLP),
         *(RoutingScorer, UniformScorer, GCNScorer),
+        *(EvidenceScorer, UnroutedEvidenceScorer),
     )
 }
 

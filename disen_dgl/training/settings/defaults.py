@@ -140,10 +140,17 @@ def _for_link_scorers(task: Task) -> list[Values]:
     ]
 
 
+def _for_hints(task: Task) -> list[Values]:
+    return [
+        {"channel_width": 8, "learning_rate": 0.03, "epochs": 100, "patience": 20, "stop_on": "loss"}
+    ]
+
+
 _RULES: dict[str, Callable[[Task], list[Values]]] = {
     "residual": _for_residual_blocks,
     "plain": _for_plain_layers,
     "disengcn": _for_disengcn,
+    "hints": _for_hints,
     "links": _for_link_scorers,
 }
 

@@ -113,8 +113,8 @@ def _check_network(task: Task, model: str) -> None:
             f"--model, or choose from {', '.join(task.networks)}."
         )
     for other in TASKS.values():
-        if model in other.networks and not isinstance(task, other):
-            raise InputError(f"The model {model} is for --task {other.keyword}.")
+        if model in other.networks and not task.networks:
+            raise InputError(f"The model {model} is for {other.flag or '--task ' + other.keyword}.")
 
 
 def _stored_recipe(data: Data, recipe: Recipe) -> Values:

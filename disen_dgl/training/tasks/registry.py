@@ -2,6 +2,8 @@
 
 from disen_dgl.data.partitions import Data
 from disen_dgl.errors import InputError, check_choice
+from disen_dgl.training.tasks.example_edges import ExampleEdges
+from disen_dgl.training.tasks.factor_columns import FactorColumns
 from disen_dgl.training.tasks.link_likelihood import LinkLikelihood
 from disen_dgl.training.tasks.missing_links import MissingLinks
 from disen_dgl.training.tasks.multi_label import MultiLabel
@@ -11,7 +13,7 @@ from disen_dgl.training.tasks.task import Task
 
 # Unless a task is asked for, the first that suits the graph is taken.
 TASKS: dict[str, type[Task]] = {
-    each.name: each for each in (MissingLinks, SingleLabel, MultiLabel, Regression, LinkLikelihood)
+    each.name: each for each in (*(MissingLinks, FactorColumns, ExampleEdges), *(SingleLabel, MultiLabel, Regression, LinkLikelihood))
 }
 
 

@@ -60,6 +60,7 @@ class Task(ABC):
         uses_labels: The value that the setting ``labels`` has.
         recipe: The recipe that it takes unless another is named, or None for the graph's own.
         networks: Those that only it trains, if it trains no others. The first is its default.
+        flag: How a user asks for it, if not by ``--task``.
         ignored_settings: Those without any effect on it. Giving one gets a warning.
         unscored_settings: Those that shape the model but not its score, and so are not tuned.
         paper_width: The hidden width that the paper uses for such a target.
@@ -70,6 +71,7 @@ class Task(ABC):
     uses_labels: ClassVar[bool] = True
     recipe: ClassVar[str | None] = None
     networks: ClassVar[tuple[str, ...]] = ()
+    flag: ClassVar[str | None] = None
     ignored_settings: ClassVar[tuple[str, ...]] = ()
     unscored_settings: ClassVar[tuple[str, ...]] = ()
     paper_width: ClassVar[int] = 64
@@ -153,4 +155,9 @@ class Task(ABC):
     @classmethod
     def summary(cls, metric: str, tested: TestScores) -> list[str]:
         """Return the lines that ``disen train`` prints under the scores."""
+        return []
+
+    @classmethod
+    def findings_in_words(cls, target: Target) -> list[str]:
+        """Return further lines, on what a trained model's target holds."""
         return []

@@ -1,0 +1,1 @@
+"""Evidence for reasons that the user names, by node columns or by example links."""

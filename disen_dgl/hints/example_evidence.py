@@ -1,0 +1,115 @@
+"""What a few example links say about the relation of any pair of nodes.
+
+Each relation is a channel. It is spread from its examples by personalised PageRank, first along
+all links, and then along those that this routes to it. Beside that, a pair is compared with the
+examples by the graph's shape around it, and by its ends' features.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+from scipy import linalg, sparse
+from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.preprocessing import StandardScaler
+
+from disen_dgl.data.link_hints import EdgeExamples
+from disen_dgl.links.link_set import Array, LinkSet, Pairs
+
+MEASURES = 23  # of each relation
+_NEAR, _FAR, _STEPS = 0.5, 0.15, 20  # PageRank's two restart probabilities, and its steps
+_LEAST_WEIGHT = 0.02  # of a link, for a relation that it is not routed to
+_MOST_COMPARED = 1500  # examples, beyond which a pair is compared with a sample
+_FLOATS_AT_ONCE = 16_000_000
+
+Describe = Callable[[Pairs], Array]
+
+
+class ExampleEvidence:
+    """The evidence of one graph with some examples.
+
+    Args:
+        views: Two ways to describe pairs by rows: by the graph's shape, and by features.
+        routed: If false, every relation is spread along all links both times.
+    """
+
+    def __init__(
+        self, links: LinkSet, views: Sequence[Describe], examples: EdgeExamples, routed: bool
+    ) -> None:
+        self._links, count = links, len(examples.names)
+        sizes = np.bincount(examples.codes, minlength=count)
+        starts = np.zeros((links.nodes, count), np.float32)
+        np.add.at(starts, (examples.ends, examples.codes), 0.5 / sizes[examples.codes])
+        near, far = (self._page_rank(links.entry_weights, starts, each) for each in (_NEAR, _FAR))
+        again = self._routed(_shares(far, 0.001), starts) if routed else far
+        # With the higher floor, a node that is far from all examples favours no relation.
+        self._shares = [_shares(each, 0.001) for each in (far, near, again)] + [_shares(near, 0.3)]
+        self._touched, self._log_prior = starts > 0, np.log((sizes + 1) / (sizes + 1).sum())
+        self._comparisons = [_Comparison(view, examples) for view in views]
+
+    def measures(self, pairs: Pairs) -> Iterator[Array]:
+        """Yield (pairs, relations, MEASURES) in pieces."""
+        width = max(MEASURES * len(self._log_prior), *(each.size for each in self._comparisons))
+        for start in range(0, pairs.shape[1], _FLOATS_AT_ONCE // width):
+            some, measures = pairs[:, start : start + _FLOATS_AT_ONCE // width], []
+            for shares in self._shares:
+                ends = shares[some]
+                logs, both = np.log(ends), ends.prod(axis=0)
+                measures += [logs.mean(axis=0), logs.min(axis=0), ends.mean(axis=0)]
+                measures.append(both / both.sum(axis=1, keepdims=True))
+            touched = self._touched[some]
+            measures += [touched.all(axis=0), touched.any(axis=0), self._log_prior]
+            measures += [scores for each in self._comparisons for scores in each.scores(some)]
+            found = np.stack(np.broadcast_arrays(*measures), axis=2, dtype=np.float32)
+            yield found - found.mean(axis=1, keepdims=True)
+
+    def _routed(self, shares: Array, starts: Array) -> Array:
+        links, by_relation = self._links, np.ascontiguousarray(shares.T)
+
+        def both(own: Array) -> Array:
+            return np.asarray(own[links.owners] * own[links.neighbours.indices])
+
+        total, found = sum(map(both, by_relation)), []
+        for own, start in zip(by_relation, starts.T, strict=True):
+            weights = links.entry_weights * (both(own) / total + _LEAST_WEIGHT)
+            found.append(self._page_rank(weights, start[:, None], _FAR))
+        return np.hstack(found)
+
+    def _page_rank(self, weights: Array, starts: Array, restart: float) -> Array:
+        """Return it over what a walk from anywhere gives, so that 1 is usual at any degree."""
+        pattern = self._links.neighbours
+        matrix = sparse.csr_array((weights, pattern.indices, pattern.indptr), pattern.shape)
+        degrees, found = matrix.sum(axis=1)[:, None].clip(1e-9), starts
+        for _ in range(min(_STEPS, round(4 / restart))):
+            found = restart * starts + (1 - restart) * (matrix @ (found / degrees))
+        return np.asarray(found / degrees * degrees.sum())
+
+
+class _Comparison:
+    """Kernel ridge regression from a description of pairs to their relation, at two widths."""
+
+    def __init__(self, view: Describe, examples: EdgeExamples) -> None:
+        chosen = slice(None, None, -(-len(examples.codes) // _MOST_COMPARED))
+        rows, codes = view(examples.ends[:, chosen]), examples.codes[chosen]
+        self._view, self._relations, self.size = view, len(examples.names), len(codes) * bool(rows.size)
+        if self.size:
+            self._scaler = StandardScaler().fit(rows)
+            self._rows = self._scaler.transform(rows)
+            targets = np.eye(self._relations)[codes]
+            self._duals = [
+                linalg.solve(kernel + np.eye(self.size), targets - targets.mean(axis=0)).astype("f")
+                for kernel in self._kernels(rows)
+            ]
+
+    def scores(self, pairs: Pairs) -> list[Array]:
+        if not self.size:
+            return [np.zeros(self._relations)] * 2
+        kernels = self._kernels(self._view(pairs))
+        return [kernel @ duals for kernel, duals in zip(kernels, self._duals, strict=True)]
+
+    def _kernels(self, rows: Array) -> tuple[Array, Array]:
+        wide = rbf_kernel(self._scaler.transform(rows), self._rows, gamma=0.5 / rows.shape[1])
+        return wide, wide + np.square(np.square(np.square(wide.clip(1e-4))))
+
+
+def _shares(ranks: Array, floor: float) -> Array:
+    return np.asarray((ranks + floor) / (ranks + floor).sum(axis=1, keepdims=True), np.float32)

@@ -1,0 +1,72 @@
+"""The small network that weighs the evidence for named reasons."""
+
+import torch
+from torch import Tensor, nn
+
+from disen_dgl.errors import InputError
+from disen_dgl.nn.network import Computation, Network, Sizes, Traits
+from disen_dgl.nn.settings import NetworkSettings
+
+HEADS = 5
+
+
+class EvidenceScorer(Network):
+    """Scores each candidate answer from its measures, by weights that all candidates share.
+
+    The first measure is a log-probability by itself, and the network learns a correction to it.
+    Each *question*, such as a column to fill in, has its own weights. It has them once for each
+    head: the heads learn from different folds of the hints, and answer together.
+
+    Attributes:
+        hints: Those of training, as rows of three numbers, for a graph that comes without any.
+    """
+
+    traits = Traits(
+        "hints", frozenset({"channel_width"}), default_rule="hints"
+    )
+    routed = True
+    hints: Tensor
+    scale: Tensor
+    centre: Tensor
+
+    def __init__(self, settings: NetworkSettings, sizes: Sizes) -> None:
+        super().__init__()
+        questions, measures, width = sizes.outputs, sizes.others["measures"], settings.channel_width
+        self.register_buffer("hints", torch.zeros(sizes.others["hints"], 3, dtype=torch.int64))
+        self.register_buffer("centre", torch.zeros(questions, measures))
+        self.register_buffer("scale", torch.ones(questions, measures))
+        self.direct = nn.Parameter(torch.zeros(questions, measures, HEADS))
+        self.hidden = nn.Parameter(torch.randn(questions, measures, HEADS * width) / measures**0.5)
+        self.bias = nn.Parameter(torch.zeros(questions, HEADS * width))
+        self.output = nn.Parameter(torch.zeros(questions, HEADS, width))
+
+    def standardise(self, question: int, measures: Tensor) -> None:
+        spread = measures.std((0, 1))
+        self.centre[question] = measures.mean((0, 1))
+        self.scale[question] = torch.where(spread > 1e-6, 1 / spread, 0)
+
+    def logits(self, question: int, measures: Tensor) -> Tensor:
+        """From (rows, candidates, measures) to (rows, candidates, heads)."""
+        measures = measures.to(self.centre)
+        scaled = (measures - self.centre[question]) * self.scale[question]
+        hidden = torch.tanh(scaled @ self.hidden[question] + self.bias[question])
+        learned = (torch.unflatten(hidden, 2, (HEADS, -1)) * self.output[question]).sum(3)
+        return measures[:, :, :1] + scaled @ self.direct[question] + learned
+
+    @torch.no_grad()
+    def probabilities(self, question: int, measures: Tensor) -> Tensor:
+        """Return the heads' mean, of shape (rows, candidates), on the CPU."""
+        pieces = measures.split(max(100_000 // measures.shape[1], 1))
+        return torch.cat([self.logits(question, each).softmax(1).mean(2).cpu() for each in pieces])
+
+    def computation(self) -> Computation:
+        raise InputError(
+            "A model of named reasons has no layers or embedding. It can predict and explain."
+        )
+
+
+class UnroutedEvidenceScorer(EvidenceScorer):
+    """The same, for evidence in which every link counts alike for every reason."""
+
+    traits = Traits("hints-uniform", EvidenceScorer.traits.settings, default_rule="hints")
+    routed = False
