@@ -3,6 +3,7 @@
 from disen_dgl.data.datasets.planted import Planted, planted
 from disen_dgl.factors.explanation import Explanation, explain
 from disen_dgl.factors.metrics import Agreement, Score, agreement, correlations, score
+from disen_dgl.factors.neighbourhood import why
 
 __all__ = [
     "Agreement",
@@ -14,4 +15,5 @@ __all__ = [
     "explain",
     "planted",
     "score",
+    "why",
 ]

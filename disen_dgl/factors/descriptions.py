@@ -12,13 +12,13 @@ from scipy.sparse.csgraph import breadth_first_order
 from disen_dgl.data.container import GraphData
 from disen_dgl.data.tables.table import listed
 from disen_dgl.factors.explanation import Explanation
-from disen_dgl.factors.traits import Trait, traits_of
+from disen_dgl.factors.nodes import node_names as node_names
+from disen_dgl.factors.traits import Trait, contrasts, traits_of
 from disen_dgl.factors.verdicts import verdict_on
 
 _NAMED, _HUBS, _STATEMENTS = 5, 3, 4
-# A statement is made if it is true of this share of a factor's links, and if that is this much
-# more than among the other links, and by this many standard errors.
-_SUBSTANTIAL, _MARGIN, _STANDARD_ERRORS = 0.3, 0.15, 3
+# A statement must be true of this share of a factor's links, and of this much less of the others.
+_SUBSTANTIAL, _MARGIN = 0.3, 0.15
 
 
 @dataclass(frozen=True)
@@ -60,10 +60,10 @@ def describe_factors(
         touched = np.bincount(edges[:, own].ravel(), minlength=len(degrees))
         typical = _largest_positive(touched - own.mean() * degrees)
         names = node_names(data, typical)
-        hubs = np.isin(edges, typical[:_HUBS]).any(axis=0)
+        hubs = np.asarray(np.isin(edges, typical[:_HUBS]).any(axis=0))
         at_hubs = Trait("", f"have one of {listed(names[:_HUBS])} at an end", hubs)
         candidates = [*by_column, ("", _statements(at_hubs, reasons, count))]
-        trusted, verdict = verdict_on(explanation, factor)
+        trusted, verdict = _verdict(explanation, factor)
         yield FactorDescription(
             factor=factor,
             name=explanation.names[factor],
@@ -77,24 +77,25 @@ def describe_factors(
         )
 
 
+def _verdict(explanation: Explanation, factor: int) -> tuple[bool, str]:
+    if explanation.hint:
+        return True, f"It was learned from your {explanation.hint}."
+    return verdict_on(explanation.model, explanation.agreement, factor)
+
+
 def _statements(trait: Trait, reasons: NDArray[Any], count: int) -> dict[int, tuple[float, str]]:
     """Return, for each factor in which the trait stands out, by how much, and the sentence."""
     blanks = trait.known is not None and not trait.known.all()
-    links = np.bincount(reasons[trait.known] if blanks else reasons, minlength=count)
-    holding, found = np.bincount(reasons[trait.holds], minlength=count), {}
-    overall = holding.sum() / max(links.sum(), 1)
-    for factor in np.flatnonzero((links[:count] > 0) & (links[:count] < links.sum())).tolist():
-        own, others = links[factor], links.sum() - links[factor]
-        rate, usual = holding[factor] / own, (holding.sum() - holding[factor]) / others
-        error = np.sqrt(overall * (1 - overall) * (1 / own + 1 / others))
-        if rate >= _SUBSTANTIAL and rate - usual >= max(_MARGIN, _STANDARD_ERRORS * error):
-            sentence = (
-                f"{holding[factor]:,} of its {own:,} links"
-                + f" with {trait.subject} known at both ends" * blanks
-                + f" {trait.phrase}, against {usual:.0%} of other {'such ' * blanks}links."
-            )
-            found[factor] = (float(rate - usual), sentence)
-    return found
+    among, such = f" with {trait.subject} known at both ends" * blanks, "such " * blanks
+    return {
+        factor: (
+            each.margin,
+            f"{each.holding:,} of its {each.links:,} links{among} {trait.phrase}, "
+            f"against {each.usual:.0%} of other {such}links.",
+        )
+        for factor, each in contrasts(trait, reasons, count).items()
+        if each.rate >= _SUBSTANTIAL and each.margin >= _MARGIN
+    }
 
 
 def _most_telling(
@@ -117,13 +118,6 @@ def classes_of(data: GraphData) -> tuple[NDArray[Any], sparse.csr_array]:
     nodes = np.flatnonzero(numbers >= 0)
     ones = (np.ones(len(nodes)), (nodes, numbers[nodes]))
     return numbers, sparse.csr_array(ones, (len(numbers), data.num_classes))
-
-
-def node_names(data: GraphData, nodes: NDArray[Any]) -> list[str]:
-    ids = data.ids[nodes]
-    if data.types is None:
-        return list(ids)
-    return [f"{id} ({kind})" for id, kind in zip(ids, data.types.names_of(nodes), strict=True)]
 
 
 def excerpt(

@@ -1,5 +1,6 @@
 """``explain``: each edge's probabilities over a model's channels."""
 
+import functools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,8 +12,12 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from disen_dgl.data.container import GraphData, adjacency_of
+from disen_dgl.data.tables.table import TEXT
 from disen_dgl.errors import InputError, check_counts
 from disen_dgl.factors.metrics import Agreement, agreement
+from disen_dgl.factors.recurrence import UNEXPLAINED as UNEXPLAINED
+from disen_dgl.factors.recurrence import explained_links, fitting_names, numbered_names
+from disen_dgl.factors.verdicts import warnings_on
 from disen_dgl.models.reading import read_for_model
 from disen_dgl.models.trained import (
     TrainedModel,
@@ -26,13 +31,7 @@ from disen_dgl.training.batching.layer_by_layer import blocks, run_steps
 from disen_dgl.training.batching.local_access import LocalAccess
 from disen_dgl.training.devices import DeviceName
 
-UNEXPLAINED = "unexplained"
 _ROWS_AT_ONCE = 500_000
-_UNIFORM = 0.2  # of the way from 1 / K to 1, for an edge's largest probability
-_UNSTABLE = 0.5
-_LOPSIDED = 0.95
-_RETRAIN = "Train with --recipe explain."
-_COMPARE = "Compare numbers of channels, with --no-labels --channels 2-8, or train for longer."
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -55,18 +54,21 @@ class Explanation:
     layer: int
     hint: str | None = None
     _names: tuple[str, ...] = field(default=(), repr=False)
+    _explained: NDArray[np.bool_] | None = field(default=None, repr=False)
 
     @property
     def names(self) -> tuple[str, ...]:
         """The name of each factor."""
-        return self._names or tuple(f"factor {each}" for each in range(self.probabilities.shape[1]))
+        return self._names or numbered_names(self.probabilities.shape[1])
 
     @property
     def explained(self) -> NDArray[np.bool_]:
-        """Whether each edge is given a reason."""
-        return np.ones(len(self.probabilities), bool)
+        """Whether each edge is given a reason. With no hint, independent runs must agree on it."""
+        return (
+            np.ones(len(self.probabilities), bool) if self._explained is None else self._explained
+        )
 
-    @property
+    @functools.cached_property
     def reasons(self) -> pd.Categorical:
         """The name of each edge's factor, or ``unexplained``."""
         codes = np.where(self.explained, self.factors, len(self.names))
@@ -86,31 +88,10 @@ class Explanation:
     @property
     def warnings(self) -> tuple[str, ...]:
         """Why the factors should not be trusted, each with its remedy."""
-        channels, settings = self.probabilities.shape[1], self.model.settings
-        if channels == 1:
-            return ("There is one channel, which explains nothing. Train with more --channels.",)
-        top = float(self.probabilities.max(axis=1).mean(dtype=np.float64))
-        remedy, found = _COMPARE if settings.link_loss else _RETRAIN, []
-        if not settings.link_loss:
-            found.append(f"Without the link loss, channels name factors at about chance. {remedy}")
-        if (top * channels - 1) / (channels - 1) < _UNIFORM:
-            found.append(
-                f"Most links fit all {channels} factors about equally, so the channels are nearly "
-                f"uniform: the likeliest factor's mean probability is {top:.2f}. {remedy}"
-            )
-        if self.shares.max() > _LOPSIDED:
-            found.append(f"One channel takes {self.shares.max():.0%} of the edges. {remedy}")
-        if self.agreement and self.agreement.overall < _UNSTABLE:
-            found.append(
-                f"The channels are unstable: independent runs agree at {self.agreement.overall:.2f}"
-                f", where 0 is chance and 1 is full. The graph may have no such factors. {remedy}"
-            )
-        if settings.link_loss and not self.agreement:
-            found.append("With one run, the stability is unknown. Train with --set restarts=3.")
-        return tuple(found)
+        return () if self.hint else warnings_on(self.model, self.probabilities, self.agreement)
 
     def table(self) -> pd.DataFrame:
-        """Return a row for each link: ``source``, ``target``, ``factor``, ``p_0``, ..."""
+        """Return a row for each link: ``source``, ``target``, ``factor``, ``reason``, ..."""
         return pd.concat(tables_of(self), ignore_index=True)
 
     def by_relation(self) -> pd.DataFrame:
@@ -127,6 +108,11 @@ class Explanation:
 
 def tables_of(found: Explanation) -> Iterator[pd.DataFrame]:
     """Yield the table in pieces, since ids as text take more memory than all the rest."""
+    count = len(found.names)
+    plain = () if found.hint else numbered_names(count)
+    named = {f"p_{name}": factor for factor, name in enumerate(found.names) if name not in plain}
+    # Where the user's own names are numbers, p_1 must mean their 1.
+    numbered = not any(f"p_{channel}" in named for channel in range(count))
     for start in range(0, len(found.probabilities), _ROWS_AT_ONCE):
         rows = slice(start, start + _ROWS_AT_ONCE)
         ends = dict(zip(("source", "target"), found.edges[:, rows], strict=True))
@@ -137,10 +123,11 @@ def tables_of(found: Explanation) -> Iterator[pd.DataFrame]:
             names = pd.Index([relation.name for relation in types.relations])
             columns["relation"] = names[types.edge_relations[rows][: len(p)].numpy()]
         columns["factor"] = p.argmax(axis=1)
-        columns |= {f"p_{channel}": column for channel, column in enumerate(p.T)}
+        columns |= {f"p_{channel}": column for channel, column in enumerate(p.T) if numbered}
         if found.agreement:
             columns["stability"] = found.agreement.by_edge[rows]
-        yield pd.DataFrame(columns)
+        columns["reason"] = pd.array(found.reasons[rows], TEXT)
+        yield pd.DataFrame(columns | {name: p[:, factor] for name, factor in named.items()})
 
 
 def explain(
@@ -164,7 +151,7 @@ def explain(
         >>> club = load("karate")
         >>> model = fit(club, recipe="paper", channels=2, epochs=5).model
         >>> list(explain(model, club).table().columns)
-        ['source', 'target', 'factor', 'p_0', 'p_1']
+        ['source', 'target', 'factor', 'p_0', 'p_1', 'reason']
     """
     if not isinstance(model, TrainedModel) or not model.network.traits.routes:
         raise InputError(
@@ -197,8 +184,17 @@ def explain(
     others = [probabilities(each).argmax(axis=1).astype(np.int16) for each in restarts]
     found = probabilities(0)
     agreed = agreement([found, *others]) if others else None
+    factors, count = found.argmax(axis=1), found.shape[1]
+    explained = explained_links(model, factors, agreed)
     return Explanation(
-        model=model, data=data, edges=edges, probabilities=found, agreement=agreed, layer=layer
+        model=model,
+        data=data,
+        edges=edges,
+        probabilities=found,
+        agreement=agreed,
+        layer=layer,
+        _names=fitting_names(data, edges, np.where(explained, factors, count), count),
+        _explained=explained,
     )
 
 

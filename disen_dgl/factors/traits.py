@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from disen_dgl.data.arrays import from_tensor
-from disen_dgl.data.container import GraphData, adjacency_of, provenance_of
-from disen_dgl.data.features.columns import CATEGORY, INDICES, NUMBER, kind_of
+from disen_dgl.data.container import GraphData, adjacency_of, node_categories, provenance_of
+from disen_dgl.data.features.columns import INDICES, NUMBER, kind_of
 from disen_dgl.data.prepare.edges import undirected
 from disen_dgl.data.tables.numbers import read_numbers
 from disen_dgl.data.tables.table import as_text, listed
@@ -19,6 +19,7 @@ from disen_dgl.errors import InputError
 from disen_dgl.training.tasks.communities import label_groups
 
 _COMMON_VALUES = 12  # of a column, or of the features, each of which is a trait of its own
+_STANDARD_ERRORS = 3
 _SAMPLED_LINKS = 5000
 _CLOSE = 0.15  # the share of random pairs of nodes whose numbers count as close
 _MOST_PATHS = 200_000_000  # of two links, through which common neighbours are counted
@@ -33,55 +34,87 @@ class Trait(NamedTuple):
         phrase: Ends the sentence "12 of its 20 links ...".
         holds: For each link.
         known: The links for which it can be told, if not all. ``subject`` is then a column.
+        name: For a factor that it fits.
     """
 
     subject: str
     phrase: str
     holds: NDArray[np.bool_]
     known: NDArray[np.bool_] | None = None
+    name: str = ""
+
+
+class Contrast(NamedTuple):
+    """A trait holds for so many of a factor's links, and for a ``usual`` share of the others."""
+
+    holding: int
+    links: int
+    usual: float
+
+    @property
+    def rate(self) -> float:
+        return self.holding / self.links
+
+    @property
+    def margin(self) -> float:
+        return self.rate - self.usual
+
+
+def contrasts(trait: Trait, reasons: NDArray[Any], count: int) -> dict[int, Contrast]:
+    """Return the factors in which a trait is commoner than elsewhere, by more than chance.
+
+    Args:
+        reasons: Each link's factor, or ``count`` if it is unexplained.
+    """
+    links = np.bincount(reasons if trait.known is None else reasons[trait.known], minlength=count)
+    holding, found = np.bincount(reasons[trait.holds], minlength=count), {}
+    overall = holding.sum() / max(links.sum(), 1)
+    for factor in np.flatnonzero((links[:count] > 0) & (links[:count] < links.sum())).tolist():
+        own, others = int(links[factor]), links.sum() - links[factor]
+        contrast = Contrast(int(holding[factor]), own, (holding.sum() - holding[factor]) / others)
+        error = np.sqrt(overall * (1 - overall) * (1 / own + 1 / others))
+        if contrast.margin > _STANDARD_ERRORS * error:
+            found[factor] = contrast
+    return found
 
 
 def traits_of(data: GraphData, edges: NDArray[Any]) -> Iterator[Trait]:
     """Yield the traits one by one, since each takes memory for every link."""
-    for name, codes, values in coded_columns(data):
-        same = same_value(name, codes, edges)
-        yield same
-        first = codes[edges[0]]
-        for code in _most_common(np.bincount(first[same.holds])):
-            phrase = f"join two nodes whose {name} is {listed([values[code]])}"
-            yield same._replace(phrase=phrase, holds=same.holds & (first == code))
+    yield from naming_traits(data, edges)
     for name, numbers in _number_columns(data).items():
         yield from _close_values(name, numbers, edges)
     yield from _shared_labels(data, edges)
     yield from _shared_features(data, edges)
-    yield from _relations(data, edges)
     yield from _common_neighbours(data, edges)
+
+
+def naming_traits(data: GraphData, edges: NDArray[Any]) -> Iterator[Trait]:
+    """Yield the traits that can give a factor its name: columns, their values, and relations."""
+    for name, codes, values in coded_columns(data):
+        first, second = codes[edges]
+        known = (first >= 0) & (second >= 0)
+        same = known & (first == second)
+        yield Trait(name, f"join two nodes with the same {name}", same, known, name)
+        for code in _most_common(np.bincount(first[same])):
+            phrase = f"join two nodes whose {name} is {listed([values[code]])}"
+            yield Trait(name, phrase, same & (first == code), known, f"{name} {values[code]}")
+    if data.types:
+        codes = data.types.edge_relations[: edges.shape[1]].numpy()
+        for code in np.unique(codes):
+            relation = data.types.relations[code]
+            phrase = f"are of the relation {listed([relation])}"
+            yield Trait(phrase, phrase, codes == code, name=relation.name)
 
 
 def coded_columns(data: GraphData) -> Iterator[tuple[str, NDArray[Any], pd.Index]]:
     """Yield each column whose values repeat: its name, codes with -1 for a blank, and values."""
-    columns = dict(_categories(data).items())
+    columns = dict(node_categories(data).items())
     for name, numbers in _number_columns(data).items():
         known = numbers[~np.isnan(numbers)]
         if name not in columns and len(np.unique(known)) <= len(known) / 2:
             columns[name] = pd.Series(numbers, dtype="category")
     for name, column in columns.items():
         yield str(name), column.cat.codes.to_numpy(), pd.Index(as_text(column.cat.categories))
-
-
-def same_value(name: str, codes: NDArray[Any], edges: NDArray[Any]) -> Trait:
-    first, second = codes[edges]
-    known = (first >= 0) & (second >= 0)
-    return Trait(name, f"join two nodes with the same {name}", known & (first == second), known)
-
-
-def _categories(data: GraphData) -> pd.DataFrame:
-    table = provenance_of(data).parsed().table
-    names = [name for name in table.names if kind_of(table, name) == CATEGORY] if table else []
-    texts = {name: table.text(name).reset_index(drop=True) for name in names if table}
-    return pd.DataFrame(
-        {name: text.mask(text == "") for name, text in texts.items()}, dtype="category"
-    )
 
 
 def _number_columns(data: GraphData) -> dict[str, NDArray[np.float64]]:
@@ -130,14 +163,6 @@ def _shared_columns(kind: str, members: Any, names: Any, edges: NDArray[Any]) ->
         holds = members[:, [column]].toarray()[edges, 0].all(axis=0)
         name = listed([names[column].removeprefix(f"{kind} ")])
         yield Trait(f"{kind} {name}", f"join two nodes that both have the {kind} {name}", holds)
-
-
-def _relations(data: GraphData, edges: NDArray[Any]) -> Iterator[Trait]:
-    if data.types:
-        codes = data.types.edge_relations[: edges.shape[1]].numpy()
-        for code in np.unique(codes):
-            name = listed([data.types.relations[code]])
-            yield Trait(name, f"are of the relation {name}", codes == code)
 
 
 def _common_neighbours(data: GraphData, edges: NDArray[Any]) -> Iterator[Trait]:

@@ -41,8 +41,8 @@ def test_counts_are_those_of_the_files(people, model, tables):
         f"against {office[~own].mean():.0%} of other links."
     ]
     assert others.statements[0] == (
-        f"{team[~own].sum()} of its {known[~own].sum()} links with team known at both ends join two "
-        f"nodes with the same team, against {team[own & known].mean():.0%} of other such links."
+        f"{team[~own].sum()} of its {known[~own].sum()} links with team known at both ends join "
+        f"two nodes with the same team, against {team[own & known].mean():.0%} of other such links."
     )
 
 

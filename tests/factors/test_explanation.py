@@ -53,6 +53,7 @@ def test_random_graph_is_called_unstable():
     found = factors.explain(fit(data, **QUICK).model, data)
     assert abs(found.agreement.overall) < 0.15
     assert any("unstable" in warning for warning in found.warnings)
+    assert not found.explained.any()
 
 
 @pytest.mark.parametrize("suffix", [".csv", ".parquet"])
@@ -68,7 +69,8 @@ def test_command_writes_ids_in_pieces_and_warns(
     assert "--recipe explain" in json.loads(done.stdout)["warnings"][0]
     ids = {"source": str, "target": str}
     table = pd.read_csv(path, dtype=ids) if suffix == ".csv" else pd.read_parquet(path)
-    assert list(table) == ["source", "target", "factor", "p_0", "p_1", "p_2", "p_3"]
+    assert list(table) == ["source", "target", "factor", "p_0", "p_1", "p_2", "p_3", "reason"]
+    assert set(table.reason) == {"unexplained"}
     assert table[list(ids)].values.tolist() == pd.read_csv(sample[0], dtype=str).values.tolist()
     assert np.array_equal(table.factor, table.filter(like="p_").values.argmax(1))
     assert "--overwrite" in disen(*command).stderr

@@ -13,6 +13,7 @@ from scipy.cluster import hierarchy
 from scipy.spatial.distance import squareform
 from torch import Tensor
 
+from disen_dgl.data.adjacency import Adjacency
 from disen_dgl.data.container import GraphData, adjacency_of
 from disen_dgl.data.prepare.edges import undirected
 from disen_dgl.training.settings.groups import Settings
@@ -36,8 +37,7 @@ def community_beliefs(data: GraphData, settings: Settings, seed: int) -> Tensor 
     from disen_dgl.training.tasks.belief_propagation import FREE, Outcome, propagate
 
     graph, channels = undirected(adjacency_of(data)), settings.channels
-    room = min(settings.channel_width, _MOST_FLOATS // max(graph.num_edges * channels, 1))
-    if room < 2 or not 0 < graph.num_edges <= _MOST_EDGES:
+    if not (room := room_for_communities(graph, settings)):
         _log.info("%s has too many links, or none, so the setting guide is left out.", data.name)
         return None
     groups = label_groups(data) if settings.labels else []
@@ -61,6 +61,12 @@ def community_beliefs(data: GraphData, settings: Settings, seed: int) -> Tensor 
         searching = found.fit > best.fit + _WORTH_MORE and found.settled == (step > 1)
         best = max(best, found, key=lambda outcome: outcome.fit)
     return torch.from_numpy(best.beliefs)
+
+
+def room_for_communities(graph: Adjacency, settings: Settings) -> int:
+    """Return how many communities a channel may have, or 0 if they cannot be looked for."""
+    room = min(settings.channel_width, _MOST_FLOATS // max(graph.num_edges * settings.channels, 1))
+    return room if room > 1 and 0 < graph.num_edges <= _MOST_EDGES else 0
 
 
 def label_groups(data: GraphData) -> list[NDArray[Any]]:

@@ -1,10 +1,11 @@
 """Learning from links alone, judged by the likelihood of links that are held out."""
 
 import functools
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import torch
 from torch import Tensor
 
 from disen_dgl.data.container import GraphData
@@ -17,6 +18,7 @@ from disen_dgl.training.batching.graph_access import GraphAccess
 from disen_dgl.training.loop import Validation
 from disen_dgl.training.settings.groups import Settings
 from disen_dgl.training.tasks import link_loss
+from disen_dgl.training.tasks.anchors import Anchors, recurring_anchors
 from disen_dgl.training.tasks.missing_labels import check_labels_not_forgotten, no_labels_error
 from disen_dgl.training.tasks.task import Objective, OwnBatches, Target, Task, TestScores
 
@@ -63,7 +65,11 @@ class LinkLikelihood(Task):
     def objective(
         self, access: GraphAccess, workers: int = 0, seed: int | None = None
     ) -> Objective:
-        sampler = link_loss.sampler_for(self.training_graph, access, seed)
+        sampler: link_loss.LinkSampler | None
+        if seed is not None and (anchors := self._anchors(access.settings)):
+            sampler = link_loss.LinkSampler(access, torch.from_numpy(anchors(seed)), anchored=True)
+        else:
+            sampler = link_loss.sampler_for(self.training_graph, access, seed)
         assert sampler  # there are links, and the settings refuse this task without a link loss
         return _LinkObjective(self._held_out, sampler)
 
@@ -74,6 +80,14 @@ class LinkLikelihood(Task):
     @classmethod
     def summary(cls, metric: str, tested: TestScores) -> list[str]:
         return ["That is in nats for each held-out link, beyond what degrees alone foretell."]
+
+    @functools.cached_property
+    def _anchors(self) -> Callable[[Settings], Anchors | None]:
+        """Chooses once for all runs with the same settings. A single run has none to agree with."""
+        rest = self._held_out.rest
+        return functools.cache(
+            lambda own: recurring_anchors(rest, own) if own.restarts > 1 else None
+        )
 
     @functools.cached_property
     def _held_out(self) -> HeldOut:

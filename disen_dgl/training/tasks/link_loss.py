@@ -18,6 +18,7 @@ from disen_dgl.training.tasks.communities import community_beliefs
 LINKS_PER_BATCH = 2**16
 _NEGATIVES, _NEGATIVES_TO_SCORE = 64, 256
 _COMMUNITY_MARGIN = 0.1  # below 0, so that small errors do not pass the ReLU
+_ANCHOR_WEIGHT = 1.0
 _SAFE_EXPONENT = 60  # exp of this is safe in float32
 
 
@@ -46,6 +47,15 @@ def community_loss(channels: Tensor, beliefs: Tensor) -> Tensor:
     return torch.square(channels - (targets - _COMMUNITY_MARGIN)).sum((1, 2)).mean()
 
 
+def anchor_loss(channels: Tensor, pairs: Tensor, anchors: Tensor, tau: float) -> Tensor:
+    """Return the cross-entropy between the anchors' and the channels' reasons for each link."""
+    wanted, found = (
+        torch.linalg.vecdot(*(rows.index_select(0, ends) for ends in pairs))
+        for rows in (anchors, unit(channels.relu()))
+    )
+    return nn.functional.cross_entropy(found / tau, nn.functional.normalize(wanted, 1, eps=1e-30))
+
+
 @dataclass(frozen=True, eq=False)
 class LinkBatch:
     """Some nodes' features and beliefs, and linked pairs and negative samples among those nodes."""
@@ -55,6 +65,7 @@ class LinkBatch:
     negatives: Tensor
     weights: Tensor | None
     beliefs: Tensor | None
+    anchored: bool = False
 
     def channels(self, network: Network) -> Tensor:
         routing_input = network.computation().routing_input
@@ -66,7 +77,11 @@ class LinkBatch:
         likelihoods = link_likelihoods(channels, self.pairs, self.negatives, settings.tau)
         weights = torch.ones_like(likelihoods) if self.weights is None else self.weights
         loss = -(likelihoods * weights).sum() / weights.sum().clamp_min(1e-12)
-        if self.beliefs is not None:
+        if self.beliefs is not None and self.anchored:
+            loss = loss + _ANCHOR_WEIGHT * anchor_loss(
+                channels, self.pairs, self.beliefs, settings.tau
+            )
+        elif self.beliefs is not None:
             loss = loss + settings.guide * community_loss(channels, self.beliefs)
         return settings.link_loss * loss
 
@@ -77,6 +92,7 @@ class LinkSampler:
 
     access: GraphAccess
     beliefs: Tensor | None = None
+    anchored: bool = False  # whether the beliefs teach the links' reasons, rather than the channels
 
     def draw(self, key: list[int], count: int) -> LinkBatch:
         """Return every link if there are no more than ``count``, or else that many random ones."""
@@ -116,7 +132,8 @@ class LinkSampler:
         weights, beliefs = (
             each if each is None else each.to(device) for each in (weights, beliefs)
         )
-        return LinkBatch(features, pairs.to(device), negatives.to(device), weights, beliefs)
+        pairs, negatives = pairs.to(device), negatives.to(device)
+        return LinkBatch(features, pairs, negatives, weights, beliefs, self.anchored)
 
 
 def sampler_for(data: Data, access: GraphAccess, seed: int | None) -> LinkSampler | None:

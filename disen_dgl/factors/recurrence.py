@@ -1,0 +1,67 @@
+"""With no hint from the user: which factors and links recur across runs, and what to call them."""
+
+import re
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from disen_dgl.data.container import GraphData
+from disen_dgl.factors.metrics import Agreement
+from disen_dgl.factors.traits import contrasts, naming_traits
+from disen_dgl.models.trained import TrainedModel
+from disen_dgl.training.tasks.link_likelihood import LinkLikelihood
+
+UNEXPLAINED = "unexplained"
+RECURRING = 0.5  # the kappa from which runs are said to agree on a factor
+_RECURRING_LINK = 0.6  # of three runs, all must agree
+_LEAST_LIKELIHOOD = 0.05  # in nats for each held-out link
+# A name must be true of this share of a factor's links, and of this much less of the others.
+_NAMING_RATE, _NAMING_MARGIN = 0.5, 0.3
+_TAKEN_NAME = re.compile(rf"(factor )?\d+|{UNEXPLAINED}")
+
+
+def fits_noise(model: TrainedModel) -> bool:
+    """Return whether the model failed on held-out links. Runs can agree on one graph's noise."""
+    scores = model.scores
+    if scores["metric"] != LinkLikelihood.name:
+        return False
+    held_out = [scores["valid"], *scores["test"].values()]
+    return bool(np.mean(held_out) < _LEAST_LIKELIHOOD)
+
+
+def explained_links(
+    model: TrainedModel, factors: NDArray[Any], agreement: Agreement | None
+) -> NDArray[np.bool_]:
+    """Return whether each link's factor recurs, and the other runs give the link that factor."""
+    if fits_noise(model) or not model.settings.link_loss or model.settings.channels == 1:
+        return np.zeros(len(factors), bool)
+    if agreement is None:
+        return np.ones(len(factors), bool)
+    recurring = agreement.by_channel >= RECURRING
+    return np.asarray(recurring[factors] & (agreement.by_edge >= _RECURRING_LINK))
+
+
+def numbered_names(count: int) -> tuple[str, ...]:
+    return tuple(f"factor {each}" for each in range(count))
+
+
+def fitting_names(
+    data: GraphData, edges: NDArray[Any], reasons: NDArray[Any], count: int
+) -> tuple[str, ...]:
+    """Name each factor after the column, value or relation that best fits it, if one does.
+
+    Args:
+        reasons: Each link's factor, or ``count`` if it is unexplained.
+    """
+    fits = [
+        (contrast.margin, factor, trait.name)
+        for trait in (naming_traits(data, edges) if (reasons < count).any() else ())
+        for factor, contrast in contrasts(trait, reasons, count).items()
+        if contrast.rate >= _NAMING_RATE and contrast.margin >= _NAMING_MARGIN
+    ]
+    named: dict[int, str] = {}
+    for _, factor, name in sorted(fits, key=lambda fit: -fit[0]):
+        if name not in named.values() and not _TAKEN_NAME.fullmatch(name):
+            named.setdefault(factor, name)
+    return tuple(named.get(factor, name) for factor, name in enumerate(numbered_names(count)))

@@ -1,0 +1,90 @@
+from types import SimpleNamespace
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+
+from disen_dgl import factors, fit, load
+from disen_dgl.data.container import adjacency_of
+from disen_dgl.factors.recurrence import explained_links, fitting_names
+from disen_dgl.training.tasks.link_loss import anchor_loss
+from disen_dgl.training.tasks.overlapping_communities import community_strengths
+
+QUICK = {"labels": False, "epochs": 30, "restarts": 2, "channel_width": 8}
+
+
+def test_strengths_of_cliques_that_share_a_node():
+    data = load(nx.windmill_graph(3, 6))
+    strengths = community_strengths(adjacency_of(data), 3, np.random.default_rng(0))
+    # Each community has 30 ends of links, and each of its members 5 of them.
+    members = np.vstack([np.ones(3), np.eye(3)[strengths[1::5].argmax(axis=1)].repeat(5, axis=0)])
+    assert members.sum(axis=0).tolist() == [6, 6, 6]
+    assert strengths == pytest.approx(members * 5 / 30**0.5, abs=1e-3)
+
+
+def test_anchor_loss_is_the_cross_entropy():
+    channels = torch.tensor(
+        [[[2.0, 0], [0, 1]], [[1, -1], [3, 0]]]
+    )  # the ends' cosines are 1 and 0
+    anchors = torch.tensor([[[1.0], [1]], [[3], [1]]])
+    expected = -np.log(np.exp([2, 0]) / np.exp([2, 0]).sum()) @ [0.75, 0.25]
+    assert anchor_loss(channels, torch.tensor([[0], [1]]), anchors, 0.5) == pytest.approx(expected)
+
+
+def test_two_seeds_give_the_same_reasons_where_there_is_one_partition():
+    graph = nx.planted_partition_graph(3, 40, 0.3, 0.02, seed=0)
+    nodes = pd.DataFrame({"id": range(120), "town": np.repeat([*"abc"], 40)})
+    models = [fit(load(graph), seed, channels=3, **QUICK).model for seed in (0, 1)]
+    first, second = (factors.explain(each, load(graph, nodes=nodes)) for each in models)
+    assert sorted(first.names) == sorted(second.names) == ["town a", "town b", "town c"]
+    both = first.explained & second.explained
+    assert both.mean() > 0.7
+    assert np.mean(first.table().reason[both] == second.table().reason[both]) > 0.95
+    assert first.table()["p_town b"].equals(first.table()[f"p_{first.names.index('town b')}"])
+
+
+def test_factors_are_named_after_columns_that_are_also_features():
+    graph = factors.planted(2, nodes=200, communities=8, degree=20)
+    nodes = pd.DataFrame(graph.communities, columns=["dorm", "club"]).map("no. {}".format)
+    data = load(
+        pd.DataFrame(graph.edges.T, columns=["source", "target"]),
+        nodes=nodes.reset_index(names="id"),
+    )
+    table = factors.explain(fit(data, channels=2, **QUICK).model, data).table()
+    true = np.where(graph.factors[:, 0], "dorm", "club")
+    assert np.mean(table.reason == true) > 0.8
+
+
+@pytest.mark.parametrize(("held_out", "expected"), [(0.3, [1, 1, 0, 0, 0]), (0.0, [0] * 5)])
+def test_a_link_needs_a_recurring_factor_the_runs_votes_and_a_model_that_predicts(
+    held_out, expected
+):
+    scores = {"metric": "link_likelihood", "valid": held_out, "test": {"link_likelihood": held_out}}
+    model = SimpleNamespace(scores=scores, settings=SimpleNamespace(link_loss=1, channels=3))
+    agreed = factors.Agreement(0.6, np.array([0.9, 0.6, 0.2]), np.array([1, 1, 0.3, 1, -0.4]))
+    assert explained_links(model, np.array([0, 1, 1, 2, 0]), agreed).tolist() == expected
+
+
+@pytest.mark.parametrize(("column", "name"), [("pair", "pair"), ("1", "factor 0")])
+def test_only_a_column_that_fits_and_cannot_be_mistaken_names_a_factor(column, name):
+    nodes = pd.DataFrame({"id": range(101), column: [f"p{each // 2}" for each in range(101)]})
+    edges = np.stack([np.arange(100), np.arange(1, 101)])
+    data = load(nx.path_graph(101), nodes=nodes)
+    assert fitting_names(data, edges, np.arange(100) % 2, 2) == (name, "factor 1")
+
+
+def test_the_users_numbers_take_the_place_of_the_factors_numbers():
+    data, p = load(nx.path_graph(2)), np.float32([[0.25, 0.75]])
+    given = {"model": None, "data": data, "edges": np.array([[0], [1]]), "agreement": None}
+    found = factors.Explanation(
+        **given, probabilities=p, layer=1, hint="examples", _names=("1", "2")
+    )
+    assert found.table().iloc[0, 2:].to_dict() == {
+        "factor": 1,
+        "reason": "2",
+        "p_1": 0.25,
+        "p_2": 0.75,
+    }
+    assert found.warnings == ()
