@@ -107,7 +107,7 @@ def in_order(found: Any, edges: pd.DataFrame) -> Array:
 
 
 def relation_graph(name: str) -> pd.DataFrame:
-    """Return each linked pair once. ``true`` numbers its only relation if that is kept, or is -1."""
+    """Return each linked pair once. ``true`` is its only relation, if that is kept, or -1."""
     file, separator, columns = RELATIONS[name]
     path = Path(os.environ["DISEN_DATA"], "relations", file)
     rows = pd.read_csv(path, sep=separator, header=None, dtype=str, keep_default_na=False)[columns]
@@ -118,7 +118,9 @@ def relation_graph(name: str) -> pd.DataFrame:
     counts = alone.value_counts().reindex(rows.relation.value_counts().index)
     kept = counts.index[counts >= FEWEST_PAIRS][:MOST_RELATIONS]
     rows["true"] = pd.factorize(alone.where(alone.isin(kept)))[0]
-    return rows.drop_duplicates(["source", "target"]).drop(columns="relation").reset_index(drop=True)
+    return (
+        rows.drop_duplicates(["source", "target"]).drop(columns="relation").reset_index(drop=True)
+    )
 
 
 def draw_examples(edges: pd.DataFrame, draw: int) -> tuple[Array, Array]:

@@ -8,7 +8,7 @@ import pytest
 
 ROOT = Path(__file__).parent.parent
 PACKAGE = ROOT / "disen_dgl"
-OF_LIBRARIES = {"_C", "_graph"}  # torch's and DGL's, which we happen to define too
+OF_LIBRARIES = {"_C", "_graph", "_version"}  # torch's and DGL's, which we happen to define too
 
 
 def private(name):

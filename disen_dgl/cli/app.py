@@ -24,6 +24,7 @@ from disen_dgl.cli.predict import predict
 from disen_dgl.cli.spectrum import spectrum
 from disen_dgl.cli.train import train
 from disen_dgl.cli.tune import tune
+from disen_dgl.cli.why import why
 from disen_dgl.errors import ConvergenceError, InputError
 
 _SECONDS_FOR_THE_FIRST = 5
@@ -36,6 +37,7 @@ _COMMANDS = (
     links,
     embed,
     explain,
+    why,
     spectrum,
     tune,
     info,

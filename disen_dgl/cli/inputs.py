@@ -8,7 +8,7 @@ from typing import Any
 from disen_dgl.errors import InputError
 
 _OUTPUTS = {"output": "-o", "report": "--report", "out": "--out", "log": "--log"}
-_INPUTS = ("graph", "nodes", "features", "only_file", "recipe")
+_INPUTS = ("graph", "nodes", "features", "only_file", "pairs", "recipe")
 
 
 def keeps_inputs(command: Callable[..., None]) -> Callable[..., None]:

@@ -125,7 +125,7 @@ def _summary(graph: str, result: "Result") -> str:
     from disen_dgl.models.trained import description_of
     from disen_dgl.training.tasks.task import TestScores
 
-    runs = len(result.runs)
+    runs, description = len(result.runs), description_of(result.model)
     backend = f", backend {result.backend}" if result.backend else ""
     fanout = ",".join(map(str, result.settings.fanout))
     backend += f", fan-out {fanout}" * bool(fanout)
@@ -137,7 +137,7 @@ def _summary(graph: str, result: "Result") -> str:
         if result.valid is None
         else f"validation {result.metric}: {result.valid:.4f}",
     ]
-    for name, score in result.scores.items():
+    for name, score in description.task.listed_scores(result.metric, result.scores).items():
         spread = f" +/- {result.test_std:.4f}" if name == result.metric and runs > 1 else ""
         lines.append(f"test {name}: {score:.4f}{spread}")
     if len({each.settings.channels for each in result.candidates}) > 1:
@@ -145,7 +145,6 @@ def _summary(graph: str, result: "Result") -> str:
             taken = ", taken" * (settings == result.settings)
             lines.append(f"with {settings.channels} channel(s): validation {valid:.4f}{taken}")
     tested = TestScores(result.scores, result.recall, result.baseline)
-    description = description_of(result.model)
     lines += description.task.summary(result.metric, tested)
     lines += description.task.findings_in_words(description.target)
     return "\n".join(map(printable, lines))

@@ -8,7 +8,8 @@ import typer
 Model = Annotated[
     str | None,
     typer.Option(
-        help="residual, disengcn, gcn, gat, sage, sgc, mlp, or residual-gcn and the like."
+        help="residual, disengcn, gcn, gat, sage, sgc, mlp, or residual-gcn and the like; "
+        "for links, also links-uniform or links-gcn."
     ),
 ]
 Labels = Annotated[bool | None, typer.Option(help="Or learn from the links alone.")]
@@ -20,7 +21,11 @@ Fanout = Annotated[
 BatchSize = Annotated[int | None, typer.Option(help="Training nodes in a batch.")]
 Backend = Annotated[str | None, typer.Option(help="auto (the default), numba, triton or dgl.")]
 Metric = Annotated[
-    str | None, typer.Option(help="accuracy, micro-f1, macro-f1, roc-auc or average-precision; r2.")
+    str | None,
+    typer.Option(
+        help="accuracy, micro-f1, macro-f1, roc-auc or average-precision; r2; "
+        "for links, hits-at-100, mrr, hard-mrr and others."
+    ),
 ]
 Seed = Annotated[int, typer.Option(help="The first run's seed.")]
 Assignments = Annotated[

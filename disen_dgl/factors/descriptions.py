@@ -12,9 +12,11 @@ from scipy.sparse.csgraph import breadth_first_order
 from disen_dgl.data.container import GraphData
 from disen_dgl.data.tables.table import listed
 from disen_dgl.factors.explanation import Explanation
+from disen_dgl.factors.named_verdicts import verdict_on_name
 from disen_dgl.factors.nodes import node_names as node_names
 from disen_dgl.factors.traits import Trait, contrasts, traits_of
 from disen_dgl.factors.verdicts import verdict_on
+from disen_dgl.models.trained import findings_of
 
 _NAMED, _HUBS, _STATEMENTS = 5, 3, 4
 # A statement must be true of this share of a factor's links, and of this much less of the others.
@@ -79,7 +81,8 @@ def describe_factors(
 
 def _verdict(explanation: Explanation, factor: int) -> tuple[bool, str]:
     if explanation.hint:
-        return True, f"It was learned from your {explanation.hint}."
+        findings = findings_of(explanation.model)
+        return verdict_on_name(explanation.hint, findings, explanation.names[factor])
     return verdict_on(explanation.model, explanation.agreement, factor)
 
 

@@ -15,7 +15,7 @@ from disen_dgl.data.container import GraphData, adjacency_of
 from disen_dgl.data.tables.table import TEXT
 from disen_dgl.errors import InputError, check_counts
 from disen_dgl.factors.metrics import Agreement, agreement
-from disen_dgl.factors.recurrence import UNEXPLAINED as UNEXPLAINED
+from disen_dgl.factors.named_verdicts import warnings_on_names
 from disen_dgl.factors.recurrence import explained_links, fitting_names, numbered_names
 from disen_dgl.factors.verdicts import warnings_on
 from disen_dgl.models.reading import read_for_model
@@ -24,12 +24,16 @@ from disen_dgl.models.trained import (
     checked_device,
     checked_finite,
     description_of,
+    findings_of,
+    hint_of,
+    named_reasons,
     networks_of,
     running,
 )
 from disen_dgl.training.batching.layer_by_layer import blocks, run_steps
 from disen_dgl.training.batching.local_access import LocalAccess
 from disen_dgl.training.devices import DeviceName
+from disen_dgl.training.tasks.hinted import UNEXPLAINED as UNEXPLAINED
 
 _ROWS_AT_ONCE = 500_000
 
@@ -88,7 +92,9 @@ class Explanation:
     @property
     def warnings(self) -> tuple[str, ...]:
         """Why the factors should not be trusted, each with its remedy."""
-        return () if self.hint else warnings_on(self.model, self.probabilities, self.agreement)
+        if self.hint:
+            return warnings_on_names(self.hint, findings_of(self.model))
+        return warnings_on(self.model, self.probabilities, self.agreement)
 
     def table(self) -> pd.DataFrame:
         """Return a row for each link: ``source``, ``target``, ``factor``, ``reason``, ..."""
@@ -133,7 +139,8 @@ def tables_of(found: Explanation) -> Iterator[pd.DataFrame]:
 def explain(
     model: TrainedModel, graph: Any, *, layer: int = 1, device: DeviceName = None, **reading: Any
 ) -> Explanation:
-    """Find each edge's probabilities over the channels of a routing layer.
+    """Find each edge's probabilities over the reasons that were named, or else over the channels
+    of a routing layer.
 
     Memory grows with edges x K, and with nodes x K x d.
 
@@ -153,18 +160,23 @@ def explain(
         >>> list(explain(model, club).table().columns)
         ['source', 'target', 'factor', 'p_0', 'p_1', 'reason']
     """
-    if not isinstance(model, TrainedModel) or not model.network.traits.routes:
+    hint = hint_of(model) if isinstance(model, TrainedModel) else None
+    if not isinstance(model, TrainedModel) or not (hint or model.network.traits.routes):
         raise InputError(
             "Only a trained DisenGCN or residual network has channels to explain edges."
         )
     check_counts(layer=layer)
-    if layer > (layers := len(model.network.computation().routing_layers)):
+    if layer > (layers := 1 if hint else len(model.network.computation().routing_layers)):
         raise InputError(f"There is no layer {layer}: the model has {layers} that route.")
     device = checked_device(model, device)
     data = read_for_model(description_of(model).schema, graph, **reading)
     edges, rows_of = _links(data)
     if not edges.shape[1]:
         raise InputError(f"{data.name} has no edges to explain.")
+    explanation = functools.partial(Explanation, model=model, data=data, edges=edges, layer=layer)
+    if hint:
+        names, of_pairs = named_reasons(model, data)
+        return explanation(probabilities=of_pairs(edges), agreement=None, hint=hint, _names=names)
 
     def probabilities(restart: int) -> NDArray[np.float32]:
         with running(model, data, device, restart) as (computation, access):
@@ -186,16 +198,8 @@ def explain(
     agreed = agreement([found, *others]) if others else None
     factors, count = found.argmax(axis=1), found.shape[1]
     explained = explained_links(model, factors, agreed)
-    return Explanation(
-        model=model,
-        data=data,
-        edges=edges,
-        probabilities=found,
-        agreement=agreed,
-        layer=layer,
-        _names=fitting_names(data, edges, np.where(explained, factors, count), count),
-        _explained=explained,
-    )
+    names = fitting_names(data, edges, np.where(explained, factors, count), count)
+    return explanation(probabilities=found, agreement=agreed, _names=names, _explained=explained)
 
 
 def _links(data: GraphData) -> tuple[NDArray[Any], Callable[[Tensor], Tensor]]:

@@ -10,9 +10,9 @@ from disen_dgl.data.container import GraphData
 from disen_dgl.factors.metrics import Agreement
 from disen_dgl.factors.traits import contrasts, naming_traits
 from disen_dgl.models.trained import TrainedModel
+from disen_dgl.training.tasks.hinted import UNEXPLAINED
 from disen_dgl.training.tasks.link_likelihood import LinkLikelihood
 
-UNEXPLAINED = "unexplained"
 RECURRING = 0.5  # the kappa from which runs are said to agree on a factor
 _RECURRING_LINK = 0.6  # of three runs, all must agree
 _LEAST_LIKELIHOOD = 0.05  # in nats for each held-out link

@@ -7,7 +7,8 @@ from numpy.typing import NDArray
 
 from disen_dgl.factors.metrics import Agreement
 from disen_dgl.factors.recurrence import RECURRING, fits_noise
-from disen_dgl.models.trained import TrainedModel
+from disen_dgl.models.trained import TrainedModel, description_of
+from disen_dgl.training.tasks.missing_links import MissingLinks
 
 _UNIFORM = 0.2  # of the way from 1 / K to 1, for an edge's largest probability
 _LOPSIDED = 0.95
@@ -16,6 +17,7 @@ _COMPARE = (
     "Compare numbers of channels, with --no-labels --channels 2-8, or name the factors that you "
     "mean, with --factors or --edge-label."
 )
+_NAME = "To name the reasons, train with --factors or --edge-label."
 _NOISE = "the model predicts held-out links no better than the nodes' degrees do"
 
 
@@ -61,7 +63,9 @@ def warnings_on(
             "is chance and 1 is full. The graph may have no such factors."
         )
     # They all have one remedy, so it is said once.
-    found[:1] = [f"{first} {_COMPARE if link_loss else _RETRAIN}" for first in found[:1]]
+    of_links = description_of(model).task is MissingLinks  # which takes no other recipe
+    remedy = _NAME if of_links else _COMPARE if link_loss else _RETRAIN
+    found[:1] = [f"{first} {remedy}" for first in found[:1]]
     if link_loss and not agreement:
         found.append("With one run, the stability is unknown. Train with --set restarts=3.")
     return tuple(found)

@@ -90,7 +90,11 @@ class _Comparison:
     def __init__(self, view: Describe, examples: EdgeExamples) -> None:
         chosen = slice(None, None, -(-len(examples.codes) // _MOST_COMPARED))
         rows, codes = view(examples.ends[:, chosen]), examples.codes[chosen]
-        self._view, self._relations, self.size = view, len(examples.names), len(codes) * bool(rows.size)
+        self._view, self._relations, self.size = (
+            view,
+            len(examples.names),
+            len(codes) * bool(rows.size),
+        )
         if self.size:
             self._scaler = StandardScaler().fit(rows)
             self._rows = self._scaler.transform(rows)

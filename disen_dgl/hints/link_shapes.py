@@ -55,7 +55,9 @@ class LinkShapes:
         for start in range(0, len(found), _PAIRS_AT_ONCE):
             piece = slice(start, start + _PAIRS_AT_ONCE)
             for place, sketch in enumerate(self._sketches, 3):
-                found[piece, place] = np.log(1.001 - np.einsum("pw,pw->p", *sketch[pairs[:, piece]]))
+                found[piece, place] = np.log(
+                    1.001 - np.einsum("pw,pw->p", *sketch[pairs[:, piece]])
+                )
         return found
 
     def _spread_signs(self, adjacency: sparse.csr_array) -> list[Array]:

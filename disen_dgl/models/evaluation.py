@@ -15,6 +15,7 @@ from disen_dgl.errors import InputError
 from disen_dgl.models.memberships import nodes_by_split, nodes_that_were_in
 from disen_dgl.models.reading import by_id, read_with_labels
 from disen_dgl.models.saving import Description
+from disen_dgl.training.tasks.hinted import SCORED_IN_TRAINING, HintedTask
 from disen_dgl.training.tasks.missing_labels import no_labels_error
 from disen_dgl.training.tasks.node_task import NodeTask, in_quantiles
 
@@ -64,6 +65,8 @@ def evaluate(
 ) -> Evaluation:
     """Score the model that has this description, and whose network gives these outputs."""
     kind, settings = description.task, description.settings
+    if issubclass(kind, HintedTask):
+        raise InputError(SCORED_IN_TRAINING)
     if not issubclass(kind, NodeTask):
         raise InputError("This model was trained without labels, so there are none to score.")
     asked = reading if isinstance(graph, GraphData) else {**kind.reading, **reading}

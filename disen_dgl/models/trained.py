@@ -23,6 +23,7 @@ from disen_dgl.models.link_evaluation import evaluate_links
 from disen_dgl.models.proposals import Proposer, Request
 from disen_dgl.models.reading import by_id, checked_partition, chosen_nodes, read_for_model
 from disen_dgl.models.saving import Description
+from disen_dgl.nn.evidence import EvidenceScorer
 from disen_dgl.nn.link_scorers import PairNetwork
 from disen_dgl.nn.network import Computation, Network, evaluating
 from disen_dgl.training import devices
@@ -31,7 +32,6 @@ from disen_dgl.training.batching.layer_by_layer import infer
 from disen_dgl.training.batching.partitioned_access import access_to
 from disen_dgl.training.devices import DeviceName
 from disen_dgl.training.tasks.hinted import HintedGraph, HintedTask, Reasons, Trained
-from disen_dgl.nn.evidence import EvidenceScorer
 
 
 class TrainedModel(nn.Module):
@@ -208,6 +208,11 @@ def hint_of(model: TrainedModel) -> str | None:
     """Return what names the model's reasons: ``"columns"``, ``"examples"`` or nothing."""
     task = model._description.task
     return task.hint if issubclass(task, HintedTask) else None
+
+
+def findings_of(model: TrainedModel) -> dict[str, dict[str, Any]]:
+    """Return what training measured of each named reason."""
+    return dict(model._description.target.details.get("factors", {}))
 
 
 def named_reasons(model: TrainedModel, data: Data) -> Reasons:

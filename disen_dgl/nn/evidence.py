@@ -21,9 +21,7 @@ class EvidenceScorer(Network):
         hints: Those of training, as rows of three numbers, for a graph that comes without any.
     """
 
-    traits = Traits(
-        "hints", frozenset({"channel_width"}), default_rule="hints"
-    )
+    traits = Traits("hints", frozenset({"channel_width"}), default_rule="hints")
     routed = True
     hints: Tensor
     scale: Tensor

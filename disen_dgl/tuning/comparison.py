@@ -18,6 +18,7 @@ from disen_dgl.training import devices
 from disen_dgl.training.fitting import carry_out, splits_of
 from disen_dgl.training.loop import Epoch
 from disen_dgl.training.settings.resolution import DEFAULT, resolve
+from disen_dgl.training.tasks.hinted import SCORED_IN_TRAINING, HintedTask
 from disen_dgl.training.tasks.missing_links import MissingLinks
 from disen_dgl.training.tasks.node_task import NodeTask
 from disen_dgl.tuning.contest import Contest
@@ -152,6 +153,8 @@ def _contest(data: Any, number: int, settings: dict[str, Any], device: torch.dev
     for kind, contest in _CONTESTS.items():
         if isinstance(task, kind):
             return contest(task, task.metric(candidates[0]), number)
+    if isinstance(task, HintedTask):
+        raise InputError(SCORED_IN_TRAINING)
     raise InputError("compare scores predictions of labels. Leave out --no-labels.")
 
 

@@ -17,7 +17,7 @@ NODES = 400
 def world():
     """People who link within their dorm or their year. The other columns play no part."""
     random = np.random.default_rng(0)
-    people = pd.DataFrame({"id": [f"n{each}" for each in range(NODES)]})
+    people = pd.DataFrame({"id": [f"n{each:03}" for each in range(NODES)]})
     for name, size in (("dorm", 10), ("year", 6), ("noise", 8)):
         people[name] = name + pd.Series(random.integers(size, size=NODES)).astype(str)
     people["status"] = np.where(random.random(NODES) < 0.95, "student", "staff")
@@ -79,7 +79,7 @@ def test_new_values_and_new_nodes_need_no_training(world, by_columns):
     data, result = by_columns
     found = result.model.predict(renamed(world[0]), nodes=renamed(world[3]))
     assert list(found.dorm) == list("other " + result.model.predict(data).dorm)
-    with pytest.raises(InputError, match="has a known 'dorm'. Pass --nodes"):
+    with pytest.raises(InputError, match="has a known 'dorm'"):
         result.model.predict(renamed(world[0]))
 
 
@@ -95,6 +95,7 @@ def test_what_a_model_of_reasons_cannot_do_is_said(by_columns):
         (lambda: result.model.embed(data), "no layers or embedding"),
         (lambda: result.model.evaluate(data), "disen train"),
         (lambda: factors.explain(result.model, data, layer=2), "no layer 2"),
+        (lambda: compare(data), "disen train"),
         (lambda: fit(data, model="gcn"), "cannot train the model gcn"),
         (lambda: fit(load("karate"), model="hints"), "is for --factors"),
     ):
@@ -102,13 +103,8 @@ def test_what_a_model_of_reasons_cannot_do_is_said(by_columns):
             call()
 
 
-def test_compare_and_tune_take_hints(by_columns):
-    found = compare(by_columns[0], runs=1, epochs=3)
-    assert [(row.model, row.error) for row in found.models] == [
-        ("hints", None),
-        ("hints-uniform", None),
-    ]
-    assert tune(by_columns[0], trials=2, epochs=3).valid > 0.5
+def test_tune_takes_hints(by_columns, tmp_path):
+    assert tune(by_columns[0], tmp_path / "study", trials=2, reruns=1, epochs=3).valid > 0.5
 
 
 def with_kinds(edges, true, count, seed=0):

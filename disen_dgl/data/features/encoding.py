@@ -128,14 +128,14 @@ def _is_extreme(values: Any) -> bool:
 
 
 def adjacency_rows(
-    neighbours: tuple[str, ...], ids: pd.Index, links: NDArray[Any]
+    neighbours: tuple[str, ...], ids: pd.Index, links: NDArray[Any], needed: bool = True
 ) -> tuple[Tensor, list[str]]:
     """Return features that say which of the ``neighbours`` each node is linked to, and notes."""
     known, shape = pd.Index(neighbours, TEXT), (len(ids), len(neighbours))
     if known.equals(ids):
         return sparse_tensor(links, np.ones(links.shape[1], np.float32), shape, True), []
     places = known.get_indexer(ids)
-    if (places < 0).all():
+    if needed and (places < 0).all():
         raise InputError(
             "The model describes a node by its links to the nodes it was trained on, such as "
             f"{listed(neighbours[:3])}, and this graph has none of those."
@@ -146,7 +146,7 @@ def adjacency_rows(
     note = f"{np.sum(places < 0):,} new node(s) are described by their links to known nodes"
     note += f"; {cut_off.sum():,} have no such link" * bool(cut_off.any())
     features = sparse_tensor(entries, np.ones(entries.shape[1], np.float32), shape, False)
-    return features, [f"{note}."] * bool((places < 0).any())
+    return features, [f"{note}."] * (needed and bool((places < 0).any()))
 
 
 def as_features(parts: list[Any]) -> Tensor:

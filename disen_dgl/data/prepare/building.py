@@ -18,7 +18,7 @@ from disen_dgl.data.features.encoding import adjacency_rows, encode, fit_encodin
 from disen_dgl.data.features.schema import Schema, plain_schema
 from disen_dgl.data.features.selection import feature_columns, leak_warnings
 from disen_dgl.data.features.typed_features import encode_types, fit_encodings
-from disen_dgl.data.options import Options
+from disen_dgl.data.options import LINKS, Options
 from disen_dgl.data.parsed_graph import ParsedGraph
 from disen_dgl.data.prepare.edges import (
     check_weights,
@@ -186,7 +186,10 @@ def _features(
     if types:
         return encode_types(schema, parsed(), types, undirected(adjacency).matrix(np.float32))
     if schema.encoding.neighbours is not None:
-        return adjacency_rows(schema.encoding.neighbours, ids, undirected(adjacency).ends())
+        # Models of named reasons and of missing links read the links themselves.
+        needed = schema.columns.keys().isdisjoint({"factors", "edge_label"})
+        needed &= schema.columns.get("task") != LINKS
+        return adjacency_rows(schema.encoding.neighbours, ids, undirected(adjacency).ends(), needed)
     found = parsed()
     return encode(schema.encoding, found.table, found.matrix)
 

@@ -18,4 +18,7 @@ def unguarded(cells: pd.Series) -> pd.Series:
 
 
 def _needs_guard(cells: pd.Series) -> pd.Series:
-    return cells.str.match(f"(?:{_FORMULA})") & ~cells.str.fullmatch(PLAIN_NUMBER)
+    found = cells.str.match(f"(?:{_FORMULA})")
+    # Only these are matched again, since pandas does that cell by cell.
+    found[found] = ~cells[found].str.fullmatch(PLAIN_NUMBER)
+    return found

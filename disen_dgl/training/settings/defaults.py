@@ -142,7 +142,13 @@ def _for_link_scorers(task: Task) -> list[Values]:
 
 def _for_hints(task: Task) -> list[Values]:
     return [
-        {"channel_width": 8, "learning_rate": 0.03, "epochs": 100, "patience": 20, "stop_on": "loss"}
+        {
+            "channel_width": 8,
+            "learning_rate": 0.03,
+            "epochs": 100,
+            "patience": 20,
+            "stop_on": "loss",
+        }
     ]
 
 

@@ -123,11 +123,11 @@ class FactorColumns(HintedTask):
     def filled_in(
         cls, graph: HintedGraph, trained: Trained, nodes: Array, probabilities: bool
     ) -> dict[str, Any]:
-        frame, table, extra = _known_values(graph, trained), {}, {}
+        frame, table, extra = _known_values(graph, trained), {}, dict[str, Array]()
         for name, beliefs in zip(frame, _beliefs(graph, trained, frame), strict=True):
             own, values = beliefs[nodes], frame[name].cat.categories
             best = np.ravel(own.argmax(axis=1))
-            table[name] = values[best]
+            table[name] = values.astype(str)[best]
             table[f"{name}_confidence"] = own.max(axis=1).toarray().ravel()
             if probabilities:
                 extra |= dict(zip(f"p_{name}_" + values, own.toarray().T, strict=True))

@@ -28,6 +28,10 @@ from disen_dgl.training.settings.groups import Settings
 from disen_dgl.training.tasks.task import Objective, OwnBatches, Target, Task, TestScores
 
 UNEXPLAINED, NONE_OF_THESE = "unexplained", "none of these"
+SCORED_IN_TRAINING = (
+    "Named reasons are scored by disen train, on hints that it holds out. "
+    "For the same without routing, give it --model hints-uniform."
+)
 FEWEST_HINTS = 2 * HEADS
 _MOST_HIDDEN = 5000  # hints, which are plenty for so few weights
 
@@ -109,7 +113,7 @@ class HintedTask(Task):
         cls, graph: HintedGraph, trained: Trained, nodes: Array, probabilities: bool
     ) -> dict[str, Any]:
         """Return the columns of ``predict``'s table."""
-        raise InputError("This model names links, and predicts nothing of nodes. Run disen explain.")
+        raise InputError("This model names links, and not nodes. Run disen explain.")
 
     @classmethod
     def predictions(cls, outputs: Tensor, target: Target, probabilities: bool) -> dict[str, Any]:

@@ -13,7 +13,11 @@ from disen_dgl.training.tasks.task import Task
 
 # Unless a task is asked for, the first that suits the graph is taken.
 TASKS: dict[str, type[Task]] = {
-    each.name: each for each in (*(MissingLinks, FactorColumns, ExampleEdges), *(SingleLabel, MultiLabel, Regression, LinkLikelihood))
+    each.name: each
+    for each in (
+        *(MissingLinks, FactorColumns, ExampleEdges),
+        *(SingleLabel, MultiLabel, Regression, LinkLikelihood),
+    )
 }
 
 

@@ -94,7 +94,8 @@ def join(parsed: ParsedGraph, nodes: NodeRows, options: Options) -> ParsedGraph:
         unlinked = pd.Index(nodes.ids).difference(parsed.ids[linked], sort=False)
         most = bool(missing.sum() > matched.sum())
         check_spellings(parsed.ids[missing], parsed.origin, unlinked, table.origin, any_case=most)
-    chosen = options.id or options.remembered.get("id")
+    # A table of factors may well list only the few nodes of which something is known.
+    chosen = options.id or options.remembered.get("id") or options.factors
     if missing.sum() > matched.sum() and not (chosen and 2 * matched.sum() > len(table.frame)):
         raise _mismatch(parsed, nodes, linked, missing)
     unknown = ~are_among(nodes.ids, parsed.ids)
