@@ -12,12 +12,6 @@ from disen_dgl.training.tasks.missing_links import MissingLinks
 
 _UNIFORM = 0.2  # of the way from 1 / K to 1, for an edge's largest probability
 _LOPSIDED = 0.95
-_RETRAIN = "Train with --recipe explain."
-_COMPARE = (
-    "Compare numbers of channels, with --no-labels --channels 2-8, or name the factors that you "
-    "mean, with --factors or --edge-label."
-)
-_NAME = "To name the reasons, train with --factors or --edge-label."
 _NOISE = "the model predicts held-out links no better than the nodes' degrees do"
 
 
@@ -63,9 +57,22 @@ def warnings_on(
             "is chance and 1 is full. The graph may have no such factors."
         )
     # They all have one remedy, so it is said once.
-    of_links = description_of(model).task is MissingLinks  # which takes no other recipe
-    remedy = _NAME if of_links else _COMPARE if link_loss else _RETRAIN
-    found[:1] = [f"{first} {remedy}" for first in found[:1]]
+    found[:1] = [f"{first} {_remedy(model)}" for first in found[:1]]
     if link_loss and not agreement:
         found.append("With one run, the stability is unknown. Train with --set restarts=3.")
     return tuple(found)
+
+
+def _remedy(model: TrainedModel) -> str:
+    if description_of(model).task is MissingLinks:  # which takes no other recipe
+        return "To name the reasons, train with --factors or --edge-label."
+    if not model.settings.link_loss:
+        return "Train with --recipe explain."
+    encodings = description_of(model).schema.encodings.values()
+    has_features = any(each.neighbours is None for each in encodings)
+    return (
+        "Name the factors that you mean with --factors or --edge-label, or compare numbers of them "
+        "with --no-labels --channels 2-8."
+        + " The node features may not show them: also try the edges alone."
+        * has_features
+    )

@@ -9,7 +9,7 @@ import torch
 from disen_dgl import factors, fit, load
 from disen_dgl.data.container import adjacency_of
 from disen_dgl.factors.recurrence import explained_links, fitting_names
-from disen_dgl.training.tasks.link_loss import anchor_loss
+from disen_dgl.training.tasks.link_loss import LinkBatch
 from disen_dgl.training.tasks.overlapping_communities import community_strengths
 
 QUICK = {"labels": False, "epochs": 30, "restarts": 2, "channel_width": 8}
@@ -30,11 +30,12 @@ def test_anchor_loss_is_the_cross_entropy():
     )  # the ends' cosines are 1 and 0
     anchors = torch.tensor([[[1.0], [1]], [[3], [1]]])
     expected = -np.log(np.exp([2, 0]) / np.exp([2, 0]).sum()) @ [0.75, 0.25]
-    assert anchor_loss(channels, torch.tensor([[0], [1]]), anchors, 0.5) == pytest.approx(expected)
+    batch = LinkBatch(None, torch.tensor([[0], [1]]), None, None, anchors, anchored=True)
+    assert batch.anchor_loss(channels, tau=0.5) == pytest.approx(3 * expected)
 
 
 def test_two_seeds_give_the_same_reasons_where_there_is_one_partition():
-    graph = nx.planted_partition_graph(3, 40, 0.3, 0.02, seed=0)
+    graph = nx.to_pandas_edgelist(nx.planted_partition_graph(3, 40, 0.3, 0.02, seed=0))
     nodes = pd.DataFrame({"id": range(120), "town": np.repeat([*"abc"], 40)})
     models = [fit(load(graph), seed, channels=3, **QUICK).model for seed in (0, 1)]
     first, second = (factors.explain(each, load(graph, nodes=nodes)) for each in models)
@@ -67,12 +68,12 @@ def test_a_link_needs_a_recurring_factor_the_runs_votes_and_a_model_that_predict
     assert explained_links(model, np.array([0, 1, 1, 2, 0]), agreed).tolist() == expected
 
 
-@pytest.mark.parametrize(("column", "name"), [("pair", "pair"), ("1", "factor 0")])
+@pytest.mark.parametrize(("column", "name"), [("room", "room"), ("1", "factor 0")])
 def test_only_a_column_that_fits_and_cannot_be_mistaken_names_a_factor(column, name):
-    nodes = pd.DataFrame({"id": range(101), column: [f"p{each // 2}" for each in range(101)]})
+    nodes = pd.DataFrame({"id": range(101), column: [f"p{each // 4}" for each in range(101)]})
     edges = np.stack([np.arange(100), np.arange(1, 101)])
     data = load(nx.path_graph(101), nodes=nodes)
-    assert fitting_names(data, edges, np.arange(100) % 2, 2) == (name, "factor 1")
+    assert fitting_names(data, edges, np.arange(100) % 4 // 3, 2) == (name, "factor 1")
 
 
 def test_the_users_numbers_take_the_place_of_the_factors_numbers():

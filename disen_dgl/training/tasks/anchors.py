@@ -24,6 +24,7 @@ from disen_dgl.training.tasks.overlapping_communities import community_strengths
 Anchors = Callable[[int], NDArray[np.float32]]
 
 _RECURRING = 0.5  # the adjusted Rand index of two runs
+_LEAST_SHARE = 0.25  # of an equal part of the links
 _COMPARED_EDGES = 50_000
 
 
@@ -44,15 +45,28 @@ def recurring_anchors(data: GraphData, settings: Settings) -> Anchors | None:
     def communities(seed: int) -> NDArray[np.float32]:
         return community_strengths(graph, channels, np.random.default_rng(seed))[:, :, None]
 
-    recurs = _likeness(graph, searched.numpy(), partitions(1))
-    if recurs < _RECURRING and recurs < _likeness(graph, communities(0), communities(1)):
+    first, second = (_overlaps(graph, run) for run in (searched.numpy(), partitions(1)))
+    recurs = _likeness(first, second) if _are_several_partitions(first) else -1
+    if recurs < _RECURRING and recurs < _likeness(
+        *(_overlaps(graph, communities(s)) for s in (0, 1))
+    ):
         return communities
     return None if settings.guide else partitions
 
 
-def _likeness(graph: Adjacency, *runs: NDArray[Any]) -> float:
+def _overlaps(graph: Adjacency, strengths: NDArray[Any]) -> NDArray[Any]:
+    """Return, for some edges, how strongly each channel joins their ends."""
+    first, second = strengths[graph.ends()[:, :: max(graph.num_edges // _COMPARED_EDGES, 1)]]
+    return np.asarray(np.einsum("ekc,ekc->ek", first, second))
+
+
+def _are_several_partitions(overlaps: NDArray[Any]) -> bool:
+    """Return whether a second channel has links that surely lie in its communities alone."""
+    sure = overlaps > 0.5
+    alone = np.sort(sure[sure.sum(axis=1) == 1].sum(axis=0))
+    return bool(alone[-2] > _LEAST_SHARE * len(overlaps) / len(alone))
+
+
+def _likeness(*overlaps: NDArray[Any]) -> float:
     """Return how alike two runs divide the links among the channels: 0 at chance, and 1 fully."""
-    first, second = graph.ends()[:, :: max(graph.num_edges // _COMPARED_EDGES, 1)]
-    return float(
-        adjusted_rand_score(*((run[first] * run[second]).sum(2).argmax(1) for run in runs))
-    )
+    return float(adjusted_rand_score(*(each.argmax(axis=1) for each in overlaps)))

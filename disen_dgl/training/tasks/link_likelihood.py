@@ -112,7 +112,9 @@ class _LinkObjective:
 
     def validate(self, network: Network) -> Validation:
         likelihood = self.sampler.likelihood(network, self.held_out.valid)
-        return Validation(likelihood, -likelihood)
+        # The likelihood alone may peak before the channels have followed their anchors.
+        astray = self.sampler.anchor_loss(network, self.held_out.valid)
+        return Validation(likelihood, astray - likelihood)
 
     def finish(self, network: Network) -> tuple[Target, TestScores]:
         likelihood = self.sampler.likelihood(network, self.held_out.test)

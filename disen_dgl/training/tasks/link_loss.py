@@ -18,7 +18,7 @@ from disen_dgl.training.tasks.communities import community_beliefs
 LINKS_PER_BATCH = 2**16
 _NEGATIVES, _NEGATIVES_TO_SCORE = 64, 256
 _COMMUNITY_MARGIN = 0.1  # below 0, so that small errors do not pass the ReLU
-_ANCHOR_WEIGHT = 1.0
+_ANCHOR_WEIGHT = 3.0  # beside 1 for the likelihood
 _SAFE_EXPONENT = 60  # exp of this is safe in float32
 
 
@@ -47,15 +47,6 @@ def community_loss(channels: Tensor, beliefs: Tensor) -> Tensor:
     return torch.square(channels - (targets - _COMMUNITY_MARGIN)).sum((1, 2)).mean()
 
 
-def anchor_loss(channels: Tensor, pairs: Tensor, anchors: Tensor, tau: float) -> Tensor:
-    """Return the cross-entropy between the anchors' and the channels' reasons for each link."""
-    wanted, found = (
-        torch.linalg.vecdot(*(rows.index_select(0, ends) for ends in pairs))
-        for rows in (anchors, unit(channels.relu()))
-    )
-    return nn.functional.cross_entropy(found / tau, nn.functional.normalize(wanted, 1, eps=1e-30))
-
-
 @dataclass(frozen=True, eq=False)
 class LinkBatch:
     """Some nodes' features and beliefs, and linked pairs and negative samples among those nodes."""
@@ -72,15 +63,23 @@ class LinkBatch:
         assert routing_input  # the settings refuse a link loss for a network without it
         return routing_input(self.features)
 
+    def anchor_loss(self, channels: Tensor, tau: float) -> Tensor:
+        """Return the weighted cross-entropy of the beliefs' and the channels' reasons for links."""
+        assert self.beliefs is not None
+        wanted, found = (
+            torch.linalg.vecdot(*(rows.index_select(0, ends) for ends in self.pairs))
+            for rows in (self.beliefs, unit(channels.relu()))
+        )
+        wanted = nn.functional.normalize(wanted, p=1, eps=1e-30)
+        return _ANCHOR_WEIGHT * nn.functional.cross_entropy(found / tau, wanted)
+
     def loss(self, network: Network, settings: Settings) -> Tensor:
         channels = self.channels(network)
         likelihoods = link_likelihoods(channels, self.pairs, self.negatives, settings.tau)
         weights = torch.ones_like(likelihoods) if self.weights is None else self.weights
         loss = -(likelihoods * weights).sum() / weights.sum().clamp_min(1e-12)
-        if self.beliefs is not None and self.anchored:
-            loss = loss + _ANCHOR_WEIGHT * anchor_loss(
-                channels, self.pairs, self.beliefs, settings.tau
-            )
+        if self.anchored:
+            loss = loss + self.anchor_loss(channels, settings.tau)
         elif self.beliefs is not None:
             loss = loss + settings.guide * community_loss(channels, self.beliefs)
         return settings.link_loss * loss
@@ -112,6 +111,14 @@ class LinkSampler:
         with evaluating(network):
             channels = batch.channels(network)
             return float(link_likelihoods(channels, batch.pairs, batch.negatives, tau).mean())
+
+    def anchor_loss(self, network: Network, pairs: Tensor) -> float:
+        """Return that of the pairs, or 0 without anchors."""
+        if not self.anchored:
+            return 0
+        batch = self._batch(pairs, None, pairs[0, :0])
+        with evaluating(network):
+            return float(batch.anchor_loss(batch.channels(network), self.access.settings.tau))
 
     def _edges(self, random: np.random.Generator, count: int) -> Tensor:
         return torch.from_numpy(np.sort(random.integers(self.access.num_edges, size=count)))

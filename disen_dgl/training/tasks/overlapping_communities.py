@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 from disen_dgl.data.adjacency import Adjacency
 
 _STEPS = 200
-_MOST_STARTS, _EDGES_IN_ALL_STARTS = 8, 2_000_000
+_MOST_STARTS = 32
+_EDGES_FOR_ONE_START = 4_000_000  # small graphs have more local optima, and time for more starts
 _FIRST_SPREAD = 0.1  # from a nearly even start, the strongest divisions grow first
 _LEAST = 1e-9  # keeps rates above 0
 
@@ -21,7 +22,7 @@ def community_strengths(
     graph: Adjacency, count: int, random: np.random.Generator
 ) -> NDArray[np.float32]:
     """Return the likeliest strengths, of shape (nodes, count), that several starts reach."""
-    starts = min(max(_EDGES_IN_ALL_STARTS // graph.num_edges, 1), _MOST_STARTS)
+    starts = int(np.clip(np.sqrt(_EDGES_FOR_ONE_START / graph.num_edges), 1, _MOST_STARTS))
     fits = (_fitted(graph, count, random) for _ in range(starts))
     return max(fits, key=lambda fit: fit[0])[1]
 
