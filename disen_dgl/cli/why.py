@@ -23,7 +23,7 @@ def why(
     node: Annotated[str, typer.Argument(metavar="ID", help="A node's id or name.")],
     reading: dict[str, Any],
     other: Annotated[
-        str | None, typer.Argument(metavar="[OTHER_ID]", help="Explain only the link to this node.")
+        str | None, typer.Argument(metavar="OTHER_ID", help="Explain only the link to this node.")
     ] = None,
     device: options.Device = None,
     as_json: options.AsJson = False,

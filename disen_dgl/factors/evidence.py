@@ -60,8 +60,10 @@ def _shared_values(
         if predicted is not None and reason in predicted and reason not in same:
             ends = predicted.loc[[node, other]]
             if ends[reason].iloc[0] == ends[reason].iloc[1]:
-                sure = " and ".join(f"{each:.0%}" for each in ends[f"{reason}_confidence"])
-                phrases.insert(0, f"probably same {reason} ({ends[reason].iloc[0]}: {sure} sure)")
+                sure = ends[f"{reason}_confidence"].prod()
+                phrases.insert(
+                    0, f"probably same {reason} ({ends[reason].iloc[0]}, {sure:.0%} sure)"
+                )
         yield phrases[:_COLUMNS]
 
 

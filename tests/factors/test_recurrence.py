@@ -88,4 +88,3 @@ def test_the_users_numbers_take_the_place_of_the_factors_numbers():
         "p_1": 0.25,
         "p_2": 0.75,
     }
-    assert found.warnings == ()

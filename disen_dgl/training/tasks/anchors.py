@@ -13,8 +13,9 @@ from numpy.typing import NDArray
 from sklearn.metrics import adjusted_rand_score
 
 from disen_dgl.data.adjacency import Adjacency
-from disen_dgl.data.container import GraphData, adjacency_of
+from disen_dgl.data.container import adjacency_of
 from disen_dgl.data.prepare.edges import undirected
+from disen_dgl.data.prepare.held_out import HeldOut
 from disen_dgl.training.settings.groups import Settings
 from disen_dgl.training.tasks.communities import community_beliefs, room_for_communities
 from disen_dgl.training.tasks.overlapping_communities import community_strengths
@@ -28,14 +29,14 @@ _LEAST_SHARE = 0.25  # of an equal part of the links
 _COMPARED_EDGES = 50_000
 
 
-def recurring_anchors(data: GraphData, settings: Settings) -> Anchors | None:
+def recurring_anchors(held_out: HeldOut, settings: Settings) -> Anchors | None:
     """Return the way to anchor runs, or None if the community loss does that, or nothing can."""
     from disen_dgl.training.tasks.belief_propagation import FREE, propagate
 
-    graph, channels = undirected(adjacency_of(data)), settings.channels
+    graph, channels = undirected(adjacency_of(held_out.rest)), settings.channels
     if channels < 2 or not room_for_communities(graph, settings):
         return None
-    searched = community_beliefs(data, settings, seed=0)
+    searched = community_beliefs(held_out.rest, settings, seed=0)
     assert searched is not None
     counts, free = np.full(channels, searched.shape[2]), np.full(searched.shape[:2], FREE)
 
@@ -47,11 +48,21 @@ def recurring_anchors(data: GraphData, settings: Settings) -> Anchors | None:
 
     first, second = (_overlaps(graph, run) for run in (searched.numpy(), partitions(1)))
     recurs = _likeness(first, second) if _are_several_partitions(first) else -1
-    if recurs < _RECURRING and recurs < _likeness(
-        *(_overlaps(graph, communities(s)) for s in (0, 1))
-    ):
-        return communities
-    return None if settings.guide else partitions
+    if recurs >= _RECURRING:
+        return None if settings.guide else partitions
+    found = communities(0)
+    if not _predicts(found[:, :, 0], held_out.valid.numpy()):
+        return None  # anchored to a graph's noise, runs would agree on it
+    likeness = _likeness(_overlaps(graph, found), _overlaps(graph, communities(1)))
+    return communities if likeness > recurs else None
+
+
+def _predicts(strengths: NDArray[Any], pairs: NDArray[Any]) -> bool:
+    """Return whether degrees foretell these links better with the communities than without."""
+    strengths = strengths.astype(np.float64)
+    degrees = strengths @ strengths.sum(axis=0)
+    gains = strengths[pairs].prod(axis=0).sum(axis=1) * degrees.sum() / degrees[pairs].prod(axis=0)
+    return bool(np.log((1 + gains) / 2).mean() > 0)
 
 
 def _overlaps(graph: Adjacency, strengths: NDArray[Any]) -> NDArray[Any]:

@@ -84,9 +84,9 @@ class LinkLikelihood(Task):
     @functools.cached_property
     def _anchors(self) -> Callable[[Settings], Anchors | None]:
         """Chooses once for all runs with the same settings. A single run has none to agree with."""
-        rest = self._held_out.rest
+        held_out = self._held_out
         return functools.cache(
-            lambda own: recurring_anchors(rest, own) if own.restarts > 1 else None
+            lambda own: recurring_anchors(held_out, own) if own.restarts > 1 else None
         )
 
     @functools.cached_property
