@@ -168,8 +168,11 @@ def relation_scores(edges: pd.DataFrame, draw: int) -> Iterator[list[float]]:
 
 def print_rows(graph: str, baseline: str, draws: int, scores: Callable[[int], Any]) -> None:
     by_method = zip(*(list(scores(draw)) for draw in range(draws)), strict=True)
+    width = 0
     for method, rows in zip([*MODELS, baseline], by_method, strict=True):
-        common.print_row(graph, method, *map(common.percent, zip(*rows, strict=True)))
+        cells = list(map(common.percent, zip(*rows, strict=True)))
+        width = max(width, len(cells))
+        common.print_row(graph, method, *cells, *[""] * (width - len(cells)))
 
 
 def columns(graphs: str, draws: int) -> None:

@@ -228,7 +228,7 @@ def test_reading(tables, monkeypatch):
 
 
 def test_million(tables):
-    (table,) = tables(million.main, "--nodes", 80)
+    (table,) = tables(million.main, "commands", "--nodes", 80)
     assert column(table, "Features") == ["8 columns", "None"]
     assert all(re.fullmatch(r"1 s, [\d.]+ GB", row["`explain`, with its page"]) for row in table)
 
