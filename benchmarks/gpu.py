@@ -3,12 +3,17 @@
 python benchmarks/gpu.py [--rounds 10]
 
 It needs no data: its graphs are generated, with skewed degrees. The share of the bandwidth
-counts the bytes that no method can avoid: each input and output once.
+counts the bytes that no method can avoid: each input and output once. A second table times
+whole epochs of ``fit``, with validation. What fails gets a row that says why, and the rest goes on.
 """
 
 import argparse
+import contextlib
 import functools
-from collections.abc import Callable
+import importlib.util
+import statistics
+from collections.abc import Callable, Iterator
+from math import nan
 from typing import NamedTuple
 
 import common
@@ -16,10 +21,17 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from disen_dgl import route
+from disen_dgl import fit, load, route
 from disen_dgl._dgl import Graph, dgl, has_cuda
 
 ITERATIONS = 7
+KERNEL = "Triton kernel"
+TRAININGS = {
+    "DisenGCN, kernel": {"model": "disengcn", "backend": "triton"},
+    "DisenGCN, DGL": {"model": "disengcn", "backend": "dgl"},
+    "Residual, kernel": {"model": "residual", "backend": "triton"},
+    "GCN, DGL": {"model": "gcn"},
+}
 
 
 class Size(NamedTuple):
@@ -61,16 +73,27 @@ def plain_route(ends: tuple[Tensor, Tensor], count: int, z: Tensor) -> Tensor:
 
 def ways(graph: Graph, device: str) -> dict[str, Callable[[Tensor], Tensor]]:
     """Return each implementation of routing on this graph, as a function of ``z``."""
-    inputs = (tuple(ids.to(device) for ids in graph.edges()), graph.num_dst_nodes())
-    found = {
-        "Triton kernel": functools.partial(route, graph, iterations=ITERATIONS, backend="triton"),
-        "PyTorch": functools.partial(plain_route, *inputs),
-        "torch.compile": functools.partial(torch.compile(plain_route, dynamic=False), *inputs),
+    ends = functools.cache(lambda: tuple(ids.to(device) for ids in graph.edges()))
+    compiled = functools.cache(lambda: torch.compile(plain_route, dynamic=False))
+    on_gpu, count = functools.cache(lambda: graph.to(device)), graph.num_dst_nodes()
+    found = {  # each prepares itself in its first call, where a failure is caught
+        KERNEL: lambda z: route(graph, z, ITERATIONS, backend="triton"),
+        "PyTorch": lambda z: plain_route(ends(), count, z),
+        "torch.compile": lambda z: compiled()(ends(), count, z),
     }
     if has_cuda():
-        on_gpu = graph.to(device)
-        found["DGL"] = functools.partial(route, on_gpu, iterations=ITERATIONS, backend="dgl")
+        found["DGL"] = lambda z: route(on_gpu(), z, ITERATIONS, backend="dgl")
     return found
+
+
+@contextlib.contextmanager
+def row_on_failure(*cells: str, blanks: int) -> Iterator[None]:
+    """Print a row with the error, in place of ending the run."""
+    try:
+        yield
+    except Exception as error:  # torch, its compiler, Triton and DGL each have their own
+        cause = f"{type(error).__name__}: {error}".splitlines()[0].replace("|", "/")[:160]
+        common.print_row(*cells, f"failed: {cause}", *[""] * blanks)
 
 
 def both_passes(way: Callable[[Tensor], Tensor], z: Tensor, upstream: Tensor) -> Tensor:
@@ -100,29 +123,40 @@ def copying_bandwidth() -> float:
 
 
 def report(name: str, size: Size, bandwidth: float, rounds: int, device: str = "cuda") -> None:
-    """Check that the implementations agree, and print a row for each."""
+    """Print a row for each implementation, with how far its gradient is from the kernel's."""
     torch.manual_seed(0)
     z = normalize(torch.randn(size.sources, size.channels, size.width, device=device), dim=-1)
-    upstream, tasks = torch.randn_like(z[: size.destinations]), {}
+    upstream = torch.randn_like(z[: size.destinations])
+    tasks, grads, peaks = {}, {}, {}
     for way, function in ways(generated(size), device).items():
         task = functools.partial(both_passes, function, z.requires_grad_(), upstream)
-        try:
-            grad = task()
-        except torch.cuda.OutOfMemoryError:
-            common.print_row(name, way, "out of memory", *[""] * 4)
-            continue
-        if tasks:
-            torch.testing.assert_close(grad, tasks["Triton kernel"](), rtol=1e-2, atol=1e-3)
-        tasks[way] = task
+        with row_on_failure(name, way, blanks=5):
+            grads[way] = task().cpu()
+            peaks[way], tasks[way] = extra_megabytes(task), task
     seconds = common.side_by_side(tasks, rounds)
-    peaks = {way: extra_megabytes(task) for way, task in tasks.items()}
     needed = 3 * z.nbytes + 2 * upstream.nbytes + 2 * 8 * size.edges
     for way, each in seconds.items():
+        error = (grads[way] - grads[KERNEL]).norm() / grads[way].norm() if KERNEL in grads else nan
         common.print_row(
-            *(name, way, f"{1000 * each:.2f}", f"{each / seconds['Triton kernel']:.1f}"),
-            *(f"{peaks[way]:,.0f}", f"{peaks[way] / peaks['Triton kernel']:.1f}"),
-            f"{needed / each / bandwidth:.1%}",
+            *(name, way, f"{1000 * each:.2f}", f"{each / seconds.get(KERNEL, nan):.1f}"),
+            *(f"{peaks[way]:,.0f}", f"{peaks[way] / peaks.get(KERNEL, nan):.1f}"),
+            *(f"{needed / each / bandwidth:.1%}", f"{error:.0e}"),
         )
+
+
+def report_epochs(name: str, size: Size, rounds: int, device: str = "cuda") -> None:
+    """Print each training's median epoch, without the first, which compiles the kernels."""
+    torch.manual_seed(0)
+    graph = dgl.graph(generated(size).edges(), num_nodes=size.sources)
+    graph.ndata["feat"] = torch.randn(size.sources, 128)
+    graph.ndata["label"] = graph.ndata["feat"][:, :8].argmax(1)
+    data, shape = load(graph), {"channels": size.channels, "channel_width": size.width, "layers": 2}
+    length = {"epochs": rounds + 1, "patience": rounds + 1, "fanout": "full"}
+    for way, settings in TRAININGS.items():
+        with row_on_failure(name, way, blanks=0):
+            history = fit(data, device=device, **shape, **length, **settings).history
+            seconds = statistics.median(epoch.seconds for epoch in history[1:])
+            common.print_row(name, way, f"{1000 * seconds:.1f}")
 
 
 def main() -> None:
@@ -131,14 +165,21 @@ def main() -> None:
     options = parser.parse_args()
     if not torch.cuda.is_available():
         parser.exit(1, "This benchmark needs a CUDA GPU.\n")
-    common.print_machine("torch", "triton", "dgl")
+    common.print_machine(*filter(importlib.util.find_spec, ("torch", "triton", "dgl")))
     peak = copying_bandwidth()
     print(f"{torch.cuda.get_device_name()}: a copy moves {peak / 1e9:,.0f} GB/s")
     common.print_header(
-        "Size", "Way", "ms", "Over the kernel's", "Peak MB", "Over the kernel's", "Of the bandwidth"
+        *("Size", "Way", "ms", "Over the kernel's", "Peak MB", "Over the kernel's"),
+        *("Of the bandwidth", "Gradient's difference"),
     )
-    for label, each_size in SIZES.items():
-        report(label, each_size, peak, options.rounds)
+    for label, size in SIZES.items():
+        with row_on_failure(label, "All", blanks=5):
+            report(label, size, peak, options.rounds)
+    common.print_header("Size", "Training", "ms an epoch")
+    for label, size in SIZES.items():
+        if size.sources == size.destinations:
+            with row_on_failure(label, "All", blanks=0):
+                report_epochs(label, size, options.rounds)
 
 
 if __name__ == "__main__":

@@ -307,7 +307,9 @@ def test_distributed_measures_each_host():
 @pytest.mark.gpu
 def test_gpu(tables, monkeypatch):
     monkeypatch.setattr(gpu, "SIZES", {"Small": gpu.Size(2000, 2000, 20_000, 8, 8)})
-    (table,) = tables(gpu.main, "--rounds", 1)
+    table, epochs = tables(gpu.main, "--rounds", 1)
+    assert float(column(epochs, "ms an epoch")[0]) > 0
+    assert max(figures(table, "Gradient's difference")) < 1e-3
     assert column(table, "Way")[:3] == ["Triton kernel", "PyTorch", "torch.compile"]
     assert within(figures(table, "Of the bandwidth"))
 

@@ -1,10 +1,13 @@
 """Compiles each kernel that a forward and backward pass would launch, for two GPU architectures.
 
-For each, it prints which kernels add atomically. It runs in a process of its own, since the
-tests' process has the interpreter switched on.
+For each kernel, it prints whether it adds atomically, its registers, and the bytes that it spills.
+It runs in a process of its own, since the tests' process has the interpreter switched on.
 """
 
 import json
+import re
+import subprocess
+import tempfile
 from types import SimpleNamespace
 from unittest.mock import Mock
 
@@ -34,12 +37,21 @@ class Compiling:
         return compile_only
 
 
+def report(kernel):
+    with tempfile.NamedTemporaryFile(buffering=0) as file:
+        file.write(kernel.asm["cubin"])
+        command = [triton.knobs.nvidia.cuobjdump.path, "-res-usage", file.name]
+        usage = re.search(r"REG:(\d+) STACK:(\d+)", subprocess.check_output(command, text=True))
+    atomic = "atom." in kernel.asm["ptx"] or "red.g" in kernel.asm["ptx"]
+    return {"atomic": atomic, "registers": int(usage[1]), "spilled": int(usage[2])}
+
+
 for name in ("prepare", "forward", "backward", "hub_forward", "hub_backward", "gather"):
     setattr(kernels, name, Compiling(name))
 
 graph = dgl.graph((torch.arange(1, 5001), torch.zeros(5000).long()))
 # The first has every option: weights, the ReLU and reproducible gradients.
-for device, (architecture, shape, full) in enumerate([(80, (7, 24), True), (90, (8, 16), False)]):
+for device, (architecture, shape, full) in enumerate([(75, (12, 10), True), (90, (8, 16), False)]):
     driver = SimpleNamespace(
         get_current_device=Mock(return_value=device),
         get_current_stream=Mock(return_value=0),
@@ -54,5 +66,4 @@ for device, (architecture, shape, full) in enumerate([(80, (7, 24), True), (90, 
     sums, setup, saved = gather.forward(graph, z, c, values, weight, 1.0)
     compiled["gather_forward"] = compiled["gather"]
     gather.backward(setup, saved, sums, needs_weight_grad=full)
-    listings = {name: compiled.pop(name).asm["ptx"] for name in list(compiled)}
-    print(json.dumps({name: "atom." in ptx or "red.g" in ptx for name, ptx in listings.items()}))
+    print(json.dumps({name: report(compiled.pop(name)) for name in list(compiled)}))

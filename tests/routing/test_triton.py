@@ -63,7 +63,7 @@ def test_work_is_grouped_by_degree():
     graph = graph_with_degrees([3] * 16 + [100_000, 500])
     plan = plan_for(graph, launch.tiling_for(8 * 16), torch.device("cpu"))
     assert plan.nodes[:2].tolist() == [16, 17]
-    assert (plan.hubs, len(plan.segment_hubs), plan.wide, plan.tiles) == (1, 391, 1, 3)
+    assert (plan.hubs, len(plan.segment_hubs), plan.wide, plan.tiles) == (1, 391, 1, 5)
 
 
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
@@ -92,12 +92,15 @@ def test_compiles_ahead_of_time(python, tmp_path):
     script = Path(__file__).with_name("compile_triton.py")
     done = python(script, TRITON_INTERPRET=None, TRITON_CACHE_DIR=tmp_path)
     assert done.returncode == 0, done.stderr
-    sm_80, sm_90 = map(json.loads, done.stdout.splitlines())
+    sm_75, sm_90 = map(json.loads, done.stdout.splitlines())
     adding = {"backward", "hub_backward", "gather"}
     names = {"prepare", "forward", "hub_forward", "gather_forward", *adding}
-    assert sm_80.keys() == sm_90.keys() == names
-    assert not any(sm_80.values())
-    assert {name for name, atomics in sm_90.items() if atomics} == adding
+    assert sm_75.keys() == sm_90.keys() == names
+    assert not any(kernel["atomic"] for kernel in sm_75.values())
+    assert {name for name, kernel in sm_90.items() if kernel["atomic"]} == adding
+    for kernel in (*sm_75.values(), *sm_90.values()):
+        assert kernel["spilled"] == 0
+        assert kernel["registers"] < 224
 
 
 @pytest.mark.gpu

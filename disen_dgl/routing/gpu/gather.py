@@ -61,7 +61,7 @@ def _arguments(plan: Plan, inputs: Sequence[Any], tau: float) -> dict[str, Any]:
         "TILING": launch.tile_shape(cut),
         "SHAPE": launch.row_shape(inputs[0]),
         "VALUE_SHAPE": launch.row_shape(inputs[2]),
-        "num_warps": launch.WARPS,
+        **launch.THREADS,
     }
 
 

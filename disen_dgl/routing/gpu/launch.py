@@ -17,8 +17,9 @@ from disen_dgl.routing.gpu.plan import Plan, Tiling, plan_for
 from disen_dgl.routing.in_edges import runs_of
 
 INTERPRETED = not isinstance(kernels.forward, triton.JITFunction)
-WARPS = 8
-_TILE_FLOATS = 4096  # 16 registers of each of 256 threads
+# Unless it is told the limit, ptxas may spill registers to fit one more program on a core.
+THREADS = {"num_warps": 8} if torch.version.hip else {"num_warps": 8, "maxnreg": 255}
+_TILE_FLOATS = 2048  # 8 for each thread. With 16, the backward kernel reaches that limit
 _SPILL_FLOATS = 2**24
 
 
@@ -26,13 +27,13 @@ def try_launching(device: torch.device) -> None:
     """Compile and run the smallest kernel, which raises what any other launch would."""
     x = torch.ones(1, 1, 1, device=device)
     with on_device_of(x):
-        kernels.prepare[(1,)](x, None, x, 1, True, True, 1, row_shape(x))
+        kernels.prepare[(1,)](x, None, x, 1, True, True, 1, row_shape(x), **THREADS)
     x.item()
 
 
 def tiling_for(padded_row: int) -> Tiling:
     rows = min(max(_TILE_FLOATS // padded_row, 1), 128)
-    return Tiling(rows, min(rows, 4), hub_degree=32 * rows, segment_edges=8 * rows)
+    return Tiling(rows, min(rows, 4), hub_degree=64 * rows, segment_edges=16 * rows)
 
 
 def plan_to_fit(graph: Graph, channels: Tensor) -> Plan:

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from disen_dgl._dgl import Graph
 from disen_dgl.routing.gpu import kernels, launch
-from disen_dgl.routing.gpu.launch import WARPS, EdgeGradients, dense
+from disen_dgl.routing.gpu.launch import THREADS, EdgeGradients, dense
 from disen_dgl.routing.gpu.plan import Plan
 from disen_dgl.routing.spec import RoutingSpec
 
@@ -28,7 +28,7 @@ class Setup:
     @property
     def for_all(self) -> dict[str, Any]:
         numbers = {"iterations": int(self.spec.iterations), "inverse_tau": 1 / float(self.spec.tau)}
-        return {**numbers, "SHAPE": self.shape, "num_warps": WARPS}
+        return {**numbers, "SHAPE": self.shape, **THREADS}
 
     @property
     def for_tiles(self) -> dict[str, Any]:
@@ -139,5 +139,5 @@ def _prepared(setup: Setup, x: Tensor, grad: Tensor | None = None) -> Tensor:
     if not (spec.relu or spec.normalize) or not len(x):
         return x if grad is None else grad
     out, options = x.new_empty(x.shape), (spec.relu, spec.normalize, rows, setup.shape)
-    kernels.prepare[(triton.cdiv(len(x), rows),)](x, grad, out, len(x), *options, num_warps=WARPS)
+    kernels.prepare[(triton.cdiv(len(x), rows),)](x, grad, out, len(x), *options, **THREADS)
     return out
