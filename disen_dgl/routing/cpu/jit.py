@@ -1,13 +1,16 @@
 """How the kernel's functions are compiled and cached."""
 
 import contextlib
+import functools
 import hashlib
+import logging
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.core import event
 from numpy.typing import NDArray
 
 Floats: TypeAlias = NDArray[np.float32]
@@ -41,3 +44,26 @@ def kernel(function: _Function) -> _Function:
     with contextlib.suppress(RuntimeError):
         compiled.enable_caching()
     return cast(_Function, compiled)
+
+
+class _Announcer(event.Listener):
+    """Says when a kernel's long compilation starts. One that is found on disk makes no event."""
+
+    def on_start(self, started: Any) -> None:
+        function = started.data["dispatcher"].py_func
+        if function.__qualname__ in (f"forward_{_DIGEST}", f"backward_{_DIGEST}"):
+            _announce(function.__module__.rpartition(".")[2].removesuffix("_passes"))
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+@functools.cache
+def _announce(operator: str) -> None:
+    logging.getLogger(__name__).info(
+        "Compiling the CPU kernel of %s. This takes some seconds, and is kept for later runs.",
+        operator,
+    )
+
+
+event.register("numba:compile", _Announcer())

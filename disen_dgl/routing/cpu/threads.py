@@ -35,13 +35,19 @@ def _run_on_openmp(task: Callable[[int], None], parts: int) -> None:
     waiting = iter(range(parts))  # shared, since OpenMP may grant fewer threads than asked
     errors: list[BaseException] = []
 
-    def work(_: int | None) -> None:
+    def work() -> None:
         try:
             for part in waiting:
                 task(part)
         except BaseException as error:  # ctypes would print it and carry on
             errors.append(error)
 
-    _omp_parallel(_Task(work), None, torch.get_num_threads(), 0)
+    on_openmp_team(work, torch.get_num_threads())
     if errors:
         raise errors[0]
+
+
+def on_openmp_team(work: Callable[[], None], threads: int) -> None:
+    """Call ``work`` on each thread of the calling thread's team, if torch has OpenMP."""
+    if _omp_parallel is not None:
+        _omp_parallel(_Task(lambda _: work()), None, threads, 0)
