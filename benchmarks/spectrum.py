@@ -1,6 +1,6 @@
-"""The eigensolver's speed beside other libraries', and its memory on a large graph.
+"""The eigensolver's speed beside other libraries' and on graphs with hubs, and its memory.
 
-python benchmarks/spectrum.py [speed] [large]
+python benchmarks/spectrum.py [speed] [hubs] [large]
 """
 
 import time
@@ -16,6 +16,7 @@ from disen_dgl import spectral
 
 K = 16
 LARGE_NODES, LARGE_EDGES, LARGE_COMMUNITIES = 1_000_000, 20_000_000, 20
+HUB_NODES = (15_000, 150_000)
 
 
 def speed() -> None:
@@ -51,6 +52,26 @@ def speed() -> None:
         common.print_row(name, f"{ours:.2f}", f"{theirs:.2f}", f"{theirs / ours:.1f}")
 
 
+def hubs() -> None:
+    """Time all that ``disen spectrum`` computes, where eigenvalues repeat or crowd together."""
+    shapes = {
+        "Star": nx.star_graph,
+        "Three hubs, each linked to all": lambda nodes: nx.complete_bipartite_graph(3, nodes),
+        "Tree with hubs": lambda nodes: nx.barabasi_albert_graph(nodes, 1, seed=0),
+        "Wheel": nx.wheel_graph,
+        "Path": nx.path_graph,
+    }
+    common.print_header("Graph", *(f"{nodes:,} nodes, s" for nodes in HUB_NODES))
+    for name, make in shapes.items():
+        seconds = []
+        for nodes in HUB_NODES:
+            links = nx.to_scipy_sparse_array(make(nodes))
+            started = time.perf_counter()
+            spectral.analyze(links)
+            seconds.append(f"{time.perf_counter() - started:.1f}")
+        common.print_row(name, *seconds)
+
+
 def solve_large(nodes: int, edges: int, communities: int) -> list[str]:
     """Return a row's cells, for a random graph with most edges inside its communities."""
     random = np.random.default_rng(0)
@@ -72,7 +93,7 @@ def large() -> None:
 
 
 def main() -> None:
-    common.run_parts(__doc__, (speed, large))
+    common.run_parts(__doc__, (speed, hubs, large))
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """``disen explain``."""
 
 import json
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -18,7 +19,10 @@ def explain(
     model: options.ModelPath,
     graph: options.GraphName,
     reading: dict[str, Any],
-    output: options.Output = None,
+    output: Annotated[
+        Path | None,
+        typer.Option("-o", "--output", help="A .csv, .tsv, .parquet, .graphml or .gexf file."),
+    ] = None,
     report: options.Report = None,
     layer: Annotated[int, typer.Option(help="The routing layer, from 1.")] = 1,
     device: options.Device = None,
@@ -26,22 +30,27 @@ def explain(
     overwrite: options.Overwrite = False,
     as_json: options.AsJson = False,
 ) -> None:
-    """Write each edge's factor and probabilities, and say whether they can be trusted."""
+    """Write each link's reason and probabilities, and say whether they can be trusted."""
     from disen_dgl import explanation_page, factors, load_model
     from disen_dgl.factors.explanation import tables_of
     from disen_dgl.models.reading import read_for_model, read_with_any_labels
     from disen_dgl.models.trained import checked_device, description_of
+    from disen_dgl.report.graph_files import GRAPH_SUFFIXES, write_graph
 
-    check_outputs(output, report, overwrite)
+    as_graph = output is not None and output.suffix.lower() in GRAPH_SUFFIXES
+    check_outputs(output, report, overwrite, as_table=not as_graph)
     trained = load_model(model)
     checked_device(trained, device)
-    # The page describes each factor by its labels too.
-    read = read_with_any_labels if report else read_for_model
+    # The page and the summary describe each factor by its labels too.
+    read = read_for_model if as_json and not report else read_with_any_labels
     data = read(description_of(trained).schema, graph, **reading)
     found = factors.explain(trained, data, layer=layer, device=device)
     options.say([*data.notes, *(f"Warning: {each}" for each in found.warnings)])
     to_standard_output = not (output or report or as_json)
-    if output or to_standard_output:
+    if output and as_graph:
+        write_graph(found, output)
+        options.say([f"Wrote {output}."])
+    elif output or to_standard_output:
         tables = (table.set_index("source") for table in tables_of(found))
         write_output(tables, output, raw, overwrite)
     if report:
@@ -50,9 +59,9 @@ def explain(
     if as_json:
         print(json.dumps(findings))
     elif to_standard_output:
-        options.say(_sentences(findings))
+        options.say(_sentences(found, findings))
     else:
-        print("\n".join(map(options.printable, _sentences(findings))))
+        print("\n".join(map(options.printable, _sentences(found, findings))))
 
 
 def _findings(found: "Explanation") -> dict[str, Any]:
@@ -64,6 +73,7 @@ def _findings(found: "Explanation") -> dict[str, Any]:
     findings = {
         "edges": len(found.probabilities),
         "shares": found.shares.tolist(),
+        "reasons": _shares_by_name(found),
         "stability": agreement and agreement.overall,
         "stability_by_factor": agreement and agreement.by_channel.tolist(),
         "warnings": found.warnings,
@@ -76,19 +86,34 @@ def _findings(found: "Explanation") -> dict[str, Any]:
     return findings
 
 
-def _sentences(findings: dict[str, Any]) -> list[str]:
-    lines, stabilities = [], findings["stability_by_factor"]
-    for factor, share in enumerate(findings["shares"]):
-        stability = f", stability {stabilities[factor]:.2f}" if stabilities else ""
-        lines.append(f"factor {factor}: {share:.1%} of {findings['edges']:,} edges{stability}")
-    if stabilities:
+def _shares_by_name(found: "Explanation") -> dict[str, float]:
+    """Return each reason's share of the links, and that of any unexplained ones."""
+    counts = found.reasons.value_counts()
+    return {
+        name: count / len(found.probabilities)
+        for name, count in counts.items()
+        if count or name in found.names
+    }
+
+
+def _sentences(found: "Explanation", findings: dict[str, Any]) -> list[str]:
+    from disen_dgl.factors.descriptions import describe_factors
+    from disen_dgl.factors.explanation import UNEXPLAINED
+
+    lines, links = [], findings["edges"]
+    for each in sorted(describe_factors(found), key=lambda each: -each.links):
+        lines.append(f"{each.name}: {each.share:.1%} of {links:,} links. {each.verdict}")
+        lines += [f"  {statement}" for statement in each.statements]
+    if share := findings["reasons"].get(UNEXPLAINED):
+        lines.append(f"{UNEXPLAINED}: {share:.1%} of {links:,} links, on which runs do not agree.")
+    if found.agreement:
         lines.append(f"agreement between runs: {findings['stability']:.2f} (0 is chance)")
     if "relations" in findings:
-        lines.append(
-            "".join(f"{factor:>6}" for factor in range(len(findings["shares"]))) + "  factor"
-        )
-    for name, shares in findings.get("relations", {}).items():
-        lines.append("".join(f"{share:>6.0%}" for share in shares) + f"  {name}")
+        widths = [max(len(name), 4) + 2 for name in found.names]
+        lines.append("".join(map(str.rjust, found.names, widths)) + "  relation")
+        for relation, shares in findings["relations"].items():
+            cells = (f"{share:.0%}" for share in shares)
+            lines.append("".join(map(str.rjust, cells, widths)) + f"  {relation}")
     if "edge_accuracy" in findings:
         lines.append(f"edge accuracy against the planted factors: {findings['edge_accuracy']:.4f}")
     return lines

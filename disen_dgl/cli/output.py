@@ -25,12 +25,14 @@ class _Printable(io.StringIO):
         )
 
 
-def check_outputs(table: Path | None, page: Path | None, overwrite: bool) -> None:
+def check_outputs(
+    table: Path | None, page: Path | None, overwrite: bool, as_table: bool = True
+) -> None:
     from disen_dgl.data.tables.writing import check_table_destination
     from disen_dgl.io.writing import check_file_destination
 
     if table:
-        check_table_destination(table, overwrite)
+        (check_table_destination if as_table else check_file_destination)(table, overwrite)
     if page:
         check_file_destination(page, overwrite)
     if table and page and table.resolve() == page.resolve():

@@ -19,6 +19,9 @@ def spectrum(
     reading: dict[str, Any],
     k: Annotated[int | None, typer.Option("-k", help="How many eigenpairs. Default: 16.")] = None,
     self_loops: Annotated[bool, typer.Option(help="Whether S has them.")] = True,
+    clusters: Annotated[
+        int | None, typer.Option(metavar="K", help="Also find this many spectral clusters.")
+    ] = None,
     model: Annotated[Path | None, typer.Option(help="A saved model to compare with.")] = None,
     output: options.Output = None,
     report: options.Report = None,
@@ -26,11 +29,12 @@ def spectrum(
     overwrite: options.Overwrite = False,
     as_json: options.AsJson = False,
 ) -> None:
-    """Print the leading eigenvalues of the normalised adjacency, and the cuts they give."""
+    """Say whether labels follow the graph, and where it divides, from its leading eigenvalues."""
     from disen_dgl import load, load_model, model_spectrum, spectral, spectrum_page
     from disen_dgl.models.reading import load_like_training
     from disen_dgl.models.trained import description_of
     from disen_dgl.report.spectrum_findings import findings, node_table, sentences
+    from disen_dgl.report.spectrum_meaning import meaning
 
     check_outputs(output, report, overwrite)
     trained = load_model(model) if model else None
@@ -39,7 +43,7 @@ def spectrum(
     options.say(data.notes)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
-        analysis = spectral.analyze(data, k, self_loops)
+        analysis = spectral.analyze(data, k, self_loops, clusters=clusters)
     options.say(str(each.message) for each in caught)
     comparison = model_spectrum(trained, data, analysis) if trained else None
 
@@ -48,4 +52,8 @@ def spectrum(
     if report:
         write_page(spectrum_page(data, analysis, comparison), report)
     found = findings(data, analysis, comparison)
-    print(json.dumps(found) if as_json else "\n".join(map(options.printable, sentences(found))))
+    if as_json:
+        print(json.dumps(found))
+    else:
+        lines = [*(" ".join(answer) for answer in meaning(data, analysis)), "", *sentences(found)]
+        print("\n".join(map(options.printable, lines)))

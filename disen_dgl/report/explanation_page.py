@@ -1,6 +1,5 @@
-"""The page of ``disen explain --report``. Its limits keep it under 10 MB for any graph."""
+"""The page of ``disen explain --report``."""
 
-import colorsys
 import contextlib
 from typing import Any
 
@@ -10,20 +9,19 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from disen_dgl.errors import ConvergenceError, InputError
-from disen_dgl.factors.descriptions import describe_factors, excerpt, node_names
-from disen_dgl.factors.explanation import Explanation
+from disen_dgl.factors.descriptions import describe_factors
+from disen_dgl.factors.explanation import UNEXPLAINED, Explanation
 from disen_dgl.factors.metrics import correlations
 from disen_dgl.models.trained import outputs_of
-from disen_dgl.report.templates import render
+from disen_dgl.report.excerpt import GREY, Excerpt, colour, excerpt, shortened
+from disen_dgl.report.templates import render_page
 from disen_dgl.spectral.eigenpairs import leading_eigenpairs
 from disen_dgl.spectral.matrices import normalize
 
-_NODES, _EDGES, _DESCRIBED_FACTORS, _RELATIONS = 3000, 60_000, 32, 100
-_NAME_LENGTH = 100
+_DESCRIBED_FACTORS, _PLOTTED_FACTORS, _RELATIONS = 32, 8, 100
 _CORRELATED_COLUMNS, _EIGENVALUES = 512, 24
-# Okabe and Ito's colours, which most people with a colour blindness can tell apart.
-_COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#333333", "#b8a800")
-_GOLDEN_TURN = 0.381966
+_GUESS_BELOW = 60  # per cent
+_DARK_GREY = "#5f6368"
 
 
 def explanation_page(explanation: Explanation) -> str:
@@ -34,49 +32,94 @@ def explanation_page(explanation: Explanation) -> str:
     >>> explanation_page(factors.explain(fit(data, epochs=1).model, data))[:15]
     '<!doctype html>'
     """
-    # Imported on first use, because Matplotlib then writes its font cache.
-    from disen_dgl.report import explanation_plots as plots
-    from disen_dgl.report.spectrum_plots import image
-
     if not isinstance(explanation, Explanation):
         raise InputError("explanation_page takes what factors.explain returns.")
-    data = explanation.data
-    nodes, rows = excerpt(explanation, _NODES, _EDGES)
-    ends, p = nodes.searchsorted(explanation.edges[:, rows]), explanation.probabilities[rows]
-    colours = [_colour(factor) for factor in range(p.shape[1])]
-    largest = np.sort(np.argsort(-explanation.shares, kind="stable")[:_DESCRIBED_FACTORS])
-    graph = {
-        "names": [name[:_NAME_LENGTH] for name in node_names(data, nodes)],
-        "degrees": np.bincount(explanation.edges.ravel(), minlength=len(data.ids))[nodes].tolist(),
-        "sources": ends[0].tolist(),
-        "targets": ends[1].tolist(),
-        "factors": p.argmax(axis=1).tolist(),
-        "percents": np.rint(100 * p.max(axis=1)).astype(int).tolist(),
-        "colours": colours,
-    }
-    channels = outputs_of(explanation.model, data, torch.from_numpy(nodes), None, embedding=True)
-    channels = channels[:, :_CORRELATED_COLUMNS]
-    embedding = channels[:, :, : _CORRELATED_COLUMNS // channels.shape[1]].numpy()
-    spectra = _spectra(ends, {k: p[:, k] * p.shape[1] for k in largest.tolist()})
-    return render(
+    data, given = explanation.data, explanation.reasons.codes
+    shown, reasons = excerpt(data, explanation.edges), _reasons(explanation, given)
+    by_size = sorted(range(len(explanation.names)), key=lambda each: -reasons[each]["links"])
+    largest = np.array(by_size[:_DESCRIBED_FACTORS])
+    script = {"reasons": reasons, "guessBelow": _GUESS_BELOW, "directed": data.directed}
+    return render_page(
         "explanation.html",
         name=data.name,
-        counts=(len(data.ids), len(explanation.probabilities)),
         explanation=explanation,
-        graph=graph,
+        reasons=reasons,
         descriptions=list(describe_factors(explanation, largest)),
-        relations=data.types and list(explanation.by_relation()[largest][:_RELATIONS].iterrows()),
-        correlations=image(plots.correlations, correlations(embedding), embedding.shape[1]),
-        spectra=spectra and image(plots.spectra, spectra, colours),
-        length=_NAME_LENGTH,
+        relations=_relations(explanation, given, [*largest, len(reasons) - 1]),
+        plots={} if explanation.hint else _channel_plots(explanation, shown, reasons, largest),
+        graph=shown.for_script | script | _links(explanation, given, shown.rows),
     )
 
 
-def _colour(factor: int) -> str:
-    if factor < len(_COLOURS):
-        return _COLOURS[factor]
-    shade = colorsys.hls_to_rgb(factor * _GOLDEN_TURN % 1, 0.45, 0.7)
-    return "#" + "".join(f"{round(255 * part):02x}" for part in shade)
+def _reasons(explanation: Explanation, given: NDArray[Any]) -> list[dict[str, Any]]:
+    """Return each factor's name, colour and number of links, and last those of the unexplained."""
+    names = [*explanation.names, UNEXPLAINED]
+    colours = [*map(colour, range(len(names) - 1)), GREY]
+    if explanation.hint == "columns":
+        colours[-2] = _DARK_GREY  # "none of these"
+    counts = np.bincount(given, minlength=len(names)).tolist()
+    return [
+        {"name": shortened(name), "colour": own, "links": links}
+        for name, own, links in zip(names, colours, counts, strict=True)
+    ]
+
+
+def _links(explanation: Explanation, given: NDArray[Any], rows: NDArray[Any]) -> dict[str, Any]:
+    """Return each link's reason and its likeliest other one, with their probabilities."""
+    # The added column stands for "unexplained".
+    p = np.pad(explanation.probabilities[rows], ((0, 0), (0, 1)))
+    own = np.arange(len(rows)), given[rows]
+    percents = np.rint(100 * p[own]).astype(int)
+    p[own] = -1
+    links = {
+        "given": given[rows].tolist(),
+        "percents": percents.tolist(),
+        "others": p.argmax(axis=1).tolist(),
+        "otherPercents": np.rint(100 * p.max(axis=1)).astype(int).tolist(),
+    }
+    if types := explanation.data.types:
+        links["relations"] = types.edge_relations.numpy()[rows].tolist()
+        links["relationNames"] = [shortened(each.name, 40) for each in types.relations]
+    return links
+
+
+def _relations(
+    explanation: Explanation, given: NDArray[Any], columns: list[int]
+) -> dict[str, Any] | None:
+    """Return the share of each relation's links that these reasons have, if they have any."""
+    types = explanation.data.types
+    if types is None:
+        return None
+    counts = np.zeros((len(types.relations), len(explanation.names) + 1), int)
+    np.add.at(counts, (types.edge_relations.numpy()[: len(given)], given), 1)
+    totals, columns = counts.sum(axis=1), [each for each in columns if counts[:, each].any()]
+    rows = [
+        (shortened(str(types.relations[code])), totals[code], counts[code, columns] / totals[code])
+        for code in np.argsort(-totals, kind="stable")[:_RELATIONS]
+        if totals[code]
+    ]
+    return {"columns": columns, "rows": rows, "count": np.count_nonzero(totals)}
+
+
+def _channel_plots(
+    explanation: Explanation, shown: Excerpt, reasons: list[dict[str, Any]], largest: NDArray[Any]
+) -> dict[str, Any]:
+    # Imported on first use, because Matplotlib then writes its font cache.
+    from disen_dgl.report import explanation_plots
+    from disen_dgl.report.plots import plot
+
+    nodes = torch.from_numpy(np.sort(shown.nodes[: shown.drawn]))
+    channels = outputs_of(explanation.model, explanation.data, nodes, None, embedding=True)
+    channels = channels[:, :_CORRELATED_COLUMNS]
+    embedding = channels[:, :, : _CORRELATED_COLUMNS // channels.shape[1]].numpy()
+    matrix = correlations(embedding)
+    plots = {"correlations": plot(explanation_plots.correlations, matrix, embedding.shape[1])}
+    drawn = shown.ends.max(axis=0) < shown.drawn
+    p = explanation.probabilities[shown.rows[drawn]]
+    weights = {k: p[:, k] * p.shape[1] for k in sorted(largest[:_PLOTTED_FACTORS].tolist())}
+    if spectra := _spectra(shown.ends[:, drawn], weights):
+        plots["spectra"] = plot(explanation_plots.spectra, spectra, reasons)
+    return plots
 
 
 def _spectra(

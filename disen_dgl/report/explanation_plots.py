@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
-_MOST_TICKS = 16
+_MOST_TICKS = 10
 
 
 def correlations(axes: Axes, matrix: NDArray[Any], channels: int) -> None:
@@ -22,13 +22,14 @@ def correlations(axes: Axes, matrix: NDArray[Any], channels: int) -> None:
     axes.grid(False)
 
 
-def spectra(axes: Axes, values: Mapping[int | None, NDArray[Any]], colours: Sequence[str]) -> None:
+def spectra(
+    axes: Axes, values: Mapping[int | None, NDArray[Any]], reasons: Sequence[Mapping[str, str]]
+) -> None:
     for factor, curve in values.items():
         ranks = np.arange(1, len(curve) + 1)
         if factor is None:
-            axes.plot(ranks, curve, "--", color="grey", label="all edges alike")
+            axes.plot(ranks, curve, "--", color="black", label="all links alike (dashed)")
         else:
-            axes.plot(ranks, curve, ".-", color=colours[factor])
+            reason = reasons[factor]
+            axes.plot(ranks, curve, ".-", color=reason["colour"], label=reason["name"])
     axes.set(xlabel="rank", ylabel="eigenvalue")
-    if None in values:
-        axes.legend()

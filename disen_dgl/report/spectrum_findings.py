@@ -6,20 +6,29 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from disen_dgl.data.container import GraphData
+from disen_dgl.data.container import GraphData, display_names
 from disen_dgl.factors.descriptions import classes_of
 from disen_dgl.factors.spectra import ModelSpectrum
-from disen_dgl.spectral.analysis import KERNIGHAN_LIN_EDGES, Spectrum
+from disen_dgl.spectral.analysis import KERNIGHAN_LIN_EDGES, Spectrum, partitions_of
 from disen_dgl.spectral.eigenpairs import localization
 from disen_dgl.spectral.partitions import OUTSIDE
 
-_CUT_NAMES = {"sign": "Cut by sign", "sweep": "Best sweep cut", "kernighan_lin": "Kernighan-Lin"}
+PARTITION_NAMES = {
+    "sign": "Cut by sign",
+    "sweep": "Best sweep cut",
+    "kernighan_lin": "Kernighan-Lin",
+    "clusters": "Spectral clusters",
+}
+_COLUMNS = {"sweep": "sweep_side", "kernighan_lin": "kernighan_lin_side", "clusters": "cluster"}
 _SHOWN = 20
 
 
 def findings(data: GraphData, spectrum: Spectrum, model: ModelSpectrum | None) -> dict[str, Any]:
-    fiedler = spectrum.fiedler
+    fiedler, clusters = spectrum.fiedler, None
     agreement = spectrum.agreement(classes_of(data)[0])
+    if spectrum.clusters is not None:
+        sizes = np.bincount(spectrum.clusters[fiedler.nodes]).tolist()
+        clusters = {"sizes": sizes, "agreement": agreement.get("clusters")}
     return {
         "graph": data.name,
         "nodes": len(data.ids),
@@ -44,6 +53,7 @@ def findings(data: GraphData, spectrum: Spectrum, model: ModelSpectrum | None) -
             }
             for name, cut in spectrum.cuts.items()
         },
+        "clusters": clusters,
         "model": model and asdict(model, dict_factory=_with_lists),
     }
 
@@ -70,30 +80,40 @@ def sentences(found: dict[str, Any]) -> list[str]:
     lines += [_cut_sentence(name, cut) for name, cut in found["cuts"].items()]
     if "kernighan_lin" not in found["cuts"]:
         lines.append(f"Kernighan-Lin is left out above {KERNIGHAN_LIN_EDGES:,} edges.")
+    if clusters := found["clusters"]:
+        sizes = ", ".join(f"{size:,}" for size in clusters["sizes"][:_SHOWN])
+        sizes += ", ..." * (len(clusters["sizes"]) > _SHOWN)
+        lines.append(f"{PARTITION_NAMES['clusters']}: {sizes} nodes{_agreement(clusters)}.")
     return lines + (_model_sentences(found["model"], largest) if found["model"] else [])
 
 
 def node_table(data: GraphData, spectrum: Spectrum) -> pd.DataFrame:
-    """Return a row for each id. Outside the largest component, fiedler and side are blank."""
-    side, vectors = spectrum.cuts["sign"].side, spectrum.eigenpairs.vectors
+    """Return a row for each id. Outside the largest component, fiedler and the sides are blank."""
+    outside, names = spectrum.cuts["sign"].side == OUTSIDE, display_names(data)
+    sides = {
+        key: pd.arrays.IntegerArray(each, outside) for key, each in partitions_of(spectrum).items()
+    }
     columns = {
-        "fiedler": np.where(side == OUTSIDE, np.nan, spectrum.fiedler.vector),
-        "side": pd.arrays.IntegerArray(side, side == OUTSIDE),
-        **{f"u_{rank}": vector for rank, vector in enumerate(vectors.T, 1)},
+        "fiedler": np.where(outside, np.nan, spectrum.fiedler.vector),
+        "side": sides["sign"],
+        **{f"u_{rank}": vector for rank, vector in enumerate(spectrum.eigenpairs.vectors.T, 1)},
+        **{column: sides[key] for key, column in _COLUMNS.items() if key in sides},
+        **({} if names is None else {"name": names.array}),
     }
     return pd.DataFrame(columns, data.ids.rename("id"))
 
 
 def _cut_sentence(name: str, cut: dict[str, Any]) -> str:
-    line = (
-        f"{_CUT_NAMES[name]}: {cut['sizes'][0]:,} and {cut['sizes'][1]:,} nodes, "
-        f"weight {cut['weight']:,.6g} across, conductance {cut['conductance']:.4f}"
+    return (
+        f"{PARTITION_NAMES[name]}: {cut['sizes'][0]:,} and {cut['sizes'][1]:,} nodes, weight "
+        f"{cut['weight']:,.6g} across, conductance {cut['conductance']:.4f}{_agreement(cut)}."
     )
-    if cut["agreement"]:
-        line += "; matches {matched:.1%} of labels, adjusted Rand {adjusted_rand:.2f}".format(
-            **cut["agreement"]
-        )
-    return f"{line}."
+
+
+def _agreement(partition: dict[str, Any]) -> str:
+    scores = partition["agreement"]
+    text = "; matches {matched:.1%} of labels one to one, adjusted Rand {adjusted_rand:.2f}"
+    return text.format(**scores) if scores else ""
 
 
 def _model_sentences(model: dict[str, Any], largest: dict[str, Any]) -> list[str]:

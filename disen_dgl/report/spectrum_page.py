@@ -1,20 +1,30 @@
 """The page of ``disen spectrum --report``."""
 
 import re
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
 
 from disen_dgl.data.container import GraphData
 from disen_dgl.factors.descriptions import classes_of
 from disen_dgl.factors.spectra import ModelSpectrum
-from disen_dgl.report.spectrum_findings import findings, sentences
-from disen_dgl.report.templates import render
-from disen_dgl.spectral.analysis import Spectrum
+from disen_dgl.report.excerpt import GREY, colour, excerpt, shortened
+from disen_dgl.report.sides import SidesAndClasses, sides_and_classes
+from disen_dgl.report.spectrum_findings import PARTITION_NAMES, findings, sentences
+from disen_dgl.report.spectrum_meaning import against_classes, meaning
+from disen_dgl.report.templates import render_page
+from disen_dgl.spectral.analysis import Profile, Spectrum, partitions_of
 
 # The folders of an absolute path in a sentence. Their names may hold spaces.
 _FOLDERS = re.compile(r"(?<!\S)/(?:(?:(?!: | /)[^/])+/)+")
+_TABLE_SIZE = 50  # the most classes, and the most clusters
+_NAME_LENGTH = 40  # of a class
 
 
 def spectrum_page(data: GraphData, spectrum: Spectrum, model: ModelSpectrum | None = None) -> str:
-    """Return a self-contained HTML page of plots. It names files without their folders.
+    """Return a self-contained HTML page on a spectrum. It names files without their folders.
 
     Args:
         data: What ``load`` returned.
@@ -26,9 +36,6 @@ def spectrum_page(data: GraphData, spectrum: Spectrum, model: ModelSpectrum | No
     >>> "<h1>Spectrum of karate</h1>" in spectrum_page(data, spectral.analyze(data))
     True
     """
-    # Imported on first use, because Matplotlib then writes its font cache.
-    from disen_dgl.report import spectrum_plots as plots
-
     classes, members = classes_of(data)
     measured = {
         "features": None if data.adjacency_features else spectrum.profile(data.features),
@@ -37,19 +44,100 @@ def spectrum_page(data: GraphData, spectrum: Spectrum, model: ModelSpectrum | No
         "logits": model.logits if model else None,
     }
     profiles = {name: profile for name, profile in measured.items() if profile}
-    images = {
-        "eigenvalues": plots.image(plots.eigenvalues, spectrum),
-        "density": plots.image(plots.density, spectrum),
-        "fiedler": plots.image(plots.sorted_fiedler, spectrum, classes, data.class_names),
-        "sweep": plots.image(plots.sweep, spectrum),
-        "spread": plots.image(plots.spread, spectrum),
+    partitions = partitions_of(spectrum)
+    first = "sign" if spectrum.clusters is None else "clusters"
+    shown = excerpt(data, np.stack(sparse.triu(spectrum.S, 1).nonzero()), partitions[first])
+    compared = {key: sides_and_classes(sides, classes) for key, sides in partitions.items()}
+    listed_classes = np.unique(classes[shown.nodes][classes[shown.nodes] >= 0]).tolist()
+    script = {
+        "classes": classes[shown.nodes].tolist(),
+        "classLooks": {
+            each: {"name": shortened(data.class_names[each], _NAME_LENGTH), "colour": colour(each)}
+            for each in listed_classes
+        },
+        "grey": GREY,
+        "partitions": {
+            key: _for_script(_noun(key), sides, compared[key], shown.nodes)
+            for key, sides in partitions.items()
+        },
+    }
+    found = findings(data, spectrum, model)
+    return render_page(
+        "spectrum.html",
+        found=found,
+        answers=meaning(data, spectrum),
+        sentences=sentences(found),
+        partition_names={key: PARTITION_NAMES[key] for key in partitions},
+        first=first,
+        tables={key: _table(data, _noun(key), each) for key, each in compared.items() if each},
+        plots=_plots(data, spectrum, model, classes, profiles),
+        profiles=profiles,
+        notes=[_FOLDERS.sub("", note) for note in data.notes],
+        graph=shown.for_script | script,
+    )
+
+
+def _noun(partition: str) -> str:
+    return "cluster" if partition == "clusters" else "side"
+
+
+def _for_script(
+    noun: str, sides: NDArray[Any], compared: SidesAndClasses | None, nodes: NDArray[Any]
+) -> dict[str, Any]:
+    return {
+        "sides": sides[nodes].tolist(),
+        "looks": [
+            {"name": f"{noun} {side}", "colour": colour(side), "nodes": size}
+            for side, size in enumerate(np.bincount(sides[sides >= 0]).tolist())
+        ],
+        "disagreeing": np.flatnonzero(compared.disagrees[nodes]).tolist() if compared else [],
+    }
+
+
+def _table(data: GraphData, noun: str, compared: SidesAndClasses) -> dict[str, Any]:
+    """Return the counts of the largest classes on each side, with what each count stands for."""
+    sizes, fits = compared.counts.sum(axis=1), compared.fits
+    placed = fits.any(axis=1, keepdims=True) & (compared.counts > 0)
+    kinds = np.select([fits, placed], ["fits", "disagrees"], "")[:, :_TABLE_SIZE]
+    rows = [
+        (
+            shortened(data.class_names[row], _NAME_LENGTH),
+            list(zip(compared.counts[row, :_TABLE_SIZE], kinds[row], strict=True)),
+        )
+        for row in np.argsort(-sizes, kind="stable")[:_TABLE_SIZE]
+        if sizes[row]
+    ]
+    return {
+        "noun": noun,
+        "answer": against_classes(compared, data.class_names, noun),
+        "rows": rows,
+        "whole": max(np.count_nonzero(sizes), fits.shape[1]) <= _TABLE_SIZE,
+        "disagreeing": compared.disagrees.sum(),
+    }
+
+
+def _plots(
+    data: GraphData,
+    spectrum: Spectrum,
+    model: ModelSpectrum | None,
+    classes: NDArray[Any],
+    profiles: dict[str, Profile],
+) -> dict[str, Any]:
+    # Imported on first use, because Matplotlib then writes its font cache.
+    from disen_dgl.report import spectrum_plots as draw
+    from disen_dgl.report.plots import plot
+
+    plots = {
+        "eigenvalues": plot(draw.eigenvalues, spectrum),
+        "density": plot(draw.density, spectrum),
+        "fiedler": plot(draw.sorted_fiedler, spectrum, classes, data.class_names),
+        "sweep": plot(draw.sweep, spectrum),
+        "spread": plot(draw.spread, spectrum),
     }
     if len(spectrum.fiedler.nodes) > 2:
-        images["embedding"] = plots.image(plots.embedding, spectrum, classes, data.class_names)
+        plots["embedding"] = plot(draw.embedding, spectrum, classes, data.class_names)
     if profiles:
-        images["energy"] = plots.image(plots.energy, profiles)
+        plots["energy"] = plot(draw.energy, profiles)
     if model and model.channels:
-        images["channels"] = plots.image(plots.channels, spectrum, model.channels)
-    found, notes = findings(data, spectrum, model), [_FOLDERS.sub("", note) for note in data.notes]
-    text = {"found": found, "sentences": sentences(found), "notes": notes}
-    return render("spectrum.html", images=images, profiles=profiles, **text)
+        plots["channels"] = plot(draw.channels, spectrum, model.channels)
+    return plots

@@ -1,18 +1,15 @@
 """The spectrum page's plots. None draws more than a few thousand points."""
 
-import base64
-import io
-import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
 from disen_dgl.factors.spectra import ChannelSpectrum
+from disen_dgl.report.excerpt import colour, shortened
 from disen_dgl.spectral import eigenvalue_density, localization
 from disen_dgl.spectral.analysis import Profile, Spectrum
 
@@ -21,25 +18,12 @@ _CLASSES = 7
 _CHANNELS = 10
 
 
-def image(draw: Callable[..., None], *arguments: Any) -> str:
-    """Call ``draw(axes, *arguments)``, and return the plot as a PNG in base 64."""
-    figure, png = Figure(figsize=(6.4, 3.8), dpi=130, layout="constrained"), io.BytesIO()
-    axes = figure.subplots()
-    axes.spines[["top", "right"]].set_visible(False)
-    draw(axes, *arguments)
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph")  # a class name in a script that the font lacks
-        figure.savefig(png, format="png", metadata={"Software": None})
-    return base64.b64encode(png.getvalue()).decode()
-
-
 def eigenvalues(axes: Axes, spectrum: Spectrum) -> None:
     values = spectrum.eigenpairs.values
     axes.plot(_ranks(values), values, "o", label="whole graph")
     if spectrum.components > 1:
         values = spectrum.largest.values
         axes.plot(_ranks(values), values, "x", label="largest component")
-        axes.legend()
     axes.set(xlabel="rank", ylabel="eigenvalue of S")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
 
@@ -74,16 +58,16 @@ def embedding(axes: Axes, spectrum: Spectrum, classes: Any, names: Sequence[str]
 def sweep(axes: Axes, spectrum: Spectrum) -> None:
     best = int(spectrum.sweep.argmin())
     places = np.union1d(_thinned(len(spectrum.sweep)), [best])
-    axes.plot(places + 1, spectrum.sweep[places])
+    axes.plot(places + 1, spectrum.sweep[places], label="each cut")
     axes.plot(best + 1, spectrum.sweep[best], "o", label="best cut")
     axes.set(xlabel="nodes below the threshold", ylabel="conductance", ylim=(0, None))
-    axes.legend()
 
 
 def spread(axes: Axes, spectrum: Spectrum) -> None:
     sizes = localization(spectrum.largest.vectors)
     axes.bar(_ranks(sizes), sizes)
-    axes.axhline(len(spectrum.fiedler.nodes), color="black", linewidth=0.5)
+    size = len(spectrum.fiedler.nodes)
+    axes.axhline(size, color="black", linewidth=0.5, label="all nodes of the largest component")
     axes.set(xlabel="eigenvector", ylabel="nodes that hold 90%", yscale="log", ylim=(0.8, None))
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
 
@@ -93,7 +77,6 @@ def energy(axes: Axes, profiles: Mapping[str, Profile]) -> None:
         centres = (np.arange(len(profile.bands)) + 0.5) * 2 / len(profile.bands)
         axes.plot(centres, profile.bands, "o-", label=name)
     axes.set(xlabel="frequency, 1 - eigenvalue", ylabel="share of energy", xlim=(0, 2))
-    axes.legend()
 
 
 def channels(axes: Axes, spectrum: Spectrum, spectra: Sequence[ChannelSpectrum]) -> None:
@@ -103,32 +86,24 @@ def channels(axes: Axes, spectrum: Spectrum, spectra: Sequence[ChannelSpectrum])
         axes.plot(_ranks(values), channel.eigenvalues, ".-", label=f"channel {number}")
     axes.set(xlabel="rank", ylabel="eigenvalue")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    _legend_beside(axes)
 
 
 def _scatter(axes: Axes, x: Any, y: Any, labels: NDArray[Any], names: Sequence[str]) -> None:
     """Draw points, coloured by their class numbers if they have any."""
-    size = 30 if len(labels) < 300 else 8
+    size = 16 if len(labels) < 300 else 4
     if not np.any(labels >= 0):
         axes.scatter(x, y, size)
         return
     largest = np.bincount(labels[labels >= 0]).argsort(kind="stable")[::-1][:_CLASSES]
     colours = np.full(len(labels), "lightgrey", object)
-    for number, place in enumerate(np.sort(largest)):
-        colours[labels == place] = f"C{number}"
-        # A label that begins with an underscore would be left out of the legend.
-        axes.scatter([], [], 30, f"C{number}", label=f" {names[place][:24]}")
+    for place in np.sort(largest):
+        colours[labels == place] = colour(place)
+        # The space keeps a name from being taken for one of Matplotlib's own.
+        axes.plot([], [], color=colour(place), label=f" {shortened(names[place], 40)}")
     if not np.isin(labels, largest).all():
-        axes.scatter([], [], 30, "lightgrey", label=" other or no label")
+        axes.plot([], [], color="lightgrey", label="other or no label")
     order = np.random.default_rng(0).permutation(len(labels))  # so that no class hides the others
     axes.scatter(x[order], y[order], size, colours[order].tolist())
-    _legend_beside(axes)
-
-
-def _legend_beside(axes: Axes) -> None:
-    legend = axes.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
-    for text in legend.get_texts():
-        text.set_parse_math(False)
 
 
 def _ranks(values: NDArray[Any]) -> NDArray[Any]:

@@ -1,14 +1,60 @@
-"""Fills the pages' templates, in which every value is escaped."""
+"""Fills the templates in ``web``, in which every value is escaped."""
 
+import importlib.metadata
+from pathlib import Path
 from typing import Any
 
 import jinja2
 
+from disen_dgl.errors import InputError
 
-def render(template: str, /, **values: Any) -> str:
+_FOLDER = Path(__file__).with_name("web")
+# The parts of ipysigma's bundle that hold sigma.js, graphology and ForceAtlas2.
+_LIBRARIES = (
+    "vendors-node_modules_sigma_index_js*.js",
+    "vendors-node_modules_events_events_js*.js",
+    "vendors-node_modules_graphology_dist*.js",
+    "vendors-node_modules_graphology-layout-forceatlas2*.js",
+)
+
+
+def template(name: str) -> jinja2.Template:
     templates = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__, "."),
+        loader=jinja2.FileSystemLoader(_FOLDER),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
     )
-    return templates.get_template(template).render(**values)
+    templates.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
+    templates.globals["source"] = lambda file: (_FOLDER / file).read_text("utf-8")
+    templates.filters["thousands"] = "{:,}".format
+    templates.filters["percent"] = percent
+    return templates.get_template(name)
+
+
+def render_page(name: str, /, **values: Any) -> str:
+    """Fill a page, and put the drawing's libraries and their licence into it."""
+    libraries = "\n".join(map(_from_ipysigma, _LIBRARIES))
+    licence = _from_ipysigma("LICENSE.txt")
+    return template(name).render(libraries=libraries, licence=licence, **values)
+
+
+def percent(share: float) -> str:
+    """Round a share to a whole percentage, but never to none or all if it is neither."""
+    if 0 < share < 0.01 or 0.99 < share < 1:
+        return "<1%" if share < 0.5 else ">99%"
+    return f"{share:.0%}"
+
+
+def _from_ipysigma(pattern: str) -> str:
+    """Return the text of the installed files that match, without importing the widget."""
+    try:
+        files = importlib.metadata.files("ipysigma") or []
+    except importlib.metadata.PackageNotFoundError:
+        files = []
+    # The bundle is installed twice: in the package, and where Jupyter looks for it.
+    found = {file.name: file for file in files if file.match(pattern) and ".." not in file.parts}
+    if not found:
+        raise InputError("The page needs sigma.js. Run: pip install ipysigma==0.24.6")
+    return "\n".join(found[name].read_text("utf-8") for name in sorted(found))

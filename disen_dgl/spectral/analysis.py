@@ -7,12 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from disen_dgl.errors import InputError
+from disen_dgl.errors import InputError, check_counts
 from disen_dgl.spectral import eigenpairs
 from disen_dgl.spectral.eigenpairs import Eigenpairs, restricted
 from disen_dgl.spectral.fiedler import PAIRS_NEEDED, Fiedler, fiedler_from
 from disen_dgl.spectral.matrices import Floats, Matrix, adjacency, as_floats, normalize
-from disen_dgl.spectral.partitions import OUTSIDE, Cut, LargestComponent, domains_of
+from disen_dgl.spectral.partitions import OUTSIDE, Cut, LargestComponent, clusters_of, domains_of
 from disen_dgl.spectral.signals import as_signal, band_shares, rayleigh_quotient, sketch
 
 DEFAULT_K = 16
@@ -47,6 +47,8 @@ class Spectrum:
         nodal_domains: How many the Fiedler vector has.
         cuts: ``"sign"``, ``"sweep"`` and, up to 200,000 edges, ``"kernighan_lin"``.
         sweep: The conductance at each threshold of the sweep.
+        clusters: If asked for, each node's spectral cluster, from 0 for the largest. It is -1
+            outside the largest component.
     """
 
     S: Matrix
@@ -58,6 +60,7 @@ class Spectrum:
     nodal_domains: int
     cuts: dict[str, Cut]
     sweep: Floats
+    clusters: NDArray[np.intp] | None = None
 
     @property
     def gap(self) -> float:
@@ -84,7 +87,7 @@ class Spectrum:
         return Profile(frequency, bands, float(shares[1]), float(shares.sum()))
 
     def agreement(self, labels: Any) -> dict[str, dict[str, float]]:
-        """Score each cut against the nodes' class numbers, in which -1 stands for no label.
+        """Score each cut, and any ``"clusters"``, against class numbers, with -1 for no label.
 
         ``matched`` is the share of nodes that are right when each side is given a class of
         its own. ``adjusted_rand`` is 0 by chance and 1 for the same partition.
@@ -95,19 +98,30 @@ class Spectrum:
         known = (classes >= 0) & (self.cuts["sign"].side != OUTSIDE)
         if not known.any():
             return {}
-        return {
-            name: _agreement(cut.side[known], classes[known]) for name, cut in self.cuts.items()
-        }
+        partitions = partitions_of(self).items()
+        return {name: _agreement(sides[known], classes[known]) for name, sides in partitions}
+
+
+def partitions_of(spectrum: Spectrum) -> dict[str, NDArray[Any]]:
+    """Return each node's side in each cut, and its cluster if there are clusters."""
+    sides: dict[str, NDArray[Any]] = {name: cut.side for name, cut in spectrum.cuts.items()}
+    return sides if spectrum.clusters is None else {**sides, "clusters": spectrum.clusters}
 
 
 def analyze(
-    graph: Any, k: int | None = None, self_loops: bool = True, *, weight: Any = "weight"
+    graph: Any,
+    k: int | None = None,
+    self_loops: bool = True,
+    *,
+    weight: Any = "weight",
+    clusters: int | None = None,
 ) -> Spectrum:
     """Return a graph's leading eigenpairs, Fiedler vector and cuts.
 
     Args:
         graph, self_loops, weight: As for :func:`normalized_adjacency`.
         k: How many eigenpairs: by default 16, or the number of nodes if that is less.
+        clusters: Also divide the largest component into this many spectral clusters.
 
     >>> import networkx as nx
     >>> spectrum = analyze(nx.barbell_graph(3, 0))
@@ -120,7 +134,11 @@ def analyze(
     k = min(DEFAULT_K, size) if k is None else k
     eigenpairs.check_k(k, size)
     s = normalize(links, self_loops)
-    largest = eigenpairs.connected_pairs(restricted(s, component.nodes), max(k, PAIRS_NEEDED))
+    if clusters is not None:
+        _check_clusters(clusters, len(component.nodes))
+    kept = max(k, PAIRS_NEEDED)
+    pairs = eigenpairs.connected_pairs(restricted(s, component.nodes), max(kept, clusters or 0))
+    largest = Eigenpairs(pairs.values[:kept], pairs.vectors[:, :kept], pairs.residual)
     fiedler = fiedler_from(largest, component.nodes, size)
     best, sweep = component.sweep_cut(fiedler.vector, self_loops)
     cuts = {"sign": component.sign_cut(fiedler.vector), "sweep": best}
@@ -136,7 +154,17 @@ def analyze(
         nodal_domains=int(domains_of(links, fiedler.vector).max()) + 1,
         cuts=cuts,
         sweep=sweep,
+        clusters=clusters_of(pairs.vectors[:, :clusters], component) if clusters else None,
     )
+
+
+def _check_clusters(clusters: int, nodes: int) -> None:
+    check_counts(2, clusters=clusters)
+    if clusters > (most := eigenpairs.most_pairs(nodes)):
+        raise InputError(
+            f"{clusters:,} clusters are too many: with {nodes:,} nodes in the largest component "
+            f"there can be at most {most:,}."
+        )
 
 
 def _agreement(sides: NDArray[Any], classes: NDArray[Any]) -> dict[str, float]:

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse.csgraph import connected_components
+from threadpoolctl import threadpool_limits
 
 from disen_dgl.errors import ConvergenceError, InputError, check_counts
-from disen_dgl.spectral import lanczos
+from disen_dgl.spectral import lanczos, shift_invert
 from disen_dgl.spectral.matrices import NOT_NORMALIZED, Floats, Matrix, as_floats, checked_s
 
 DENSE_NODES = 400  # up to here, LAPACK is the faster
@@ -58,10 +59,13 @@ def localization(vectors: Any) -> Any:
     return np.sum(energy < (_ENERGY_SHARE - 1e-12) * energy[-1], axis=0) + 1
 
 
+def most_pairs(nodes: int) -> int:
+    return min(nodes, max(LARGEST_RESULT // nodes, 16))
+
+
 def check_k(k: int, nodes: int) -> None:
     check_counts(k=k)
-    most = min(nodes, max(LARGEST_RESULT // nodes, 16))
-    if k > most:
+    if k > (most := most_pairs(nodes)):
         raise InputError(f"k = {k} is too large: with {nodes:,} nodes it can be at most {most:,}.")
 
 
@@ -126,8 +130,11 @@ def connected_pairs(s: Matrix, count: int) -> Eigenpairs:
             raise InputError(NOT_NORMALIZED)
         values[0] = 1
     if len(values) < count:
-        further_values, further_vectors = lanczos.further_pairs(s, vectors[:, 0], count - 1)
-        values, vectors = np.append(values, further_values), np.hstack([vectors, further_vectors])
+        problem = s, vectors[:, 0], count - 1
+        # NumPy and SciPy each bring a pool of BLAS threads, and taking turns they slow each other.
+        with threadpool_limits(1, "blas"):
+            further = shift_invert.further_pairs(*problem) or lanczos.further_pairs(*problem)
+        values, vectors = np.append(values, further[0]), np.hstack([vectors, further[1]])
     return _checked(s, values.clip(-1, 1), _with_fixed_signs(vectors))
 
 

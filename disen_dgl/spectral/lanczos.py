@@ -13,7 +13,6 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import eigh
 from scipy.sparse.linalg import ArpackError, LinearOperator, eigsh
-from threadpoolctl import threadpool_limits
 
 from disen_dgl.errors import ConvergenceError
 from disen_dgl.spectral.matrices import Floats, Matrix
@@ -31,13 +30,11 @@ _TAKES_RNG = "rng" in inspect.signature(eigsh).parameters  # from SciPy 1.17
 
 def further_pairs(s: Matrix, leading: Floats, count: int) -> tuple[Floats, Floats]:
     """Return the ``count`` eigenpairs that follow the first, whose vector is ``leading``."""
-    # NumPy and SciPy each bring a pool of BLAS threads, and taking turns they slow each other.
-    with threadpool_limits(1, "blas"):
-        if s.nnz > _SHORT_ROWS * s.shape[0]:
-            return _search(s, leading, count)
-        # Short rows of mixed lengths defeat branch prediction, so rows are sorted by length.
-        order = np.diff(s.indptr).argsort(kind="stable")
-        values, vectors = _search(s[order][:, order], leading[order], count)
+    if s.nnz > _SHORT_ROWS * s.shape[0]:
+        return _search(s, leading, count)
+    # Short rows of mixed lengths defeat branch prediction, so rows are sorted by length.
+    order = np.diff(s.indptr).argsort(kind="stable")
+    values, vectors = _search(s[order][:, order], leading[order], count)
     return values, vectors[order.argsort()]
 
 

@@ -1,5 +1,6 @@
-"""Ways to cut a graph's largest component in two."""
+"""Ways to cut a graph's largest component in two, or into clusters."""
 
+import random
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +15,7 @@ from disen_dgl.spectral.eigenpairs import Components, restricted
 from disen_dgl.spectral.matrices import Floats, Matrix, adjacency, as_floats
 
 OUTSIDE = -1
+_STARTS = 10  # of k-means
 _ZERO = 1e-12  # of the largest entry: below it, a sign is rounding noise
 
 
@@ -113,7 +115,11 @@ class LargestComponent:
 
     def kernighan_lin(self, seed: int) -> Cut:
         graph = nx.from_scipy_sparse_array(self.links)
-        half, _ = nx.community.kernighan_lin_bisection(graph, seed=seed)
+        nodes, middle = list(graph), len(graph) // 2
+        random.Random(seed).shuffle(nodes)
+        # networkx's own start is a list that it searches for every node, in quadratic time.
+        start = set(nodes[:middle]), set(nodes[middle:])
+        half, _ = nx.community.kernighan_lin_bisection(graph, start)
         return self._cut(np.isin(np.arange(len(self.nodes)), list(half)))
 
     def _cut(self, upper: NDArray[np.bool_]) -> Cut:
@@ -124,6 +130,21 @@ class LargestComponent:
         across = float(upper @ (self.links @ (~upper).astype(np.float64)))
         volume = float(min(self.degrees[upper].sum(), self.degrees[~upper].sum()))
         return Cut(side, (int(np.sum(~upper)), int(upper.sum())), across, across / volume)
+
+
+def clusters_of(vectors: Floats, component: LargestComponent) -> NDArray[np.intp]:
+    """Find a cluster for each of the component's leading eigenvectors, the largest first.
+
+    This is k-means on the rows scaled to unit length, as in Ng, Jordan and Weiss (2001).
+    """
+    # Imported late: it takes longer to load than a small graph takes to analyse.
+    from sklearn.cluster import KMeans
+
+    rows = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+    found = KMeans(vectors.shape[1], n_init=_STARTS, random_state=0).fit_predict(rows)
+    clusters = np.full(component.graph_size, OUTSIDE)
+    clusters[component.nodes] = np.argsort(-np.bincount(found), kind="stable").argsort()[found]
+    return clusters
 
 
 def _checked_vector(vector: Any, nodes: int) -> Floats:

@@ -192,7 +192,9 @@ def test_spectrum(tables, monkeypatch, karate_for_all):
     karate_for_all(disen_dgl)
     monkeypatch.setattr(spectrum, "LARGE_NODES", 400)
     monkeypatch.setattr(spectrum, "LARGE_EDGES", 4000)
-    speed, large = tables(spectrum.main)
+    monkeypatch.setattr(spectrum, "HUB_NODES", (30,))
+    speed, hubs, large = tables(spectrum.main)
+    assert len(figures(hubs, "30 nodes, s")) == 5
     assert len(figures(speed, "Theirs / ours")) == 3
     assert within(figures(large, "Edges"), 2000, 4000)
     assert within(figures(large, "Residual"), 0, 1e-4)

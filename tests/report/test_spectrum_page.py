@@ -1,4 +1,99 @@
-from disen_dgl import load, spectral, spectrum_page
+import networkx as nx
+import numpy as np
+import pandas as pd
+
+from disen_dgl import fit, load, model_spectrum, spectral, spectrum_page
+from disen_dgl.report import excerpt
+
+# The words in tables and legends that take up more than one line.
+BROKEN_WORDS = """[...document.querySelectorAll("td, th, .legend bdi, h3")].flatMap((cell) => {
+    const text = [...cell.childNodes].find((each) => each.nodeType === Node.TEXT_NODE);
+    return [...(text?.data.matchAll(/[a-z]+/gi) ?? [])].filter((word) => {
+        const range = new Range();
+        range.setStart(text, word.index);
+        range.setEnd(text, word.index + word[0].length);
+        return range.getClientRects().length > 1;
+    }).map(String);
+})"""
+
+
+def cells(page):
+    rows = page.locator("[data-partition]:visible tr").all()
+    return [row.locator("td").all_inner_texts() for row in rows[1:]]
+
+
+def listed(page, where="#matches"):
+    return set(page.locator(f"{where} li button").all_text_contents())
+
+
+def test_political_books(visit, data_dir):
+    edges, nodes = (
+        data_dir / f"user_files/political-books-{part}.csv" for part in ("edges", "nodes")
+    )
+    data, books = (
+        load(edges, nodes=nodes, label="political_ideology"),
+        pd.read_csv(nodes, dtype=str),
+    )
+    spectrum = spectral.analyze(data, clusters=3)
+    page = visit(spectrum_page(data, spectrum))
+    assert "smoothing along links should help" in page.locator(".card").first.inner_text()
+    assert "13 are of a class that fits no side: 'neutral'" in page.inner_text(".cards")
+
+    books = books.set_index("Id").loc[data.ids]
+    for key, sides in (("clusters", spectrum.clusters), ("sign", spectrum.cuts["sign"].side)):
+        page.select_option("#partition", key)
+        table = pd.crosstab(books.political_ideology, sides)
+        assert cells(page) == [[name, *map(str, row)] for name, row in table.iterrows()]
+    misplaced = set(books.Label[(books.political_ideology == "conservative") & (sides == 1)])
+    assert len(misplaced) == 2
+    assert listed(page, "[data-partition=sign]") == misplaced
+    page.select_option("#listing", "disagreeing")
+    assert listed(page) == misplaced
+    page.select_option("#listing", "side 1")
+    page.click("#matches .more")
+    assert listed(page) == set(books.Label[sides == 1])
+
+    page.locator("[data-partition=sign] li button").first.click()
+    assert "side 1, class conservative disagrees" in page.inner_text("#node")
+    page.select_option("#colouring", "class")
+    assert page.locator("#legend li").all_inner_texts() == ["conservative", "liberal", "neutral"]
+
+
+def test_model_and_odd_names_on_a_phone(visit, odd_names):
+    graph, classes = nx.barbell_graph(12, 0), [odd_names[0], "山田"]
+    names = np.array([*odd_names, *(f"n{node}" for node in range(6, 24))])
+    edges = pd.DataFrame(names[np.array(graph.edges)], columns=["source", "target"])
+    data = load(edges, nodes=pd.DataFrame({"id": names, "label": np.repeat(classes, 12)}))
+    spectrum, model = (
+        spectral.analyze(data),
+        fit(data, recipe="paper", channels=2, epochs=2, backend="dgl").model,
+    )
+    page = visit(spectrum_page(data, spectrum, model_spectrum(model, data, spectrum)), phone=True)
+
+    def legend(title):
+        return page.locator("figure", has_text=title).locator("li").all_inner_texts()
+
+    assert legend("Each channel's own") == ["the graph", "channel 0", "channel 1"]
+    assert legend("Energy by frequency") == ["labels", "hidden layer", "logits"]
+    assert legend("The Fiedler vector, sorted") == classes
+    assert page.evaluate(BROKEN_WORDS) == []
+    page.fill("#search", odd_names[1])
+    assert listed(page, "#node") == set(names[:12]) - {odd_names[1]}
+
+
+def test_sample_of_a_large_graph_has_both_sides(visit, monkeypatch):
+    monkeypatch.setattr(excerpt, "DRAWN_NODES", 200)
+    monkeypatch.setattr(excerpt, "LISTED_NODES", 1500)
+    graph = nx.disjoint_union_all([nx.random_regular_graph(4, 1000, seed=0)] * 2)
+    data = load(pd.DataFrame([*graph.edges, (0, 1000)], columns=["source", "target"]))
+    page = visit(spectrum_page(data, spectral.analyze(data, k=3)))
+    assert "200 of the 2,000 nodes" in page.inner_text("#sample")
+    assert page.inner_text("#status").startswith("1,500 nodes")
+    assert page.locator("#legend li").all_inner_texts() == [
+        f"side {side}: 1,000 nodes" for side in range(2)
+    ]
+    assert 50 < page.evaluate("partition.sides.slice(0, data.drawn).filter(Boolean).length") < 150
+    assert page.is_hidden("#colouring")
 
 
 def test_files_are_named_without_their_folders(tmp_path):

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 from disen_dgl import InputError, load, spectral
-from disen_dgl.spectral import eigenpairs, lanczos
+from disen_dgl.spectral import eigenpairs, lanczos, shift_invert
 
 
 def leading(graph, k, self_loops=True):
@@ -73,6 +73,7 @@ RICH_IN_REPEATS = [
 def sparse_path():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(eigenpairs, "DENSE_NODES", 12)
+        patch.setattr(shift_invert, "further_pairs", lambda *_: None)
         yield
 
 
@@ -114,6 +115,52 @@ class TestSparsePath:
         monkeypatch.setattr(lanczos, "_TOLERANCE", 0.1)
         with pytest.raises(spectral.ConvergenceError):
             leading(nx.path_graph(2000), 4)
+
+
+THIN = {
+    "star": nx.star_graph(450),
+    "wheel": nx.wheel_graph(450),
+    "cycle": nx.cycle_graph(450),
+    "windmill": nx.windmill_graph(150, 4),
+    "balanced tree": nx.balanced_tree(4, 5).subgraph(range(600)),
+    "tree with hubs": nx.barabasi_albert_graph(450, 1, seed=0),
+    "joined wheels": nx.compose(
+        nx.disjoint_union_all([nx.wheel_graph(150)] * 3), nx.cycle_graph([0, 150, 300])
+    ),
+    "ladder": nx.circular_ladder_graph(220),
+}
+
+
+@pytest.mark.parametrize("self_loops", [False, True])
+@pytest.mark.parametrize("shape", THIN)
+def test_thin_graphs_need_no_lanczos(monkeypatch, shape, self_loops):
+    monkeypatch.delattr(lanczos, "further_pairs")
+    assert_agrees_with_dense(spectral.normalized_adjacency(THIN[shape], self_loops), 16)
+
+
+def test_thin_graph_whose_pivots_nearly_vanish():
+    """Rounding can then spoil their count, and Lanczos takes over."""
+    graph = nx.complete_bipartite_graph(3, 450)
+    assert_agrees_with_dense(spectral.normalized_adjacency(graph, self_loops=False), 16)
+
+
+def test_thin_graph_with_uneven_weights():
+    weights = 10 ** np.random.default_rng(0).uniform(-2, 2, 499)
+    links = sparse.diags([weights, weights], [-1, 1])
+    assert_agrees_with_dense(spectral.normalized_adjacency(links), 16)
+
+
+def test_pivots_notice_a_missed_eigenvalue():
+    s = spectral.normalized_adjacency(nx.cycle_graph(20))
+    values = np.linalg.eigvalsh(s.toarray())[::-1][1:6]  # two equal pairs, and one more
+    shift = (values[3] + values[4]) / 2
+    assert shift_invert._solver_above(s, shift, values) is not None
+    assert shift_invert._solver_above(s, shift, values[1:]) is None
+
+
+def test_graph_that_would_fill_in_is_left_to_lanczos():
+    s = spectral.normalized_adjacency(nx.random_regular_graph(4, 2000, seed=0))
+    assert shift_invert.further_pairs(s, np.full(2000, 2000**-0.5), 3) is None
 
 
 def test_both_paths_give_the_same_signs(monkeypatch):

@@ -54,6 +54,31 @@ def test_sweep_finds_the_best_threshold(seed):
     assert spectral.sweep_cut(graph, vector).conductance == pytest.approx(best)
 
 
+def test_kernighan_lin_is_that_of_networkx():
+    graph = nx.connected_watts_strogatz_graph(60, 4, 0.3, seed=0)
+    matrix = nx.to_scipy_sparse_array(graph)
+    half, _ = nx.community.kernighan_lin_bisection(nx.from_scipy_sparse_array(matrix), seed=3)
+    assert set(np.flatnonzero(spectral.kernighan_lin(matrix, seed=3).side)) == half
+
+
+def test_clusters_are_the_cliques_from_the_largest():
+    sizes = [2, 6, 12, 8, 10]
+    graph = nx.disjoint_union_all(map(nx.complete_graph, sizes))
+    nx.add_cycle(graph, [2, 8, 20, 28])
+    analysis = spectral.analyze(graph, k=3, clusters=4)
+    assert analysis.clusters.tolist() == np.repeat([-1, 3, 0, 2, 1], sizes).tolist()
+    assert len(analysis.largest.values) == 3
+    agreement = analysis.agreement(np.repeat(range(5), sizes))
+    assert agreement["clusters"] == {"matched": 1, "adjusted_rand": 1}
+    assert spectral.analyze(graph).clusters is None
+
+
+@pytest.mark.parametrize(("clusters", "cause"), [(1, "2 or more"), (7, "at most 6")])
+def test_bad_number_of_clusters(clusters, cause):
+    with pytest.raises(InputError, match=cause):
+        spectral.analyze(nx.cycle_graph(6), clusters=clusters)
+
+
 def test_nodal_domains_leave_out_zeros():
     domains = spectral.nodal_domains(nx.path_graph(6), [1, 2, 1e-17, 3, -1, -1])
     groups = {tuple(np.flatnonzero(domains == each)) for each in range(3)}

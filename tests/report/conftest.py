@@ -1,0 +1,91 @@
+import shutil
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+import pytest
+
+from disen_dgl import factors, fit, load
+
+
+@pytest.fixture(scope="module")
+def browser(request):
+    chromium = shutil.which("chromium") or shutil.which("google-chrome")
+    if not chromium:
+        stop = pytest.fail if request.config.getoption("--require-data") else pytest.skip
+        stop("needs Chromium on the PATH")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=chromium, args=["--disable-quic"])
+
+
+@pytest.fixture
+def visit(browser, tmp_path):
+    """Opens a page. It must raise no error, run no user's text, and ask for nothing but itself."""
+    pages, errors, requests = [], [], []
+
+    def open_page(html, phone=False, before=""):
+        (tmp_path / "page.html").write_text(html, encoding="utf-8")
+        size = {"width": 390, "height": 844} if phone else {"width": 1280, "height": 800}
+        page = browser.new_page(viewport=size, has_touch=phone)
+        pages.append(page)
+        page.on("console", lambda message: message.type == "error" and errors.append(message))
+        page.on("pageerror", lambda error: errors.append(error))
+        page.on("request", lambda request: requests.append(request.url[:5]))
+        page.add_init_script(before)
+        page.goto((tmp_path / "page.html").as_uri())
+        page.wait_for_selector("#drawing[aria-busy=false]")
+        assert page.evaluate("document.documentElement.scrollWidth") <= size["width"]
+        return page
+
+    yield open_page
+    for page in pages:
+        assert page.evaluate("window.ran") is None
+        page.close()
+    assert not errors
+    assert set(requests) <= {"file:", "data:"}
+
+
+@pytest.fixture(scope="session")
+def odd_names():
+    return [
+        "</script><script>window.ran = 1</script>",
+        '<img src=x onerror="window.ran = 1">',
+        "{{ 7*7 }} <!-- é",
+        "山田 太郎",
+        "محمد بن سلمان",
+        "Donaudampfschifffahrtsgesellschaftskapitän" * 2,
+    ]
+
+
+@pytest.fixture(scope="session")
+def town(odd_names):
+    """A graph of 130 nodes with names, in which the first is linked to 70 of the others."""
+    names = np.array([*odd_names, "Jon", "Jon Arryn", *(f"a{node}" for node in range(8, 130))])
+    graph = nx.compose(nx.watts_strogatz_graph(130, 4, 0.1, seed=0), nx.star_graph(70))
+    return load(pd.DataFrame(names[np.array(graph.edges)], columns=["source", "target"]))
+
+
+@pytest.fixture(scope="session")
+def explained():
+    """Gives a graph's links random probabilities of some named reasons, without training on it."""
+    model = fit(load("karate"), channels=2, recipe="paper", epochs=1, backend="dgl").model
+
+    def explanation(data, names=("dorm", "year", "club")):
+        ends = np.stack([each.numpy() for each in data.graph.edges()])
+        edges = ends[:, : ends.shape[1] // 2] if data.types else ends[:, ends[0] < ends[1]]
+        edges = ends if data.directed else edges
+        p = np.random.default_rng(0).dirichlet([0.6] * len(names), edges.shape[1])
+        return factors.Explanation(
+            model=model,
+            data=data,
+            edges=edges,
+            probabilities=p.astype(np.float32),
+            agreement=None,
+            layer=1,
+            hint="examples",
+            _names=tuple(names),
+        )
+
+    return explanation

@@ -1,0 +1,54 @@
+import json
+
+import networkx as nx
+import pandas as pd
+import pytest
+
+from disen_dgl import fit, load
+from disen_dgl.factors import explanation
+from disen_dgl.report.graph_files import write_graph
+
+READERS = {".graphml": nx.read_graphml, ".gexf": nx.read_gexf}
+pytestmark = pytest.mark.parametrize("suffix", READERS)
+
+
+def test_edges_have_the_columns_of_the_table(explained, town, tmp_path, monkeypatch, suffix):
+    monkeypatch.setattr(explanation, "_ROWS_AT_ONCE", 100)
+    found, path = explained(town, ['a "b"', "<c>\t&"]), tmp_path / f"graph{suffix}"
+    write_graph(found, path)
+    graph, table = READERS[suffix](path), found.table()
+    assert (set(graph), len(graph.edges), graph.is_directed()) == (set(town.ids), len(table), False)
+    for row, reason in zip(table.to_dict("records"), found.reasons, strict=True):
+        edge = graph.edges[row.pop("source"), row.pop("target")]
+        assert {key: edge[key] for key in row} == pytest.approx(row, abs=1e-6)
+        assert edge["reason"] == reason
+
+
+def test_names_directions_and_control_characters(explained, tmp_path, suffix):
+    edges = pd.DataFrame({"source": ["1", "2", "3"], "target": ["2", "1", "1"]})
+    nodes = pd.DataFrame({"id": ["1", "2", "3"], "name": ["Ann\x07e", "Bo\nb", "Cy"]})
+    write_graph(explained(load(edges, nodes=nodes, directed=True)), tmp_path / f"graph{suffix}")
+    graph = READERS[suffix](tmp_path / f"graph{suffix}")
+    assert dict(graph.nodes(data="label")) == {"1": "Ann\\x07e", "2": "Bo\nb", "3": "Cy"}
+    assert set(graph.edges) == {("1", "2"), ("2", "1"), ("3", "1")}
+
+
+def test_ids_of_different_types_stay_apart(explained, library, tmp_path, suffix):
+    write_graph(explained(load(library[0], nodes=library[1])), tmp_path / f"graph{suffix}")
+    graph = READERS[suffix](tmp_path / f"graph{suffix}")
+    assert (len(graph), graph.nodes["venue:1"]["type"]) == (216, "venue")
+    assert graph.edges["paper:7", "venue:1"]["relation"] == "appears_in"
+
+
+def test_command(disen, tmp_path, suffix):
+    fit(load("karate"), recipe="paper", channels=2, epochs=2, backend="dgl").model.save(
+        tmp_path / "model"
+    )
+    command = ("explain", tmp_path / "model", "karate", "-o", tmp_path / f"graph{suffix}")
+    shares = json.loads(disen(*command, "--json").stdout)["reasons"]
+    given = pd.Series([reason for *_, reason in READERS[suffix](command[-1]).edges(data="reason")])
+    assert shares == pytest.approx({name: (given == name).mean() for name in shares})
+    assert sum(shares.values()) == pytest.approx(1)
+    assert "--overwrite" in disen(*command).stderr
+    printed = disen(*command, "--overwrite").stdout
+    assert all(f"{name}: {share:.1%} of 78 links" in printed for name, share in shares.items())
