@@ -7,6 +7,7 @@ With z a node's channels, the scorer counts the common neighbours w of u and v f
 """
 
 import itertools
+from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -20,6 +21,7 @@ from disen_dgl.nn.network import Computation, Network, Sizes, Step, Traits, eval
 from disen_dgl.nn.settings import NetworkSettings
 
 _HIDDEN, _STRENGTHS, _LINK_COLUMNS = 64, 4, 9
+_AGREEMENT_WEIGHT = 0.1
 _SETTINGS = frozenset({"channels", "channel_width", "dropout", "input_dropout"})
 
 
@@ -81,9 +83,13 @@ class PairNetwork(Network):
         rows = nodes.rows if wanted is None else nodes.rows.index_select(0, wanted)
         return self._project(rows.to(self.centre.device))
 
+    @abstractmethod
     def logits(self, channels: Tensor, pairs: PairInputs) -> Tensor:
         """Return the log-odds of a hidden link against training's negative samples."""
-        raise NotImplementedError
+
+    def loss(self, channels: Tensor, pairs: PairInputs, is_link: Tensor) -> Tensor:
+        logits = self.logits(channels, pairs)
+        return nn.functional.binary_cross_entropy_with_logits(logits, is_link.to(logits))
 
     def log_odds(self, channels: Tensor, pairs: PairInputs) -> Tensor:
         """Return the log-odds of a hidden link against all unlinked pairs."""
@@ -129,6 +135,8 @@ class UniformScorer(PairNetwork):
         self.strength = _perceptron(_LINK_COLUMNS, 16, _STRENGTHS)
         inputs = columns + self.width + 2 * settings.channels + 1 + _STRENGTHS
         self.head = _perceptron(inputs, _HIDDEN, _HIDDEN, 1)
+        # Untrained, it ranks by the prior, which is much like resource allocation.
+        nn.init.zeros_(self.head.get_parameter("4.weight"))
 
     def standardise(self, features: Tensor) -> None:
         self.means.copy_(features.mean(0))
@@ -174,6 +182,24 @@ class RoutingScorer(UniformScorer):
         first, second = (units.index_select(0, ends) for ends in pairs)
         # A softmax over a short last dimension is several times slower.
         return ((first * second).sum(2).T.contiguous() / self.settings.tau).softmax(0).T
+
+    def loss(self, channels: Tensor, pairs: PairInputs, is_link: Tensor) -> Tensor:
+        agreement = self._agreement(channels, pairs, is_link)
+        return super().loss(channels, pairs, is_link) - _AGREEMENT_WEIGHT * agreement
+
+    def _agreement(self, channels: Tensor, pairs: PairInputs, is_link: Tensor) -> Tensor:
+        """Return the mutual information between a link's factor and those of its triangles.
+
+        It is largest if the links of a triangle share a factor, and the factors share the links
+        evenly. The scores alone would let one factor take them all.
+        """
+        own, of_links = self.probabilities(channels, pairs.ends), is_link[pairs.owners]
+        around = self.probabilities(channels, pairs.links[:, pairs.sides[:, of_links].flatten()])
+        # A link in no triangle is compared with itself.
+        around = (1e-3 * own).index_add(0, pairs.owners[of_links].repeat(2), around)
+        joint = own[is_link].T @ nn.functional.normalize(around[is_link], 1) + 1e-6
+        joint = joint / joint.sum()
+        return (joint * (joint / joint.sum(0) / joint.sum(1, keepdim=True)).log()).sum()
 
     def computation(self) -> Computation:
         def of_edges(graph: Graph, channels: Tensor, _weight: Tensor | None) -> Tensor:

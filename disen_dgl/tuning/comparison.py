@@ -208,7 +208,8 @@ def _findings(runs: dict[str, _Runs], best: str, contests: list[Contest]) -> tup
         found += [f"On the test {unit} it {relations[each]} {', '.join(names)}."] * bool(names)
     if ours in runs and uniform in runs:
         effect = {1: "clearly better than", 0: "within the noise of", -1: "clearly worse than"}
-        found.append(f"Routing is {effect[side(ours, uniform)]} a plain mean ({uniform}).")
+        other = f"{contests[0].without_routing} ({uniform})"
+        found.append(f"Routing is {effect[side(ours, uniform)]} {other}.")
     with_graph = [name for name in runs if name not in (WITHOUT_GRAPH, "mlp")]
     if WITHOUT_GRAPH in runs and with_graph and not featureless:
         top = max(with_graph, key=lambda name: statistics.fmean(runs[name].valid))

@@ -28,6 +28,7 @@ class Contest(ABC):
         number: Its place among the splits, which seeds the bootstrap.
         unit: What is tested on, in the plural.
         networks: Those that are usually compared: ours, ours without routing, and others.
+        without_routing: What the second has in place of routing, in words.
         baselines: The models that are no networks.
     """
 
@@ -37,6 +38,7 @@ class Contest(ABC):
 
     unit: ClassVar[str]
     networks: ClassVar[tuple[str, ...]]
+    without_routing: ClassVar[str]
     baselines: ClassVar[tuple[str, ...]]
 
     @abstractmethod

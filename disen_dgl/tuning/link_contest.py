@@ -28,6 +28,7 @@ class LinkContest(Contest):
 
     unit = "links"
     networks = MissingLinks.networks
+    without_routing = "uniform probabilities"
     baselines = (*HEURISTICS, "trees")
 
     def __post_init__(self) -> None:

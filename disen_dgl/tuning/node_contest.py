@@ -22,6 +22,7 @@ class NodeContest(Contest):
 
     unit = "nodes"
     networks = ("residual", "residual-sage", "residual-gcn", "residual-gat", "residual-mlp")
+    without_routing = "a plain mean"
     baselines = tuple(BASELINES)
 
     def __post_init__(self) -> None:

@@ -127,7 +127,7 @@ def _for_link_scorers(task: Task) -> list[Values]:
         {
             "channels": 4,
             "channel_width": 16,
-            "tau": 0.5,
+            "tau": 0.15,
             "dropout": 0.2,
             "input_dropout": 0.3,
             "learning_rate": 0.015,

@@ -123,7 +123,7 @@ class MissingLinks(Task):
 
     @classmethod
     def summary(cls, metric: str, tested: TestScores) -> list[str]:
-        lines = [f"{'test links against':<24}" + "".join(f"  {name}" for name in MEASURES)]
+        lines = [f"{'test links against':<24}" + "".join(f"  {name:>6}" for name in MEASURES)]
         for kind, pairs in (("", "random pairs"), (HARD, "hard pairs")):
             for who, row in (("", pairs), (BASELINE, "  by resource allocation")):
                 scores = {name: tested.scores.get(who + kind + name) for name in MEASURES}
@@ -196,10 +196,8 @@ class _Objective:
         nodes, places = torch.cat([pairs.ends, pairs.links], 1).unique(return_inverse=True)
         ends, links = places.split(sizes, 1)
         channels = network.encode(batch.nodes, nodes)
-        logits = network.logits(
-            channels, pairs._replace(ends=ends, links=links).to(channels.device)
-        )
-        return nn.functional.binary_cross_entropy_with_logits(logits, batch.is_link.to(logits))
+        pairs = pairs._replace(ends=ends, links=links).to(channels.device)
+        return network.loss(channels, pairs, batch.is_link.to(channels.device))
 
     def validate(self, network: PairNetwork) -> Validation:
         held_out = self.task.validation
