@@ -1,6 +1,6 @@
 """Says in words what speaks for a link, so that a person can check it in the graph."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -16,10 +16,10 @@ _NAMED = 3  # neighbours or features in one row
 
 
 class Reasons(NamedTuple):
-    """The factors' names, and a function from pairs to their probabilities over the factors."""
+    """The reasons' names, and a function from pairs of nodes to probabilities: (pairs, names)."""
 
-    names: Sequence[str]
-    probabilities: Callable[[Pairs], Array]
+    names: tuple[str, ...]
+    of: Callable[[Pairs], Array]
 
 
 @dataclass(frozen=True, eq=False)

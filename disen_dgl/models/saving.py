@@ -10,7 +10,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import safetensors.torch
 from torch import Tensor
@@ -34,23 +34,33 @@ from disen_dgl.training.tasks.task import Target, Task
 
 FORMAT = StoredFormat("model", 3)
 _JSON = "model.json"
-_SPLITS = "splits/"
+_SPLITS, _NAMER = "splits/", "namer"
 _WEIGHTS = re.compile(r"weights-[0-9a-f]{12}\.safetensors")
 
 
 @dataclass(frozen=True)
 class Description:
-    """All of a model but its weights."""
+    """All of a model but its own weights.
+
+    Attributes:
+        namer: For a model of links that was given hints, the model that names its reasons.
+    """
 
     settings: Settings
     schema: Schema
     target: Target
     scores: dict[str, Any]
     splits: Mapping[str, Tensor] = field(default_factory=dict)  # hashed ids; none before format 3
+    namer: "Namer | None" = None
 
     @property
     def task(self) -> type[Task]:
         return TASKS[self.target.task]
+
+
+class Namer(NamedTuple):
+    network: Network
+    description: Description
 
 
 def sizes_of(schema: Schema, target: Target) -> Sizes:
@@ -87,9 +97,11 @@ def save(
     networks: Sequence[Network], description: Description, folder: Path, overwrite: bool
 ) -> None:
     check_model_destination(folder, overwrite)
+    kept = {str(place): network for place, network in enumerate(networks)}
+    kept |= {_NAMER: description.namer.network} if description.namer else {}
     tensors = {
         f"{place}/{name}": each.cpu().contiguous()
-        for place, network in enumerate(networks)
+        for place, network in kept.items()
         for name, each in network.state_dict().items()
     }
     tensors |= {_SPLITS + name: hashes for name, hashes in description.splits.items()}
@@ -133,9 +145,12 @@ def load(folder: Path) -> tuple[list[Network], Description]:
         # Copied, since the products' rounding can depend on how memory is aligned.
         loaded = safetensors.torch.load(weights)
         tensors = {key: loaded.pop(key).clone() for key in list(loaded)}
-        return _networks(description, stored["weights"]["sets"], tensors), replace(
-            description, splits=_under(_SPLITS, tensors)
-        )
+        if _NAMER in stored:
+            own = _with_schema(stored[_NAMER], description.schema)
+            namer = Namer(_networks(own, [_NAMER], tensors)[0], own)
+            description = replace(description, namer=namer)
+        description = replace(description, splits=_under(_SPLITS, tensors))
+        return _networks(description, stored["weights"]["sets"], tensors), description
 
 
 def _networks(description: Description, sets: list[str], tensors: dict[str, Any]) -> list[Network]:
@@ -174,21 +189,29 @@ def _digest(stored: dict[str, Any]) -> str:
 
 
 def _stored(description: Description, weights: dict[str, Any]) -> dict[str, Any]:
-    # A backend is chosen where a model runs, so that the model opens anywhere.
-    settings = replace(description.settings, backend="auto")
+    namer = description.namer
     return {
         "format": FORMAT.newest,
         "written_by": f"disen_dgl {__version__}",
         "weights": weights,
-        "settings": asdict(settings),
-        "scores": description.scores,
-        "target": asdict(description.target),
+        **_without_schema(description),
+        **({_NAMER: _without_schema(namer.description)} if namer else {}),
         **schema_to_json(description.schema),
     }
 
 
+def _without_schema(description: Description) -> dict[str, Any]:
+    # A backend is chosen where a model runs, so that the model opens anywhere.
+    settings = replace(description.settings, backend="auto")
+    target = asdict(description.target)
+    return {"settings": asdict(settings), "scores": description.scores, "target": target}
+
+
 def _description(stored: dict[str, Any]) -> Description:
+    return _with_schema(stored, schema_from_json(stored))
+
+
+def _with_schema(stored: dict[str, Any], schema: Schema) -> Description:
     target = Target(**{**stored["target"], "classes": tuple(stored["target"]["classes"])})
     check_choice("task", target.task, TASKS)
-    settings = Settings(**stored["settings"])
-    return Description(settings, schema_from_json(stored), target, stored["scores"])
+    return Description(Settings(**stored["settings"]), schema, target, stored["scores"])

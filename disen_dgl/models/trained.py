@@ -5,6 +5,7 @@ import functools
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, cast
 
@@ -22,7 +23,7 @@ from disen_dgl.models.evaluation import Evaluation, evaluate
 from disen_dgl.models.link_evaluation import evaluate_links
 from disen_dgl.models.proposals import Proposer, Request
 from disen_dgl.models.reading import by_id, checked_partition, chosen_nodes, read_for_model
-from disen_dgl.models.saving import Description
+from disen_dgl.models.saving import Description, Namer
 from disen_dgl.nn.evidence import EvidenceScorer
 from disen_dgl.nn.link_scorers import PairNetwork
 from disen_dgl.nn.network import Computation, Network, evaluating
@@ -206,24 +207,33 @@ def networks_of(model: TrainedModel) -> tuple[Network, ...]:
 
 def hint_of(model: TrainedModel) -> str | None:
     """Return what names the model's reasons: ``"columns"``, ``"examples"`` or nothing."""
-    task = model._description.task
+    task = _namer(model).description.task
     return task.hint if issubclass(task, HintedTask) else None
 
 
 def findings_of(model: TrainedModel) -> dict[str, dict[str, Any]]:
     """Return what training measured of each named reason."""
-    return dict(model._description.target.details.get("factors", {}))
+    return dict(_namer(model).description.target.details.get("factors", {}))
 
 
 def named_reasons(model: TrainedModel, data: Data) -> Reasons:
     """Return the reasons of a model that has a hint, for any pairs of this graph's nodes."""
-    return cast(type[HintedTask], model._description.task).reasons(*_hinted(model, data))
+    return cast(type[HintedTask], _namer(model).description.task).reasons(*_hinted(model, data))
+
+
+def give_namer(model: TrainedModel, namer: TrainedModel) -> None:
+    """Let a model that has a hint name the reasons of a model of links."""
+    model._description = replace(model._description, namer=_namer(namer))
+
+
+def _namer(model: TrainedModel) -> Namer:
+    return model._description.namer or Namer(model.network, model._description)
 
 
 def _hinted(model: TrainedModel, data: Data) -> tuple[HintedGraph, Trained]:
-    description = model._description
+    network, description = _namer(model)
     graph = cast(type[HintedTask], description.task).read(data, description.schema)
-    return graph, Trained(cast(EvidenceScorer, model.network), description.target)
+    return graph, Trained(cast(EvidenceScorer, network), description.target)
 
 
 def checked_device(model: TrainedModel, name: DeviceName) -> torch.device:
@@ -265,7 +275,9 @@ def link_tables(
     """Return the table of ``links`` in pieces, and notes."""
     network, request = _scorer_on(model, device), Request(**asked)
     data = read_for_model(description_of(model).schema, graph, **reading)
-    return Proposer(description_of(model), network, data).answer(request, reading.get("encoding"))
+    named = named_reasons(model, data) if hint_of(model) else None
+    proposer = Proposer(description_of(model), network, data, named)
+    return proposer.answer(request, reading.get("encoding"))
 
 
 def _scorer_on(model: TrainedModel, device: DeviceName) -> PairNetwork:

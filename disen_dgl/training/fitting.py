@@ -1,5 +1,6 @@
 """``fit``: from a graph to trained models and their scores."""
 
+import logging
 import os
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -16,15 +17,20 @@ from disen_dgl.data.prepare import folds as folding
 from disen_dgl.data.prepare.held_out import with_link_fold
 from disen_dgl.distributed.process_group import ALONE, ProcessGroup, current_group, own_device
 from disen_dgl.errors import InputError, check_counts
-from disen_dgl.models.trained import TrainedModel
+from disen_dgl.models.trained import TrainedModel, description_of, give_namer
 from disen_dgl.training import devices, loop
 from disen_dgl.training.checkpoints import Checkpoint, earlier_model, identity_of
 from disen_dgl.training.results import Candidate, Result, Run, best_run
 from disen_dgl.training.runs import Trainer
 from disen_dgl.training.settings.memory import check_fits
 from disen_dgl.training.settings.resolution import Plan, resolve
+from disen_dgl.training.tasks.hinted import HintedTask
+from disen_dgl.training.tasks.missing_links import MissingLinks
+from disen_dgl.training.tasks.registry import task_for
+from disen_dgl.training.tasks.task import Task
 
 _IF_THE_GPU_IS_FULL = "Sample the graph with --fanout 15,10,5, or lower --batch-size or --fanout."
+_log = logging.getLogger(__name__)
 
 
 class Interrupted(KeyboardInterrupt):
@@ -114,7 +120,23 @@ def fit(
         counts = {"seed": int(seed), "runs": int(runs), "processes": group.size, "folds": folds}
         identity = partial(identity_of, data, plans[0].candidates, **counts)
         kept = group.run_on_first(lambda: Checkpoint(path, identity(), resume, overwrite))
-    return carry_out(plans, range(seed, seed + runs), device, on_epoch, group, workers, kept)
+    namer = _trained_namer(plans[0].task, seed)
+    result = carry_out(plans, range(seed, seed + runs), device, on_epoch, group, workers, kept)
+    if namer:
+        for run in result.runs:
+            give_namer(run.model, namer)
+    return result
+
+
+def _trained_namer(task: Task, seed: int) -> TrainedModel | None:
+    """Return the model that names the reasons for missing links, if the graph has hints."""
+    hinted = task_for(task.data, HintedTask.keyword)
+    if not (isinstance(task, MissingLinks) and hinted.suits(task.data)):
+        return None
+    namer = fit(task.data, seed, task=hinted.keyword).model
+    for line in hinted.findings_in_words(description_of(namer).target):
+        _log.info(line)
+    return namer
 
 
 def splits_of(data: Data, folds: int | None, settings: Mapping[str, Any]) -> Sequence[Data]:

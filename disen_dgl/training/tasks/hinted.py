@@ -17,8 +17,9 @@ from disen_dgl.data.container import GraphData, provenance_of
 from disen_dgl.data.features.schema import Schema
 from disen_dgl.data.partitions import Data
 from disen_dgl.errors import InputError, check_choice
-from disen_dgl.links.descriptors import content_of, fit_basis, own_features
-from disen_dgl.links.link_set import Array, LinkSet, Pairs, link_set
+from disen_dgl.links.evidence import Reasons as Reasons
+from disen_dgl.links.features import content_of, fit_basis, own_features
+from disen_dgl.links.link_set import Array, LinkSet, link_set
 from disen_dgl.nn.evidence import HEADS, EvidenceScorer
 from disen_dgl.nn.network import Network
 from disen_dgl.nn.registry import NETWORKS
@@ -55,13 +56,6 @@ class HintedGraph(NamedTuple):
 class Trained(NamedTuple):
     network: EvidenceScorer
     target: Target
-
-
-class Reasons(NamedTuple):
-    """The reasons' names, and a function from pairs of nodes to probabilities: (pairs, names)."""
-
-    names: tuple[str, ...]
-    of: Callable[[Pairs], Array]
 
 
 class HintedTask(Task):
