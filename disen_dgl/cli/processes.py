@@ -3,7 +3,7 @@
 import contextlib
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -12,6 +12,7 @@ from disen_dgl.cli import options
 from disen_dgl.errors import InputError
 
 if TYPE_CHECKING:
+    from disen_dgl.data.partitions import Data
     from disen_dgl.distributed.process_group import ProcessGroup
 
 Hosts = Annotated[
@@ -28,13 +29,15 @@ def hand_over_partition(
     graph: str, reading: dict[str, Any], hosts: str | None, trainers: int, port: int, timeout: float
 ) -> None:
     """On a partition, run the command again in each of this host's trainers, and then exit."""
-    from disen_dgl.data.partitions import is_partition, open_parts
-    from disen_dgl.distributed.launcher import Cluster, is_trainer, supervise
+    from disen_dgl.data.readers.formats import is_partition
 
     if not is_partition(graph):
         if hosts:
             raise InputError(f"--hosts needs what disen partition wrote, and {graph} is not that.")
         return
+    from disen_dgl.data.partitions import open_parts
+    from disen_dgl.distributed.launcher import Cluster, is_trainer, supervise
+
     if is_trainer():
         return
     if reading.keys() - {"data_dir"}:
@@ -44,6 +47,24 @@ def hand_over_partition(
     cluster = Cluster((hosts or "127.0.0.1").replace(",", " ").split(), trainers, port, timeout)
     supervise(open_parts(graph), cluster, [sys.executable, "-m", "disen_dgl", *sys.argv[1:]])
     raise typer.Exit
+
+
+def graph_reader(graph: str, reading: dict[str, Any]) -> Callable[[], "Data"]:
+    """Return a function that gives the graph or partition, for use within the process group.
+
+    A lone process reads its files at once, so that a mistake in them is told before torch loads.
+    """
+    from disen_dgl import load
+    from disen_dgl.data.readers.formats import is_partition
+
+    if is_partition(graph):
+        from disen_dgl.data.partitions import open_parts
+
+        return lambda: open_parts(graph)
+    if _under_torchrun():
+        return lambda: load(graph, **reading)
+    data = load(graph, **reading)
+    return lambda: data
 
 
 @contextlib.contextmanager

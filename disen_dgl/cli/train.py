@@ -64,19 +64,21 @@ def train(
     timeout: processes.Timeout = processes.TIMEOUT,
 ) -> None:
     """Train a model of the nodes' classes or values, or of the links, and print its scores."""
-    settings = flags.settings_from(locals())
+    arguments = dict(locals())
     processes.hand_over_partition(graph, reading, hosts, trainers, port, timeout)
+    folds = flags.folds_to_cross_validate(reading)
+    read = processes.graph_reader(graph, reading)
+    settings: dict[str, Any] = {**flags.settings_from(arguments), "folds": folds}
 
-    from disen_dgl import fit, load
-    from disen_dgl.data.partitions import is_partition, open_parts
+    from disen_dgl import fit
+    from disen_dgl.data.partitions import is_partition
 
     with processes.in_process_group(device, timeout) as (group, own_device):
         output = ModelOutput(out if group.rank == 0 else None, overwrite, resume)
         checkpoint = group.run_on_first(output.prepare)
         epochs_log = EpochLog(log if group.rank == 0 else None, overwrite, resume)
         group.run_on_first(lambda: epochs_log.check(out, checkpoint))
-        settings["folds"] = flags.folds_to_cross_validate(reading)
-        data = open_parts(graph) if is_partition(graph) else load(graph, **reading)
+        data = read()
         say(data.notes)
         settings.update(device=own_device, workers=workers, checkpoint=checkpoint, resume=resume)
         settings.update(overwrite=overwrite, distributed=group.size > 1 or is_partition(graph))

@@ -1,15 +1,19 @@
 """A graph's edges in their most compact form, which may lie in a memory-mapped file."""
 
+from __future__ import annotations
+
 import functools
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 from scipy import sparse
 
-from disen_dgl._dgl import Graph, cached_on, dgl, unrestricted
+from disen_dgl._dgl import Graph, cached_on, unrestricted
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,8 +52,10 @@ class Adjacency:
         entries = (np.ones(self.num_edges, dtype), self.sources, self.starts)
         return sparse.csr_array(entries, (self.num_nodes, self.num_nodes))
 
-    def normalising_degrees(self, weights: torch.Tensor | None) -> torch.Tensor:
+    def normalising_degrees(self, weights: Tensor | None) -> Tensor:
         """Return each node's out- and in-degree plus 1, which a GCN divides by: (nodes, 2)."""
+        import torch
+
         sent = received = self.degrees
         if weights is not None:
             ordered = weights if self.edge_ids is None else weights[self.edge_ids]
@@ -65,6 +71,10 @@ class Adjacency:
     @functools.cached_property
     def graph(self) -> Graph:
         """The DGL graph. Its ids are int64, on which all of DGL's samplers are safe."""
+        import torch
+
+        from disen_dgl._dgl import dgl
+
         graph = dgl.graph(tuple(torch.from_numpy(self.ends())), num_nodes=self.num_nodes)
         cached_on(graph, "adjacency", lambda: Adjacency(self.starts, self.sources, self.edge_ids))
         return graph

@@ -39,17 +39,6 @@ def checked_csr(matrix: Any, origin: str) -> Any:
     return matrix
 
 
-def from_tensor(values: Any) -> Any:
-    """Return a torch tensor as a NumPy array, or as a SciPy one if it is sparse."""
-    values = values.detach().cpu()
-    values = values.float() if str(values.dtype) == "torch.bfloat16" else values
-    if "sparse" not in str(values.layout):
-        return values.numpy()
-    entries = values.to_sparse_coo().coalesce()
-    places = tuple(entries.indices().numpy())
-    return sparse.csr_array((entries.values().numpy(), places), tuple(entries.shape))
-
-
 def checked_matrix(values: Any, origin: str) -> FeatureMatrix:
     """Return an array as finite float32 features, sparse if most of them are 0."""
     values = values if sparse.issparse(values) else np.asarray(values)

@@ -19,27 +19,35 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.feather
-import torch
+from scipy import sparse
 
 from disen_dgl._version import __version__
 from disen_dgl.data.adjacency import Adjacency
-from disen_dgl.data.container import GraphData, Provenance, adjacency_of, provenance_of, with_fields
-from disen_dgl.data.features.encoding import sparse_tensor
+from disen_dgl.data.container import (
+    SPLIT_FIELDS,
+    GraphData,
+    Provenance,
+    adjacency_of,
+    provenance_of,
+    with_fields,
+)
 from disen_dgl.data.features.schema import Schema, schema_from_json, schema_to_json
 from disen_dgl.data.link_hints import EdgeExamples, Hints, LinkTimes
 from disen_dgl.data.options import MODEL_OPTIONS, Options
 from disen_dgl.data.parsed_graph import ParsedGraph
+from disen_dgl.data.tensors import array_of
 from disen_dgl.data.types import Types
 from disen_dgl.errors import InputError
 from disen_dgl.io.downloads import cache_folder
 from disen_dgl.io.writing import new_folder
 
-FORMAT = 3
+FORMAT = 4
 LARGE_BYTES = 50_000_000  # smaller files are read in a few seconds
 _ABOUT, _IDS = "about.json", "ids.arrow"
 _PLAIN_FIELDS = ("self_loops", "duplicates")
 _TEXT_FIELDS = ("class_names", "notes")
-_TENSOR_FIELDS = ("labels", "train_nodes", "valid_nodes", "test_nodes", "edge_weight")
+_TENSOR_FIELDS = ("labels", *SPLIT_FIELDS, "edge_weight")
+_CSR_PARTS = ("data", "indices", "indptr")
 _log = logging.getLogger(__name__)
 
 
@@ -93,15 +101,14 @@ def _digest(value: Any) -> str:
 
 
 def _write(data: GraphData, asked: dict[str, Any], folder: Path) -> None:
-    adjacency, features = adjacency_of(data), data.features
+    adjacency, features = adjacency_of(data), array_of(data, "features")
     hint_arrays, hint_names = _stored_hints(provenance_of(data).hints)
     arrays = {
         **hint_arrays,
-        **{name: getattr(data, name) for name in _TENSOR_FIELDS},
+        **{name: array_of(data, name) for name in _TENSOR_FIELDS},
         **{name: getattr(adjacency, name) for name in ("starts", "sources", "edge_ids")},
-        "features": features.values() if features.is_sparse else features,
-        "feature_places": features.indices() if features.is_sparse else None,
-        "edge_relations": data.types and data.types.edge_relations,
+        **_stored_features(features),
+        "edge_relations": data.types and array_of(data.types, "edge_relations"),
         "listed_weights": provenance_of(data).weights,
     }
     arrays = {name: np.asarray(values) for name, values in arrays.items() if values is not None}
@@ -124,25 +131,34 @@ def _open(folder: Path, convert: Callable[[], GraphData]) -> tuple[GraphData, di
     """Return an entry's graph, and the options that it was read with."""
     about = json.loads((folder / _ABOUT).read_text())
     # Copy on write: processes share the pages, and no edit reaches the files.
-    arrays = {name: np.asarray(np.load(folder / f"{name}.npy", "c")) for name in about["arrays"]}
+    arrays: dict[str, Any] = {
+        name: np.asarray(np.load(folder / f"{name}.npy", "c")) for name in about["arrays"]
+    }
     ids = pd.Index(pd.arrays.ArrowStringArray(pyarrow.feather.read_table(folder / _IDS)["id"]))
-    schema, features = schema_from_json(about), torch.from_numpy(arrays["features"])
-    if "feature_places" in arrays:
-        shape = (len(ids), schema.width)
-        features = sparse_tensor(arrays["feature_places"], arrays["features"], shape, True)
+    schema = schema_from_json(about)
+    features: Any = arrays.get("features")
+    if features is None:
+        parts = tuple(arrays[f"features_{part}"] for part in _CSR_PARTS)
+        features = sparse.csr_array(parts, (len(ids), schema.width))
     fields: dict[str, Any] = {
         **{name: about[name] for name in ("name", *_PLAIN_FIELDS)},
         **{name: tuple(about[name]) for name in _TEXT_FIELDS},
-        **{n: torch.from_numpy(arrays[n]) if n in arrays else None for n in _TENSOR_FIELDS},
+        **{name: arrays.get(name) for name in _TENSOR_FIELDS},
     }
     if about["nodes"]:
         nodes = {name: range(*bounds) for name, bounds in about["nodes"].items()}
-        fields["types"] = Types(nodes, schema.relations, torch.from_numpy(arrays["edge_relations"]))
+        fields["types"] = Types(nodes, schema.relations, arrays["edge_relations"])
     parsed, hints = partial(_parsed_again, convert), _opened_hints(arrays, about)
     provenance = Provenance(schema, parsed, arrays.get("listed_weights"), hints=hints)
     adjacency = Adjacency(arrays["starts"], arrays["sources"], arrays.get("edge_ids"))
     data = GraphData(ids=ids, graph=adjacency, features=features, _provenance=provenance, **fields)
     return data, about["options"]
+
+
+def _stored_features(features: Any) -> dict[str, Any]:
+    if not sparse.issparse(features):
+        return {"features": features}
+    return {f"features_{part}": getattr(features, part) for part in _CSR_PARTS}
 
 
 def _stored_hints(hints: Hints) -> tuple[dict[str, Any], dict[str, Any]]:

@@ -1,27 +1,32 @@
 """The one container for a graph and what is known of its nodes."""
 
+from __future__ import annotations
+
 import copy
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 import pandas as pd
-import torch
 from numpy.typing import NDArray
 from scipy import sparse
-from torch import Tensor
 
-from disen_dgl._dgl import Graph, dgl
+from disen_dgl._dgl import Graph
 from disen_dgl.data.adjacency import Adjacency, adjacency_from_graph
-from disen_dgl.data.arrays import from_tensor
 from disen_dgl.data.features.schema import Schema
 from disen_dgl.data.link_hints import EdgeExamples, Hints, link_keys
 from disen_dgl.data.node_columns import categorical_columns, name_column
 from disen_dgl.data.options import LINKS
 from disen_dgl.data.parsed_graph import UNLABELLED, ParsedGraph
+from disen_dgl.data.tensors import array_of, shape_of, tensors_on_demand
 from disen_dgl.data.types import Types
 from disen_dgl.errors import InputError
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+SPLIT_FIELDS = ("train_nodes", "valid_nodes", "test_nodes")
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,22 +48,27 @@ class Provenance:
 class _GraphOnDemand:
     """A field that may hold an ``Adjacency``, and builds its DGL graph only when it is read."""
 
-    def __get__(self, data: "GraphData | None", owner: type) -> Graph:
+    def __get__(self, data: GraphData | None, owner: type) -> Graph:
         if data is None:
             raise AttributeError("graph")  # which tells dataclasses that there is no default
         held = vars(data)["_edges"]
         if not isinstance(held, Adjacency):
             return held
+        import torch
+
+        from disen_dgl._dgl import dgl
+
         if data.types and dgl.ETYPE not in held.graph.edata:
             codes = data.types.codes_of(np.arange(held.num_nodes))
             held.graph.ndata[dgl.NTYPE] = torch.from_numpy(codes)
             held.graph.edata[dgl.ETYPE] = data.types.edge_relations
         return held.graph
 
-    def __set__(self, data: "GraphData", graph: Graph) -> None:
+    def __set__(self, data: GraphData, graph: Graph) -> None:
         vars(data)["_edges"] = graph
 
 
+@tensors_on_demand("features", "labels", *SPLIT_FIELDS, "edge_weight")
 @dataclass(frozen=True, eq=False, kw_only=True)
 class GraphData:
     """A cleaned graph with its features, labels and split. ``load`` returns one.
@@ -101,9 +111,10 @@ class GraphData:
 
     def __post_init__(self) -> None:
         nodes = adjacency_of(self).num_nodes
-        for what, rows in (("ids", self.ids), ("features", self.features), ("labels", self.labels)):
-            if len(rows) != nodes:
-                raise InputError(f"{self.name} has {nodes} nodes, but {what} for {len(rows)}.")
+        counts = {name: shape_of(self, name)[0] for name in ("features", "labels")}
+        for what, rows in {"ids": len(self.ids), **counts}.items():
+            if rows != nodes:
+                raise InputError(f"{self.name} has {nodes} nodes, but {what} for {rows}.")
         self._check_split()
         own = self._provenance
         if self.num_features != own.schema.width:  # replaced, so no longer made from the files
@@ -127,7 +138,7 @@ class GraphData:
 
     @property
     def num_features(self) -> int:
-        return self.features.shape[1]
+        return shape_of(self, "features")[1]
 
     @property
     def num_classes(self) -> int:
@@ -135,10 +146,14 @@ class GraphData:
 
     @property
     def multilabel(self) -> bool:
-        return self.labels.dim() == 2
+        return len(shape_of(self, "labels")) == 2
 
     def heterograph(self) -> Graph:
         """Return a typed graph as a DGL heterograph, with each type's features as ``feat``."""
+        import torch
+
+        from disen_dgl._dgl import dgl
+
         if self.types is None:
             raise InputError(f"{self.name} has no types: its DGL graph is .graph.")
         nodes, ends = self.types.nodes, torch.from_numpy(adjacency_of(self).ends())
@@ -152,7 +167,7 @@ class GraphData:
                 )
                 edges[tuple(relation)] = own
         graph = dgl.heterograph(edges, {name: len(each) for name, each in nodes.items()})
-        features = from_tensor(self.features)
+        features = array_of(self, "features")
         for name, columns in self._provenance.schema.feature_columns().items():
             if name in nodes:
                 values = sparse.csr_array(features[nodes[name].start : nodes[name].stop, columns])
@@ -166,17 +181,16 @@ class GraphData:
         )
 
     def _check_split(self) -> None:
-        parts = (self.train_nodes, self.valid_nodes, self.test_nodes)
-        if any(part.dtype != torch.int64 or part.dim() != 1 for part in parts):
+        parts, labels = [array_of(self, name) for name in SPLIT_FIELDS], array_of(self, "labels")
+        if any(part.dtype != np.int64 or part.ndim != 1 for part in parts):
             raise InputError("A split lists node numbers as int64; for a mask use nonzero().")
-        used = torch.from_numpy(np.sort(torch.cat(parts).numpy()))
-        repeated = used.diff(prepend=used[:1] - 1) == 0
-        values = self.labels.is_floating_point()
-        unlabelled = self.labels.isnan() if values else self.labels == UNLABELLED
+        used = np.sort(np.concatenate(parts))
+        repeated = np.diff(used, prepend=used[:1] - 1) == 0
+        unlabelled = np.isnan(labels) if labels.dtype.kind == "f" else labels == UNLABELLED
         faults = {
-            "is not in the graph": (used < 0) | (used >= len(self.labels)),
+            "is not in the graph": (used < 0) | (used >= len(labels)),
             "is listed twice: training, validation and test nodes must not overlap": repeated,
-            "has no label": torch.isin(used, unlabelled.nonzero()[:, 0]),
+            "has no label": np.isin(used, unlabelled.nonzero()[0]),
         }
         for fault, found in faults.items():
             if found.any():

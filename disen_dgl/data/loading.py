@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from disen_dgl.data import cache, partitions
+from disen_dgl.data import cache
 from disen_dgl.data.container import GraphData, provenance_of, with_fields
 from disen_dgl.data.datasets import benchmarks
 from disen_dgl.data.features.schema import Schema
@@ -59,7 +59,7 @@ _declare_options(load)
 
 def read(graph: Any, options: Options, schema: Schema | None = None) -> GraphData:
     """Load a graph as ``load`` does, but make its features by a model's ``schema`` if given."""
-    if partitions.is_partition(graph):
+    if formats.is_partition(graph):
         raise InputError(f"{graph} is a partition. Only disen train, predict and embed take one.")
     benchmark = _benchmark_named(graph)
     name = benchmark or (Path(graph).name if is_path(graph) else "graph")

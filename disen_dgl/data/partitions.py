@@ -29,13 +29,14 @@ from disen_dgl.data.container import (
 )
 from disen_dgl.data.features.schema import schema_from_json, schema_to_json
 from disen_dgl.data.parsed_graph import ParsedGraph
+from disen_dgl.data.readers.formats import PARTITION_FILE
+from disen_dgl.data.readers.formats import is_partition as is_partition
 from disen_dgl.errors import InputError, check_counts
 from disen_dgl.io.files import parsing
 from disen_dgl.io.formats import StoredFormat
 from disen_dgl.io.writing import check_new_folder, new_folder
 
 FORMAT = StoredFormat("partition", 1)
-ABOUT = "partition.json"
 # DistDGL names its shared memory after the graph and its fields. This start tells ours.
 NAME = "disen_dgl"
 FEATURES, IN_DEGREES, DEGREES, WEIGHTS = (
@@ -169,18 +170,14 @@ def partition(data: GraphData, parts: int, out: str | os.PathLike[str]) -> Parti
             | {"counts_features": has_count_features(data)},
             **schema_to_json(data._provenance.schema),
         }
-        (draft / ABOUT).write_text(json.dumps(about, indent=1))
+        (draft / PARTITION_FILE).write_text(json.dumps(about, indent=1))
     return found
-
-
-def is_partition(graph: Any) -> bool:
-    return isinstance(graph, str | os.PathLike) and (Path(graph).expanduser() / ABOUT).is_file()
 
 
 def open_parts(path: str | os.PathLike[str]) -> Parts:
     folder = Path(path).expanduser().resolve()
     with parsing(folder):
-        about = json.loads((folder / ABOUT).read_text(encoding="utf-8-sig"))
+        about = json.loads((folder / PARTITION_FILE).read_text(encoding="utf-8-sig"))
         FORMAT.check(about["format"], folder)
         fields: dict[str, Any] = {
             **{n: torch.from_numpy(np.load(folder / f"{n}.npy", "c")) for n in _ARRAYS},

@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
-from disen_dgl.data.container import GraphData, adjacency_of, provenance_of
+from disen_dgl.data.container import SPLIT_FIELDS, GraphData, adjacency_of, provenance_of
 from disen_dgl.data.prepare.edges import undirected
 from disen_dgl.data.prepare.labels import labelled
+from disen_dgl.data.tensors import array_of
 
 _ROWS_AT_ONCE = 50_000
 
@@ -27,7 +28,7 @@ def summarize(data: GraphData) -> dict[str, Any]:
         >>> summarize(load("karate"))["class_sizes"]
         {'Mr. Hi': 17, 'Officer': 17}
     """
-    adjacency, labels = undirected(adjacency_of(data)), data.labels.numpy()
+    adjacency, labels = undirected(adjacency_of(data)), array_of(data, "labels")
     nodes, known = adjacency.num_nodes, labelled(labels) & bool(data.class_names)
     links, judged, alike = adjacency.matrix(bool), 0, 0
     for start in range(0, nodes, _ROWS_AT_ONCE):
@@ -57,14 +58,12 @@ def summarize(data: GraphData) -> dict[str, Any]:
         "self_loops": data.self_loops,
         "duplicates": data.duplicates,
         "unlabelled": int(np.sum(~labelled(labels))),
-        "train_nodes": len(data.train_nodes),
-        "valid_nodes": len(data.valid_nodes),
-        "test_nodes": len(data.test_nodes),
+        **{name: len(array_of(data, name)) for name in SPLIT_FIELDS},
         "homophily": alike / judged if judged else None,
         "class_sizes": dict(zip(data.class_names, sizes.tolist(), strict=True)),
     }
     if types := data.types:
-        edges = types.edge_relations.bincount(minlength=len(types.relations)).tolist()
+        edges = np.bincount(array_of(types, "edge_relations"), None, len(types.relations)).tolist()
         counts["node_types"] = {name: len(own) for name, own in types.nodes.items()}
         counts["relations"] = dict(zip(map(str, types.relations), edges, strict=True))
     return counts

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from torch import Tensor
 
 from disen_dgl.data.tables.table import TEXT, as_text
+from disen_dgl.data.tensors import tensors_on_demand
 
 # An id may occur in several types, so readers give a node a typed id: type, this mark, own id.
 TYPE_MARK = "\t"
@@ -26,6 +26,7 @@ class Relation(NamedTuple):
         return " ".join(self)
 
 
+@tensors_on_demand("edge_relations")
 @dataclass(frozen=True, eq=False)
 class Types:
     """Which nodes and edges of a flattened graph have which type.
@@ -38,7 +39,7 @@ class Types:
 
     nodes: Mapping[str, range]
     relations: tuple[Relation, ...]
-    edge_relations: Tensor
+    edge_relations: Any
 
     def codes_of(self, nodes: NDArray[Any]) -> NDArray[Any]:
         return np.searchsorted([each.stop for each in self.nodes.values()], nodes, "right")

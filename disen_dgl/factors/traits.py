@@ -9,12 +9,12 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
-from disen_dgl.data.arrays import from_tensor
 from disen_dgl.data.container import GraphData, adjacency_of, node_categories, provenance_of
 from disen_dgl.data.features.columns import INDICES, NUMBER, kind_of
 from disen_dgl.data.prepare.edges import undirected
 from disen_dgl.data.tables.numbers import read_numbers
 from disen_dgl.data.tables.table import as_text, listed
+from disen_dgl.data.tensors import from_tensor
 from disen_dgl.errors import InputError
 from disen_dgl.training.tasks.communities import label_groups
 

@@ -13,9 +13,9 @@ from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
 from torch import Tensor, nn
 
-from disen_dgl.data.arrays import from_tensor
 from disen_dgl.data.container import GraphData, provenance_of
 from disen_dgl.data.features.schema import Schema
+from disen_dgl.data.tensors import from_tensor
 from disen_dgl.links.link_set import Array, LinkSet
 
 _MANY_FEATURES = 100  # such as words, whose rows differ in length for reasons that say little

@@ -38,7 +38,7 @@ class Witness:
     def testify(self, links: LinkSet, factors: Reasons, pairs: Pairs) -> tuple[Any, Any]:
         """Return each pair's reason, and the strongest kind of evidence that it has."""
         paths = paths_between(links, pairs)
-        reasons = factors.probabilities(pairs).argmax(1)
+        reasons = factors.of(pairs).argmax(1)
         back = links.has(pairs[::-1])
         near, joined = paths.common > 0, (paths.longer[:, 0] > 0) & ~back
         rows = [np.flatnonzero(each) for each in (near, ~near & joined, ~near & ~joined)]
@@ -57,7 +57,7 @@ class Witness:
         """A common neighbour counts for the likeliest factor of its two links together."""
         count, owners = len(reasons), np.repeat(np.arange(len(reasons)), paths.common)
         middle = links.neighbours.indices[paths.sides[0]].astype(np.int64)
-        first, second = (factors.probabilities(np.stack([ends[owners], middle])) for ends in pairs)
+        first, second = (factors.of(np.stack([ends[owners], middle])) for ends in pairs)
         agrees = (first * second).argmax(1) == reasons[owners]
         through = np.bincount(owners[agrees], minlength=count)
         listed = agrees | (through == 0)[owners]

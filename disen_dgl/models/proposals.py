@@ -52,11 +52,16 @@ class Request:
 
 @dataclass(frozen=True, eq=False)
 class Proposer:
-    """A trained scorer on one graph. Its methods give a table in pieces."""
+    """A trained scorer on one graph. Its methods give a table in pieces.
+
+    Attributes:
+        named: The reasons in the user's words, if the model has some, in place of its factors.
+    """
 
     description: Description
     network: PairNetwork
     data: GraphData
+    named: Reasons | None = None
 
     def answer(
         self, request: Request, encoding: str | None
@@ -163,8 +168,10 @@ class Proposer:
 
     def _reasons(self, graph: VisibleGraph) -> Reasons:
         network = self.network
+        if self.named:
+            return self.named
         if not isinstance(network, RoutingScorer):
-            return Reasons(["unexplained"], lambda pairs: np.ones((pairs.shape[1], 1)))
+            return Reasons(("unexplained",), lambda pairs: np.ones((pairs.shape[1], 1)))
         with torch.no_grad():
             channels = network.encode(graph.nodes)
 
@@ -172,7 +179,7 @@ class Proposer:
             ends = torch.from_numpy(pairs).to(channels.device)
             return network.probabilities(channels, ends).cpu().numpy()
 
-        names = [f"factor {each}" for each in range(self.description.settings.channels)]
+        names = tuple(f"factor {each}" for each in range(self.description.settings.channels))
         return Reasons(names, probabilities)
 
 

@@ -18,6 +18,7 @@ from disen_dgl._dgl import Graph
 from disen_dgl.data.partitions import Data, Parts
 from disen_dgl.distributed.process_group import ALONE, current_group
 from disen_dgl.errors import InputError
+from disen_dgl.links.evidence import Reasons
 from disen_dgl.models import saving
 from disen_dgl.models.evaluation import Evaluation, evaluate
 from disen_dgl.models.link_evaluation import evaluate_links
@@ -32,7 +33,7 @@ from disen_dgl.training.batching.graph_access import GraphAccess
 from disen_dgl.training.batching.layer_by_layer import infer
 from disen_dgl.training.batching.partitioned_access import access_to
 from disen_dgl.training.devices import DeviceName
-from disen_dgl.training.tasks.hinted import HintedGraph, HintedTask, Reasons, Trained
+from disen_dgl.training.tasks.hinted import HintedGraph, HintedTask, Trained
 
 
 class TrainedModel(nn.Module):

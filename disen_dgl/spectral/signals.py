@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from disen_dgl.data.arrays import from_tensor
+from disen_dgl.data.tensors import from_tensor
 from disen_dgl.errors import InputError, check_choice, check_counts
 from disen_dgl.spectral.lanczos import SAME_VALUE
 from disen_dgl.spectral.matrices import Floats, Matrix, as_floats, checked_s

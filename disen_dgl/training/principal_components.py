@@ -10,7 +10,7 @@ from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import row_norms
 from torch import Tensor
 
-from disen_dgl.data.arrays import from_tensor
+from disen_dgl.data.tensors import from_tensor
 from disen_dgl.nn.features import normalize_rows
 from disen_dgl.training.batching.graph_access import GraphAccess, Hop
 

@@ -15,8 +15,8 @@ from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostin
 from sklearn.preprocessing import normalize
 from torch import Tensor
 
-from disen_dgl.data.arrays import from_tensor
 from disen_dgl.data.container import GraphData, adjacency_of
+from disen_dgl.data.tensors import from_tensor
 from disen_dgl.training.tasks.node_task import NodeTask
 
 # From a task, its graph and a seed to the averages that each choice of settings gives every node.

@@ -1,14 +1,19 @@
 """The ``ogb`` package's metadata and evaluator, without its version check over the network."""
 
+from __future__ import annotations
+
 import functools
 import importlib
 import importlib.util
 import sys
 from pathlib import Path
 from types import ModuleType
+from typing import TYPE_CHECKING
 
 import pandas as pd
-from torch import Tensor
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 NAMES = ("ogbn-products", "ogbn-arxiv", "ogbn-mag")
 

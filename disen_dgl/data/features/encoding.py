@@ -1,15 +1,13 @@
 """The rule that turns what is known of nodes into features. A model saves it."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import torch
-from numpy.typing import NDArray
 from scipy import sparse
-from torch import Tensor
 
 from disen_dgl.data.arrays import SPARSE_SHARE, selection_matrix
 from disen_dgl.data.features.columns import Column, encode_column
@@ -73,7 +71,7 @@ def fit_encoding(columns: list[Column], matrix: FeatureMatrix | None, ids: pd.In
 
 def encode(
     encoding: Encoding, table: Table | None, matrix: FeatureMatrix | None
-) -> tuple[Tensor, list[str]]:
+) -> tuple[Any, list[str]]:
     """Return the features that a node table and a matrix give, and notes on them."""
     lacking = [each.name for each in encoding.columns if not (table and table.find([each.name]))]
     if lacking:
@@ -128,42 +126,28 @@ def _is_extreme(values: Any) -> bool:
 
 
 def adjacency_rows(
-    neighbours: tuple[str, ...], ids: pd.Index, links: NDArray[Any], needed: bool = True
-) -> tuple[Tensor, list[str]]:
+    neighbours: tuple[str, ...], ids: pd.Index, links: sparse.csr_array, needed: bool = True
+) -> tuple[sparse.csr_array, list[str]]:
     """Return features that say which of the ``neighbours`` each node is linked to, and notes."""
-    known, shape = pd.Index(neighbours, TEXT), (len(ids), len(neighbours))
+    known = pd.Index(neighbours, TEXT)
     if known.equals(ids):
-        return sparse_tensor(links, np.ones(links.shape[1], np.float32), shape, True), []
+        return links, []
     places = known.get_indexer(ids)
     if needed and (places < 0).all():
         raise InputError(
             "The model describes a node by its links to the nodes it was trained on, such as "
             f"{listed(neighbours[:3])}, and this graph has none of those."
         )
-    kept = links[:, places[links[1]] >= 0]
-    entries = np.stack([kept[0], places[kept[1]]])
-    cut_off = (places < 0) & (np.bincount(kept[0], minlength=len(ids)) == 0)
+    features = links @ selection_matrix(places, len(known))
+    cut_off = (places < 0) & (np.diff(features.indptr) == 0)
     note = f"{np.sum(places < 0):,} new node(s) are described by their links to known nodes"
     note += f"; {cut_off.sum():,} have no such link" * bool(cut_off.any())
-    features = sparse_tensor(entries, np.ones(entries.shape[1], np.float32), shape, False)
     return features, [f"{note}."] * (needed and bool((places < 0).any()))
 
 
-def as_features(parts: list[Any]) -> Tensor:
+def as_features(parts: list[Any]) -> Any:
+    """Return the parts side by side in float32, as a CSR array if most values are 0."""
     if len(parts) == 1 and not sparse.issparse(parts[0]):
-        return torch.from_numpy(np.ascontiguousarray(parts[0], np.float32))
+        return np.ascontiguousarray(parts[0], np.float32)
     joined = sparse.hstack([sparse.csc_array(part) for part in parts], "csc", np.float32).tocsr()
-    if joined.nnz > SPARSE_SHARE * joined.shape[0] * joined.shape[1]:
-        return torch.from_numpy(joined.toarray())
-    joined.sum_duplicates()
-    entries = joined.tocoo()
-    return sparse_tensor(np.stack([entries.row, entries.col]), entries.data, joined.shape, True)
-
-
-def sparse_tensor(
-    places: NDArray[Any], values: NDArray[Any], shape: tuple[int, int], in_order: bool
-) -> Tensor:
-    indices, cells = torch.from_numpy(places).long(), torch.from_numpy(values)
-    return torch.sparse_coo_tensor(
-        indices, cells, shape, is_coalesced=in_order, check_invariants=False
-    ).coalesce()
+    return joined.toarray() if joined.nnz > SPARSE_SHARE * math.prod(joined.shape) else joined

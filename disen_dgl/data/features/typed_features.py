@@ -9,9 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from torch import Tensor
 
-from disen_dgl.data.arrays import from_tensor, selection_matrix
+from disen_dgl.data.arrays import selection_matrix
 from disen_dgl.data.features.encoding import Encoding, as_features, encode, fit_encoding
 from disen_dgl.data.features.schema import Schema
 from disen_dgl.data.features.selection import feature_columns
@@ -48,7 +47,7 @@ def fit_encodings(
 
 def encode_types(
     schema: Schema, parsed: ParsedGraph, types: Types, links: Any
-) -> tuple[Tensor, list[str]]:
+) -> tuple[Any, list[str]]:
     """Return the features of all types' nodes, and notes on them."""
     assert parsed.types is not None
     own_columns, parts, notes = schema.feature_columns(), [], []
@@ -59,7 +58,7 @@ def encode_types(
                 features, more = encode(encoding, table, parsed.types.matrices.get(name))
             except InputError as error:
                 raise InputError(f"Type {name!r}: {error}") from error
-            values = sparse.csr_array(from_tensor(features))
+            values = sparse.csr_array(features)
             notes += more
         else:
             known = pd.Index(encoding.neighbours, TEXT).get_indexer(parsed.ids)

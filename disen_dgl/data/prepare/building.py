@@ -7,13 +7,18 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import torch
 from numpy.typing import NDArray
-from torch import Tensor
 
 from disen_dgl.data import limits
 from disen_dgl.data.adjacency import Adjacency
-from disen_dgl.data.container import GraphData, Provenance, adjacency_of, provenance_of, with_fields
+from disen_dgl.data.container import (
+    SPLIT_FIELDS,
+    GraphData,
+    Provenance,
+    adjacency_of,
+    provenance_of,
+    with_fields,
+)
 from disen_dgl.data.features.encoding import adjacency_rows, encode, fit_encoding
 from disen_dgl.data.features.schema import Schema, plain_schema
 from disen_dgl.data.features.selection import feature_columns, leak_warnings
@@ -61,12 +66,12 @@ def build(
     labels, split, notes_on_split = labels_and_split(parsed, options)
 
     types: Types | None
-    weight: Tensor | None
+    weight: NDArray[Any] | None
     if parsed.types:
         nodes, ids = split_typed_ids(parsed.ids)
         _check_types(parsed.origin, nodes, schema)
         typed = clean_relations(parsed, nodes, directed, schema.rules if schema else None)
-        edges, types, weight = typed.edges, typed.types, torch.from_numpy(typed.model_weights)
+        edges, types, weight = typed.edges, typed.types, typed.model_weights
         if schema is None:
             schema, more = _typed_schema(parsed, typed, options, taken)
             notes += more
@@ -91,23 +96,19 @@ def build(
     features, notes_on_features = _features(schema, lambda: parsed, types, ids, edges.adjacency)
     notes = [*parsed.notes, *look_alikes(parsed.ids), *edges.notes, *notes, *notes_on_split]
     parsed = replace(parsed, labels=parsed.labels or own_labels)  # to describe the graph by
-    train, valid, test = (torch.from_numpy(part).long() for part in split)
+    arrays: dict[str, Any] = {"features": features, "labels": labels.values, "edge_weight": weight}
+    arrays.update(zip(SPLIT_FIELDS, (part.astype(np.int64) for part in split), strict=True))
     data = GraphData(
         name=name,
         ids=ids,
         graph=edges.adjacency,
-        features=features,
-        labels=torch.from_numpy(labels.values),
         class_names=labels.names,
-        train_nodes=train,
-        valid_nodes=valid,
-        test_nodes=test,
-        edge_weight=weight,
         self_loops=edges.self_loops,
         duplicates=edges.duplicates,
         notes=(*notes, *notes_on_hints, *notes_on_features),
         types=types,
         _provenance=Provenance(schema, partial(_itself, parsed), edges.weights, hints=hints),
+        **arrays,
     )
     if options.folds and options.wants_labels:
         return with_fold(data, options.folds, options.fold or 0)
@@ -181,7 +182,7 @@ def _features(
     types: Types | None,
     ids: pd.Index,
     adjacency: Adjacency,
-) -> tuple[Tensor, list[str]]:
+) -> tuple[Any, list[str]]:
     """Return the features, and notes. ``parsed`` may read files, so it is called only if needed."""
     if types:
         return encode_types(schema, parsed(), types, undirected(adjacency).matrix(np.float32))
@@ -189,7 +190,8 @@ def _features(
         # Models of named reasons and of missing links read the links themselves.
         needed = schema.columns.keys().isdisjoint({"factors", "edge_label"})
         needed &= schema.columns.get("task") != LINKS
-        return adjacency_rows(schema.encoding.neighbours, ids, undirected(adjacency).ends(), needed)
+        links = undirected(adjacency).matrix(np.float32)
+        return adjacency_rows(schema.encoding.neighbours, ids, links, needed)
     found = parsed()
     return encode(schema.encoding, found.table, found.matrix)
 
@@ -207,10 +209,10 @@ def _mismatch(name: str, schema: Schema) -> InputError:
     return InputError(f"The model was trained on a graph without types, but {name} has them.")
 
 
-def _model_weights(weights: NDArray[Any] | None, schema: Schema) -> tuple[Tensor | None, list[str]]:
+def _model_weights(weights: NDArray[Any] | None, schema: Schema) -> tuple[Any, list[str]]:
     typical = schema.rules[0].typical_weight
     if typical is None:
         return None, []
     if weights is None:
         return None, ["Warning: the model was trained with edge weights, and this graph has none."]
-    return torch.from_numpy(scaled_weights(weights, typical)), []
+    return scaled_weights(weights, typical), []

@@ -1,12 +1,12 @@
 """Cross-validation: splits that take turns to test on each labelled node."""
 
 import numpy as np
-import torch
 
-from disen_dgl.data.container import GraphData, with_fields
+from disen_dgl.data.container import SPLIT_FIELDS, GraphData, with_fields
 from disen_dgl.data.parsed_graph import Labels
 from disen_dgl.data.prepare import splits
 from disen_dgl.data.prepare.labels import labelled, with_test_classes_last
+from disen_dgl.data.tensors import array_of
 from disen_dgl.errors import InputError, check_counts
 
 
@@ -21,7 +21,7 @@ def with_fold(data: GraphData, k: int, number: int) -> GraphData:
     check_counts(2, folds=k)
     if not 0 <= number < k:
         raise InputError(f"With --folds {k}, --fold must be from 0 to {k - 1}, not {number}.")
-    values = data.labels.numpy()
+    values = array_of(data, "labels")
     nodes = np.flatnonzero(labelled(values))
     if len(nodes) < k:
         raise InputError(f"{data.name} has {len(nodes):,} labelled nodes: too few for {k} folds.")
@@ -34,7 +34,7 @@ def with_fold(data: GraphData, k: int, number: int) -> GraphData:
     labels = with_test_classes_last(Labels(values, data.class_names), split)
     return with_fields(
         data,
-        labels=torch.from_numpy(labels.values),
+        labels=labels.values,
         class_names=labels.names,
-        **{f"{name}_nodes": torch.from_numpy(part) for name, part in split._asdict().items()},
+        **dict(zip(SPLIT_FIELDS, split, strict=True)),
     )

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import torch
 from numpy.typing import NDArray
 
 from disen_dgl.data import limits
@@ -94,7 +93,7 @@ def clean_relations(
     adjacency = adjacency_from_ends(ends[0], ends[1], count, order)
     return TypedEdges(
         Edges(adjacency, weights, self_loops, duplicates, (*notes,)),
-        Types(nodes, relations, torch.from_numpy(codes)),
+        Types(nodes, relations, codes),
         tuple(rules),
         (scaled / np.bincount(groups)[groups]).astype(np.float32),
     )
@@ -103,7 +102,7 @@ def clean_relations(
 def _rows_by_relation(
     parsed: ParsedGraph, typing: ParsedTypes, nodes: Mapping[str, range]
 ) -> dict[Relation, NDArray[Any]]:
-    names, types = list(nodes), Types(nodes, (), torch.empty(0))
+    names, types = list(nodes), Types(nodes, (), np.empty(0))
     triples = pd.DataFrame(
         {0: types.codes_of(parsed.sources), 1: typing.edge_names, 2: types.codes_of(parsed.targets)}
     ).groupby([0, 1, 2])

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from disen_dgl._dgl import dgl
+from disen_dgl import _dgl
 from disen_dgl.data.options import COLUMN_OPTIONS, KEPT_OPTIONS, MATRIX, Options, flag_of
 from disen_dgl.data.parsed_graph import ParsedGraph
 from disen_dgl.data.prepare.missing import without_markers
@@ -32,6 +32,7 @@ from disen_dgl.data.tables.table import (
 from disen_dgl.errors import InputError
 from disen_dgl.io.files import Source, only_source, open_file, open_files, parsing
 
+PARTITION_FILE = "partition.json"
 _LINQS = (".cites", ".content")
 _BINARY_READERS: dict[str, Callable[[Source, Options], ParsedGraph]] = {
     **dict.fromkeys((".graphml", ".gexf", ".xml"), xml_graphs.read_xml),
@@ -80,6 +81,10 @@ def parse(graph: Any, options: Options) -> ParsedGraph:
 
 def is_path(value: Any) -> bool:
     return isinstance(value, str | os.PathLike)
+
+
+def is_partition(graph: Any) -> bool:
+    return is_path(graph) and (Path(graph).expanduser() / PARTITION_FILE).is_file()
 
 
 def files_of(path: Path) -> list[Path]:
@@ -184,7 +189,7 @@ def _read_object(graph: Any, options: Options, nodes: NodeRows | None) -> Parsed
         return _read_array(np.asarray(graph), "the array", options, nodes)
     if sparse.issparse(graph):
         return matrices.from_matrix(graph, options, "the adjacency matrix")
-    if isinstance(graph, dgl.DGLGraph):
+    if isinstance(graph, _dgl.dgl.DGLGraph):
         return objects.from_dgl(graph, options)
     if objects.is_pyg(graph):
         return objects.from_pyg(graph, options)

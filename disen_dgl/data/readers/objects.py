@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from disen_dgl._dgl import Graph, unrestricted
-from disen_dgl.data.arrays import checked_matrix, from_tensor
+from disen_dgl.data.arrays import checked_matrix
 from disen_dgl.data.options import Options
 from disen_dgl.data.parsed_graph import ParsedGraph
 from disen_dgl.data.prepare.ids import checked_ids, numbered_ids
@@ -18,6 +18,7 @@ from disen_dgl.data.prepare.splits import PART_NAMES, splits_from_arrays
 from disen_dgl.data.readers.edge_attributes import WEIGHT_NAMES, with_edge_attributes
 from disen_dgl.data.readers.typed_parts import EdgePart, NodePart, typed_graph
 from disen_dgl.data.tables.table import from_frame, listed
+from disen_dgl.data.tensors import from_tensor
 from disen_dgl.data.types import Relation
 from disen_dgl.errors import InputError
 

@@ -12,7 +12,7 @@ The backward pass recomputes p. With ``g`` the gradient for destination u's sums
 
 from typing import NamedTuple
 
-from disen_dgl.routing.cpu import rows, tiles
+from disen_dgl.routing.cpu import tiles
 from disen_dgl.routing.cpu.jit import Floats, Ints, inline, kernel, step
 from disen_dgl.routing.cpu.layout import Layout, Packing
 from disen_dgl.routing.cpu.schedule import Schedule
@@ -127,22 +127,12 @@ def _probabilities(inputs: Inputs, scratch: Scratch, chunk: Chunk) -> None:
     """Fill in the tile's queries, and the chunk's probabilities and shares."""
     nodes, starts, sources, _ = inputs.schedule
     layout, packing, keys = inputs.keys
-    if PREFETCH:
-        for edge in range(chunk.begin, chunk.end):
-            rows.fetch(
-                inputs.values.layout,
-                inputs.values.floats,
-                item(sources, edge) * inputs.values.layout.row,
-            )
     if len(inputs.queries):
         tiles.pack(layout, packing, nodes, chunk, inputs.queries, scratch.queries)
         tiles.edge_dots(layout, starts, sources, keys, chunk, scratch.queries, scratch.p)
         tiles.softmax(layout, chunk, inputs.inverse_tau * tiles.LOG2_E, False, scratch.p)
     if len(inputs.weights):
         tiles.weigh(layout, chunk, inputs.weights, scratch.p, scratch.shares)
-
-
-PREFETCH = False
 
 
 @step

@@ -15,9 +15,10 @@ from disen_dgl.data.partitions import Data
 from disen_dgl.errors import InputError
 from disen_dgl.hints.example_evidence import MEASURES, Describe, ExampleEvidence
 from disen_dgl.hints.link_shapes import LinkShapes
+from disen_dgl.links.evidence import Reasons
 from disen_dgl.links.link_set import Array, Pairs
 from disen_dgl.training.tasks import hinted
-from disen_dgl.training.tasks.hinted import HintedGraph, HintedTask, Question, Reasons, Trained
+from disen_dgl.training.tasks.hinted import HintedGraph, HintedTask, Question, Trained
 from disen_dgl.training.tasks.task import Target
 
 _FOLDS = 8

@@ -15,9 +15,10 @@ from disen_dgl.data.partitions import Data
 from disen_dgl.errors import InputError
 from disen_dgl.hints.column_evidence import MEASURES, Column, ColumnEvidence
 from disen_dgl.hints.column_reasons import Sharing, reasons_for, sharing_of, worth_of_values
+from disen_dgl.links.evidence import Reasons
 from disen_dgl.links.link_set import Array
 from disen_dgl.training.tasks import hinted
-from disen_dgl.training.tasks.hinted import HintedGraph, HintedTask, Question, Reasons, Trained
+from disen_dgl.training.tasks.hinted import HintedGraph, HintedTask, Question, Trained
 from disen_dgl.training.tasks.task import Target
 
 _FOLDS = 5

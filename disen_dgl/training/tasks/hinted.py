@@ -17,8 +17,8 @@ from disen_dgl.data.container import GraphData, provenance_of
 from disen_dgl.data.features.schema import Schema
 from disen_dgl.data.partitions import Data
 from disen_dgl.errors import InputError, check_choice
-from disen_dgl.links.evidence import Reasons as Reasons
-from disen_dgl.links.features import content_of, fit_basis, own_features
+from disen_dgl.links.descriptors import content_of, fit_basis, own_features
+from disen_dgl.links.evidence import Reasons
 from disen_dgl.links.link_set import Array, LinkSet, link_set
 from disen_dgl.nn.evidence import HEADS, EvidenceScorer
 from disen_dgl.nn.network import Network
