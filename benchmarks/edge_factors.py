@@ -1,6 +1,7 @@
 """Whether the channels find an edge's factor: on planted graphs, and on real ones.
 
-python benchmarks/edge_factors.py [planted] [losses] [shapes] [channels] [real] [--graphs 5]
+python benchmarks/edge_factors.py [planted] [losses] [shapes] [channels] [real] [recurrence]
+    [--graphs 5]
 
 The planted graphs have the seeds 0, 1, ...; the method was developed on others.
 """
@@ -15,7 +16,7 @@ import common
 import networkx as nx
 import numpy as np
 import pandas as pd
-from scipy import sparse
+from scipy import io, sparse
 from sklearn.cluster import KMeans
 
 from disen_dgl import factors, fit, load, spectral
@@ -68,7 +69,7 @@ def losses(graphs: int) -> None:
 
 
 def shapes(graphs: int) -> None:
-    """One graph of each shape, without labels; and a random graph, which has no factors."""
+    """One graph of each shape, without labels."""
     common.print_header(
         "Factors, nodes, communities, degree", "Edge accuracy", "True communities", "Agreement"
     )
@@ -77,9 +78,6 @@ def shapes(graphs: int) -> None:
         accuracy, agreement, _ = judged(graph, labels=False)
         cells = (f"{100 * accuracy:.1f}", f"{100 * oracle(graph):.1f}", f"{agreement:.2f}")
         common.print_row(", ".join(map(str, shape)), *cells)
-    data = load(nx.gnm_random_graph(1000, 20_000, seed=0))
-    agreement = factors.explain(fit(data).model, data).agreement.overall
-    common.print_row("Random: 1000 nodes, degree 40", "", "", f"{agreement:.2f}")
 
 
 def channels(graphs: int) -> None:
@@ -159,8 +157,29 @@ def real(graphs: int) -> None:
         common.print_row(name, f"{len(pairs):,}", *cells)
 
 
+def unhinted_graphs() -> dict[str, Any]:
+    folder = Path(os.environ["DISEN_DATA"])
+    return {
+        "Reed98": load(io.loadmat(folder / "colleges/Reed98.mat")["A"]),
+        "Reed98, with its columns": load(folder / "colleges/Reed98.mat"),
+        "E-mail": load(folder / "user_files/email-Eu-core.txt"),
+        "Random": load(nx.gnm_random_graph(1000, 20_000, seed=0)),
+    }
+
+
+def recurrence(graphs: int) -> None:
+    """Whether two separate trainings, with no hint, give links the same reasons."""
+    common.print_header("Graph", "Explained, seed 0", "Seed 1", "By both", "Agreement on those")
+    for name, data in unhinted_graphs().items():
+        found = [factors.explain(fit(data, seed, labels=False).model, data) for seed in (0, 1)]
+        both = found[0].explained & found[1].explained
+        kappa = factors.agreement([each.factors[both] for each in found]) if both.any() else None
+        shares = (common.percent([each.mean()]) for each in (*(f.explained for f in found), both))
+        common.print_row(name, *shares, f"{kappa.overall:.2f}" if kappa else "")
+
+
 def main() -> None:
-    common.run_parts(__doc__, (planted, losses, shapes, channels, real), graphs=5)
+    common.run_parts(__doc__, (planted, losses, shapes, channels, real, recurrence), graphs=5)
 
 
 if __name__ == "__main__":

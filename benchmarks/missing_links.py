@@ -1,25 +1,33 @@
 """Finding missing links, with the untuned default.
 
-python benchmarks/missing_links.py [citation] [two_hops] [scale] [--splits 5] [--nodes 1000000]
+python benchmarks/missing_links.py [citation] [two_hops] [reasons] [scale] [--splits 5]
+    [--graphs REGEX] [--models links,trees] [--nodes 1000000]
 
 `citation` has Hits@100 in the published protocol, and `two_hops` the average precision among
-all pairs that are two hops apart. `scale` times the commands on planted graphs.
+all pairs that are two hops apart. Both keep their runs, so a stopped one goes on. `reasons` scores
+the reasons that hidden links are given. `scale` times the commands on planted graphs.
 """
 
+import functools
 import json
 import os
+import re
 import tempfile
-from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
 import common
+import experiments
 import million
+import named_reasons
 import numpy as np
+import pandas as pd
+from sklearn.metrics import balanced_accuracy_score
 
-from disen_dgl import fit, load
+from disen_dgl import factors, fit, load
 from disen_dgl.links import negatives
 from disen_dgl.links.held_out import Scorer, measured
+from disen_dgl.nn.link_scorers import PairInputs
 from disen_dgl.training.tasks.missing_links import MissingLinks
 from disen_dgl.tuning.link_contest import LinkContest
 
@@ -30,60 +38,86 @@ TWO_HOPS = {
     "E-mail": "user_files/email-Eu-core.txt",
     "GrQc": "user_files/CA-GrQc.txt",
 }
+HIDDEN_SHARE = 0.1
 MODELS = (*LinkContest.networks, *LinkContest.baselines)
 
 
-def scorers(
-    graph: Any, models: list[str], **reading: Any
-) -> tuple[MissingLinks, dict[str, Scorer]]:
-    """Train the models on one split, as `compare` does."""
-    data = load(graph, task="links", **reading)
-    task, found = MissingLinks(data), {}
-    contest = LinkContest(task, "hard_average_precision", 0)
-    for name in models:
-        if name in contest.baselines:
-            found[name] = contest.baseline(name, seed=0)
-        else:
-            found[name] = fit(data, model=name).model.network.scorer(task.visible.nodes)
-    return task, found
+@functools.lru_cache(maxsize=1)
+def split_of(graph: str, fold: int, shares: str | None = None) -> MissingLinks:
+    return MissingLinks(load(graph, task="links", fold=fold, shares=shares))
 
 
-def hits(graph: Any, models: list[str], fold: int) -> dict[str, float]:
-    task, trained = scorers(graph, models, shares="70,10,20", fold=fold)
-    return {name: task.test.score(each, "hits_at_100") for name, each in trained.items()}
+def trained(task: MissingLinks, model: str, metric: str) -> Scorer:
+    """Train a model as `compare` does."""
+    if model in LinkContest.baselines:
+        return LinkContest(task, metric, 0).baseline(model, seed=0)
+    return fit(task.data, model=model).model.network.scorer(task.visible.nodes)
 
 
-def precision(graph: Any, models: list[str], fold: int) -> dict[str, float]:
-    task, trained = scorers(graph, models, fold=fold)
-    visible, scores = task.visible, defaultdict(list)
-    about = (visible.links, task.links, visible.allowed)
-    for pairs in visible.in_chunks(
-        negatives.near_pairs(*about, 2, 10**9, np.random.default_rng(0))
-    ):
-        for name, scorer in trained.items():
-            scores[name].append(scorer(pairs))
-    links = {name: task.test.ranked(each, hard=True)[0] for name, each in trained.items()}
-    return {
-        name: measured("average_precision", links[name], np.concatenate(scores[name]))
-        for name in trained
-    }
+def hits(graph: str, model: str, fold: int) -> float:
+    task = split_of(graph, fold, "70,10,20")
+    return task.test.score(trained(task, model, "hits_at_100"), "hits_at_100")
 
 
-def print_table(title: str, graphs: dict[str, Any], score: Any, splits: int, models: str) -> None:
+@functools.lru_cache(maxsize=1)
+def two_hop_pairs(task: MissingLinks) -> list[PairInputs]:
+    visible, random = task.visible, np.random.default_rng(0)
+    pairs = negatives.near_pairs(visible.links, task.links, visible.allowed, 2, 10**9, random)
+    return list(visible.in_chunks(pairs))
+
+
+def precision(graph: str, model: str, fold: int) -> float:
+    task = split_of(graph, fold)
+    scorer = trained(task, model, "hard_average_precision")
+    others = np.concatenate([*map(scorer, two_hop_pairs(task))])
+    return measured("average_precision", task.test.ranked(scorer, hard=True)[0], others)
+
+
+def print_table(
+    title: str, paths: dict[str, str], score: Any, splits: int, graphs: str, models: str, **_: Any
+) -> None:
     names = models.split(",")
     common.print_header(title, *(f"`{name}`" for name in names))
-    for label, graph in graphs.items():
-        folds = [score(graph, names, fold) for fold in range(splits)]
-        common.print_row(label, *(common.percent([each[name] for each in folds]) for name in names))
+    for label in filter(re.compile(graphs).search, paths):
+        runs = [(paths[label], name, fold) for fold in range(splits) for name in names]
+        found = [experiments.kept([title, *run], functools.partial(score, *run)) for run in runs]
+        common.print_row(label, *map(common.percent, np.reshape(found, (splits, -1)).T))
 
 
-def citation(splits: int, models: str, **_: Any) -> None:
-    print_table("Hits@100", {name.title(): name for name in CITATION}, hits, splits, models)
+def citation(**flags: Any) -> None:
+    print_table("Hits@100", {name.title(): name for name in CITATION}, hits, **flags)
 
 
-def two_hops(splits: int, models: str, **_: Any) -> None:
-    graphs = {name: Path(os.environ["DISEN_DATA"], file) for name, file in TWO_HOPS.items()}
-    print_table("Average precision", graphs, precision, splits, models)
+def two_hops(**flags: Any) -> None:
+    paths = {name: str(Path(os.environ["DISEN_DATA"], file)) for name, file in TWO_HOPS.items()}
+    print_table("Average precision", paths, precision, **flags)
+
+
+def reason_scores(edges: pd.DataFrame, draw: int) -> list[float]:
+    """Hide a tenth of the links. Return the balanced accuracy of their reasons, and of the rest."""
+    examples, scored = named_reasons.draw_examples(edges, draw)
+    hidden = np.random.default_rng(draw).random(len(edges)) < HIDDEN_SHARE
+    hidden[examples] = False
+    nodes = pd.DataFrame({"id": range(edges.target.max() + 1)})
+    shown = named_reasons.with_examples(edges, examples)[~hidden]
+    data = load(shown, nodes=nodes, edge_label="kind", task="links")
+    model = fit(data, draw, epochs=1).model  # the reasons do not depend on the scorer
+    lacking, visible = edges[hidden & scored], edges[~hidden & scored]
+    found = factors.explain(model, data)
+    given = (
+        model.links(data, pairs=lacking[["source", "target"]]).reason,
+        np.array(found.names)[named_reasons.in_order(found, visible).argmax(axis=1)],
+    )
+    true = ("relation " + each.true.astype(str) for each in (lacking, visible))
+    return list(map(balanced_accuracy_score, true, given))
+
+
+def reasons(splits: int, graphs: str, **_: Any) -> None:
+    common.print_header("Reasons, balanced accuracy", "Hidden links", "Visible links")
+    for name in filter(re.compile(graphs).search, named_reasons.RELATIONS):
+        edges = named_reasons.relation_graph(name)
+        draws = [reason_scores(edges, draw) for draw in range(splits)]
+        common.print_row(name, *map(common.percent, np.transpose(draws)))
 
 
 def scale(nodes: int, **_: Any) -> None:
@@ -105,8 +139,8 @@ def scale(nodes: int, **_: Any) -> None:
 
 
 def main() -> None:
-    parts = (citation, two_hops, scale)
-    common.run_parts(__doc__, parts, splits=5, models=",".join(MODELS), nodes=1_000_000)
+    flags = {"splits": 5, "graphs": "", "models": ",".join(MODELS), "nodes": 1_000_000}
+    common.run_parts(__doc__, (citation, two_hops, reasons, scale), **flags)
 
 
 if __name__ == "__main__":

@@ -55,6 +55,12 @@ def test_sample_graph_is_what_its_script_writes(script, tmp_path, sample):
         assert (tmp_path / path.name).read_text() == path.read_text()
 
 
+def test_students_are_what_their_script_writes(script, tmp_path):
+    script("data/make_students.py", tmp_path)
+    for name in ("students.csv", "friends.csv"):
+        assert (tmp_path / name).read_text() == (ROOT / "data" / name).read_text()
+
+
 def test_train_products(script, caplog):
     caplog.set_level("INFO", "disen_dgl")  # as the script does, but undone afterwards
     printed, _ = script("examples/train_products.py", "--stand-in", 0.001, "--epochs", 3)

@@ -4,7 +4,8 @@ import busy_cores
 import psutil
 
 
-def test_it_prints_each_case_and_leaves_no_job_behind(monkeypatch, capsys, threads):
+def test_busy_cores(monkeypatch, capsys, threads):
+    """It prints each case, and leaves no job behind."""
     threads(1)
     monkeypatch.setattr(busy_cores, "MODELS", ["disengcn"])
     monkeypatch.setattr(busy_cores.busy_cores, "CALM_SECONDS", 0)

@@ -68,10 +68,11 @@ def karate_for_all(monkeypatch):
     return lambda module: monkeypatch.setattr(module, "load", named)
 
 
-def test_every_script_is_tested_here():
+def test_every_script_is_tested():
     scripts = (ROOT / "benchmarks").glob("*.py")
     runnable = {path.stem for path in scripts if "__main__" in path.read_text(encoding="utf-8")}
-    assert {name for name in runnable if f"test_{name}" not in globals()} == set()
+    tests = "".join(path.read_text(encoding="utf-8") for path in Path(__file__).parent.glob("*.py"))
+    assert {name for name in runnable if f"def test_{name}(" not in tests} == set()
 
 
 def test_citation(tables, monkeypatch, karate_for_all, visit_counts_for_skip_gram):
@@ -115,11 +116,12 @@ def test_edge_factors(tables, monkeypatch, small_planted_graphs):
     groups = [np.stack([np.arange(40), random.integers(5, size=40)]) for _ in range(2)]
     relations = [edge_factors.pairs_with_a_common_neighbour(each, 40) for each in groups]
     monkeypatch.setattr(edge_factors, "real_relations", lambda _: {"Groups": relations})
-    monkeypatch.setattr(edge_factors.nx, "gnm_random_graph", lambda *_, **__: links)
+    monkeypatch.setattr(edge_factors, "unhinted_graphs", lambda: {"Random": load(links)})
     monkeypatch.setattr(edge_factors, "COUNTS", [2])
     monkeypatch.setattr(edge_factors, "SHAPES", [(2, 48, 2, 12)])
     monkeypatch.setenv("DISEN_DATA", "unused")
-    planted, losses, shapes, channels, real = tables(edge_factors.main, "--graphs", 1)
+    planted, losses, shapes, channels, real, recurrence = tables(edge_factors.main, "--graphs", 1)
+    assert figures(recurrence, "By both") == [0]
     assert column(planted, "Labels") == ["yes", "no"]
     assert within(figures([*planted, *losses, shapes[0]], "Edge accuracy"), 25)
     assert within(figures(planted, "True communities"), 65)

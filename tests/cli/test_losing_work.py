@@ -41,7 +41,7 @@ def interrupted(disen, monkeypatch):
 
     def run(*arguments):
         with monkeypatch.context() as patch:
-            patch.setattr(train, "epoch_progress", lambda *_: contextlib.nullcontext(press))
+            patch.setattr(train, "epoch_progress", lambda *_, **__: contextlib.nullcontext(press))
             return disen(*arguments)
 
     return run

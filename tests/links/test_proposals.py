@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from disen_dgl import InputError, factors, fit, load
+from disen_dgl import InputError, factors, fit, load, load_model
 
 GRAPH = nx.relabel_nodes(nx.planted_partition_graph(6, 15, 0.4, 0.01, seed=0), "n{}".format)
 EDGES = nx.to_pandas_edgelist(GRAPH)
@@ -130,3 +130,14 @@ def test_each_kind_of_model_points_to_its_own_command(model, data, people):
         model.predict(data)
     with pytest.raises(InputError, match="Train with --task links"):
         fit(people, model="mlp", epochs=1).model.links(people)
+
+
+def test_a_saved_model_gives_reasons_in_the_users_words(tmp_path):
+    known = NODES.assign(town=NODES.town.mask(NODES.index % 3 == 0))
+    fit(load(EDGES, nodes=known, factors="town", task="links"), epochs=5).model.save(tmp_path)
+    opened = load_model(tmp_path)
+    near = opened.links(EDGES, nodes=known, top=20)
+    assert set(near.reason) == {"town"}
+    assert near.evidence.str.contains("through town: n").all()
+    assert list(opened.links(EDGES, nodes=known, pairs=[("n1", "n89")]).reason) == ["none of these"]
+    assert factors.explain(opened, EDGES, nodes=known).names == ("town", "none of these")

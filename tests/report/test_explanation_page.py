@@ -174,10 +174,9 @@ def test_many_reasons_with_odd_names(visit, explained, town, odd_names):
     assert page.evaluate("document.documentElement.scrollWidth") == 390
 
 
-def test_unexplained_links_get_no_probability(visit, found, monkeypatch):
+def test_unexplained_links_get_no_probability(visit, found):
     kept = found.factors > 0
-    monkeypatch.setattr(factors.Explanation, "explained", kept)
-    page = visit(explanation_page(found))
+    page = visit(explanation_page(replace(found, _explained=kept)))
     assert f"{np.mean(~kept):.0%} of links" in page.locator(".card").last.inner_text()
     choose(page, "Jon")
     assert neighbours_in(page) == [

@@ -1,11 +1,11 @@
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import pytest
 
 from disen_dgl import InputError, load
 from disen_dgl.data.datasets.benchmarks import BENCHMARKS
-from disen_dgl.training.settings.groups import additions
+from disen_dgl.training.settings.groups import Settings, additions
 from disen_dgl.training.settings.parsing import parse_assignments
 from disen_dgl.training.settings.resolution import resolve
 
@@ -117,3 +117,13 @@ def test_ignored_setting_gets_a_warning(disen, flags, warnings):
 def test_ignored_setting_in_a_users_recipe(tmp_path, caplog):
     read(tmp_path, b'model = "gcn"\ntau = 0.5\nskip = false')
     assert caplog.messages == ["Warning: the model gcn ignores the setting tau."]
+
+
+def test_additions_are_the_differences_from_the_printed_model():
+    printed = Settings(projection="every", layers=3, dropout=0.1, learning_rate=0.5)
+    assert additions(printed) == []
+    assert additions(replace(printed, iterations=2, tau=0.5, readout="mean", restarts=3)) == [
+        *("layer averaging", "iterations=2", "tau=0.5", "restarts=3")
+    ]
+    assert additions(replace(printed, layers=1, projection="first", component_gain=2)) == []
+    assert additions(Settings(model="gcn", iterations=2, averaging=0.5)) == ["weight averaging"]

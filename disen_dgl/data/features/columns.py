@@ -14,10 +14,12 @@ from disen_dgl.data.arrays import SPARSE_SHARE, selection_matrix
 from disen_dgl.data.options import flag_with
 from disen_dgl.data.tables.numbers import (
     ISO_DATE,
+    SHORT_COLUMN,
     NumberFormat,
     is_missing,
     looks_numeric,
     number_format,
+    plain_numbers,
     read_days,
     read_numbers,
 )
@@ -28,7 +30,6 @@ NUMBER, DATE, CATEGORY, VECTOR, INDICES = "number", "date", "category", "vector"
 _ID_NAME = re.compile(r"(?i:(?:^|[\W_])(?:id|uuid|guid|key|index|idx|code|zip))$|[a-z](?:Id|ID)$")
 _OTHER_DATE = r"\d{1,2}[./ -](?:\d{1,2}|[A-Za-z]{3,9})[./ -]\d{2,4}(?: .*)?"
 _MARKED_NUMBER = r"[^\w\s]{0,2}[\d.,]+ ?[^\d\s]{0,4}"
-_SAMPLE = 10_000
 _MOSTLY = 0.8
 _FEW = 20
 _LONG_NUMBER = 10**8
@@ -71,12 +72,14 @@ class Column:
 
 def kind_of(table: Table, name: str) -> str:
     """Return one of the five kinds, or a phrase that says why the column is no feature."""
+    if _is_plainly_a_number(table, name):
+        return NUMBER
     column = table.frame[name]
     if isinstance(column.dtype, pd.CategoricalDtype):
         return CATEGORY
     if lists := number_lists(table, name):
         return VECTOR if lists.width else INDICES if lists.are_whole() else "lists of any length"
-    sample = table.text(name) if len(column) <= _SAMPLE else _sample(table, name)
+    sample = table.text(name) if len(column) <= SHORT_COLUMN else _sample(table, name)
     cells = sample[~is_missing(sample)]
     distinct = pd.Series(cells.unique())
     if not len(distinct):
@@ -95,6 +98,14 @@ def kind_of(table: Table, name: str) -> str:
     if cells.str.fullmatch(_MARKED_NUMBER).all() and (len(distinct) > _FEW or not few):
         return "numbers with units or marks"
     return CATEGORY if few else "names or free text"
+
+
+def _is_plainly_a_number(table: Table, name: str) -> bool:
+    """Return whether a column of plain numbers can be neither codes nor serial numbers."""
+    plain = plain_numbers(table, name)
+    if not plain or plain.padded or _ID_NAME.search(name):
+        return False
+    return bool(plain.written or (np.diff(np.sort(plain.values)) == 0).any())
 
 
 def fit_column(table: Table, name: str, kind: str) -> Column:
@@ -135,7 +146,7 @@ def _fit_vectors(name: str, vectors: NDArray[Any]) -> Column:
 
 
 def encode_column(column: Column, table: Table) -> tuple[Any, list[str]]:
-    """Return a column's features as a sparse matrix, and notes on them."""
+    """Return a column's features, sparse if most are 0, and notes on them."""
     name = table.column(column.name, "the model")
     if column.kind == INDICES:
         lists = _lists(table, name)
@@ -149,9 +160,9 @@ def encode_column(column: Column, table: Table) -> tuple[Any, list[str]]:
     if column.kind != CATEGORY:
         scaled = _scaled(column, table, name)
         gaps = np.isnan(scaled).all(axis=1)
-        features = np.column_stack([np.nan_to_num(scaled), gaps])[:, : column.width]
+        features = np.column_stack([np.where(np.isnan(scaled), 0, scaled), gaps])[:, : column.width]
         notes = [f"Column {name!r} has {gaps.sum():,} missing value(s)."] * bool(gaps.any())
-        return sparse.csc_array(features.astype(np.float32)), notes
+        return _compact(features.astype(np.float32)), notes
     cells = _category_cells(table, name)
     codes = pd.Index(column.categories, cells.dtype).get_indexer(cells)
     unseen = table.text(name)[(codes < 0) & (cells != "")]
@@ -160,6 +171,11 @@ def encode_column(column: Column, table: Table) -> tuple[Any, list[str]]:
         f"which counts as missing: {listed(unseen.unique())}."
     ] * bool(len(unseen))
     return selection_matrix(codes, column.width), notes
+
+
+def _compact(features: NDArray[Any]) -> Any:
+    mostly_zero = np.count_nonzero(features) <= SPARSE_SHARE * features.size
+    return sparse.csc_array(features) if mostly_zero else features
 
 
 def _scaled(column: Column, table: Table, name: str) -> NDArray[Any]:
@@ -198,7 +214,7 @@ def _category_cells(table: Table, name: str) -> pd.Series:
 def _sample(table: Table, name: str) -> pd.Series:
     column = table.frame[name].dropna()
     column = column[column != ""] if pd.api.types.is_string_dtype(column) else column
-    rows = np.random.RandomState(0).permutation(len(column))[:_SAMPLE]
+    rows = np.random.RandomState(0).permutation(len(column))[:SHORT_COLUMN]
     return Table(column.iloc[rows].to_frame(), table.origin).text(name)
 
 

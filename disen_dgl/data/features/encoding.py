@@ -149,5 +149,9 @@ def as_features(parts: list[Any]) -> Any:
     """Return the parts side by side in float32, as a CSR array if most values are 0."""
     if len(parts) == 1 and not sparse.issparse(parts[0]):
         return np.ascontiguousarray(parts[0], np.float32)
+    if len(parts) > 1 and not any(map(sparse.issparse, parts)):
+        parts = [np.hstack(parts)]
+        if np.count_nonzero(parts[0]) > SPARSE_SHARE * parts[0].size:
+            return np.ascontiguousarray(parts[0], np.float32)
     joined = sparse.hstack([sparse.csc_array(part) for part in parts], "csc", np.float32).tocsr()
     return joined.toarray() if joined.nnz > SPARSE_SHARE * math.prod(joined.shape) else joined

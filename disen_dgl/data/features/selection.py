@@ -4,7 +4,6 @@ from collections import defaultdict
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from disen_dgl.data.features import columns
@@ -64,6 +63,9 @@ def leak_warnings(table: Table, fitted: list[Column], labels: Any, rows: NDArray
         classes = np.unique(classes, axis=0, return_inverse=True)[1].ravel()
     if len(rows) < _FEWEST_TO_JUDGE:
         return []
+    # Shuffled, so that rows that come grouped by class do not look alike.
+    shuffled = np.random.RandomState(0).permutation(len(rows))
+    classes, rows = classes[shuffled], rows[shuffled]
     allowed = _LEAK_ERRORS * (len(rows) - np.bincount(classes).max())
     return [
         f"Warning: column {column.name!r} alone gives the label away. If it will not be known "
@@ -76,14 +78,11 @@ def leak_warnings(table: Table, fitted: list[Column], labels: Any, rows: NDArray
 def _errors(table: Table, column: Column, classes: NDArray[Any], rows: NDArray[Any]) -> float:
     """Count the nodes whose class differs from the previous one's, sorted by the column."""
     if column.kind == NUMBER:
-        values = np.nan_to_num(
-            read_numbers(table, column.name, "", column.number_format), nan=np.inf
-        )[rows]
+        values = read_numbers(table, column.name, "", column.number_format)[rows]
     else:
-        values = table.text(column.name).iloc[rows].factorize()[0]
-    # Shuffled first, so that rows that come grouped by class do not look alike.
-    shuffled = np.random.RandomState(0).permutation(len(rows))
-    ordered = pd.Series(classes[shuffled][values[shuffled].argsort(kind="stable")])
-    needed = ordered.nunique() if column.kind == NUMBER else len(np.unique(values))
-    changes = int((ordered.diff() != 0).sum()) - min(needed, len(rows) // 10 + ordered.nunique())
-    return max(changes, 0) / 2
+        values = table.text(column.name).factorize()[0][rows]
+    kinds = np.count_nonzero(np.bincount(classes))
+    needed = kinds if column.kind == NUMBER else len(np.unique(values))
+    changes = 1 + np.count_nonzero(np.diff(classes[values.argsort(kind="stable")]))
+    changes -= min(needed, len(rows) // 10 + kinds)
+    return float(max(changes, 0) / 2)

@@ -8,7 +8,7 @@ import numpy as np
 from disen_dgl.data.options import Options, flag_with
 from disen_dgl.data.parsed_graph import Split
 from disen_dgl.data.prepare.splits import PART_NAMES
-from disen_dgl.data.tables.numbers import MISSING, NO, YES
+from disen_dgl.data.tables.numbers import MISSING, NO, YES, plain_numbers
 from disen_dgl.data.tables.table import Table, listed, name_key
 
 _NO_PART = ("unlabelled", "unlabeled", "predict", *MISSING)
@@ -28,7 +28,7 @@ def splits_in_table(table: Table, options: Options) -> tuple[tuple[Split, ...], 
         named = []
     elif not named:
         named = [name for name in [free.find(["split"])] if name]
-    named += [name for name in free.names if name not in named and _names_parts(free, name)]
+    named += [name for name in free.names if name not in named and _names_parts(table, name)]
     if named and options.split not in mask_names:
         return tuple(_from_column(table, name) for name in named), named + mask_names
     return tuple(_from_masks(table, group) for group in masks), mask_names + named
@@ -36,6 +36,8 @@ def splits_in_table(table: Table, options: Options) -> tuple[tuple[Split, ...], 
 
 def _names_parts(table: Table, name: str) -> bool:
     """Return whether a column of any name says train, and also valid or test, and nothing else."""
+    if plain_numbers(table, name):
+        return False
     column, allowed = table.frame[name], {*_PART_OF, *_NO_PART, "<na>"}
     if any(str(cell).lower() not in allowed for cell in column.iloc[:_CELLS_TO_TRY]):
         return False

@@ -2,14 +2,15 @@
 
 import contextlib
 import re
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from disen_dgl.data.tables.table import Table
+from disen_dgl.data.tables.table import TEXT, Table
 
 PLAIN_NUMBER = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
 MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-", "\\n")
@@ -25,9 +26,45 @@ _ANY_NUMBER = f"(?:{PLAIN_NUMBER}|{_COMMA_GROUPS}|{_COMMA_DECIMAL}|[+-]?(?i:inf|
 _PLAIN = f"(?:{PLAIN_NUMBER}|[+-]?(?i:inf|infinity))"
 _GROUPS_OR_DECIMALS = r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}"
 _SECONDS_A_DAY = 86_400
+_BLANK, _NULL = (pa.scalar(each, pa.large_string()) for each in ("", None))
+SHORT_COLUMN = 10_000  # rows
 
 POINT, COMMA = ".", ","
 NumberFormat: TypeAlias = str | None  # the decimal mark, if a column's cells show it
+
+
+class PlainNumbers(NamedTuple):
+    values: NDArray[np.float64]  # NaN where a cell is blank
+    written: NumberFormat
+    padded: bool  # whether a cell is like 007
+
+
+def plain_numbers(table: Table, name: str) -> PlainNumbers | None:
+    """Return a short column that holds only numbers as a program writes them, and blanks.
+
+    It spares a table of thousands of columns the many calls of pandas that each would take.
+    """
+    if name not in table.parsed_columns:
+        short = len(table.frame) <= SHORT_COLUMN
+        table.parsed_columns[name] = _plain_numbers(table.frame[name]) if short else None
+    found: PlainNumbers | None = table.parsed_columns[name]
+    return found
+
+
+def _plain_numbers(column: pd.Series) -> PlainNumbers | None:
+    if column.dtype != TEXT:
+        return None
+    cells = pa.array(column.array)
+    blank = pc.equal(cells, _BLANK)
+    try:
+        values = pc.if_else(blank, _NULL, cells).cast(pa.float64()).to_numpy(zero_copy_only=False)
+    except pa.ArrowInvalid:
+        return None
+    if not np.isfinite(values).any() or np.isinf(values).any():
+        return None
+    pointed = np.asarray(pc.match_substring(cells, POINT).fill_null(False))
+    padded = not pointed.all() and pc.any(pc.match_substring_regex(cells, r"^0\d+$")).as_py()
+    return PlainNumbers(values, POINT if pointed.any() else None, padded)
 
 
 def is_missing(cells: pd.Series) -> pd.Series:
@@ -45,6 +82,9 @@ def read_numbers(
 
     ``written`` is the format that the column had elsewhere, which settles cells like ``30.000``.
     """
+    plain = plain_numbers(table, name)
+    if plain and written != COMMA:
+        return plain.values.copy()
     column = table.frame[name]
     if pd.api.types.is_numeric_dtype(column):
         values = column.to_numpy(np.float64, na_value=np.nan)
@@ -77,6 +117,8 @@ def read_times(table: Table, name: str, seconds: bool = False) -> NDArray[np.flo
 
 def number_format(table: Table, name: str) -> NumberFormat:
     """Return the decimal mark that a column of text uses, or that its thousands marks imply."""
+    if plain := plain_numbers(table, name):
+        return plain.written
     if pd.api.types.is_numeric_dtype(table.frame[name]):
         return None
     cells = table.text(name)

@@ -59,6 +59,11 @@ class Table:
     def _names_by_key(self) -> dict[str, str]:
         return {key(name): name for key in (plain_name, name_key) for name in reversed(self.names)}
 
+    @functools.cached_property
+    def parsed_columns(self) -> dict[str, Any]:
+        """A place for parsers to keep what they made of a column."""
+        return {}
+
     def text(self, name: str) -> pd.Series:
         return as_text(self.frame[name])
 

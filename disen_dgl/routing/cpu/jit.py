@@ -11,6 +11,7 @@ from typing import Any, TypeAlias, TypeVar, cast
 import numba
 import numpy as np
 from numba.core import event
+from numba.core.codegen import get_host_cpu_features
 from numpy.typing import NDArray
 
 Floats: TypeAlias = NDArray[np.float32]
@@ -22,6 +23,13 @@ _DIGEST = hashlib.sha256(b"".join(path.read_bytes() for path in _SOURCES)).hexdi
 
 # Kernels allocate nothing, so they can do without reference counts on their arrays.
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def register_lanes() -> int:
+    """Return how many floats fit in a vector register of the CPU that Numba compiles for."""
+    asked = numba.config.CPU_FEATURES
+    features = (get_host_cpu_features() if asked is None else asked).split(",")
+    return 16 if "+avx512f" in features else 8 if "+avx" in features else 4
 
 
 def inline(function: _Function) -> _Function:

@@ -10,12 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from disen_dgl.routing.cpu.jit import Floats, Ints
+from disen_dgl.routing.cpu.jit import Floats, Ints, register_lanes
 from disen_dgl.routing.cpu.simd import LANES, Length
 
-# The kernel holds one block of a group in registers, of which x86 has 16. It is compiled
-# for each of these sizes when first needed; earlier ones win ties.
-_BLOCK_SIZES = (8, 12, 10, 6, 4)
+# The kernel holds one block of a group in registers: 16 of a vector each, or with AVX-512 32 of
+# two. It is compiled for each of these sizes when first needed; earlier ones win ties.
+_BLOCK_SIZES = (8, 12, 10, 4, 16, 24) if register_lanes() == 16 else (8, 12, 10, 6, 4)
 
 
 class Layout(NamedTuple):

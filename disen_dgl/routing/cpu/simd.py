@@ -1,11 +1,13 @@
 """Explicit SIMD for Numba, whose auto-vectoriser leaves routing's short loops scalar.
 
-A value is a *run* of 8-lane float32 vectors, which LLVM maps to any processor's
-registers. A scalar or a single vector combines with each vector of a longer run.
+A value is a *run* of 8-lane float32 vectors. A scalar or a single vector combines with each
+vector of a longer run. A longer run is held in pairs of vectors, and LLVM gives each pair one
+16-lane register, two of 8 lanes or four of 4, as the processor has them.
 A run's length must be known when compiling, so it is given as the length of a tuple.
 Offsets count elements of a contiguous array, and are not checked.
 """
 
+import functools
 import operator
 from collections.abc import Callable, Iterable
 from typing import Any, TypeAlias
@@ -25,21 +27,25 @@ FOUR: Length = (0,) * 4
 EIGHT: Length = (0,) * 8
 
 _FLOAT, _INT = ir.FloatType(), ir.IntType(32)
-_VECTOR, _INTEGERS = ir.VectorType(_FLOAT, LANES), ir.VectorType(_INT, LANES)
+_VECTOR, _PAIR = ir.VectorType(_FLOAT, LANES), ir.VectorType(_FLOAT, 2 * LANES)
+_LONGEST_CHAIN = 6  # of additions that each wait for the last
 # 2**x on [-0.5, 0.5], highest power first, to a relative 1.6e-7.
 _EXP2_POLYNOMIAL = (0.0013276472, 0.009675542, 0.05550713, 0.2402212, 0.69314694, 1.0000001)
 
 
 class Vectors(types.Type):
+    """A run of one vector, or of an even number. Its *pieces* are that vector, or its pairs."""
+
     def __init__(self, count: int) -> None:
         self.count = count
+        self.piece, self.pieces = (_VECTOR, 1) if count == 1 else (_PAIR, count // 2)
         super().__init__(f"disen_dgl.Vectors({count})")
 
 
 @register_model(Vectors)
 class _VectorsModel(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: Vectors) -> None:
-        super().__init__(manager, kind, ir.ArrayType(_VECTOR, kind.count))
+        super().__init__(manager, kind, ir.ArrayType(kind.piece, kind.pieces))
 
 
 class _Call:
@@ -47,13 +53,30 @@ class _Call:
 
     def __init__(self, context: Any, builder: Any, signature: Any, args: Any) -> None:
         self.context, self.builder, self.kinds, self.args = context, builder, signature.args, args
+        self.result = signature.return_type
 
-    def vectors(self, index: int, count: int = 1) -> list[Any]:
-        """An argument's vectors; a scalar or a single vector is repeated ``count`` times."""
-        if not isinstance(self.kinds[index], Vectors):
-            return [self.spread(self.scalar(index, types.float32))] * count
-        vectors: list[Any] = cgutils.unpack_tuple(self.builder, self.args[index])
-        return vectors * count if len(vectors) == 1 else vectors
+    def pieces(self, index: int) -> list[Any]:
+        pieces: list[Any] = cgutils.unpack_tuple(self.builder, self.args[index])
+        return pieces
+
+    def operand(self, index: int) -> list[Any]:
+        """An argument's pieces. A scalar or a single vector is repeated to the result's length."""
+        if self.kinds[index] == self.result:
+            return self.pieces(index)
+        is_vector = isinstance(self.kinds[index], Vectors)
+        vector = (
+            self.pieces(index)[0] if is_vector else self.spread(self.scalar(index, types.float32))
+        )
+        return self.paired([vector] * self.result.count)
+
+    def paired(self, vectors: list[Any]) -> list[Any]:
+        """The pieces of a run of these vectors."""
+        pairs = zip(vectors[::2], vectors[1::2], strict=False)
+        return [self.shuffle(*pair, range(2 * LANES)) for pair in pairs] or vectors
+
+    def unpaired(self, pairs: list[Any]) -> list[Any]:
+        halves = (range(LANES), range(LANES, 2 * LANES))
+        return [self.shuffle(pair, pair, half) for pair in pairs for half in halves]
 
     def scalar(self, index: int, kind: Any) -> Any:
         return self.context.cast(self.builder, self.args[index], self.kinds[index], kind)
@@ -78,7 +101,8 @@ class _Call:
         return self.shuffle(vector, vector, [0] * LANES)
 
     def shuffle(self, first: Any, second: Any, lanes: Iterable[int]) -> Any:
-        return self.builder.shuffle_vector(first, second, _INTEGERS(list(lanes)))
+        lanes = list(lanes)
+        return self.builder.shuffle_vector(first, second, ir.VectorType(_INT, len(lanes))(lanes))
 
     def llvm(self, name: str, result: Any, *args: Any) -> Any:
         kind = ir.FunctionType(result, [arg.type for arg in args])
@@ -114,9 +138,7 @@ def _define_binary(function: Callable[..., Any], combine: Callable[[_Call, Any, 
         return max(runs, key=lambda kind: kind.count, default=None)
 
     def emit(call: _Call) -> list[Any]:
-        count = max(kind.count for kind in call.kinds if isinstance(kind, Vectors))
-        pairs = zip(call.vectors(0, count), call.vectors(1, count), strict=True)
-        return [combine(call, *pair) for pair in pairs]
+        return [combine(call, *pair) for pair in zip(*map(call.operand, (0, 1)), strict=True)]
 
     type_callable(function)(lambda _: typer)
     for kinds in ((Vectors, Vectors), (Vectors, types.Number), (types.Number, Vectors)):
@@ -143,7 +165,8 @@ def keep_rolled(_: Any) -> Any:
 
 @intrinsic
 def zeros(_: Any, length: Any) -> Any:
-    return Vectors(len(length))(length), _lowered(lambda call: [_VECTOR(None)] * len(length))
+    run = Vectors(len(length))
+    return run(length), _lowered(lambda call: [run.piece(None)] * run.pieces)
 
 
 @intrinsic
@@ -159,10 +182,13 @@ def item(_: Any, array: Any, offset: Any) -> Any:
 
 @intrinsic
 def load(_: Any, array: Any, offset: Any, length: Any) -> Any:
-    def emit(call: _Call) -> list[Any]:
-        return [call.builder.load(call.address(i * LANES), align=4) for i in range(len(length))]
+    run = Vectors(len(length))
 
-    return Vectors(len(length))(array, offset, length), _lowered(emit)
+    def emit(call: _Call) -> list[Any]:
+        addresses = (call.address(i * run.piece.count, run.piece) for i in range(run.pieces))
+        return [call.builder.load(address, align=4) for address in addresses]
+
+    return run(array, offset, length), _lowered(emit)
 
 
 @intrinsic
@@ -170,7 +196,8 @@ def load_spread(_: Any, array: Any, offset: Any, length: Any) -> Any:
     """Consecutive floats, each filling a vector of its own."""
 
     def emit(call: _Call) -> list[Any]:
-        return [call.spread(call.builder.load(call.address(i, _FLOAT))) for i in range(len(length))]
+        floats = (call.builder.load(call.address(i, _FLOAT)) for i in range(len(length)))
+        return call.paired([*map(call.spread, floats)])
 
     return Vectors(len(length))(array, offset, length), _lowered(emit)
 
@@ -178,8 +205,8 @@ def load_spread(_: Any, array: Any, offset: Any, length: Any) -> Any:
 @intrinsic
 def store(_: Any, array: Any, offset: Any, run: Any) -> Any:
     def emit(call: _Call) -> None:
-        for index, vector in enumerate(call.vectors(2)):
-            call.builder.store(vector, call.address(index * LANES), align=4)
+        for index, piece in enumerate(call.pieces(2)):
+            call.builder.store(piece, call.address(index * run.piece.count, run.piece), align=4)
 
     return types.none(array, offset, run), _lowered(emit)
 
@@ -201,22 +228,21 @@ def dot(_: Any, left: Any, right: Any) -> Any:
     """One vector: the sum of the products of two runs' vectors, lane by lane."""
 
     def emit(call: _Call) -> list[Any]:
-        terms = list(map(call.multiply, call.vectors(0), call.vectors(1)))
-        chains = terms[:2]  # two chains of additions wait half as long as one
-        for index, term in enumerate(terms[2:]):
-            chains[index % 2] = call.add(term, chains[index % 2])
-        return [call.add(*chains)]
+        terms = list(map(call.multiply, call.pieces(0), call.pieces(1)))
+        count = 1 + (len(terms) > _LONGEST_CHAIN)
+        chains = [functools.reduce(call.add, terms[first::count]) for first in range(count)]
+        return [call.add(*call.unpaired([functools.reduce(call.add, chains)]))]
 
     return Vectors(1)(left, right), _lowered(emit)
 
 
 def _across_lanes(combine: Callable[[_Call, Any, Any], Any], *distances: int) -> Any:
     def emit(call: _Call) -> list[Any]:
-        vectors = call.vectors(0)
+        pieces = call.pieces(0)
         for distance in distances:
-            partners = [lane ^ distance for lane in range(LANES)]
-            vectors = [combine(call, each, call.shuffle(each, each, partners)) for each in vectors]
-        return vectors
+            partners = [lane ^ distance for lane in range(call.result.piece.count)]
+            pieces = [combine(call, each, call.shuffle(each, each, partners)) for each in pieces]
+        return pieces
 
     return _lowered(emit)
 
@@ -242,7 +268,9 @@ def add_halves(_: Any, run: Any) -> Any:
 @intrinsic
 def sqrt(_: Any, run: Any) -> Any:
     def emit(call: _Call) -> list[Any]:
-        return [call.llvm("sqrt.v8f32", _VECTOR, vector) for vector in call.vectors(0)]
+        return [
+            call.llvm(f"sqrt.v{run.piece.count}f32", run.piece, each) for each in call.pieces(0)
+        ]
 
     return run(run), _lowered(emit)
 
@@ -252,17 +280,18 @@ def exp2(_: Any, run: Any) -> Any:
     """``2 ** run``, for values between -125 and 125."""
 
     def emit(call: _Call) -> list[Any]:
-        builder, values = call.builder, call.vectors(0)
-        rounder = _VECTOR(1.5 * 2**23)  # adding this leaves the nearest integer in the low bits
+        builder, values = call.builder, call.pieces(0)
+        floats, integers = run.piece, ir.VectorType(_INT, run.piece.count)
+        rounder = floats(1.5 * 2**23)  # adding this leaves the nearest integer in the low bits
         rounded = [builder.fadd(value, rounder) for value in values]
         fractions = list(map(builder.fsub, values, (builder.fsub(r, rounder) for r in rounded)))
-        powers = [_VECTOR(_EXP2_POLYNOMIAL[0])] * len(values)
+        powers = [floats(_EXP2_POLYNOMIAL[0])] * len(values)
         for coefficient in _EXP2_POLYNOMIAL[1:]:
             products = map(call.multiply, powers, fractions)
-            powers = [call.add(product, _VECTOR(coefficient)) for product in products]
-        exponents = [builder.shl(builder.bitcast(r, _INTEGERS), _INTEGERS(23)) for r in rounded]
-        bits = map(builder.add, exponents, (builder.bitcast(each, _INTEGERS) for each in powers))
-        return [builder.bitcast(each, _VECTOR) for each in bits]
+            powers = [call.add(product, floats(coefficient)) for product in products]
+        exponents = [builder.shl(builder.bitcast(r, integers), integers(23)) for r in rounded]
+        bits = map(builder.add, exponents, (builder.bitcast(each, integers) for each in powers))
+        return [builder.bitcast(each, floats) for each in bits]
 
     return run(run), _lowered(emit)
 
@@ -272,10 +301,9 @@ def keep_above(_: Any, run: Any, test: Any, floor: Any) -> Any:
     """``run``, with zeros in the lanes where ``test <= floor``. A NaN test keeps its lane."""
 
     def emit(call: _Call) -> list[Any]:
-        (limit,) = call.vectors(2)
-        tests = call.vectors(1, run.count)
-        kept = [call.builder.fcmp_unordered(">", each, limit) for each in tests]
-        return list(map(call.builder.select, kept, call.vectors(0), [_VECTOR(None)] * run.count))
+        tests = zip(call.operand(1), call.operand(2), strict=True)
+        kept = [call.builder.fcmp_unordered(">", *each) for each in tests]
+        return list(map(call.builder.select, kept, call.pieces(0), [run.piece(None)] * run.pieces))
 
     return run(run, test, floor), _lowered(emit)
 
@@ -307,7 +335,8 @@ def load_columns(_: Any, array: Any, offset: Any, starts: Any) -> Any:
     """The columns of the 8 x 8 matrix whose row i begins at ``offset + starts[i]``."""
 
     def emit(call: _Call) -> list[Any]:
-        return _transpose(call, [call.builder.load(row, align=4) for row in _row_addresses(call)])
+        rows = [call.builder.load(row, align=4) for row in _row_addresses(call)]
+        return call.paired(_transpose(call, rows))
 
     return Vectors(LANES)(array, offset, starts), _lowered(emit)
 
@@ -317,7 +346,7 @@ def store_columns(_: Any, array: Any, offset: Any, starts: Any, columns: Any) ->
     """The reverse of ``load_columns``. Where rows coincide, the first one wins."""
 
     def emit(call: _Call) -> None:
-        rows, addresses = _transpose(call, call.vectors(3)), _row_addresses(call)
+        rows, addresses = _transpose(call, call.unpaired(call.pieces(3))), _row_addresses(call)
         for row in reversed(range(LANES)):
             call.builder.store(rows[row], addresses[row], align=4)
 

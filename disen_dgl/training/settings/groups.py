@@ -15,6 +15,7 @@ from disen_dgl.nn.settings import (
     POSITIVE,
     RATE,
     NetworkSettings,
+    SizeSettings,
     count,
     names_of,
     number,
@@ -120,25 +121,50 @@ def check_names(names: Iterable[str]) -> None:
         check_choice("setting", name, SETTING_NAMES)
 
 
+# The paper searches for these, or leaves them open.
+_OPEN_IN_THE_PAPER = {
+    *names_of(SizeSettings, OptimiserSettings, SamplingSettings),
+    *("channel_decrease", "dropout", "feature_norm", "edge_weights", "backend"),
+    *("task", "metric", "labels"),
+}
+_ADDITIONS = {  # their names, in order. Any other is listed as NAME=VALUE.
+    "consistency": "consistency",
+    "averaging": "weight averaging",
+    "projection": "one projection",
+    "readout=mean": "layer averaging",
+    "readout=concat": "concatenated layers",
+    "own_layers": "own channels",
+    "readout_gain": "readout gain",
+    "unit_output": "unscaled output",
+    "input_dropout": "input dropout",
+    "components": "principal components",
+    "skip": "skip",
+    "link_loss": "link loss",
+    "guide": "guide",
+    "class_balance": "class balance",
+}
+
+
 def additions(settings: Settings) -> list[str]:
-    """Return what the settings add to the paper's method, or to a baseline's."""
-    used = {"consistency": settings.consistency, "weight averaging": settings.averaging}
-    if "projection" in traits_of(settings.model).settings:  # the paper's network
-        used |= {
-            "one projection": settings.projection == "first" and settings.layers > 1,
-            "layer averaging": settings.readout == "mean" and settings.layers > 1,
-            "concatenated layers": settings.readout == "concat" and settings.layers > 1,
-            "own channels": settings.readout == "mean" and settings.own_layers,
-            "readout gain": settings.readout_gain != 1,
-            "unscaled output": not settings.unit_output,
-            "input dropout": settings.input_dropout,
-            "principal components": settings.components,
-            "skip": settings.skip,
-            "link loss": settings.link_loss,
-            "guide": settings.guide,
-        }
-    used["class balance"] = settings.class_balance
-    return [name for name, value in used.items() if value]
+    """Return how the settings differ from the model as the paper prints it.
+
+    Of any other network, only the differences in training count.
+    """
+    printed, own = Settings(projection="every"), traits_of(settings.model).settings
+    unused = NETWORK_SETTINGS - own if "projection" in own else NETWORK_SETTINGS
+    idle = {
+        **dict.fromkeys(("consistency_measure", "consistency_ramp"), not settings.consistency),
+        **dict.fromkeys(("projection", "readout"), settings.layers == 1),
+        "own_layers": settings.readout != "mean",
+        "component_gain": not settings.components,
+    }
+    found = []
+    for name, value in vars(settings).items():
+        counts = name not in _OPEN_IN_THE_PAPER | unused and not idle.get(name)
+        if counts and value != getattr(printed, name):
+            found.append(name if name in _ADDITIONS else f"{name}={value}")
+    named = [words for key, words in _ADDITIONS.items() if key in found]
+    return named + [each for each in found if each not in _ADDITIONS]
 
 
 def _as_type(name: str, value: object, kind: object) -> object:
