@@ -3,14 +3,16 @@ SUPPORTED := import sys; sys.exit(not (3, 10) <= sys.version_info < (3, 13))
 PYTHON ?= $(firstword $(foreach python,python3 python3.11 python3.12 python3.10,\
 	$(shell $(python) -c '$(SUPPORTED)' 2>/dev/null && echo $(python))))
 BIN := .venv/bin
+STUDENTS := data/friends.csv --nodes data/students.csv
 
 .PHONY: demo test lint install
 
 demo: install
 	mkdir -p build/demo
-	$(BIN)/disen train factors-4 --out build/demo/model --overwrite
-	$(BIN)/disen explain build/demo/model factors-4 -o build/demo/reasons.csv \
+	$(BIN)/disen train $(STUDENTS) --factors dorm,year,club --out build/demo/model --overwrite
+	$(BIN)/disen explain build/demo/model $(STUDENTS) -o build/demo/reasons.csv \
 		--report build/demo/factors.html --overwrite
+	$(BIN)/disen why build/demo/model $(STUDENTS) "Mei Oriel" "Ada North"
 
 # With bytecode on disk, the processes that tests start need not compile the package again.
 test: install

@@ -9,6 +9,7 @@ import re
 from typing import Any
 
 import common
+import semi_supervised
 import shallow
 from comparison_networks import ChebNet, MoNet, WithoutRouting
 from experiments import NetworkMethod, cell, grid, repeated
@@ -26,8 +27,6 @@ PAPER = {
     "GCN": (81.5, 70.3, 79.0),
     "MoNet": (81.7, "none", 78.8),
     "GAT": (83.0, 72.5, 79.0),
-}
-QUOTED = {
     "ManiReg": (59.5, 60.1, 70.7),
     "SemiEmb": (59.0, 59.6, 71.1),
     "ICA": (75.1, 69.1, 73.9),
@@ -56,6 +55,10 @@ METHODS = {
     "MLP": (searched({"model": "mlp"}, **WIDER), 5),
     "Label propagation": (shallow.LabelPropagation(), 1),
     "DeepWalk": (shallow.DEEPWALK, 1),
+    "Planetoid": (semi_supervised.Planetoid(), 3),
+    "ICA": (semi_supervised.ICA(), 1),
+    "ManiReg": (semi_supervised.ManiReg(), 1),
+    "SemiEmb": (semi_supervised.SemiEmb(), 3),
 }
 CORA = {"recipe": "cora"}
 ABLATION = {
@@ -79,8 +82,6 @@ def table2(graphs: str, methods: str, full: bool) -> None:
             runs, theirs = FULL_RUNS if full else runs, PAPER[name.partition(",")[0]]
             ours = {at: cell(repeated(method, d, runs), "accuracy") for at, d in loaded.items()}
             common.print_row(name, runs, *(f"{ours[at]} ({theirs[at]})" for at in loaded))
-    for name, theirs in QUOTED.items():
-        common.print_row(name, "quoted", *(f"({theirs[place]})" for place in loaded))
 
 
 def ablation(graphs: str, methods: str, full: bool) -> None:

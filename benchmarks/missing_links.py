@@ -38,7 +38,7 @@ TWO_HOPS = {
     "E-mail": "user_files/email-Eu-core.txt",
     "GrQc": "user_files/CA-GrQc.txt",
 }
-HIDDEN_SHARE = 0.1
+HIDDEN_SHARE, GROUP = 0.1, 50
 MODELS = (*LinkContest.networks, *LinkContest.baselines)
 
 
@@ -120,13 +120,25 @@ def reasons(splits: int, graphs: str, **_: Any) -> None:
         common.print_row(name, *map(common.percent, np.transpose(draws)))
 
 
+def write_groups(folder: Path, nodes: int) -> None:
+    """Each node is in two groups of 50. Links join two members of a group: five for each node."""
+    random, parts = np.random.default_rng(0), []
+    for _ in range(2):
+        first = random.integers(nodes, size=3 * nodes)
+        second = first - first % GROUP + (first + random.integers(1, GROUP, len(first))) % GROUP
+        parts.append(np.sort(random.permutation(nodes)[np.stack([first, second])], axis=0))
+    edges = pd.DataFrame(np.hstack(parts).T, columns=["source", "target"]).drop_duplicates()
+    edges = edges.sample(5 * nodes, random_state=random, ignore_index=True)
+    million.write_tables(folder, {"edges": edges})
+
+
 def scale(nodes: int, **_: Any) -> None:
     common.print_header("Nodes", "`train`", "`links --each`", "Together", "Average precision")
     for count in (nodes // 10, nodes):
         with tempfile.TemporaryDirectory() as scratch:
             folder = Path(scratch)
             common.use_cache(folder)
-            common.in_new_process(million.write_files, folder, count)
+            common.in_new_process(write_groups, folder, count)
             edges, model = folder / "edges.csv", folder / "model"
             report, *train = common.run_disen(
                 "train", edges, "--task", "links", "--out", model, "--json"

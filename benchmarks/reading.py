@@ -1,8 +1,14 @@
-"""How the time and memory of ``load`` grow from 1 to 10 million edge rows."""
+"""How long ``load`` takes beside a bare ``read_csv``, and how soon a mistake is told.
 
-import statistics
+python benchmarks/reading.py [tables] [answers] [--rounds 3]
+"""
+
+import subprocess
+import sys
 import tempfile
 import time
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import common
@@ -14,12 +20,11 @@ import pyarrow.csv
 
 from disen_dgl import load
 
-ROUNDS = 3
-ROWS = (10**6, 10**7)
-READERS = {"load": load, "pandas": pd.read_csv}
+ROWS, WIDE = (10**6, 10**7), (1000, 5000)
+SAMPLE = Path(__file__).parent.parent / "data"
 
 
-def write_edges(path: Path, rows: int, prefix: str) -> None:
+def write_edges(path: Path, rows: int, prefix: str = "") -> None:
     ends = np.random.default_rng(0).integers(rows // 10, size=(2, rows))
     columns = [
         pc.binary_join_element_wise(prefix, pa.array(each).cast("string"), "") for each in ends
@@ -28,43 +33,67 @@ def write_edges(path: Path, rows: int, prefix: str) -> None:
     pyarrow.csv.write_csv(pa.table(columns, ["source", "target"]), path, plain)
 
 
-def read_once(reader: str, path: Path) -> tuple[float, float]:
-    common.use_cache(Path(tempfile.mkdtemp(dir=path.parent)))
-    READERS[reader](path.with_name("warm-up.csv"))
+def write_nodes(path: Path, rows: int, columns: int) -> None:
+    random = np.random.default_rng(0)
+    table = pd.DataFrame(random.normal(size=(rows, columns)).round(4)).add_prefix("x")
+    table.join(pd.Series(random.integers(3, size=rows), name="label")).rename_axis("id").to_csv(
+        path
+    )
+
+
+def read_once(read: Callable[[], object], folder: Path) -> tuple[float, float]:
+    common.use_cache(Path(tempfile.mkdtemp(dir=folder)))
+    load(SAMPLE / "edges.csv")  # which imports all that either reader needs
     started = time.perf_counter()
-    megabytes = common.extra_peak_megabytes(lambda: READERS[reader](path))
+    megabytes = common.extra_peak_megabytes(read)
     return time.perf_counter() - started, megabytes
 
 
-def compare(folder: Path, ids: str, prefix: str) -> None:
-    paths = [folder / "small.csv", folder / "large.csv"]
-    for path, rows in zip((folder / "warm-up.csv", *paths), (100, *ROWS), strict=True):
-        write_edges(path, rows, prefix)
-    cases = [(reader, path) for reader in READERS for path in paths]
-    rounds = [[common.in_new_process(read_once, *case) for case in cases] for _ in range(ROUNDS)]
-    medians = [
-        map(statistics.median, zip(*runs, strict=True)) for runs in zip(*rounds, strict=True)
+def compare(title: str, path: Path, ours: Callable[[], object], rounds: int) -> None:
+    readers = (ours, partial(pd.read_csv, path))
+    runs = [
+        [common.in_new_process(read_once, each, path.parent) for each in readers]
+        for _ in range(rounds)
     ]
-    for reader, (small, large) in zip(READERS, (medians[:2], medians[2:]), strict=True):
-        (seconds, megabytes), (more_seconds, more_megabytes) = small, large
-        common.print_row(
-            *(
-                ids,
-                reader,
-                f"{seconds:.2f}",
-                f"{more_seconds:.1f}",
-                f"{more_seconds / seconds:.1f}",
-            ),
-            *(f"{megabytes:,.0f}", f"{more_megabytes:,.0f}", f"{more_megabytes / megabytes:.1f}"),
-        )
+    (seconds, megabytes), (bare, bare_megabytes) = np.median(runs, axis=0)
+    times = (f"{seconds:.2f}", f"{bare:.2f}", f"{seconds / bare:.1f}")
+    common.print_row(title, *times, f"{megabytes:,.0f}", f"{bare_megabytes:,.0f}")
+
+
+def tables(rounds: int) -> None:
+    common.print_header(
+        "File", "`load`, s", "`read_csv`, s", "Ratio", "`load`, MB", "`read_csv`, MB"
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        edges, nodes = Path(folder, "edges.csv"), Path(folder, "nodes.csv")
+        for ids, prefix in (("numbers", ""), ("text", "user_")):
+            for rows in ROWS:
+                write_edges(edges, rows, prefix)
+                compare(f"{rows:,} edges, {ids}", edges, partial(load, edges), rounds)
+        write_edges(edges, 10 * WIDE[0])
+        write_nodes(nodes, *WIDE)
+        title = "{:,} nodes, {:,} columns".format(*WIDE)
+        compare(title, nodes, partial(load, edges, nodes=nodes), rounds)
+
+
+def answers(rounds: int) -> None:
+    """Whole processes, on the sample graph."""
+    graph = (SAMPLE / "edges.csv", "--nodes", SAMPLE / "people.csv", "--label")
+    commands = {
+        "`import torch`": ("-c", "import torch"),
+        "`disen train` with a mistyped `--label`": ("-m", "disen_dgl", "train", *graph, "taem"),
+        "`disen info`": ("-m", "disen_dgl", "info", *graph, "team"),
+    }
+    run = partial(subprocess.run, capture_output=True, check=False)
+    tasks = {name: partial(run, [sys.executable, *each]) for name, each in commands.items()}
+    seconds = common.side_by_side(tasks, rounds)
+    common.print_header("Command", "Seconds", "Over `import torch`")
+    for name, each in seconds.items():
+        common.print_row(name, f"{each:.2f}", f"{each / seconds['`import torch`']:.2f}")
 
 
 def main() -> None:
-    common.print_machine("pandas", "pyarrow")
-    common.print_header("Ids", "Reader", "1M, s", "10M, s", "Growth", "1M, MB", "10M, MB", "Growth")
-    with tempfile.TemporaryDirectory() as folder:
-        compare(Path(folder), "numbers", "")
-        compare(Path(folder), "text", "user_")
+    common.run_parts(__doc__, (tables, answers), rounds=3)
 
 
 if __name__ == "__main__":

@@ -13,6 +13,7 @@ from torch.nn.functional import normalize
 
 from disen_dgl import load, route
 from disen_dgl._dgl import Graph, dgl
+from disen_dgl.routing.cpu.jit import register_lanes
 from disen_dgl.routing.frontend import gather
 
 ITERATIONS = 7
@@ -142,4 +143,5 @@ def growth(rounds: int) -> None:
 
 if __name__ == "__main__":
     torch.set_num_threads(THREADS)
+    print(f"The CPU's registers have {register_lanes()} lanes.")
     common.run_parts(__doc__, (speed, gathering, memory, growth), rounds=3)

@@ -1,6 +1,6 @@
 """DisenGCN, R-GCN and a GAT for each relation, on HGB's ACM and IMDB.
 
-python benchmarks/typed_graphs.py [accuracy] [epochs] [--runs 5]
+python benchmarks/typed_graphs.py [accuracy] [epochs] [--runs 5] [--names ACM,IMDB]
 
 All three get the same features, loss, loop and early stopping, and a search over the same
 four settings on the validation nodes, with seed 0.
@@ -30,13 +30,14 @@ SEARCH = [
     for layers, rate in itertools.product((2, 3), (0.01, 0.03))
 ]
 F1 = ("micro_f1", "macro_f1")
+THRESHOLDED = tuple(f"{name}_thresholded" for name in F1)
 # From a graph to the value of the setting ``model``.
 MODELS = {"DisenGCN": lambda _: "disengcn", "R-GCN": register_rgcn, "GAT": register_relational_gat}
 
 
-def graphs() -> dict[str, Any]:
+def graphs(names: str) -> dict[str, Any]:
     return {
-        name: load(Path(os.environ["DISEN_DATA"], f"hgb/{name}.zip")) for name in ("ACM", "IMDB")
+        name: load(Path(os.environ["DISEN_DATA"], f"hgb/{name}.zip")) for name in names.split(",")
     }
 
 
@@ -48,11 +49,17 @@ def trained(name: str, data: Any, settings: Settings, seed: int = 0, runs: int =
     return fit(data, seed, runs=runs, **used)
 
 
-def accuracy(runs: int) -> None:
+def accuracy(runs: int, names: str) -> None:
     common.print_header(
-        "Graph", "Model", "Layers, learning rate", "Validation", "Micro-F1", "Macro-F1"
+        "Graph",
+        "Model",
+        "Layers, learning rate",
+        "Validation",
+        "Micro-F1",
+        "Macro-F1",
+        "Thresholded",
     )
-    for graph, data in graphs().items():
+    for graph, data in graphs(names).items():
         for name in MODELS:
             tried = {settings: trained(name, data, settings) for settings in SEARCH}
             best = max(tried, key=lambda settings: tried[settings].valid)
@@ -62,13 +69,17 @@ def accuracy(runs: int) -> None:
                 *(graph, name, f"{best.layers}, {best.learning_rate}"),
                 common.percent([run.valid for run in found]),
                 *(common.percent([run.scores[key] for run in found]) for key in F1),
+                " / ".join(
+                    common.percent([run.scores[key] for run in found])
+                    for key in THRESHOLDED * data.multilabel
+                ),
             )
 
 
-def epochs(runs: int) -> None:
+def epochs(runs: int, names: str) -> None:
     """The time of an epoch with its validation, at two layers. Each fit's first is a warm-up."""
     common.print_header("Graph", *(f"{name}, ms" for name in MODELS))
-    for graph, data in graphs().items():
+    for graph, data in graphs(names).items():
         seconds: dict[str, list[float]] = {name: [] for name in MODELS}
         for _, name in itertools.product(range(runs), MODELS):
             history = trained(name, data, replace(SEARCH[0], epochs=3)).history
@@ -77,7 +88,7 @@ def epochs(runs: int) -> None:
 
 
 def main() -> None:
-    common.run_parts(__doc__, (accuracy, epochs), runs=5)
+    common.run_parts(__doc__, (accuracy, epochs), runs=5, names="ACM,IMDB")
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@ import os
 import socket
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import hypothesis
@@ -91,6 +92,23 @@ def write(tmp_path):
         return tmp_path / name
 
     return file
+
+
+@pytest.fixture
+def two_epochs(monkeypatch):
+    from disen_dgl.training import fitting
+
+    resolve = fitting.resolve
+
+    def shortened(*arguments, **keywords):
+        plan = resolve(*arguments, **keywords)
+        short = [
+            replace(each, epochs=min(each.epochs, 2), restarts=min(each.restarts, 2))
+            for each in plan.candidates
+        ]
+        return plan._replace(candidates=short)
+
+    monkeypatch.setattr(fitting, "resolve", shortened)
 
 
 @pytest.fixture

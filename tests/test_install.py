@@ -28,6 +28,15 @@ def test_help_does_not_load_torch(python, command):
     assert not re.search(r"\|\s+torch$", done.stderr, re.MULTILINE)
 
 
+@pytest.mark.parametrize(("command", "label"), [("info", "team"), ("train", "taem")])
+def test_files_are_read_and_checked_without_torch(python, sample, command, label):
+    graph = (sample[0], "--nodes", sample[1], "--label", label)
+    done = python("-X", "importtime", "-m", "disen_dgl", command, *graph)
+    assert ("has no column 'taem'" in done.stderr) == bool(done.returncode) == (label == "taem")
+    assert re.search(r"\|\s+pandas$", done.stderr, re.MULTILINE)
+    assert not re.search(r"\|\s+torch$", done.stderr, re.MULTILINE)
+
+
 @pytest.mark.parametrize(("source", "works"), [("works = True", True), ("import missing", False)])
 def test_graphbolt_is_emptied_only_where_it_fails(python, tmp_path, source, works):
     (tmp_path / "dgl").mkdir()

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from disen_dgl.factors.neighbourhood import Neighbourhood
 
 _SHOWN = 50  # links of each reason
-_GUESS = 0.5
+_GUESS = 0.6  # as on the page
 
 
 @reads_graph

@@ -1,7 +1,6 @@
 """Shrinks the benchmarks: short training, small graphs, and no new processes."""
 
 import sys
-from dataclasses import replace
 
 import common
 import experiments
@@ -10,7 +9,6 @@ import pytest
 import shallow
 
 from disen_dgl import factors
-from disen_dgl.training import fitting
 
 
 @pytest.fixture(autouse=True)
@@ -18,21 +16,6 @@ def results_folder(monkeypatch, tmp_path):
     monkeypatch.setattr(experiments, "FOLDER", tmp_path / "results")
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))  # which some of them change
     return tmp_path / "results"
-
-
-@pytest.fixture
-def two_epochs(monkeypatch):
-    resolve = fitting.resolve
-
-    def shortened(*arguments, **keywords):
-        plan = resolve(*arguments, **keywords)
-        short = [
-            replace(each, epochs=min(each.epochs, 2), restarts=min(each.restarts, 2))
-            for each in plan.candidates
-        ]
-        return plan._replace(candidates=short)
-
-    monkeypatch.setattr(fitting, "resolve", shortened)
 
 
 @pytest.fixture

@@ -78,12 +78,14 @@ def test_every_script_is_tested():
 def test_citation(tables, monkeypatch, karate_for_all, visit_counts_for_skip_gram):
     karate_for_all(citation)
     monkeypatch.setattr(citation, "FULL_RUNS", 1)
+    monkeypatch.setattr(citation.semi_supervised, "STEPS", 30)
+    monkeypatch.setattr(citation.semi_supervised, "CONTEXT_STEPS", 30)
     table, ablation = tables(citation.main, "--graphs", "citeseer", "--full")
-    assert column(table, "Method") == [*citation.METHODS, *citation.QUOTED]
+    assert column(table, "Method") == list(citation.METHODS)
     by_method = {row["Method"]: row for row in table}
     assert by_method["GCN"]["Citeseer"].endswith("(70.3)")
-    assert within(figures(table[: len(citation.METHODS)], "Citeseer"))
-    assert within(figures([by_method["Label propagation"], by_method["DeepWalk"]], "Citeseer"), 80)
+    assert within(figures(table, "Citeseer"))
+    assert within(figures(table[-6:], "Citeseer"), 80)  # those that are not cut to two epochs
     assert column(ablation, "On Cora") == list(citation.ABLATION)
     assert within(figures(ablation, "Validation", "Test"))
 
@@ -135,11 +137,11 @@ def test_typed_graphs(tables, monkeypatch, library):
     edges, nodes = library
     papers = nodes.type == "paper"
     nodes.loc[papers, "label"] += np.where(nodes.id[papers] % 2, ";new", "")
-    monkeypatch.setattr(typed_graphs, "graphs", lambda: {"Library": load(edges, nodes=nodes)})
+    monkeypatch.setattr(typed_graphs, "graphs", lambda _: {"Library": load(edges, nodes=nodes)})
     monkeypatch.setattr(typed_graphs, "SEARCH", typed_graphs.SEARCH[1:3])
     accuracy, epochs = tables(typed_graphs.main, "--runs", 2)
     assert column(accuracy, "Model") == ["DisenGCN", "R-GCN", "GAT"]
-    assert within(figures(accuracy, "Validation", "Micro-F1", "Macro-F1"), 1)
+    assert within(figures(accuracy, "Validation", "Micro-F1", "Macro-F1", "Thresholded"), 0)
     assert within(figures(epochs, "DisenGCN, ms", "R-GCN, ms", "GAT, ms"), 0, math.inf)
 
 
@@ -218,7 +220,7 @@ def test_routing(tables, monkeypatch, karate_for_all, threads):
 
 def test_reading(tables, monkeypatch):
     monkeypatch.setattr(reading, "ROWS", (200, 2000))
-    monkeypatch.setattr(reading, "ROUNDS", 1)
+    monkeypatch.setattr(reading, "WIDE", (30, 40))
 
     def size_of(read):
         """In place of the peak, which so small a file does not raise."""
@@ -226,9 +228,13 @@ def test_reading(tables, monkeypatch):
         return len(found) if isinstance(found, pd.DataFrame) else len(found.ids)
 
     monkeypatch.setattr(common, "extra_peak_megabytes", size_of)
-    (table,) = tables(reading.main)
-    assert column(table, "Ids") == ["numbers", "numbers", "text", "text"]
-    assert figures(table, "1M, MB", "10M, MB") == [20, 200] * 2 + [200, 2000] * 2
+    table, answers = tables(reading.main, "--rounds", 1)
+    assert column(table, "File")[-2:] == ["2,000 edges, text", "30 nodes, 40 columns"]
+    assert figures(table, "`load`, MB", "`read_csv`, MB") == [20, 200] * 2 + [30] + [
+        200,
+        2000,
+    ] * 2 + [30]
+    assert column(answers, "Over `import torch`")[0] == "1.00"
 
 
 def test_million(tables):

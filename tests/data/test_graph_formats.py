@@ -96,7 +96,7 @@ def test_npz_is_checked_and_never_unpickled(tmp_path):
     parts = {"data": [1.0], "indptr": [0, 1, 1], "shape": [2, 2]}
     np.savez(tmp_path / "a.npz", **parts, indices=[99])
     np.savez(tmp_path / "b.npz", **parts, indices=np.array([1], object))
-    for name, message in (("a.npz", "indices"), ("b.npz", "allow_pickle")):
+    for name, message in (("a.npz", "must be < 2"), ("b.npz", "allow_pickle")):
         with pytest.raises(InputError, match=message):
             load(tmp_path / name)
 

@@ -41,10 +41,10 @@ def test_columns_are_filled_in_with_honest_confidences(world, by_columns):
     (*_, people, shown), (data, result) = world, by_columns
     table, blank = result.model.predict(data), shown.set_index("id").dorm.isna()
     assert list(table.columns[:4]) == ["dorm", "dorm_confidence", "year", "year_confidence"]
-    assert table.dorm[~blank].equals(people.dorm[~blank].astype(table.dorm.dtype))
+    assert table.dorm[~blank].to_dict() == people.dorm[~blank].to_dict()
     assert (table.dorm_confidence[~blank] == 1).all()
     for name, least, most in (("dorm", 0.9, 1), ("year", 0.9, 1), ("noise", 0, 0.22)):
-        accuracy = (table[name] == people[name])[blank].mean()
+        accuracy = table[name].eq(people[name])[blank].mean()
         assert least <= accuracy <= most
         assert table[f"{name}_confidence"][blank].mean() == pytest.approx(accuracy, abs=0.12)
         assert result.recall[name] == pytest.approx(accuracy, abs=0.1)
@@ -58,7 +58,7 @@ def test_links_get_their_true_column_and_idle_columns_get_none(world, by_columns
     assert not found.warnings
     np.testing.assert_allclose(table[[f"p_{name}" for name in found.names]].sum(axis=1), 1, 1e-5)
     true = world[1][world[1] != ""]
-    assert (table.reason[true.index] == true).mean() > 0.9
+    assert (table.reason[true.index].to_numpy() == true).mean() > 0.9
     assert found.shares[2:4].max() < 0.01
     assert table[["p_noise", "p_status"]].mean().max() < 0.02
     assert [each.trusted for each in describe_factors(found)][:4] == [True, True, False, False]
@@ -130,7 +130,7 @@ def test_examples_name_the_other_links_as_well_as_is_expected(regions, tmp_path)
     table = factors.explain(load_model(tmp_path / "model"), edges).table()
     table = table.set_index(["source", "target"]).loc[true.index]
     columns, blank = ["p_0", "p_1", "p_2", "p_3"], named.kind.isna().to_numpy()
-    accuracy = (table.reason == true)[blank].groupby(true).mean().mean()
+    accuracy = (table.reason.to_numpy() == true)[blank].groupby(true).mean().mean()
     assert accuracy > 0.85
     assert result.test == pytest.approx(accuracy, abs=0.08)
     confidence = table[columns].max(axis=1)

@@ -39,7 +39,7 @@ def test_heuristics_are_those_of_networkx(task):
     graph = as_networkx(task.visible.links)
     pairs = unlinked_pairs(graph)
     found = task.visible.inputs(np.ascontiguousarray(pairs.T)).heuristics
-    common = [len(nx.common_neighbors(graph, u, v)) for u, v in pairs]
+    common = [len({*nx.common_neighbors(graph, u, v)}) for u, v in pairs]
     resource, adamic = (
         [each[2] for each in index(graph, pairs.tolist())]
         for index in (nx.resource_allocation_index, nx.adamic_adar_index)
@@ -86,7 +86,7 @@ def test_hard_pairs_are_the_unlinked_ones_two_steps_apart(task):
     links, graph = task.visible.links, as_networkx(task.visible.links)
     about = (links, task.links, task.visible.allowed, 2, 10**6, np.random.default_rng(0))
     others = unlinked_pairs(as_networkx(task.links))
-    near = [[u, v] for u, v in others.tolist() if nx.common_neighbors(graph, u, v)]
+    near = [[u, v] for u, v in others.tolist() if {*nx.common_neighbors(graph, u, v)}]
     assert sorted(np.sort(negatives.near_pairs(*about), 0).T.tolist()) == near
 
 

@@ -62,7 +62,7 @@ def test_each_node_gets_its_own_top_in_the_order_asked(model, data, every_pair):
 def test_evidence_is_true(every_pair):
     kinds = set()
     for source, target, _, reason, evidence in every_pair.values:
-        common, names = nx.common_neighbors(GRAPH, source, target), re.findall(r"n\d+", evidence)
+        common, names = {*nx.common_neighbors(GRAPH, source, target)}, re.findall(r"n\d+", evidence)
         if common:
             assert re.match(
                 rf"{len(common)} neighbours? in common((, \d+)? through {reason})?: ", evidence

@@ -24,7 +24,7 @@ def test_figures_are_those_of_the_predictions(result, people, frames):
     assert (found.valid, found.test) == (result.valid, result.test)
     assert found.scores["test"] == result.scores
     test = result.model.predict(people).iloc[people.test_nodes]
-    true = frames[1].set_index("id").team[test.index]
+    true = frames[1].set_index("id").team[test.index].set_axis(test.index)
     assert found.nodes.loc[test.index, "correct"].tolist() == (true == test.label).tolist()
     precision, recall, _, sizes = precision_recall_fscore_support(true, test.label, zero_division=0)
     classes = found.details["classes"].fillna(0)
@@ -57,7 +57,7 @@ def test_split_of_training_is_kept_when_labels_come_and_go(frames, tmp_path):
 def test_given_split_counts_instead(result, frames):
     part = np.resize(["train", "valid", "test"], 300)
     found = result.model.evaluate(frames[0], nodes=frames[1].assign(part=part), split="part")
-    assert (found.nodes.split == pd.Series(part, frames[1].id)[found.nodes.index]).all()
+    assert list(found.nodes.split) == list(pd.Series(part, frames[1].id)[found.nodes.index])
 
 
 def test_several_labels(frames):

@@ -1,13 +1,16 @@
+import os
 import shutil
 from pathlib import Path
 
 import numba
+import pytest
 import torch
 from literal import random_graph, unit_channels
 
 import disen_dgl
 from disen_dgl.routing.cpu import route_passes as passes
 from disen_dgl.routing.cpu import threads as thread_pool
+from disen_dgl.routing.cpu.jit import register_lanes
 
 # A tiny kernel, since all are cached alike. It needs neither torch nor DGL.
 PROBE = """
@@ -49,3 +52,36 @@ def test_plain_threads_give_the_same_bits_as_openmp(monkeypatch, threads):
     expected = disen_dgl.route(graph, z)
     monkeypatch.setattr(thread_pool, "_omp_parallel", None)
     assert torch.equal(disen_dgl.route(graph, z), expected)
+
+
+OTHER_CPUS = {4: ("generic", ""), 8: ("haswell", "+avx,+avx2,+fma")}
+ON_ANOTHER_CPU = """
+from disen_dgl import route
+from disen_dgl.routing.cpu.jit import register_lanes
+from literal import assert_same_function, literal_route, random_graph, unit_channels
+
+graph = random_graph(hub_edges=200)
+assert_same_function(
+    lambda z: route(graph, z, backend="numba"),
+    lambda z: literal_route(graph, z, z),
+    unit_channels(20, 9, 24),
+)
+print(register_lanes())
+"""
+
+
+@pytest.mark.parametrize("lanes", OTHER_CPUS)
+def test_narrower_registers_give_the_right_values(python, lanes):
+    if lanes >= register_lanes():
+        pytest.skip("this CPU's registers are no wider")
+    name, features = OTHER_CPUS[lanes]
+    paths = os.pathsep.join(map(str, Path(__file__).parents[1:3]))
+    target = {"NUMBA_CPU_NAME": name, "NUMBA_CPU_FEATURES": features}
+    done = python("-c", ON_ANOTHER_CPU, PYTHONPATH=paths, **target)
+    assert done.stdout == f"{lanes}\n", done.stderr
+
+
+def test_a_kernel_that_was_cached_for_another_cpu_is_not_used(python, write):
+    probe = write("probe.py", PROBE)
+    hits = [python(probe, NUMBA_CPU_NAME=name).stdout[0] for name in (None, "generic", None)]
+    assert hits == ["0", "0", "1"]
