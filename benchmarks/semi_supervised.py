@@ -30,7 +30,7 @@ def unit_rows(data: Any) -> sparse.csr_array:
 
 
 class ManiReg:
-    """Belkin et al. (2006): least squares on the features, whose outputs are smooth on the graph."""
+    """Belkin et al. (2006): least squares on the features, with outputs smooth on the graph."""
 
     choices = experiments.grid({}, ridge=(0.1, 1.0), smoothness=(0.01, 0.1, 1.0))
 

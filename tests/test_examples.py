@@ -80,4 +80,4 @@ def test_notebook(monkeypatch, tmp_path, capsys):
     cells = json.loads(Path("explain.ipynb").read_text())["cells"]
     exec("\n".join("".join(cell["source"]) for cell in cells if cell["cell_type"] == "code"), {})
     assert figure(capsys.readouterr().out, "test accuracy") > 0.65
-    assert "Factors of edges.csv" in next(tmp_path.glob("*.html")).read_text(encoding="utf-8")
+    assert "Why the links of" in next(tmp_path.glob("*.html")).read_text(encoding="utf-8")

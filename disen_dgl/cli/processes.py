@@ -49,10 +49,11 @@ def hand_over_partition(
     raise typer.Exit
 
 
-def graph_reader(graph: str, reading: dict[str, Any]) -> Callable[[], "Data"]:
+def graph_reader(graph: str, reading: dict[str, Any], device: str | None) -> Callable[[], "Data"]:
     """Return a function that gives the graph or partition, for use within the process group.
 
     A lone process reads its files at once, so that a mistake in them is told before torch loads.
+    But a GPU that was asked for is looked for first.
     """
     from disen_dgl import load
     from disen_dgl.data.readers.formats import is_partition
@@ -61,7 +62,7 @@ def graph_reader(graph: str, reading: dict[str, Any]) -> Callable[[], "Data"]:
         from disen_dgl.data.partitions import open_parts
 
         return lambda: open_parts(graph)
-    if _under_torchrun():
+    if _under_torchrun() or (device or "").startswith("cuda"):
         return lambda: load(graph, **reading)
     data = load(graph, **reading)
     return lambda: data

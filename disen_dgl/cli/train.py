@@ -67,7 +67,7 @@ def train(
     arguments = dict(locals())
     processes.hand_over_partition(graph, reading, hosts, trainers, port, timeout)
     folds = flags.folds_to_cross_validate(reading)
-    read = processes.graph_reader(graph, reading)
+    read = processes.graph_reader(graph, reading, device)
     settings: dict[str, Any] = {**flags.settings_from(arguments), "folds": folds}
 
     from disen_dgl import fit

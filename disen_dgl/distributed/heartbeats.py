@@ -11,6 +11,7 @@ import torch.distributed as dist
 from disen_dgl.errors import InputError
 
 BEAT_SECONDS = 0.25
+_NEVER = "no key has this value"  # compare_set gives it back for a key that is not there
 
 
 class Heartbeats:
@@ -36,7 +37,7 @@ class Heartbeats:
         """Wait for all hosts, and check that they were given the same job."""
         try:
             self._store.set(f"job {self.own}", job)
-            self._until(lambda: [a for a in self._addresses if not self._store.check([f"job {a}"])])
+            self._until(lambda: [each for each in self._addresses if not self._read(f"job {each}")])
             jobs = {self._store.get(f"job {address}") for address in self._addresses}
         except RuntimeError as error:
             raise InputError(f"Lost host {self._addresses[0]} before all had arrived.") from error
@@ -50,8 +51,8 @@ class Heartbeats:
     def fault(self) -> str | None:
         """Send a heartbeat, and return what has gone wrong on another host, if anything."""
         try:
-            if self._store.check(["fault"]):
-                return self._store.get("fault").decode()
+            if fault := self._read("fault"):
+                return fault
             for address, (before, when) in self._heard.items():
                 beats = self._store.add(f"beats {address}", int(address == self.own))
                 if beats != before:
@@ -75,6 +76,10 @@ class Heartbeats:
         with contextlib.suppress(RuntimeError):
             self._store.compare_set("fault", "", f"Host {self.own} stopped: {cause}")
             time.sleep(4 * BEAT_SECONDS)
+
+    def _read(self, key: str) -> str:
+        """Return a key's value, or "" if it has none yet. ``get`` would wait for it."""
+        return self._store.compare_set(key, _NEVER, "").decode().removeprefix(_NEVER)
 
     def _until(self, missing: Callable[[], list[str]]) -> None:
         deadline = time.monotonic() + self._timeout

@@ -100,8 +100,13 @@ def train(
     )
     if progress.state:
         _restore(progress.state, model, average, optimizer)
-    if average:
-        optimizer.register_step_post_hook(lambda *_: average.update_parameters(model))
+
+    def learn_from(batch: Any) -> float:
+        loss = step(loss_of, optimizer, batch)
+        if average:  # not by the optimiser's hook, which torch 2.1 drops once anything is compiled
+            average.update_parameters(model)
+        return loss
+
     while not progress.finished:
         number, started = len(progress.history) + 1, time.perf_counter()
         if group.size > 1:  # each process has its own dropout, and so no random state to keep
@@ -110,7 +115,7 @@ def train(
         model.train()
         with reusing_memory():
             batches = objective.batches(progress.own_seed, number)
-            steps = map(partial(step, loss_of, optimizer), batches)
+            steps = map(learn_from, batches)
             losses = [_finite(loss, "training", number, settings) for loss in steps]
         with torch.no_grad():
             own_view = objective.validate(kept.eval())

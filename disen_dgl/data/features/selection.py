@@ -81,8 +81,8 @@ def _errors(table: Table, column: Column, classes: NDArray[Any], rows: NDArray[A
         values = read_numbers(table, column.name, "", column.number_format)[rows]
     else:
         values = table.text(column.name).factorize()[0][rows]
-    kinds = np.count_nonzero(np.bincount(classes))
+    kinds = int(np.count_nonzero(np.bincount(classes)))
     needed = kinds if column.kind == NUMBER else len(np.unique(values))
-    changes = 1 + np.count_nonzero(np.diff(classes[values.argsort(kind="stable")]))
+    changes = 1 + int(np.count_nonzero(np.diff(classes[values.argsort(kind="stable")])))
     changes -= min(needed, len(rows) // 10 + kinds)
-    return float(max(changes, 0) / 2)
+    return max(changes, 0) / 2
