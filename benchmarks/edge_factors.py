@@ -1,7 +1,7 @@
 """Whether the channels find an edge's factor: on planted graphs, and on real ones.
 
 python benchmarks/edge_factors.py [planted] [losses] [shapes] [channels] [real] [recurrence]
-    [--graphs 5]
+    [large] [--graphs 5]
 
 The planted graphs have the seeds 0, 1, ...; the method was developed on others.
 """
@@ -9,6 +9,8 @@ The planted graphs have the seeds 0, 1, ...; the method was developed on others.
 import itertools
 import os
 import statistics
+import time
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -20,8 +22,11 @@ from scipy import io, sparse
 from sklearn.cluster import KMeans
 
 from disen_dgl import factors, fit, load, spectral
+from disen_dgl.training.settings.resolution import resolve
+from disen_dgl.training.tasks.communities import community_beliefs
 
 COUNTS = (4, 6, 8)
+LARGE_NODES, SCORED_EDGES = 250_000, 200_000
 SHAPES = [(3, 500, 8, 30), (3, 2000, 40, 36), (4, 1500, 6, 44), (5, 500, 10, 50), (5, 2000, 20, 50)]
 
 
@@ -88,6 +93,25 @@ def channels(graphs: int) -> None:
         data = factors.planted(count, degree=10 * count).data
         tried = fit(data, labels=False, channels=counts, restarts=1).candidates
         common.print_row(count, *(f"{each.valid:.2f}" for each in tried))
+
+
+def propagated(nodes: int) -> list[str]:
+    """Return a row's cells, for belief propagation alone on four factors, without labels."""
+    graph = factors.planted(4, nodes)
+    settings = resolve(graph.data, "explain", {"labels": False}).candidates[0]
+    started = time.perf_counter()
+    beliefs = community_beliefs(graph.data, settings, seed=0).numpy()
+    seconds, peak = time.perf_counter() - started, common.megabytes("VmHWM") / 1000
+    scored = slice(None, None, max(len(graph.factors) // SCORED_EDGES, 1))
+    sample = replace(graph, edges=graph.edges[:, scored], factors=graph.factors[scored])
+    found = factors.score(np.einsum("ekc,ekc->ek", *beliefs[sample.edges]), sample.factors)
+    accuracies = (f"{100 * each:.1f}" for each in (found.accuracy, oracle(sample)))
+    return [f"{nodes:,}", f"{len(graph.factors):,}", f"{seconds:.0f}", f"{peak:.1f}", *accuracies]
+
+
+def large(graphs: int) -> None:
+    common.print_header("Nodes", "Links", "Seconds", "Peak, GB", "Edge accuracy", "True communities")
+    common.print_row(*common.in_new_process(propagated, LARGE_NODES))
 
 
 def pairs_with_a_common_neighbour(links: Any, nodes: int) -> np.ndarray:
@@ -179,7 +203,8 @@ def recurrence(graphs: int) -> None:
 
 
 def main() -> None:
-    common.run_parts(__doc__, (planted, losses, shapes, channels, real, recurrence), graphs=5)
+    parts = (planted, losses, shapes, channels, real, recurrence, large)
+    common.run_parts(__doc__, parts, graphs=5)
 
 
 if __name__ == "__main__":

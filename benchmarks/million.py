@@ -62,7 +62,7 @@ def commands(nodes: int, epochs: int) -> None:
                 folder / table,
             )
             training = ("--recipe", "explain", "--channels", 2, "--epochs", epochs)
-            sizes = ("--set", "channel_width=16", "--set", "restarts=1")
+            sizes = ("--set", "channel_width=16", "--set", "restarts=1", "--set", "guide=0")
             steps = (
                 ("train", *graph, *training, *sizes, "--out", model),
                 ("predict", model, *graph, "-o", model / "labels.csv"),

@@ -1,6 +1,7 @@
 """BlogCatalog, PPI and POS: the paper's Figure 2, and the three recipes.
 
-python benchmarks/multilabel.py [figure2] [recipes] [--graphs ppi,pos] [--methods REGEX] [--full]
+python benchmarks/multilabel.py [figure2] [recipes] [absent_classes] [--graphs ppi,pos]
+    [--methods REGEX] [--full]
 
 --full makes the paper's 30 runs, at each share from 10% to 90%. Run r has the split of seed r.
 """
@@ -101,8 +102,22 @@ def recipes(graphs: str, methods: str, full: bool) -> None:
             )
 
 
+def absent_classes(graphs: str, methods: str, full: bool) -> None:
+    """Macro-F1 of `best` at 80%, by what a class counts for if no test node has it."""
+    common.print_header("Graph", "Classes", "Absent", "As 0", "Left out", "As 1")
+    for graph in graphs.split(","):
+        data, method = load(graph), NetworkMethod([{"recipe": "best", "model": "disengcn"}])
+        macro = np.array([run["macro_f1"] for run in measured(method, data, 80, full, 5)])
+        tested = (data.labels[split(data, 80, seed).test_nodes] for seed in range(len(macro)))
+        absent = np.array([float((labels.sum(0) == 0).float().mean()) for labels in tested])
+        scores = map(common.percent, (macro, macro / (1 - absent), macro + absent))
+        classes = data.num_classes
+        common.print_row(f"`{graph}`", classes, f"{classes * absent.mean():.1f}", *scores)
+
+
 def main() -> None:
-    common.run_parts(__doc__, (figure2, recipes), graphs=",".join(AUTHORS), methods="", full=False)
+    parts = (figure2, recipes, absent_classes)
+    common.run_parts(__doc__, parts, graphs=",".join(AUTHORS), methods="", full=False)
 
 
 if __name__ == "__main__":

@@ -202,14 +202,18 @@ def _start(
 
 def _watch(server: Any, trainers: list[Any], heartbeats: Heartbeats, log: Path) -> None:
     while any(trainer.poll() != 0 for trainer in trainers):
+        status = next(filter(None, (trainer.poll() for trainer in trainers)), 0)
+        if status == -signal.SIGKILL:
+            raise InputError(f"A trainer of host {heartbeats.own} was killed.")
+        # Trainers fail when a server or another host does, and that cause takes a beat to arrive.
+        time.sleep(BEAT_SECONDS * (4 if status else 1))
         if server.poll():
             said = log.read_text(errors="replace").strip().rpartition("\n")[2][:200]
             cause = "was killed" if server.returncode < 0 else f"failed ({said})"
             raise InputError(f"The server of host {heartbeats.own} {cause}.")
-        if status := next(filter(None, (trainer.poll() for trainer in trainers)), 0):
-            cause = "was killed" if status < 0 else "failed, as it says there"
-            raise InputError(f"A trainer of host {heartbeats.own} {cause}.")
         if fault := heartbeats.fault():
             raise InputError(fault)
-        time.sleep(BEAT_SECONDS)
+        if status:
+            cause = "was killed" if status < 0 else "failed, as it says there"
+            raise InputError(f"A trainer of host {heartbeats.own} {cause}.")
     heartbeats.finish()

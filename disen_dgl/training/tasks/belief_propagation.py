@@ -6,6 +6,8 @@ routing with one change: what a node tells a neighbour leaves out what that neig
 So no edge explains itself, which is what traps gradient descent when factors are many.
 """
 
+import logging
+import time
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,15 +15,18 @@ from numpy.typing import NDArray
 
 from disen_dgl.data.adjacency import Adjacency
 from disen_dgl.routing.cpu.jit import Floats, Ints, inline, kernel
-from disen_dgl.routing.cpu.simd import LANES, ONE, lane_max, lane_sum, load, maximum, store, zeros
+from disen_dgl.routing.cpu.simd import CACHE_LINE, LANES, ONE, lane_max, lane_sum, load, maximum, prefetch, store, zeros
 
 FREE = -1
 _STRAY = 0.05  # the rate of edges without a factor, beside 1 for a channel
 _SWEEPS = 200
+_MOST_MESSAGES = 500_000_000  # in all sweeps, so a graph of millions of links gets fewer
+_SECONDS_A_LINE = 10
 _SETTLED = 1e-3  # the mean change of a node's beliefs in one channel
 _LEAST_LOG = -25  # so that a product of two messages is no slow subnormal number
 _FIRST_SPREAD = 0.3
 _LARGE_PRODUCT = 1e30  # one more factor cannot overflow float32
+_log = logging.getLogger(__name__)
 
 
 class Outcome(NamedTuple):
@@ -78,10 +83,14 @@ def propagate(
         products=np.empty(shares.size, np.float32),
         lanes=np.empty(LANES, np.float32),
     )
-    for _ in range(_SWEEPS):
+    sweeps, last_logged = min(_SWEEPS, _MOST_MESSAGES // graph.num_edges), time.monotonic()
+    for number in range(1, sweeps + 1):
         change, fit = _sweep(state, random.permutation(graph.num_nodes))
         if change < _SETTLED:
             break
+        if time.monotonic() - last_logged > _SECONDS_A_LINE:
+            _log.info("Belief propagation: sweep %d of at most %d.", number, sweeps)
+            last_logged = time.monotonic()
     usual = counts @ np.square(shares).sum(axis=1) + _STRAY * len(counts)
     return Outcome(beliefs[..., : counts.max()], fit - float(np.log(usual)), change < _SETTLED)
 
@@ -90,11 +99,22 @@ def propagate(
 def _sweep(state: _State, order: Ints) -> tuple[float, float]:
     """Update the nodes one by one. Returns the mean change, and the edges' mean log rate."""
     change = fit = 0.0
-    for node in order:
+    for place, node in enumerate(order):
+        _fetch_messages(state, order[min(place + 1, len(order) - 1)])
         fit += _gather_evidence(state, node)
         change += _update_beliefs(state, node)
         _send_messages(state, node)
     return change / len(state.known), fit / len(state.reverse)
+
+
+@inline
+def _fetch_messages(state: _State, node: int) -> None:
+    """Ask for the messages that a node sends, which lie all over a large graph's memory."""
+    row = len(state.counts) * state.width
+    for edge in range(state.starts[node], state.starts[node + 1]):
+        for at in range(0, row, CACHE_LINE):
+            prefetch(state.messages, state.reverse[edge] * row + at, ONE)
+            prefetch(state.messages, edge * row + at, ONE)
 
 
 @inline

@@ -19,7 +19,7 @@ from disen_dgl.data.prepare.edges import undirected
 from disen_dgl.training.settings.groups import Settings
 
 _MOST_FLOATS = 700_000_000  # in the messages: 2.8 GB
-_MOST_EDGES = 2_000_000  # both directions; five times that takes it over 20 minutes
+_MOST_EDGES = 12_000_000  # in both directions; more would get too few sweeps to settle
 _FIRST_COUNT = 16
 _STEP = 2**0.5  # between the numbers of communities that are tried
 _WORTH_MORE = 0.02  # the gain in likelihood for which the search goes on
