@@ -110,7 +110,9 @@ def propagated(nodes: int) -> list[str]:
 
 
 def large(graphs: int) -> None:
-    common.print_header("Nodes", "Links", "Seconds", "Peak, GB", "Edge accuracy", "True communities")
+    common.print_header(
+        "Nodes", "Links", "Seconds", "Peak, GB", "Edge accuracy", "True communities"
+    )
     common.print_row(*common.in_new_process(propagated, LARGE_NODES))
 
 

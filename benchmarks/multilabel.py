@@ -1,4 +1,4 @@
-"""BlogCatalog, PPI and POS: the paper's Figure 2, and the three recipes.
+"""BlogCatalog, PPI and POS: the paper's Figure 2, and the recipes.
 
 python benchmarks/multilabel.py [figure2] [recipes] [absent_classes] [--graphs ppi,pos]
     [--methods REGEX] [--full]
@@ -6,7 +6,6 @@ python benchmarks/multilabel.py [figure2] [recipes] [absent_classes] [--graphs p
 --full makes the paper's 30 runs, at each share from 10% to 90%. Run r has the split of seed r.
 """
 
-import itertools
 import re
 from dataclasses import replace
 from typing import Any
@@ -90,23 +89,29 @@ def figure2(graphs: str, methods: str, full: bool) -> None:
 
 
 def recipes(graphs: str, methods: str, full: bool) -> None:
-    """Micro-F1 / macro-F1 at 80%."""
-    common.print_header("Graph", "Recipe", "Runs", "Ours", "The authors' figures")
-    for graph, recipe in itertools.product(graphs.split(","), ("best", "paper", "authors")):
-        if re.search(methods, recipe):
-            method = NetworkMethod([{"recipe": recipe, "model": "disengcn"}])
-            runs = measured(method, load(graph), 80, full, 5 if recipe == "best" else 1)
-            ours, theirs = (cell(runs, key) for key in F1[:2]), map(str, AUTHORS[graph])
-            common.print_row(
-                f"`{graph}`", f"`{recipe}`", len(runs), " / ".join(ours), " / ".join(theirs)
-            )
+    """Micro-F1 / macro-F1 at 80%. The first run has the split of `figure2`."""
+    common.print_header("Graph", "Recipe", "Runs", "Ours", "First run", "The authors' figures")
+    for graph in graphs.split(","):
+        ways = {
+            "`best`": ({"recipe": "best"}, 5),
+            "`best`, uniform": ({"recipe": f"{graph}-residual", "model": "residual-sage"}, 5),
+            "`--model disengcn`": ({"model": "disengcn"}, 5),
+            "`authors`": ({"recipe": "authors"}, 1),
+            "`paper`": ({"recipe": "paper"}, 1),
+        }
+        for name, (choice, count) in ways.items():
+            if re.search(methods, name):
+                runs = measured(NetworkMethod([choice]), load(graph), 80, full, count)
+                ours = (" / ".join(cell(each, key) for key in F1[:2]) for each in (runs, runs[:1]))
+                theirs = " / ".join(map(str, AUTHORS[graph]))
+                common.print_row(f"`{graph}`", name, len(runs), *ours, theirs)
 
 
 def absent_classes(graphs: str, methods: str, full: bool) -> None:
     """Macro-F1 of `best` at 80%, by what a class counts for if no test node has it."""
     common.print_header("Graph", "Classes", "Absent", "As 0", "Left out", "As 1")
     for graph in graphs.split(","):
-        data, method = load(graph), NetworkMethod([{"recipe": "best", "model": "disengcn"}])
+        data, method = load(graph), NetworkMethod([{"recipe": "best"}])
         macro = np.array([run["macro_f1"] for run in measured(method, data, 80, full, 5)])
         tested = (data.labels[split(data, 80, seed).test_nodes] for seed in range(len(macro)))
         absent = np.array([float((labels.sum(0) == 0).float().mean()) for labels in tested])

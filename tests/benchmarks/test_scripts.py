@@ -94,12 +94,13 @@ def test_multilabel(tables, monkeypatch, results_folder, visit_counts_for_skip_g
     graph = factors.planted(2, nodes=60, communities=2, degree=16).data
     monkeypatch.setattr(multilabel, "load", lambda _: graph)
     methods = ("--methods", "GCN|GAT|node2vec|paper")
-    figure, recipes = tables(multilabel.main, "--graphs", "ppi", *methods)
+    figure, recipes, absent = tables(multilabel.main, "--graphs", "ppi", *methods)
     assert column(figure, "Method") == ["DisenGCN", "GCN", "GAT", "node2vec"]
     assert within(figures(figure, "10%", "50%", "80%", "80%, thresholded"))
     assert is_png(results_folder / "figure2.png")
     assert column(recipes, "The authors' figures") == ["26.1 / 22.1"]
     assert within(figures(recipes, "Ours"))
+    assert figures(absent, "As 0") <= figures(absent, "Left out") <= figures(absent, "As 1")
 
 
 def test_synthetic(tables, monkeypatch, results_folder, small_planted_graphs):
@@ -122,7 +123,10 @@ def test_edge_factors(tables, monkeypatch, small_planted_graphs):
     monkeypatch.setattr(edge_factors, "COUNTS", [2])
     monkeypatch.setattr(edge_factors, "SHAPES", [(2, 48, 2, 12)])
     monkeypatch.setenv("DISEN_DATA", "unused")
-    planted, losses, shapes, channels, real, recurrence = tables(edge_factors.main, "--graphs", 1)
+    monkeypatch.setattr(edge_factors, "LARGE_NODES", 1000)
+    found = tables(edge_factors.main, "--graphs", 1)
+    planted, losses, shapes, channels, real, recurrence, large = found
+    assert within(figures(large, "Edge accuracy", "True communities"), 90)
     assert figures(recurrence, "By both") == [0]
     assert column(planted, "Labels") == ["yes", "no"]
     assert within(figures([*planted, *losses, shapes[0]], "Edge accuracy"), 25)

@@ -7,7 +7,7 @@ from literal import assert_near, random_graph
 from disen_dgl import DisenGCN, InputError, load, route
 from disen_dgl._dgl import dgl
 from disen_dgl.nn.network import Sizes
-from disen_dgl.nn.registry import NETWORKS, build_network
+from disen_dgl.nn.registry import build_network
 from disen_dgl.training.settings.recipes import BUNDLED, merged, read_recipe
 
 
@@ -79,7 +79,7 @@ def test_components_are_added_to_the_first_projection():
     assert_near(model(graph, x), routed @ model.classifier.weight)
 
 
-@pytest.mark.parametrize("recipe", [name for name in BUNDLED if name not in NETWORKS])
+@pytest.mark.parametrize("recipe", [name for name in BUNDLED if "model" not in read_recipe(name)])
 def test_constructor_builds_each_bundled_recipes_network(recipe):
     values, graph, x = read_recipe(recipe), random_graph(), torch.randn(20, 6)
     settings = merged(values, {"backend": "dgl"})

@@ -21,8 +21,19 @@ def read(tmp_path, content):
 def test_a_benchmark_selects_its_recipe_and_flags_override_it(data_dir, name):
     data = load(name, data_dir=data_dir)
     recipe, (settings,), _ = resolve(data, None, {})
-    assert recipe == name
+    assert recipe == name + "-residual" * data.multilabel
+    assert settings.model == ("residual" if data.multilabel else "disengcn")
     assert asdict(resolve(data, None, {"channels": 3})[1][0]) == {**asdict(settings), "channels": 3}
+
+
+def test_disengcn_keeps_its_recipe_where_best_is_another_network(data_dir):
+    data = load("ppi", data_dir=data_dir)
+    own = resolve(data, "ppi", {}).candidates
+    assert (own[0].model, own[0].components) == ("disengcn", 128)
+    assert resolve(data, None, {"model": "disengcn"}).candidates == own
+    assert resolve(data, None, {"skip": True}).candidates == own
+    assert resolve(data, "best", {}, earlier_model="disengcn").candidates == own
+    assert resolve(data, None, {"labels": False}).recipe == "explain"
 
 
 @pytest.mark.parametrize("name", BENCHMARKS)

@@ -73,6 +73,9 @@ def resolve(
     taken = _usual_recipe(task, model) if recipe is None or recipe == BEST else recipe
     if "model" not in asked:
         model = earlier_model or next(iter(task.networks), None) or default_model(overrides)
+    own = f"{provenance_of(data).benchmark}-{model}"
+    if recipe in (None, BEST) and not task.recipe and own in BUNDLED:
+        taken = own  # the benchmark has a recipe for this very network
     starts = [stored] if stored else _starting_points(task, taken, model, overrides, shared)
     if not task.uses_labels and not {**starts[0], **overrides}.get("link_loss"):
         raise InputError(

@@ -15,7 +15,18 @@ from numpy.typing import NDArray
 
 from disen_dgl.data.adjacency import Adjacency
 from disen_dgl.routing.cpu.jit import Floats, Ints, inline, kernel
-from disen_dgl.routing.cpu.simd import CACHE_LINE, LANES, ONE, lane_max, lane_sum, load, maximum, prefetch, store, zeros
+from disen_dgl.routing.cpu.simd import (
+    CACHE_LINE,
+    LANES,
+    ONE,
+    lane_max,
+    lane_sum,
+    load,
+    maximum,
+    prefetch,
+    store,
+    zeros,
+)
 
 FREE = -1
 _STRAY = 0.05  # the rate of edges without a factor, beside 1 for a channel
