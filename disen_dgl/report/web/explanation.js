@@ -48,9 +48,10 @@ function neighbourRow(link, node) {
 
 function neighboursByReason(node, links) {
   const shown = links.filter(isShown).sort((a, b) => data.percents[b] - data.percents[a]);
-  const groups = [...new Set(shown.map((link) => data.given[link]))].map((reason) => {
-    const { name, colour } = data.reasons[reason];
-    const own = shown.filter((link) => data.given[link] === reason);
+  const linksOf = (reason) => shown.filter((link) => data.given[link] === reason);
+  const byReason = [...new Set(shown.map((link) => data.given[link]))].map(linksOf);
+  const groups = byReason.sort((a, b) => b.length - a.length).map((own) => {
+    const { name, colour } = data.reasons[data.given[own[0]]];
     const heading = element(
       "h4",
       {},
