@@ -64,11 +64,14 @@ VALUES = {
 }
 
 
+def with_paths(how: dict[str, Any]) -> dict[str, Any]:
+    """Return one of the graphs above, with its files in the folder ``$DISEN_DATA``."""
+    return how | {key: Path(os.environ["DISEN_DATA"], how[key]) for key in _FILES if key in how}
+
+
 @cache
 def load_graph(name: str, fold: int | None = None) -> Any:
-    """Load one of the graphs above, from the folder ``$DISEN_DATA``."""
-    how = {**(CLASSES | VALUES)[name], "fold": fold}
-    how |= {key: Path(os.environ["DISEN_DATA"], how[key]) for key in _FILES if key in how}
+    how = with_paths((CLASSES | VALUES)[name]) | {"fold": fold}
     how.pop("metric", None)
     return load(how.pop("benchmark", None) or how.pop("graph"), **how)
 

@@ -8,6 +8,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+import against_release
 import citation
 import common
 import default
@@ -162,6 +163,12 @@ def test_default(tables, monkeypatch, sample):
         assert lead == pytest.approx(ours - other, abs=0.11)
     assert within(figures([teams], "Propagation"), 50)
     assert column(times, "Graph") == ["Teams"]
+
+
+def test_against_release(tables, monkeypatch):
+    monkeypatch.setattr(default, "CLASSES", {"Club": {"benchmark": "karate", "epochs": 2}})
+    ((row,),) = tables(against_release.main, "--graphs", "Club", "--other", against_release.HERE)
+    assert within(figures([row], "Test", "The other's test"), 1)
 
 
 def test_new_nodes(tables, karate_for_all):
