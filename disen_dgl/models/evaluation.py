@@ -127,6 +127,6 @@ def _by_degree(
     data: GraphData, nodes: Tensor, metric: str, scores: Callable[[Tensor], dict[str, float]]
 ) -> pd.DataFrame:
     degrees = pd.Series(adjacency_of(data).degrees[nodes.numpy()])
-    groups = pd.Series(nodes.numpy()).groupby(in_quantiles(degrees, "degree"))
+    groups = pd.Series(nodes.numpy()).groupby(in_quantiles(degrees, "degree"), observed=True)
     found = groups.agg(lambda own: scores(torch.tensor(own.to_numpy())).get(metric, np.nan))
     return pd.DataFrame({"nodes": groups.size(), metric: found})

@@ -81,6 +81,6 @@ def _table(
 def _by_degree(held_out: HeldOutLinks, own: Array, others: Array) -> pd.DataFrame:
     """Return how the links rank among the random pairs, by the smaller degree of their ends."""
     degrees = pd.Series(held_out.graph.links.degrees[held_out.pairs].min(axis=0))
-    groups = pd.Series(own).groupby(in_quantiles(degrees, "degree"))
+    groups = pd.Series(own).groupby(in_quantiles(degrees, "degree"), observed=True)
     ranks = groups.agg(lambda some: measured("mrr", some.to_numpy(), others))
     return pd.DataFrame({"links": groups.size(), "mrr": ranks})

@@ -119,7 +119,7 @@ class LargestComponent:
         random.Random(seed).shuffle(nodes)
         # networkx's own start is a list that it searches for every node, in quadratic time.
         start = set(nodes[:middle]), set(nodes[middle:])
-        half, _ = nx.community.kernighan_lin_bisection(graph, start)
+        half, _ = nx.community.kernighan_lin_bisection(graph, start, seed=seed)
         return self._cut(np.isin(np.arange(len(self.nodes)), list(half)))
 
     def _cut(self, upper: NDArray[np.bool_]) -> Cut:

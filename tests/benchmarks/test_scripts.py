@@ -124,10 +124,8 @@ def test_edge_factors(tables, monkeypatch, small_planted_graphs):
     monkeypatch.setattr(edge_factors, "COUNTS", [2])
     monkeypatch.setattr(edge_factors, "SHAPES", [(2, 48, 2, 12)])
     monkeypatch.setenv("DISEN_DATA", "unused")
-    monkeypatch.setattr(edge_factors, "LARGE_NODES", 1000)
-    found = tables(edge_factors.main, "--graphs", 1)
-    planted, losses, shapes, channels, real, recurrence, large = found
-    assert within(figures(large, "Edge accuracy", "True communities"), 90)
+    parts = ("planted", "losses", "shapes", "channels", "real", "recurrence", "--graphs", 1)
+    planted, losses, shapes, channels, real, recurrence = tables(edge_factors.main, *parts)
     assert figures(recurrence, "By both") == [0]
     assert column(planted, "Labels") == ["yes", "no"]
     assert within(figures([*planted, *losses, shapes[0]], "Edge accuracy"), 25)
@@ -136,6 +134,12 @@ def test_edge_factors(tables, monkeypatch, small_planted_graphs):
     assert within(figures(channels, "K = 2", "K = 6"), -10, 10)
     assert within(figures(real, "DisenGCN", "Spectral k-means", "Chance"), 45)
     assert column(real, "Largest class") == ["50.0"]
+
+
+def test_belief_propagation_alone(tables, monkeypatch):
+    monkeypatch.setattr(edge_factors, "LARGE_NODES", 1000)
+    (large,) = tables(edge_factors.main, "large")
+    assert within(figures(large, "Edge accuracy", "True communities"), 90)
 
 
 def test_typed_graphs(tables, monkeypatch, library):

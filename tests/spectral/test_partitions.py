@@ -54,7 +54,13 @@ def test_sweep_finds_the_best_threshold(seed):
     assert spectral.sweep_cut(graph, vector).conductance == pytest.approx(best)
 
 
+def test_kernighan_lin_repeats_for_a_seed():
+    graph = nx.connected_watts_strogatz_graph(60, 4, 0.3, seed=0)
+    assert len({tuple(spectral.kernighan_lin(graph, seed=3).side) for _ in range(5)}) == 1
+
+
 def test_kernighan_lin_is_that_of_networkx():
+    pytest.importorskip("networkx", "3.6")  # earlier ones break ties otherwise, given a start
     graph = nx.connected_watts_strogatz_graph(60, 4, 0.3, seed=0)
     matrix = nx.to_scipy_sparse_array(graph)
     half, _ = nx.community.kernighan_lin_bisection(nx.from_scipy_sparse_array(matrix), seed=3)

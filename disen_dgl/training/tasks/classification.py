@@ -150,7 +150,7 @@ class Classification(NodeTask):
         # Only the classes that are given have a confidence to judge.
         confidence = pd.Series(self.probabilities(logits)[given].double().numpy().round(3))
         claimed = pd.DataFrame({"confidence": confidence, "right": true[given].numpy()})
-        calibration = claimed.groupby(in_quantiles(confidence, "confidence")).agg(
+        calibration = claimed.groupby(in_quantiles(confidence, "confidence"), observed=True).agg(
             predictions=("right", "size"),
             mean_confidence=("confidence", "mean"),
             share_right=("right", "mean"),

@@ -149,7 +149,9 @@ class Regression(NodeTask):
     def diagnostics(self, outputs: Tensor, nodes: Tensor) -> dict[str, pd.DataFrame]:
         results = pd.DataFrame(self.node_results(outputs, nodes))
         results["covered"] = results["true"].between(results["low"], results["high"])
-        calibration = results.groupby(in_quantiles(results["value"], "predicted")).agg(
+        calibration = results.groupby(
+            in_quantiles(results["value"], "predicted"), observed=True
+        ).agg(
             nodes=("true", "size"),
             median_predicted=("value", "median"),
             median_true=("true", "median"),
