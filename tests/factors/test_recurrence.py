@@ -9,6 +9,7 @@ import torch
 from disen_dgl import factors, fit, load
 from disen_dgl.data.container import adjacency_of
 from disen_dgl.factors.recurrence import explained_links, fitting_names
+from disen_dgl.training.tasks import anchors
 from disen_dgl.training.tasks.link_loss import LinkBatch
 from disen_dgl.training.tasks.overlapping_communities import community_strengths
 
@@ -88,3 +89,14 @@ def test_the_users_numbers_take_the_place_of_the_factors_numbers():
         "p_1": 0.25,
         "p_2": 0.75,
     }
+
+
+@pytest.mark.parametrize(("unlucky", "recurs"), [({0}, True), ({1}, True), ({0, 2}, False)])
+def test_one_unlucky_run_does_not_hide_planted_partitions(unlucky, recurs):
+    graph = factors.planted(2, nodes=200, communities=4, degree=10)
+
+    def partitions(seed):
+        beliefs = np.eye(4)[graph.communities]
+        return np.random.default_rng(seed).permutation(beliefs) if seed in unlucky else beliefs
+
+    assert (anchors._recurrence(adjacency_of(graph.data), partitions) > 0.9) == recurs

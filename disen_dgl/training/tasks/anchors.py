@@ -27,27 +27,24 @@ Anchors = Callable[[int], NDArray[np.float32]]
 _RECURRING = 0.5  # the adjusted Rand index of two runs
 _LEAST_SHARE = 0.25  # of an equal part of the links
 _COMPARED_EDGES = 50_000
+_EDGES_FOR_A_THIRD_RUN = 1_000_000  # on a small graph, one run in ten is merely unlucky
 
 
 def recurring_anchors(held_out: HeldOut, settings: Settings) -> Anchors | None:
     """Return the way to anchor runs, or None if the community loss does that, or nothing can."""
-    from disen_dgl.training.tasks.belief_propagation import FREE, propagate
-
     graph, channels = undirected(adjacency_of(held_out.rest)), settings.channels
     if channels < 2 or not room_for_communities(graph, settings):
         return None
-    searched = community_beliefs(held_out.rest, settings, seed=0)
-    assert searched is not None
-    counts, free = np.full(channels, searched.shape[2]), np.full(searched.shape[:2], FREE)
 
     def partitions(seed: int) -> NDArray[np.float32]:
-        return propagate(graph, counts, free, np.random.default_rng(seed)).beliefs
+        beliefs = community_beliefs(held_out.rest, settings, seed)
+        assert beliefs is not None
+        return beliefs.numpy()
 
     def communities(seed: int) -> NDArray[np.float32]:
         return community_strengths(graph, channels, np.random.default_rng(seed))[:, :, None]
 
-    first, second = (_overlaps(graph, run) for run in (searched.numpy(), partitions(1)))
-    recurs = _likeness(first, second) if _are_several_partitions(first) else -1
+    recurs = _recurrence(graph, partitions)
     if recurs >= _RECURRING:
         return None if settings.guide else partitions
     found = communities(0)
@@ -55,6 +52,19 @@ def recurring_anchors(held_out: HeldOut, settings: Settings) -> Anchors | None:
         return None  # anchored to a graph's noise, runs would agree on it
     likeness = _likeness(_overlaps(graph, found), _overlaps(graph, communities(1)))
     return communities if likeness > recurs else None
+
+
+def _recurrence(graph: Adjacency, partitions: Anchors) -> float:
+    """Return how alike the two closest runs are, among those that find several partitions."""
+    runs, best = list[NDArray[Any]](), -1.0
+    for seed in range(3 if graph.num_edges <= _EDGES_FOR_A_THIRD_RUN else 2):
+        run = _overlaps(graph, partitions(seed))
+        if _are_several_partitions(run):
+            best = max([best, *(_likeness(run, earlier) for earlier in runs)])
+            runs.append(run)
+        if best >= _RECURRING:
+            break
+    return best
 
 
 def _predicts(strengths: NDArray[Any], pairs: NDArray[Any]) -> bool:
