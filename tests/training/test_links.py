@@ -110,7 +110,8 @@ def test_default_takes_the_link_loss_where_it_costs_nothing():
 
 def test_best_restart_comes_first(graph):
     epochs = []
-    settings = {**QUICK, "epochs": 3, "restarts": 3, "guide": 0}
+    # By score, since the validation loss of an anchored run is more than its likelihood.
+    settings = {**QUICK, "epochs": 3, "restarts": 3, "guide": 0, "stop_on": "score"}
     result = fit(graph.data, labels=False, on_epoch=epochs.append, **settings)
     assert len({epoch.valid_score for epoch in epochs}) == 9
     assert result.valid == max(epoch.valid_score for epoch in epochs)
