@@ -192,3 +192,34 @@ def test_factorize(mixer, endings, shared):
         codes, distinct = ids.factorize(cells)
     assert list(distinct[codes]) == list(cells)
     assert sorted(distinct) == sorted(set(cells))
+
+
+_NEARLY_NUMBERS = st.sampled_from(["007", "00", "-1", "+1", "1.0", "0x1", "", "9" * 9, "9" * 10])
+
+
+@given(st.lists(st.integers(0, 99).map(str), min_size=30), st.lists(_NEARLY_NUMBERS, max_size=1))
+def test_ids_that_are_numbers_stay_text(numbers, others):
+    cells = pd.concat([as_text(["first", *numbers]).iloc[1:], as_text(others)], ignore_index=True)
+    codes, distinct = ids.factorize(cells)
+    assert list(distinct[codes]) == list(cells)
+    by_value = all(map(str.isdigit, cells))
+    expected = sorted(set(cells), key=lambda cell: (len(cell) * by_value, cell))
+    assert list(distinct[ids.id_order(distinct)]) == expected
+
+
+@pytest.mark.parametrize("prefix", ["", "a longer name "])
+def test_a_graph_of_several_blocks(prefix):
+    ends = np.random.default_rng(0).integers(50, size=(300, 2))
+    frame = pd.DataFrame(ends, columns=["source", "target"]).astype(str).radd(prefix)
+    with mock.patch.object(ids, "_BLOCK", 7), mock.patch.object(ids, "_MIXER", np.uint64(2**58)):
+        data = load(frame)
+    found = {tuple(data.ids[pair]) for pair in np.stack(data.graph.edges(), axis=1)}
+    listed = {(u, v) for u, v in frame.itertuples(index=False) if u != v}
+    assert found == listed | {(v, u) for u, v in listed}
+
+
+@pytest.mark.parametrize("space", [*" \t\v\f\x1c\x1f\xa0\u2003"])
+def test_any_space_around_a_cell_is_dropped(space):
+    text = f"source,target\na{space},b\nb,{space}c\n"
+    table = read_delimited(Source("e", "", text.encode()), lambda cells: "source" in cells)
+    assert table.frame.to_numpy().tolist() == [["a", "b"], ["b", "c"]]

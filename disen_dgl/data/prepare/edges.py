@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from disen_dgl.data.adjacency import Adjacency, adjacency_from_ends, id_type
 from disen_dgl.data.options import flag_with
 from disen_dgl.data.parsed_graph import ParsedGraph
+from disen_dgl.data.prepare.ids import in_blocks
 from disen_dgl.errors import InputError
 
 _HUGE = np.finfo(np.float64).max / 2
@@ -54,9 +55,12 @@ def distinct_edges(parsed: ParsedGraph, rows: Any) -> tuple[NDArray[Any], Any, i
     with np.errstate(over="ignore"):  # reported below
         keys, weights = merged(sources.astype(np.int64) * nodes + targets, weights, np.add)
     duplicates = len(sources) - len(keys)
-    if (sources == targets).any():
-        kept = keys % (nodes + 1) != 0
-        keys, weights = keys[kept], None if weights is None else weights[kept]
+    if len(looped := sources[sources == targets]):
+        loops = keys.searchsorted(np.unique(looped).astype(np.int64) * (nodes + 1))
+        keys, weights = (
+            np.delete(keys, loops),
+            None if weights is None else np.delete(weights, loops),
+        )
     if weights is not None and not np.isfinite(weights).all():
         raise InputError(
             f"{parsed.origin}: the weights of a repeated edge add up to more than a number can "
@@ -114,10 +118,10 @@ def scaled_weights(weights: NDArray[Any], typical: float) -> NDArray[np.float32]
 def _both_ways(keys: NDArray[Any], weights: Any, nodes: int) -> tuple[NDArray[Any], Any]:
     """Add each edge's reverse. Where both were listed, the larger weight counts."""
     both = np.empty((2, len(keys)), np.int64)
-    np.divmod(keys, nodes, out=(both[0], both[1]))  # in place: these are the largest arrays
-    both[1] *= nodes
-    both[1] += both[0]
     both[0] = keys
+    for block in in_blocks(len(keys)):
+        sources = keys[block] // nodes
+        both[1, block] = (keys[block] - sources * nodes) * nodes + sources
     return merged(both.ravel(), None if weights is None else np.tile(weights, 2), np.maximum)
 
 
@@ -129,12 +133,15 @@ def merged(keys: NDArray[Any], weights: Any, combine: np.ufunc) -> tuple[NDArray
         order = keys.argsort()
         keys, weights = keys[order], weights[order]
     first = np.ones(len(keys), bool)
-    first[1:] = keys[1:] != keys[:-1]
+    np.not_equal(keys[1:], keys[:-1], out=first[1:])
     return keys[first], None if weights is None else combine.reduceat(weights, first.nonzero()[0])
 
 
 def _mirrored(keys: NDArray[Any], nodes: int) -> Adjacency:
     """Return a symmetric graph's adjacency, whose in-edges are its sorted out-edges."""
     others = np.empty(len(keys), id_type(nodes, len(keys)))
-    np.remainder(keys, nodes, out=others, casting="unsafe")
+    for block in in_blocks(
+        len(keys)
+    ):  # NumPy divides several times faster than it takes remainders
+        others[block] = keys[block] - keys[block] // nodes * nodes
     return Adjacency(keys.searchsorted(np.arange(nodes + 1) * nodes).astype(others.dtype), others)

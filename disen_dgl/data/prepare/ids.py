@@ -13,10 +13,18 @@ from numpy.typing import NDArray
 from disen_dgl.data.tables.table import as_text, listed
 from disen_dgl.errors import InputError
 
+_MOST_DIGITS = 9  # so that the number fits in int32
+_SPARSEST = 4  # numbers are looked up in a table, if that has at most so many places for each cell
 _LONGEST_PACKED = 40  # bytes
+_BLOCK = 2**15
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 # By how many of a word's bytes belong to the id: 0xFF, which UTF-8 never has, in the others.
 _BEYOND_END = np.array([2**64 - 256**used for used in range(9)], np.uint64)
+
+
+def in_blocks(count: int) -> list[slice]:
+    """Cut a long array into blocks, whose intermediate results stay in the processor's cache."""
+    return [slice(start, start + _BLOCK) for start in range(0, count, _BLOCK)]
 
 
 def numbered_ids(count: int, first: int = 0) -> pd.Index:
@@ -53,43 +61,77 @@ def numbered(known: pd.Index, columns: list[pd.Series]) -> tuple[NDArray[Any], p
 def factorize(cells: pd.Series) -> tuple[NDArray[Any], pd.Index]:
     """Return each cell's index among the distinct ones, and those, in no particular order.
 
-    It sorts hashes: in benchmarks/reading.py, the hash table of pandas and Arrow outgrows the
-    processor's cache, and takes up to twice as long.
+    In benchmarks/reading.py, the hash table of pandas and Arrow outgrows the processor's cache,
+    and takes several times as long as either way here.
     """
-    text = pa.table({"id": pa.array(cells)})["id"].cast(pa.large_string()).combine_chunks()
-    words = _words(text)
-    if not words:
-        codes, ids = cells.factorize()
-        return codes, ids
-    keys, row_bits = np.zeros(len(text), np.uint64), np.uint64(2 ** len(text).bit_length() - 1)
-    for word in words:
-        keys ^= keys >> np.uint64(32)
-        keys += word
-        keys *= _MIXER
-    keys &= ~row_bits
-    keys |= np.arange(len(keys), dtype=np.uint64)  # so that sorting carries the rows along
-    keys.sort()
+    text = pa.table({"id": pa.array(cells)})["id"].cast(pa.large_string())
+    numbers = _plain_numbers(text)
+    if numbers is not None and (largest := numbers.max(initial=0)) < _SPARSEST * len(numbers):
+        used = np.zeros(largest + 1, bool)
+        used[numbers] = True
+        codes = (used.cumsum(dtype=np.int32) - 1)[numbers]
+        return codes, pd.Index(as_text(used.nonzero()[0]))
+    longest = pc.max(pc.binary_length(text)).as_py() or 0
+    if 0 < longest <= _LONGEST_PACKED:
+        return _factorize_by_sorting(text, longest)
+    codes, ids = cells.factorize()
+    return codes, ids
+
+
+def _plain_numbers(text: pa.ChunkedArray) -> NDArray[np.int32] | None:
+    """Return the cells as numbers, if each is a small whole number without a sign or padding."""
+    numbers, start = np.empty(len(text), np.int32), 0
+    for part in filter(len, text.chunks):
+        offsets, letters = _offsets_and_bytes(part)
+        lengths = np.diff(offsets)
+        if not 0 < lengths.min() <= lengths.max() <= _MOST_DIGITS:
+            return None
+        digits = ord("0") <= letters.min() and letters.max() <= ord("9")
+        if not digits or np.any((letters.take(offsets[:-1]) == ord("0")) & (lengths > 1)):
+            return None
+        numbers[start : start + len(part)] = part.cast(pa.int32())
+        start += len(part)
+    return numbers
+
+
+def _factorize_by_sorting(text: pa.ChunkedArray, longest: int) -> tuple[NDArray[Any], pd.Index]:
+    """Sort the cells' hashes, and then set apart the few cells whose hashes collide."""
+    count, row_bits = len(text), np.uint64(2 ** len(text).bit_length() - 1)
+    keys, words = np.zeros(count, np.uint64), np.empty((count, -(-longest // 8)), np.uint64)
+    blocks = in_blocks(count)
+    for block in blocks:
+        own = keys[block]
+        for place, word in enumerate(_words(text[block].combine_chunks(), longest)):
+            words[block, place] = word
+            own ^= own >> np.uint64(32)
+            own += word
+            own *= _MIXER
+        own &= ~row_bits
+        own |= np.arange(block.start, block.start + len(own), dtype=np.uint64)
+    keys.sort()  # which carries the rows along, in the low bits
     first = np.append(True, (keys[1:] ^ keys[:-1]) > row_bits)
     keys &= row_bits
     rows = keys.view(np.int64)
-    codes = np.empty(len(rows), np.int32 if len(rows) < 2**31 else np.int64)
+    codes = np.empty(count, np.int32 if count < 2**31 else np.int64)
     codes[rows] = first.cumsum(dtype=codes.dtype) - 1
     leaders = rows[first]
 
-    collided = np.flatnonzero(np.any([word[leaders][codes] != word for word in words], axis=0))
-    more, others = pd.Series(pd.arrays.ArrowStringArray(text.take(collided))).factorize()
+    leading = words.take(leaders, axis=0)
+    differing = (
+        np.flatnonzero(leading.take(codes[each], axis=0) != words[each]) for each in blocks
+    )
+    places = [each.start + at // words.shape[1] for each, at in zip(blocks, differing, strict=True)]
+    collided = np.unique(np.concatenate(places))
+    distinct = pd.Series(pd.arrays.ArrowStringArray(text.take(np.append(leaders, collided))))
+    more, others = distinct.iloc[len(leaders) :].factorize()
     codes[collided] = len(leaders) + more
-    return codes, pd.Index(pd.arrays.ArrowStringArray(text.take(leaders))).append(others)
+    return codes, pd.Index(distinct.iloc[: len(leaders)]).append(others)
 
 
-def _words(text: pa.LargeStringArray) -> list[NDArray[np.uint64]]:
-    """Return the cells' first eight bytes, their next eight, ...; nothing if a cell is long."""
-    offsets = np.frombuffer(text.buffers()[1], np.int64)[text.offset :][: len(text) + 1]
-    lengths = np.diff(offsets)
-    longest = int(lengths.max(initial=0))
-    if not 0 < longest <= _LONGEST_PACKED:
-        return []
-    padded = np.pad(np.frombuffer(text.buffers()[2], np.uint8), (0, _LONGEST_PACKED))
+def _words(text: pa.LargeStringArray, longest: int) -> list[NDArray[np.uint64]]:
+    """Return the cells' first eight bytes, their next eight, and so on."""
+    offsets, letters = _offsets_and_bytes(text)
+    lengths, padded = np.diff(offsets), np.pad(letters, (0, _LONGEST_PACKED))
     at_each_byte = np.ndarray(len(padded) - 7, "<u8", padded, strides=1)
     return [
         at_each_byte[skip:][offsets[:-1]] | _BEYOND_END.take(lengths - skip, mode="clip")
@@ -97,9 +139,18 @@ def _words(text: pa.LargeStringArray) -> list[NDArray[np.uint64]]:
     ]
 
 
+def _offsets_and_bytes(text: pa.LargeStringArray) -> tuple[NDArray[np.int64], NDArray[np.uint8]]:
+    """Return where each cell starts and the last one ends, and the cells' bytes in a row."""
+    offsets = np.frombuffer(text.buffers()[1], np.int64)[text.offset :][: len(text) + 1]
+    letters = np.frombuffer(text.buffers()[2], np.uint8)[offsets[0] : offsets[-1]]
+    return offsets - offsets[0], letters
+
+
 def id_order(ids: pd.Index) -> NDArray[Any]:
     """Return the order that sorts ids, as numbers if all are, so that row order changes nothing."""
-    text = pa.array(ids)
+    text = pa.table({"id": pa.array(ids)})["id"].cast(pa.large_string())
+    if (numbers := _plain_numbers(text)) is not None:
+        return numbers.argsort(kind="stable")
     digits = pc.all(pc.ascii_is_decimal(text)).as_py()
     keys = {"length": pc.binary_length(text), "text": text} if digits else {"text": text}
     order = pc.sort_indices(pa.table(keys), [(key, "ascending") for key in keys])

@@ -19,7 +19,9 @@ from disen_dgl.errors import InputError
 from disen_dgl.io.files import Source, parsing
 
 _CHUNK_CELLS = 500_000
+_BLOCK_BYTES_A_COLUMN = 4000
 _LINE_END = re.compile(rb"\r\n|\r|\n")
+_ASCII_SPACES = b" \t\v\f\x1c\x1d\x1e\x1f"
 _NOT_TABLES = {
     **dict.fromkeys((".xls", ".xlsb", ".ods", ".numbers"), "save it as .xlsx or CSV"),
     **dict.fromkeys((".dot", ".gv", ".gdf", ".tgf", ".dl", ".json"), "export it as CSV or GraphML"),
@@ -64,7 +66,8 @@ def read_in_pieces(source: Source, dialect: Dialect, piece_bytes: int | None) ->
                 table = table.with_note(
                     f"skipped {len(skipped):,} comment(s), from line {skipped[0]}."
                 )
-            table = _without_commented_rows(table)
+            if any(mark.encode() in piece.data for mark in MARKS):
+                table = _without_commented_rows(table)
             if b"'" in piece.data:
                 table = _without_formula_guards(table)
             yield table.headed(dialect.header) if dialect.header else table
@@ -93,21 +96,22 @@ def _comment_notes(source: Source, dialect: Dialect) -> tuple[str, ...]:
 
 def _pieces(source: Source, size: int) -> Iterator[Source]:
     """Cut a file into pieces, at line ends that lie outside quotation marks."""
-    data, start, line = source.data, 0, 1
+    data, start, line, quoted = source.data, 0, 1, b'"' in source.data
     while start < len(data):
         stop = data.find(b"\n", start + size) + 1 or len(data)
-        quotes = data.count(b'"', start, stop)
+        quotes = data.count(b'"', start, stop) if quoted else 0
         while quotes % 2 and (closing := data.find(b'"', stop)) >= 0:
             stop = data.find(b"\n", closing) + 1 or len(data)
             quotes += data.count(b'"', closing, stop)
         yield replace(source, data=data[start:stop], first_line=line)
-        start, line = stop, line + data.count(b"\n", start, stop)
+        start, line = stop, line + (data.count(b"\n", start, stop) if stop < len(data) else 0)
 
 
 def with_header_checked(table: Table) -> Table:
     """Check the lines above the table and drop repeats of the header, once that is decided."""
     table = _check_lines_above(table)
-    maybe = table.frame.iloc[:, 0].str.lstrip("\ufeff") == table.names[0]
+    first, name = table.frame.iloc[:, 0], table.names[0]
+    maybe = (first == name) | (first == f"\ufeff{name}")
     if not table.has_header or not maybe.any():
         return table
     again = maybe.index[maybe][(table.frame[maybe].iloc[:, 1:] == table.names[1:]).all(axis=1)]
@@ -141,16 +145,20 @@ def _regular_rows(source: Source, dialect: Dialect) -> pd.DataFrame | None:
         return None
     stop = len(data) - (len(data[-1000:]) - len(data[-1000:].rstrip(b"\r\n")))
     names = positions(dialect.width)
+    # Each block gives each column a chunk, which is slow to work with unless it has many rows.
+    block_bytes = max(2**20, _BLOCK_BYTES_A_COLUMN * dialect.width)
     try:
         cells = pyarrow.csv.read_csv(
             pa.BufferReader(memoryview(data)[start:stop]),
-            pyarrow.csv.ReadOptions(column_names=names),
+            pyarrow.csv.ReadOptions(column_names=names, block_size=block_bytes),
             pyarrow.csv.ParseOptions(delimiter=dialect.separator, ignore_empty_lines=False),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
         )
     except pa.ArrowInvalid:
         return None
-    columns = [pc.utf8_trim_whitespace(column) for column in cells.columns]
+    spaces = _ASCII_SPACES.replace(dialect.separator.encode(), b"")
+    padded = not data.isascii() or any(data.find(space, start) >= 0 for space in spaces)
+    columns = [pc.utf8_trim_whitespace(each) if padded else each for each in cells.columns]
     gaps = columns if dialect.separator == WHITESPACE else columns[:1]
     if any(pc.any(pc.equal(column, "")).as_py() for column in gaps):
         return None

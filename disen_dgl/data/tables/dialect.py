@@ -25,7 +25,7 @@ _COMMENT = re.compile(r"[#%](\s|[#%]|$)")  # unlike a hashtag
 # networkx starts an adjacency list with the command line, right behind the mark, and then the time.
 _NETWORKX_HEADING = re.compile(rb"#.*\n# GMT ")
 _NUMBER = re.compile(PLAIN_NUMBER)
-_SAMPLE_ROWS = 200
+_SAMPLE_ROWS, _SAMPLE_BYTES = 200, 1_000_000
 _ROWS_ABOVE_HEADER = 20
 
 
@@ -177,9 +177,16 @@ def _stands_among_rows(header: Row, sample: list[Row]) -> bool:
 def _sample(source: Source, separator: str, strict: bool = False) -> list[Row]:
     sample = []
     with contextlib.suppress(InputError):  # the wrong separator can leave a quotation open
-        for row in itertools.islice(rows(source, separator, strict=strict), _SAMPLE_ROWS):
+        for row in itertools.islice(rows(source, separator, strict=strict), _sample_size(source)):
             sample.append(row)  # one by one, so that those before an error count
     return sample
+
+
+def _sample_size(source: Source) -> int:
+    """Return how many rows to judge by. Of a table with thousands of columns, fewer will do."""
+    start = source.data[:_SAMPLE_BYTES]
+    wide = len(start) == _SAMPLE_BYTES and max(map(start.count, b"\r\n")) < _SAMPLE_ROWS
+    return 2 * _ROWS_ABOVE_HEADER if wide else _SAMPLE_ROWS
 
 
 def _choose_separator(samples: dict[str, list[Row]], is_header: HeaderTest) -> str:
