@@ -13,7 +13,7 @@ from disen_dgl.nn.relations import RelationWeights
 from disen_dgl.routing import dgl_ops, frontend
 from disen_dgl.routing.checks import checked_graph, graph_first
 from disen_dgl.routing.compiling import eager_on_dgl, tracing
-from disen_dgl.routing.frontend import NodeInput
+from disen_dgl.routing.frontend import NodeInput, Router
 from disen_dgl.routing.memory import kept_on
 from disen_dgl.routing.spec import RoutingSpec
 
@@ -141,15 +141,32 @@ class DisenConv(nn.Module):
     def _route(
         self, graph: Graph, z: NodeInput, edge_weight: Tensor | None, edge_type: Tensor | None
     ) -> Tensor:
-        if self.relation_weights is not None:
-            learned = self.relation_weights()
-            learned = learned.index_select(0, _relations(graph, edge_type, learned.device))
-            edge_weight = learned if edge_weight is None else learned * edge_weight.view(-1)
-        spec = self._spec()
+        edge_weight, spec = self._weights(graph, edge_weight, edge_type), self._spec()
         if self._unit_output:
             c: Tensor = frontend.run(graph, z, spec, edge_weight, self.backend)
             return c
         return self._route_unscaled(graph, z, edge_weight)
+
+    def _weights(
+        self, graph: Graph, edge_weight: Tensor | None, edge_type: Tensor | None
+    ) -> Tensor | None:
+        if self.relation_weights is None:
+            return edge_weight
+        learned: Tensor = self.relation_weights()
+        learned = learned.index_select(0, _relations(graph, edge_type, learned.device))
+        return learned if edge_weight is None else learned * edge_weight.view(-1)
+
+    def _router(self, feat: Tensor | Projected) -> Router | None:
+        """Return the layer as a function of blocks, given all nodes' input, if that is faster."""
+        if not self._unit_output:
+            return None
+        z = feat.channels if isinstance(feat, Projected) else self._channels(feat, self.fc, 0)
+        router = frontend.router_for(z, self._spec(), self.backend)
+        if router is None:
+            return None
+        return lambda block, nodes, weight: router(
+            block, nodes, self._weights(block, weight, None)
+        ).flatten(1)
 
     def _route_unscaled(self, graph: Graph, z: NodeInput, edge_weight: Tensor | None) -> Tensor:
         """Route as usual, but leave the last iteration's sums unscaled."""

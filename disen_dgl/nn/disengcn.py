@@ -205,6 +205,7 @@ class DisenGCN(Network):
             edge_probabilities=lambda graph, rows, weight: layer.edge_probabilities(
                 graph, inputs(rows), weight
             ),
+            on_all_rows=lambda rows: layer._router(inputs(rows)),
         )
 
     def _logits(self, rows_by_step: Mapping[int, Tensor]) -> Tensor:

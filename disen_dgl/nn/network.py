@@ -17,6 +17,7 @@ from disen_dgl._dgl import Graph
 from disen_dgl.errors import InputError
 from disen_dgl.nn.features import first_rows
 from disen_dgl.nn.settings import NetworkSettings
+from disen_dgl.routing.frontend import Router
 
 # From a graph or block, its sources' rows and its edge weights.
 OverEdges: TypeAlias = Callable[[Graph, Tensor, Tensor | None], Tensor]
@@ -72,11 +73,14 @@ class Step:
         apply: Gives the destinations' rows.
         crosses_edges: If not, ``apply`` works row by row, and gets None for graph and weights.
         edge_probabilities: For a routing layer: gives each edge's distribution over channels.
+        on_all_rows: For inference, from all nodes' rows: may give ``apply`` in a faster form,
+            whose blocks have all nodes as their sources.
     """
 
     apply: OverEdges
     crosses_edges: bool = True
     edge_probabilities: OverEdges | None = None
+    on_all_rows: Callable[[Tensor], Router | None] = lambda _: None
 
 
 def row_by_row(function: Callable[[Tensor], Tensor]) -> Step:

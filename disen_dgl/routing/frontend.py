@@ -1,6 +1,6 @@
 """The operators ``route`` and ``gather``: they check their input, and hand it to a backend."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias, overload
 
 from torch import Tensor
@@ -9,7 +9,7 @@ from disen_dgl._dgl import Graph, has_cuda
 from disen_dgl.errors import InputError
 from disen_dgl.routing import dgl_ops, fused
 from disen_dgl.routing.backends import check_backend as check_backend
-from disen_dgl.routing.backends import choose_backend, needing_cuda_dgl
+from disen_dgl.routing.backends import choose_backend, module_of, needing_cuda_dgl
 from disen_dgl.routing.checks import checked_graph, checked_input, checked_values, is_by_type
 from disen_dgl.routing.compiling import eager_on_dgl
 from disen_dgl.routing.edge_index import as_dgl
@@ -18,6 +18,8 @@ from disen_dgl.routing.spec import RoutingSpec, check_tau
 
 NodeInput: TypeAlias = Tensor | tuple[Tensor, Tensor]
 TypedInput: TypeAlias = Mapping[str, Tensor] | tuple[Mapping[str, Tensor], Mapping[str, Tensor]]
+# From a block whose sources are all nodes, its destinations among those, and its edge weights.
+Router: TypeAlias = Callable[[Graph, Tensor, Tensor | None], Tensor]
 
 
 @overload
@@ -92,6 +94,14 @@ def run(graph: Graph, z: Any, spec: RoutingSpec, weight: Any, backend: str) -> A
     else:
         c = split_by_type(fused.route(backend, *flattened(graph, given), spec), given.dst_counts)
     return c if is_by_type(z) else next(iter(c.values()))
+
+
+def router_for(z: Tensor, spec: RoutingSpec, backend: str) -> Router | None:
+    """Prepare all nodes' channels once for many blocks, if the backend can. It has no gradient."""
+    if choose_backend(backend, z) != "numba":
+        return None
+    router: Router = module_of("numba", "route").PackedSources(z, spec).route
+    return router
 
 
 @eager_on_dgl

@@ -140,8 +140,6 @@ def merged(keys: NDArray[Any], weights: Any, combine: np.ufunc) -> tuple[NDArray
 def _mirrored(keys: NDArray[Any], nodes: int) -> Adjacency:
     """Return a symmetric graph's adjacency, whose in-edges are its sorted out-edges."""
     others = np.empty(len(keys), id_type(nodes, len(keys)))
-    for block in in_blocks(
-        len(keys)
-    ):  # NumPy divides several times faster than it takes remainders
+    for block in in_blocks(len(keys)):  # NumPy's // is several times faster than its %
         others[block] = keys[block] - keys[block] // nodes * nodes
     return Adjacency(keys.searchsorted(np.arange(nodes + 1) * nodes).astype(others.dtype), others)

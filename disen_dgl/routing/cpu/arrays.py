@@ -28,10 +28,10 @@ class Packer:
     relu: bool = False
     normalize: bool = False
 
-    def pack(self, *tensors: Tensor) -> tuple[Floats, Floats, float]:
+    def pack(self, *tensors: Tensor, out: Floats | None = None) -> tuple[Floats, Floats, float]:
         """Return the rows, the scales that normalised them, and the largest squared length."""
         plain = [flat(each).reshape(len(each), self.packing.plain_row) for each in tensors]
-        z = empty(self.plan.rows, self.layout.row)
+        z = empty(self.plan.rows, self.layout.row) if out is None else out
         scales = empty(self.plan.rows, self.layout.groups * LANES * self.normalize)
         squares = empty(self.plan.parts, len(tensors), LANES)
         common = (self.layout, self.packing, self.relu, self.normalize)

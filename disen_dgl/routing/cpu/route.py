@@ -10,8 +10,9 @@ from torch import Tensor
 from disen_dgl._dgl import Graph
 from disen_dgl.routing.cpu import route_passes as passes
 from disen_dgl.routing.cpu.arrays import Packer, empty, flat, scheduled_weights
+from disen_dgl.routing.cpu.jit import Floats
 from disen_dgl.routing.cpu.layout import Layout, layout_for
-from disen_dgl.routing.cpu.schedule import NODE_COST, Plan, plan_for
+from disen_dgl.routing.cpu.schedule import NODE_COST, Plan, plan_for, plan_for_rows
 from disen_dgl.routing.cpu.simd import CACHE_LINE, LANES
 from disen_dgl.routing.cpu.threads import run_parts
 from disen_dgl.routing.cpu.tiles import EDGES_AT_ONCE
@@ -46,15 +47,53 @@ def forward(
     tensors = [z_src] if z_dst is None else [z_src, z_dst]
     packer = Packer(plan, layout, packing, [x.shape for x in tensors], spec.relu, spec.normalize)
     z, scales, longest_square = packer.pack(*tensors)
+    c, setup, weights, history = _route(packer, z, longest_square, weight, spec, for_training)
+    return c, setup, [torch.from_numpy(array) for array in (z, scales, weights, history)]
+
+
+class PackedSources:
+    """All of a large graph's channels, packed once, to route many blocks without gradients.
+
+    Gathering and packing each block's own sources would take as long as routing them.
+    """
+
+    def __init__(self, z: Tensor, spec: RoutingSpec) -> None:
+        self._shape, self._spec = z.shape, spec
+        packer = self._packer(plan_for_rows(len(z), torch.get_num_threads()))
+        # The second half is for a block's destinations. Pages that stay unused cost nothing.
+        self._rows = empty(2, len(z), packer.layout.row)
+        _, _, self._longest_square = packer.pack(z, out=self._rows[0])
+
+    def route(self, block: Graph, nodes: Tensor, weight: Tensor | None) -> Tensor:
+        """Return ``c`` for a block from all nodes to these ``nodes``."""
+        self._rows[1, : len(nodes)] = self._rows[0, nodes.numpy()]
+        packer = self._packer(plan_for(block, torch.get_num_threads(), paired=True))
+        return _route(packer, self._rows.ravel(), self._longest_square, weight, self._spec)[0]
+
+    def _packer(self, plan: Plan) -> Packer:
+        layouts, spec = layout_for(*self._shape[1:]), self._spec
+        return Packer(plan, *layouts, [self._shape], spec.relu, spec.normalize)
+
+
+def _route(
+    packer: Packer,
+    z: Floats,
+    longest_square: float,
+    weight: Tensor | None,
+    spec: RoutingSpec,
+    for_training: bool = False,
+) -> tuple[Tensor, Setup, Floats, Floats]:
+    """Route packed rows. Return ``c``, the setup, the scheduled weights and the hubs' history."""
+    plan, layout = packer.plan, packer.layout
     weights = scheduled_weights(plan, weight)
     constants = _constants(plan, layout, spec, longest_square)
     hubs = [int((degrees >= constants.hub_degree).sum()) for degrees in plan.degrees]
     first_hubs = [0, *itertools.accumulate(hubs)]
     setup = Setup(packer, constants, first_hubs)
 
-    inputs = passes.Inputs(layout, packing, plan.schedule, constants, z, weights)
+    inputs = passes.Inputs(layout, packer.packing, plan.schedule, constants, z, weights)
     history = empty(sum(hubs) * for_training, spec.iterations, layout.row + layout.groups * LANES)
-    c = empty(graph.num_dst_nodes(), *z_src.shape[1:])
+    c = empty(len(plan.schedule.nodes), *packer.shapes[0][1:])
 
     def route_part(part: int) -> None:
         scratch = _scratch(setup, part, weighted=len(weights) > 0, for_backward=False)
@@ -62,8 +101,7 @@ def forward(
         passes.forward(inputs, scratch, first, stop, history[first_hubs[part] :], c.ravel())
 
     run_parts(route_part, plan.parts)
-    saved = [torch.from_numpy(array) for array in (z, scales, weights, history)]
-    return torch.from_numpy(c), setup, saved
+    return torch.from_numpy(c), setup, weights, history
 
 
 def backward(

@@ -77,6 +77,13 @@ def plan_for(graph: Graph, threads: int, paired: bool) -> Plan:
     return cached_on(graph, ("plan", threads, paired), build)
 
 
+def plan_for_rows(count: int, threads: int) -> Plan:
+    """Return the plan of some nodes without edges, which is enough to pack their rows."""
+    edges = np.empty((2, 0), np.int64)
+    schedule = Schedule(np.arange(count), np.zeros(count + 1, np.int64), *edges)
+    return Plan(schedule, count, threads, paired=False)
+
+
 def _build_schedule(graph: Graph) -> Schedule:
     begins, sources, edge_ids = in_edges(graph)
     degrees = begins.diff().numpy()

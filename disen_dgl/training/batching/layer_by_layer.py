@@ -13,6 +13,7 @@ from disen_dgl._dgl import Graph
 from disen_dgl.nn.network import Computation, Step
 from disen_dgl.routing.memory import reusing_memory
 from disen_dgl.training.batching.graph_access import GraphAccess, Hop
+from disen_dgl.training.devices import CPU
 from disen_dgl.training.settings.parsing import ALL_NEIGHBOURS
 
 _CHUNK_FLOATS = 2**27  # in the rows that one chunk gathers, at most
@@ -59,8 +60,10 @@ def run_steps(
     table, needed = access.features, _needed(access, [steps[each] for each in starts], nodes)
     for start, stop, own in zip(starts, [*starts[1:], len(steps)], needed, strict=True):
         following, kept = None, keep_last or stop < len(steps)
+        chunks = _apply_in_chunks(access, steps[start], table, own)
+        del table  # so that a step which keeps a copy of its own can free it
         with reusing_memory():
-            for chunk, rows in _apply_in_chunks(access, steps[start], table, own):
+            for chunk, rows in chunks:
                 for place in range(start, stop):
                     rows = steps[place].apply(None, rows, None) if place > start else rows
                     visit(place, chunk, rows)
@@ -90,9 +93,24 @@ def _apply_in_chunks(
         for chunk in _chunks(nodes, torch.ones_like(nodes), _width(access, table)):
             yield chunk, step.apply(None, access.rows(table, chunk), None)
         return
+    if _reads_most_rows(access, table, nodes) and (router := step.on_all_rows(table)):
+        everyone, width = torch.arange(len(table)), _width(access, table)
+        del table
+        for chunk in _chunks(nodes, access.in_degrees(nodes) + 1, width):
+            sources, _, edges = access.in_edges(chunk, ALL_NEIGHBOURS)
+            starts = torch.cat([chunk.new_zeros(1), access.in_degrees(chunk).cumsum(0)])
+            block, weight = access.block(Hop(everyone, starts, sources, edges))
+            yield chunk, router(block, chunk, weight)
+        return
     for hop, block, rows, weight in blocks(access, table, nodes):
         yield hop.nodes[: block.num_dst_nodes()].cpu(), step.apply(block, rows, weight)
         del hop, block, rows, weight  # before the next chunk's are made
+
+
+def _reads_most_rows(access: GraphAccess, table: Any, nodes: Tensor) -> bool:
+    """Return whether the table is in this process's memory, and the nodes have many edges."""
+    on_cpu = isinstance(table, Tensor) and table.device == access.device == CPU
+    return on_cpu and int(access.in_degrees(nodes).sum()) >= access.num_nodes
 
 
 def _needed(access: GraphAccess, steps: Sequence[Step], nodes: Tensor) -> list[Tensor]:
