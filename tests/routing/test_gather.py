@@ -34,6 +34,7 @@ def assert_literal(graph, backend, inputs, tau=1.0):
 
 # Between them: one channel that fills the lanes or not, folded rows, padding, several groups.
 SHAPES = [(1, 2, 16), (1, 3, 5), (2, 3, 1), (4, 8, 32), (4, 17, 16), (8, 16, 8), (19, 5, 11)]
+SHAPES += [(1, 1, 8), (1, 1, 96), (1, 1, 128), (3, 7, 8)]  # each size of block, packed or as it is
 
 
 @pytest.mark.parametrize("shape", SHAPES)
@@ -42,6 +43,26 @@ def test_any_shape(backend, shape, weighted):
     graph = random_graph(hub_edges=300, idtype=torch.int32 if weighted else torch.int64)
     weights = [torch.rand(graph.num_edges())] if weighted else []
     assert_literal(graph, backend, [*inputs_for(graph, *shape), *weights], tau=0.7)
+
+
+@pytest.mark.parametrize("shape", [(1, 16), (4, 8), (9, 12)])
+def test_values_that_are_the_keys(backend, shape):
+    graph = random_graph(hub_edges=300)
+    assert_same_function(
+        lambda keys, queries: frontend.gather(graph, keys, queries, keys, 2.0, None, backend),
+        lambda keys, queries: literal_gather(graph, keys, queries, keys, 2.0),
+        *torch.randn(2, 20, *shape),
+    )
+
+
+@pytest.mark.parametrize("channels", [4, 8])
+@pytest.mark.parametrize("score", [29.0, -29.0, 59.0, 100.0, -100.0])
+def test_one_large_score_among_small_ones(backend, channels, score):
+    graph = random_graph(hub_edges=300)
+    keys, queries, values = inputs_for(graph, channels)
+    keys[3], queries[:] = score / 8, 1
+    found = frontend.gather(graph, keys, queries, values, 1.0, None, backend)
+    assert_near(found, literal_gather(graph, keys.double(), queries.double(), values))
 
 
 def test_scores_far_beyond_the_range_of_exp(backend):

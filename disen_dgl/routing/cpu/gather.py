@@ -1,5 +1,6 @@
 """Launches the passes of ``gather``: allocation, and the split over threads."""
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -9,15 +10,14 @@ from torch import Tensor
 from disen_dgl._dgl import Graph
 from disen_dgl.routing.cpu import gather_passes as passes
 from disen_dgl.routing.cpu.arrays import Packer, empty, flat, scheduled_weights
-from disen_dgl.routing.cpu.jit import Floats
-from disen_dgl.routing.cpu.layout import layout_for
+from disen_dgl.routing.cpu.layout import Layout, Packing, layout_for
 from disen_dgl.routing.cpu.schedule import NODE_COST, Plan, plan_for
 from disen_dgl.routing.cpu.simd import LANES
 from disen_dgl.routing.cpu.threads import run_parts
 from disen_dgl.routing.cpu.tiles import EDGES_AT_ONCE
 
-# One size for all shapes, so that the kernel is compiled once and not for each pair of widths.
-_BLOCK_SIZES = (8,)
+# Keys and values take the same one, so the kernel is not compiled for each pair of widths.
+_BLOCK_SIZES = (8, 4, 2)
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,7 @@ class Setup:
     keys: Packer
     values: Packer
     tau: float
+    shared: bool  # the values are the keys, so they are packed once and have one gradient
 
     @property
     def one_channel(self) -> bool:
@@ -39,25 +40,23 @@ def forward(
 ) -> tuple[Tensor, Setup, list[Tensor]]:
     """Return the sums, and then the setup and the tensors that ``backward`` takes."""
     plan = plan_for(graph, torch.get_num_threads(), paired=False)
-    _, channels, width = values.shape
-    if channels == 1 and width % LANES == 0:  # p is always 1, so the values can fill all lanes
-        channels, width = LANES, width // LANES
-    setup = Setup(
-        plan,
-        Packer(plan, *layout_for(keys.shape[1], keys.shape[2], _BLOCK_SIZES), [keys.shape]),
-        Packer(plan, *layout_for(channels, width, _BLOCK_SIZES), [values.shape]),
-        tau,
-    )
-    packed_keys = empty(0) if setup.one_channel else setup.keys.pack(keys)[0]
-    arrays = (packed_keys, setup.values.pack(values)[0], scheduled_weights(plan, weight))
-    inputs, sums = _inputs(setup, queries, *arrays), empty(len(queries), *values.shape[1:])
+    key_layout, value_layout = _layouts(*keys.shape[1:], values.shape[2])
+    packers = Packer(plan, *key_layout, [keys.shape]), Packer(plan, *value_layout, [values.shape])
+    setup = Setup(plan, *packers, tau, shared=values is keys and keys.shape[1] > 1)
+    packed = values if setup.values.packing.as_is else _packed(setup.values, values)
+    if setup.one_channel or setup.shared:
+        packed_keys = packed if setup.shared else keys.new_empty(0)
+    else:
+        packed_keys = _packed(setup.keys, keys)
+    saved = [queries, packed_keys, packed, torch.from_numpy(scheduled_weights(plan, weight))]
+    inputs, sums = _inputs(setup, *saved), empty(len(queries), *values.shape[1:])
 
     def gather_part(part: int) -> None:
         first, stop = plan.bounds[part : part + 2]
         passes.forward(inputs, _scratch(inputs), first, stop, sums.ravel())
 
     run_parts(gather_part, plan.parts)
-    return torch.from_numpy(sums), setup, [queries, *map(torch.from_numpy, arrays)]
+    return torch.from_numpy(sums), setup, saved
 
 
 def backward(
@@ -65,16 +64,18 @@ def backward(
 ) -> tuple[Tensor, Tensor, Tensor, Tensor | None]:
     """Return the gradients for the keys, the queries, the values and the edge weights."""
     plan, queries = setup.plan, saved[0]
-    inputs, flat_grad = _inputs(setup, queries, *(each.numpy() for each in saved[1:])), flat(grad)
+    inputs, flat_grad = _inputs(setup, *saved), flat(grad)
+    own_keys, slots = not (setup.one_channel or setup.shared), setup.values.empty_slots()
     grads = passes.Gradients(
-        keys=empty(0) if setup.one_channel else setup.keys.empty_slots(),
-        values=setup.values.empty_slots(),
+        keys=setup.keys.empty_slots() if own_keys else slots,
+        values=slots,
         queries=empty(len(inputs.queries)),
         weights=empty(len(plan.schedule.sources) * needs_weight_grad),
     )
 
     def reverse_part(part: int) -> None:
-        setup.keys.clear_slots(grads.keys, part)
+        if own_keys:
+            setup.keys.clear_slots(grads.keys, part)
         setup.values.clear_slots(grads.values, part)
         first, stop = plan.bounds[part : part + 2]
         scratch = _scratch(inputs, needs_weight_grad)
@@ -83,23 +84,41 @@ def backward(
     run_parts(reverse_part, plan.parts)
     (value_grad,) = setup.values.unpack_gradients(inputs.values.floats, empty(0), grads.values)
     weight_grad = torch.from_numpy(grads.weights) if needs_weight_grad else None
-    if setup.one_channel:
-        key_grad, query_grad = grad.new_zeros(setup.keys.shapes[0]), torch.zeros_like(queries)
-    else:
+    key_grad = grad.new_zeros(()).expand(setup.keys.shapes[0])
+    if own_keys:
         (key_grad,) = setup.keys.unpack_gradients(inputs.keys.floats, empty(0), grads.keys)
-        query_grad = torch.from_numpy(grads.queries).view(queries.shape)
+    found = torch.from_numpy(grads.queries)
+    query_grad = torch.zeros_like(queries) if setup.one_channel else found.view(queries.shape)
     return key_grad, query_grad, value_grad, weight_grad
 
 
+@functools.cache
+def _layouts(channels: int, key_width: int, width: int) -> list[tuple[Layout, Packing]]:
+    """Return how the keys are packed, and how the values are."""
+    shapes = [(channels, key_width), (channels, width)]
+    if channels == 1 and width % LANES == 0:  # p is always 1, so the values can fill all lanes
+        shapes[1] = (LANES, width // LANES)
+        if size := next((each for each in _BLOCK_SIZES if width % (each * LANES) == 0), 0):
+            layout, packing = layout_for(*shapes[1], (size,))
+            return [layout_for(*shapes[0], (size,)), (layout, packing._replace(as_is=True))]
+    narrow = [layout_for(*each, (4,)) for each in shapes]
+    fits = all(layout.depth == 4 for layout, _ in narrow)
+    return narrow if fits else [layout_for(*each, (8,)) for each in shapes]
+
+
+def _packed(packer: Packer, rows: Tensor) -> Tensor:
+    return torch.from_numpy(packer.pack(rows)[0])
+
+
 def _inputs(
-    setup: Setup, queries: Tensor, keys: Floats, values: Floats, weights: Floats
+    setup: Setup, queries: Tensor, keys: Tensor, values: Tensor, weights: Tensor
 ) -> passes.Inputs:
     return passes.Inputs(
         schedule=setup.plan.schedule,
-        keys=passes.Rows(setup.keys.layout, setup.keys.packing, keys),
-        values=passes.Rows(setup.values.layout, setup.values.packing, values),
+        keys=passes.Rows(setup.keys.layout, setup.keys.packing, flat(keys)),
+        values=passes.Rows(setup.values.layout, setup.values.packing, flat(values)),
         queries=empty(0) if setup.one_channel else flat(queries),
-        weights=weights,
+        weights=weights.numpy(),
         inverse_tau=1 / float(setup.tau),
     )
 

@@ -130,7 +130,8 @@ def _probabilities(inputs: Inputs, scratch: Scratch, chunk: Chunk) -> None:
     if len(inputs.queries):
         tiles.pack(layout, packing, nodes, chunk, inputs.queries, scratch.queries)
         tiles.edge_dots(layout, starts, sources, keys, chunk, scratch.queries, scratch.p)
-        tiles.softmax(layout, chunk, inputs.inverse_tau * tiles.LOG2_E, False, scratch.p)
+        bounded = tiles.are_bounded(layout, chunk, inputs.inverse_tau, scratch.p)
+        tiles.softmax(layout, chunk, inputs.inverse_tau * tiles.LOG2_E, bounded, scratch.p)
     if len(inputs.weights):
         tiles.weigh(layout, chunk, inputs.weights, scratch.p, scratch.shares)
 

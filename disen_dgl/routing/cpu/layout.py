@@ -36,6 +36,7 @@ class Packing(NamedTuple):
     used: Floats  # by lane: 0 in padding, otherwise 1
     rest_plain: Ints
     rest_packed: Ints
+    as_is: bool = False  # nothing moves: the packed row is the plain one
 
 
 @functools.cache

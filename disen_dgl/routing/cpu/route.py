@@ -15,12 +15,11 @@ from disen_dgl.routing.cpu.layout import Layout, layout_for
 from disen_dgl.routing.cpu.schedule import NODE_COST, Plan, plan_for, plan_for_rows
 from disen_dgl.routing.cpu.simd import CACHE_LINE, LANES
 from disen_dgl.routing.cpu.threads import run_parts
-from disen_dgl.routing.cpu.tiles import EDGES_AT_ONCE
+from disen_dgl.routing.cpu.tiles import EDGES_AT_ONCE, LARGEST_PLAIN_SCORE
 from disen_dgl.routing.spec import RoutingSpec
 
 _CHUNK_FLOATS = 4096  # neighbours' rows in a chunk: half of a 32 kB first-level cache
 _FEWEST_CHUNK_EDGES = 16
-_LARGEST_PLAIN_SCORE = 30  # exp of this, and of its negative, is safe in float32
 _HUB_EDGES_PER_ITERATION = 6  # so a hub's history is about a sixth of its neighbours' rows at most
 
 
@@ -139,7 +138,7 @@ def _constants(
     return passes.Constants(
         iterations=int(spec.iterations),
         inverse_tau=1 / float(spec.tau),
-        bounded=bool(max(longest_square, 1) / spec.tau <= _LARGEST_PLAIN_SCORE),
+        bounded=bool(max(longest_square, 1) / spec.tau <= LARGEST_PLAIN_SCORE),
         own_offset=plan.own_offset,
         chunk_edges=chunk_edges,
         hub_degree=max(chunk_edges, _HUB_EDGES_PER_ITERATION * int(spec.iterations)),

@@ -25,6 +25,9 @@ from disen_dgl.routing.spec import ZERO_LENGTH
 def pack(layout: Layout, packing: Packing, plain: Floats, node: int, out: Floats, at: int) -> None:
     """Pack row ``node`` of ``plain``."""
     start = node * packing.plain_row
+    if packing.as_is:
+        copy(layout, plain, start, out, at)
+        return
     for group in range(layout.groups):
         base = at + group * layout.depth * LANES
         used = load(packing.used, group * LANES, ONE)
@@ -44,6 +47,9 @@ def unpack(
 ) -> None:
     """Write a packed row as row ``node`` of ``plain``."""
     start = node * packing.plain_row
+    if packing.as_is:
+        copy(layout, packed, at, plain, start)
+        return
     for group in range(layout.groups):
         base = at + group * layout.depth * LANES
         for tile in range(packing.transposed // LANES):

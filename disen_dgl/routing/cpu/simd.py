@@ -308,6 +308,17 @@ def keep_above(_: Any, run: Any, test: Any, floor: Any) -> Any:
     return run(run, test, floor), _lowered(emit)
 
 
+@intrinsic
+def all_below(_: Any, run: Any, limit: Any) -> Any:
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        call = _Call(context, builder, signature, args)
+        largest, count = functools.reduce(call.larger, call.pieces(0)), run.piece.count
+        found = call.llvm(f"vector.reduce.fmax.v{count}f32", _FLOAT, largest)
+        return builder.fcmp_ordered("<", found, call.scalar(1, types.float32))
+
+    return types.boolean(run, limit), lower
+
+
 def _transpose(call: _Call, vectors: list[Any]) -> list[Any]:
     # Single lanes, pairs, then halves: each of these patterns is one x86 instruction.
     for distance, low, step in (

@@ -21,6 +21,7 @@ from disen_dgl.routing.cpu.simd import (
     LANES,
     ONE,
     add_halves,
+    all_below,
     dot,
     exp2,
     item,
@@ -35,6 +36,7 @@ from disen_dgl.routing.cpu.simd import (
 )
 
 LOG2_E = math.log2(math.e)
+LARGEST_PLAIN_SCORE = 30  # exp of this, and of its negative, is safe in float32
 EDGES_AT_ONCE = len(FOUR)
 _WIDE = EDGES_AT_ONCE * LANES
 # A probability below 2 ** this is zero. That keeps clear of slow subnormal numbers.
@@ -129,6 +131,20 @@ def edge_sums(
                 at = (position - chunk.first) * layout.row + offset
                 store(out, at, total + load(base, at, layout.block))
                 begin = end
+
+
+@step
+def are_bounded(layout: Layout, chunk: Chunk, inverse_tau: float, dots: Floats) -> bool:
+    """Return whether a chunk's scores are all safe to take the exp of."""
+    begin, end = (chunk.begin - chunk.origin) * LANES, (chunk.end - chunk.origin) * LANES
+    largest = zeros(FOUR)
+    for group in range(layout.groups):
+        store(dots[group], end, zeros(FOUR))  # the padding must not count
+        for at in range(begin, end, _WIDE):
+            score = load(dots[group], at, FOUR) * inverse_tau
+            largest = maximum(score * score, largest)
+    limit = LARGEST_PLAIN_SCORE / 2 if layout.folded else LARGEST_PLAIN_SCORE
+    return bool(all_below(largest, limit * limit))
 
 
 @step
