@@ -26,14 +26,8 @@ class Mean(nn.Module):
         self.backend = settings.backend
 
     def forward(self, graph: Graph, rows: Tensor, weight: Tensor | None) -> Tensor:
-        return self.sum(graph, rows, weight) * _one_over(_total_weight(graph, weight, rows))
-
-    def sum(self, graph: Graph, rows: Tensor, weight: Tensor | None) -> Tensor:
-        """Return the weighted sum over in-edges, which is gathering with a single channel."""
-        keys = rows.new_zeros(len(rows), 1, 1)
-        queries = keys[: graph.num_dst_nodes()]
-        sums: Tensor = gather(graph, keys, queries, rows[:, None], 1.0, weight, self.backend)
-        return sums[:, 0]
+        sums = weighted_sums(graph, rows, weight, self.backend)
+        return sums * _one_over(_total_weight(graph, weight, rows))
 
 
 class Routing(Mean):
@@ -70,17 +64,10 @@ class Symmetric(Mean):
     """GCN's: ``D^-1/2 (A + I) D^-1/2`` times the rows."""
 
     def forward(self, graph: Graph, rows: Tensor, weight: Tensor | None) -> Tensor:
-        if graph.is_block:
-            degrees = kept_on(rows.device, graph.srcdata[DEGREES])
-            sent, received = degrees.to(rows).rsqrt().chunk(2, dim=1)
-        else:
-            sent = received = (_total_weight(graph, weight, rows) + 1).rsqrt()
-            if weight is None:
-                degrees = kept_on(rows.device, cached_on(graph, "out-degrees", graph.out_degrees))
-                sent = (degrees.to(rows)[:, None] + 1).rsqrt()
+        sent, received = symmetric_scales(graph, weight, rows)
         scaled = rows * sent
-        sums = self.sum(graph, scaled, weight) + of_destinations(graph, scaled)
-        return sums * of_destinations(graph, received)
+        sums = weighted_sums(graph, scaled, weight, self.backend)
+        return (sums + of_destinations(graph, scaled)) * received
 
 
 class Attention(Mean):
@@ -99,6 +86,32 @@ class Attention(Mean):
         shares = shares if weight is None else shares * weight[:, None]
         heads = zip(rows.chunk(self.heads, 1), shares.T.contiguous(), strict=True)
         return torch.cat([Mean.forward(self, graph, *head) for head in heads], 1)
+
+
+def weighted_sums(graph: Graph, rows: Tensor, weight: Tensor | None, backend: str) -> Tensor:
+    """Return the weighted sum over in-edges, which is gathering with a single channel."""
+    keys = rows.new_zeros(len(rows), 1, 1)
+    queries = keys[: graph.num_dst_nodes()]
+    sums: Tensor = gather(graph, keys, queries, rows[:, None], 1.0, weight, backend)
+    return sums[:, 0]
+
+
+def symmetric_scales(graph: Graph, weight: Tensor | None, like: Tensor) -> tuple[Tensor, Tensor]:
+    """Return GCN's ``D^-1/2`` of the sources and of the destinations, as columns.
+
+    A user's own block does not bring the whole graph's degrees, and gets the plain mean instead.
+    """
+    if graph.is_block and DEGREES in graph.srcdata:
+        sent, received = kept_on(like.device, graph.srcdata[DEGREES]).to(like).rsqrt().chunk(2, 1)
+        return sent, of_destinations(graph, received)
+    totals = _total_weight(graph, weight, like) + 1
+    if graph.is_block:
+        return totals.new_ones(graph.num_src_nodes(), 1), totals.reciprocal()
+    sent = received = totals.rsqrt()
+    if weight is None:
+        degrees = kept_on(like.device, cached_on(graph, "out-degrees", graph.out_degrees))
+        sent = (degrees.to(like)[:, None] + 1).rsqrt()
+    return sent, received
 
 
 def of_destinations(graph: Graph, rows: Tensor) -> Tensor:

@@ -12,7 +12,15 @@ from torch import Tensor, nn
 from disen_dgl._dgl import Graph
 from disen_dgl.errors import InputError, check_counts
 from disen_dgl.nn.conv import DisenConv, Projected
-from disen_dgl.nn.features import ComponentProjection, Projection, dropout, normalize_rows, prepared
+from disen_dgl.nn.diffusion import DiffusionConv
+from disen_dgl.nn.features import (
+    ComponentProjection,
+    Projection,
+    drop_rows,
+    dropout,
+    normalize_rows,
+    prepared,
+)
 from disen_dgl.nn.network import (
     USUAL_SETTINGS,
     Computation,
@@ -58,6 +66,9 @@ class DisenGCN(Network):
         components: Directions in the input, of shape (in_feats, count), along which the first
             layer learns faster. ``fit`` uses principal components. A count alone makes room
             for the directions of a ``state_dict``.
+        diffusion: Scale each layer's sums by the degrees, as a GCN does, and not to length 1.
+        route_every: With ``diffusion``, only each so-manyth layer routes, from the first.
+        node_dropout: The rate at which a node's whole projection is dropped.
 
     Example:
         >>> from disen_dgl import load
@@ -70,7 +81,8 @@ class DisenGCN(Network):
     traits = Traits(
         "disengcn",
         USUAL_SETTINGS
-        | {*names_of(RoutingSettings, InputSettings), "link_loss", "guide", "sample_correction"},
+        | {*names_of(RoutingSettings, InputSettings)}
+        | {"route_every", "link_loss", "guide", "sample_correction"},
         routes=True,
         has_heads=True,
         default_rule="disengcn",
@@ -99,6 +111,9 @@ class DisenGCN(Network):
         own_layers: int = 0,
         readout_gain: float = 1.0,
         components: Tensor | int = 0,
+        diffusion: bool = False,
+        route_every: int = 1,
+        node_dropout: float = 0.0,
     ) -> None:
         directions = components if isinstance(components, Tensor) else None
         components = components if directions is None else directions.shape[-1]
@@ -113,14 +128,14 @@ class DisenGCN(Network):
         self.readout, self.dropout, self.input_dropout = readout, dropout, input_dropout
         self.feature_norm, self.skip = feature_norm, skip
         self.own_layers = own_layers if readout == "mean" else 0
-        self.readout_gain = readout_gain
+        self.readout_gain, self.diffusion, self.node_dropout = readout_gain, diffusion, node_dropout
 
         self.layers = nn.ModuleList()
         widths = [in_feats]
         for depth in range(num_layers):
             channels = max(num_channels - depth * channel_decrease, 1)
             widths.append(channels * channel_feats)
-            layer = DisenConv(
+            layer = (DiffusionConv if diffusion else DisenConv)(
                 widths[-2],
                 widths[-1],
                 channels,
@@ -132,6 +147,7 @@ class DisenGCN(Network):
                 unit_output=unit_output,
             )
             layer._warns_of_self_loops = depth == 0  # once for the network is enough
+            layer._routes = not (diffusion and depth % route_every)
             self.layers.append(layer)
         read = {"concat": widths[1:], "mean": widths[1:2], "last": widths[-1:]}[readout]
         self.classifier = Projection(sum(read) + widths[1] * skip, num_classes)
@@ -186,7 +202,8 @@ class DisenGCN(Network):
         return prepared(feat, self.feature_norm, self.input_dropout, self.training)
 
     def _project(self, feat: Tensor) -> Tensor:
-        return self._convs[0]._channels(feat, self._convs[0].fc, 0).flatten(1)
+        projected = self._convs[0]._channels(feat, self._convs[0].fc, 0).flatten(1)
+        return drop_rows(projected, self.node_dropout, self.training)
 
     def _in_channels(self, projected: Tensor) -> Tensor:
         return torch.unflatten(projected, 1, (self._convs[0].num_channels, -1))
@@ -232,7 +249,8 @@ class DisenGCN(Network):
         count = len(self.layers) + self.own_layers
         terms = [functools.reduce(_add_narrower, layers) / count] if layers else []
         if own is not None and self.own_layers:
-            channels = unit(self._in_channels(own.relu())).flatten(1)
+            channels = own.relu()
+            channels = channels if self.diffusion else unit(self._in_channels(channels)).flatten(1)
             terms.append(self._dropout(channels * (self.own_layers / count)))
         return [functools.reduce(torch.add, terms)] if terms else []
 

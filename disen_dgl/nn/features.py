@@ -79,6 +79,11 @@ def dropout(feat: Tensor, rate: float, training: bool) -> Tensor:
     return _with_values(feat, _dense_dropout(feat.values(), rate))
 
 
+def drop_rows(rows: Tensor, rate: float, training: bool) -> Tensor:
+    """Dropout of a dense tensor's whole rows."""
+    return rows * dropout(rows.new_ones(len(rows), 1), rate, training) if rate else rows
+
+
 def normalize_rows(feat: Tensor, norm: str) -> Tensor:
     """Scale each row to length 1 in the norm ``l1`` or ``l2``. A row of zeros stays."""
     if norm == "none":
@@ -145,7 +150,7 @@ def _dense_dropout(values: Tensor, rate: float) -> Tensor:
     draws = torch.empty(-(-values.numel() // 4), dtype=torch.int64).random_(-(2**63), None)
     levels = draws.view(torch.int16)[: values.numel()].view(values.shape)
     dropped = min(round(rate * 2**16), 2**16 - 1)
-    mask = (levels >= dropped - 2**15).to(values.dtype)
+    mask = levels.float().ge_(dropped - 2**15).to(values.dtype)  # booleans are slow to convert
     return values * mask.mul_(2**16 / (2**16 - dropped))
 
 

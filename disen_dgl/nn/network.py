@@ -98,7 +98,7 @@ class Computation:
 
     Attributes:
         also_read: The places of the earlier steps whose rows go into the result too. Those
-            among them that work row by row must be free of dropout.
+            among them that work row by row run again for a block, and so draw their dropout anew.
         read_out: Gives the result from those rows, by place. Given the rows of one step alone,
             it gives that step's term of a sum, so that inference need not keep them all.
         embedding_steps: How many of the steps give the embedding. By default, all.

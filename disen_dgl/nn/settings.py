@@ -63,6 +63,7 @@ class RoutingSettings:
     iterations: int = setting(7, count(), largest=1000)
     tau: float = setting(1.0, lambda _, value: RoutingSpec(1, value))
     unit_output: bool = setting(True)
+    diffusion: bool = setting(False)
     backend: str = setting("auto", lambda _, value: check_backend(value))
 
 
@@ -76,6 +77,7 @@ class InputSettings:
     edge_weights: bool = setting(True)
     dropout: float = setting(0.5, RATE)
     input_dropout: float = setting(0.0, RATE)
+    node_dropout: float = setting(0.0, RATE)
 
 
 @dataclass(frozen=True, kw_only=True)

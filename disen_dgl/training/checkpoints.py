@@ -112,15 +112,15 @@ class Checkpoint:
                 parts[part][name] = file.get_tensor(key).clone()
 
 
-def earlier_model(path: Path) -> str | None:
-    """Return the network that a checkpoint is of, if there is one that can be read."""
+def earlier_settings(path: Path) -> dict[str, Any] | None:
+    """Return the settings that a checkpoint began with, if there is one that can be read."""
     with contextlib.suppress(InputError), parsing(path), safetensors.safe_open(path, "pt") as file:
-        return model_in(json.loads(file.metadata()[_KEY])["job"])
+        return settings_in(json.loads(file.metadata()[_KEY])["job"])
     return None
 
 
-def model_in(identity: dict[str, Any]) -> str:
-    return str(identity["settings"][0]["model"])
+def settings_in(identity: dict[str, Any]) -> dict[str, Any]:
+    return asdict(Settings(**identity["settings"][0]))
 
 
 def identity_of(data: Data, candidates: Sequence[Settings], **rest: Any) -> dict[str, Any]:

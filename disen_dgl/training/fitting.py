@@ -19,7 +19,7 @@ from disen_dgl.distributed.process_group import ALONE, ProcessGroup, current_gro
 from disen_dgl.errors import InputError, check_counts
 from disen_dgl.models.trained import TrainedModel, description_of, give_namer
 from disen_dgl.training import devices, loop
-from disen_dgl.training.checkpoints import Checkpoint, earlier_model, identity_of
+from disen_dgl.training.checkpoints import Checkpoint, earlier_settings, identity_of
 from disen_dgl.training.results import Candidate, Result, Run, best_run
 from disen_dgl.training.runs import Trainer
 from disen_dgl.training.settings.memory import check_fits
@@ -110,7 +110,7 @@ def fit(
     device = devices.choose_device(own_device(device) if distributed else device)
     group = current_group(device) if distributed else ALONE
     path = None if checkpoint is None else Path(checkpoint).expanduser()
-    earlier = group.run_on_first(lambda: earlier_model(path)) if path and resume else None
+    earlier = group.run_on_first(lambda: earlier_settings(path)) if path and resume else None
     plans = [
         resolve(each, recipe, settings, device, group.size, earlier, warn=not place)
         for place, each in enumerate(splits_of(data, folds, settings))

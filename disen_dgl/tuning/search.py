@@ -27,7 +27,7 @@ from disen_dgl.training.settings.resolution import DEFAULT, PAPER, Plan, resolve
 from disen_dgl.training.tasks.registry import task_for
 from disen_dgl.training.tasks.task import Task
 from disen_dgl.tuning import spaces
-from disen_dgl.tuning.study import Study, earlier_model, quiet_optuna
+from disen_dgl.tuning.study import Study, earlier_settings, quiet_optuna
 
 _FINALISTS = 3
 _REPORTS = 20  # to the pruner, in a run of all its epochs
@@ -132,7 +132,7 @@ def tune(
     without_test_nodes = with_fields(data, test_nodes=data.test_nodes[:0])
     folder = Path(study).expanduser()
     _, starts, task = resolve(
-        without_test_nodes, recipe, settings, device, 1, earlier_model(folder)
+        without_test_nodes, recipe, settings, device, 1, earlier_settings(folder)
     )
     task.leave_test_unscored()
     if len({each.channels for each in starts}) > 1:

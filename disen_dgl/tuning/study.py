@@ -21,7 +21,7 @@ from disen_dgl.errors import InputError
 from disen_dgl.io.files import parsing
 from disen_dgl.io.formats import StoredFormat
 from disen_dgl.io.writing import check_destination, replacing
-from disen_dgl.training.checkpoints import changed_part, model_in
+from disen_dgl.training.checkpoints import changed_part, settings_in
 
 FORMAT = StoredFormat("study", 1)
 _ABOUT, _JOURNAL, _LOCKS = "study.json", "journal.log", "locks"
@@ -134,10 +134,10 @@ class Study:
             )
 
 
-def earlier_model(folder: Path) -> str | None:
-    """Return the network that a study is of, if there is one that can be read."""
+def earlier_settings(folder: Path) -> dict[str, Any] | None:
+    """Return the settings that a study began with, if there is one that can be read."""
     with suppress(InputError), parsing(folder):
-        return model_in(json.loads((folder / _ABOUT).read_text(encoding="utf-8-sig"))["job"])
+        return settings_in(json.loads((folder / _ABOUT).read_text(encoding="utf-8-sig"))["job"])
     return None
 
 

@@ -12,6 +12,7 @@ from disen_dgl import DisenGCN, fit, load, load_model, route
 from disen_dgl.nn.network import Sizes
 from disen_dgl.nn.registry import build_network
 from disen_dgl.training import loop
+from disen_dgl.training.batching import batches
 from disen_dgl.training.batching.local_access import LocalAccess
 from disen_dgl.training.batching.sampled import SampledBatches
 from disen_dgl.training.devices import CPU
@@ -82,6 +83,16 @@ def test_consistency_grows_over_its_ramp(people):
     )
     assert first < second
     assert fourth == ninth == pytest.approx(first + 3 * (second - first), abs=1e-5)
+
+
+@pytest.mark.parametrize("way", [{"model": "disengcn", "averaging": 0.9}, {"model": "residual"}])
+def test_validations_outputs_serve_as_the_next_targets(people, monkeypatch, way):
+    def losses():
+        return [each.train_loss for each in fit(people, consistency=1.0, epochs=4, **way).history]
+
+    reusing = losses()
+    monkeypatch.setattr(batches.FullGraph, "calm_outputs", batches.BatchSource.calm_outputs)
+    assert losses() == reusing
 
 
 def test_sampled_consistency_sees_nodes_without_labels(people):

@@ -66,6 +66,22 @@ def test_consistency_loss_aims_at_the_sharpened_prediction():
     )
 
 
+def test_consistency_temperature():
+    noisy, calm = torch.tensor([[0.5, 0.5]]).log(), torch.tensor([[0.8, 0.2]]).log()
+    found = SINGLE.consistency_loss(noisy, calm, Settings(consistency_temperature=1))
+    assert found.item() == pytest.approx(2 * 0.3**2)
+
+
+def test_label_smoothing_moves_the_targets_towards_undecided():
+    logits, labels, smooth = torch.randn(9, 3), torch.arange(9) % 3, Settings(label_smoothing=0.2)
+    losses = torch.nn.functional
+    expected = losses.cross_entropy(logits, labels, label_smoothing=0.2)
+    assert SINGLE.loss(logits, labels, smooth) == pytest.approx(expected)
+    several = torch.rand(9, 3) < 0.5
+    expected = 3 * losses.binary_cross_entropy_with_logits(logits, 0.1 + 0.8 * several)
+    assert MULTI.loss(logits, several, smooth) == pytest.approx(expected)
+
+
 def test_consistency_as_cross_entropy():
     noisy, calm = torch.tensor([[0.6, 0.4]]), torch.tensor([[0.75, 0.25]])
     entropy = Settings(consistency_measure="entropy")

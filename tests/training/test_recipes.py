@@ -21,7 +21,7 @@ def read(tmp_path, content):
 def test_a_benchmark_selects_its_recipe_and_flags_override_it(data_dir, name):
     data = load(name, data_dir=data_dir)
     recipe, (settings,), _ = resolve(data, None, {})
-    assert recipe == name + "-residual" * data.multilabel
+    assert recipe == name + ("-residual" if data.multilabel else "-diffusion")
     assert settings.model == ("residual" if data.multilabel else "disengcn")
     assert asdict(resolve(data, None, {"channels": 3})[1][0]) == {**asdict(settings), "channels": 3}
 
@@ -32,8 +32,19 @@ def test_disengcn_keeps_its_recipe_where_best_is_another_network(data_dir):
     assert (own[0].model, own[0].components) == ("disengcn", 128)
     assert resolve(data, None, {"model": "disengcn"}).candidates == own
     assert resolve(data, None, {"skip": True}).candidates == own
-    assert resolve(data, "best", {}, earlier_model="disengcn").candidates == own
+    assert resolve(data, "best", {}, earlier={"model": "disengcn"}).candidates == own
     assert resolve(data, None, {"labels": False}).recipe == "explain"
+
+
+@pytest.mark.parametrize("recipe", [None, "best"])
+@pytest.mark.parametrize("overrides", [{}, {"layers": 5, "epochs": 400, "node_dropout": 0.1}])
+def test_a_training_goes_on_with_the_recipe_that_it_began_with(data_dir, recipe, overrides):
+    data = load("cora", data_dir=data_dir)
+    (current,) = resolve(data, recipe, overrides).candidates
+    (former,) = resolve(data, "cora", overrides).candidates
+    assert current != former
+    for began in (current, former):
+        assert resolve(data, recipe, overrides, earlier=asdict(began)).candidates == [began]
 
 
 @pytest.mark.parametrize("name", BENCHMARKS)

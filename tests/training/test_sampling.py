@@ -25,6 +25,8 @@ NETWORKS = [
     {"readout": "mean", "unit_output": False, "components": 2},
     {"readout": "mean", "own_layers": 2},
     {"readout": "mean", "own_layers": 1, "skip": True, "readout_gain": 3.0},
+    {"diffusion": True, "route_every": 2, "readout": "mean", "own_layers": 1, "iterations": 2},
+    {"diffusion": True, "projection": "every", "iterations": 1, "node_dropout": 0.5},
     *({"model": model} for model in ("gcn", "gat", "sage", "sgc", "mlp")),
     {"model": "residual", "degree_scale": 1.0, "route_every": 2, "smoothing": True},
     *({"model": f"residual-{name}"} for name in ("gcn", "gat", "sage", "mlp")),

@@ -1,15 +1,15 @@
 """Batches of nodes: the only way in which a task on nodes sees the graph."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Protocol
 
 import torch
 from torch import Tensor, nn
 
 from disen_dgl._dgl import Graph
 from disen_dgl.data.container import GraphData
-from disen_dgl.nn.network import Network
+from disen_dgl.nn.network import Network, evaluating
 from disen_dgl.nn.normalization import measuring_statistics
 from disen_dgl.training.devices import graph_on
 from disen_dgl.training.settings.groups import Settings
@@ -31,18 +31,26 @@ class Batch:
         return outputs
 
 
-class BatchSource(Protocol):
+class BatchSource(ABC):
+    @abstractmethod
     def batches(self, seed: int, epoch: int) -> Iterable[Batch]:
         """Return an epoch's batches of the training nodes."""
 
+    @abstractmethod
     def outputs(self, network: Network, nodes: Tensor) -> Tensor:
         """Return the network's exact outputs for any nodes, on the CPU."""
 
+    @abstractmethod
     def validation_outputs(self, network: Network, nodes: Tensor) -> Tensor:
         """Return the same, having measured the statistics of its batch normalisation."""
 
+    def calm_outputs(self, network: Network, batch: Batch) -> Tensor:
+        """Return all of a batch's outputs without dropout, for a network's next step."""
+        with evaluating(network), measuring_statistics(network):
+            return batch.all_outputs(network)
 
-class FullGraph:
+
+class FullGraph(BatchSource):
     """The whole graph as one batch. ``targets`` are those of its training nodes."""
 
     def __init__(
@@ -56,6 +64,7 @@ class FullGraph:
             data.train_nodes.to(device),
             targets.to(device),
         )
+        self._validated: Tensor | None = None
 
     def batches(self, seed: int, epoch: int) -> list[Batch]:
         return [self._batch]
@@ -66,4 +75,10 @@ class FullGraph:
 
     def validation_outputs(self, network: Network, nodes: Tensor) -> Tensor:
         with measuring_statistics(network):
-            return self.outputs(network, nodes)
+            self._validated = self._batch.all_outputs(network)
+        return self._validated[nodes.to(self._validated.device)].cpu()
+
+    def calm_outputs(self, network: Network, batch: Batch) -> Tensor:
+        # An epoch is one step, so the weights have not moved since they were validated.
+        known, self._validated = self._validated, None
+        return super().calm_outputs(network, batch) if known is None else known

@@ -124,7 +124,7 @@ class GraphAccess(ABC):
         block = devices.graph_on(
             self.device, dgl.create_block(edges, len(hop.nodes), len(hop.starts) - 1)
         )
-        if self.traits.needs_degrees:
+        if self.traits.needs_degrees or self.settings.diffusion:
             block.srcdata[DEGREES] = self.normalising_degrees(hop.nodes).to(block.device)
             block.srcdata[IN_DEGREES] = self.in_degrees(hop.nodes).to(block.device)
         if (relations := self.relations(hop.edges)) is not None:

@@ -20,7 +20,7 @@ from torch.utils.data import DataLoader, Dataset
 from disen_dgl._dgl import has_cuda
 from disen_dgl.nn.network import Network
 from disen_dgl.nn.normalization import measuring_statistics
-from disen_dgl.training.batching.batches import Batch
+from disen_dgl.training.batching.batches import Batch, BatchSource
 from disen_dgl.training.batching.graph_access import GraphAccess, Hop
 from disen_dgl.training.batching.layer_by_layer import infer
 from disen_dgl.training.devices import CPU
@@ -30,7 +30,7 @@ _log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, eq=False)
-class SampledBatches:
+class SampledBatches(BatchSource):
     """A source of batches of the training ``nodes``, which have the ``targets``."""
 
     access: GraphAccess

@@ -43,6 +43,7 @@ class TaskSettings:
     task: str = setting("auto")
     metric: str = setting("auto")
     class_balance: float = setting(0.0, number("from 0 to 1", lambda value: 0 <= value <= 1))
+    label_smoothing: float = setting(0.0, RATE)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,6 +52,7 @@ class SmoothingSettings:
 
     consistency: float = setting(0.0, NOT_NEGATIVE)
     consistency_measure: str = setting("squared", one_of("squared", "entropy"))
+    consistency_temperature: float = setting(0.5, POSITIVE)
     consistency_ramp: int = setting(0, count(0))
     averaging: float = setting(0.0, RATE)
 
@@ -110,6 +112,12 @@ class Settings(
 
 
 SETTING_NAMES = names_of(Settings)
+# Only tasks on nodes use the first, and only classification the second.
+CONSISTENCY_SETTINGS = ("consistency", "consistency_ramp")
+CLASS_SETTINGS = (
+    *("class_balance", "label_smoothing"),
+    *("consistency_measure", "consistency_temperature"),
+)
 # A network's traits say which of these it uses.
 NETWORK_SETTINGS = {*names_of(NetworkSettings), "link_loss", "guide", "sample_correction"} - {
     "model"
@@ -136,7 +144,10 @@ _ADDITIONS = {  # their names, in order. Any other is listed as NAME=VALUE.
     "own_layers": "own channels",
     "readout_gain": "readout gain",
     "unit_output": "unscaled output",
+    "diffusion": "diffusion",
     "input_dropout": "input dropout",
+    "node_dropout": "node dropout",
+    "label_smoothing": "label smoothing",
     "components": "principal components",
     "skip": "skip",
     "link_loss": "link loss",
@@ -153,7 +164,8 @@ def additions(settings: Settings) -> list[str]:
     printed, own = Settings(projection="every"), traits_of(settings.model).settings
     unused = NETWORK_SETTINGS - own if "projection" in own else NETWORK_SETTINGS
     idle = {
-        **dict.fromkeys(("consistency_measure", "consistency_ramp"), not settings.consistency),
+        **{name: not settings.consistency for name in SETTING_NAMES if "consistency_" in name},
+        "route_every": not settings.diffusion,
         **dict.fromkeys(("projection", "readout"), settings.layers == 1),
         "own_layers": settings.readout != "mean",
         "component_gain": not settings.components,

@@ -22,6 +22,11 @@ else:
 FORMAT = StoredFormat("recipe", 1)
 FANOUT = (15, 10, 5)
 BUNDLED = {path.stem: path for path in sorted(Path(__file__).with_name("bundled").glob("*.toml"))}
+# A released recipe never changes. A better one gets a new name, and becomes the benchmark's `best`.
+_SUCCESSORS = {
+    **{name: f"{name}-diffusion" for name in ("cora", "citeseer", "pubmed")},
+    "ogbn-products": "ogbn-products-quick",
+}
 _LARGEST_RECIPE = 1_000_000  # bytes
 
 
@@ -48,6 +53,16 @@ def read_recipe(recipe: str | os.PathLike[str]) -> dict[str, Any]:
     except (ValueError, OSError) as error:
         raise InputError(f"Recipe {path}: {error}") from error
     return values
+
+
+def newest_recipe(name: str, earlier: Mapping[str, Any]) -> str:
+    """Return a bundled recipe's successor, unless an earlier training's settings are its own."""
+
+    def differences(recipe: str) -> int:
+        values = asdict(merged(read_recipe(recipe), {}))
+        return sum(value != values[key] for key, value in earlier.items())
+
+    return min(_SUCCESSORS.get(name, name), name, key=differences)
 
 
 def write_recipe(settings: Settings, about: str, path: Path, overwrite: bool) -> None:

@@ -23,7 +23,14 @@ from disen_dgl.training.settings.defaults import (
 from disen_dgl.training.settings.groups import NETWORK_SETTINGS, Settings, check_names
 from disen_dgl.training.settings.memory import suits_full_graph
 from disen_dgl.training.settings.parsing import channel_counts
-from disen_dgl.training.settings.recipes import BUNDLED, FANOUT, fanout_for, merged, read_recipe
+from disen_dgl.training.settings.recipes import (
+    BUNDLED,
+    FANOUT,
+    fanout_for,
+    merged,
+    newest_recipe,
+    read_recipe,
+)
 from disen_dgl.training.tasks.registry import TASKS, task_for
 from disen_dgl.training.tasks.task import Task
 
@@ -50,7 +57,7 @@ def resolve(
     overrides: Values,
     device: torch.device = CPU,
     processes: int = 1,
-    earlier_model: str | None = None,
+    earlier: Values | None = None,
     warn: bool = True,
 ) -> Plan:
     """Return the plan for a graph.
@@ -60,7 +67,8 @@ def resolve(
     if it has them. What a recipe leaves out comes from its baseline's recipe, if it is for one,
     or from ``Settings``. Unless either has a fan-out, a large graph is sampled.
 
-    ``earlier_model`` is that of a checkpoint or study, which ``default`` then goes on with.
+    ``earlier`` has the settings of a checkpoint or study, which goes on with its own network and
+    recipe where the usual ones have changed since.
     """
     check_names(overrides)
     shared = processes > 1 or isinstance(data, Parts)
@@ -69,13 +77,12 @@ def resolve(
     task = task_for(data, asked.get("task", "auto"), asked.get("labels") is not False)
     task.check(overrides)
 
-    model = asked.get("model", Settings.model)
-    taken = _usual_recipe(task, model) if recipe is None or recipe == BEST else recipe
-    if "model" not in asked:
-        model = earlier_model or next(iter(task.networks), None) or default_model(overrides)
-    own = f"{provenance_of(data).benchmark}-{model}"
-    if recipe in (None, BEST) and not task.recipe and own in BUNDLED:
-        taken = own  # the benchmark has a recipe for this very network
+    usual_model = next(iter(task.networks), None) or default_model(overrides)
+    model = {"model": usual_model, **(earlier or {}), **asked}["model"]
+    taken: Recipe = recipe or BEST
+    if taken == BEST:
+        kept = {name: value for name, value in (earlier or {}).items() if name not in asked}
+        taken = _usual_recipe(task, model, "model" in asked, kept)
     starts = [stored] if stored else _starting_points(task, taken, model, overrides, shared)
     if not task.uses_labels and not {**starts[0], **overrides}.get("link_loss"):
         raise InputError(
@@ -125,17 +132,20 @@ def _stored_recipe(data: Data, recipe: Recipe) -> Values:
     return read_recipe(own if own in BUNDLED else recipe) or {"model": Settings.model}
 
 
-def _usual_recipe(task: Task, model: str) -> str:
+def _usual_recipe(task: Task, model: str, model_is_named: bool, earlier: Values) -> str:
     benchmark = provenance_of(task.data).benchmark
     if task.recipe:
         return task.recipe
+    if f"{benchmark}-{model}" in BUNDLED:
+        return f"{benchmark}-{model}"
+    model = model if model_is_named else Settings.model
     if benchmark in planted.NAMES and "link_loss" in traits_of(model).settings:
         return EXPLAIN
     if benchmark is None or benchmark not in BUNDLED:
         return DEFAULT
     plain = traits_of(model).default_rule == "plain"
     if model == Settings.model or (plain and benchmark in ogb_package.NAMES):
-        return benchmark
+        return newest_recipe(benchmark, earlier)
     return model if model in BUNDLED else DEFAULT  # those are for small citation graphs
 
 

@@ -19,7 +19,6 @@ from disen_dgl.training.tasks.missing_labels import no_labels_error
 from disen_dgl.training.tasks.node_task import NodeTask, in_quantiles
 from disen_dgl.training.tasks.task import Target, TestScores
 
-_SHARPENING_TEMPERATURE = 0.5
 _CLASSES_SHOWN = 50
 
 
@@ -95,10 +94,14 @@ class Classification(NodeTask):
         weights = None
         if settings.class_balance:
             weights = (self._rarity**settings.class_balance).to(outputs.device)
-        return self.cross_entropy(outputs, targets, weights)
+        loss = self.cross_entropy(outputs, targets, weights)
+        if settings.label_smoothing:
+            undecided = self.cross_entropy(outputs, self.probabilities(torch.zeros_like(outputs)))
+            return loss.lerp(undecided, settings.label_smoothing)
+        return loss
 
     def consistency_loss(self, noisy: Tensor, calm: Tensor, settings: Settings) -> Tensor:
-        both = self.probabilities(torch.stack([noisy, calm / _SHARPENING_TEMPERATURE]))
+        both = self.probabilities(torch.stack([noisy, calm / settings.consistency_temperature]))
         found, sharpened = both
         if settings.consistency_measure == "squared":
             return torch.square(found - sharpened).sum(1).mean()

@@ -25,7 +25,7 @@ from disen_dgl.nn.network import Network
 from disen_dgl.nn.registry import NETWORKS
 from disen_dgl.training.batching.graph_access import GraphAccess
 from disen_dgl.training.loop import Validation
-from disen_dgl.training.settings.groups import Settings
+from disen_dgl.training.settings.groups import CLASS_SETTINGS, CONSISTENCY_SETTINGS, Settings
 from disen_dgl.training.tasks.task import Objective, OwnBatches, Target, Task, TestScores
 
 UNEXPLAINED, NONE_OF_THESE = "unexplained", "none of these"
@@ -70,10 +70,7 @@ class HintedTask(Task):
     keyword = "reasons"
     recipe = "default"
     networks = ("hints", "hints-uniform")
-    ignored_settings = (
-        *("class_balance", "consistency", "consistency_measure", "consistency_ramp"),
-        *("fanout", "batch_size"),
-    )
+    ignored_settings = (*CLASS_SETTINGS, *CONSISTENCY_SETTINGS, "fanout", "batch_size")
     hint: ClassVar[str]
     metrics: ClassVar[tuple[str, ...]]
     feature_width: ClassVar[int]

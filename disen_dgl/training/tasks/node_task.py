@@ -13,12 +13,11 @@ from torch import Tensor, nn
 from disen_dgl.data.container import GraphData
 from disen_dgl.errors import check_choice
 from disen_dgl.nn.network import Network, evaluating
-from disen_dgl.nn.normalization import measuring_statistics
 from disen_dgl.training.batching.batches import Batch, BatchSource, FullGraph
 from disen_dgl.training.batching.graph_access import GraphAccess
 from disen_dgl.training.batching.sampled import SampledBatches
 from disen_dgl.training.loop import Validation
-from disen_dgl.training.settings.groups import Settings
+from disen_dgl.training.settings.groups import CLASS_SETTINGS, Settings
 from disen_dgl.training.tasks import link_loss
 from disen_dgl.training.tasks.task import Target, Task, TestScores
 
@@ -38,7 +37,7 @@ class NodeTask(Task):
     """
 
     usual_scores: ClassVar[tuple[str, ...]]
-    ignored_settings: ClassVar[tuple[str, ...]] = ("class_balance", "consistency_measure")
+    ignored_settings: ClassVar[tuple[str, ...]] = CLASS_SETTINGS
     reading: ClassVar[Mapping[str, Any]] = {}
 
     @classmethod
@@ -163,8 +162,7 @@ class NodeObjective:
         outputs = nodes.all_outputs(network)
         loss = task.loss(outputs[nodes.rows], nodes.targets, settings)
         if settings.consistency:
-            with evaluating(average or network), measuring_statistics(average or network):
-                calm = nodes.all_outputs(average or network)
+            calm = self._source.calm_outputs(average or network, nodes)
             loss = loss + ramp * settings.consistency * task.consistency_loss(
                 outputs, calm, settings
             )

@@ -1,0 +1,66 @@
+"""DisenGCN's layer for the setting ``diffusion``, which scales as a GCN does."""
+
+from dataclasses import replace
+
+from torch import Tensor
+
+from disen_dgl._dgl import Graph
+from disen_dgl.nn.aggregation import of_destinations, symmetric_scales, weighted_sums
+from disen_dgl.nn.conv import DisenConv, Projected
+from disen_dgl.routing import dgl_ops, frontend
+from disen_dgl.routing.compiling import eager
+from disen_dgl.routing.edge_index import as_dgl
+from disen_dgl.routing.frontend import NodeInput
+
+
+class DiffusionConv(DisenConv):
+    """With ``S = D^-1/2 (A + I) D^-1/2``, and p from routing's last iteration::
+
+        y[u,k] = S[u,u] * z[u,k] + sum over v of  S[u,v] * K * p[v,k] * z[v,k]
+
+    Only p comes from unit vectors. So a channel's length says how much evidence a node has, and
+    dropping some nodes leaves the expected output about as it was.
+    """
+
+    @eager
+    def _route(
+        self, graph: Graph, z: NodeInput, edge_weight: Tensor | None, edge_type: Tensor | None
+    ) -> Tensor:
+        assert isinstance(z, Tensor)  # a network gives no pairs
+        graph, given = as_dgl(graph), None if edge_weight is None else edge_weight.view(-1)
+        weight = self._weights(graph, given, edge_type)
+        sent, received = (each[:, None] for each in symmetric_scales(graph, given, z))
+        values = (z if self.fc is None else z.relu()) * sent
+        if self._routes:
+            keys, queries = self._keys_and_queries(graph, z, weight)
+            sums = frontend.gather(graph, keys, queries, values, self.tau, weight, self.backend)
+        else:
+            sums = weighted_sums(graph, values.flatten(1), weight, self.backend)
+        scale, own = self.num_channels if self._routes else 1, of_destinations(graph, values)
+        return own.add(sums.view(own.shape), alpha=scale) * received
+
+    def edge_probabilities(
+        self,
+        graph: Graph,
+        feat: NodeInput | Projected,
+        edge_weight: Tensor | None = None,
+        *,
+        edge_type: Tensor | None = None,
+    ) -> Tensor:
+        graph, z = self._project(graph, feat)
+        assert isinstance(z, Tensor)
+        weight = self._weights(graph, edge_weight, edge_type)
+        keys, queries = self._keys_and_queries(graph, z, weight)
+        return dgl_ops.edge_probabilities(graph, keys, queries * self._routes, self._spec())
+
+    def _keys_and_queries(
+        self, graph: Graph, z: Tensor, weight: Tensor | None
+    ) -> tuple[Tensor, Tensor]:
+        keys = dgl_ops.prepare(z, self._spec()).to(z.dtype)
+        if self.iterations == 1:
+            return keys, keys[: graph.num_dst_nodes()]
+        all_but_one = replace(self._spec(), iterations=self.iterations - 1)
+        return keys, frontend.run(graph, z, all_but_one, weight, self.backend)
+
+    def _router(self, feat: Tensor | Projected) -> None:
+        return None
