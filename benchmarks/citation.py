@@ -11,8 +11,8 @@ from typing import Any
 import common
 import semi_supervised
 import shallow
-from comparison_networks import ChebNet, MoNet, WithoutRouting
-from experiments import NetworkMethod, cell, grid, repeated
+from comparison_networks import ChebNet, MoNet
+from experiments import NetworkMethod, Scores, cell, grid, repeated
 
 from disen_dgl import load
 
@@ -37,6 +37,13 @@ PATIENT = {"patience": 50, "stop_on": "score"}  # for MoNet and ChebNet, which s
 WIDER = {"channel_width": 64}
 
 
+class UnderItsOwnName(NetworkMethod):
+    """The recipe that is named after the graph."""
+
+    def __call__(self, data: Any, seed: int, **choice: Any) -> Scores:
+        return super().__call__(data, seed, recipe=data.name)
+
+
 def searched(published: dict[str, Any], **changes: Any) -> NetworkMethod:
     """Return a baseline's published settings, and three with unit rows and a faster pace."""
     faster = grid(FASTER | published | changes, weight_decay=(5e-4, 2e-3, 8e-3))
@@ -46,6 +53,7 @@ def searched(published: dict[str, Any], **changes: Any) -> NetworkMethod:
 # Each with its number of runs.
 METHODS = {
     "DisenGCN, `best`": (NetworkMethod(), 20),
+    "DisenGCN, without diffusion": (UnderItsOwnName(), 20),
     "DisenGCN, `paper`": (NetworkMethod([{"recipe": "paper"}]), 5),
     "DisenGCN, `authors`": (NetworkMethod([{"recipe": "authors"}]), 3),
     "GAT": (searched({"model": "gat"}), 3),
@@ -60,16 +68,14 @@ METHODS = {
     "ManiReg": (semi_supervised.ManiReg(), 1),
     "SemiEmb": (semi_supervised.SemiEmb(), 3),
 }
-CORA = {"recipe": "cora"}
 ABLATION = {
-    "`best`": NetworkMethod([CORA]),
-    "Uniform edge probabilities (`tau=1e6`)": NetworkMethod([CORA | {"tau": 1e6}]),
-    "Seven iterations, as in the paper": NetworkMethod([CORA | {"iterations": 7}]),
-    "GCN's propagation, with the same additions": NetworkMethod(
-        grid(CORA | {"model": WithoutRouting.traits.name}, weight_decay=(5e-4, 1.5e-3, 5e-3))
-    ),
-    "No consistency loss": NetworkMethod([CORA | {"consistency": 0}]),
-    "No principal components": NetworkMethod([CORA | {"components": 0}]),
+    "`best`": {},
+    "Uniform edge probabilities (`tau=1e6`), which is GCN's propagation": {"tau": 1e6},
+    "Routing in every layer": {"route_every": 1},
+    "Seven iterations, as in the paper": {"iterations": 7},
+    "No node dropout": {"node_dropout": 0},
+    "No consistency loss": {"consistency": 0},
+    "No principal components": {"components": 0},
 }
 
 
@@ -88,8 +94,8 @@ def ablation(graphs: str, methods: str, full: bool) -> None:
     """Cora's recipe, with one thing changed in each row."""
     common.print_header("On Cora", "Validation", "Test")
     cora = load("cora")
-    for name, method in ABLATION.items():
-        runs = repeated(method, cora, FULL_RUNS if full else 5)
+    for name, change in ABLATION.items():
+        runs = repeated(NetworkMethod([change]), cora, FULL_RUNS if full else 5)
         common.print_row(name, cell(runs, "valid"), cell(runs, "accuracy"))
 
 

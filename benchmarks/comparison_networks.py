@@ -3,14 +3,11 @@
 They train on the whole graph, and cannot be sampled.
 """
 
-import functools
 from collections.abc import Callable
-from dataclasses import replace
 
 import torch
 from torch import Tensor, nn
 
-from disen_dgl import DisenGCN
 from disen_dgl._dgl import Graph, dgl
 from disen_dgl.data.container import GraphData
 from disen_dgl.nn.baselines import Layer, Stack, with_self_loops
@@ -20,7 +17,6 @@ from disen_dgl.nn.registry import register_network
 from disen_dgl.nn.settings import NetworkSettings
 
 UNWEIGHTED_SETTINGS = USUAL_SETTINGS - {"edge_weights"}
-ROUTING_SETTINGS = {"iterations", "tau", "unit_output", "backend", "link_loss", "guide"}
 
 
 class ChebyshevLayer(Layer):
@@ -67,29 +63,6 @@ class MoNet(Stack):
 
     def build_layers(self, settings: NetworkSettings, widths: list[tuple[int, int]]) -> list[Layer]:
         return [GaussianMixtureLayer(*pair) for pair in widths]
-
-
-@register_network
-class WithoutRouting(DisenGCN):
-    """DisenGCN's network with all that a recipe adds, but with GCN's ``S @ z`` where it routes."""
-
-    traits = Traits(
-        "without-routing", DisenGCN.traits.settings - {*ROUTING_SETTINGS, "edge_weights"}
-    )
-
-    def computation(self) -> Computation:
-        routed = super().computation()
-        steps = list(routed.steps)
-        for depth, place in enumerate(routed.routing_layers):
-            steps[place] = Step(functools.partial(self.propagate, depth))
-        return replace(routed, steps=steps)
-
-    def propagate(self, depth: int, graph: Graph, rows: Tensor, weight: Tensor | None) -> Tensor:
-        layer = self.layers[depth]
-        if depth and layer.fc is not None:  # the first projection is a step of its own
-            rows = layer.fc(rows)
-        conv = dgl.nn.GraphConv(layer.out_feats, layer.out_feats, weight=False, bias=False)
-        return dropout(conv(with_self_loops(graph), rows.relu()), self.dropout, self.training)
 
 
 class RelationalLayer(nn.Module):

@@ -4,8 +4,6 @@ import torch
 from literal import assert_near
 
 from disen_dgl import fit, load
-from disen_dgl.nn.network import Sizes
-from disen_dgl.nn.settings import NetworkSettings
 
 
 @pytest.fixture(scope="module")
@@ -18,16 +16,6 @@ def normalised_adjacency(graph, self_loops):
     links[graph.edges()] = 1
     scale = links.sum(1).rsqrt()
     return scale[:, None] * links * scale
-
-
-@pytest.mark.parametrize("projection", ["first", "every"])
-def test_without_routing_is_gcns_propagation(karate, projection):
-    settings = NetworkSettings(layers=2, projection=projection, feature_norm="none")
-    network = networks.WithoutRouting.from_settings(settings, Sizes(34, 2)).eval()
-    s, rows = normalised_adjacency(karate.graph, self_loops=1), karate.features
-    for layer in network.layers:
-        rows = s @ (layer.fc(rows) if layer.fc else rows).relu()
-    assert_near(network(karate.graph, karate.features), network.classifier(rows))
 
 
 def test_chebyshev_layer_is_the_polynomials(karate):
