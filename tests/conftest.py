@@ -97,6 +97,7 @@ def write(tmp_path):
 @pytest.fixture
 def two_epochs(monkeypatch):
     from disen_dgl.training import fitting
+    from disen_dgl.tuning import comparison
 
     resolve = fitting.resolve
 
@@ -108,7 +109,8 @@ def two_epochs(monkeypatch):
         ]
         return plan._replace(candidates=short)
 
-    monkeypatch.setattr(fitting, "resolve", shortened)
+    for module in (fitting, comparison):
+        monkeypatch.setattr(module, "resolve", shortened)
 
 
 @pytest.fixture

@@ -1,27 +1,69 @@
-"""The tutorial's commands run as they are printed, and the manual's links lead somewhere."""
+"""The manual's commands run as they are printed, and its links lead somewhere."""
 
 import re
 import shlex
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
+import pytest
 
 ROOT = Path(__file__).parent.parent
+TUTORIAL = ROOT / "docs/tutorial.md"
 PAGES = [ROOT / "README.md", ROOT / "data/README.md", *sorted(ROOT.glob("docs/*.md"))]
+NEEDS_MORE_THAN_A_CLONE = re.compile("--device cuda|--hosts|ogbn-products|disen doctor")
+BRIEFLY = {"tune": ["--epochs", 2, "--trials", 1, "--reruns", 1]}
 
 
-def blocks(language):
-    tutorial = (ROOT / "docs/tutorial.md").read_text(encoding="utf-8")
-    return "".join(re.findall(rf"```{language}\n(.*?)```", tutorial, re.DOTALL))
+def blocks(language, page=TUTORIAL):
+    text = page.read_text(encoding="utf-8")
+    return "".join(re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL))
+
+
+def commands(page):
+    lines = [line for line in blocks("sh", page).splitlines() if line.startswith("disen ")]
+    runnable = (line for line in lines if not NEEDS_MORE_THAN_A_CLONE.search(line))
+    return [shlex.split(line, comments=True)[1:] for line in runnable]
+
+
+@pytest.fixture
+def readers_folder(monkeypatch, tmp_path, data_dir, library):
+    """A working folder with the files that the manual's examples assume."""
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(ROOT / "data", "data")
+    Path("ACM.zip").symlink_to(data_dir / "hgb/ACM.zip")
+    Path("own.toml").write_text("format = 1\nlayers = 1\n")
+    random, ids = np.random.default_rng(0), np.array(["ann", "bo", *map("n{}".format, range(118))])
+    people = pd.DataFrame({"id": ids, "income": random.lognormal(size=len(ids))})
+    for column in ("team", "dorm", "year", "major"):
+        people[column] = random.choice([f"{column} {letter}" for letter in "abc"], len(ids))
+    people.to_csv("people.csv", index=False)
+    edges = pd.DataFrame(ids[np.argwhere(np.triu(random.random((120, 120)) < 0.1, 1))])
+    edges.columns = ["source", "target"]
+    edges.to_csv("edges.csv", index=False)
+    edges.head().to_csv("pairs.csv", index=False)
+    edges.assign(kind=random.choice(["work", "sport", ""], len(edges))).to_csv(
+        "ties.csv", index=False
+    )
+    library[0].to_csv("links.csv", index=False)
+    library[1].rename(columns={"label": "field"}).to_csv("things.csv", index=False)
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if commands(page) and page != TUTORIAL], ids=lambda p: p.name
+)
+def test_a_pages_commands_run_in_order(page, disen, readers_folder, two_epochs):
+    for arguments in commands(page):
+        done = disen(*arguments, *BRIEFLY.get(arguments[0], []))
+        assert done.returncode == 0, (arguments, done.stderr)
 
 
 def test_the_tutorial_runs(disen, monkeypatch, tmp_path, two_epochs):
     shutil.copytree(ROOT / "data", tmp_path / "data")
     monkeypatch.chdir(tmp_path)
     printed = {}
-    for line in blocks("sh").splitlines():
-        _, command, *arguments = shlex.split(line)
+    for command, *arguments in commands(TUTORIAL):
         printed[command] = disen(command, *arguments)
         assert printed[command].returncode == 0, printed[command].stderr
     assert len(pd.read_csv("predictions.csv")) == 300
