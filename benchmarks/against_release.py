@@ -1,23 +1,27 @@
-"""The time from `disen train` to its result, beside that of another checkout, such as a release.
+"""The command's time beside that of another checkout, such as a release.
 
-python benchmarks/against_release.py --other FOLDER [--graphs REGEX] [--rounds 1]
+python benchmarks/against_release.py [times] [sampled] --other FOLDER [--graphs REGEX] [--rounds 1]
 
-Both use their own `default`, with seed 0, and the packages that are installed here.
+`times` goes from `disen train` to its result. `sampled` trains an epoch on the stand-in for
+ogbn-products of this --scale, which is kept in --folder, and predicts. Each checkout uses its own
+usual recipe, with seed 0, and the packages that are installed here.
 """
 
 import json
-import os
 import re
-import subprocess
-import sys
+import tempfile
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import common
 import default
+import numpy as np
+import products
 
 HERE = Path(__file__).parent.parent
+Figures = dict[str, float]
 
 
 def arguments_for(how: dict[str, Any]) -> list[str]:
@@ -26,29 +30,49 @@ def arguments_for(how: dict[str, Any]) -> list[str]:
     return [graph, *(f"--{key}={value}" for key, value in values.items())]
 
 
-def times(other: str, graphs: str, rounds: int) -> None:
+def in_turns(measure: Callable[[Path], Figures], other: str, rounds: int) -> list[Figures]:
+    """Return the median figures of this checkout, and of the other."""
+    found = [[measure(each.resolve()) for each in (HERE, Path(other))] for _ in range(rounds)]
+    return [
+        {name: float(np.median([run[name] for run in runs])) for name in runs[0]}
+        for runs in zip(*found, strict=True)
+    ]
+
+
+def training(arguments: list[str], checkout: Path) -> Figures:
+    report, seconds, _ = common.run_disen("train", *arguments, "--json", checkout=checkout)
+    return {"seconds": seconds, "test": json.loads(report)["test"]}
+
+
+def times(other: str, graphs: str, rounds: int, folder: str, scale: float) -> None:
     common.print_header("Graph", "Seconds", "The other's", "Ratio", "Test", "The other's test")
-    scores = {}
-
-    def train(checkout: Path, arguments: list[str]) -> None:
-        command = [sys.executable, "-m", "disen_dgl", "train", *arguments, "--json"]
-        environment = {**os.environ, "PYTHONPATH": str(checkout)}
-        done = subprocess.run(
-            command, cwd=checkout, env=environment, capture_output=True, check=True
-        )
-        scores[checkout] = json.loads(done.stdout)["test"]
-
-    checkouts = {"ours": HERE.resolve(), "other": Path(other).resolve()}
     for name in filter(re.compile(graphs).search, default.CLASSES):
         arguments = arguments_for(default.CLASSES[name])
-        tasks = {key: partial(train, folder, arguments) for key, folder in checkouts.items()}
-        ours, theirs = common.side_by_side(tasks, rounds).values()
-        tests = (common.percent([scores[folder]]) for folder in checkouts.values())
+        in_turns(partial(training, [*arguments, "--epochs=1"]), other, 1)  # compiles the kernels
+        both = in_turns(partial(training, arguments), other, rounds)
+        ours, theirs = (each["seconds"] for each in both)
+        tests = (common.percent([each["test"]]) for each in both)
         common.print_row(name, f"{ours:.0f}", f"{theirs:.0f}", f"{ours / theirs:.2f}", *tests)
 
 
+def sampled(other: str, graphs: str, rounds: int, folder: str, scale: float) -> None:
+    def measure(size: float, checkout: Path) -> Figures:
+        graph = products.stand_in(folder, size).resolve()
+        common.run_disen("info", graph, checkout=checkout)  # converts it
+        with tempfile.TemporaryDirectory(dir=graph.parent) as scratch:
+            return products.epoch_and_prediction(graph, Path(scratch), checkout)
+
+    in_turns(partial(measure, min(scale, 0.001)), other, 1)  # compiles the kernels
+    ours, theirs = in_turns(partial(measure, scale), other, rounds)
+    common.print_header("Stand-in", "This checkout", "The other", "Ratio")
+    for name in ours:
+        cells = map(products.rounded, (ours[name], theirs[name]))
+        common.print_row(name, *cells, f"{ours[name] / theirs[name]:.2f}")
+
+
 def main() -> None:
-    common.run_parts(__doc__, (times,), other=".", graphs="E-mail|Amazon|Facebook", rounds=1)
+    flags = {"other": ".", "graphs": "E-mail|Amazon|Facebook", "rounds": 1}
+    common.run_parts(__doc__, (times, sampled), **flags, folder=".", scale=products.SMALL)
 
 
 if __name__ == "__main__":

@@ -62,19 +62,23 @@ def use_cache(folder: Path) -> None:
     os.environ["XDG_CACHE_HOME"] = str(folder)
 
 
-def run_disen(*arguments: object) -> tuple[str, float, float]:
-    """Run the command. Return its output, its seconds, and its and its workers' peak GB."""
+def run_disen(*arguments: object, checkout: Path | None = None) -> tuple[str, float, float]:
+    """Run the command. Return its output, its seconds, and its and its workers' peak GB.
+
+    It is the command of the ``checkout`` if one is given, which is then the working folder.
+    """
     started, peak = time.perf_counter(), 0
     with tempfile.TemporaryFile("w+") as output:
         command = [sys.executable, "-m", "disen_dgl", *map(str, arguments)]
-        process = psutil.Popen(command, stdout=output)
+        process = psutil.Popen(command, stdout=output, cwd=checkout)
         while process.poll() is None:
             with contextlib.suppress(psutil.Error, OSError, IndexError):
                 # Its own high-water mark misses no moment. A worker adds what it does not share.
                 own = megabytes("VmHWM", process.pid) * 1e6
                 workers = sum(each.memory_full_info().uss for each in process.children(True))
                 peak = max(peak, own, process.memory_info().rss + workers)
-            time.sleep(0.5)
+            with contextlib.suppress(psutil.TimeoutExpired):
+                process.wait(0.5)
         if process.returncode:
             raise subprocess.CalledProcessError(process.returncode, command)
         output.seek(0)

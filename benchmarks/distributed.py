@@ -46,7 +46,8 @@ def timed_steps(graph: str) -> None:
     """Under torchrun: print the training nodes that all processes take in a second."""
     with joining(CPU, 600) as group, reusing_memory():
         torch.manual_seed(0)
-        step = products.stepper(load(graph), group, model="disengcn", batch_size=BATCH_SIZE)
+        settings = {"model": "disengcn", "iterations": 7, "batch_size": BATCH_SIZE}
+        step = products.stepper(load(graph), group, **settings)
         step()
         seconds = common.side_by_side({"step": step}, STEPS)["step"]
         if group.rank == 0:
@@ -104,7 +105,7 @@ def two_parts(folder: str, runs: int) -> None:
 
 
 def accuracy(folder: str, runs: int) -> None:
-    flags = (*FANOUT, "--runs", runs)
+    flags = (*FANOUT, "--recipe=pubmed", "--runs", runs)
     reports = {
         "One process": json.loads(run_python(0, *TRAIN, "pubmed", *flags)),
         "torchrun, two processes": json.loads(run_python(2, *TRAIN, "pubmed", *flags)),

@@ -12,6 +12,7 @@ import statistics
 import tempfile
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +33,7 @@ from disen_dgl.training.settings.resolution import resolve
 SMALL, FULL = 0.1, 1.0  # the stand-in's scales
 WAYS = {
     "DisenGCN": {"model": "disengcn"},
+    "DisenGCN, seven iterations": {"model": "disengcn", "iterations": 7},
     "DisenGCN, `--backend dgl`": {"model": "disengcn", "backend": "dgl"},
     "GAT, 8 heads": {"model": "gat"},
     "GraphSAGE": {"model": "sage"},
@@ -84,29 +86,41 @@ def loading(graph: Path) -> tuple[float, float]:
     return time.perf_counter() - started, common.megabytes("VmHWM") / 1000
 
 
+def epoch_and_prediction(
+    graph: Path, scratch: Path, checkout: Path | None = None
+) -> dict[str, float]:
+    run, output = partial(common.run_disen, checkout=checkout), scratch / "labels.csv"
+    train = ("train", graph, "--model", "disengcn", "--epochs", 1, "--workers", 1, "--json")
+    report, _, training = run(*train, "--out", scratch / "model")
+    _, predicting, peak = run("predict", scratch / "model", graph, "-o", output)
+    return {
+        "Nodes predicted": len(output.read_text().splitlines()) - 1,
+        "An epoch with validation, s": json.loads(report)["by_run"][0]["epoch_seconds"],
+        "`predict`, s": predicting,
+        "Peak of `train`, with a worker, GB": training,
+        "Peak of `predict`, GB": peak,
+        "Test accuracy after that epoch, %": 100 * json.loads(report)["test"],
+    }
+
+
 def measured(graph: Path, scratch: Path) -> dict[str, float]:
     """Return one column of the table of ``whole``."""
     common.use_cache(scratch)
     converting, converting_peak = common.in_new_process(loading, graph)
     opening = common.in_new_process(loading, graph)[0]
-    train = ("train", graph, "--model", "disengcn", "--epochs", 1, "--workers", 1, "--json")
-    report, _, training = common.run_disen(*train, "--out", scratch / "model")
-    ours, output = json.loads(report), scratch / "labels.csv"
-    _, predicting, peak = common.run_disen("predict", scratch / "model", graph, "-o", output)
     mlp = json.loads(common.run_disen("train", graph, "--model", "mlp", "--json")[0])
     return {
-        "Nodes predicted": len(output.read_text().splitlines()) - 1,
         "Rows and edges sampled in an epoch, millions": sampled_in_an_epoch(load(graph)) / 1e6,
         "Conversion, s": converting,
         "Opening the cache, s": opening,
-        "An epoch with validation, s": ours["by_run"][0]["epoch_seconds"],
-        "`predict`, s": predicting,
         "Peak of conversion, GB": converting_peak,
-        "Peak of `train`, with a worker, GB": training,
-        "Peak of `predict`, GB": peak,
-        "Test accuracy after that epoch, %": 100 * ours["test"],
+        **epoch_and_prediction(graph, scratch),
         "The MLP's, trained to the end, %": 100 * mlp["test"],
     }
+
+
+def rounded(figure: float) -> str:
+    return f"{figure:,.{0 if figure > 99 else 1 if figure > 1 else 2}f}"
 
 
 def whole(folder: str, rounds: int) -> None:
@@ -117,7 +131,7 @@ def whole(folder: str, rounds: int) -> None:
     common.print_header("Stand-in", "A tenth", "Full size", "Growth")
     for name, small in columns[0].items():
         large = columns[1][name]
-        cells = (f"{each:,.{0 if each > 99 else 1 if each > 1 else 2}f}" for each in (small, large))
+        cells = map(rounded, (small, large))
         common.print_row(name, *cells, "" if "%" in name else f"{large / small:.1f}")
 
 

@@ -20,10 +20,13 @@ def accuracy(runs: int) -> None:
     """Mean test accuracy. The full graph has its recipe's depth, and a sample three layers."""
     common.print_header("Graph", "Runs", *WAYS)
     for name in ("Pubmed", "Amazon Photo", "Facebook pages"):
-        data = load("pubmed") if name == "Pubmed" else default.load_graph(name)
-        count = runs * (MORE_FOR_PUBMED if name == "Pubmed" else 1)
+        if name == "Pubmed":  # in the recipe whose layers are the paper's
+            data, recipe, count = load("pubmed"), "pubmed", runs * MORE_FOR_PUBMED
+        else:
+            data, recipe, count = default.load_graph(name), None, runs
         results = (
-            fit(data, runs=count, model="disengcn", skip=False, **way) for way in WAYS.values()
+            fit(data, runs=count, recipe=recipe, model="disengcn", skip=False, **way)
+            for way in WAYS.values()
         )
         common.print_row(name, count, *(f"{100 * result.test:.1f}" for result in results))
 

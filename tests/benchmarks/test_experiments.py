@@ -70,3 +70,10 @@ def test_unknown_part_is_refused(tables, capsys):
     with pytest.raises(SystemExit):
         tables(lambda: common.run_parts("", [print, len]), "width")
     assert "The parts are: print, len." in capsys.readouterr().err
+
+
+def test_another_checkout_runs_its_own_command(tmp_path):
+    (tmp_path / "disen_dgl").mkdir()
+    (tmp_path / "disen_dgl/__init__.py").touch()
+    (tmp_path / "disen_dgl/__main__.py").write_text("print('the other')")
+    assert common.run_disen(checkout=tmp_path)[0] == "the other\n"

@@ -169,10 +169,12 @@ def test_default(tables, monkeypatch, sample):
     assert column(times, "Graph") == ["Teams"]
 
 
-def test_against_release(tables, monkeypatch):
-    monkeypatch.setattr(default, "CLASSES", {"Club": {"benchmark": "karate", "epochs": 2}})
-    ((row,),) = tables(against_release.main, "--graphs", "Club", "--other", against_release.HERE)
+def test_against_release(tables, monkeypatch, tmp_path, one_process):
+    monkeypatch.setattr(default, "CLASSES", {"Club": {"benchmark": "karate"}})
+    flags = ("--graphs", "Club", "--other", against_release.HERE, "--folder", tmp_path)
+    (row,), sampled = tables(against_release.main, *flags, "--scale", 0.0001)
     assert within(figures([row], "Test", "The other's test"), 1)
+    assert list(sampled[0].values()) == ["Nodes predicted", "245", "245", "1.00"]
 
 
 def test_new_nodes(tables, karate_for_all):
@@ -268,7 +270,7 @@ def test_products(tables, tmp_path, small_stand_ins):
     steps, whole = tables(products.main, "--folder", tmp_path, "--rounds", 1)
     assert column(steps, "Model") == list(products.WAYS)
     assert steps[0]["Over DisenGCN's"] == "1.00"
-    assert list(whole[0].values()) == ["Nodes predicted", "245", "490", "2.0"]
+    assert list(whole[4].values()) == ["Nodes predicted", "245", "490", "2.0"]
     assert within(figures(whole[-2:], "A tenth", "Full size"))
 
 
