@@ -1,8 +1,11 @@
 """Routing's forward + backward pass: the fused kernel, DGL's operators and plain PyTorch.
 
-python benchmarks/routing.py [speed] [gathering] [memory] [growth]
+python benchmarks/routing.py [speed] [gathering] [memory] [growth] [--quick]
+
+--quick times no plain PyTorch, which takes most of the time.
 """
 
+import math
 from collections.abc import Callable
 from functools import partial
 
@@ -52,13 +55,18 @@ def useful_flop(graph: Graph, shape: tuple[int, int]) -> int:
     return 6 * 2 * graph.num_edges() * shape[0] * shape[1] * ITERATIONS
 
 
+def timed_ways(quick: bool) -> list[str]:
+    return [way for way in WAYS if not (quick and way == "torch")]
+
+
 def timing_cells(seconds: dict[str, float]) -> list[str]:
     """Return each way's milliseconds, and then how many times slower the unfused ways are."""
-    ratios = [f"{seconds[way] / seconds['numba']:.1f}" for way in ("dgl", "torch")]
-    return [*(f"{seconds[way] * 1000:,.0f}" for way in WAYS), *ratios]
+    found = {way: seconds.get(way, math.nan) for way in WAYS}
+    ratios = [f"{found[way] / found['numba']:.1f}" for way in ("dgl", "torch")]
+    return [*(f"{each * 1000:,.0f}" for each in found.values()), *ratios]
 
 
-def speed(rounds: int) -> None:
+def speed(rounds: int, quick: bool) -> None:
     common.print_header(
         *("Graph", "K x d", "Fused, ms", "DGL, ms", "PyTorch, ms"),
         *("DGL / fused", "PyTorch / fused", "Fused GFLOP/s", "Matrix product GFLOP/s"),
@@ -67,7 +75,7 @@ def speed(rounds: int) -> None:
     for name, shapes in SHAPES.items():
         graph = load(name).graph
         for shape in shapes:
-            tasks = {way: both_passes(way, graph, shape) for way in WAYS}
+            tasks = {way: both_passes(way, graph, shape) for way in timed_ways(quick)}
             torch.testing.assert_close(tasks["numba"](), tasks["dgl"](), rtol=1e-3, atol=1e-3)
             seconds = common.side_by_side({**tasks, "product": lambda: square @ square}, rounds)
             common.print_row(
@@ -95,7 +103,7 @@ def gather_passes(way: str, graph: Graph, shape: tuple[int, int, int]) -> Callab
     return lambda: torch.autograd.grad(forward(graph, *inputs), inputs, upstream)
 
 
-def gathering(rounds: int) -> None:
+def gathering(rounds: int, quick: bool) -> None:
     common.print_header(
         *("Graph", "K, d, e", "Fused, ms", "DGL, ms", "PyTorch, ms"),
         *("DGL / fused", "PyTorch / fused"),
@@ -103,7 +111,7 @@ def gathering(rounds: int) -> None:
     for name in SHAPES:
         graph = load(name).graph
         for shape in GATHER_SHAPES:
-            tasks = {way: gather_passes(way, graph, shape) for way in WAYS}
+            tasks = {way: gather_passes(way, graph, shape) for way in timed_ways(quick)}
             torch.testing.assert_close(tasks["numba"](), tasks["dgl"](), rtol=1e-3, atol=1e-2)
             seconds = common.side_by_side(tasks, rounds)
             common.print_row(name, ", ".join(map(str, shape)), *timing_cells(seconds))
@@ -116,7 +124,7 @@ def first_call_megabytes(way: str, name: str) -> float:
     return common.extra_peak_megabytes(both_passes(way, load(name).graph, SHAPES[name][0]))
 
 
-def memory(rounds: int) -> None:
+def memory(rounds: int, quick: bool) -> None:
     common.print_header("Graph", "K x d", "Fused, MB", "DGL, MB", "PyTorch, MB", "Fused / DGL")
     for name, shapes in SHAPES.items():
         peaks = [common.in_new_process(first_call_megabytes, way, name) for way in WAYS]
@@ -124,7 +132,7 @@ def memory(rounds: int) -> None:
         common.print_row(name, "{} x {}".format(*shapes[0]), *cells, f"{peaks[0] / peaks[1]:.2f}")
 
 
-def growth(rounds: int) -> None:
+def growth(rounds: int, quick: bool) -> None:
     common.print_header("Nodes, edges", "K x d", "Fused, ms", "Ten times the size, ms", "Growth")
     for nodes, edges, shape in GROWING:
         tasks = {}
@@ -144,4 +152,4 @@ def growth(rounds: int) -> None:
 if __name__ == "__main__":
     torch.set_num_threads(THREADS)
     print(f"The CPU's registers have {register_lanes()} lanes.")
-    common.run_parts(__doc__, (speed, gathering, memory, growth), rounds=3)
+    common.run_parts(__doc__, (speed, gathering, memory, growth), rounds=3, quick=False)

@@ -21,7 +21,8 @@ def read(tmp_path, content):
 def test_a_benchmark_selects_its_recipe_and_flags_override_it(data_dir, name):
     data = load(name, data_dir=data_dir)
     recipe, (settings,), _ = resolve(data, None, {})
-    assert recipe == name + ("-residual" if data.multilabel else "-diffusion")
+    diffusion = "-diffusion" * (name != "citeseer")
+    assert recipe == name + ("-residual" if data.multilabel else diffusion)
     assert settings.model == ("residual" if data.multilabel else "disengcn")
     assert asdict(resolve(data, None, {"channels": 3})[1][0]) == {**asdict(settings), "channels": 3}
 

@@ -24,7 +24,8 @@ FANOUT = (15, 10, 5)
 BUNDLED = {path.stem: path for path in sorted(Path(__file__).with_name("bundled").glob("*.toml"))}
 # A released recipe never changes. A better one gets a new name, and becomes the benchmark's `best`.
 _SUCCESSORS = {
-    **{name: f"{name}-diffusion" for name in ("cora", "citeseer", "pubmed")},
+    "cora": "cora-diffusion",
+    "pubmed": "pubmed-diffusion",
     "ogbn-products": "ogbn-products-quick",
 }
 _LARGEST_RECIPE = 1_000_000  # bytes
