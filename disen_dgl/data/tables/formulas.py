@@ -18,7 +18,8 @@ def unguarded(cells: pd.Series) -> pd.Series:
 
 
 def _needs_guard(cells: pd.Series) -> pd.Series:
-    found = cells.str.match(f"(?:{_FORMULA})")
-    # Only these are matched again, since pandas does that cell by cell.
+    # pandas matches cell by cell, so each test takes only the cells that passed the one before.
+    found = ~cells.str[:1].str.isalnum()
+    found[found] = cells[found].str.match(f"(?:{_FORMULA})")
     found[found] = ~cells[found].str.fullmatch(PLAIN_NUMBER)
     return found

@@ -180,7 +180,7 @@ def as_text(values: Any) -> pd.Series:
         if pd.api.types.is_integer_dtype(cells):
             text = pd.arrays.ArrowStringArray(pa.array(cells).cast(pa.large_string()))
             cells = pd.Series(text, cells.index)
-        else:
+        elif pd.api.types.infer_dtype(cells, skipna=False) != "string":
             cells = cells.astype(object).map(cell_text)
     return cells.astype(TEXT).fillna("")
 
