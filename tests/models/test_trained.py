@@ -80,7 +80,9 @@ def test_predictions_are_the_networks(model, data):
 
 def test_chosen_nodes_come_in_order():
     model = fit(load("karate"), epochs=3).model
-    assert model.predict("karate", only=[2, 0, 2]).equals(model.predict("karate").iloc[[2, 0, 2]])
+    chosen, everyone = model.predict("karate", only=[2, 0, 2]), model.predict("karate")
+    # torch may round the last bit differently for another number of rows.
+    pd.testing.assert_frame_equal(chosen, everyone.iloc[[2, 0, 2]], rtol=1e-6)
     with pytest.raises(InputError, match="no node '34'"):
         model.predict("karate", only=[2, 34])
 
