@@ -34,9 +34,11 @@ SMALL, FULL = 0.1, 1.0  # the stand-in's scales
 WAYS = {
     "DisenGCN": {"model": "disengcn"},
     "DisenGCN, seven iterations": {"model": "disengcn", "iterations": 7},
+    "DisenGCN, `sampler=neighbour`": {"model": "disengcn", "sampler": "neighbour"},
     "DisenGCN, `--backend dgl`": {"model": "disengcn", "backend": "dgl"},
     "GAT, 8 heads": {"model": "gat"},
     "GraphSAGE": {"model": "sage"},
+    "GraphSAGE, `sampler=neighbour`": {"model": "sage", "sampler": "neighbour"},
 }
 
 

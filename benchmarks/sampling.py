@@ -1,4 +1,4 @@
-"""Sampled against full-graph accuracy, with and without the correction for the sample's size.
+"""Sampled against full-graph accuracy: as usual, without the correction, and with LABOR.
 
 python benchmarks/sampling.py [--runs 1]
 """
@@ -12,6 +12,7 @@ WAYS = {
     "Full graph": {},
     "`--fanout 15,10,5`": {"fanout": (15, 10, 5)},
     "Uncorrected": {"fanout": (15, 10, 5), "sample_correction": False},
+    "LABOR": {"fanout": (15, 10, 5), "sampler": "labor"},
 }
 MORE_FOR_PUBMED = 3  # its runs are quick, and differ more
 

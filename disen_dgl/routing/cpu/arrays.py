@@ -46,12 +46,8 @@ class Packer:
         return z.ravel(), scales, float(squares.max())
 
     def empty_slots(self) -> Floats:
-        """Allocate a packed row for each slot's gradient. Each thread then clears its own."""
-        return empty(self.plan.slots.bounds[-1] * self.layout.row)
-
-    def clear_slots(self, slot_grads: Floats, part: int) -> None:
-        begin, end = self.plan.slots.bounds[part : part + 2] * self.layout.row
-        slot_grads[begin:end] = 0
+        """Allocate a packed row for each slot's gradient. The backward pass clears them."""
+        return empty(self.plan.slots.starts[-1] * self.layout.row)
 
     def unpack_gradients(self, z: Floats, scales: Floats, slot_grads: Floats) -> list[Tensor]:
         """Return the gradients for the tensors from which ``pack`` made ``z`` and ``scales``."""

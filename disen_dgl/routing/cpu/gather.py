@@ -74,12 +74,9 @@ def backward(
     )
 
     def reverse_part(part: int) -> None:
-        if own_keys:
-            setup.keys.clear_slots(grads.keys, part)
-        setup.values.clear_slots(grads.values, part)
         first, stop = plan.bounds[part : part + 2]
         scratch = _scratch(inputs, needs_weight_grad)
-        passes.backward(inputs, scratch, first, stop, flat_grad, plan.slots.of_edge, grads)
+        passes.backward(inputs, scratch, first, stop, flat_grad, plan.slots, grads)
 
     run_parts(reverse_part, plan.parts)
     (value_grad,) = setup.values.unpack_gradients(inputs.values.floats, empty(0), grads.values)

@@ -15,7 +15,7 @@ from typing import NamedTuple
 from disen_dgl.routing.cpu import tiles
 from disen_dgl.routing.cpu.jit import Floats, Ints, inline, kernel, step
 from disen_dgl.routing.cpu.layout import Layout, Packing
-from disen_dgl.routing.cpu.schedule import Schedule
+from disen_dgl.routing.cpu.schedule import Schedule, Slots
 from disen_dgl.routing.cpu.simd import LANES, ONE, item, load, store, zeros
 from disen_dgl.routing.cpu.tiles import Chunk
 
@@ -83,13 +83,10 @@ def backward(
     first: int,
     stop: int,
     grad: Floats,
-    slots: Ints,
+    slots: Slots,
     out: Gradients,
 ) -> None:
-    """Take ``grad`` back through the positions from ``first`` to ``stop``.
-
-    ``slots`` has the slot of each edge's source.
-    """
+    """Take ``grad`` back through the positions from ``first`` to ``stop``."""
     nodes, starts, sources, edge_ids = inputs.schedule
     key_layout, key_packing, keys = inputs.keys
     layout, packing, values = inputs.values
@@ -97,6 +94,9 @@ def backward(
     while first < stop:
         tile, base = tiles.tile_at(starts, first, stop, CHUNK_EDGES), scratch.zeros
         tiles.pack(layout, packing, nodes, tile, grad, sum_grads)
+        tiles.clear_slots(layout, slots, tile, out.values)
+        if len(inputs.queries):
+            tiles.clear_slots(key_layout, slots, tile, out.keys)
         for begin in range(tile.begin, max(tile.end, tile.begin + 1), CHUNK_EDGES):
             chunk = Chunk(first, tile.last, begin, begin, min(begin + CHUNK_EDGES, tile.end))
             _probabilities(inputs, scratch, chunk)
@@ -140,7 +140,7 @@ def _probabilities(inputs: Inputs, scratch: Scratch, chunk: Chunk) -> None:
 def _scatter(
     layout: Layout,
     starts: Ints,
-    slots: Ints,
+    slots: Slots,
     chunk: Chunk,
     shares: Floats,
     own: Floats,
@@ -156,7 +156,7 @@ def _scatter(
                 end = min(item(starts, position + 1), chunk.end)
                 held = load(own, (position - chunk.first) * layout.row + offset, layout.block)
                 for edge in range(begin, end):
-                    at = item(slots, edge) * layout.row + offset
+                    at = item(slots.of_edge, edge) * layout.row + offset
                     term = held * load(share, (edge - chunk.origin) * LANES, ONE)
                     store(out, at, term + load(out, at, layout.block))
                 begin = end

@@ -116,7 +116,6 @@ def backward(
     weight_grads = empty(len(plan.schedule.sources) if needs_weight_grad else 0)
 
     def reverse_part(part: int) -> None:
-        packer.clear_slots(slot_grads, part)
         scratch = _scratch(setup, part, weighted=len(weights) > 0, for_backward=True)
         first, stop = plan.bounds[part : part + 2]
         hubs = history[setup.first_hubs[part] :]

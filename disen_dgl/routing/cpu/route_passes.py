@@ -105,6 +105,7 @@ def backward(
         weighted_edges = tile.end - tile.origin if len(weight_grads) else 0
         for edge in range(weighted_edges):
             store(scratch.weight_grads, edge * LANES, zeros(ONE))
+        tiles.clear_slots(layout, slots, tile, slot_grads)
         _reverse(inputs, scratch, tile)
         _scatter(inputs, scratch, tile, slots, slot_grads)
         for edge in range(weighted_edges):

@@ -39,7 +39,7 @@ class Slots(NamedTuple):
     of_position: Ints  # the slot of the destination's own row
     first: Ints  # by row: one of its slots, or -1
     following: Ints  # by slot: the next slot of the same row, or -1
-    bounds: Ints  # by part: its first slot
+    starts: Ints  # by position: the first of the slots that it is the first to touch
 
 
 class Plan:
@@ -63,7 +63,7 @@ class Plan:
             of_position=np.empty(positions, np.int64),
             first=np.full(self.rows, -1, np.int64),
             following=np.empty(min(self.parts * self.rows, edges + positions), np.int64),
-            bounds=np.zeros(self.parts + 1, np.int64),
+            starts=np.zeros(positions + 1, np.int64),
         )
         _fill_slots(self.schedule, self.bounds, self.own_offset, slots)
         return slots
@@ -108,12 +108,13 @@ def _reorder(begins: Ints, sources: Ints, edge_ids: Ints, schedule: Schedule) ->
 def _fill_slots(schedule: Schedule, bounds: Ints, own_offset: int, slots: Slots) -> None:
     used = 0
     for part in range(len(bounds) - 1):
+        first_of_part = used
         for position in range(bounds[part], bounds[part + 1]):
             stop = schedule.starts[position + 1]
             for edge in range(schedule.starts[position], stop + 1):
                 own = edge == stop
                 row = own_offset + schedule.nodes[position] if own else schedule.sources[edge]
-                if slots.first[row] < slots.bounds[part]:
+                if slots.first[row] < first_of_part:
                     slots.following[used] = slots.first[row]
                     slots.first[row] = used
                     used += 1
@@ -121,4 +122,4 @@ def _fill_slots(schedule: Schedule, bounds: Ints, own_offset: int, slots: Slots)
                     slots.of_position[position] = slots.first[row]
                 else:
                     slots.of_edge[edge] = slots.first[row]
-        slots.bounds[part + 1] = used
+            slots.starts[position + 1] = used

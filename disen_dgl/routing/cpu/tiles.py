@@ -15,7 +15,7 @@ from typing import NamedTuple
 from disen_dgl.routing.cpu import rows
 from disen_dgl.routing.cpu.jit import Floats, Ints, inline, step
 from disen_dgl.routing.cpu.layout import Layout, Packing
-from disen_dgl.routing.cpu.schedule import NODE_COST
+from disen_dgl.routing.cpu.schedule import NODE_COST, Slots
 from disen_dgl.routing.cpu.simd import (
     FOUR,
     LANES,
@@ -81,6 +81,14 @@ def unpack(
     for position in range(tile.first, tile.last):
         at = (position - tile.first) * layout.row
         rows.unpack(layout, packing, packed, at, plain, item(nodes, position))
+
+
+@inline
+def clear_slots(layout: Layout, slots: Slots, tile: Chunk, grads: Floats) -> None:
+    """Clear the slots that this tile is the first to touch. They are then in the cache for it."""
+    begin, end = item(slots.starts, tile.first), item(slots.starts, tile.last)
+    for at in range(begin * layout.row, end * layout.row, len(layout.block) * LANES):
+        store(grads, at, zeros(layout.block))
 
 
 @step

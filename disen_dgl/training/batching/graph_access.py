@@ -54,7 +54,7 @@ class GraphAccess(ABC):
 
     @abstractmethod
     def in_edges(self, nodes: Tensor, fanout: int) -> tuple[Tensor, Tensor, Tensor]:
-        """Return the sources, destinations and numbers of up to ``fanout`` edges into each node."""
+        """Return the sources, destinations and numbers of about ``fanout`` edges into each node."""
 
     @abstractmethod
     def ends(self, edges: Tensor) -> Tensor:
@@ -94,7 +94,7 @@ class GraphAccess(ABC):
         table.index_copy_(0, nodes.to(table.device), rows.to(table))
 
     def hop(self, nodes: Tensor, fanout: int = ALL_NEIGHBOURS, seed: int = 0) -> Hop:
-        """Return up to ``fanout`` edges into each node.
+        """Return about ``fanout`` edges into each node, or all if it has no more.
 
         The sources are numbered here, since ``dgl.to_block`` orders them anew in each run.
         """

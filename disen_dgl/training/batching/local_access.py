@@ -42,8 +42,10 @@ class LocalAccess(GraphAccess):
         seeds = {
             "group": nodes.to(self.device if graph.is_pinned() else graph.device, graph.idtype)
         }
-        # Not the fused sampler, whose blocks abort the process if their ids are int32.
-        found = dgl.sampling.sample_neighbors(graph, seeds, fanout, copy_ndata=False)
+        if self.settings.sampler == "labor":
+            found, _ = dgl.sampling.sample_labors(graph, seeds, fanout, copy_ndata=False)
+        else:  # not the fused sampler, whose blocks abort the process if their ids are int32
+            found = dgl.sampling.sample_neighbors(graph, seeds, fanout, copy_ndata=False)
         sources, destinations = found.edges()
         destinations = (
             destinations if group_nodes is None else group_nodes[destinations.cpu()].to(sources)

@@ -74,6 +74,7 @@ class SamplingSettings:
     fanout: tuple[int, ...] = setting(())
     batch_size: int = setting(1024, count())
     sample_correction: bool = setting(True)
+    sampler: str = setting("neighbour", one_of("neighbour", "labor"))
 
 
 # A stored study names its runs by their settings in this order, so existing ones must keep it.

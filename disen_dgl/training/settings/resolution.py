@@ -72,6 +72,10 @@ def resolve(
     """
     check_names(overrides)
     shared = processes > 1 or isinstance(data, Parts)
+    if isinstance(data, Parts):
+        overrides = {"sampler": Settings.sampler, **overrides}
+        if overrides["sampler"] == "labor":
+            raise InputError("DistDGL has no LABOR sampler. On a partition, leave sampler out.")
     stored = {} if recipe is None or recipe in _COMPUTED else _stored_recipe(data, recipe)
     asked = {**stored, **overrides}
     task = task_for(data, asked.get("task", "auto"), asked.get("labels") is not False)

@@ -70,7 +70,7 @@ class HintedTask(Task):
     keyword = "reasons"
     recipe = "default"
     networks = ("hints", "hints-uniform")
-    ignored_settings = (*CLASS_SETTINGS, *CONSISTENCY_SETTINGS, "fanout", "batch_size")
+    ignored_settings = (*CLASS_SETTINGS, *CONSISTENCY_SETTINGS, "fanout", "batch_size", "sampler")
     hint: ClassVar[str]
     metrics: ClassVar[tuple[str, ...]]
     feature_width: ClassVar[int]

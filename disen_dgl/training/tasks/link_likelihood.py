@@ -35,7 +35,7 @@ class LinkLikelihood(Task):
         *("readout", "own_layers", "readout_gain", "skip", "dropout", "metric"),
         *CLASS_SETTINGS,
         *CONSISTENCY_SETTINGS,
-        *("fanout", "batch_size", "sample_correction"),
+        *("fanout", "batch_size", "sample_correction", "sampler"),
     )
     unscored_settings = ("layers", "projection", "iterations")
 

@@ -39,7 +39,7 @@ class MissingLinks(Task):
     name, keyword = "missing_links", LINKS
     recipe = "default"
     networks = ("links", "links-uniform", "links-gcn")
-    ignored_settings = (*CLASS_SETTINGS, *CONSISTENCY_SETTINGS, "fanout", "batch_size")
+    ignored_settings = (*CLASS_SETTINGS, *CONSISTENCY_SETTINGS, "fanout", "batch_size", "sampler")
     scores_test = True
 
     @classmethod
