@@ -14,7 +14,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from disen_dgl import InputError, load, summarize
-from disen_dgl.data.prepare import ids
+from disen_dgl.data.prepare import blocks, ids
 from disen_dgl.data.tables.delimited import read_delimited
 from disen_dgl.data.tables.table import as_text
 from disen_dgl.io import limits
@@ -200,7 +200,8 @@ _NEARLY_NUMBERS = st.sampled_from(["007", "00", "-1", "+1", "1.0", "0x1", "", "9
 @given(st.lists(st.integers(0, 99).map(str), min_size=30), st.lists(_NEARLY_NUMBERS, max_size=1))
 def test_ids_that_are_numbers_stay_text(numbers, others):
     cells = pd.concat([as_text(["first", *numbers]).iloc[1:], as_text(others)], ignore_index=True)
-    codes, distinct = ids.factorize(cells)
+    with mock.patch.object(blocks, "_BLOCK", 16):
+        codes, distinct = ids.factorize(cells)
     assert list(distinct[codes]) == list(cells)
     by_value = all(map(str.isdigit, cells))
     expected = sorted(set(cells), key=lambda cell: (len(cell) * by_value, cell))
@@ -211,7 +212,7 @@ def test_ids_that_are_numbers_stay_text(numbers, others):
 def test_a_graph_of_several_blocks(prefix):
     ends = np.random.default_rng(0).integers(50, size=(300, 2))
     frame = pd.DataFrame(ends, columns=["source", "target"]).astype(str).radd(prefix)
-    with mock.patch.object(ids, "_BLOCK", 7), mock.patch.object(ids, "_MIXER", np.uint64(2**58)):
+    with mock.patch.object(blocks, "_BLOCK", 7), mock.patch.object(ids, "_MIXER", np.uint64(2**58)):
         data = load(frame)
     found = {tuple(data.ids[pair]) for pair in np.stack(data.graph.edges(), axis=1)}
     listed = {(u, v) for u, v in frame.itertuples(index=False) if u != v}

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from disen_dgl.data.adjacency import Adjacency, adjacency_from_ends, id_type
 from disen_dgl.data.options import flag_with
 from disen_dgl.data.parsed_graph import ParsedGraph
-from disen_dgl.data.prepare.ids import in_blocks
+from disen_dgl.data.prepare.blocks import kept_in_place, map_blocks
 from disen_dgl.errors import InputError
 
 _HUGE = np.finfo(np.float64).max / 2
@@ -57,10 +57,9 @@ def distinct_edges(parsed: ParsedGraph, rows: Any) -> tuple[NDArray[Any], Any, i
     duplicates = len(sources) - len(keys)
     if len(looped := sources[sources == targets]):
         loops = keys.searchsorted(np.unique(looped).astype(np.int64) * (nodes + 1))
-        keys, weights = (
-            np.delete(keys, loops),
-            None if weights is None else np.delete(weights, loops),
-        )
+        kept = np.ones(len(keys), bool)
+        kept[loops] = False
+        keys, weights = kept_in_place(keys, kept), None if weights is None else weights[kept]
     if weights is not None and not np.isfinite(weights).all():
         raise InputError(
             f"{parsed.origin}: the weights of a repeated edge add up to more than a number can "
@@ -118,15 +117,18 @@ def scaled_weights(weights: NDArray[Any], typical: float) -> NDArray[np.float32]
 def _both_ways(keys: NDArray[Any], weights: Any, nodes: int) -> tuple[NDArray[Any], Any]:
     """Add each edge's reverse. Where both were listed, the larger weight counts."""
     both = np.empty((2, len(keys)), np.int64)
-    both[0] = keys
-    for block in in_blocks(len(keys)):
+
+    def fill(block: slice) -> None:
         sources = keys[block] // nodes
+        both[0, block] = keys[block]
         both[1, block] = (keys[block] - sources * nodes) * nodes + sources
+
+    map_blocks(fill, len(keys))
     return merged(both.ravel(), None if weights is None else np.tile(weights, 2), np.maximum)
 
 
 def merged(keys: NDArray[Any], weights: Any, combine: np.ufunc) -> tuple[NDArray[Any], Any]:
-    """Return the distinct keys, sorted, with their weights combined. ``keys`` may be reordered."""
+    """Return the distinct keys, sorted, with their weights combined. ``keys`` is overwritten."""
     if weights is None:
         keys.sort()
     else:
@@ -134,12 +136,16 @@ def merged(keys: NDArray[Any], weights: Any, combine: np.ufunc) -> tuple[NDArray
         keys, weights = keys[order], weights[order]
     first = np.ones(len(keys), bool)
     np.not_equal(keys[1:], keys[:-1], out=first[1:])
-    return keys[first], None if weights is None else combine.reduceat(weights, first.nonzero()[0])
+    combined = None if weights is None else combine.reduceat(weights, first.nonzero()[0])
+    return kept_in_place(keys, first), combined
 
 
 def _mirrored(keys: NDArray[Any], nodes: int) -> Adjacency:
     """Return a symmetric graph's adjacency, whose in-edges are its sorted out-edges."""
     others = np.empty(len(keys), id_type(nodes, len(keys)))
-    for block in in_blocks(len(keys)):  # NumPy's // is several times faster than its %
+
+    def fill(block: slice) -> None:  # NumPy's // is several times faster than its %
         others[block] = keys[block] - keys[block] // nodes * nodes
+
+    map_blocks(fill, len(keys))
     return Adjacency(keys.searchsorted(np.arange(nodes + 1) * nodes).astype(others.dtype), others)

@@ -10,21 +10,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from disen_dgl.data.prepare.blocks import looked_up, map_blocks
 from disen_dgl.data.tables.table import as_text, listed
 from disen_dgl.errors import InputError
 
 _MOST_DIGITS = 9  # so that the number fits in int32
 _SPARSEST = 4  # numbers are looked up in a table, if that has at most so many places for each cell
 _LONGEST_PACKED = 40  # bytes
-_BLOCK = 2**15
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 # By how many of a word's bytes belong to the id: 0xFF, which UTF-8 never has, in the others.
 _BEYOND_END = np.array([2**64 - 256**used for used in range(9)], np.uint64)
-
-
-def in_blocks(count: int) -> list[slice]:
-    """Cut a long array into blocks, whose intermediate results stay in the processor's cache."""
-    return [slice(start, start + _BLOCK) for start in range(0, count, _BLOCK)]
 
 
 def numbered_ids(count: int, first: int = 0) -> pd.Index:
@@ -55,7 +50,7 @@ def numbered(known: pd.Index, columns: list[pd.Series]) -> tuple[NDArray[Any], p
     places[codes[: len(known)]] = np.arange(len(known))
     new = places < 0
     places[new] = np.arange(len(known), len(ids))
-    return places[codes[len(known) :]], known.append(ids[new])
+    return looked_up(places, codes[len(known) :]), known.append(ids[new])
 
 
 def factorize(cells: pd.Series) -> tuple[NDArray[Any], pd.Index]:
@@ -68,8 +63,8 @@ def factorize(cells: pd.Series) -> tuple[NDArray[Any], pd.Index]:
     numbers = _plain_numbers(text)
     if numbers is not None and (largest := numbers.max(initial=0)) < _SPARSEST * len(numbers):
         used = np.zeros(largest + 1, bool)
-        used[numbers] = True
-        codes = (used.cumsum(dtype=np.int32) - 1)[numbers]
+        map_blocks(lambda block: used.put(numbers[block], True), len(numbers))
+        codes = looked_up(used.cumsum(dtype=np.int32) - 1, numbers)
         return codes, pd.Index(as_text(used.nonzero()[0]))
     longest = pc.max(pc.binary_length(text)).as_py() or 0
     if 0 < longest <= _LONGEST_PACKED:
@@ -80,26 +75,31 @@ def factorize(cells: pd.Series) -> tuple[NDArray[Any], pd.Index]:
 
 def _plain_numbers(text: pa.ChunkedArray) -> NDArray[np.int32] | None:
     """Return the cells as numbers, if each is a small whole number without a sign or padding."""
-    numbers, start = np.empty(len(text), np.int32), 0
-    for part in filter(len, text.chunks):
+    numbers = np.empty(len(text), np.int32)
+
+    def convert(block: slice) -> bool:
+        part = text[block].combine_chunks()
         offsets, letters = _offsets_and_bytes(part)
         lengths = np.diff(offsets)
         if not 0 < lengths.min() <= lengths.max() <= _MOST_DIGITS:
-            return None
+            return False
         digits = ord("0") <= letters.min() and letters.max() <= ord("9")
         if not digits or np.any((letters.take(offsets[:-1]) == ord("0")) & (lengths > 1)):
-            return None
-        numbers[start : start + len(part)] = part.cast(pa.int32())
-        start += len(part)
-    return numbers
+            return False
+        numbers[block] = part.cast(pa.int32())
+        return True
+
+    # The first cell settles it for most ids that are names.
+    promising = not len(text) or convert(slice(1))
+    return numbers if promising and all(map_blocks(convert, len(text))) else None
 
 
 def _factorize_by_sorting(text: pa.ChunkedArray, longest: int) -> tuple[NDArray[Any], pd.Index]:
     """Sort the cells' hashes, and then set apart the few cells whose hashes collide."""
     count, row_bits = len(text), np.uint64(2 ** len(text).bit_length() - 1)
     keys, words = np.zeros(count, np.uint64), np.empty((count, -(-longest // 8)), np.uint64)
-    blocks = in_blocks(count)
-    for block in blocks:
+
+    def fill(block: slice) -> None:
         own = keys[block]
         for place, word in enumerate(_words(text[block].combine_chunks(), longest)):
             words[block, place] = word
@@ -107,21 +107,29 @@ def _factorize_by_sorting(text: pa.ChunkedArray, longest: int) -> tuple[NDArray[
             own += word
             own *= _MIXER
         own &= ~row_bits
-        own |= np.arange(block.start, block.start + len(own), dtype=np.uint64)
+        own |= np.arange(block.start, block.stop, dtype=np.uint64)
+
+    map_blocks(fill, count)
     keys.sort()  # which carries the rows along, in the low bits
-    first = np.append(True, (keys[1:] ^ keys[:-1]) > row_bits)
+    first = np.ones(count, bool)
+
+    def mark_firsts(block: slice) -> None:
+        np.greater(keys[1:][block] ^ keys[block], row_bits, out=first[1:][block])
+
+    map_blocks(mark_firsts, count - 1)
     keys &= row_bits
     rows = keys.view(np.int64)
-    codes = np.empty(count, np.int32 if count < 2**31 else np.int64)
-    codes[rows] = first.cumsum(dtype=codes.dtype) - 1
+    codes: NDArray[Any] = np.empty(count, np.int32 if count < 2**31 else np.int64)
+    runs = first.cumsum(dtype=codes.dtype)
+    map_blocks(lambda block: codes.put(rows[block], runs[block] - 1), count)
     leaders = rows[first]
-
     leading = words.take(leaders, axis=0)
-    differing = (
-        np.flatnonzero(leading.take(codes[each], axis=0) != words[each]) for each in blocks
-    )
-    places = [each.start + at // words.shape[1] for each, at in zip(blocks, differing, strict=True)]
-    collided = np.unique(np.concatenate(places))
+
+    def unlike_their_leaders(block: slice) -> NDArray[np.int64]:
+        differing = np.flatnonzero(leading.take(codes[block], axis=0) != words[block])
+        return np.asarray(block.start + differing // words.shape[1])
+
+    collided = np.unique(np.concatenate(map_blocks(unlike_their_leaders, count)))
     distinct = pd.Series(pd.arrays.ArrowStringArray(text.take(np.append(leaders, collided))))
     more, others = distinct.iloc[len(leaders) :].factorize()
     codes[collided] = len(leaders) + more

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from disen_dgl.data.options import Options
 from disen_dgl.data.parsed_graph import ParsedGraph, ParsedTypes
+from disen_dgl.data.prepare.blocks import looked_up
 from disen_dgl.data.prepare.ids import id_order, numbered
 from disen_dgl.data.readers import edge_hints
 from disen_dgl.data.readers.edge_attributes import WEIGHT_NAMES, read_weights, weight_column
@@ -93,7 +94,7 @@ def read_edge_tables(
         ids = numbered(ids, [listed_nodes.ids])[1]
     order = id_order(ids)
     all_ends = all_ends if present is None else all_ends[:, present.all(axis=0)]
-    sources, targets = order.argsort().astype(all_ends.dtype)[all_ends]
+    sources, targets = looked_up(order.argsort().astype(all_ends.dtype), all_ends)
     if "relation" in typing:
         types = ParsedTypes(tuple(relations), np.concatenate(edge_names))
     else:
