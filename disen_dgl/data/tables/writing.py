@@ -7,6 +7,7 @@ from typing import IO, Any, NamedTuple, TypeAlias
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from disen_dgl.data.tables.formulas import guarded
@@ -53,9 +54,20 @@ def write_csv(frames: Frames, file: IO[Any], raw: bool, separator: str = ",") ->
             cells = as_text(frame[name])
             frame[name] = guarded(cells)
             count += int((frame[name] != cells).sum())
+        for name in frame.select_dtypes(["float32", "float64"]):
+            frame[name] = _floats_as_text(frame[name])
         frame.to_csv(file, sep=separator, index=False, header=not place, lineterminator="\n")
         rows += len(frame)
     return Written(rows, count)
+
+
+def _floats_as_text(values: pd.Series) -> Any:
+    """Arrow finds the shortest digits far faster than pandas. A whole number keeps its point."""
+    text = pa.array(values).cast(pa.string())
+    whole = pc.ascii_is_decimal(pc.ascii_ltrim(text, "-"))
+    return pd.arrays.ArrowStringArray(
+        pc.if_else(whole, pc.binary_join_element_wise(text, ".0", ""), text)
+    )
 
 
 def _pieces(frames: Frames) -> Iterator[pd.DataFrame]:
