@@ -17,7 +17,6 @@ from typing import Any
 
 import common
 import default
-import numpy as np
 import products
 
 HERE = Path(__file__).parent.parent
@@ -30,13 +29,17 @@ def arguments_for(how: dict[str, Any]) -> list[str]:
     return [graph, *(f"--{key}={value}" for key, value in values.items())]
 
 
-def in_turns(measure: Callable[[Path], Figures], other: str, rounds: int) -> list[Figures]:
+def of_both(measure: Callable[[Path], Figures], other: str, rounds: int) -> list[Figures]:
     """Return the median figures of this checkout, and of the other."""
-    found = [[measure(each.resolve()) for each in (HERE, Path(other))] for _ in range(rounds)]
-    return [
-        {name: float(np.median([run[name] for run in runs])) for name in runs[0]}
-        for runs in zip(*found, strict=True)
-    ]
+    names: Figures = {}
+
+    def values(checkout: Path) -> list[float]:
+        names.update(measure(checkout.resolve()))
+        return list(names.values())
+
+    measures = {"ours": partial(values, HERE), "other": partial(values, Path(other))}
+    medians = common.in_turns(measures, rounds).values()
+    return [dict(zip(names, each, strict=True)) for each in medians]
 
 
 def training(arguments: list[str], checkout: Path) -> Figures:
@@ -48,8 +51,8 @@ def times(other: str, graphs: str, rounds: int, folder: str, scale: float) -> No
     common.print_header("Graph", "Seconds", "The other's", "Ratio", "Test", "The other's test")
     for name in filter(re.compile(graphs).search, default.CLASSES):
         arguments = arguments_for(default.CLASSES[name])
-        in_turns(partial(training, [*arguments, "--epochs=1"]), other, 1)  # compiles the kernels
-        both = in_turns(partial(training, arguments), other, rounds)
+        of_both(partial(training, [*arguments, "--epochs=1"]), other, 1)  # compiles the kernels
+        both = of_both(partial(training, arguments), other, rounds)
         ours, theirs = (each["seconds"] for each in both)
         tests = (common.percent([each["test"]]) for each in both)
         common.print_row(name, f"{ours:.0f}", f"{theirs:.0f}", f"{ours / theirs:.2f}", *tests)
@@ -57,13 +60,13 @@ def times(other: str, graphs: str, rounds: int, folder: str, scale: float) -> No
 
 def sampled(other: str, graphs: str, rounds: int, folder: str, scale: float) -> None:
     def measure(size: float, checkout: Path) -> Figures:
-        graph = products.stand_in(folder, size).resolve()
+        graph = products.stand_in(folder, size)
         common.run_disen("info", graph, checkout=checkout)  # converts it
         with tempfile.TemporaryDirectory(dir=graph.parent) as scratch:
             return products.epoch_and_prediction(graph, Path(scratch), checkout)
 
-    in_turns(partial(measure, min(scale, 0.001)), other, 1)  # compiles the kernels
-    ours, theirs = in_turns(partial(measure, scale), other, rounds)
+    of_both(partial(measure, min(scale, 0.001)), other, 1)  # compiles the kernels
+    ours, theirs = of_both(partial(measure, scale), other, rounds)
     common.print_header("Stand-in", "This checkout", "The other", "Ratio")
     for name in ours:
         cells = map(products.rounded, (ours[name], theirs[name]))

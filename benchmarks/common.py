@@ -13,10 +13,12 @@ import tempfile
 import time
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, TypeVar
 
+import numpy as np
 import psutil
 
 _Value = TypeVar("_Value")
@@ -39,17 +41,23 @@ def run_parts(about: str | None, parts: Sequence[Callable[..., None]], **flags: 
         by_name[name](**options)
 
 
+def in_turns(measures: Mapping[str, Callable[[], Any]], rounds: int) -> dict[str, Any]:
+    """Return each measure's median figures. They take turns, so that a slow minute hits all."""
+    found = [[measure() for measure in measures.values()] for _ in range(rounds)]
+    return dict(zip(measures, np.median(found, axis=0).tolist(), strict=True))
+
+
 def side_by_side(tasks: Mapping[str, Callable[[], object]], rounds: int) -> dict[str, float]:
-    """Return each task's median seconds. They take turns, so that a slow minute hits all."""
+    """Return each task's median seconds, after a first call that is not timed."""
     for warm_up in tasks.values():
         warm_up()
-    seconds: dict[str, list[float]] = {name: [] for name in tasks}
-    for _ in range(rounds):
-        for name, task in tasks.items():
-            started = time.perf_counter()
-            task()
-            seconds[name].append(time.perf_counter() - started)
-    return {name: statistics.median(values) for name, values in seconds.items()}
+    return in_turns({name: partial(_seconds_of, task) for name, task in tasks.items()}, rounds)
+
+
+def _seconds_of(task: Callable[[], object]) -> float:
+    started = time.perf_counter()
+    task()
+    return time.perf_counter() - started
 
 
 def in_new_process(function: Callable[..., _Value], *arguments: Any) -> _Value:
@@ -65,12 +73,14 @@ def use_cache(folder: Path) -> None:
 def run_disen(*arguments: object, checkout: Path | None = None) -> tuple[str, float, float]:
     """Run the command. Return its output, its seconds, and its and its workers' peak GB.
 
-    It is the command of the ``checkout`` if one is given, which is then the working folder.
+    It is the command of the ``checkout`` if one is given.
     """
     started, peak = time.perf_counter(), 0
     with tempfile.TemporaryFile("w+") as output:
-        command = [sys.executable, "-m", "disen_dgl", *map(str, arguments)]
-        process = psutil.Popen(command, stdout=output, cwd=checkout)
+        start = f"import sys, runpy; sys.path.insert(0, {str(checkout)!r}); "
+        start += "runpy.run_module('disen_dgl', run_name='__main__')"
+        command = [sys.executable, *(["-c", start] if checkout else ["-m", "disen_dgl"])]
+        process = psutil.Popen([*command, *map(str, arguments)], stdout=output)
         while process.poll() is None:
             with contextlib.suppress(psutil.Error, OSError, IndexError):
                 # Its own high-water mark misses no moment. A worker adds what it does not share.
@@ -80,7 +90,7 @@ def run_disen(*arguments: object, checkout: Path | None = None) -> tuple[str, fl
             with contextlib.suppress(psutil.TimeoutExpired):
                 process.wait(0.5)
         if process.returncode:
-            raise subprocess.CalledProcessError(process.returncode, command)
+            raise subprocess.CalledProcessError(process.returncode, process.args)
         output.seek(0)
         return output.read(), time.perf_counter() - started, peak / 1e9
 

@@ -94,14 +94,15 @@ def epoch_and_prediction(
     run, output = partial(common.run_disen, checkout=checkout), scratch / "labels.csv"
     train = ("train", graph, "--model", "disengcn", "--epochs", 1, "--workers", 1, "--json")
     report, _, training = run(*train, "--out", scratch / "model")
+    found = json.loads(report)
     _, predicting, peak = run("predict", scratch / "model", graph, "-o", output)
     return {
         "Nodes predicted": len(output.read_text().splitlines()) - 1,
-        "An epoch with validation, s": json.loads(report)["by_run"][0]["epoch_seconds"],
+        "An epoch with validation, s": found["by_run"][0]["epoch_seconds"],
         "`predict`, s": predicting,
         "Peak of `train`, with a worker, GB": training,
         "Peak of `predict`, GB": peak,
-        "Test accuracy after that epoch, %": 100 * json.loads(report)["test"],
+        "Test accuracy after that epoch, %": 100 * found["test"],
     }
 
 

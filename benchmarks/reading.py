@@ -50,12 +50,12 @@ def read_once(read: Callable[[], object], folder: Path) -> tuple[float, float]:
 
 
 def compare(title: str, path: Path, ours: Callable[[], object], rounds: int) -> None:
-    readers = (ours, partial(pd.read_csv, path))
-    runs = [
-        [common.in_new_process(read_once, each, path.parent) for each in readers]
-        for _ in range(rounds)
-    ]
-    (seconds, megabytes), (bare, bare_megabytes) = np.median(runs, axis=0)
+    readers = {"ours": ours, "bare": partial(pd.read_csv, path)}
+    measures = {
+        name: partial(common.in_new_process, read_once, each, path.parent)
+        for name, each in readers.items()
+    }
+    (seconds, megabytes), (bare, bare_megabytes) = common.in_turns(measures, rounds).values()
     times = (f"{seconds:.2f}", f"{bare:.2f}", f"{seconds / bare:.1f}")
     common.print_row(title, *times, f"{megabytes:,.0f}", f"{bare_megabytes:,.0f}")
 

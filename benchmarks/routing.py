@@ -5,7 +5,6 @@ python benchmarks/routing.py [speed] [gathering] [memory] [growth] [--quick]
 --quick times no plain PyTorch, which takes most of the time.
 """
 
-import math
 from collections.abc import Callable
 from functools import partial
 
@@ -61,9 +60,9 @@ def timed_ways(quick: bool) -> list[str]:
 
 def timing_cells(seconds: dict[str, float]) -> list[str]:
     """Return each way's milliseconds, and then how many times slower the unfused ways are."""
-    found = {way: seconds.get(way, math.nan) for way in WAYS}
-    ratios = [f"{found[way] / found['numba']:.1f}" for way in ("dgl", "torch")]
-    return [*(f"{each * 1000:,.0f}" for each in found.values()), *ratios]
+    times = (f"{seconds[way] * 1000:,.0f}" if way in seconds else "" for way in WAYS)
+    unfused = (seconds.get(way) for way in ("dgl", "torch"))
+    return [*times, *(f"{each / seconds['numba']:.1f}" if each else "" for each in unfused)]
 
 
 def speed(rounds: int, quick: bool) -> None:
