@@ -18,6 +18,7 @@ from disen_dgl.factors.metrics import Agreement, agreement
 from disen_dgl.factors.named_verdicts import warnings_on_names
 from disen_dgl.factors.recurrence import explained_links, fitting_names, numbered_names
 from disen_dgl.factors.verdicts import warnings_on
+from disen_dgl.io.progress import with_progress
 from disen_dgl.models.reading import read_for_model
 from disen_dgl.models.trained import (
     TrainedModel,
@@ -119,7 +120,8 @@ def tables_of(found: Explanation) -> Iterator[pd.DataFrame]:
     named = {f"p_{name}": factor for factor, name in enumerate(found.names) if name not in plain}
     # Where the user's own names are numbers, p_1 must mean their 1.
     numbered = not any(f"p_{channel}" in named for channel in range(count))
-    for start in range(0, len(found.probabilities), _ROWS_AT_ONCE):
+    starts = range(0, len(found.probabilities), _ROWS_AT_ONCE)
+    for start in with_progress(starts, "Listing the links' reasons, part"):
         rows = slice(start, start + _ROWS_AT_ONCE)
         ends = dict(zip(("source", "target"), found.edges[:, rows], strict=True))
         p = found.probabilities[rows]

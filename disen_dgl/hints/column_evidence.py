@@ -12,6 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from disen_dgl.hints.ridge import Ridge, adjacency_rows
+from disen_dgl.io.progress import with_progress
 from disen_dgl.links.link_set import Array, LinkSet, Pairs
 
 MEASURES = 17  # of each candidate
@@ -85,7 +86,8 @@ class ColumnEvidence:
             found = ridge.deviations(values)
             again[rows, places] = found[nodes[rows], candidates[rows, places] - values.start]
         known = sparse.csr_array(first.beliefs.multiply((column.codes >= 0)[:, None]))
-        for start in range(0, len(nodes), _NODES_AT_ONCE):
+        starts = range(0, len(nodes), _NODES_AT_ONCE)
+        for start in with_progress(starts, "Filling in a column, part"):
             piece = slice(start, start + _NODES_AT_ONCE)
             some, own = nodes[piece], candidates[piece]
             shares = column.shares[own]
@@ -148,7 +150,8 @@ class ColumnEvidence:
 
     def _in_groups(self, column: Column) -> Iterator[range]:
         width = max(_FLOATS_AT_ONCE // self._links.nodes, 1)
-        return (range(column.size)[start : start + width] for start in range(0, column.size, width))
+        starts = with_progress(range(0, column.size, width), "Estimating a column, part")
+        return (range(column.size)[start : start + width] for start in starts)
 
 
 def matches(beliefs: sparse.csr_array, worth: Array, pairs: Pairs) -> Array:

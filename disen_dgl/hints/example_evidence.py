@@ -13,6 +13,7 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.preprocessing import StandardScaler
 
 from disen_dgl.data.link_hints import EdgeExamples
+from disen_dgl.io.progress import with_progress
 from disen_dgl.links.link_set import Array, LinkSet, Pairs
 
 MEASURES = 23  # of each relation
@@ -49,8 +50,9 @@ class ExampleEvidence:
     def measures(self, pairs: Pairs) -> Iterator[Array]:
         """Yield (pairs, relations, MEASURES) in pieces."""
         width = max(MEASURES * len(self._log_prior), *(each.size for each in self._comparisons))
-        for start in range(0, pairs.shape[1], _FLOATS_AT_ONCE // width):
-            some, measures = pairs[:, start : start + _FLOATS_AT_ONCE // width], []
+        size = _FLOATS_AT_ONCE // width
+        for start in with_progress(range(0, pairs.shape[1], size), "Judging the links, part"):
+            some, measures = pairs[:, start : start + size], []
             for shares in self._shares:
                 ends = shares[some]
                 logs, both = np.log(ends), ends.prod(axis=0)

@@ -17,7 +17,7 @@ from disen_dgl.models.reading import by_id, read_with_labels
 from disen_dgl.models.saving import Description
 from disen_dgl.training.tasks.hinted import SCORED_IN_TRAINING, HintedTask
 from disen_dgl.training.tasks.missing_labels import no_labels_error
-from disen_dgl.training.tasks.node_task import NodeTask, in_quantiles
+from disen_dgl.training.tasks.node_task import NodeTask, by_quantile
 
 _SPLIT_OPTIONS = ("split", "shares", "split_by", "folds", "fold")
 
@@ -127,6 +127,6 @@ def _by_degree(
     data: GraphData, nodes: Tensor, metric: str, scores: Callable[[Tensor], dict[str, float]]
 ) -> pd.DataFrame:
     degrees = pd.Series(adjacency_of(data).degrees[nodes.numpy()])
-    groups = pd.Series(nodes.numpy()).groupby(in_quantiles(degrees, "degree"), observed=True)
+    groups = by_quantile(pd.Series(nodes.numpy()), degrees, "degree")
     found = groups.agg(lambda own: scores(torch.tensor(own.to_numpy())).get(metric, np.nan))
     return pd.DataFrame({"nodes": groups.size(), metric: found})

@@ -15,7 +15,7 @@ from disen_dgl.models.evaluation import Evaluation
 from disen_dgl.models.saving import Description
 from disen_dgl.nn.link_scorers import PairNetwork
 from disen_dgl.training.tasks.missing_links import seen_by
-from disen_dgl.training.tasks.node_task import in_quantiles
+from disen_dgl.training.tasks.node_task import by_quantile
 
 
 def evaluate_links(description: Description, network: PairNetwork, data: GraphData) -> Evaluation:
@@ -81,6 +81,6 @@ def _table(
 def _by_degree(held_out: HeldOutLinks, own: Array, others: Array) -> pd.DataFrame:
     """Return how the links rank among the random pairs, by the smaller degree of their ends."""
     degrees = pd.Series(held_out.graph.links.degrees[held_out.pairs].min(axis=0))
-    groups = pd.Series(own).groupby(in_quantiles(degrees, "degree"), observed=True)
+    groups = by_quantile(pd.Series(own), degrees, "degree")
     ranks = groups.agg(lambda some: measured("mrr", some.to_numpy(), others))
     return pd.DataFrame({"links": groups.size(), "mrr": ranks})

@@ -14,6 +14,7 @@ from scipy import sparse, special
 from disen_dgl.data.container import GraphData, display_names
 from disen_dgl.data.tables.table import TEXT
 from disen_dgl.errors import InputError, check_counts
+from disen_dgl.io.progress import with_progress
 from disen_dgl.links.candidates import candidates
 from disen_dgl.links.descriptors import own_columns, own_features
 from disen_dgl.links.evidence import Reasons, Witness
@@ -124,7 +125,8 @@ class Proposer:
         usual = max(_USUAL_CANDIDATES // max(len(nodes), 1), _FEWEST_CANDIDATES)
         count = min(max(usual, _CANDIDATES_FOR_EACH_ROW * top), self.graph.links.nodes)
         pieces = np.array_split(nodes, 1 + len(nodes) * count // _CANDIDATES_AT_ONCE)
-        return (candidates(self.graph, some, count) for some in pieces)
+        searched = with_progress(pieces, "Looking for links, part")
+        return (candidates(self.graph, some, count) for some in searched)
 
     def _tables(self, graph: VisibleGraph, pairs: Pairs, scores: Array) -> Iterator[pd.DataFrame]:
         ids, types, names = self.data.ids, self.data.types, self._names

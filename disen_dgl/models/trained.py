@@ -288,6 +288,7 @@ def _scorer_on(model: TrainedModel, device: DeviceName) -> PairNetwork:
 
 
 def checked_finite(outputs: Tensor, data: Data) -> Tensor:
-    if not outputs.isfinite().all():
+    # The extremes show any NaN or infinity, and take no memory to find.
+    if outputs.numel() and not torch.stack(outputs.aminmax()).isfinite().all():
         raise InputError(f"The model's output on {data.name} is not finite: check the features.")
     return outputs

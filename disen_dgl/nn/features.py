@@ -150,8 +150,9 @@ def _dense_dropout(values: Tensor, rate: float) -> Tensor:
     draws = torch.empty(-(-values.numel() // 4), dtype=torch.int64).random_(-(2**63), None)
     levels = draws.view(torch.int16)[: values.numel()].view(values.shape)
     dropped = min(round(rate * 2**16), 2**16 - 1)
-    mask = levels.float().ge_(dropped - 2**15).to(values.dtype)  # booleans are slow to convert
-    return values * mask.mul_(2**16 / (2**16 - dropped))
+    # Comparing in place gives ones and zeros; booleans would be slow to convert.
+    mask = levels.ge_(dropped - 2**15).to(values.dtype).mul_(2**16 / (2**16 - dropped))
+    return values * mask if values.requires_grad else mask.mul_(values)
 
 
 @dataclass

@@ -6,6 +6,7 @@ start, until its largest eigenvalue is no larger than the last one found.
 """
 
 import inspect
+import itertools
 import math
 from collections.abc import Callable
 
@@ -15,6 +16,7 @@ from scipy.linalg import eigh
 from scipy.sparse.linalg import ArpackError, LinearOperator, eigsh
 
 from disen_dgl.errors import ConvergenceError
+from disen_dgl.io.progress import with_progress
 from disen_dgl.spectral.matrices import Floats, Matrix
 
 SAME_VALUE = 1e-9  # eigenvalues no further apart count as repeats
@@ -82,7 +84,12 @@ def lanczos(
     def deflate(x: Floats) -> Floats:
         return x - (found @ x) @ found
 
-    operator = LinearOperator((size, size), lambda x: deflate(apply(deflate(x))), dtype=np.float64)
+    def step(x: Floats) -> Floats:
+        next(steps)
+        return deflate(apply(deflate(x)))
+
+    steps = with_progress(itertools.count(), "Finding eigenvectors, step")
+    operator = LinearOperator((size, size), step, dtype=np.float64)
     options = {"which": "LA", "tol": tolerance, "maxiter": _RESTARTS}
     options.update({"rng": rng} if _TAKES_RNG else {})
     # With few distinct eigenvalues, ARPACK can run out of shifts unless its basis is wider.

@@ -19,6 +19,7 @@ from disen_dgl import InputError, fit, load, load_model, partition
 from disen_dgl._dgl import dgl
 from disen_dgl.data import partitions
 from disen_dgl.distributed import launcher
+from disen_dgl.training.settings.resolution import resolve
 
 needs_distdgl = pytest.mark.skipif(bool(launcher.distdgl_obstacle()), reason="needs DistDGL")
 FORMAT_1 = Path(__file__).with_name("partition_format_1")
@@ -96,6 +97,13 @@ def test_format_1_opens_for_good():
     features = dgl.distributed.load_partition_feats(str(FORMAT_1 / "disen_dgl.json"), 0)[0]
     own = features[f"_N/{partitions.FEATURES}"]
     assert own.equal(karate.features.to_dense()[parts.listing.argsort()[: len(own)]])
+
+
+def test_a_partition_is_never_sampled_by_labor():
+    parts = partitions.open_parts(FORMAT_1)
+    assert resolve(parts, "ogbn-products-quick", {}).candidates[0].sampler == "neighbour"
+    with pytest.raises(InputError, match="DistDGL has no LABOR"):
+        resolve(parts, None, {"sampler": "labor"})
 
 
 @needs_distdgl

@@ -91,9 +91,45 @@ def test_correction_brings_a_sample_nearer_to_the_full_neighbourhood(stand_in):
     assert errors[0] < errors[1] / 1.5
 
 
-def test_batches_repeat_with_any_workers_and_epochs_differ(people):
+def test_labor_is_fair_to_each_edge_and_reaches_fewer_nodes():
+    pairs = [(f"hub {hub}", f"leaf {leaf}") for hub in range(10) for leaf in range(40)]
+    data = load(pd.DataFrame(pairs, columns=["source", "target"]))
+    hubs, hops = torch.from_numpy(np.flatnonzero(data.ids.str.startswith("hub"))), {}
+    for sampler in ("neighbour", "labor"):
+        access = feed_of(data, hubs, fanout=(8,), sampler=sampler).access
+        hops[sampler] = [access.hop(hubs, 8, seed) for seed in range(300)]
+    totals = torch.zeros(data.num_edges)
+    for hop in hops["labor"]:
+        destinations = hubs.repeat_interleave(hop.starts.diff())
+        assert access.ends(hop.edges).equal(torch.stack([hop.nodes[hop.sources], destinations]))
+        totals[hop.edges] += access.block(hop, 8)[1]
+    # An edge is drawn one time in five and then weighs 5, so a mean of 300 varies by 0.12.
+    mean_weights = totals[totals > 0] / 300
+    assert len(mean_weights) == len(pairs)
+    assert mean_weights.mean() == pytest.approx(1, abs=0.06)
+    assert (mean_weights - 1).abs().max() < 0.45
+    leaves = {name: np.mean([len(hop.nodes) - 10 for hop in each]) for name, each in hops.items()}
+    assert leaves == pytest.approx({"neighbour": 40 * (1 - 0.8**10), "labor": 8}, abs=0.5)
+
+
+@pytest.mark.parametrize("model", ["disengcn", "residual", "sage", "gcn", "gat"])
+def test_labor_may_leave_a_node_without_neighbours(people, library, model):
+    typed = load(library[0], nodes=library[1])
+    for data in (people, typed):
+        result = fit(data, model=model, fanout=(1, 1), sampler="labor", batch_size=2, epochs=1)
+        assert np.isfinite(result.history[0].train_loss)
+
+
+def test_the_baselines_get_the_sampler_of_ogbn_products(stand_in):
+    plans = [resolve(load(stand_in), None, {"model": each}) for each in ("disengcn", "sage", "gat")]
+    assert [plan.candidates[0].sampler for plan in plans] == ["labor"] * 3
+
+
+@pytest.mark.parametrize("sampler", ["neighbour", "labor"])
+def test_batches_repeat_with_any_workers_and_epochs_differ(people, sampler):
     def drawn(workers, epoch):
-        batches = feed_of(people, None, workers, fanout=(2, 2), batch_size=50).batches(3, epoch)
+        feed = feed_of(people, None, workers, fanout=(2, 2), batch_size=50, sampler=sampler)
+        batches = feed.batches(3, epoch)
         return [(batch.targets.tolist(), batch.features.to_dense().tolist()) for batch in batches]
 
     first = drawn(0, 1)

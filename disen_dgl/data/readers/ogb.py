@@ -20,6 +20,7 @@ from disen_dgl.data.types import Relation
 from disen_dgl.errors import InputError
 from disen_dgl.io.files import open_file, parsing
 from disen_dgl.io.limits import check_unpacked
+from disen_dgl.io.progress import with_progress
 
 PRODUCTS_SPLIT = "split/sales_ranking"
 STAND_IN_MARKER = "STAND_IN.txt"
@@ -154,7 +155,7 @@ def _count(path: Path) -> int:
 def _numbers(path: Path, dtype: Any, rows: int, width: int | None = None) -> NDArray[Any]:
     """Read a table of numbers, which must have as many rows as the folder declares."""
     values, filled = np.empty((0, width or 0), dtype), 0
-    for chunk in _chunks(path, dtype, width):
+    for chunk in with_progress(_chunks(path, dtype, width), f"Reading {path.name}, block"):
         if not filled:
             check_unpacked(str(path), rows * chunk.shape[1], path.stat().st_size)
             values = np.empty((rows, chunk.shape[1]), dtype)

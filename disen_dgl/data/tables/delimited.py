@@ -17,6 +17,7 @@ from disen_dgl.data.tables.numbers import PLAIN_NUMBER
 from disen_dgl.data.tables.table import TEXT, Line, Table, positions
 from disen_dgl.errors import InputError
 from disen_dgl.io.files import Source, parsing
+from disen_dgl.io.progress import with_progress
 
 _CHUNK_CELLS = 500_000
 _BLOCK_BYTES_A_COLUMN = 4000
@@ -57,7 +58,9 @@ def read_in_pieces(source: Source, dialect: Dialect, piece_bytes: int | None) ->
         ]
         above = above[: -1 if dialect.header else None]
         notes = _comment_notes(source, dialect)
-        for piece in _pieces(source, piece_bytes or len(source.data)):
+        size = piece_bytes or len(source.data)
+        count = -(-len(source.data) // max(size, 1))
+        for piece in with_progress(_pieces(source, size), f"Reading {source.name}, part", count):
             dialect = replace(dialect, first_line=max(dialect.first_line, piece.first_line))
             frame, skipped = _regular_rows(piece, dialect), list[int]()
             frame = _any_rows(piece, dialect, skipped) if frame is None else frame

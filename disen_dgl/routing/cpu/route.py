@@ -65,7 +65,8 @@ class PackedSources:
 
     def route(self, block: Graph, nodes: Tensor, weight: Tensor | None) -> Tensor:
         """Return ``c`` for a block from all nodes to these ``nodes``."""
-        self._rows[1, : len(nodes)] = self._rows[0, nodes.numpy()]
+        sources, destinations = torch.from_numpy(self._rows)
+        torch.index_select(sources, 0, nodes, out=destinations[: len(nodes)])
         packer = self._packer(plan_for(block, torch.get_num_threads(), paired=True))
         return _route(packer, self._rows.ravel(), self._longest_square, weight, self._spec)[0]
 

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from disen_dgl._dgl import Graph
+from disen_dgl.io.progress import with_progress
 from disen_dgl.nn.network import Computation, Step
 from disen_dgl.routing.memory import reusing_memory
 from disen_dgl.training.batching.graph_access import GraphAccess, Hop
@@ -17,6 +18,7 @@ from disen_dgl.training.devices import CPU
 from disen_dgl.training.settings.parsing import ALL_NEIGHBOURS
 
 _CHUNK_FLOATS = 2**27  # in the rows that one chunk gathers, at most
+_ROW_BY_ROW_SPLIT = 64  # such a step's chunks are this much smaller, and so stay in the cache
 
 
 def infer(access: GraphAccess, computation: Computation, nodes: Tensor) -> Tensor:
@@ -90,7 +92,9 @@ def _apply_in_chunks(
     access: GraphAccess, step: Step, table: Any, nodes: Tensor
 ) -> Iterator[tuple[Tensor, Tensor]]:
     if not step.crosses_edges:
-        for chunk in _chunks(nodes, torch.ones_like(nodes), _width(access, table)):
+        for chunk in _chunks(
+            nodes, torch.full_like(nodes, _ROW_BY_ROW_SPLIT), _width(access, table)
+        ):
             yield chunk, step.apply(None, access.rows(table, chunk), None)
         return
     if _reads_most_rows(access, table, nodes) and (router := step.on_all_rows(table)):
@@ -138,7 +142,8 @@ def _width(access: GraphAccess, table: Any) -> int:
     return max(layer, 0 if table is None else table.shape[1])
 
 
-def _chunks(nodes: Tensor, costs: Tensor, width: int) -> Sequence[Tensor]:
+def _chunks(nodes: Tensor, costs: Tensor, width: int) -> Iterator[Tensor]:
     """Split the nodes into chunks of about equal cost. No node's edges are split."""
     groups = (costs.cumsum(0) - costs) // max(_CHUNK_FLOATS // width, 1)
-    return torch.split(nodes, groups.unique_consecutive(return_counts=True)[1].tolist() or [0])
+    sizes = groups.unique_consecutive(return_counts=True)[1].tolist() or [0]
+    return with_progress(torch.split(nodes, sizes), "Computing a layer, chunk")

@@ -30,12 +30,7 @@ class LocalAccess(GraphAccess):
 
     def in_edges(self, nodes: Tensor, fanout: int) -> tuple[Tensor, Tensor, Tensor]:
         if fanout == ALL_NEIGHBOURS:  # DGL would shuffle them, and so change the sums' rounding
-            nodes, adjacency = nodes.cpu(), self._adjacency
-            owners, edges = runs_of(
-                torch.from_numpy(adjacency.starts)[nodes], self.in_degrees(nodes)
-            )
-            sources = torch.from_numpy(adjacency.sources).index_select(0, edges)
-            return sources.long(), nodes.index_select(0, owners), edges
+            return self._all_in_edges(nodes.cpu())
         graph, (_, firsts, group_nodes) = self._graph, self._groups
         if firsts is not None:
             nodes = runs_of(firsts[nodes.cpu()], firsts[nodes.cpu() + 1] - firsts[nodes.cpu()])[1]
@@ -91,6 +86,16 @@ class LocalAccess(GraphAccess):
         if devices.has_room(self.device, 4 * self.num_nodes * width):
             return torch.empty(self.num_nodes, width, device=self.device)
         return large_empty(self.num_nodes, width)
+
+    def _all_in_edges(self, nodes: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        starts, sources = map(torch.from_numpy, (self._adjacency.starts, self._adjacency.sources))
+        degrees = self.in_degrees(nodes)
+        if len(nodes) and bool((nodes.diff() == 1).all()):  # then their edges are consecutive too
+            first, stop = int(starts[nodes[0]]), int(starts[nodes[-1] + 1])
+            destinations = torch.from_numpy(nodes.numpy().repeat(degrees.numpy()))
+            return sources[first:stop].long(), destinations, torch.arange(first, stop)
+        owners, edges = runs_of(starts[nodes], degrees)
+        return sources.index_select(0, edges).long(), nodes.index_select(0, owners), edges
 
     @functools.cached_property
     def _groups(self) -> tuple[Tensor, Tensor | None, Tensor | None]:

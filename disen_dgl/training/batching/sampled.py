@@ -4,10 +4,8 @@ Each is drawn from its run's seed, its epoch and its number alone. Neither worke
 resumed run can therefore change it.
 """
 
-import logging
 import signal
 import threading
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -18,15 +16,13 @@ from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
 from disen_dgl._dgl import has_cuda
+from disen_dgl.io.progress import with_progress
 from disen_dgl.nn.network import Network
 from disen_dgl.nn.normalization import measuring_statistics
 from disen_dgl.training.batching.batches import Batch, BatchSource
 from disen_dgl.training.batching.graph_access import GraphAccess, Hop
 from disen_dgl.training.batching.layer_by_layer import infer
 from disen_dgl.training.devices import CPU
-
-_SECONDS_A_LINE = 30
-_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,12 +53,8 @@ class SampledBatches(BatchSource):
         )
         with _holding_ctrl_c():
             drawn = enumerate(loader)
-        last_logged = time.monotonic()
-        for number, hops in drawn:
+        for number, hops in with_progress(drawn, f"Epoch {epoch}, batch", len(parts)):
             yield self._batch(parts[number], seeds[number], hops, shares[number])
-            if time.monotonic() - last_logged > _SECONDS_A_LINE:
-                _log.info("Epoch %d: %d of %d batches.", epoch, number + 1, len(parts))
-                last_logged = time.monotonic()
 
     def _with_others(self, nodes: Tensor, key: list[int]) -> Tensor:
         """Return the nodes and, for the consistency loss, a batch's size of random others."""

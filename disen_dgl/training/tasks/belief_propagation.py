@@ -6,14 +6,13 @@ routing with one change: what a node tells a neighbour leaves out what that neig
 So no edge explains itself, which is what traps gradient descent when factors are many.
 """
 
-import logging
-import time
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from disen_dgl.data.adjacency import Adjacency
+from disen_dgl.io.progress import with_progress
 from disen_dgl.routing.cpu.jit import Floats, Ints, inline, kernel
 from disen_dgl.routing.cpu.simd import (
     CACHE_LINE,
@@ -32,12 +31,10 @@ FREE = -1
 _STRAY = 0.05  # the rate of edges without a factor, beside 1 for a channel
 _SWEEPS = 200
 _MOST_MESSAGES = 500_000_000  # in all sweeps, so a graph of millions of links gets fewer
-_SECONDS_A_LINE = 10
 _SETTLED = 1e-3  # the mean change of a node's beliefs in one channel
 _LEAST_LOG = -25  # so that a product of two messages is no slow subnormal number
 _FIRST_SPREAD = 0.3
 _LARGE_PRODUCT = 1e30  # one more factor cannot overflow float32
-_log = logging.getLogger(__name__)
 
 
 class Outcome(NamedTuple):
@@ -94,14 +91,11 @@ def propagate(
         products=np.empty(shares.size, np.float32),
         lanes=np.empty(LANES, np.float32),
     )
-    sweeps, last_logged = min(_SWEEPS, _MOST_MESSAGES // graph.num_edges), time.monotonic()
-    for number in range(1, sweeps + 1):
+    sweeps = range(min(_SWEEPS, _MOST_MESSAGES // graph.num_edges))
+    for _ in with_progress(sweeps, "Belief propagation, sweep"):
         change, fit = _sweep(state, random.permutation(graph.num_nodes))
         if change < _SETTLED:
             break
-        if time.monotonic() - last_logged > _SECONDS_A_LINE:
-            _log.info("Belief propagation: sweep %d of at most %d.", number, sweeps)
-            last_logged = time.monotonic()
     usual = counts @ np.square(shares).sum(axis=1) + _STRAY * len(counts)
     return Outcome(beliefs[..., : counts.max()], fit - float(np.log(usual)), change < _SETTLED)
 

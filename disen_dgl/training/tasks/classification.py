@@ -16,7 +16,7 @@ from disen_dgl.data.tables.table import as_text, listed
 from disen_dgl.errors import InputError
 from disen_dgl.training.settings.groups import Settings
 from disen_dgl.training.tasks.missing_labels import no_labels_error
-from disen_dgl.training.tasks.node_task import NodeTask, in_quantiles
+from disen_dgl.training.tasks.node_task import NodeTask, by_quantile
 from disen_dgl.training.tasks.task import Target, TestScores
 
 _CLASSES_SHOWN = 50
@@ -153,7 +153,7 @@ class Classification(NodeTask):
         # Only the classes that are given have a confidence to judge.
         confidence = pd.Series(self.probabilities(logits)[given].double().numpy().round(3))
         claimed = pd.DataFrame({"confidence": confidence, "right": true[given].numpy()})
-        calibration = claimed.groupby(in_quantiles(confidence, "confidence"), observed=True).agg(
+        calibration = by_quantile(claimed, confidence, "confidence").agg(
             predictions=("right", "size"),
             mean_confidence=("confidence", "mean"),
             share_right=("right", "mean"),

@@ -15,6 +15,7 @@ from disen_dgl.data.partitions import Data
 from disen_dgl.errors import InputError
 from disen_dgl.hints.example_evidence import MEASURES, Describe, ExampleEvidence
 from disen_dgl.hints.link_shapes import LinkShapes
+from disen_dgl.io.progress import with_progress
 from disen_dgl.links.evidence import Reasons
 from disen_dgl.links.link_set import Array, Pairs
 from disen_dgl.training.tasks import hinted
@@ -68,7 +69,8 @@ class ExampleEdges(HintedTask):
         _, first, link_of = np.unique(links.keys_of(ends), return_index=True, return_inverse=True)
         by_ids = links.node_hashes[ends[:, first]].sum(axis=0)
         pieces = []
-        for some in hinted.hidden_folds(np.lexsort([by_ids, codes[first]]), _FOLDS):
+        folds = hinted.hidden_folds(np.lexsort([by_ids, codes[first]]), _FOLDS)
+        for some in with_progress(folds, "Gathering evidence, fold"):
             hidden = np.isin(link_of, some)
             rest = EdgeExamples(ends[:, ~hidden], codes[~hidden], names)
             measures = ExampleEvidence(links, views, rest, routed).measures(ends[:, hidden])

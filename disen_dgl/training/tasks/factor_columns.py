@@ -15,6 +15,7 @@ from disen_dgl.data.partitions import Data
 from disen_dgl.errors import InputError
 from disen_dgl.hints.column_evidence import MEASURES, Column, ColumnEvidence
 from disen_dgl.hints.column_reasons import Sharing, reasons_for, sharing_of, worth_of_values
+from disen_dgl.io.progress import with_progress
 from disen_dgl.links.evidence import Reasons
 from disen_dgl.links.link_set import Array
 from disen_dgl.training.tasks import hinted
@@ -72,7 +73,7 @@ class FactorColumns(HintedTask):
         patterns.sort(key=np.count_nonzero, reverse=True)
         ordered = known[np.lexsort([links.node_hashes[known], *patterns])]
         pieces: list[list[tuple[Array, Array, Array]]] = [[] for _ in self._columns]
-        for hidden in self._folds(ordered):
+        for hidden in with_progress(self._folds(ordered), "Gathering evidence, fold"):
             shown = np.ones(links.nodes, bool)
             shown[hidden] = False
             rest = [Column(np.where(shown, each.codes, -1), each.size) for each in self._columns]

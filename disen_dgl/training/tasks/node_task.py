@@ -187,10 +187,11 @@ class NodeObjective:
             return task.target, task.test_scores(outputs_of(nodes), self._settings)
 
 
-def in_quantiles(values: pd.Series, name: str) -> pd.Series:
-    """Return each value's group, of up to five of about equal size, named after its range."""
+def by_quantile(rows: Any, values: pd.Series, name: str) -> Any:
+    """Group rows by their values, into up to five ranges that have about equally many."""
     bounds = values.quantile([step / _QUANTILES for step in range(1, _QUANTILES)], "lower")
     codes = pd.factorize(bounds.unique().searchsorted(values), sort=True)[0]
     ranges = values.groupby(codes).agg(["min", "max"])
     names = [f"{low:.6g} to {high:.6g}" for low, high in ranges.itertuples(index=False)]
-    return pd.Series(pd.Categorical(pd.Index(names)[codes], pd.Index(names).unique()), name=name)
+    groups = pd.Categorical(pd.Index(names)[codes], pd.Index(names).unique())
+    return rows.groupby(pd.Series(groups, name=name), observed=True)

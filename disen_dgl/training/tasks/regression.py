@@ -21,7 +21,7 @@ from disen_dgl.data.partitions import Data
 from disen_dgl.errors import InputError
 from disen_dgl.training.settings.groups import Settings
 from disen_dgl.training.tasks.missing_labels import no_labels_error
-from disen_dgl.training.tasks.node_task import NodeTask, Score, in_quantiles
+from disen_dgl.training.tasks.node_task import NodeTask, Score, by_quantile
 from disen_dgl.training.tasks.task import Target, TestScores
 
 COVERAGE = 0.9
@@ -149,9 +149,7 @@ class Regression(NodeTask):
     def diagnostics(self, outputs: Tensor, nodes: Tensor) -> dict[str, pd.DataFrame]:
         results = pd.DataFrame(self.node_results(outputs, nodes))
         results["covered"] = results["true"].between(results["low"], results["high"])
-        calibration = results.groupby(
-            in_quantiles(results["value"], "predicted"), observed=True
-        ).agg(
+        calibration = by_quantile(results, results["value"], "predicted").agg(
             nodes=("true", "size"),
             median_predicted=("value", "median"),
             median_true=("true", "median"),
