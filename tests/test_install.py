@@ -34,7 +34,7 @@ def test_files_are_read_and_checked_without_torch(python, sample, command, label
     done = python("-X", "importtime", "-m", "disen_dgl", command, *graph)
     assert ("has no column 'taem'" in done.stderr) == bool(done.returncode) == (label == "taem")
     assert re.search(r"\|\s+pandas$", done.stderr, re.MULTILINE)
-    assert not re.search(r"\|\s+torch$", done.stderr, re.MULTILINE)
+    assert not re.search(r"\|\s+(torch|networkx)$", done.stderr, re.MULTILINE)
 
 
 @pytest.mark.parametrize(("source", "works"), [("works = True", True), ("import missing", False)])

@@ -4,7 +4,6 @@ from dataclasses import replace
 from importlib import resources
 from pathlib import Path
 
-import networkx as nx
 import numpy as np
 
 from disen_dgl.data.datasets import ogb_package, planted
@@ -63,6 +62,8 @@ def find_benchmark(name: str, data_dir: DataDir) -> ParsedGraph | Path:
 
 
 def _karate() -> ParsedGraph:
+    import networkx as nx
+
     club = nx.karate_club_graph()
     labels = labels_from_array(np.array([name for _, name in club.nodes("club")]), "karate")
     matrix = nx.to_scipy_sparse_array(club, weight=None)

@@ -7,7 +7,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import networkx as nx
 import numpy as np
 import pandas as pd
 from scipy import sparse
@@ -183,6 +182,8 @@ def _read_object(graph: Any, options: Options, nodes: NodeRows | None) -> Parsed
         return table_graphs.without_edges("the graph", options, nodes)
     if isinstance(graph, pd.DataFrame):
         return table_graphs.read_frame(graph, options, nodes)
+    import networkx as nx  # not sooner, since a file's mistakes would wait for it
+
     if isinstance(graph, nx.Graph):
         return objects.from_networkx(graph, options)
     if isinstance(graph, np.ndarray):

@@ -1,10 +1,11 @@
 """Reads the graph objects of networkx, DGL and PyTorch Geometric."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-import networkx as nx
 import numpy as np
 import pandas as pd
 
@@ -21,6 +22,9 @@ from disen_dgl.data.tables.table import from_frame, listed
 from disen_dgl.data.tensors import from_tensor
 from disen_dgl.data.types import Relation
 from disen_dgl.errors import InputError
+
+if TYPE_CHECKING:
+    import networkx as nx
 
 
 class _Library(NamedTuple):

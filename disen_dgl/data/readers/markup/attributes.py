@@ -1,17 +1,21 @@
 """Tidies the attributes of a graph that networkx has parsed from a file, and reads that graph."""
 
+from __future__ import annotations
+
 import math
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-
-import networkx as nx
+from typing import TYPE_CHECKING
 
 from disen_dgl.data.options import Options
 from disen_dgl.data.parsed_graph import ParsedGraph
 from disen_dgl.data.readers.edge_attributes import WEIGHT_NAMES
 from disen_dgl.data.readers.objects import from_networkx
 from disen_dgl.data.tables.table import listed
+
+if TYPE_CHECKING:
+    import networkx as nx
 
 #: An edge attribute with which a reader marks the edges that its file calls undirected.
 BOTH_WAYS = "disen both ways"

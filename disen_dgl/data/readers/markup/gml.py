@@ -3,8 +3,6 @@
 import re
 from dataclasses import replace
 
-import networkx as nx
-
 from disen_dgl.data.options import Options
 from disen_dgl.data.parsed_graph import ParsedGraph
 from disen_dgl.data.readers.edge_attributes import WEIGHT_NAMES
@@ -19,6 +17,8 @@ _WORD = re.compile(r"[A-Za-z]\w*")
 
 def read_gml(source: Source, options: Options) -> ParsedGraph:
     """Read GML. As in networkx, the nodes' ``label``s are their ids, if they all differ."""
+    import networkx as nx
+
     with parsing(source.name):
         tokens, directed = _mended(source.text())
         graph = nx.parse_gml(tokens, label=None)

@@ -8,8 +8,6 @@ import shlex
 from collections.abc import Iterator
 from dataclasses import replace
 
-import networkx as nx
-
 from disen_dgl.data import limits
 from disen_dgl.data.options import Options
 from disen_dgl.data.parsed_graph import ParsedGraph
@@ -28,6 +26,8 @@ _SHAPES = ("ellipse", "box", "diamond", "triangle", "cross", "empty", "house", "
 
 def read_pajek(source: Source, options: Options) -> ParsedGraph:
     """Read a network. Its vertices' names are their ids if all differ, or else the numbers."""
+    import networkx as nx
+
     with parsing(source.name):
         vertices, edges, notes = _sections(source)
         names = {number: cells[0].strip() for number, cells in vertices.items() if cells}

@@ -1,12 +1,13 @@
 """Reads GraphML and GEXF with networkx, after mending what the formats allow and it refuses."""
 
+from __future__ import annotations
+
 import io
 from collections.abc import Callable
 from dataclasses import replace
+from typing import TYPE_CHECKING
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
-
-import networkx as nx
 
 from disen_dgl.data.options import Options
 from disen_dgl.data.parsed_graph import ParsedGraph
@@ -14,6 +15,9 @@ from disen_dgl.data.readers.markup.attributes import BOTH_WAYS, from_parsed_file
 from disen_dgl.data.tables.table import listed
 from disen_dgl.errors import InputError
 from disen_dgl.io.files import Source, check_xml, parsing
+
+if TYPE_CHECKING:
+    import networkx as nx
 
 _GRAPHML = "{http://graphml.graphdrawing.org/xmlns}"
 _GEXF, _VIZ = "{http://www.gexf.net/1.2draft}", "{http://www.gexf.net/1.2draft/viz}"
@@ -38,6 +42,8 @@ def read_xml(source: Source, options: Options) -> ParsedGraph:
 
 def _parse_graphml(root: Element, origin: str) -> tuple[nx.MultiDiGraph, bool, list[str]]:
     """Return the graph, whether all its edges are undirected, and notes."""
+    import networkx as nx
+
     for element in root.iter():
         element.tag = element.tag if element.tag.startswith("{") else _GRAPHML + element.tag
     top = _only_graph(root, _GRAPHML, origin)
@@ -104,6 +110,8 @@ def _is_of_type(text: str, kind: str) -> bool:
 
 def _parse_gexf(root: Element, origin: str) -> tuple[nx.MultiDiGraph, bool, list[str]]:
     """Return the graph, whether all its edges are undirected, and notes."""
+    import networkx as nx
+
     timed = False
     for element in root.iter():  # every version's elements are read as those of 1.2
         element.tag = (_VIZ if "/viz}" in element.tag else _GEXF) + _local(element)
