@@ -8,6 +8,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import torch
+
+import disen_dgl
+from disen_dgl._dgl import dgl
 
 ROOT = Path(__file__).parent.parent
 TUTORIAL = ROOT / "docs/tutorial.md"
@@ -17,8 +21,8 @@ BRIEFLY = {"tune": ["--epochs", 2, "--trials", 1, "--reruns", 1]}
 
 
 def blocks(language, page=TUTORIAL):
-    text = page.read_text(encoding="utf-8")
-    return "".join(re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL))
+    found = re.findall(rf"```{language}\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
+    return "".join(block for block in found if "tensorboard" not in block)
 
 
 def commands(page):
@@ -57,6 +61,30 @@ def test_a_pages_commands_run_in_order(page, disen, readers_folder, two_epochs):
     for arguments in commands(page):
         done = disen(*arguments, *BRIEFLY.get(arguments[0], []))
         assert done.returncode == 0, (arguments, done.stderr)
+
+
+def readers_variables(page):
+    """What a page's Python examples take as given."""
+    names = {name: getattr(disen_dgl, name) for name in disen_dgl.__all__}
+    data, z = disen_dgl.load("edges.csv", nodes="people.csv", label="team"), torch.rand(120, 4, 2)
+    model, edge_index = disen_dgl.fit(data).model, torch.stack(data.graph.edges())
+    if 'save("model")' not in blocks("python", page):
+        model.save("model")
+    names |= {"data": data, "model": model, "graph": data.graph, "z": z, "V": z}
+    names |= {"x": z.flatten(1), "in_channels": 8, "edge_index": edge_index}
+    if page.name == "typed.md":
+        edges = {("author", "writes", "paper"): data.graph.edges()}
+        names["graph"] = dgl.heterograph(edges, {"author": 120, "paper": 120})
+        names |= {"z_paper": z, "z_author": z, "w": torch.ones(data.num_edges)}
+    return names
+
+
+@pytest.mark.parametrize(
+    "page", [p for p in PAGES if blocks("python", p) and p != TUTORIAL], ids=lambda p: p.name
+)
+def test_a_pages_python_runs(page, readers_folder, two_epochs):
+    code = blocks("python", page).replace("trials=50", "trials=1, reruns=1, epochs=2")
+    exec(code, readers_variables(page))
 
 
 def test_the_tutorial_runs(disen, monkeypatch, tmp_path, two_epochs):

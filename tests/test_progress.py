@@ -43,6 +43,6 @@ def test_slow_steps_say_what_they_are(monkeypatch, lines, sample):
     assert {
         "Reading edges.csv, part 1 of 1.",
         "Epoch 1, batch 1 of 1.",
-        "Computing a layer, chunk 1 of 1.",
+        "Pass 2 of 3 over the graph, chunk 1 of 1.",
         "Finding eigenvectors, step 1.",
     } <= {line.replace(str(sample[0]), "edges.csv") for line in lines()}

@@ -187,7 +187,7 @@ def explain(
             table, sums = run_steps(access, computation.steps[:place], everyone), None
             of_edges = computation.steps[place].edge_probabilities
             assert of_edges
-            for hop, block, rows, weight in blocks(access, table, everyone):
+            for hop, block, rows, weight in blocks(access, table, everyone, "Routing the links"):
                 p = of_edges(block, rows, weight).cpu()
                 sums = p.new_zeros(edges.shape[1], p.shape[1]) if sums is None else sums
                 sums.index_add_(0, rows_of(access.edge_ids(hop.edges)), p)

@@ -62,7 +62,8 @@ def run_steps(
     table, needed = access.features, _needed(access, [steps[each] for each in starts], nodes)
     for start, stop, own in zip(starts, [*starts[1:], len(steps)], needed, strict=True):
         following, kept = None, keep_last or stop < len(steps)
-        chunks = _apply_in_chunks(access, steps[start], table, own)
+        title = f"Pass {starts.index(start) + 1} of {len(starts)} over the graph"
+        chunks = _apply_in_chunks(access, steps[start], table, own, title)
         del table  # so that a step which keeps a copy of its own can free it
         with reusing_memory():
             for chunk, rows in chunks:
@@ -79,34 +80,36 @@ def run_steps(
 
 
 def blocks(
-    access: GraphAccess, table: Any, nodes: Tensor
+    access: GraphAccess, table: Any, nodes: Tensor, title: str
 ) -> Iterator[tuple[Hop, Graph, Tensor, Tensor | None]]:
-    """Yield all edges into the nodes, in chunks: a hop, its block, its rows and its weights."""
-    for chunk in _chunks(nodes, access.in_degrees(nodes) + 1, _width(access, table)):
+    """Yield all edges into the nodes, in chunks: a hop, its block, its rows and its weights.
+
+    ``title`` names the work in the lines that show its progress.
+    """
+    for chunk in _chunks(nodes, access.in_degrees(nodes) + 1, _width(access, table), title):
         hop = access.hop(chunk)
         block, weight = access.block(hop)
         yield hop, block, access.rows(table, hop.nodes), weight
 
 
 def _apply_in_chunks(
-    access: GraphAccess, step: Step, table: Any, nodes: Tensor
+    access: GraphAccess, step: Step, table: Any, nodes: Tensor, title: str
 ) -> Iterator[tuple[Tensor, Tensor]]:
     if not step.crosses_edges:
-        for chunk in _chunks(
-            nodes, torch.full_like(nodes, _ROW_BY_ROW_SPLIT), _width(access, table)
-        ):
+        costs = torch.full_like(nodes, _ROW_BY_ROW_SPLIT)
+        for chunk in _chunks(nodes, costs, _width(access, table), title):
             yield chunk, step.apply(None, access.rows(table, chunk), None)
         return
     if _reads_most_rows(access, table, nodes) and (router := step.on_all_rows(table)):
         everyone, width = torch.arange(len(table)), _width(access, table)
         del table
-        for chunk in _chunks(nodes, access.in_degrees(nodes) + 1, width):
+        for chunk in _chunks(nodes, access.in_degrees(nodes) + 1, width, title):
             sources, _, edges = access.in_edges(chunk, ALL_NEIGHBOURS)
             starts = torch.cat([chunk.new_zeros(1), access.in_degrees(chunk).cumsum(0)])
             block, weight = access.block(Hop(everyone, starts, sources, edges))
             yield chunk, router(block, chunk, weight)
         return
-    for hop, block, rows, weight in blocks(access, table, nodes):
+    for hop, block, rows, weight in blocks(access, table, nodes, title):
         yield hop.nodes[: block.num_dst_nodes()].cpu(), step.apply(block, rows, weight)
         del hop, block, rows, weight  # before the next chunk's are made
 
@@ -127,7 +130,8 @@ def _needed(access: GraphAccess, steps: Sequence[Step], nodes: Tensor) -> list[T
             nodes = torch.arange(access.num_nodes)  # finding the few others costs more than they do
         elif step.crosses_edges:
             marks = torch.zeros(access.num_nodes, dtype=torch.bool).index_fill_(0, nodes, True)
-            for chunk in _chunks(nodes, access.in_degrees(nodes) + 1, _width(access, None)):
+            costs = access.in_degrees(nodes) + 1
+            for chunk in _chunks(nodes, costs, _width(access, None), "Finding neighbours"):
                 marks[access.in_edges(chunk, ALL_NEIGHBOURS)[0].cpu()] = True
             nodes = marks.nonzero()[:, 0]
         needed.append(nodes)
@@ -142,8 +146,8 @@ def _width(access: GraphAccess, table: Any) -> int:
     return max(layer, 0 if table is None else table.shape[1])
 
 
-def _chunks(nodes: Tensor, costs: Tensor, width: int) -> Iterator[Tensor]:
+def _chunks(nodes: Tensor, costs: Tensor, width: int, title: str) -> Iterator[Tensor]:
     """Split the nodes into chunks of about equal cost. No node's edges are split."""
     groups = (costs.cumsum(0) - costs) // max(_CHUNK_FLOATS // width, 1)
     sizes = groups.unique_consecutive(return_counts=True)[1].tolist() or [0]
-    return with_progress(torch.split(nodes, sizes), "Computing a layer, chunk")
+    return with_progress(torch.split(nodes, sizes), f"{title}, chunk")
