@@ -46,8 +46,7 @@ def timed_steps(graph: str) -> None:
     """Under torchrun: print the training nodes that all processes take in a second."""
     with joining(CPU, 600) as group, reusing_memory():
         torch.manual_seed(0)
-        settings = {"model": "disengcn", "iterations": 7, "batch_size": BATCH_SIZE}
-        step = products.stepper(load(graph), group, **settings)
+        step = products.stepper(load(graph), group, model="disengcn", batch_size=BATCH_SIZE)
         step()
         seconds = common.side_by_side({"step": step}, STEPS)["step"]
         if group.rank == 0:
