@@ -10,7 +10,7 @@ import shutil
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import asdict, replace
-from functools import partial
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -148,7 +148,7 @@ def _open(folder: Path, convert: Callable[[], GraphData]) -> tuple[GraphData, di
     if about["nodes"]:
         nodes = {name: range(*bounds) for name, bounds in about["nodes"].items()}
         fields["types"] = Types(nodes, schema.relations, arrays["edge_relations"])
-    parsed, hints = partial(_parsed_again, convert), _opened_hints(arrays, about)
+    parsed, hints = _ParsedAgain(convert), _opened_hints(arrays, about)
     provenance = Provenance(schema, parsed, arrays.get("listed_weights"), hints=hints)
     adjacency = Adjacency(arrays["starts"], arrays["sources"], arrays.get("edge_ids"))
     data = GraphData(ids=ids, graph=adjacency, features=features, _provenance=provenance, **fields)
@@ -189,5 +189,15 @@ def _opened_hints(arrays: dict[str, Any], about: dict[str, Any]) -> Hints:
     return Hints(factors, examples, times)
 
 
-def _parsed_again(convert: Callable[[], GraphData]) -> ParsedGraph:
-    return provenance_of(convert()).parsed()
+class _ParsedAgain:
+    """Reads a cached graph's files when their columns are first asked for, and only then."""
+
+    def __init__(self, convert: Callable[[], GraphData]) -> None:
+        self._convert = convert
+
+    def __call__(self) -> ParsedGraph:
+        return self._parsed
+
+    @cached_property
+    def _parsed(self) -> ParsedGraph:
+        return provenance_of(self._convert()).parsed()

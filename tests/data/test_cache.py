@@ -9,7 +9,7 @@ import torch
 
 from disen_dgl import InputError, fit, load
 from disen_dgl.data import cache, loading
-from disen_dgl.data.container import adjacency_of
+from disen_dgl.data.container import adjacency_of, node_categories
 from disen_dgl.data.readers.tabular import table_graphs
 
 
@@ -107,3 +107,11 @@ def test_pieces_of_any_size_give_one_graph(write, monkeypatch, size, header):
     rows[25] = "n1,,3\n"
     with pytest.raises(InputError, match=f"line {28 + bool(header)}: the id"):
         load(write("bad.csv", "# title\n" + header + "".join(rows)))
+
+
+def test_a_cached_graph_reads_its_files_once_for_their_columns(files, conversions):
+    data = load(files[0], nodes=files[1], label="team")
+    first, second = node_categories(data), node_categories(data)
+    assert "team" in first
+    assert first.equals(second)
+    assert len(conversions) == 2

@@ -16,11 +16,13 @@ from disen_dgl.io.files import parsing
 _NUMBERS_AT_ONCE = 200_000
 _CELLS_TO_TRY = 100
 _MOSTLY = 0.8
-_CODE = r"(?:^|[\s,;|])(?:0[0-9]|\+)"
+# Spelled out, because pandas matches a pattern that has \s one cell at a time.
+_SPACES = "".join(filter(str.isspace, map(chr, range(0x3001))))
+_CODE = rf"(?:^|[{_SPACES},;|])(?:0[0-9]|\+)"
 _TELEPHONE = r"\(?[0-9]{2,}\)?(?: [0-9]{2,})+"
-_BETWEEN = r"(?:\s*[,;|]\s*|\s+)"
+_BETWEEN = f"(?:[{_SPACES}]*[,;|][{_SPACES}]*|[{_SPACES}]+)"
 _ENTRY = f"(?:{PLAIN_NUMBER}|nan|NaN)"
-_LIST = rf"[\[({{]?\s*(?:{_ENTRY}(?:{_BETWEEN}{_ENTRY})*)?[\s,]*[\])}}]?"
+_LIST = rf"[\[({{]?[{_SPACES}]*(?:{_ENTRY}(?:{_BETWEEN}{_ENTRY})*)?[{_SPACES},]*[\])}}]?"
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,11 +66,11 @@ def number_lists(table: Table, name: str) -> NumberLists | None:
         return None
     if not _holds_arrays(column):
         # A look at the first cells saves most columns the full test.
-        for cells in (as_text(column.iloc[:_CELLS_TO_TRY]), table.text(name)):
-            if not _are_lists(cells).all():
-                return None
+        if not _are_lists(as_text(column.iloc[:_CELLS_TO_TRY])).all():
+            return None
+        cells = table.text(name)
         cells = cells[~is_missing(cells)]
-        if not len(cells) or looks_numeric(cells).mean() >= _MOSTLY:
+        if not len(cells) or looks_numeric(cells).mean() >= _MOSTLY or not _are_lists(cells).all():
             return None
         if cells.str.contains(_CODE).any() or cells.str.fullmatch(_TELEPHONE).all():
             return None
