@@ -77,8 +77,8 @@ def run_disen(*arguments: object, checkout: Path | None = None) -> tuple[str, fl
     """
     started, peak = time.perf_counter(), 0
     with tempfile.TemporaryFile("w+") as output:
-        start = f"import sys, runpy; sys.path.insert(0, {str(checkout)!r}); "
-        start += "runpy.run_module('disen_dgl', run_name='__main__')"
+        start = f"import sys; sys.path.insert(0, {str(checkout)!r}); "
+        start += "from disen_dgl.cli.app import main; main()"
         command = [sys.executable, *(["-c", start] if checkout else ["-m", "disen_dgl"])]
         process = psutil.Popen([*command, *map(str, arguments)], stdout=output)
         while process.poll() is None:
