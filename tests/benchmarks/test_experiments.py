@@ -73,7 +73,7 @@ def test_unknown_part_is_refused(tables, capsys):
 
 
 def test_another_checkout_runs_its_own_command(tmp_path):
-    (tmp_path / "disen_dgl").mkdir()
+    (tmp_path / "disen_dgl/cli").mkdir(parents=True)
     (tmp_path / "disen_dgl/__init__.py").touch()
-    (tmp_path / "disen_dgl/__main__.py").write_text("print('the other')")
+    (tmp_path / "disen_dgl/cli/app.py").write_text("def main(): print('the other')")
     assert common.run_disen(checkout=tmp_path)[0] == "the other\n"
