@@ -17,6 +17,7 @@ from typing import Any
 
 import common
 import default
+import pandas as pd
 import products
 
 HERE = Path(__file__).parent.parent
@@ -31,15 +32,10 @@ def arguments_for(how: dict[str, Any]) -> list[str]:
 
 def of_both(measure: Callable[[Path], Figures], other: str, rounds: int) -> list[Figures]:
     """Return the median figures of this checkout, and of the other."""
-    names: Figures = {}
-
-    def values(checkout: Path) -> list[float]:
-        names.update(measure(checkout.resolve()))
-        return list(names.values())
-
-    measures = {"ours": partial(values, HERE), "other": partial(values, Path(other))}
-    medians = common.in_turns(measures, rounds).values()
-    return [dict(zip(names, each, strict=True)) for each in medians]
+    checkouts = {"ours": HERE, "other": Path(other)}
+    measures = {name: partial(measure, path.resolve()) for name, path in checkouts.items()}
+    found = common.in_turns(measures, rounds).values()
+    return [pd.DataFrame(runs).median().to_dict() for runs in found]
 
 
 def training(arguments: list[str], checkout: Path) -> Figures:

@@ -18,7 +18,6 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any, TypeVar
 
-import numpy as np
 import psutil
 
 _Value = TypeVar("_Value")
@@ -41,17 +40,18 @@ def run_parts(about: str | None, parts: Sequence[Callable[..., None]], **flags: 
         by_name[name](**options)
 
 
-def in_turns(measures: Mapping[str, Callable[[], Any]], rounds: int) -> dict[str, Any]:
-    """Return each measure's median figures. They take turns, so that a slow minute hits all."""
-    found = [[measure() for measure in measures.values()] for _ in range(rounds)]
-    return dict(zip(measures, np.median(found, axis=0).tolist(), strict=True))
+def in_turns(measures: Mapping[str, Callable[[], _Value]], rounds: int) -> dict[str, list[_Value]]:
+    """Return each measure's results. They take turns, so that a slow minute hits all."""
+    found = [{name: measure() for name, measure in measures.items()} for _ in range(rounds)]
+    return {name: [results[name] for results in found] for name in measures}
 
 
 def side_by_side(tasks: Mapping[str, Callable[[], object]], rounds: int) -> dict[str, float]:
     """Return each task's median seconds, after a first call that is not timed."""
     for warm_up in tasks.values():
         warm_up()
-    return in_turns({name: partial(_seconds_of, task) for name, task in tasks.items()}, rounds)
+    seconds = in_turns({name: partial(_seconds_of, task) for name, task in tasks.items()}, rounds)
+    return {name: statistics.median(values) for name, values in seconds.items()}
 
 
 def _seconds_of(task: Callable[[], object]) -> float:

@@ -55,7 +55,8 @@ def compare(title: str, path: Path, ours: Callable[[], object], rounds: int) -> 
         name: partial(common.in_new_process, read_once, each, path.parent)
         for name, each in readers.items()
     }
-    (seconds, megabytes), (bare, bare_megabytes) = common.in_turns(measures, rounds).values()
+    runs = list(common.in_turns(measures, rounds).values())
+    (seconds, megabytes), (bare, bare_megabytes) = np.median(runs, axis=1)
     times = (f"{seconds:.2f}", f"{bare:.2f}", f"{seconds / bare:.1f}")
     common.print_row(title, *times, f"{megabytes:,.0f}", f"{bare_megabytes:,.0f}")
 
