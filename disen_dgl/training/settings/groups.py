@@ -113,7 +113,8 @@ class Settings(
 
 
 SETTING_NAMES = names_of(Settings)
-# Only tasks on nodes use the first, and only classification the second.
+# Only tasks on nodes use the first two, and only classification the third.
+BATCH_SETTINGS = ("fanout", "batch_size", "sampler")
 CONSISTENCY_SETTINGS = ("consistency", "consistency_ramp")
 CLASS_SETTINGS = (
     *("class_balance", "label_smoothing"),

@@ -25,7 +25,12 @@ from disen_dgl.nn.network import Network
 from disen_dgl.nn.registry import NETWORKS
 from disen_dgl.training.batching.graph_access import GraphAccess
 from disen_dgl.training.loop import Validation
-from disen_dgl.training.settings.groups import CLASS_SETTINGS, CONSISTENCY_SETTINGS, Settings
+from disen_dgl.training.settings.groups import (
+    BATCH_SETTINGS,
+    CLASS_SETTINGS,
+    CONSISTENCY_SETTINGS,
+    Settings,
+)
 from disen_dgl.training.tasks.task import Objective, OwnBatches, Target, Task, TestScores
 
 UNEXPLAINED, NONE_OF_THESE = "unexplained", "none of these"
@@ -70,7 +75,7 @@ class HintedTask(Task):
     keyword = "reasons"
     recipe = "default"
     networks = ("hints", "hints-uniform")
-    ignored_settings = (*CLASS_SETTINGS, *CONSISTENCY_SETTINGS, "fanout", "batch_size", "sampler")
+    ignored_settings = (*CLASS_SETTINGS, *CONSISTENCY_SETTINGS, *BATCH_SETTINGS)
     hint: ClassVar[str]
     metrics: ClassVar[tuple[str, ...]]
     feature_width: ClassVar[int]

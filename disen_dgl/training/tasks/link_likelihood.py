@@ -16,7 +16,12 @@ from disen_dgl.nn.network import Network
 from disen_dgl.nn.registry import traits_of
 from disen_dgl.training.batching.graph_access import GraphAccess
 from disen_dgl.training.loop import Validation
-from disen_dgl.training.settings.groups import CLASS_SETTINGS, CONSISTENCY_SETTINGS, Settings
+from disen_dgl.training.settings.groups import (
+    BATCH_SETTINGS,
+    CLASS_SETTINGS,
+    CONSISTENCY_SETTINGS,
+    Settings,
+)
 from disen_dgl.training.tasks import link_loss
 from disen_dgl.training.tasks.anchors import Anchors, recurring_anchors
 from disen_dgl.training.tasks.missing_labels import check_labels_not_forgotten, no_labels_error
@@ -35,7 +40,8 @@ class LinkLikelihood(Task):
         *("readout", "own_layers", "readout_gain", "skip", "dropout", "metric"),
         *CLASS_SETTINGS,
         *CONSISTENCY_SETTINGS,
-        *("fanout", "batch_size", "sample_correction", "sampler"),
+        *BATCH_SETTINGS,
+        "sample_correction",
     )
     unscored_settings = ("layers", "projection", "iterations")
 

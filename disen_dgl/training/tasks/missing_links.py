@@ -25,7 +25,12 @@ from disen_dgl.nn.link_scorers import PairNetwork
 from disen_dgl.nn.network import Network
 from disen_dgl.training.batching.graph_access import GraphAccess
 from disen_dgl.training.loop import Validation
-from disen_dgl.training.settings.groups import CLASS_SETTINGS, CONSISTENCY_SETTINGS, Settings
+from disen_dgl.training.settings.groups import (
+    BATCH_SETTINGS,
+    CLASS_SETTINGS,
+    CONSISTENCY_SETTINGS,
+    Settings,
+)
 from disen_dgl.training.tasks.task import Objective, OwnBatches, Target, Task, TestScores
 
 BASELINE = "resource_allocation_"  # begins the names of its scores
@@ -39,7 +44,7 @@ class MissingLinks(Task):
     name, keyword = "missing_links", LINKS
     recipe = "default"
     networks = ("links", "links-uniform", "links-gcn")
-    ignored_settings = (*CLASS_SETTINGS, *CONSISTENCY_SETTINGS, "fanout", "batch_size", "sampler")
+    ignored_settings = (*CLASS_SETTINGS, *CONSISTENCY_SETTINGS, *BATCH_SETTINGS)
     scores_test = True
 
     @classmethod
