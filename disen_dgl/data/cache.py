@@ -190,7 +190,10 @@ def _opened_hints(arrays: dict[str, Any], about: dict[str, Any]) -> Hints:
 
 
 class _ParsedAgain:
-    """Reads a cached graph's files when their columns are first asked for, and only then."""
+    """Reads a cached graph's files when their columns are first asked for, and only then.
+
+    Unlike a function under ``functools.cache``, it can be pickled with its graph.
+    """
 
     def __init__(self, convert: Callable[[], GraphData]) -> None:
         self._convert = convert
