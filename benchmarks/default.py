@@ -92,7 +92,11 @@ def measured(name: str, how: Mapping[str, Any], model: str, runs: int) -> dict[s
     rows = [experiments.kept([name, model, *each], partial(row, *each)) for each in splits]
     tests, spreads, seconds = zip(*rows, strict=True)
     spread = statistics.stdev(tests) if len(tests) > 1 else spreads[0]
-    return {"test": 100 * statistics.fmean(tests), "spread": 100 * spread, "seconds": sum(seconds)}
+    return {
+        "test": 100 * statistics.fmean(tests),
+        "spread": 100 * (spread or 0),
+        "seconds": sum(seconds),
+    }
 
 
 def table(chosen: Mapping[str, Mapping[str, Any]], graphs: str, models: str, runs: int) -> None:

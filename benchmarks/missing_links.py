@@ -1,11 +1,12 @@
-"""Finding missing links, with the untuned default.
+"""Finding missing links, with the default.
 
-python benchmarks/missing_links.py [citation] [two_hops] [reasons] [scale] [--splits 5]
-    [--graphs REGEX] [--models links,trees] [--nodes 1000000]
+python benchmarks/missing_links.py [proposals] [citation] [two_hops] [reasons] [scale]
+    [--splits 5] [--graphs REGEX] [--models links,trees] [--nodes 1000000]
 
-`citation` has Hits@100 in the published protocol, and `two_hops` the average precision among
-all pairs that are two hops apart. Both keep their runs, so a stopped one goes on. `reasons` scores
-the reasons that hidden links are given. `scale` times the commands on planted graphs.
+`proposals` hides links, and counts those that `links --top` finds. `citation` has Hits@100 in the
+published protocol and as `train` prints it, and `two_hops` the average precision among all pairs
+that are two hops apart. These keep their runs, so a stopped one goes on. `reasons` scores the
+reasons that hidden links are given. `scale` times the commands on planted graphs.
 """
 
 import functools
@@ -25,6 +26,7 @@ import pandas as pd
 from sklearn.metrics import balanced_accuracy_score
 
 from disen_dgl import factors, fit, load
+from disen_dgl.data.container import adjacency_of, provenance_of
 from disen_dgl.links import negatives
 from disen_dgl.links.held_out import Scorer, measured
 from disen_dgl.nn.link_scorers import PairInputs
@@ -38,6 +40,14 @@ TWO_HOPS = {
     "E-mail": "user_files/email-Eu-core.txt",
     "GrQc": "user_files/CA-GrQc.txt",
 }
+PROPOSALS = {
+    "Friends": str(Path(__file__).parents[1] / "data" / "friends.csv"),
+    "E-mail": TWO_HOPS["E-mail"],
+    "Thrones": "user_files/got-edges.csv",
+    "Cora": "cora",
+    "Reed98": TWO_HOPS["Reed98"],
+}
+TOPS = (100, 1000)
 HIDDEN_SHARE, GROUP = 0.1, 50
 MODELS = (*LinkContest.networks, *LinkContest.baselines)
 
@@ -54,15 +64,59 @@ def trained(task: MissingLinks, model: str, metric: str) -> Scorer:
     return fit(task.data, model=model).model.network.scorer(task.visible.nodes)
 
 
-def hits(graph: str, model: str, fold: int) -> float:
+def finds(graph: Any, draw: int, **settings: Any) -> list[float]:
+    """Hide 15% of the links. Return, for each top, our finds, our scores' sum, and the baseline's."""
+    data = load(graph)
+    ends, weights = adjacency_of(data).ends(), provenance_of(data).weights
+    edges = pd.DataFrame({"source": ends[0], "target": ends[1], "weight": weights})
+    edges = edges[edges.source < edges.target].dropna(axis=1)
+    hidden = np.random.default_rng(draw).random(len(edges)) < negatives.HIDDEN_SHARE
+    features = None if data.adjacency_features else data.features.to_dense().numpy()
+    nodes = None if features is None else pd.DataFrame({"id": range(len(features))})
+    shown = load(edges[~hidden], nodes=nodes, features=features, task="links")
+    proposed = fit(shown, draw, **settings).model.links(shown, top=max(TOPS))
+
+    size, pairs = len(data.ids), edges[["source", "target"]].to_numpy().T
+    links, lacking = np.zeros((2, size, size))
+    links[tuple(pairs[:, ~hidden])], lacking[tuple(pairs[:, hidden])] = 1, 1
+    links, lacking = links + links.T, lacking + lacking.T
+    allocation = np.triu(links / links.sum(axis=0).clip(1) @ links * (1 - links), 1)
+    theirs = lacking.ravel()[np.argsort(-allocation, axis=None, kind="stable")]
+    ours = lacking[proposed.source.astype(int), proposed.target.astype(int)]
+    return [float(each[:top].sum()) for top in TOPS for each in (ours, proposed.score, theirs)]
+
+
+def proposals(splits: int, graphs: str, **_: Any) -> None:
+    kinds = ("found", "sum of scores", "resource allocation")
+    common.print_header("Graph", *(f"Top {top:,}: {kind}" for top in TOPS for kind in kinds))
+    for name in filter(re.compile(graphs).search, PROPOSALS):
+        path = PROPOSALS[name]
+        graph = path if path in CITATION else Path(os.environ.get("DISEN_DATA", ""), path)
+        draws = (functools.partial(finds, graph, draw) for draw in range(splits))
+        found = [experiments.kept(["proposals", name, n], each) for n, each in enumerate(draws)]
+        cells = (f"{each.mean():.0f} ± {each.std():.0f}" for each in np.transpose(found))
+        common.print_row(name, *cells)
+
+
+def hits(graph: str, model: str, fold: int) -> list[float]:
+    """Return Hits@100 of all test links, as the literature has it, and of those that `train` scores.
+
+    The first includes links to a node that has no other, which betrays that one is held out.
+    """
     task = split_of(graph, fold, "70,10,20")
-    return task.test.score(trained(task, model, "hits_at_100"), "hits_at_100")
+    scorer, links = trained(task, model, "hits_at_100"), task.test.hidden
+    about = (task.links, task.links, task.visible.allowed, len(links), np.random.default_rng(0))
+    ranked = (
+        np.concatenate([*map(scorer, task.visible.in_chunks(pairs))])
+        for pairs in (links.pairs, negatives.random_pairs(*about))
+    )
+    return [measured("hits_at_100", *ranked), task.test.score(scorer, "hits_at_100")]
 
 
 @functools.lru_cache(maxsize=1)
 def two_hop_pairs(task: MissingLinks) -> list[PairInputs]:
     visible, random = task.visible, np.random.default_rng(0)
-    pairs = negatives.near_pairs(visible.links, task.links, visible.allowed, 2, 10**9, random)
+    pairs = negatives.near_pairs(visible.links, task.test.known, visible.allowed, 2, 10**9, random)
     return list(visible.in_chunks(pairs))
 
 
@@ -81,7 +135,8 @@ def print_table(
     for label in filter(re.compile(graphs).search, paths):
         runs = [(paths[label], name, fold) for fold in range(splits) for name in names]
         found = [experiments.kept([title, *run], functools.partial(score, *run)) for run in runs]
-        common.print_row(label, *map(common.percent, np.reshape(found, (splits, -1)).T))
+        by_model = np.reshape(found, (splits, len(names), -1)).transpose(1, 2, 0)
+        common.print_row(label, *(" / ".join(map(common.percent, each)) for each in by_model))
 
 
 def citation(**flags: Any) -> None:
@@ -152,7 +207,7 @@ def scale(nodes: int, **_: Any) -> None:
 
 def main() -> None:
     flags = {"splits": 5, "graphs": "", "models": ",".join(MODELS), "nodes": 1_000_000}
-    common.run_parts(__doc__, (citation, two_hops, reasons, scale), **flags)
+    common.run_parts(__doc__, (proposals, citation, two_hops, reasons, scale), **flags)
 
 
 if __name__ == "__main__":

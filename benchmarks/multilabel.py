@@ -25,7 +25,12 @@ from disen_dgl.data.prepare.splits import random_split
 AUTHORS = {"blogcatalog": (41.9, 29.2), "ppi": (26.1, 22.1), "pos": (54.8, 33.1)}
 # The p and q that Grover and Leskovec (2016) found best.
 WALKS = {"blogcatalog": (0.25, 0.25), "ppi": (4, 1), "pos": (4, 0.5)}
-F1 = ("micro_f1", "macro_f1", "micro_f1_thresholded", "macro_f1_thresholded")
+F1 = (
+    "micro_f1_known_count",
+    "macro_f1_known_count",
+    "micro_f1_thresholded",
+    "macro_f1_thresholded",
+)
 TRAINING = {
     "channels": 8, "channel_width": 16, "feature_norm": "l2",
     "dropout": 0.2, "input_dropout": 0.3, "learning_rate": 0.03, "epochs": 150, "patience": 20,
@@ -83,7 +88,7 @@ def figure2(graphs: str, methods: str, full: bool) -> None:
                 axis.plot(shares, [mean(runs, key) for runs in found.values()], "o-", label=name)
         for axis, key, theirs in zip(axes, F1, AUTHORS[graph], strict=False):
             axis.plot(80, theirs, "k*", markersize=12, label="The authors' figure")
-            axis.set(title=f"{graph}: {key.replace('_f1', '-F1')}", xlabel="Training nodes, %")
+            axis.set(title=f"{graph}: {key[:5]}-F1", xlabel="Training nodes, %")
     figure.legend(*columns[0, 0].get_legend_handles_labels(), loc="outside lower center", ncols=7)
     experiments.save_figure(figure, "figure2.png")
 
@@ -112,7 +117,7 @@ def absent_classes(graphs: str, methods: str, full: bool) -> None:
     common.print_header("Graph", "Classes", "Absent", "As 0", "Left out", "As 1")
     for graph in graphs.split(","):
         data, method = load(graph), NetworkMethod([{"recipe": "best"}])
-        macro = np.array([run["macro_f1"] for run in measured(method, data, 80, full, 5)])
+        macro = np.array([run[F1[1]] for run in measured(method, data, 80, full, 5)])
         tested = (data.labels[split(data, 80, seed).test_nodes] for seed in range(len(macro)))
         absent = np.array([float((labels.sum(0) == 0).float().mean()) for labels in tested])
         scores = map(common.percent, (macro, macro / (1 - absent), macro + absent))

@@ -20,8 +20,9 @@ PAPER = {  # GCN, GAT and DisenGCN
     4: (78.8, 83.8, 93.8), 6: (65.7, 60.9, 74.7), 8: (46.6, 45.9, 54.6), 10: (37.4, 36.7, 44.0),
     12: (24.5, 24.8, 28.2), 14: (18.1, 20.9, 23.6), 16: (16.4, 19.5, 22.0),
 }  # fmt: skip
+F1 = "micro_f1_known_count"  # the paper's protocol
 TRAINING = {
-    "recipe": "paper", "channels": 8, "channel_width": 8, "layers": 1, "dropout": 0.05,
+    "metric": F1, "recipe": "paper", "channels": 8, "channel_width": 8, "layers": 1, "dropout": 0.05,
     "input_dropout": 0.0, "feature_norm": "none", "learning_rate": 0.1, "epochs": 400,
     "patience": 100,
 }  # fmt: skip
@@ -63,8 +64,8 @@ def table3(full: bool) -> None:
     for count, theirs in PAPER.items():
         plain = (measured(count, 30 if full else 2, **searched(name, count)) for name in METHODS)
         explaining = measured(count, 30 if full else 1, channels=count, **EXPLAINING)
-        cells = (f"{cell(runs, 'micro_f1')} ({at})" for runs, at in zip(plain, theirs, strict=True))
-        common.print_row(count, *cells, cell(explaining, "micro_f1"))
+        cells = (f"{cell(runs, F1)} ({at})" for runs, at in zip(plain, theirs, strict=True))
+        common.print_row(count, *cells, cell(explaining, F1))
 
 
 def figure3(full: bool) -> None:
@@ -100,8 +101,8 @@ def figure4(full: bool) -> None:
     for axis, (name, sweep) in zip(figure.subplots(1, 2, sharey=True), sweeps.items(), strict=True):
         found = [measured(8, 30 if full else 2, **{**usual, **each}) for each in sweep.values()]
         common.print_header(name.title(), *map(str, sweep))
-        common.print_row("Micro-F1", *(cell(runs, "micro_f1") for runs in found))
-        axis.plot(list(map(str, sweep)), [mean(runs, "micro_f1") for runs in found], "o-")
+        common.print_row("Micro-F1", *(cell(runs, F1) for runs in found))
+        axis.plot(list(map(str, sweep)), [mean(runs, F1) for runs in found], "o-")
         axis.axhline(PAPER[8][-1], color="grey", linestyle="--", label="The paper's Table 3")
         axis.set(xlabel=name, ylabel="Micro-F1")
     axis.legend()

@@ -58,7 +58,8 @@ for command in _COMMANDS:
 
 class _LogHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        say([record.getMessage()])
+        if record.name != "disen_dgl.notes":  # which each command prints in their place
+            say([record.getMessage()])
 
 
 def main() -> NoReturn:

@@ -60,6 +60,7 @@ def _lines(found: "Comparison") -> list[str]:
         if row.error:
             lines.append(f"{row.model:<{width}}  failed: {row.error}")
         else:
-            scores = f"{row.valid:>8.4f}{row.test:>9.4f}{row.test_std:>8.4f}"
+            spread = "-" if row.test_std is None else f"{row.test_std:.4f}"
+            scores = f"{row.valid:>8.4f}{row.test:>9.4f}{spread:>8}"
             lines.append(f"{row.model:<{width}}{scores}{row.seconds:>9.1f}")
     return [*lines, "", *found.findings]

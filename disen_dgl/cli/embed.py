@@ -17,6 +17,7 @@ def embed(
     only: options.Only = None,
     only_file: options.OnlyFile = None,
     device: options.Device = None,
+    as_is: options.AsIs = False,
     raw: options.Raw = False,
     overwrite: options.Overwrite = False,
     hosts: processes.Hosts = None,
@@ -28,6 +29,6 @@ def embed(
     processes.hand_over_partition(graph, reading, hosts, trainers, port, timeout)
     asked = {"only": chosen_ids(only, only_file), **reading}
     write_by_node(
-        lambda trained, source, where: trained.embed(source, device=where, **asked),
+        lambda trained, source, where: trained.embed(source, device=where, as_is=as_is, **asked),
         *(model, graph, device, (output, raw, overwrite)),
     )

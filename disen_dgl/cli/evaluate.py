@@ -27,6 +27,7 @@ def evaluate(
     reading: dict[str, Any],
     output: options.Output = None,
     device: options.Device = None,
+    as_is: options.AsIs = False,
     raw: options.Raw = False,
     overwrite: options.Overwrite = False,
     as_json: options.AsJson = False,
@@ -35,7 +36,7 @@ def evaluate(
     from disen_dgl import load_model
 
     check_outputs(output, None, overwrite)
-    found = load_model(model).evaluate(graph, device=device, **reading)
+    found = load_model(model).evaluate(graph, device=device, as_is=as_is, **reading)
     options.say(found.nodes.attrs.pop("notes"))
     if output:
         write_output(found.nodes, output, raw, overwrite)

@@ -26,6 +26,7 @@ def explain(
     report: options.Report = None,
     layer: Annotated[int, typer.Option(help="The routing layer, from 1.")] = 1,
     device: options.Device = None,
+    as_is: options.AsIs = False,
     raw: options.Raw = False,
     overwrite: options.Overwrite = False,
     as_json: options.AsJson = False,
@@ -44,7 +45,7 @@ def explain(
     # The page and the summary describe each factor by its labels too.
     read = read_for_model if as_json and not report else read_with_any_labels
     data = read(description_of(trained).schema, graph, **reading)
-    found = factors.explain(trained, data, layer=layer, device=device)
+    found = factors.explain(trained, data, layer=layer, device=device, as_is=as_is)
     options.say([*data.notes, *(f"Warning: {each}" for each in found.warnings)])
     to_standard_output = not (output or report or as_json)
     if output and as_graph:

@@ -26,6 +26,7 @@ def links(
     ] = None,
     output: options.Output = None,
     device: options.Device = None,
+    as_is: options.AsIs = False,
     raw: options.Raw = False,
     overwrite: options.Overwrite = False,
 ) -> None:
@@ -35,6 +36,6 @@ def links(
 
     check_outputs(output, None, overwrite)
     asked = {"top": top, "only": chosen_ids(only, only_file), "each": each, "pairs": pairs}
-    tables, notes = link_tables(load_model(model), graph, device, reading, **asked)
+    tables, notes = link_tables(load_model(model), graph, device, reading, as_is, **asked)
     options.say(notes)
     write_output((table.set_index("source") for table in tables), output, raw, overwrite)

@@ -23,6 +23,9 @@ Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace what is al
 Raw = Annotated[
     bool, typer.Option("--raw", help="Do not guard cells that a spreadsheet would run.")
 ]
+AsIs = Annotated[
+    bool, typer.Option("--as-is", help="Answer although the graph is unlike that of training.")
+]
 Device = Annotated[str | None, typer.Option(help="cpu (the default), cuda, cuda:N or auto.")]
 Only = Annotated[list[str] | None, typer.Option(metavar="ID", help="Only this node. Repeatable.")]
 OnlyFile = Annotated[Path | None, typer.Option(help="Only the nodes of a file, one id a line.")]

@@ -22,6 +22,7 @@ def predict(
     only: options.Only = None,
     only_file: options.OnlyFile = None,
     device: options.Device = None,
+    as_is: options.AsIs = False,
     raw: options.Raw = False,
     overwrite: options.Overwrite = False,
     hosts: processes.Hosts = None,
@@ -33,6 +34,6 @@ def predict(
     processes.hand_over_partition(graph, reading, hosts, trainers, port, timeout)
     asked = {"only": chosen_ids(only, only_file), "probabilities": probabilities, **reading}
     write_by_node(
-        lambda trained, source, where: trained.predict(source, device=where, **asked),
+        lambda trained, source, where: trained.predict(source, device=where, as_is=as_is, **asked),
         *(model, graph, device, (output, raw, overwrite)),
     )

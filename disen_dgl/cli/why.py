@@ -26,12 +26,15 @@ def why(
         str | None, typer.Argument(metavar="OTHER_ID", help="Explain only the link to this node.")
     ] = None,
     device: options.Device = None,
+    as_is: options.AsIs = False,
     as_json: options.AsJson = False,
 ) -> None:
     """Show a node's prediction, and its neighbours by reason, with evidence."""
     from disen_dgl import factors, load_model
 
-    found = factors.why(load_model(model), graph, node, other, device=device, **reading)
+    found = factors.why(
+        load_model(model), graph, node, other, device=device, as_is=as_is, **reading
+    )
     options.say([*found.notes, *(f"Warning: {each}" for each in found.warnings)])
     if as_json:
         about = {name: getattr(found, name) for name in ("id", "name", "prediction", "warnings")}

@@ -41,7 +41,7 @@ from disen_dgl.errors import InputError
 from disen_dgl.io.downloads import cache_folder
 from disen_dgl.io.writing import new_folder
 
-FORMAT = 4
+FORMAT = 5
 LARGE_BYTES = 50_000_000  # smaller files are read in a few seconds
 _ABOUT, _IDS = "about.json", "ids.arrow"
 _PLAIN_FIELDS = ("self_loops", "duplicates")
@@ -163,7 +163,8 @@ def _stored_features(features: Any) -> dict[str, Any]:
 
 def _stored_hints(hints: Hints) -> tuple[dict[str, Any], dict[str, Any]]:
     """Return the hints as arrays, and the names of their codes."""
-    arrays, names = dict[str, Any](), dict[str, Any]()
+    arrays: dict[str, Any] = {"node_times": hints.node_times, "sides": hints.sides}
+    names = dict[str, Any]()
     if hints.factors is not None:
         arrays["factors"] = np.stack([each.cat.codes for _, each in hints.factors.items()])
         names["factors"] = {name: list(each.cat.categories) for name, each in hints.factors.items()}
@@ -186,7 +187,7 @@ def _opened_hints(arrays: dict[str, Any], about: dict[str, Any]) -> Hints:
         examples = EdgeExamples(arrays["example_ends"], arrays["example_codes"], names)
     if "times" in arrays:
         times = LinkTimes(arrays["timed_links"], arrays["times"])
-    return Hints(factors, examples, times)
+    return Hints(factors, examples, times, arrays.get("node_times"), arrays.get("sides"))
 
 
 class _ParsedAgain:

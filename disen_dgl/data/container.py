@@ -16,11 +16,11 @@ from disen_dgl._dgl import Graph
 from disen_dgl.data.adjacency import Adjacency, adjacency_from_graph
 from disen_dgl.data.features.schema import Schema
 from disen_dgl.data.link_hints import EdgeExamples, Hints, link_keys
-from disen_dgl.data.node_columns import categorical_columns, name_column
+from disen_dgl.data.node_columns import categorical_columns, name_column, shown_table
 from disen_dgl.data.options import LINKS
 from disen_dgl.data.parsed_graph import UNLABELLED, ParsedGraph
 from disen_dgl.data.tensors import array_of, shape_of, tensors_on_demand
-from disen_dgl.data.types import Types
+from disen_dgl.data.types import TYPE_MARK, Types
 from disen_dgl.errors import InputError
 
 if TYPE_CHECKING:
@@ -36,6 +36,7 @@ class Provenance:
     Attributes:
         parsed: Returns what the reader found. A graph from the cache reads its files for it.
         weights: The edges' weights as listed, before they were scaled for a model.
+        by_earlier_rules: Loads the graph again, for what an earlier release stored.
     """
 
     schema: Schema
@@ -43,6 +44,7 @@ class Provenance:
     weights: NDArray[Any] | None
     benchmark: str | None = None
     hints: Hints = field(default_factory=Hints)
+    by_earlier_rules: Callable[[], GraphData] | None = None
 
 
 class _GraphOnDemand:
@@ -254,9 +256,16 @@ def link_times(data: GraphData) -> NDArray[np.float64] | None:
     return times.of(link_keys(sources, targets, len(data.ids), data.directed))
 
 
+def node_keys(data: Any) -> pd.Index:
+    """Return the ids of a graph or partition, each after its type if it has any."""
+    if not data.types:
+        return data.ids
+    return data.types.names_of(np.arange(len(data.ids))) + TYPE_MARK + data.ids
+
+
 def display_names(data: GraphData) -> pd.Index | None:
     """Return the nodes' names or titles, if a column has them. A node without one has its id."""
-    table = data._provenance.parsed().table
+    table = shown_table(data._provenance.parsed(), data._provenance.schema)
     if table is None or (column := name_column(table)) is None:
         return None
     names = pd.Index(table.text(column))

@@ -35,11 +35,23 @@ class LinkTimes(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Hints:
-    """What ``factors``, ``edge_label`` and a ``split_by`` of edges gave, if they were asked for."""
+    """What ``factors``, ``edge_label``, ``split_by`` and the task ``links`` gave, if asked for.
+
+    Attributes:
+        sides: Which nodes are listed as targets, if none is listed as a source too.
+    """
 
     factors: pd.DataFrame | None = None
     examples: EdgeExamples | None = None
     times: LinkTimes | None = None
+    node_times: NDArray[np.float64] | None = None
+    sides: NDArray[np.bool_] | None = None
+
+
+def link_hashes(ends: NDArray[np.uint64], directed: bool) -> NDArray[np.uint64]:
+    """Return a number for each link, from the hashes of its ends' ids, which are two rows."""
+    first, second = ends if directed else np.sort(ends, axis=0)
+    return np.asarray(pd.util.hash_array(pd.util.hash_array(first) ^ second))
 
 
 def link_keys(

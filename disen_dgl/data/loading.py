@@ -1,6 +1,9 @@
 """``load``: from a name, a file or an object to the container."""
 
 import inspect
+import logging
+import re
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -17,6 +20,11 @@ from disen_dgl.data.readers import formats, ogb
 from disen_dgl.data.readers.formats import is_path
 from disen_dgl.errors import InputError, check_choice
 
+NOTES = logging.getLogger("disen_dgl.notes")
+_LOSS = re.compile(
+    r"^Warning|\b(?:[Nn]ot used|[Dd]ropped|[Ss]kipped|left out|counts? as missing)\b"
+)
+
 
 def load(graph: Any, **options: Any) -> GraphData:
     """Load a graph, with its features, labels and split.
@@ -27,7 +35,8 @@ def load(graph: Any, **options: Any) -> GraphData:
         {options}
 
     Returns:
-        The cleaned graph. Its ``notes`` say how it was read, and what was changed.
+        The cleaned graph. Its ``notes`` say how it was read, and what was changed. They also go
+        to the logger ``disen_dgl``: as warnings if something was dropped, or else as INFO.
 
     Example:
         >>> import pandas as pd
@@ -37,7 +46,14 @@ def load(graph: Any, **options: Any) -> GraphData:
         GraphData('graph', nodes=3, features=2, classes=2)
     """
     inspect.signature(load).bind(graph, **options)  # an unknown keyword is a TypeError
-    return read(graph, options_from(**options))
+    data = read(graph, options_from(**options))
+    log_notes(data.notes)
+    return data
+
+
+def log_notes(notes: Iterable[str]) -> None:
+    for note in notes:
+        NOTES.log(logging.WARNING if _LOSS.search(note) else logging.INFO, "%s", note)
 
 
 def _declare_options(function: Any) -> None:
@@ -61,6 +77,7 @@ def read(graph: Any, options: Options, schema: Schema | None = None) -> GraphDat
     """Load a graph as ``load`` does, but make its features by a model's ``schema`` if given."""
     if formats.is_partition(graph):
         raise InputError(f"{graph} is a partition. Only disen train, predict and embed take one.")
+    again = partial(read, graph, replace(options, earlier_rules=True), schema)
     benchmark = _benchmark_named(graph)
     name = benchmark or (Path(graph).name if is_path(graph) else "graph")
     graph = benchmarks.find_benchmark(benchmark, options.data_dir) if benchmark else graph
@@ -72,7 +89,9 @@ def read(graph: Any, options: Options, schema: Schema | None = None) -> GraphDat
     files = _files_to_cache(graph, options)
     data = cache.cached(files, options, schema, convert) if files else convert()
     unchanged = options.nodes is None and options.features is None
-    provenance = replace(provenance_of(data), benchmark=benchmark if unchanged else None)
+    provenance = replace(
+        provenance_of(data), benchmark=benchmark if unchanged else None, by_earlier_rules=again
+    )
     return with_fields(data, name=name, _provenance=provenance)
 
 

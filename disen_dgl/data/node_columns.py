@@ -10,11 +10,26 @@ from disen_dgl.data.features.schema import Schema
 from disen_dgl.data.parsed_graph import ParsedGraph
 from disen_dgl.data.tables.categories import as_categorical
 from disen_dgl.data.tables.numbers import looks_numeric
-from disen_dgl.data.tables.table import Table, plain_name
+from disen_dgl.data.tables.table import Table, name_key, plain_name
 
 # The likeliest first. Gephi calls a node's title its Label.
 _NAME_COLUMNS = ("(?:display|full)?name", "label", "title", ".*(?:name|title|label)", "caption")
 _SPLIT_WORD = re.compile(r"(?i)(?:is|in)?[ _]?(?:train(?:ing)?|val(?:id)?|test)[ _]?(?:mask)?\d*")
+
+
+def shown_table(parsed: ParsedGraph, schema: Schema) -> Table | None:
+    """Return the node columns that output may speak of: none that the user or a model ignores."""
+    if (table := parsed.table) is None:
+        return None
+    hidden = {name for each in _ignored(parsed, schema) if (name := table.find([each]))}
+    if (used := schema.columns.get("only_shown")) is not None:
+        shown = {name_column(table), *(table.find([each]) for each in used)}
+        hidden |= set(table.names) - shown
+    return table.without(hidden) if hidden else table
+
+
+def _ignored(parsed: ParsedGraph, schema: Schema) -> list[str]:
+    return [*parsed.columns.get("ignore", ()), *schema.columns.get("ignore", ())]
 
 
 def name_column(table: Table) -> str | None:
@@ -38,8 +53,9 @@ def own_label(parsed: ParsedGraph) -> pd.Categorical | None:
 
 def categorical_columns(parsed: ParsedGraph, schema: Schema) -> dict[str, pd.Categorical]:
     """Return the label and the other node columns that hold categories, but for the factors."""
-    table, label = parsed.table, schema.columns.get("label")
-    own = own_label(parsed)
+    table, label = shown_table(parsed, schema), schema.columns.get("label")
+    hidden = name_key(parsed.columns.get("label", "")) in map(name_key, _ignored(parsed, schema))
+    own = None if hidden else own_label(parsed)
     found = {} if own is None else {label or "label": own}
     if table is None:
         return found

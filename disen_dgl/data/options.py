@@ -98,6 +98,8 @@ class Options(_FileOptions):
     use_weights: bool = True
     keep_labels: bool = False  # which a model otherwise does not read
     typed: bool | None = None  # whether the model was trained on a graph with types
+    # Split and encode as for a checkpoint or study of format 1, which can go on in no other way.
+    earlier_rules: bool = False
 
     def __post_init__(self) -> None:
         if self.layout is not None:
@@ -106,6 +108,11 @@ class Options(_FileOptions):
             check_choice("task", self.task, TASKS)
         check_counts(0, fold=self.fold or 0)
         check_counts(2, folds=2 if self.folds is None else self.folds)
+        if self.folds and (self.fold or 0) >= self.folds:
+            raise InputError(
+                f"With --folds {self.folds}, --fold must be from 0 to {self.folds - 1}, "
+                f"not {self.fold}."
+            )
         self._check_goal()
 
     @property

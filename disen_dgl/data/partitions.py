@@ -26,6 +26,7 @@ from disen_dgl.data.container import (
     edge_examples,
     factor_columns,
     predicts_links,
+    provenance_of,
 )
 from disen_dgl.data.features.schema import schema_from_json, schema_to_json
 from disen_dgl.data.parsed_graph import ParsedGraph
@@ -129,6 +130,11 @@ def partition(data: GraphData, parts: int, out: str | os.PathLike[str]) -> Parti
         raise InputError("Only a graph without types, as load returns it, can be partitioned.")
     if predicts_links(data) or factor_columns(data) is not None or edge_examples(data):
         raise InputError("A partition serves to predict labels: load the graph with --label.")
+    if provenance_of(data).hints.node_times is not None:
+        raise InputError(
+            "A partition cannot hide later nodes from training, as --split-by does. Name the "
+            "parts in a column, and pass --split."
+        )
     check_counts(parts=parts)
     if 2 * parts > len(data.ids):
         raise InputError(f"{data.name} has too few nodes for {parts:,} parts.")

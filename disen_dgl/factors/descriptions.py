@@ -11,12 +11,9 @@ from scipy.sparse.csgraph import breadth_first_order
 
 from disen_dgl.data.container import GraphData
 from disen_dgl.data.tables.table import listed
-from disen_dgl.factors.explanation import Explanation
-from disen_dgl.factors.named_verdicts import verdict_on_name
+from disen_dgl.factors.explanation import Explanation, verdict_of
 from disen_dgl.factors.nodes import node_names as node_names
 from disen_dgl.factors.traits import Trait, contrasts, traits_of
-from disen_dgl.factors.verdicts import verdict_on
-from disen_dgl.models.trained import findings_of
 
 _NAMED, _HUBS, _STATEMENTS = 5, 3, 4
 # A statement must be true of this share of a factor's links, and of this much less of the others.
@@ -65,7 +62,7 @@ def describe_factors(
         hubs = np.asarray(np.isin(edges, typical[:_HUBS]).any(axis=0))
         at_hubs = Trait("", f"have one of {listed(names[:_HUBS])} at an end", hubs)
         candidates = [*by_column, ("", _statements(at_hubs, reasons, count))]
-        trusted, verdict = _verdict(explanation, factor)
+        trusted, verdict = verdict_of(explanation, factor)
         yield FactorDescription(
             factor=factor,
             name=explanation.names[factor],
@@ -77,13 +74,6 @@ def describe_factors(
             statements=_most_telling(candidates, factor),
             nodes=names,
         )
-
-
-def _verdict(explanation: Explanation, factor: int) -> tuple[bool, str]:
-    if explanation.hint:
-        findings = findings_of(explanation.model)
-        return verdict_on_name(explanation.hint, findings, explanation.names[factor])
-    return verdict_on(explanation.model, explanation.agreement, factor)
 
 
 def _statements(trait: Trait, reasons: NDArray[Any], count: int) -> dict[int, tuple[float, str]]:

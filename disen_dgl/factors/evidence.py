@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from disen_dgl.data.container import edge_examples
+from disen_dgl.data.container import edge_examples, provenance_of
 from disen_dgl.factors.explanation import Explanation
 from disen_dgl.factors.nodes import node_names
 from disen_dgl.factors.traits import coded_columns
@@ -51,6 +51,8 @@ def _shared_values(
 ) -> Iterator[list[str]]:
     """Yield the values that both ends have: the reason's own first, and then the rarest."""
     columns = {name: (codes, values) for name, codes, values in coded_columns(found.data)}
+    if found.model.settings.labels and not found.hint:  # the label is no input of its model
+        columns.pop(provenance_of(found.data).schema.columns.get("label", "label"), None)
     shared = [name for name, (codes, _) in columns.items() if codes[node] >= 0]
     shared.sort(key=lambda name: np.count_nonzero(columns[name][0] == columns[name][0][node]))
     for other, reason in zip(others, found.reasons[rows], strict=True):
@@ -84,7 +86,7 @@ def _common_neighbours(
         alike = [each for each in common if links[node][each] == links[other][each] == reason]
         phrase = f"{len(common):,} neighbour{'s' * (len(common) > 1)} in common"
         if alike and has_reason:
-            phrase += f", {len(alike):,} for the same reason"
+            phrase += f", {len(alike):,} probably for the same reason"
         shown = alike if alike and has_reason else common
         listing = ", ".join(
             [*map(names.__getitem__, shown[:_NAMED]), *["..."] * (len(shown) > _NAMED)]
@@ -101,4 +103,6 @@ def _other_links(
         counts = np.bincount(edges[:, reasons == reason].ravel(), minlength=nodes)
         alike = np.where(reasons[rows] == reason, counts[others], alike)
     for count, degree in zip(alike, degrees, strict=True):
-        yield [f"{count:,} of the neighbour's {degree:,} links have this reason"] * int(count > 1)
+        yield [f"{count:,} of the neighbour's {degree:,} links are given this reason"] * int(
+            count > 1
+        )

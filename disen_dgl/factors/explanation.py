@@ -15,10 +15,12 @@ from disen_dgl.data.container import GraphData, adjacency_of
 from disen_dgl.data.tables.table import TEXT
 from disen_dgl.errors import InputError, check_counts
 from disen_dgl.factors.metrics import Agreement, agreement
-from disen_dgl.factors.named_verdicts import warnings_on_names
-from disen_dgl.factors.recurrence import explained_links, fitting_names, numbered_names
-from disen_dgl.factors.verdicts import warnings_on
+from disen_dgl.factors.recurrence import explained_links, fits_noise, fitting_names, numbered_names
+from disen_dgl.factors.verdicts import verdict_on, warnings_on
+from disen_dgl.hints.verdicts import UNEXPLAINED as UNEXPLAINED
+from disen_dgl.hints.verdicts import Findings, verdict_on_name, warnings_on_names
 from disen_dgl.io.progress import with_progress
+from disen_dgl.models.likeness import check_columns
 from disen_dgl.models.reading import read_for_model
 from disen_dgl.models.trained import (
     TrainedModel,
@@ -34,7 +36,6 @@ from disen_dgl.models.trained import (
 from disen_dgl.training.batching.layer_by_layer import blocks, run_steps
 from disen_dgl.training.batching.local_access import LocalAccess
 from disen_dgl.training.devices import DeviceName
-from disen_dgl.training.tasks.hinted import UNEXPLAINED as UNEXPLAINED
 
 _ROWS_AT_ONCE = 500_000
 
@@ -60,6 +61,7 @@ class Explanation:
     hint: str | None = None
     _names: tuple[str, ...] = field(default=(), repr=False)
     _explained: NDArray[np.bool_] | None = field(default=None, repr=False)
+    _fits_noise: bool = field(default=False, repr=False)
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -94,8 +96,12 @@ class Explanation:
     def warnings(self) -> tuple[str, ...]:
         """Why the factors should not be trusted, each with its remedy."""
         if self.hint:
-            return warnings_on_names(self.hint, findings_of(self.model))
-        return warnings_on(self.model, self.probabilities, self.agreement)
+            return warnings_on_names(self.hint, self._findings)
+        return warnings_on(self.model, self.probabilities, self.agreement, self._fits_noise)
+
+    @functools.cached_property
+    def _findings(self) -> Findings:
+        return findings_of(self.model, self.data)
 
     def table(self) -> pd.DataFrame:
         """Return a row for each link: ``source``, ``target``, ``factor``, ``reason``, ..."""
@@ -111,6 +117,13 @@ class Explanation:
         shares = shares.reindex(columns=range(self.probabilities.shape[1]), fill_value=0.0)
         names = pd.Index([str(types.relations[code]) for code in shares.index], name="relation")
         return shares.set_axis(names).rename_axis(columns="factor")
+
+
+def verdict_of(found: Explanation, factor: int) -> tuple[bool, str]:
+    """Return whether a factor can be trusted on this graph, and a sentence that says why."""
+    if found.hint:
+        return verdict_on_name(found.hint, found._findings, found.names[factor])
+    return verdict_on(found.model, found.agreement, found._fits_noise, factor)
 
 
 def tables_of(found: Explanation) -> Iterator[pd.DataFrame]:
@@ -139,7 +152,13 @@ def tables_of(found: Explanation) -> Iterator[pd.DataFrame]:
 
 
 def explain(
-    model: TrainedModel, graph: Any, *, layer: int = 1, device: DeviceName = None, **reading: Any
+    model: TrainedModel,
+    graph: Any,
+    *,
+    layer: int = 1,
+    device: DeviceName = None,
+    as_is: bool = False,
+    **reading: Any,
 ) -> Explanation:
     """Find each edge's probabilities over the reasons that were named, or else over the channels
     of a routing layer.
@@ -148,7 +167,7 @@ def explain(
 
     Args:
         model: What ``fit`` trained or ``load_model`` opened.
-        graph, device, **reading: As for the model's ``predict``.
+        graph, device, as_is, **reading: As for the model's ``predict``.
         layer: From 1. The link loss trains the first.
 
     Returns:
@@ -172,12 +191,14 @@ def explain(
         raise InputError(f"There is no layer {layer}: the model has {layers} that route.")
     device = checked_device(model, device)
     data = read_for_model(description_of(model).schema, graph, **reading)
+    if not as_is:
+        check_columns(description_of(model), data)
     edges, rows_of = _links(data)
     if not edges.shape[1]:
         raise InputError(f"{data.name} has no edges to explain.")
     explanation = functools.partial(Explanation, model=model, data=data, edges=edges, layer=layer)
     if hint:
-        names, of_pairs = named_reasons(model, data)
+        names, of_pairs, _ = named_reasons(model, data)
         return explanation(probabilities=of_pairs(edges), agreement=None, hint=hint, _names=names)
 
     def probabilities(restart: int) -> NDArray[np.float32]:
@@ -199,9 +220,16 @@ def explain(
     found = probabilities(0)
     agreed = agreement([found, *others]) if others else None
     factors, count = found.argmax(axis=1), found.shape[1]
-    explained = explained_links(model, factors, agreed)
+    is_noise = fits_noise(model, data)
+    explained = explained_links(model, factors, agreed) & (not is_noise)
     names = fitting_names(data, edges, np.where(explained, factors, count), count)
-    return explanation(probabilities=found, agreement=agreed, _names=names, _explained=explained)
+    return explanation(
+        probabilities=found,
+        agreement=agreed,
+        _names=names,
+        _explained=explained,
+        _fits_noise=is_noise,
+    )
 
 
 def _links(data: GraphData) -> tuple[NDArray[Any], Callable[[Tensor], Tensor]]:

@@ -13,6 +13,7 @@ from disen_dgl.errors import InputError
 from disen_dgl.factors.evidence import evidence_for
 from disen_dgl.factors.explanation import Explanation, explain
 from disen_dgl.factors.nodes import find_node, node_names
+from disen_dgl.models.likeness import check_like_training
 from disen_dgl.models.reading import read_for_model
 from disen_dgl.models.trained import TrainedModel, description_of
 from disen_dgl.training.devices import DeviceName
@@ -47,12 +48,13 @@ def why(
     other: Any = None,
     *,
     device: DeviceName = None,
+    as_is: bool = False,
     **reading: Any,
 ) -> Neighbourhood:
     """Give a node's prediction, and each of its links a reason and evidence.
 
     Args:
-        model, graph, device, **reading: As for ``explain``, whose reasons these are.
+        model, graph, device, as_is, **reading: As for ``explain``, whose reasons these are.
         node: An id, or a name from the node table.
         other: Likewise. Only the link to this node is then given.
 
@@ -65,8 +67,10 @@ def why(
     if not isinstance(model, TrainedModel):
         raise InputError("why takes a model that fit trained, or that load_model opened.")
     data = read_for_model(description_of(model).schema, graph, **reading)
+    if not as_is:
+        check_like_training(description_of(model), data)
     ends = np.array([find_node(data, each) for each in (node, other) if each is not None])
-    found, names = explain(model, data, device=device), node_names(data, ends)
+    found, names = explain(model, data, device=device, as_is=True), node_names(data, ends)
     rows = np.flatnonzero((found.edges == ends[0]).any(axis=0))
     others = found.edges[:, rows].sum(axis=0) - ends[0]
     if other is not None:
@@ -91,7 +95,7 @@ def _predictions(
     """Return what the model predicts for the first node, or in a plain graph for all, by number."""
     nodes = nodes[:1] if data.types else pd.unique(nodes)
     try:
-        table = model.predict(data, only=data.ids[nodes], device=device)
+        table = model.predict(data, only=data.ids[nodes], device=device, as_is=True)
     except InputError:  # the model has no labels, or none for this type of node
         return pd.DataFrame()
     if data.types:

@@ -4,14 +4,20 @@ import re
 from typing import Any
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 
 from disen_dgl.data.container import GraphData
+from disen_dgl.data.prepare.held_out import hold_out
+from disen_dgl.distributed.process_group import ALONE
+from disen_dgl.errors import InputError
 from disen_dgl.factors.metrics import Agreement
 from disen_dgl.factors.traits import contrasts, naming_traits
+from disen_dgl.hints.verdicts import UNEXPLAINED
 from disen_dgl.models.trained import TrainedModel
-from disen_dgl.training.tasks.hinted import UNEXPLAINED
+from disen_dgl.training.batching.partitioned_access import access_to
 from disen_dgl.training.tasks.link_likelihood import LinkLikelihood
+from disen_dgl.training.tasks.link_loss import LinkSampler
 
 RECURRING = 0.5  # the kappa from which runs are said to agree on a factor
 _RECURRING_LINK = 0.6  # of three runs, all must agree
@@ -21,20 +27,32 @@ _NAMING_RATE, _NAMING_MARGIN = 0.5, 0.3
 _TAKEN_NAME = re.compile(rf"(factor )?\d+|{UNEXPLAINED}")
 
 
-def fits_noise(model: TrainedModel) -> bool:
-    """Return whether the model failed on held-out links. Runs can agree on one graph's noise."""
-    scores = model.scores
-    if scores["metric"] != LinkLikelihood.name:
+def fits_noise(model: TrainedModel, data: GraphData) -> bool:
+    """Return whether the model fails on held-out links: those of training, or this graph's.
+
+    Runs can agree on one graph's noise, and on what they learned from another graph.
+    """
+    if not model.settings.link_loss:
         return False
-    held_out = [scores["valid"], *scores["test"].values()]
-    return bool(np.mean(held_out) < _LEAST_LIKELIHOOD)
+    scores = model.scores
+    in_training = [scores["valid"], *scores["test"].values()]
+    if scores["metric"] == LinkLikelihood.name and np.mean(in_training) < _LEAST_LIKELIHOOD:
+        return True
+    try:
+        held_out = hold_out(data)
+    except InputError:  # too few links to tell
+        return False
+    device = next(model.parameters()).device
+    sampler = LinkSampler(access_to(held_out.rest, model.settings, device, ALONE))
+    pairs = torch.cat([held_out.valid, held_out.test], 1)
+    return sampler.likelihood(model.network, pairs) < _LEAST_LIKELIHOOD
 
 
 def explained_links(
     model: TrainedModel, factors: NDArray[Any], agreement: Agreement | None
 ) -> NDArray[np.bool_]:
     """Return whether each link's factor recurs, and the other runs give the link that factor."""
-    if fits_noise(model) or not model.settings.link_loss or model.settings.channels == 1:
+    if not model.settings.link_loss or model.settings.channels == 1:
         return np.zeros(len(factors), bool)
     if agreement is None:
         return np.ones(len(factors), bool)

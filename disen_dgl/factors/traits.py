@@ -11,6 +11,7 @@ from scipy import sparse
 
 from disen_dgl.data.container import GraphData, adjacency_of, node_categories, provenance_of
 from disen_dgl.data.features.columns import INDICES, NUMBER, kind_of
+from disen_dgl.data.node_columns import shown_table
 from disen_dgl.data.prepare.edges import undirected
 from disen_dgl.data.tables.numbers import read_numbers
 from disen_dgl.data.tables.table import as_text, listed
@@ -118,12 +119,13 @@ def coded_columns(data: GraphData) -> Iterator[tuple[str, NDArray[Any], pd.Index
 
 
 def _number_columns(data: GraphData) -> dict[str, NDArray[np.float64]]:
-    parsed, found = provenance_of(data).parsed(), {}
-    for name in parsed.table.names if parsed.table else ():
-        assert parsed.table
-        if name not in parsed.left_out and kind_of(parsed.table, name) == NUMBER:
+    own, found = provenance_of(data), {}
+    if (table := shown_table(own.parsed(), own.schema)) is None:
+        return {}
+    for name in table.names:
+        if name not in own.parsed().left_out and kind_of(table, name) == NUMBER:
             with suppress(InputError):  # a column that the model does not use may be malformed
-                found[name] = read_numbers(parsed.table, name, "")
+                found[name] = read_numbers(table, name, "")
     return found
 
 

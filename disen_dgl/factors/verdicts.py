@@ -6,20 +6,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from disen_dgl.factors.metrics import Agreement
-from disen_dgl.factors.recurrence import RECURRING, fits_noise
+from disen_dgl.factors.recurrence import RECURRING
 from disen_dgl.models.trained import TrainedModel, description_of
 from disen_dgl.training.tasks.missing_links import MissingLinks
 
 _UNIFORM = 0.2  # of the way from 1 / K to 1, for an edge's largest probability
 _LOPSIDED = 0.95
-_NOISE = "the model predicts held-out links no better than the nodes' degrees do"
+_NOISE = "the model predicts this graph's held-out links no better than the nodes' degrees do"
 
 
-def verdict_on(model: TrainedModel, agreement: Agreement | None, factor: int) -> tuple[bool, str]:
+def verdict_on(
+    model: TrainedModel, agreement: Agreement | None, fits_noise: bool, factor: int
+) -> tuple[bool, str]:
     """Return whether a factor can be trusted, and a sentence that says why."""
     if not model.settings.link_loss:
         return False, "Do not trust it: the model was not trained to explain links."
-    if fits_noise(model):
+    if fits_noise:
         return False, f"Do not trust it: {_NOISE}."
     if not agreement:
         return False, "It is unchecked: the model has one run, and another may find other factors."
@@ -31,7 +33,7 @@ def verdict_on(model: TrainedModel, agreement: Agreement | None, factor: int) ->
 
 
 def warnings_on(
-    model: TrainedModel, probabilities: NDArray[Any], agreement: Agreement | None
+    model: TrainedModel, probabilities: NDArray[Any], agreement: Agreement | None, fits_noise: bool
 ) -> tuple[str, ...]:
     """Return why the factors as a whole should not be trusted, each with its remedy."""
     channels, link_loss = probabilities.shape[1], model.settings.link_loss
@@ -42,7 +44,7 @@ def warnings_on(
     found = []
     if not link_loss:
         found.append("No link is explained: without the link loss, factors are about chance.")
-    if fits_noise(model):
+    if fits_noise:
         found.append(f"No link is explained: {_NOISE}.")
     if (top * channels - 1) / (channels - 1) < _UNIFORM:
         found.append(

@@ -5,11 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
+from scipy.special import bdtrc
 
 from disen_dgl.hints.column_evidence import Column, matches
 from disen_dgl.links.link_set import Array, LinkSet, Pairs
 
 _STANDARD_ERRORS = 1.645  # one-sided, at 95%
+_BY_LUCK, _LEAST_SHARE = 0.02, 0.01
 _SUREST = 0.99  # so that the odds of a known match stay finite
 
 
@@ -30,6 +32,12 @@ class Sharing(NamedTuple):
     def beyond_chance(self) -> float:
         """The share of the links that the column explains."""
         return max(self.rate - self.chance, 0.0)
+
+    @property
+    def is_clear(self) -> bool:
+        """Whether it explains some of the links, and more than luck would."""
+        by_luck = bdtrc(round(self.rate * self.links) - 1, self.links, self.chance)
+        return bool(by_luck < _BY_LUCK and self.least_rate - self.chance >= _LEAST_SHARE)
 
     @property
     def least_rate(self) -> float:

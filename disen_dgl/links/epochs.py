@@ -8,13 +8,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from disen_dgl.io.progress import with_progress
 from disen_dgl.links import negatives
 from disen_dgl.links.link_set import Array
-from disen_dgl.links.visible import VisibleGraph
+from disen_dgl.links.visible import Scale, VisibleGraph
 from disen_dgl.nn.link_scorers import NodeInputs, PairInputs
 
 PAIRS_PER_BATCH = 1024
-_MOST_LINKS, _SAMPLED_LINKS = 15_000, 2000  # in an epoch, and to take the features' scale from
+_MOST_LINKS = 15_000  # in an epoch
 
 
 class LinkBatch(NamedTuple):
@@ -54,18 +55,15 @@ class Epochs:
         pairs = np.hstack([links, drawn])
         # The pairs of one node share the search for paths, so they share a batch.
         by_node = random.permutation(known.nodes)[pairs[0]].argsort(kind="stable")
-        for rows in np.array_split(by_node, -(-len(by_node) // PAIRS_PER_BATCH)):
+        batches = np.array_split(by_node, -(-len(by_node) // PAIRS_PER_BATCH))
+        for rows in with_progress(batches, f"Epoch {epoch + 1}, batch"):
             yield LinkBatch(
                 graph.nodes, graph.inputs(pairs[:, rows]), torch.from_numpy(rows < count)
             )
 
-    def usual_features(self) -> Tensor:
-        """Return the features of some negative samples."""
-        graph, random = self.training, np.random.default_rng(0)
-        drawn = negatives.for_training(
-            graph.links, graph.links, graph.allowed, _SAMPLED_LINKS, random
-        )
-        return torch.cat([each.features for each in graph.in_chunks(drawn)])
+    def scale(self) -> Scale:
+        """Return that of the graphs which are left when an epoch's links are hidden."""
+        return self._hiding([0]).rest.scale
 
     @property
     def _hidden(self) -> int:
@@ -76,5 +74,6 @@ class Epochs:
             links = self.training.links
             chosen = np.random.default_rng(key).permutation(len(links))[: self._hidden]
             rest = links.where(np.bincount(chosen, minlength=len(links)) == 0)
-            self._last = _Hiding(key, links.keys[chosen], replace(self.training, links=rest))
+            graph = replace(self.training, links=rest, reference=None)
+            self._last = _Hiding(key, links.keys[chosen], graph)
         return self._last

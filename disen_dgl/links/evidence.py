@@ -16,10 +16,16 @@ _NAMED = 3  # neighbours or features in one row
 
 
 class Reasons(NamedTuple):
-    """The reasons' names, and a function from pairs of nodes to probabilities: (pairs, names)."""
+    """The reasons' names, and two functions from pairs of nodes to arrays of (pairs, names).
+
+    Attributes:
+        of: Gives the probabilities.
+        given: Says which reasons the user's own cells or examples show, if any can.
+    """
 
     names: tuple[str, ...]
     of: Callable[[Pairs], Array]
+    given: Callable[[Pairs], Array] | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,18 +60,29 @@ class Witness:
     def _common_neighbours(
         self, links: LinkSet, factors: Reasons, pairs: Pairs, paths: Paths, reasons: Array
     ) -> Any:
-        """A common neighbour counts for the likeliest factor of its two links together."""
+        """A common neighbour counts for the likeliest factor of its two links together.
+
+        Unless the user gave both their reasons, that is inferred, and is marked so.
+        """
         count, owners = len(reasons), np.repeat(np.arange(len(reasons)), paths.common)
         middle = links.neighbours.indices[paths.sides[0]].astype(np.int64)
-        first, second = (factors.of(np.stack([ends[owners], middle])) for ends in pairs)
+        sides = [np.stack([ends[owners], middle]) for ends in pairs]
+        first, second = map(factors.of, sides)
         agrees = (first * second).argmax(1) == reasons[owners]
         through = np.bincount(owners[agrees], minlength=count)
+        cells, inferred = (agrees, reasons[owners[agrees]]), np.ones(count, bool)
+        sure = np.bincount(owners[agrees], (first * second)[cells], count) / through.clip(1)
+        if factors.given:
+            shown = np.logical_and(*map(factors.given, sides))[cells]
+            inferred = np.bincount(owners[agrees][shown], minlength=count) < through
         listed = agrees | (through == 0)[owners]
         # A neighbour with few links says the most.
         names = _first_names(
             self.node_names, owners[listed], middle[listed], links.degrees[middle[listed]], count
         )
-        reason = _joined(" through ", pa.array(factors.names, pa.string()).take(reasons))
+        percent = _joined(" (inferred, ", np.rint(100 * sure).clip(max=99).astype(int), "% sure)")
+        name = pa.array(factors.names, pa.string()).take(reasons)
+        reason = _joined(" through ", name, pc.if_else(inferred, percent, ""))
         part = pc.if_else(through == paths.common, reason, _joined(", ", through, reason))
         start = _joined(_counted(paths.common, "neighbour"), " in common")
         return _joined(start, pc.if_else(through > 0, part, ""), ": ", names)

@@ -2,13 +2,14 @@
 
 import functools
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 import numpy as np
 from sklearn.metrics import average_precision_score
 
 from disen_dgl.links import negatives
+from disen_dgl.links.descriptors import Content
 from disen_dgl.links.link_set import Array, LinkSet, Pairs
 from disen_dgl.links.splits import MOST_SCORED
 from disen_dgl.links.visible import VisibleGraph
@@ -21,9 +22,12 @@ HEURISTICS = ("common-neighbours", "resource-allocation", "adamic-adar")
 _HARD_FOR_EACH_LINK, _MOST_HARD = 20, 100_000
 
 
-def _hits(count: int, links: Array, others: Array) -> float:
-    """Return the share of the links that score above all but ``count - 1`` of the others."""
-    return float(np.mean(links > np.sort(others)[-count])) if len(others) >= count else 1.0
+def _hits(count: int, links: Array, others: Array) -> float | None:
+    """Return the share of the links that score above all but ``count - 1`` of the others.
+
+    With few others there is none, since most links would do so by chance.
+    """
+    return float(np.mean(links > np.sort(others)[-count])) if len(others) >= 2 * count else None
 
 
 def _mean_reciprocal_rank(links: Array, others: Array) -> float:
@@ -37,7 +41,7 @@ def _average_precision(links: Array, others: Array) -> float:
     return float(average_precision_score(is_link, np.append(links, others)))
 
 
-MEASURES: dict[str, Callable[[Array, Array], float]] = {
+MEASURES: dict[str, Callable[[Array, Array], float | None]] = {
     "hits_at_10": functools.partial(_hits, 10),
     "hits_at_100": functools.partial(_hits, 100),
     "mrr": _mean_reciprocal_rank,
@@ -54,7 +58,7 @@ class HeldOutLinks:
     two-sided graph, and are ranked against the links that are as near.
 
     Attributes:
-        known: All links, hidden or not. No pair that they are ranked against is among these.
+        known: These links and the graph's. No pair that they are ranked against is among these.
         seed: Decides those pairs.
     """
 
@@ -64,10 +68,14 @@ class HeldOutLinks:
     seed: int
 
     @functools.cached_property
+    def scorable(self) -> LinkSet:
+        return self.hidden.where(negatives.scorable(self.graph.links, self.hidden.pairs))
+
+    @functools.cached_property
     def pairs(self) -> Pairs:
-        """The links that are scored: all, or a sample of many."""
-        chosen = np.sort(self.hidden.hashes().argsort()[:MOST_SCORED])
-        return self.hidden.pairs_of(self.hidden.keys[chosen])
+        """The links that are scored: all that can be, or a sample of many."""
+        chosen = np.sort(self.scorable.hashes().argsort()[:MOST_SCORED])
+        return self.scorable.pairs_of(self.scorable.keys[chosen])
 
     @functools.cached_property
     def links(self) -> list[PairInputs]:
@@ -80,7 +88,7 @@ class HeldOutLinks:
         drawn = negatives.for_training(
             graph.links, self.known, graph.allowed, count, self._random(0)
         )
-        return list(graph.in_chunks(drawn))
+        return list(graph.in_chunks(drawn[:, negatives.scorable(graph.links, drawn)]))
 
     @property
     def near(self) -> Array:
@@ -110,8 +118,8 @@ class HeldOutLinks:
     @functools.cached_property
     def _random_pairs(self) -> list[PairInputs]:
         graph, count = self.graph, self.pairs.shape[1]
-        drawn = negatives.random_pairs(self.known, graph.allowed, count, self._random(1))
-        return list(graph.in_chunks(drawn))
+        about = (graph.links, self.known, graph.allowed)
+        return list(graph.in_chunks(negatives.random_pairs(*about, count, self._random(1))))
 
     @functools.cached_property
     def _hard_pairs(self) -> list[PairInputs]:
@@ -121,6 +129,39 @@ class HeldOutLinks:
 
     def _random(self, purpose: int) -> np.random.Generator:
         return np.random.default_rng([self.seed, purpose])
+
+
+@dataclass(frozen=True, eq=False)
+class SplitGraph:
+    """A graph whose links are split.
+
+    Attributes:
+        whole: The graph with all links.
+        splits: Each link's.
+        shown: The links that may be seen.
+    """
+
+    whole: VisibleGraph
+    splits: Array
+    shown: LinkSet
+
+    @functools.cached_property
+    def nodes(self) -> Array:
+        """Those that are kept: a node without features is not there for held-out links alone."""
+        return np.asarray((self.shown.degrees > 0) | bool(self.whole.content.reduced.shape[1]))
+
+    @functools.cached_property
+    def visible(self) -> VisibleGraph:
+        reduced, whole = self.whole.content
+        content = Content(reduced if self.nodes.all() else reduced[self.nodes], whole)
+        return replace(self.whole, links=self.shown.among(self.nodes), content=content)
+
+    def held_out(self, split: int) -> HeldOutLinks:
+        """Return a split's links. Those of later splits have no part in it."""
+        links = self.whole.links
+        hidden = links.where((self.splits == split) & ~self.shown.has(links.pairs))
+        known = links.where(self.splits <= split)
+        return HeldOutLinks(self.visible, hidden.among(self.nodes), known.among(self.nodes), split)
 
 
 def measured(metric: str, links: Array, others: Array) -> float | None:

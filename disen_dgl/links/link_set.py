@@ -8,14 +8,18 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 
-from disen_dgl.data.container import GraphData, adjacency_of
+from disen_dgl.data.container import GraphData, adjacency_of, node_keys
 from disen_dgl.data.features.schema import Schema, relations_of
+from disen_dgl.data.link_hints import link_hashes
+from disen_dgl.data.prepare.ids import id_hashes
 
 Array: TypeAlias = NDArray[Any]
 Pairs: TypeAlias = NDArray[np.int64]  # node numbers, as two rows
 
 OUTGOING, INCOMING = 1, 2  # the bits of an entry's direction
+_CYCLES_TO_JUDGE = 10  # so many are all of even length by chance in one graph of a thousand
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +29,7 @@ class LinkSet:
     Attributes:
         keys: ``source * nodes + target``, sorted.
         weights: One for each link, or None.
-        node_types: Each node's type as a number. A type's nodes are consecutive.
+        node_types: Each node's type as a number, or its side in a two-sided graph.
         node_hashes: Of the ids, so that nothing depends on the order of a file's rows.
     """
 
@@ -63,11 +67,20 @@ class LinkSet:
         weights = None if self.weights is None else self.weights[kept]
         return replace(self, keys=self.keys[kept], weights=weights)
 
-    def hashes(self) -> Array:
+    def among(self, kept: Array) -> "LinkSet":
+        """Return the links between the nodes of a mask, which are numbered anew."""
+        inside = self.where(np.logical_and(*kept[self.pairs]))
+        sources, targets = (kept.cumsum() - 1)[inside.pairs]
+        return replace(
+            inside,
+            keys=sources * kept.sum() + targets,
+            node_types=self.node_types[kept],
+            node_hashes=self.node_hashes[kept],
+        )
+
+    def hashes(self, directed: bool = False) -> Array:
         """Return a number for each link that depends only on the ids of its ends."""
-        ends = self.node_hashes[self.pairs]
-        first, second = ends if self.directed else np.sort(ends, axis=0)
-        return np.asarray(pd.util.hash_array(pd.util.hash_array(first) ^ second).view(np.int64))
+        return link_hashes(self.node_hashes[self.pairs], directed).view(np.int64)
 
     @functools.cached_property
     def neighbours(self) -> sparse.csr_array:
@@ -101,6 +114,16 @@ class LinkSet:
         either_way = counts if self.directed else counts + counts.T
         return np.asarray(either_way.clip(1) / np.outer(sizes, sizes))
 
+    def colouring(self) -> Array | None:
+        """Return a side for each node so that every link crosses, if that is no accident."""
+        doubled = sparse.bmat([[None, self.neighbours], [self.neighbours, None]])
+        count, labels = connected_components(doubled, directed=False)
+        own, mirrored = labels.reshape(2, -1)
+        cycles = self.neighbours.nnz // 2 - self.nodes + count // 2
+        if (own == mirrored).any() or cycles < _CYCLES_TO_JUDGE:
+            return None
+        return np.asarray(own > mirrored)  # the first node of each component is on one side
+
     def _at_both_ends(self, forward: Array, backward: Array) -> sparse.csr_array:
         sources, targets = self.pairs.astype(np.int32)
         shape = (self.nodes, self.nodes)
@@ -111,12 +134,11 @@ class LinkSet:
 
 def link_set(data: GraphData, schema: Schema) -> LinkSet:
     """Return a graph's links, as a model with this schema reads them."""
-    nodes, ids = np.arange(len(data.ids)), data.ids
+    nodes = np.arange(len(data.ids))
     node_types = np.zeros(len(nodes), np.int8)
     if data.types:
-        names = data.types.names_of(nodes)
-        node_types, ids = pd.Index(list(schema.encodings)).get_indexer(names), names + "\t" + ids
-    hashes = pd.util.hash_array(ids.to_numpy(object), categorize=False)
+        node_types = pd.Index(list(schema.encodings)).get_indexer(data.types.names_of(nodes))
+    hashes = id_hashes(node_keys(data))
     links = LinkSet(nodes[:0], None, schema.directed, node_types, hashes)
     keys, first = np.unique(links.keys_of(adjacency_of(data).ends()), return_index=True)
     # A typed graph's weights are shares of a node's links, which would betray a hidden one.

@@ -1,7 +1,7 @@
 """Draws pairs of nodes that are not linked: to train against, and to be scored against."""
 
 import numpy as np
-from scipy import sparse
+from scipy import sparse, special
 
 from disen_dgl.links.link_set import Array, LinkSet, Pairs
 from disen_dgl.links.paths import HUB
@@ -39,13 +39,41 @@ def density(links: LinkSet, allowed: Array, pairs: Pairs, two: Array, three: Arr
     return np.asarray(drawn * allowed[types] * HIDDEN_SHARE / (1 - HIDDEN_SHARE))
 
 
-def random_pairs(known: LinkSet, allowed: Array, count: int, random: np.random.Generator) -> Pairs:
-    """Return unlinked pairs, of the node types that links have. A full graph may give fewer."""
+def probabilities(log_odds: Array, training_share: float) -> Array:
+    """Return the probability of a link, if the graph lacks ``HIDDEN_SHARE`` of its links.
+
+    Training found its hidden links among pairs of which others were links too: those held out,
+    and those that the graph lacks. With p for the chance of a link, its odds were therefore
+    ``hidden * p / (1 - trained * p)``, and those wanted are ``HIDDEN_SHARE * p / (1 - p)``. The
+    first has a ceiling, which an estimate may pass, so the inverse is taken to the first order.
+
+    Its factor ``1 / trained`` is due in full if the other links say nothing new of p, and not at
+    all if they only add paths, which the prior counts. Real graphs lie between, so it is halved.
+    """
+    trained = (1 - HIDDEN_SHARE) * training_share
+    hidden = HIDDEN_SHARE * trained
+    crowding = np.exp(log_odds.clip(max=0)) * (1 - trained) / hidden
+    return np.asarray(special.expit(log_odds - np.log(trained) / 2 + crowding), log_odds.dtype)
+
+
+def scorable(visible: LinkSet, pairs: Pairs) -> Array:
+    """Return which pairs can be scored fairly.
+
+    A node without links may be in the graph only because one of its links is held out, and a link
+    whose reverse is visible is half known.
+    """
+    return np.asarray(visible.degrees[pairs].all(axis=0) & ~visible.has(pairs[::-1]))
+
+
+def random_pairs(
+    visible: LinkSet, known: LinkSet, allowed: Array, count: int, random: np.random.Generator
+) -> Pairs:
+    """Return unlinked pairs that can be scored. A full graph may give fewer."""
     found = np.empty((2, 0), np.int64)
     for _ in range(_ATTEMPTS):
         if found.shape[1] < count:
-            drawn = _random_pairs(known, count + 100, random)
-            found = np.hstack([found, _unlinked(drawn, known, allowed)])
+            drawn = _unlinked(_random_pairs(known, count + 100, random), known, allowed)
+            found = np.hstack([found, drawn[:, scorable(visible, drawn)]])
     return found[:, :count]
 
 
@@ -77,7 +105,7 @@ def near_pairs(
     pairs = np.stack([sources[rows], columns])
     if not visible.directed:  # each pair once, by the end with the smaller hash
         pairs = pairs[:, np.less(*visible.node_hashes[pairs])]
-    pairs = _unlinked(pairs, known, allowed)
+    pairs = _unlinked(pairs[:, scorable(visible, pairs)], known, allowed)
     return pairs[:, np.sort(random.choice(pairs.shape[1], min(count, pairs.shape[1]), False))]
 
 
@@ -89,9 +117,8 @@ def _unlinked(pairs: Pairs, known: LinkSet, allowed: Array) -> Pairs:
 def _random_pairs(links: LinkSet, count: int, random: np.random.Generator) -> Pairs:
     """Replace both ends of random links by random nodes of the same types."""
     types = links.node_types[links.pairs_of(random.choice(links.keys, count))]
-    kinds, firsts, sizes = np.unique(links.node_types, return_index=True, return_counts=True)
-    places = kinds.searchsorted(types)
-    return np.asarray(firsts[places] + random.integers(sizes[places]))
+    sizes, by_type = np.bincount(links.node_types), links.node_types.argsort(kind="stable")
+    return np.asarray(by_type[(sizes.cumsum() - sizes)[types] + random.integers(sizes[types])])
 
 
 def _ends_of_walks(links: LinkSet, steps: int, count: int, random: np.random.Generator) -> Pairs:

@@ -32,14 +32,17 @@ class Paths(NamedTuple):
 
 
 def paths_between(links: LinkSet, pairs: Pairs) -> Paths:
-    """Return the paths. A pair costs as many steps as its second node has neighbours."""
+    """Return the paths. A pair costs as many steps as its second node has neighbours.
+
+    A pair's own link is part of no path.
+    """
     degrees, graph = links.degrees[pairs], (links.neighbours.indptr, links.neighbours.indices)
     flipped = (degrees[1] > HUB) & (degrees[1] > degrees[0])
     first, second = np.where(flipped, pairs[::-1], pairs)
     order = first.argsort(kind="stable")
     common = _count_common(*graph, first, second, order)
     sides, longer, inner = _follow_paths(
-        *graph, first, second, order, np.append(0, common.cumsum())
+        *graph, first, second, order, np.append(0, common.cumsum()), links.has(pairs)
     )
     if flipped.any():
         sides = np.where(flipped.repeat(common), sides[::-1], sides)
@@ -109,20 +112,29 @@ def _count_common(starts: Array, ends: Array, first: Array, second: Array, order
 
 @_compiled
 def _follow_paths(
-    starts: Array, ends: Array, first: Array, second: Array, order: Array, places: Array
+    starts: Array,
+    ends: Array,
+    first: Array,
+    second: Array,
+    order: Array,
+    places: Array,
+    linked: Array,
 ) -> tuple[Array, Array, Array]:
     sides, longer = np.empty((2, places[-1]), np.int64), np.zeros((len(first), 3), np.float32)
     inner = np.zeros((2, len(first)), np.int64)
-    # Each node has one row, and so costs one fetch from memory: the node whose walks reached it,
-    # plus 1; its entry in that node's row, plus 1; a node on the way; and the sums of those walks.
+    # Each node has one row, and so costs one fetch from memory: the search that reached it; its
+    # entry in the start's row, plus 1; a node on the way; and the sums of that search's walks.
     marks = np.zeros((len(starts), 8), np.int32)
     sums = marks.view(np.float32)[:, 3:]
-    mark = 0
+    mark, start, avoided = 0, -1, -1
     for pair in order:
-        if first[pair] + 1 != mark:
-            mark = first[pair] + 1
-            for entry in range(starts[mark - 1], starts[mark]):
+        other_end = second[pair] if linked[pair] else -1
+        if first[pair] != start or other_end != avoided:
+            mark, start, avoided = mark + 1, first[pair], other_end
+            for entry in range(starts[start], starts[start + 1]):
                 middle = ends[entry]
+                if middle == avoided:
+                    continue
                 marks[middle, 1], degree = entry + 1, starts[middle + 1] - starts[middle]
                 root = np.float32(degree**-0.5)
                 for onward in range(starts[middle], starts[middle + 1] if degree <= HUB else 0):
@@ -135,10 +147,10 @@ def _follow_paths(
         place = places[pair]
         for entry in range(starts[second[pair]], starts[second[pair] + 1]):
             node = ends[entry]
-            if starts[mark - 1] < marks[node, 1] <= starts[mark]:
+            if starts[start] < marks[node, 1] <= starts[start + 1]:
                 sides[0, place], sides[1, place] = marks[node, 1] - 1, entry
                 place += 1
-            if marks[node, 0] != mark:
+            if marks[node, 0] != mark or (node == start and avoided >= 0):
                 continue
             degree = starts[node + 1] - starts[node]
             if degree <= HUB:

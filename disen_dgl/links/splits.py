@@ -1,10 +1,17 @@
 """Divides a graph's links into those that train, validate and test."""
 
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
 import numpy as np
 
-from disen_dgl.data.container import GraphData, adjacency_of, link_times, provenance_of
+from disen_dgl.data.container import GraphData, adjacency_of, link_times
+from disen_dgl.data.features.schema import Schema
+from disen_dgl.data.prepare.building import with_edges_until
+from disen_dgl.data.prepare.splits import positions_of, time_cuts
 from disen_dgl.errors import InputError
-from disen_dgl.links.link_set import Array, LinkSet
+from disen_dgl.links.link_set import Array, LinkSet, link_set
 
 TRAIN, VALID, TEST, NEW = range(4)
 SPLITS = ("train", "valid", "test", "new")
@@ -13,35 +20,93 @@ _USUAL_SHARE = 0.1  # for validation, and as much for test
 _FEWEST_LINKS = 20
 
 
-def split_links(data: GraphData, links: LinkSet) -> Array:
-    """Return each link's split: the same for every seed and setting, so that scores compare.
+def cuts_in_time(data: GraphData, links: LinkSet, schema: Schema) -> list[float] | None:
+    """Return the last times of training, validation and test, if the links have times."""
+    if (times := _earliest_times(data, links)) is None:
+        return None
+    if schema.columns.get("link_fold") or schema.columns.get("link_folds"):
+        raise InputError("The latest links are one split. Leave out --split-by, or the folds.")
+    valid, test = _shares(schema.columns, len(links))
+    cuts = time_cuts(times, 1 - valid - test, valid / (valid + test), "links")
+    return [*cuts, float(times.max())]
 
-    With times, the latest links test. Otherwise the order is that of the links' hashes, and each
-    fold tests on the next part of it.
+
+def split_links(
+    data: GraphData, links: LinkSet, schema: Schema, cuts: Sequence[float] | None
+) -> Array:
+    """Return each link's split: by the ``cuts`` in time, or else by the hashes of its ends' ids.
+
+    So a link keeps its split as the graph grows, and shares it with its reverse. Each fold tests
+    on the next stretch of the hashes.
     """
     if len(links) < _FEWEST_LINKS:
         raise InputError(
             f"{data.name} has {len(links)} link(s), and learning to find more needs at least "
             f"{_FEWEST_LINKS}."
         )
-    asked, times = provenance_of(data).schema.columns, link_times(data)
+    asked, times = schema.columns, _earliest_times(data, links)
+    if schema.earlier_rules:
+        return _split_by_rank(links, asked, times)
+    if cuts:
+        if times is None:
+            raise InputError(
+                f"The model's links were split by the column {asked['link_time']!r}, which "
+                f"{data.name} lacks."
+            )
+        return np.searchsorted(cuts, times)
+    (valid, test), fold = _shares(asked, len(links)), asked.get("link_fold", 0)
+    if (fold + 1) * test > 1 + 1e-9:
+        raise InputError(
+            f"With {test:.0%} of the links to test on, --fold must be from 0 to "
+            f"{int(1 / test + 1e-9) - 1}, not {fold}. For more, pass --folds."
+        )
+    of_folds = 1 - test * np.arange(1, asked.get("link_folds", 0) or fold + 2)
+    bounds = np.append(of_folds, (1 - (fold + 1) * test - valid) % 1).round(12)
+    positions = (positions_of(links.hashes(), bounds) + fold * test) % 1
+    return np.digitize(positions, [1 - valid - test, 1 - test])
+
+
+def _shares(asked: Mapping[str, Any], count: int) -> tuple[float, float]:
+    """Return the shares of the links that validate, and that test."""
+    _, valid, test = asked.get("link_shares", (None, _USUAL_SHARE, _USUAL_SHARE))
+    if folds := asked.get("link_folds"):
+        if folds > count:
+            raise InputError(f"There are {count:,} links: too few for {folds:,} folds.")
+        test = 1 / folds
+    if count >= _FEWEST_LINKS and count * (1 - valid - test) < _FEWEST_LINKS // 4:
+        raise InputError("--shares leaves too few links to train on. Raise the first share.")
+    return valid, test
+
+
+def _earliest_times(data: GraphData, links: LinkSet) -> Array | None:
+    """Return each link's. One without a time counts as the earliest of all."""
+    if (times := link_times(data)) is None:
+        return None
+    earliest = np.full(len(links), np.nan)
+    np.fmin.at(earliest, links.keys.searchsorted(links.keys_of(adjacency_of(data).ends())), times)
+    return np.where(np.isnan(earliest), np.nanmin(earliest), earliest)
+
+
+def _split_by_rank(links: LinkSet, asked: Mapping[str, Any], times: Array | None) -> Array:
+    """Return the split of a checkpoint or study of format 1."""
     usual = min(_USUAL_SHARE, MOST_SCORED / len(links))
     _, *shares = asked.get("link_shares", (None, usual, usual))
     valid, test = (max(round(share * len(links)), 1) for share in shares)
-    if len(links) - valid - test < _FEWEST_LINKS // 2:
-        raise InputError("--shares leaves too few links to train on. Raise the first share.")
-    order, fold = links.hashes().argsort(), asked.get("link_fold", 0)
-    if times is None:
-        order = np.roll(order, fold * test)
-    elif fold:
-        raise InputError("The latest links are one split. Leave out --split-by, or the folds.")
-    else:
-        earliest = np.full(len(links), np.nan)
-        np.fmin.at(
-            earliest, links.keys.searchsorted(links.keys_of(adjacency_of(data).ends())), times
-        )
-        order = order[np.nan_to_num(earliest, nan=-np.inf)[order].argsort(kind="stable")]
+    order = np.roll(links.hashes(links.directed).argsort(), asked.get("link_fold", 0) * test)
+    if times is not None:
+        order = order[times[order].argsort(kind="stable")]
     splits = np.full(len(links), TRAIN, np.int8)
     splits[order[-test - valid :]] = VALID
     splits[order[-test:]] = TEST
     return splits
+
+
+def training_links(
+    data: GraphData, schema: Schema, links: LinkSet, cuts: Sequence[float] | None
+) -> LinkSet:
+    """Return some links with the weights that they had at the end of training's time."""
+    if not cuts or links.weights is None or schema.earlier_rules:
+        return links
+    early = link_set(with_edges_until(data, cuts[0]), schema)
+    assert early.weights is not None
+    return replace(links, weights=early.weights[early.keys.searchsorted(links.keys)])

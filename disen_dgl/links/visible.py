@@ -3,12 +3,11 @@
 import functools
 import itertools
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import torch
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 from torch import Tensor, nn
 
 from disen_dgl.links import negatives
@@ -18,6 +17,14 @@ from disen_dgl.links.paths import Paths, paths_between, triangles
 from disen_dgl.nn.link_scorers import NodeInputs, PairInputs
 
 _PAIRS_AT_ONCE, _NEIGHBOURS_AT_ONCE = 2**15, 2**21
+_SAMPLED_LINKS = 2000  # for whose negative samples the features' scale is taken
+
+
+class Scale(NamedTuple):
+    """The means and spreads of the pairs' features, among a graph's negative samples."""
+
+    means: Tensor
+    spreads: Tensor
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,26 +34,42 @@ class VisibleGraph:
     Attributes:
         allowed: Which node types may link to which.
         sketch_width: Of the random vectors that describe a node's place.
+        typed: Whether a scorer is told the nodes' types.
+        reference: The scale that a scorer learned at. It saw only part of the links, and so
+            fewer paths, and would take this graph's usual pair for a likely one.
     """
 
     links: LinkSet
     content: Content
     allowed: Array
     sketch_width: int
+    typed: bool
+    reference: Scale | None = None
+
+    def with_sides(self, listed: Array | None) -> "VisibleGraph":
+        """Return the graph so that, if it has two sides, only pairs across them are considered."""
+        sides = None if self.typed else self.links.colouring() if listed is None else listed
+        if sides is None or not len(self.links):
+            return self
+        links = replace(self.links, node_types=sides.astype(np.int8))
+        allowed = np.zeros((2, 2), bool)
+        allowed[tuple(links.node_types[links.pairs])] = True
+        return replace(
+            self, links=links, allowed=allowed if links.directed else allowed | allowed.T
+        )
+
+    @functools.cached_property
+    def scale(self) -> Scale:
+        links, random = self.links, np.random.default_rng(0)
+        drawn = negatives.for_training(links, links, self.allowed, _SAMPLED_LINKS, random)
+        features = torch.cat([self._inputs(drawn[:, rows]).features for rows in self.chunks(drawn)])
+        return Scale(features.mean(0), features.std(0, correction=0).clamp_min(0.1))
 
     @functools.cached_property
     def steps(self) -> int:
         """How far apart a missing link's ends are at the least: 3 in a two-sided graph, else 2."""
-        # A type is on one side, and so is each node of a graph that has no odd cycle.
-        if len(self.allowed) > 1:
-            either = (self.allowed | self.allowed.T).astype(int)
-            return 2 if (either @ either * either).any() else 3
-        matrix = self.links.neighbours
-        if self._triangles.any():
-            return 2
-        doubled = sparse.bmat([[None, matrix], [matrix, None]])
-        counts = [connected_components(each, directed=False)[0] for each in (matrix, doubled)]
-        return 3 if counts[1] == 2 * counts[0] else 2
+        either = (self.allowed | self.allowed.T).astype(int)
+        return 2 if (either @ either * either).any() else 3
 
     def heuristic(self, number: int, pairs: PairInputs) -> Array:
         """Return common neighbours, resource allocation or Adamic-Adar, or its form for 3 steps."""
@@ -73,6 +96,13 @@ class VisibleGraph:
         return (self.inputs(pairs[:, rows]) for rows in self.chunks(pairs))
 
     def inputs(self, pairs: Pairs) -> PairInputs:
+        found = self._inputs(pairs)
+        if self.reference is None or not len(self.links) or self.scale.means.isnan().any():
+            return found  # a graph without links, or without other pairs, has no scale
+        standard = (found.features - self.scale.means) / self.scale.spreads
+        return found._replace(features=standard * self.reference.spreads + self.reference.means)
+
+    def _inputs(self, pairs: Pairs) -> PairInputs:
         paths = paths_between(self.links, pairs)
         owners = np.repeat(np.arange(pairs.shape[1]), paths.common)
         sums = self._sums_over_common(paths, owners)
@@ -166,7 +196,7 @@ class VisibleGraph:
             counts.append(self._by_node(links.entry_weights))
         if links.directed:
             counts += [self._by_node(matrix.data & way > 0) for way in (OUTGOING, INCOMING)]
-        kinds = range(len(self.allowed)) if len(self.allowed) > 1 else ()
+        kinds = range(len(self.allowed)) if self.typed else ()
         types = (links.node_types == kind for kind in kinds)
         columns = [*np.log1p(counts) / 2, links.degrees == 0, self._clustering, *types]
         return np.stack(columns, 1, dtype=np.float32)

@@ -1,7 +1,7 @@
 """``evaluate``: a model's scores on each split, and where it goes wrong."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -9,9 +9,16 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from disen_dgl.data.container import GraphData, adjacency_of
+from disen_dgl.data.container import (
+    SPLIT_FIELDS,
+    GraphData,
+    adjacency_of,
+    provenance_of,
+    with_fields,
+)
 from disen_dgl.data.prepare.labels import labelled
 from disen_dgl.errors import InputError
+from disen_dgl.models.likeness import check_ids, check_like_training
 from disen_dgl.models.memberships import nodes_by_split, nodes_that_were_in
 from disen_dgl.models.reading import by_id, read_with_labels
 from disen_dgl.models.saving import Description
@@ -62,6 +69,7 @@ def evaluate(
     outputs_of: Callable[[GraphData, Tensor], Tensor],
     graph: Any,
     reading: dict[str, Any],
+    as_is: bool,
 ) -> Evaluation:
     """Score the model that has this description, and whose network gives these outputs."""
     kind, settings = description.task, description.settings
@@ -70,11 +78,18 @@ def evaluate(
     if not issubclass(kind, NodeTask):
         raise InputError("This model was trained without labels, so there are none to score.")
     asked = reading if isinstance(graph, GraphData) else {**kind.reading, **reading}
-    data = kind.aligned(read_with_labels(description.schema, graph, **asked), description.target)
+    data = read_with_labels(description.schema, graph, **asked)
+    if not as_is:
+        check_ids(description, data)
+        check_like_training(description, data)
+    if not description.splits:  # as it was drawn when the model was trained
+        data = _with_earlier_split(data)
+    data = kind.aligned(data, description.target)
     task = kind(data).with_target(description.target)
     nodes = _labelled_nodes(data)
     splits, notes = _splits(description, data, nodes, reading)
     outputs, metric = outputs_of(data, nodes), description.scores["metric"]
+    settings = replace(settings, metric=metric)
 
     def scores(some: Tensor) -> dict[str, float]:
         try:
@@ -97,6 +112,14 @@ def evaluate(
     return Evaluation(metric=metric, scores=by_split, judged=judged, details=details, nodes=table)
 
 
+def _with_earlier_split(data: GraphData) -> GraphData:
+    again = provenance_of(data).by_earlier_rules
+    if not again or len((earlier := again()).ids) != len(data.ids):
+        return data
+    fields = ("labels", "class_names", *SPLIT_FIELDS)
+    return with_fields(data, **{name: getattr(earlier, name) for name in fields})
+
+
 def _labelled_nodes(data: GraphData) -> Tensor:
     known = torch.from_numpy(labelled(data.labels.numpy()))
     # With several labels, a node that a split names may rightly have none.
@@ -110,15 +133,24 @@ def _splits(
     description: Description, data: GraphData, nodes: Tensor, reading: Mapping[str, Any]
 ) -> tuple[dict[str, Tensor], tuple[str, ...]]:
     """Return the nodes of each split that has any, and notes."""
-    asked = any(reading.get(name) is not None for name in _SPLIT_OPTIONS)
     splits, notes = nodes_by_split(data), list[str]()
-    if description.splits and not asked:
-        splits = nodes_that_were_in(description.splits, data, nodes)
-    elif not asked:
+    if not description.splits:
         notes.append(
             "Warning: this model is from a release that did not keep its split. The graph's own "
-            "is used, which is that of training only if the labels are the same."
+            "is used, which is that of training only if the labels and flags are the same."
         )
+    elif any(reading.get(name) is not None for name in _SPLIT_OPTIONS):
+        own = nodes_that_were_in(description.splits, data, nodes)
+        seen = torch.cat([own["train"], own["valid"]])
+        if count := int(torch.isin(splits["test"], seen).sum()):
+            notes.append(
+                f"Warning: {count:,} test node(s) of this split have the ids of nodes that trained "
+                "or validated the model, and are scored as those."
+            )
+        splits = {name: some[~torch.isin(some, seen)] for name, some in splits.items()}
+        splits |= {name: torch.cat([own[name], splits[name]]) for name in ("train", "valid")}
+    else:
+        splits = nodes_that_were_in(description.splits, data, nodes)
     splits["new"] = nodes[~torch.isin(nodes, torch.cat([*splits.values()]))]
     return {name: own for name, own in splits.items() if len(own)}, tuple(notes)
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import torch
-from scipy import sparse, special
+from scipy import sparse
 
 from disen_dgl.data.container import GraphData, display_names
 from disen_dgl.data.tables.table import TEXT
@@ -20,18 +20,18 @@ from disen_dgl.links.descriptors import own_columns, own_features
 from disen_dgl.links.evidence import Reasons, Witness
 from disen_dgl.links.held_out import Scorer
 from disen_dgl.links.link_set import Array, Pairs
-from disen_dgl.links.negatives import HIDDEN_SHARE
 from disen_dgl.links.pair_files import read_pairs
 from disen_dgl.links.visible import VisibleGraph
 from disen_dgl.models.reading import chosen_nodes
 from disen_dgl.models.saving import Description
 from disen_dgl.nn.link_scorers import PairNetwork, RoutingScorer
-from disen_dgl.training.tasks.missing_links import seen_by
+from disen_dgl.training.tasks.missing_links import link_probabilities, seen_by
 
 _TOP, _TOP_FOR_EACH = 100, 10
 _USUAL_CANDIDATES = 400_000  # in all, so that each of a few nodes gets many
 _FEWEST_CANDIDATES, _CANDIDATES_FOR_EACH_ROW = 20, 2  # for each node
 _CANDIDATES_AT_ONCE = 2**21
+_HIDDEN_GROUPS, _LINKS_DESCRIBED = (20, 500), 2**21  # the fewest and most; in all of them
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,7 +90,7 @@ class Proposer:
             scores = np.append(scores, _scores(self.graph, self._scorer, links.pairs_of(new)))
             best = np.argsort(-scores, kind="stable")[:top]
             keys, scores = keys[best], scores[best]
-        return self._tables(self.graph, links.pairs_of(keys), scores)
+        return self._tables(links.pairs_of(keys), scores)
 
     def best_of_each(self, nodes: Array, top: int) -> Iterator[pd.DataFrame]:
         places = np.empty(self.graph.links.nodes, np.int64)
@@ -100,26 +100,31 @@ class Proposer:
             order = np.lexsort((-scores, places[pairs[0]]))
             owners = places[pairs[0, order]]
             best = order[np.arange(len(order)) - owners.searchsorted(owners) < top]
-            yield from self._tables(self.graph, pairs[:, best], scores[best])
+            yield from self._tables(pairs[:, best], scores[best])
 
     def given(self, pairs: Pairs) -> Iterator[pd.DataFrame]:
-        """Score the pairs in their order. One that is linked is hidden while it is scored."""
-        links, rounds = self.graph.links, round(1 / HIDDEN_SHARE)
-        keys, linked = links.keys_of(pairs), links.has(pairs)
-        hidden = np.random.default_rng(0).permutation(np.unique(keys[linked]))
-        count = -(-rounds * len(hidden) // max(len(links), 1))
-        tables = [self._part(self.graph, self._scorer, pairs, ~linked)]
-        for some in np.array_split(hidden, count) if count else ():
-            graph = replace(self.graph, links=links.where(~np.isin(links.keys, some)))
-            table = self._part(graph, self.network.scorer(graph.nodes), pairs, np.isin(keys, some))
-            tables.append(table.assign(evidence="already linked; " + table["evidence"]))
-        whole = pd.concat(tables).sort_index()
-        whole.loc[pairs[0] == pairs[1], ["score", "evidence"]] = 0, "the same node"
-        yield whole
+        """Score the pairs in their order. One that is linked is hidden while it is scored.
 
-    def _part(self, graph: VisibleGraph, scorer: Scorer, pairs: Pairs, rows: Array) -> pd.DataFrame:
-        tables = self._tables(graph, pairs[:, rows], _scores(graph, scorer, pairs[:, rows]))
-        return pd.concat(tables).set_axis(np.flatnonzero(rows))
+        Each hiding describes the whole graph anew. So in a large graph a link is hidden with a
+        group of others, which the graph alone decides, and never the other rows.
+        """
+        links, linked = self.graph.links, self.graph.links.has(pairs)
+        scores = np.empty(pairs.shape[1], np.float32)
+        scores[~linked] = _scores(self.graph, self._scorer, pairs[:, ~linked])
+        count = np.clip(_LINKS_DESCRIBED // max(len(links), 1), *_HIDDEN_GROUPS)
+        groups, own = (
+            links.hashes(links.directed).argsort().argsort() % count,
+            np.full(len(linked), -1),
+        )
+        own[linked] = groups[links.keys.searchsorted(links.keys_of(pairs[:, linked]))]
+        for group in with_progress(np.unique(own[linked]), "Hiding links, group"):
+            graph = replace(self.graph, links=links.where(groups != group))
+            scorer = self.network.scorer(graph.nodes)
+            scores[own == group] = _scores(graph, scorer, pairs[:, own == group])
+        table = pd.concat(self._tables(pairs, scores), ignore_index=True)
+        table.loc[linked, "evidence"] = "already linked; " + table.loc[linked, "evidence"]
+        table.loc[pairs[0] == pairs[1], ["score", "evidence"]] = 0, "the same node"
+        yield table
 
     def _candidates(self, nodes: Array, top: int) -> Iterator[Pairs]:
         usual = max(_USUAL_CANDIDATES // max(len(nodes), 1), _FEWEST_CANDIDATES)
@@ -128,14 +133,17 @@ class Proposer:
         searched = with_progress(pieces, "Looking for links, part")
         return (candidates(self.graph, some, count) for some in searched)
 
-    def _tables(self, graph: VisibleGraph, pairs: Pairs, scores: Array) -> Iterator[pd.DataFrame]:
+    def _tables(self, pairs: Pairs, scores: Array) -> Iterator[pd.DataFrame]:
         ids, types, names = self.data.ids, self.data.types, self._names
-        factors = self._own_reasons if graph is self.graph else self._reasons(graph)
+        graph, factors = self.graph, self._reasons
         for rows in graph.chunks(pairs):
             ends = dict(zip(("source", "target"), pairs[:, rows], strict=True))
             reasons, evidence = self._witness.testify(graph.links, factors, pairs[:, rows])
             columns = {end: ids[nodes] for end, nodes in ends.items()}
-            columns |= {"score": special.expit(scores[rows]), "reason": pd.array(reasons, TEXT)}
+            columns |= {
+                "score": link_probabilities(scores[rows], self.description.target),
+                "reason": pd.array(reasons, TEXT),
+            }
             columns["evidence"] = pd.array(evidence, TEXT)
             if types:
                 columns |= {f"{end}_type": types.names_of(nodes) for end, nodes in ends.items()}
@@ -146,10 +154,6 @@ class Proposer:
     @functools.cached_property
     def _scorer(self) -> Scorer:
         return self.network.scorer(self.graph.nodes)
-
-    @functools.cached_property
-    def _own_reasons(self) -> Reasons:
-        return self._reasons(self.graph)
 
     @functools.cached_property
     def _names(self) -> pd.Index | None:
@@ -168,14 +172,15 @@ class Proposer:
             columns = np.array(schema.feature_names(), object)[own_columns(schema)]
         return Witness(_as_arrow(names), scaled, _as_arrow(columns))
 
-    def _reasons(self, graph: VisibleGraph) -> Reasons:
+    @functools.cached_property
+    def _reasons(self) -> Reasons:
         network = self.network
         if self.named:
             return self.named
         if not isinstance(network, RoutingScorer):
-            return Reasons(("unexplained",), lambda pairs: np.ones((pairs.shape[1], 1)))
+            return Reasons(("unexplained",), _certain, _certain)
         with torch.no_grad():
-            channels = network.encode(graph.nodes)
+            channels = network.encode(self.graph.nodes)
 
         def probabilities(pairs: Pairs) -> Array:
             ends = torch.from_numpy(pairs).to(channels.device)
@@ -183,6 +188,10 @@ class Proposer:
 
         names = tuple(f"factor {each}" for each in range(self.description.settings.channels))
         return Reasons(names, probabilities)
+
+
+def _certain(pairs: Pairs) -> Array:
+    return np.ones((pairs.shape[1], 1))
 
 
 def _as_arrow(texts: Any) -> Any:

@@ -26,9 +26,9 @@ def read_for_model(schema: Schema, graph: Any, **reading: Any) -> GraphData:
     if isinstance(graph, GraphData):
         if any(value is not None for value in reading.values()):
             raise InputError("This graph is already loaded: give its files' options to load.")
-        return recode(graph, schema)
+        return _logged(recode(graph, schema))
     options = loading.options_from(**_remembered(schema), **reading, use_weights=schema.weighted)
-    return loading.read(graph, options, schema)
+    return _logged(loading.read(graph, options, schema))
 
 
 def load_like_training(schema: Schema, graph: Any, **reading: Any) -> GraphData:
@@ -44,7 +44,8 @@ def read_with_labels(schema: Schema, graph: Any, **reading: Any) -> GraphData:
         check_choice("argument", name, DECLARED)
     label = schema.columns.get("label") or schema.columns.get("labels")
     usual = {**_remembered(schema), "label": label, "use_weights": schema.weighted}
-    return loading.read(graph, loading.options_from(**usual | reading, keep_labels=True), schema)
+    options = loading.options_from(**usual | reading, keep_labels=True)
+    return _logged(loading.read(graph, options, schema))
 
 
 def read_with_any_labels(schema: Schema, graph: Any, **reading: Any) -> GraphData:
@@ -86,6 +87,11 @@ def by_id(frame: pd.DataFrame, data: Data, nodes: Tensor) -> pd.DataFrame:
         frame.insert(0, "type", data.types.names_of(rows))
     frame.attrs["notes"] = data.notes
     return frame
+
+
+def _logged(data: GraphData) -> GraphData:
+    loading.log_notes(data.notes)
+    return data
 
 
 def _remembered(schema: Schema) -> dict[str, Any]:

@@ -32,7 +32,7 @@ from disen_dgl.training.settings.groups import Settings
 from disen_dgl.training.tasks.registry import TASKS
 from disen_dgl.training.tasks.task import Target, Task
 
-FORMAT = StoredFormat("model", 3)
+FORMAT = StoredFormat("model", 4)
 _JSON = "model.json"
 _SPLITS, _NAMER = "splits/", "namer"
 _WEIGHTS = re.compile(r"weights-[0-9a-f]{12}\.safetensors")
@@ -43,6 +43,7 @@ class Description:
     """All of a model but its own weights.
 
     Attributes:
+        profile: What ``profile_of`` said of training's graph. There is none before format 4.
         namer: For a model of links that was given hints, the model that names its reasons.
     """
 
@@ -51,6 +52,7 @@ class Description:
     target: Target
     scores: dict[str, Any]
     splits: Mapping[str, Tensor] = field(default_factory=dict)  # hashed ids; none before format 3
+    profile: Mapping[str, Any] = field(default_factory=dict)
     namer: "Namer | None" = None
 
     @property
@@ -197,6 +199,7 @@ def _stored(description: Description, weights: dict[str, Any]) -> dict[str, Any]
         **_without_schema(description),
         **({_NAMER: _without_schema(namer.description)} if namer else {}),
         **schema_to_json(description.schema),
+        "profile": description.profile,
     }
 
 
@@ -208,7 +211,7 @@ def _without_schema(description: Description) -> dict[str, Any]:
 
 
 def _description(stored: dict[str, Any]) -> Description:
-    return _with_schema(stored, schema_from_json(stored))
+    return replace(_with_schema(stored, schema_from_json(stored)), profile=stored["profile"])
 
 
 def _with_schema(stored: dict[str, Any], schema: Schema) -> Description:

@@ -15,12 +15,15 @@ import torch
 from torch import Tensor, nn
 
 from disen_dgl._dgl import Graph
+from disen_dgl.data.container import GraphData
 from disen_dgl.data.partitions import Data, Parts
 from disen_dgl.distributed.process_group import ALONE, current_group
 from disen_dgl.errors import InputError
+from disen_dgl.hints.verdicts import Findings
 from disen_dgl.links.evidence import Reasons
 from disen_dgl.models import saving
 from disen_dgl.models.evaluation import Evaluation, evaluate
+from disen_dgl.models.likeness import check_ids, check_like_training
 from disen_dgl.models.link_evaluation import evaluate_links
 from disen_dgl.models.proposals import Proposer, Request
 from disen_dgl.models.reading import by_id, checked_partition, chosen_nodes, read_for_model
@@ -34,6 +37,7 @@ from disen_dgl.training.batching.layer_by_layer import infer
 from disen_dgl.training.batching.partitioned_access import access_to
 from disen_dgl.training.devices import DeviceName
 from disen_dgl.training.tasks.hinted import HintedGraph, HintedTask, Trained
+from disen_dgl.training.tasks.node_task import NodeTask
 
 
 class TrainedModel(nn.Module):
@@ -62,6 +66,7 @@ class TrainedModel(nn.Module):
         only: Any = None,
         probabilities: bool = False,
         device: DeviceName = None,
+        as_is: bool = False,
         **reading: Any,
     ) -> pd.DataFrame:
         """Return each node's ``label`` and ``confidence``, keyed by id.
@@ -77,11 +82,13 @@ class TrainedModel(nn.Module):
             only: The ids to predict, in the order wanted. By default, all.
             probabilities: Add a column ``p_CLASS`` for each class.
             device: Where to compute, as for ``fit``. By default, where the model is.
+            as_is: Answer although the graph looks like a piece of training's, or a column is in
+                another unit or mostly unknown.
             **reading: ``nodes``, ``features`` and the like, as for ``load``. The columns
                 of training are remembered.
         """
         device, description = checked_device(self, device), self._description
-        data = self._read(graph, reading)
+        data = self._read(graph, reading, as_is)
         nodes = chosen_nodes(data, only, description.schema.labelled)
         if issubclass(task := description.task, HintedTask):
             columns = task.filled_in(*_hinted(self, data), nodes.numpy(), probabilities)
@@ -91,25 +98,33 @@ class TrainedModel(nn.Module):
         return by_id(pd.DataFrame(columns), data, nodes)
 
     def embed(
-        self, graph: Any, *, only: Any = None, device: DeviceName = None, **reading: Any
+        self,
+        graph: Any,
+        *,
+        only: Any = None,
+        device: DeviceName = None,
+        as_is: bool = False,
+        **reading: Any,
     ) -> pd.DataFrame:
         """Return the last hidden layer, keyed by id. Column ``c2_5`` is coordinate 5 of channel 2.
 
         A baseline has one channel. The arguments are those of :meth:`predict`.
         """
-        device, data = checked_device(self, device), self._read(graph, reading)
+        device, data = checked_device(self, device), self._read(graph, reading, as_is)
         nodes = chosen_nodes(data, only)
         channels = outputs_of(self, data, nodes, device, embedding=True)
         names = [f"c{channel}_{place}" for channel, place in np.ndindex(*channels.shape[1:])]
         return by_id(pd.DataFrame(channels.flatten(1).numpy(), columns=names), data, nodes)
 
-    def evaluate(self, graph: Any, *, device: DeviceName = None, **reading: Any) -> Evaluation:
+    def evaluate(
+        self, graph: Any, *, device: DeviceName = None, as_is: bool = False, **reading: Any
+    ) -> Evaluation:
         """Score the model on a graph's labels, in each split that training had and on new nodes.
 
         Args:
-            graph, device: As for :meth:`predict`.
+            graph, device, as_is: As for :meth:`predict`.
             **reading: As for ``load``. The label's column is remembered. With ``split`` or the
-                like, that split counts in place of the remembered one.
+                like, that split counts for the nodes that did not train or validate.
 
         Returns:
             ``train``, ``valid`` and ``test``; all ``scores``; ``details`` by class, confidence
@@ -122,10 +137,10 @@ class TrainedModel(nn.Module):
             True
         """
         if isinstance(self.network, PairNetwork):
-            data = read_for_model(self._description.schema, graph, **reading)
+            data = _read_graph(self, graph, reading, as_is, needs_ids=True)
             return evaluate_links(self._description, _scorer_on(self, device), data)
         outputs = functools.partial(outputs_of, self, device=checked_device(self, device))
-        return evaluate(self._description, outputs, graph, reading)
+        return evaluate(self._description, outputs, graph, reading, as_is)
 
     def links(
         self,
@@ -136,12 +151,13 @@ class TrainedModel(nn.Module):
         each: bool = False,
         pairs: Any = None,
         device: DeviceName = None,
+        as_is: bool = False,
         **reading: Any,
     ) -> pd.DataFrame:
         """Return the likeliest missing links, if the model was trained with ``task="links"``.
 
         Args:
-            graph, device, **reading: As for :meth:`predict`.
+            graph, device, as_is, **reading: As for :meth:`predict`.
             top: How many: by default 100 for the graph, or 10 for each node.
             only: List them for each of these ids.
             each: List them for every node.
@@ -158,7 +174,7 @@ class TrainedModel(nn.Module):
             ['source', 'target', 'score', 'reason', 'evidence']
         """
         asked = {"top": top, "only": only, "each": each, "pairs": pairs}
-        tables, notes = link_tables(self, graph, device, reading, **asked)
+        tables, notes = link_tables(self, graph, device, reading, as_is, **asked)
         table = pd.concat(tables, ignore_index=True)
         table.attrs["notes"] = notes
         return table
@@ -167,10 +183,14 @@ class TrainedModel(nn.Module):
         """Write a folder with ``model.json`` and safetensors weights."""
         saving.save(networks_of(self), self._description, Path(path).expanduser(), overwrite)
 
-    def _read(self, graph: Any, reading: dict[str, Any]) -> Data:
+    def _read(self, graph: Any, reading: dict[str, Any], as_is: bool) -> Data:
         if isinstance(graph, Parts):
             return checked_partition(self._description.schema, graph)
-        return read_for_model(self._description.schema, graph, **reading)
+        # Adjacency rows find their weights by id.
+        needs_ids = issubclass(self._description.task, NodeTask) and any(
+            each.neighbours is not None for each in self._description.schema.encodings.values()
+        )
+        return _read_graph(self, graph, reading, as_is, needs_ids)
 
 
 def load_model(path: str | os.PathLike[str]) -> TrainedModel:
@@ -212,9 +232,10 @@ def hint_of(model: TrainedModel) -> str | None:
     return task.hint if issubclass(task, HintedTask) else None
 
 
-def findings_of(model: TrainedModel) -> dict[str, dict[str, Any]]:
-    """Return what training measured of each named reason."""
-    return dict(_namer(model).description.target.details.get("factors", {}))
+def findings_of(model: TrainedModel, data: Data) -> Findings:
+    """Return what a graph shows of each named reason."""
+    task = cast(type[HintedTask], _namer(model).description.task)
+    return task.findings_on(*_hinted(model, data))
 
 
 def named_reasons(model: TrainedModel, data: Data) -> Reasons:
@@ -271,14 +292,31 @@ def outputs_of(
 
 
 def link_tables(
-    model: TrainedModel, graph: Any, device: DeviceName, reading: dict[str, Any], **asked: Any
+    model: TrainedModel,
+    graph: Any,
+    device: DeviceName,
+    reading: dict[str, Any],
+    as_is: bool,
+    **asked: Any,
 ) -> tuple[Iterator[pd.DataFrame], tuple[str, ...]]:
     """Return the table of ``links`` in pieces, and notes."""
     network, request = _scorer_on(model, device), Request(**asked)
-    data = read_for_model(description_of(model).schema, graph, **reading)
+    data = _read_graph(model, graph, reading, as_is)
     named = named_reasons(model, data) if hint_of(model) else None
     proposer = Proposer(description_of(model), network, data, named)
     return proposer.answer(request, reading.get("encoding"))
+
+
+def _read_graph(
+    model: TrainedModel, graph: Any, reading: dict[str, Any], as_is: bool, needs_ids: bool = False
+) -> GraphData:
+    description = description_of(model)
+    data = read_for_model(description.schema, graph, **reading)
+    if not as_is:
+        if needs_ids:
+            check_ids(description, data)
+        check_like_training(description, data)
+    return data
 
 
 def _scorer_on(model: TrainedModel, device: DeviceName) -> PairNetwork:

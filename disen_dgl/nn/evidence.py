@@ -18,7 +18,8 @@ class EvidenceScorer(Network):
     head: the heads learn from different folds of the hints, and answer together.
 
     Attributes:
-        hints: Those of training, as rows of three numbers, for a graph that comes without any.
+        hints: None, but in a model of format 3: those of training, as rows of three numbers, for
+            a graph that comes without any.
     """
 
     traits = Traits("hints", frozenset({"channel_width"}), default_rule="hints")
@@ -30,7 +31,9 @@ class EvidenceScorer(Network):
     def __init__(self, settings: NetworkSettings, sizes: Sizes) -> None:
         super().__init__()
         questions, measures, width = sizes.outputs, sizes.others["measures"], settings.channel_width
-        self.register_buffer("hints", torch.zeros(sizes.others["hints"], 3, dtype=torch.int64))
+        self.register_buffer(
+            "hints", torch.zeros(sizes.others.get("hints", 0), 3, dtype=torch.int64)
+        )
         self.register_buffer("centre", torch.zeros(questions, measures))
         self.register_buffer("scale", torch.ones(questions, measures))
         self.direct = nn.Parameter(torch.zeros(questions, measures, HEADS))
@@ -43,19 +46,32 @@ class EvidenceScorer(Network):
         self.centre[question] = measures.mean((0, 1))
         self.scale[question] = torch.where(spread > 1e-6, 1 / spread, 0)
 
-    def logits(self, question: int, measures: Tensor) -> Tensor:
-        """From (rows, candidates, measures) to (rows, candidates, heads)."""
-        measures = measures.to(self.centre)
+    def logits(self, head: int, question: int, measures: Tensor) -> Tensor:
+        """From (rows, candidates, measures) to one head's (rows, candidates)."""
+        measures, width = measures.to(self.centre), self.output.shape[2]
+        own = slice(head * width, (head + 1) * width)
         scaled = (measures - self.centre[question]) * self.scale[question]
-        hidden = torch.tanh(scaled @ self.hidden[question] + self.bias[question])
-        learned = (torch.unflatten(hidden, 2, (HEADS, -1)) * self.output[question]).sum(3)
-        return measures[:, :, :1] + scaled @ self.direct[question] + learned
+        hidden = torch.tanh(scaled @ self.hidden[question, :, own] + self.bias[question, own])
+        direct = scaled @ self.direct[question, :, head]
+        return measures[:, :, 0] + direct + hidden @ self.output[question, head]
+
+    def logits_by(self, heads: Tensor, question: int, measures: Tensor) -> Tensor:
+        """Return each row's logits by its own head."""
+        parts = [self.logits(head, question, measures[heads == head]) for head in range(HEADS)]
+        return torch.cat(parts)[heads.argsort(stable=True).argsort().to(self.centre.device)]
 
     @torch.no_grad()
     def probabilities(self, question: int, measures: Tensor) -> Tensor:
         """Return the heads' mean, of shape (rows, candidates), on the CPU."""
-        pieces = measures.split(max(100_000 // measures.shape[1], 1))
-        return torch.cat([self.logits(question, each).softmax(1).mean(2).cpu() for each in pieces])
+        return torch.cat(
+            [
+                torch.stack([self.logits(head, question, each) for head in range(HEADS)])
+                .softmax(2)
+                .mean(0)
+                .cpu()
+                for each in measures.split(max(100_000 // measures.shape[1], 1))
+            ]
+        )
 
     def computation(self) -> Computation:
         raise InputError(

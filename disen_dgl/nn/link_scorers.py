@@ -75,8 +75,8 @@ class PairNetwork(Network):
         self.register_buffer("centre", torch.zeros(reduced))
         self.projection = nn.Linear(sizes.others["node_columns"], self.width)
 
-    def standardise(self, features: Tensor) -> None:
-        """Take the scale of the pairs' features from a sample, if the network reads them."""
+    def standardise(self, means: Tensor, spreads: Tensor) -> None:
+        """Keep the scale of the pairs' features, if the network reads them."""
 
     def encode(self, nodes: NodeInputs, wanted: Tensor | None = None) -> Tensor:
         """Return the channels of some nodes, or of all, as rows."""
@@ -138,9 +138,9 @@ class UniformScorer(PairNetwork):
         # Untrained, it ranks by the prior, which is much like resource allocation.
         nn.init.zeros_(self.head.get_parameter("4.weight"))
 
-    def standardise(self, features: Tensor) -> None:
-        self.means.copy_(features.mean(0))
-        self.spreads.copy_(features.std(0, correction=0).clamp_min(0.1))
+    def standardise(self, means: Tensor, spreads: Tensor) -> None:
+        self.means.copy_(means)
+        self.spreads.copy_(spreads)
 
     def probabilities(self, channels: Tensor, pairs: Tensor) -> Tensor:
         """Return each pair's distribution over the factors."""

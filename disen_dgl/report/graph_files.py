@@ -21,7 +21,8 @@ from disen_dgl.report.templates import template
 GRAPH_SUFFIXES = (".graphml", ".gexf")
 _TYPES = {"f": "double", "i": "long"}  # by NumPy's kind; the rest is text
 _ENDS = ("source", "target")
-_NOT_IN_XML = re.compile("[\\x00-\\x08\\x0b\\x0c\\x0e-\\x1f\\ufffe\\uffff]")
+# What XML cannot hold, and a backslash that would pass for the spelling of such a character.
+_SPELLED = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]|\\(?=x[0-9a-f]{2}|ufff[ef])")
 _KEPT_SPACES = {ord(each): f"&#{ord(each)};" for each in "\t\n\r"}
 
 
@@ -31,7 +32,7 @@ def write_graph(explanation: Explanation, path: Path) -> None:
     nodes = pd.DataFrame({"id": data.ids, "label": data.ids if shown is None else shown})
     if data.types:
         nodes["type"] = data.types.names_of(np.arange(len(nodes)))
-        nodes["id"] = nodes["type"] + ":" + nodes["id"]
+        nodes["id"] = _typed(nodes["type"], nodes["id"])
     tables = map(_with_unique_ids, tables_of(explanation))
     first = next(tables)
     pieces = template(f"graph{path.suffix.lower()}").generate(
@@ -52,8 +53,13 @@ def _with_unique_ids(table: pd.DataFrame) -> pd.DataFrame:
     """Put the type before a typed graph's ids, since an id may occur once in each type."""
     for end in _ENDS:
         if f"{end}_type" in table:
-            table[end] = table.pop(f"{end}_type") + ":" + table[end]
+            table[end] = _typed(table.pop(f"{end}_type"), table[end])
     return table
+
+
+def _typed(types: pd.Series, ids: pd.Series) -> pd.Series:
+    """A type's own colons are escaped, or the type ``a:b`` would meet an id ``b:c`` of ``a``."""
+    return types.str.replace(r"([%:])", r"%\1", regex=True) + ":" + ids
 
 
 def _rows(table: pd.DataFrame) -> Iterator[tuple[Any, ...]]:
@@ -68,5 +74,9 @@ def _rows(table: pd.DataFrame) -> Iterator[tuple[Any, ...]]:
 
 def _xml(text: str) -> Markup:
     """Escape a text. Characters that XML cannot hold are spelled out, as Python does."""
-    spelled = _NOT_IN_XML.sub(lambda found: ascii(found[0])[1:-1], text)
+    spelled = _SPELLED.sub(lambda found: _spelled_out(ord(found[0])), text)
     return Markup(str(escape(spelled)).translate(_KEPT_SPACES))
+
+
+def _spelled_out(code: int) -> str:
+    return f"\\x{code:02x}" if code < 256 else f"\\u{code:04x}"

@@ -3,7 +3,8 @@
 import logging
 import os
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,16 +15,16 @@ from disen_dgl.data.container import GraphData, predicts_links
 from disen_dgl.data.options import LINKS
 from disen_dgl.data.partitions import Data, Parts
 from disen_dgl.data.prepare import folds as folding
-from disen_dgl.data.prepare.held_out import with_link_fold
 from disen_dgl.distributed.process_group import ALONE, ProcessGroup, current_group, own_device
 from disen_dgl.errors import InputError, check_counts
 from disen_dgl.models.trained import TrainedModel, description_of, give_namer
 from disen_dgl.training import devices, loop
-from disen_dgl.training.checkpoints import Checkpoint, earlier_settings, identity_of
+from disen_dgl.training.checkpoints import Checkpoint, stored_job
+from disen_dgl.training.jobs import as_when_stored, identity_of, settings_in
 from disen_dgl.training.results import Candidate, Result, Run, best_run
 from disen_dgl.training.runs import Trainer
 from disen_dgl.training.settings.memory import check_fits
-from disen_dgl.training.settings.resolution import Plan, resolve
+from disen_dgl.training.settings.resolution import Plan, resolve, with_one_metric
 from disen_dgl.training.tasks.hinted import HintedTask
 from disen_dgl.training.tasks.missing_links import MissingLinks
 from disen_dgl.training.tasks.registry import task_for
@@ -110,18 +111,29 @@ def fit(
     device = devices.choose_device(own_device(device) if distributed else device)
     group = current_group(device) if distributed else ALONE
     path = None if checkpoint is None else Path(checkpoint).expanduser()
-    earlier = group.run_on_first(lambda: earlier_settings(path)) if path and resume else None
-    plans = [
-        resolve(each, recipe, settings, device, group.size, earlier, warn=not place)
-        for place, each in enumerate(splits_of(data, folds, settings))
-    ]
-    kept = None
+    stored = group.run_on_first(lambda: stored_job(path)) if path and resume else None
+    data, earlier = as_when_stored(data, stored), settings_in(stored)
+
+    def plans_for(graph: Data, warn: bool = False) -> list[Plan]:
+        splits = enumerate(splits_of(graph, folds, settings))
+        about = (recipe, settings, device, group.size, earlier)
+        return with_one_metric([resolve(each, *about, warn and not n) for n, each in splits])
+
+    plans, kept = plans_for(data, warn=True), None
     if path:
         counts = {"seed": int(seed), "runs": int(runs), "processes": group.size, "folds": folds}
         identity = partial(identity_of, data, plans[0].candidates, **counts)
         kept = group.run_on_first(lambda: Checkpoint(path, identity(), resume, overwrite))
     namer = _trained_namer(plans[0].task, seed)
-    result = carry_out(plans, range(seed, seed + runs), device, on_epoch, group, workers, kept)
+    train = partial(carry_out, seeds=range(seed, seed + runs), device=device, on_epoch=on_epoch)
+    train = partial(train, group=group, workers=workers, checkpoint=kept)
+    result = train(plans)
+    if (other := plans[0].task.second_try(result.valid)) is not None:
+        _log.info("The features say little of the links, so the edges alone are tried too.")
+        first, second = result, train(plans_for(other))
+        result = max(first, second, key=lambda each: each.valid or 0)
+        result = replace(result, seconds=first.seconds + second.seconds)
+        _log.info("The model uses %s.", "no features" if second.runs is result.runs else "them")
     if namer:
         for run in result.runs:
             give_namer(run.model, namer)
@@ -139,15 +151,14 @@ def _trained_namer(task: Task, seed: int) -> TrainedModel | None:
     return namer
 
 
-def splits_of(data: Data, folds: int | None, settings: Mapping[str, Any]) -> Sequence[Data]:
+def splits_of(data: Data, folds: int | None, settings: Mapping[str, Any]) -> Iterable[Data]:
     """Return the graph as it is, or with each of its folds."""
     if folds is None:
         return [data]
     if not isinstance(data, GraphData):
         raise InputError("A partition has one split, and cannot be cross-validated.")
     if predicts_links(data) or settings.get("task") == LINKS:
-        check_counts(2, folds=folds)
-        return [with_link_fold(data, fold) for fold in range(folds)]
+        return folding.link_folds(data, folds)
     return folding.folds(data, folds)
 
 
@@ -167,7 +178,7 @@ def carry_out(
         if isinstance(first.task.data, GraphData):
             check_fits(first.task, candidate, device)
     started, runs, tried = time.perf_counter(), list[Run](), list[Candidate]()
-    slots = checkpoint.slots() if checkpoint else iter(loop.Progress, None)
+    slots = checkpoint.slots if checkpoint else iter(loop.Progress, None)
 
     def after_epoch(epoch: loop.Epoch) -> None:
         if checkpoint and group.rank == 0:

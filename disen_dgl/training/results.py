@@ -74,8 +74,10 @@ class Result:
 
     @property
     def scores(self) -> dict[str, float]:
-        """All test scores, by name."""
-        return _means([run.scores for run in self.runs])
+        """The test scores that every run has, by name."""
+        means = _means([run.scores for run in self.runs])
+        shared = set.intersection(*({*run.scores} for run in self.runs if run.scores), {*means})
+        return {name: score for name, score in means.items() if name in shared}
 
     @property
     def recall(self) -> dict[str, float]:

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from disen_dgl.data.container import provenance_of
+from disen_dgl.data.container import GraphData
+from disen_dgl.data.profile import profile_of
 from disen_dgl.distributed.process_group import ProcessGroup
 from disen_dgl.models.memberships import hashed_splits
 from disen_dgl.models.saving import Description, sizes_of
@@ -128,8 +129,8 @@ class Trainer:
         settings, progress = attempts[0]
         valid = attempts[0].best.valid_score if self.task.validates else None
         scores = {"metric": self.task.metric(settings), "valid": valid, "seed": int(progress.seed)}
-        schema = provenance_of(self.task.data).schema
-        description = Description(settings, schema, target, scores | outcome, self._splits)
+        schema = self.task.schema
+        description = Description(settings, schema, target, scores | outcome, *self._remembered)
         first, *others = map(self._network, attempts)
         return TrainedModel(first, description, others)
 
@@ -138,11 +139,12 @@ class Trainer:
 
     @property
     def _sizes(self) -> Sizes:
-        return sizes_of(provenance_of(self.task.data).schema, self.task.target)
+        return sizes_of(self.task.schema, self.task.target)
 
     @functools.cached_property
-    def _splits(self) -> dict[str, Tensor]:
-        return self.task.split_hashes() or hashed_splits(self.task.data)
+    def _remembered(self) -> tuple[dict[str, Tensor], dict[str, Any]]:
+        data = self.task.data
+        return hashed_splits(data), profile_of(data) if isinstance(data, GraphData) else {}
 
 
 def _chosen(trials: list[_Attempt]) -> _Attempt:

@@ -4,7 +4,7 @@ import logging
 import statistics
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,7 +17,7 @@ from disen_dgl.nn.registry import NETWORKS
 from disen_dgl.training import devices
 from disen_dgl.training.fitting import carry_out, splits_of
 from disen_dgl.training.loop import Epoch
-from disen_dgl.training.settings.resolution import DEFAULT, resolve
+from disen_dgl.training.settings.resolution import DEFAULT, Plan, resolve, with_one_metric
 from disen_dgl.training.tasks.hinted import SCORED_IN_TRAINING, HintedTask
 from disen_dgl.training.tasks.missing_links import MissingLinks
 from disen_dgl.training.tasks.node_task import NodeTask
@@ -31,7 +31,10 @@ _log = logging.getLogger(__name__)
 
 
 class Row(NamedTuple):
-    """One model's mean scores, and its seconds for all runs. One that failed has an ``error``."""
+    """One model's mean scores, and its seconds for all runs.
+
+    A single run has no ``test_std``, and a model that failed has an ``error``.
+    """
 
     model: str
     valid: float | None
@@ -70,8 +73,8 @@ class _Runs:
     seconds: float = 0.0
 
     @property
-    def spread(self) -> float:
-        return statistics.stdev(self.test) if len(self.test) > 1 else 0.0
+    def spread(self) -> float | None:
+        return statistics.stdev(self.test) if len(self.test) > 1 else None
 
 
 def compare(
@@ -115,8 +118,10 @@ def compare(
     if "model" in settings:
         raise InputError("compare trains several models: list them with --models.")
     device, seeds = devices.choose_device(device), range(seed, seed + runs)
-    splits = enumerate(splits_of(data, folds, settings))
-    contests = [_contest(each, number, settings, device) for number, each in splits]
+    # With labels=True, a graph that has none gets the error that says how to name them.
+    about = (DEFAULT, {"labels": True, **settings}, device)
+    plans = [resolve(each, *about, warn=False) for each in splits_of(data, folds, settings)]
+    contests = [_contest(plan, number) for number, plan in enumerate(with_one_metric(plans))]
     names = _names(models, contests[0])
     rows, finished = [], dict[str, _Runs]()
     for place, name in enumerate(names, 1):
@@ -147,9 +152,8 @@ def _names(models: str | Sequence[str] | None, contest: Contest) -> list[str]:
     return list(dict.fromkeys(names or (*contest.networks, *contest.baselines)))
 
 
-def _contest(data: Any, number: int, settings: dict[str, Any], device: torch.device) -> Contest:
-    # With labels=True, a graph that has none gets the error that says how to name them.
-    _, candidates, task = resolve(data, DEFAULT, {"labels": True, **settings}, device, warn=False)
+def _contest(plan: Plan, number: int) -> Contest:
+    _, candidates, task = plan
     for kind, contest in _CONTESTS.items():
         if isinstance(task, kind):
             return contest(task, task.metric(candidates[0]), number)
@@ -174,7 +178,8 @@ def _add_runs(
     else:
         own, ours = {**settings, "model": name}, name == contest.networks[0]
         plan = resolve(contest.task.data, DEFAULT, own, device, warn=ours)
-        result = carry_out([plan._replace(task=contest.task)], seeds, device, on_epoch)
+        candidates = [replace(each, metric=contest.metric) for each in plan.candidates]
+        result = carry_out([Plan(DEFAULT, candidates, contest.task)], seeds, device, on_epoch)
         runs.seconds += result.seconds
         found = [contest.of_run(run, device) for run in result.runs]
     for valid, test, resampled in found:
@@ -202,7 +207,7 @@ def _findings(runs: dict[str, _Runs], best: str, contests: list[Contest]) -> tup
         return int(np.sign(gap)) if abs(gap) > noise else 0
 
     by_side = {s: [n for n in runs if n != best and side(best, n) == s] for s in (1, 0, -1)}
-    found = [f"{best} has the best validation score."]
+    found = [f"{best} has the best validation score."] if len(runs) > 1 else []
     relations = {1: "is clearly ahead of", 0: "is within the noise of", -1: "is clearly behind"}
     for each, names in by_side.items():
         found += [f"On the test {unit} it {relations[each]} {', '.join(names)}."] * bool(names)
@@ -210,7 +215,8 @@ def _findings(runs: dict[str, _Runs], best: str, contests: list[Contest]) -> tup
         effect = {1: "clearly better than", 0: "within the noise of", -1: "clearly worse than"}
         other = f"{contests[0].without_routing} ({uniform})"
         found.append(f"Routing is {effect[side(ours, uniform)]} {other}.")
-    with_graph = [name for name in runs if name not in (WITHOUT_GRAPH, "mlp")]
+    # Only a model that has the features too can show what the graph adds to them.
+    with_graph = [name for name in runs if name not in (WITHOUT_GRAPH, "mlp", "label-propagation")]
     if WITHOUT_GRAPH in runs and with_graph and not featureless:
         top = max(with_graph, key=lambda name: statistics.fmean(runs[name].valid))
         gain = _gap(runs[top], runs[WITHOUT_GRAPH], splits)[0]

@@ -58,8 +58,8 @@ class LinkContest(Contest):
         measure = MEASURES[self.metric.removeprefix(HARD)]
         random = np.random.default_rng(self.number)
         samples = ([random.choice(each, len(each)) for each in ranked] for _ in range(RESAMPLES))
-        resampled = [measure(*each) for each in samples]
-        return Outcome(self._validated(scorer), measure(*ranked), resampled)
+        resampled = [measure(*each) or 0 for each in samples]
+        return Outcome(self._validated(scorer), measure(*ranked) or 0, resampled)
 
 
 def boosted_trees(task: MissingLinks, seed: int) -> Iterator[Scorer]:

@@ -18,8 +18,8 @@ from optuna.trial import FrozenTrial, TrialState
 from disen_dgl.data.container import GraphData, with_fields
 from disen_dgl.errors import InputError, check_choice, check_counts
 from disen_dgl.training import devices
-from disen_dgl.training.checkpoints import identity_of
 from disen_dgl.training.fitting import carry_out
+from disen_dgl.training.jobs import as_when_stored, identity_of, settings_in
 from disen_dgl.training.loop import Epoch
 from disen_dgl.training.settings.groups import Settings
 from disen_dgl.training.settings.recipes import write_recipe
@@ -27,7 +27,7 @@ from disen_dgl.training.settings.resolution import DEFAULT, PAPER, Plan, resolve
 from disen_dgl.training.tasks.registry import task_for
 from disen_dgl.training.tasks.task import Task
 from disen_dgl.tuning import spaces
-from disen_dgl.tuning.study import Study, earlier_settings, quiet_optuna
+from disen_dgl.tuning.study import Study, quiet_optuna, stored_job
 
 _FINALISTS = 3
 _REPORTS = 20  # to the pruner, in a run of all its epochs
@@ -129,11 +129,11 @@ def tune(
     if space == "paper" and recipe is None and settings.get("model", "disengcn") == "disengcn":
         asked = task_for(data, settings.get("task", "auto"), settings.get("labels") is not False)
         recipe = asked.recipe or PAPER
-    without_test_nodes = with_fields(data, test_nodes=data.test_nodes[:0])
     folder = Path(study).expanduser()
-    _, starts, task = resolve(
-        without_test_nodes, recipe, settings, device, 1, earlier_settings(folder)
-    )
+    stored = stored_job(folder)
+    data = as_when_stored(data, stored)
+    without_test_nodes = with_fields(data, test_nodes=data.test_nodes[:0])
+    _, starts, task = resolve(without_test_nodes, recipe, settings, device, 1, settings_in(stored))
     task.leave_test_unscored()
     if len({each.channels for each in starts}) > 1:
         raise InputError("Give one number of channels, or none to have them searched.")

@@ -21,9 +21,9 @@ from disen_dgl.errors import InputError
 from disen_dgl.io.files import parsing
 from disen_dgl.io.formats import StoredFormat
 from disen_dgl.io.writing import check_destination, replacing
-from disen_dgl.training.checkpoints import changed_part, settings_in
+from disen_dgl.training.jobs import changed_part, checked_job
 
-FORMAT = StoredFormat("study", 1)
+FORMAT = StoredFormat("study", 2)
 _ABOUT, _JOURNAL, _LOCKS = "study.json", "journal.log", "locks"
 _RANDOM_TRIALS = 8
 _TRIALS_BEFORE_PRUNING = 4
@@ -42,6 +42,8 @@ class Study:
         with self._lock("turn"), parsing(folder):
             self._claim(identity)
             lock: Any = self._lock("journal")  # Optuna's own outlives a killed process
+            with lock:
+                _drop_torn_records(folder / _JOURNAL)
             self._study = optuna.create_study(
                 storage=JournalStorage(JournalFileBackend(str(folder / _JOURNAL), lock)),
                 study_name="disen_dgl",
@@ -75,6 +77,8 @@ class Study:
                     outcome: dict[str, Any] = {"values": run(trial, number)}
                 except optuna.TrialPruned:
                     outcome = {"state": TrialState.PRUNED}
+                except OSError:  # a full disk says nothing of the settings, so they run again
+                    raise
                 except Exception as error:  # whatever these settings led to, others may work
                     trial.set_user_attr("error", str(error) or type(error).__name__)
                     outcome = {"state": TrialState.FAIL}
@@ -134,10 +138,24 @@ class Study:
             )
 
 
-def earlier_settings(folder: Path) -> dict[str, Any] | None:
-    """Return the settings that a study began with, if there is one that can be read."""
+def _drop_torn_records(journal: Path) -> None:
+    """Remove what a full disk left of a record. Optuna would write the next one onto it."""
+    lines = journal.read_bytes().splitlines(keepends=True) if journal.exists() else []
+    if len(whole := list(filter(_is_record, lines))) < len(lines):
+        with replacing(journal) as file:
+            file.writelines(whole)
+
+
+def _is_record(line: bytes) -> bool:
+    with suppress(ValueError):
+        return "op_code" in json.loads(line) and line.endswith(b"\n")
+    return False
+
+
+def stored_job(folder: Path) -> dict[str, Any] | None:
+    """Return the job that a study is of, if there is one that can be read."""
     with suppress(InputError), parsing(folder):
-        return settings_in(json.loads((folder / _ABOUT).read_text(encoding="utf-8-sig"))["job"])
+        return checked_job(json.loads((folder / _ABOUT).read_text(encoding="utf-8-sig"))["job"])
     return None
 
 

@@ -10,7 +10,7 @@ from disen_dgl.data.datasets import ogb_package, planted
 from disen_dgl.data.options import Options
 from disen_dgl.data.parsed_graph import ParsedGraph
 from disen_dgl.data.prepare.labels import labels_from_array
-from disen_dgl.data.prepare.splits import random_split
+from disen_dgl.data.prepare.splits import TRAIN_SHARE, random_split
 from disen_dgl.data.readers import planetoid
 from disen_dgl.data.readers.matrices import from_matrix
 from disen_dgl.data.readers.named_arrays import read_matlab
@@ -67,4 +67,6 @@ def _karate() -> ParsedGraph:
     club = nx.karate_club_graph()
     labels = labels_from_array(np.array([name for _, name in club.nodes("club")]), "karate")
     matrix = nx.to_scipy_sparse_array(club, weight=None)
-    return replace(from_matrix(matrix, Options(), "karate"), undirected=True, labels=labels)
+    splits = (random_split(labels.values, TRAIN_SHARE),)
+    parsed = from_matrix(matrix, Options(), "karate")
+    return replace(parsed, undirected=True, labels=labels, splits=splits)

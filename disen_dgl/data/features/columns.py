@@ -14,7 +14,10 @@ from disen_dgl.data.arrays import SPARSE_SHARE, selection_matrix
 from disen_dgl.data.options import flag_with
 from disen_dgl.data.tables.numbers import (
     ISO_DATE,
+    MISSING,
+    NO,
     SHORT_COLUMN,
+    YES,
     NumberFormat,
     is_missing,
     looks_numeric,
@@ -32,6 +35,7 @@ _OTHER_DATE = r"\d{1,2}[./ -](?:\d{1,2}|[A-Za-z]{3,9})[./ -]\d{2,4}(?: .*)?"
 _MARKED_NUMBER = r"[^\w\s]{0,2}[\d.,]+ ?[^\d\s]{0,4}"
 _MOSTLY = 0.8
 _FEW = 20
+_FEWEST_NAMED = 3  # nodes; a model does not name a value that fewer have
 _LONG_NUMBER = 10**8
 _LARGEST = np.finfo(np.float64).max
 
@@ -43,7 +47,8 @@ class Column:
     A number or date x becomes ``asinh((x - centre) / spread)``, which is nearly linear
     for usual values and logarithmic for outliers. A missing one becomes 0, and 1 in a second
     feature if the column ``has_gaps``. Each category, in lower case, is a feature, and so is
-    each number that a column of ``INDICES`` lists. A vector is standardised entry by entry.
+    each number that a column of ``INDICES`` lists; the rare ones share one, if it ``has_rare``.
+    A vector is standardised entry by entry.
     """
 
     name: str
@@ -54,18 +59,20 @@ class Column:
     categories: tuple[str, ...] = ()
     centres: tuple[float, ...] = ()  # of a vector's entries
     spreads: tuple[float, ...] = ()
+    has_rare: bool = False
     # It says how to read another file's cells, and so is no part of what the features mean.
     number_format: NumberFormat = field(default=None, compare=False)
 
     @property
     def width(self) -> int:
         if self.kind in (CATEGORY, INDICES):
-            return len(self.categories)
+            return len(self.categories) + self.has_rare
         return (len(self.centres) or 1) + self.has_gaps
 
     def feature_names(self) -> list[str]:
         if self.kind in (CATEGORY, INDICES):
-            return [f"{self.name} = {each}" for each in self.categories]
+            names = [f"{self.name} = {each}" for each in self.categories]
+            return [*names, f"{self.name} is rare"] if self.has_rare else names
         entries = [f"{self.name}[{number}]" for number in range(len(self.centres))]
         return [*(entries or [self.name]), *[f"{self.name} is missing"] * self.has_gaps]
 
@@ -108,15 +115,16 @@ def _is_plainly_a_number(table: Table, name: str) -> bool:
     return bool(plain.written or (np.diff(np.sort(plain.values)) == 0).any())
 
 
-def fit_column(table: Table, name: str, kind: str) -> Column:
+def fit_column(table: Table, name: str, kind: str, names_rare: bool = False) -> Column:
     if kind == VECTOR:
         return _fit_vectors(name, _lists(table, name).matrix())
     if kind in (CATEGORY, INDICES):
         cells = _category_cells(table, name) if kind == CATEGORY else _lists(table, name).texts()
-        categories = set(cells.unique()) - {""}
+        counts = cells[cells != ""].value_counts()
         what = f"categories in column {name!r} of {table.origin}"
-        limits.check_limit(what, len(categories), limits.CATEGORIES)
-        return Column(name, kind, categories=tuple(sorted(categories)))
+        limits.check_limit(what, len(counts), limits.CATEGORIES)
+        named = sorted(counts.index[names_rare | (counts >= _FEWEST_NAMED)])
+        return Column(name, kind, categories=tuple(named), has_rare=len(named) < len(counts))
     written = number_format(table, name) if kind == NUMBER else None
     values = _values(table, name, kind, written)
     known = values[~np.isnan(values)]
@@ -150,7 +158,7 @@ def encode_column(column: Column, table: Table) -> tuple[Any, list[str]]:
     name = table.column(column.name, "the model")
     if column.kind == INDICES:
         lists = _lists(table, name)
-        codes = pd.Index(column.categories, TEXT).get_indexer(lists.texts())
+        codes = _codes(column, lists.texts())
         rows = selection_matrix(lists.rows(), len(table.frame)).T
         notes = [
             f"Column {name!r} lists {np.sum(codes < 0):,} number(s) that training did not see."
@@ -164,13 +172,34 @@ def encode_column(column: Column, table: Table) -> tuple[Any, list[str]]:
         notes = [f"Column {name!r} has {gaps.sum():,} missing value(s)."] * bool(gaps.any())
         return _compact(features.astype(np.float32)), notes
     cells = _category_cells(table, name)
-    codes = pd.Index(column.categories, cells.dtype).get_indexer(cells)
+    cells = cells.replace(_other_spellings(column.categories))
+    codes = _codes(column, cells)
     unseen = table.text(name)[(codes < 0) & (cells != "")]
     notes = [
         f"Column {name!r}: {len(unseen):,} node(s) have a category that training did not see, "
         f"which counts as missing: {listed(unseen.unique())}."
     ] * bool(len(unseen))
+    if rare := np.sum(codes == len(column.categories)):
+        notes.append(
+            f"Column {name!r}: {rare:,} node(s) have a category that under {_FEWEST_NAMED} had in "
+            "training. These count as one."
+        )
     return selection_matrix(codes, column.width), notes
+
+
+def _codes(column: Column, cells: pd.Series) -> NDArray[Any]:
+    """Return each cell's feature, or -1 if it is blank or there is none for it."""
+    codes = pd.Index(column.categories, TEXT).get_indexer(cells)
+    is_rare = (codes < 0) & np.asarray(cells != "") & column.has_rare
+    return np.where(is_rare, len(column.categories), codes)
+
+
+def _other_spellings(categories: tuple[str, ...]) -> dict[str, str]:
+    """Return, if the categories are a yes and a no, the other ways to write them."""
+    found = {each: words for each in categories for words in (YES, NO) if each in words}
+    if not len(categories) == len(found) == len(set(found.values())):
+        return {}
+    return {word: each for each, words in found.items() for word in words}
 
 
 def _compact(features: NDArray[Any]) -> Any:
@@ -198,6 +227,10 @@ def _lists(table: Table, name: str) -> NumberLists:
 def _values(table: Table, name: str, kind: str, written: NumberFormat) -> NDArray[np.float64]:
     if kind == DATE:
         return read_days(table, name, _remedy(name))
+    if not plain_numbers(table, name) and not pd.api.types.is_numeric_dtype(table.frame[name]):
+        words = table.text(name).str.lower()
+        if words.isin((*YES, *NO, *MISSING)).all():
+            return np.select([words.isin(YES), words.isin(NO)], [1.0, 0.0], np.nan)
     return read_numbers(table, name, _remedy(name), written)
 
 

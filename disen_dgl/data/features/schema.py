@@ -43,6 +43,11 @@ class Schema:
         return self.encodings[NODE]
 
     @property
+    def earlier_rules(self) -> bool:
+        """Whether the graph is split as for a checkpoint or study of format 1."""
+        return "earlier_rules" in self.columns
+
+    @property
     def weighted(self) -> bool:
         return any(rule.typical_weight is not None for rule in self.rules)
 

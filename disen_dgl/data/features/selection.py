@@ -4,6 +4,7 @@ from collections import defaultdict
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from disen_dgl.data.features import columns
@@ -21,7 +22,7 @@ _DESCRIPTIONS = {
     VECTOR: "vectors",
     INDICES: "lists of feature numbers",
 }
-_LEAK_ERRORS = 0.02  # of those that always guessing the largest class makes
+_LEAK_ERRORS = 0.02  # of those that always guessing the largest class, or the mean, makes
 _FEWEST_TO_JUDGE = 20
 
 
@@ -47,7 +48,7 @@ def feature_columns(
     for name in sorted(set(table.names) - reserved, key=lambda name: (name_key(name), name)):
         kind = kinds.get(name) or columns.kind_of(table, name)
         if kind in _DESCRIPTIONS:
-            fitted.append(columns.fit_column(table, name, kind))
+            fitted.append(columns.fit_column(table, name, kind, options.earlier_rules))
         if kind != "empty" or not name.startswith("column "):
             by_kind[_DESCRIPTIONS.get(kind, f"not used ({kind})")].append(name)
     ids = {"id": [parsed.columns["id"]]} if "id" in parsed.columns else {}
@@ -57,32 +58,46 @@ def feature_columns(
 
 
 def leak_warnings(table: Table, fitted: list[Column], labels: Any, rows: NDArray[Any]) -> list[str]:
-    """Warn of each column that alone tells the labels of ``rows``."""
-    classes = labels[rows]
-    if classes.ndim == 2:
-        classes = np.unique(classes, axis=0, return_inverse=True)[1].ravel()
+    """Warn of each column that alone tells the labels or values of ``rows``."""
     if len(rows) < _FEWEST_TO_JUDGE:
         return []
     # Shuffled, so that rows that come grouped by class do not look alike.
-    shuffled = np.random.RandomState(0).permutation(len(rows))
-    classes, rows = classes[shuffled], rows[shuffled]
-    allowed = _LEAK_ERRORS * (len(rows) - np.bincount(classes).max())
+    rows = np.random.RandomState(0).permutation(rows)
+    targets = labels[rows]
+    if targets.ndim == 2:
+        targets = np.unique(targets, axis=0, return_inverse=True)[1].ravel()
+    tells = _tells_values if targets.dtype.kind == "f" else _tells_classes
     return [
         f"Warning: column {column.name!r} alone gives the label away. If it will not be known "
-        f"for new nodes, pass {flag_with('ignore', column.name)}."
+        f"for new nodes, it is a leak: pass {flag_with('ignore', column.name)}."
         for column in fitted
-        if column.kind in (NUMBER, CATEGORY) and _errors(table, column, classes, rows) < allowed
+        if column.kind in (NUMBER, CATEGORY)
+        and tells(column, _as_numbers(table, column)[rows], targets)
     ]
 
 
-def _errors(table: Table, column: Column, classes: NDArray[Any], rows: NDArray[Any]) -> float:
-    """Count the nodes whose class differs from the previous one's, sorted by the column."""
+def _as_numbers(table: Table, column: Column) -> NDArray[Any]:
     if column.kind == NUMBER:
-        values = read_numbers(table, column.name, "", column.number_format)[rows]
-    else:
-        values = table.text(column.name).factorize()[0][rows]
-    kinds = int(np.count_nonzero(np.bincount(classes)))
+        return read_numbers(table, column.name, "", column.number_format)
+    return np.asarray(table.text(column.name).factorize()[0])
+
+
+def _tells_values(column: Column, values: NDArray[Any], targets: NDArray[Any]) -> bool:
+    """Return whether, sorted by the column, each node has nearly the previous one's target."""
+    ranks = pd.Series(targets).rank().to_numpy()
+    order = values.argsort(kind="stable")[: np.sum(~np.isnan(values))]
+    steps = np.diff(ranks[order])
+    if column.kind == CATEGORY:
+        steps = steps[np.diff(values[order]) == 0]
+    enough = len(steps) >= len(targets) / 2
+    return bool(enough and np.square(steps).mean() / 2 < _LEAK_ERRORS * ranks.var())
+
+
+def _tells_classes(column: Column, values: NDArray[Any], classes: NDArray[Any]) -> bool:
+    """Return whether, sorted by the column, few nodes differ in class from the previous one."""
+    sizes = np.bincount(classes)
+    kinds = int(np.count_nonzero(sizes))
     needed = kinds if column.kind == NUMBER else len(np.unique(values))
     changes = 1 + int(np.count_nonzero(np.diff(classes[values.argsort(kind="stable")])))
-    changes -= min(needed, len(rows) // 10 + kinds)
-    return max(changes, 0) / 2
+    changes -= min(needed, len(classes) // 10 + kinds)
+    return bool(max(changes, 0) / 2 < _LEAK_ERRORS * (len(classes) - sizes.max()))

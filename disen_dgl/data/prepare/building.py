@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -19,13 +19,14 @@ from disen_dgl.data.container import (
     provenance_of,
     with_fields,
 )
-from disen_dgl.data.features.encoding import adjacency_rows, encode, fit_encoding
-from disen_dgl.data.features.schema import Schema, plain_schema
+from disen_dgl.data.features.encoding import Encoding, adjacency_rows, encode, fit_encoding
+from disen_dgl.data.features.schema import NODE, Schema, plain_schema
 from disen_dgl.data.features.selection import feature_columns, leak_warnings
 from disen_dgl.data.features.typed_features import encode_types, fit_encodings
 from disen_dgl.data.options import LINKS, Options
 from disen_dgl.data.parsed_graph import ParsedGraph
 from disen_dgl.data.prepare.edges import (
+    Edges,
     check_weights,
     clean_edges,
     scaled_weights,
@@ -36,11 +37,33 @@ from disen_dgl.data.prepare.folds import with_fold
 from disen_dgl.data.prepare.hints import find_factors, find_hints, remembered_choices
 from disen_dgl.data.prepare.ids import look_alikes
 from disen_dgl.data.prepare.labels import labelled
-from disen_dgl.data.prepare.relations import TypedEdges, clean_relations
-from disen_dgl.data.prepare.targets import labels_and_split, reserved_columns, with_labels
+from disen_dgl.data.prepare.relations import TypedEdges, clean_relations, with_relations_declared
+from disen_dgl.data.prepare.snapshots import edges_until, nodes_until
+from disen_dgl.data.prepare.targets import (
+    labels_and_split,
+    node_times,
+    reserved_columns,
+    with_labels,
+)
 from disen_dgl.data.tables.table import listed, spelling_warning
+from disen_dgl.data.tensors import array_of
 from disen_dgl.data.types import Types, split_typed_ids
 from disen_dgl.errors import InputError
+
+
+class _Cleaned(NamedTuple):
+    ids: pd.Index
+    edges: Edges
+    typed: TypedEdges | None = None
+
+    @property
+    def types(self) -> Types | None:
+        return self.typed.types if self.typed else None
+
+    def model_weights(self, schema: Schema) -> tuple[Any, list[str]]:
+        if self.typed:
+            return self.typed.model_weights, []
+        return _model_weights(self.edges.weights, schema)
 
 
 def build(
@@ -56,42 +79,38 @@ def build(
     notes = [f"{parsed.origin} says that it is undirected."] * (options.directed and not directed)
     hints, notes_on_hints = find_hints(parsed, options, directed)
     choices = {**parsed.columns, **remembered_choices(hints, options)}
-    parsed = replace(parsed, columns=choices, edge_labels=None, times=None)
-    own_labels = parsed.labels
+    parsed = replace(parsed, columns=choices, edge_labels=None)
+    own_labels, is_new = parsed.labels, schema is None
     if options.wants_labels and (options.keep_labels or not schema):
         parsed, taken = with_labels(parsed, options)
     else:
         taken = {} if schema else reserved_columns(parsed, options)
         parsed = replace(parsed, labels=None, splits=())
-    labels, split, notes_on_split = labels_and_split(parsed, options)
+    hints = replace(hints, node_times=node_times(parsed, options))
+    labels, split, notes_on_split = labels_and_split(parsed, options, hints.node_times)
 
-    types: Types | None
-    weight: NDArray[Any] | None
-    if parsed.types:
-        nodes, ids = split_typed_ids(parsed.ids)
-        _check_types(parsed.origin, nodes, schema)
-        typed = clean_relations(parsed, nodes, directed, schema.rules if schema else None)
-        edges, types, weight = typed.edges, typed.types, typed.model_weights
-        if schema is None:
-            schema, more = _typed_schema(parsed, typed, options, taken)
-            notes += more
-    else:
-        ids, edges, types = parsed.ids, clean_edges(parsed, directed), None
-        if schema is None:
-            columns, more = feature_columns(parsed, options, taken)
-            typical = None if edges.weights is None else typical_weight(edges.weights)
-            encoding = fit_encoding(columns, parsed.matrix, ids)
-            schema = plain_schema(encoding, directed, typical, parsed.columns)
-            notes += more
-            if parsed.table and labels.names:
-                known = np.concatenate([split.train, split.valid])
-                notes_on_split += leak_warnings(parsed.table, columns, labels.values, known)
-        schema = replace(schema, directed=directed)
-        weight, more = _model_weights(edges.weights, schema)
-        notes += more if edges.adjacency.num_edges else []
-        # Only a typed graph's edges are needed again, for a model whose relations differ.
+    if schema is None and hints.node_times is not None and not options.earlier_rules:
+        last = hints.node_times[split.train].max()
+        early = nodes_until(with_relations_declared(parsed), hints.node_times, last, split.train)[0]
+        schema, more = _new_schema(early, _cleaned(early, directed), directed, options, taken)
+        notes += more
+    cleaned = _cleaned(parsed, directed, schema)
+    if schema is None:
+        schema, more = _new_schema(parsed, cleaned, directed, options, taken)
+        notes += more
+    if is_new and parsed.table and parsed.labels:
+        kinds = schema.labelled or schema.encodings
+        columns = {each.name: each for kind in kinds for each in schema.encodings[kind].columns}
+        known = np.concatenate([split.train, split.valid])
+        notes_on_split += leak_warnings(parsed.table, [*columns.values()], labels.values, known)
+    ids, edges, types = cleaned.ids, cleaned.edges, cleaned.types
+    schema = schema if types else replace(schema, directed=directed)
+    weight, more = cleaned.model_weights(schema)
+    notes += more if edges.adjacency.num_edges else []
+    # The rows of edges are needed again only for a model's own relations, and to go back in time.
+    if not (types or hints.times or hints.node_times is not None):
         no_edges = np.empty(0, np.int64)
-        parsed = replace(parsed, sources=no_edges, targets=no_edges, weights=None)
+        parsed = replace(parsed, sources=no_edges, targets=no_edges, weights=None, times=None)
 
     features, notes_on_features = _features(schema, lambda: parsed, types, ids, edges.adjacency)
     notes = [*parsed.notes, *look_alikes(parsed.ids), *edges.notes, *notes, *notes_on_split]
@@ -150,6 +169,64 @@ def with_adjacency(data: GraphData, adjacency: Adjacency) -> GraphData:
     if any(each.neighbours is not None for each in own.schema.encodings.values()):
         features = _features(own.schema, own.parsed, data.types, data.ids, adjacency)[0]
     return with_fields(data, graph=adjacency, features=features)
+
+
+def without_features(data: GraphData) -> GraphData:
+    """Return a graph without types as if it had come with edges alone."""
+    encoding = Encoding(neighbours=tuple(data.ids.tolist()))
+    return recode(data, replace(provenance_of(data).schema, encodings={NODE: encoding}))
+
+
+def with_edges_until(data: GraphData, time: float) -> GraphData:
+    """Return a graph whose edges have times as its earlier rows made it, with their weights."""
+    return _with_edges_of(data, edges_until(provenance_of(data).parsed(), time))
+
+
+def as_of(data: GraphData, nodes: NDArray[Any]) -> GraphData:
+    """Return a graph that is split by time as it was when the last of these nodes came."""
+    own = provenance_of(data)
+    if (times := own.hints.node_times) is None or own.schema.earlier_rules:
+        return data
+    early, kept = nodes_until(own.parsed(), times, np.nanmax(times[nodes]), nodes)
+    parts = (array_of(data, name) for name in SPLIT_FIELDS)
+    split = (kept.searchsorted(part[np.isin(part, kept)]) for part in parts)
+    fields = {name: array_of(data, name)[kept] for name in ("features", "labels")}
+    fields.update(zip(SPLIT_FIELDS, split, strict=True))
+    return _with_edges_of(with_fields(data, **fields), early)
+
+
+def _with_edges_of(data: GraphData, parsed: ParsedGraph) -> GraphData:
+    own = provenance_of(data)
+    cleaned = _cleaned(parsed, data.directed, own.schema)
+    own = replace(own, parsed=partial(_itself, parsed), weights=cleaned.edges.weights)
+    fields = {"ids": cleaned.ids, "types": cleaned.types, "_provenance": own}
+    changed = with_fields(data, edge_weight=cleaned.model_weights(own.schema)[0], **fields)
+    return with_adjacency(changed, cleaned.edges.adjacency)
+
+
+def _cleaned(parsed: ParsedGraph, directed: bool, schema: Schema | None = None) -> _Cleaned:
+    if not parsed.types:
+        return _Cleaned(parsed.ids, clean_edges(parsed, directed))
+    nodes, ids = split_typed_ids(parsed.ids)
+    _check_types(parsed.origin, nodes, schema)
+    typed = clean_relations(parsed, nodes, directed, schema.rules if schema else None)
+    return _Cleaned(ids, typed.edges, typed)
+
+
+def _new_schema(
+    parsed: ParsedGraph,
+    cleaned: _Cleaned,
+    directed: bool,
+    options: Options,
+    taken: dict[str, list[str]],
+) -> tuple[Schema, list[str]]:
+    if cleaned.typed:
+        return _typed_schema(parsed, cleaned.typed, options, taken)
+    columns, notes = feature_columns(parsed, options, taken)
+    weights = cleaned.edges.weights
+    typical = None if weights is None else typical_weight(weights)
+    encoding = fit_encoding(columns, parsed.matrix, cleaned.ids)
+    return plain_schema(encoding, directed, typical, parsed.columns), notes
 
 
 def _check_types(origin: str, nodes: dict[str, range], schema: Schema | None) -> None:

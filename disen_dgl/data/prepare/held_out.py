@@ -1,15 +1,20 @@
 """Sets some links aside, to judge a model that has never seen them."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from disen_dgl.data.adjacency import Adjacency, adjacency_from_ends
-from disen_dgl.data.container import GraphData, adjacency_of, provenance_of, with_fields
+from disen_dgl.data.container import GraphData, adjacency_of, node_keys, provenance_of, with_fields
+from disen_dgl.data.link_hints import link_hashes
 from disen_dgl.data.prepare.building import with_adjacency
 from disen_dgl.data.prepare.edges import undirected
+from disen_dgl.data.prepare.ids import id_hashes
+from disen_dgl.data.prepare.splits import positions_of
 from disen_dgl.errors import InputError
 
 _SHARE = 0.03  # for validation, and as many for test; more would hide faint factors
@@ -35,12 +40,10 @@ def hold_out(data: GraphData) -> HeldOut:
         raise InputError(
             f"{data.name} has no labels, and {len(pairs)} link(s) are too few to learn from."
         )
-    count = int(min(max(_SHARE * len(pairs), min(_FEWEST, len(pairs) / _FEWEST_LINKS)), _MOST))
-    chosen = pairs[np.random.RandomState(0).permutation(len(pairs))[: 2 * count]]
-
+    chosen = _chosen(data, pairs)
     sources, targets = adjacency.ends()
     keys = np.minimum(sources, targets) * nodes + np.maximum(sources, targets)
-    ordered = np.sort(chosen)
+    ordered = np.sort(np.concatenate(chosen))
     kept = ordered[ordered.searchsorted(keys).clip(max=len(ordered) - 1)] != keys
     if adjacency.edge_ids is None:
         starts = sources[kept].searchsorted(np.arange(nodes + 1)).astype(adjacency.starts.dtype)
@@ -50,12 +53,16 @@ def hold_out(data: GraphData) -> HeldOut:
     weight = None if data.edge_weight is None else data.edge_weight[kept]
     types = data.types and replace(data.types, edge_relations=data.types.edge_relations[kept])
     rest = with_adjacency(with_fields(data, edge_weight=weight, types=types), fewer)
-    valid, test = torch.from_numpy(np.stack(np.divmod(chosen, nodes))).chunk(2, dim=1)
+    valid, test = (torch.from_numpy(np.stack(np.divmod(keys, nodes))) for keys in chosen)
     return HeldOut(rest, valid, test)
 
 
-def with_link_fold(data: GraphData, fold: int) -> GraphData:
-    """Return the graph as if it had been loaded with ``task="links"`` and this ``fold``."""
-    own = provenance_of(data)
-    schema = replace(own.schema, columns={**own.schema.columns, "link_fold": fold})
-    return with_fields(data, _provenance=replace(own, schema=schema))
+def _chosen(data: GraphData, pairs: NDArray[Any]) -> list[NDArray[Any]]:
+    """Return the keys of the validation links and of the test links, which their ids decide."""
+    count = int(min(max(_SHARE * len(pairs), min(_FEWEST, len(pairs) / _FEWEST_LINKS)), _MOST))
+    if provenance_of(data).schema.earlier_rules:
+        return np.split(pairs[np.random.RandomState(0).permutation(len(pairs))[: 2 * count]], 2)
+    ends = id_hashes(node_keys(data))[np.stack(np.divmod(pairs, len(data.ids)))]
+    share = count / len(pairs)
+    positions = positions_of(link_hashes(ends, directed=False), [share, 1 - share])
+    return [pairs[positions < share], pairs[positions >= 1 - share]]

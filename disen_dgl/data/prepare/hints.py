@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from disen_dgl.data import limits
 from disen_dgl.data.link_hints import EdgeExamples, Hints, LinkTimes, link_keys
@@ -15,6 +16,7 @@ from disen_dgl.data.tables.categories import as_categorical
 from disen_dgl.data.tables.table import listed, name_key, spelling_warning
 from disen_dgl.errors import InputError
 
+LINK_SPLIT = ("link_shares", "link_fold", "link_folds")  # the choices that say how links divide
 _FEW_NODES = 50  # with no more filled in, each may well have a value of its own
 
 
@@ -23,21 +25,28 @@ def find_hints(parsed: ParsedGraph, options: Options, directed: bool) -> tuple[H
     factors, notes = find_factors(parsed, options)
     examples, on_examples = _examples(parsed, options, directed)
     times, on_times = _times(parsed, options, directed)
-    return Hints(factors, examples, times), notes + on_examples + on_times
+    sides = _sides(parsed) if options.wants_links else None
+    return Hints(factors, examples, times, sides=sides), notes + on_examples + on_times
 
 
 def remembered_choices(hints: Hints, options: Options) -> dict[str, object]:
     """Return what a model must remember, beyond the edge columns that the reader chose."""
     choices: dict[str, object] = {} if hints.factors is None else {"factors": list(hints.factors)}
+    if options.ignore:
+        choices["ignore"] = list(options.ignore)
+    if options.earlier_rules:
+        choices["earlier_rules"] = True
     if not options.wants_links:
         return choices
-    kept = {name: options.remembered.get(name) for name in ("link_shares", "link_fold")}
+    kept = {name: options.remembered.get(name) for name in LINK_SPLIT}
     if options.shares:
         train, of_rest = checked_shares(options.shares)
         if of_rest == 1:
             raise InputError("--task links needs links to test on, so the last share cannot be 0.")
         shares = np.array([train, (1 - train) * of_rest, (1 - train) * (1 - of_rest)])
         kept["link_shares"] = shares.round(12).tolist()
+    if options.folds:
+        kept["link_folds"] = options.folds
     if options.fold is not None:
         kept["link_fold"] = options.fold
     return choices | {"task": LINKS} | {name: kept[name] for name in kept if kept[name] is not None}
@@ -132,3 +141,9 @@ def _times(
     times = LinkTimes(*merged(keys, parsed.times[kept], np.fmin))
     untimed = int(np.isnan(times.times).sum())
     return times, [f"{untimed:,} link(s) have no time in column {column!r}."] * bool(untimed)
+
+
+def _sides(parsed: ParsedGraph) -> NDArray[np.bool_] | None:
+    is_target = np.zeros(len(parsed.ids), bool)
+    is_target[parsed.targets] = True
+    return None if is_target[parsed.sources].any() else is_target

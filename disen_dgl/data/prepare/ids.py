@@ -165,6 +165,17 @@ def id_order(ids: pd.Index) -> NDArray[Any]:
     return np.asarray(order, np.int64)
 
 
+def id_hashes(ids: pd.Index) -> NDArray[np.uint64]:
+    """Return a number for each id, which is the same in every graph and on every machine."""
+    return np.asarray(pd.util.hash_array(ids.to_numpy(object), categorize=False))
+
+
+def plain_spellings(ids: pd.Index) -> pd.Index:
+    """Return the ids without what programs change in passing: ``007`` and ``7.0`` become ``7``."""
+    text = _with_plain_numbers(ids.str.normalize("NFKC").str.strip())
+    return text.str.replace(r"^0+([0-9]+)$", r"\1", regex=True)
+
+
 def look_alikes(ids: pd.Index) -> list[str]:
     """Warn of ids that differ only invisibly, or as a spreadsheet or R writes one number."""
     ascii_only = pc.all(pc.string_is_ascii(pa.array(ids))).as_py()
@@ -184,11 +195,9 @@ def check_spellings(
     """
     if not len(first) or not len(second):
         return
-    plain = []
-    for ids in (first, second):
-        text = _with_plain_numbers(ids.str.normalize("NFKC").str.strip())
-        text = text.str.replace(r"^0+([0-9]+)$", r"\1", regex=True)
-        plain.append(text.str.casefold() if any_case else text)
+    plain = [plain_spellings(ids) for ids in (first, second)]
+    if any_case:
+        plain = [ids.str.casefold() for ids in plain]
     twins = are_among(plain[0], plain[1])
     if twins.any():
         pair = (first[twins][0], second[plain[1] == plain[0][twins][0]][0])

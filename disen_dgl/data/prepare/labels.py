@@ -33,7 +33,9 @@ def label_columns(table: Table, options: Options) -> list[str]:
         usual: Sequence[str | None] = table.names
     else:
         usual = [options.remembered.get("label"), *_LABEL_NAMES]
-    ignored = {table.find([name]) for name in options.ignore}
+    ignored = {
+        table.find([name]) for name in (*options.ignore, *options.remembered.get("ignore", ()))
+    }
     found = (table.find([name]) for name in usual)
     # Gephi's Label is a node's title.
     usable = [name for name in found if name and name not in ignored]

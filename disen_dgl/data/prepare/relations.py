@@ -21,7 +21,7 @@ from disen_dgl.data.prepare.edges import (
     typical_weight,
 )
 from disen_dgl.data.tables.table import listed
-from disen_dgl.data.types import Relation, Types
+from disen_dgl.data.types import Relation, Types, split_typed_ids
 from disen_dgl.errors import InputError
 
 
@@ -97,6 +97,14 @@ def clean_relations(
         tuple(rules),
         (scaled / np.bincount(groups)[groups]).astype(np.float32),
     )
+
+
+def with_relations_declared(parsed: ParsedGraph) -> ParsedGraph:
+    """Return the graph so that it keeps its relations when their edges are taken away."""
+    if not parsed.types:
+        return parsed
+    found = _rows_by_relation(parsed, parsed.types, split_typed_ids(parsed.ids)[0])
+    return replace(parsed, types=replace(parsed.types, declared=tuple(found)))
 
 
 def _rows_by_relation(

@@ -1,12 +1,14 @@
-"""Divides nodes into training, validation and test nodes: at random, by time, or as listed."""
+"""Divides nodes into training, validation and test nodes: by their ids, by time, or as listed."""
 
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from disen_dgl.data.parsed_graph import Split
+from disen_dgl.data.prepare.ids import id_hashes
 from disen_dgl.errors import InputError
 
 TRAIN_SHARE = 0.6
@@ -33,6 +35,42 @@ def checked_shares(shares: Sequence[str]) -> tuple[float, float]:
             f"or 100, as in --shares 70,15,15. Only the last may be 0. It got {','.join(shares)}."
         )
     return train / total, valid / (valid + test)
+
+
+def positions_of(hashes: NDArray[Any], bounds: Sequence[float] | NDArray[Any]) -> NDArray[Any]:
+    """Return each hash as a number from 0 to 1, to be divided at the ``bounds``.
+
+    A position depends on its own hash alone, so it stays in its part as others are added. Only if
+    a part would be empty are they spread evenly instead.
+    """
+    positions = (hashes.view(np.uint64) >> np.uint64(11)) / 2.0**53
+    edges = np.unique(np.clip([0, *bounds, 1], 0, 1))
+    if np.histogram(positions, edges)[0].all():
+        return np.asarray(positions)
+    return np.asarray((positions.argsort().argsort() + 0.5) / max(len(positions), 1))
+
+
+def split_by_ids(
+    labels: NDArray[Any],
+    nodes: NDArray[Any],
+    ids: pd.Index | None,
+    train_share: float,
+    valid_share_of_rest: float = 0.5,
+) -> Split:
+    """Split some nodes by the hashes of their ids. Each class has a node that trains.
+
+    Without ``ids``, the split is stratified, and changes with every label that is added.
+    """
+    strata = strata_of(labels[nodes])
+    if ids is None:
+        parts = random_split(strata, train_share, 0, valid_share_of_rest)
+        return Split(*(nodes[part] for part in parts))
+    bounds = np.array([train_share, train_share + (1 - train_share) * valid_share_of_rest])
+    # Hashed again, so that the positions are independent of the folds.
+    positions = positions_of(pd.util.hash_array(id_hashes(ids[nodes])), bounds)
+    part, order = bounds.searchsorted(positions, "right"), positions.argsort()
+    part[order[np.unique(strata[order], return_index=True)[1]]] = 0
+    return Split(*(nodes[part == number] for number in range(3)))
 
 
 def shuffled_by_stratum(strata: NDArray[Any], seed: int = 0) -> NDArray[Any]:
@@ -68,39 +106,32 @@ def strata_of(labels: NDArray[Any]) -> NDArray[Any]:
     return np.asarray(labels[:, labels.sum(axis=0).argsort(kind="stable")].argmax(axis=1))
 
 
-def stratified_split(
-    labels: NDArray[Any], nodes: NDArray[Any], train_share: float, valid_share_of_rest: float = 0.5
-) -> Split:
-    """Split some nodes within each class."""
-    parts = random_split(strata_of(labels[nodes]), train_share, 0, valid_share_of_rest)
-    return Split(*(nodes[part] for part in parts))
-
-
-def split_by_time(
-    times: NDArray[Any], nodes: NDArray[Any], train_share: float, valid_share_of_rest: float
-) -> Split:
-    """Train on the earliest nodes and test on the latest. Nodes of one time stay together."""
-    _, period, sizes = np.unique(times[nodes], return_inverse=True, return_counts=True)
+def time_cuts(
+    times: NDArray[Any], train_share: float, valid_share_of_rest: float, what: str
+) -> tuple[float, float]:
+    """Return the last times of training and of validation. What has one time stays together."""
+    distinct, sizes = np.unique(times, return_counts=True)
     tests = valid_share_of_rest < 1
     if len(sizes) < 2 + tests:
-        raise InputError(f"--split-by needs {2 + tests} different times among the labelled nodes.")
-    reached = sizes.cumsum() / len(nodes)
+        raise InputError(f"--split-by needs {2 + tests} different times among the {what}.")
+    reached = sizes.cumsum() / len(times)
     valid_end = train_share + (1 - train_share) * valid_share_of_rest
     last_train = min(int(np.abs(reached - train_share).argmin()), len(sizes) - 2 - tests)
     last_valid = np.clip(
         np.abs(reached - valid_end).argmin(), last_train + 1, len(sizes) - 1 - tests
     )
-    part = np.searchsorted([last_train, last_valid], period)
-    return Split(*(nodes[part == number] for number in range(3)))
+    return float(distinct[last_train]), float(distinct[last_valid])
 
 
-def completed(split: Split, labels: NDArray[Any], usable: NDArray[Any]) -> tuple[Split, list[str]]:
+def completed(
+    split: Split, labels: NDArray[Any], usable: NDArray[Any], ids: pd.Index | None
+) -> tuple[Split, list[str]]:
     """Return a given split without unlabelled nodes and with validation nodes, and notes."""
     train, valid, test = (part[usable[part]] for part in split)
     dropped = sum(map(len, split)) - len(train) - len(valid) - len(test)
     notes = [f"{dropped:,} node(s) of the split have no label, and are left out."] * bool(dropped)
     if len(train) and not len(valid):
-        train, valid, _ = stratified_split(labels, train, TRAIN_SHARE_OF_GIVEN, 1)
+        train, valid, _ = split_by_ids(labels, train, ids, TRAIN_SHARE_OF_GIVEN, 1)
         notes.append(f"The split has no validation nodes, so {len(valid):,} training nodes serve.")
     return Split(train, valid, test), notes
 

@@ -62,7 +62,16 @@ def reserved_columns(parsed: ParsedGraph, options: Options) -> dict[str, list[st
     return {use: names for use, names in taken.items() if names}
 
 
-def labels_and_split(parsed: ParsedGraph, options: Options) -> tuple[Labels, Split, list[str]]:
+def node_times(parsed: ParsedGraph, options: Options) -> NDArray[np.float64] | None:
+    """Return the times by which the nodes are split, with NaN where one has none."""
+    if not (options.split_by and parsed.labels and parsed.table):
+        return None
+    return read_times(parsed.table, parsed.table.column(options.split_by, "--split-by"))
+
+
+def labels_and_split(
+    parsed: ParsedGraph, options: Options, times: NDArray[Any] | None
+) -> tuple[Labels, Split, list[str]]:
     """Return the labels, the split that came with them or else a new one, and notes."""
     shares = splits.checked_shares(options.shares)
     if parsed.labels is None:
@@ -70,14 +79,15 @@ def labels_and_split(parsed: ParsedGraph, options: Options) -> tuple[Labels, Spl
         return Labels(np.full(len(parsed.ids), UNLABELLED), ()), Split(nobody, nobody, nobody), []
     values, notes = parsed.labels.values, list[str]()
     nodes = np.flatnonzero(labelled(values))
+    ids = None if options.earlier_rules else parsed.ids
     if parsed.splits:
         # With several labels, a node that a split names may rightly have none.
         usable = labelled(values) | (values.ndim == 2 and parsed.table is None)
-        split, notes = splits.completed(parsed.splits[0], values, usable)
-    elif options.split_by:
-        split, notes = _split_by_time(parsed, options.split_by, nodes, shares)
+        split, notes = splits.completed(parsed.splits[0], values, usable, ids)
+    elif options.split_by and times is not None:
+        split, notes = _split_by_time(parsed, options.split_by, times, nodes, shares)
     else:
-        split = splits.stratified_split(values, nodes, *shares)
+        split = splits.split_by_ids(values, nodes, ids, *shares)
     return with_test_classes_last(parsed.labels, split), split, notes
 
 
@@ -101,15 +111,19 @@ def _with_one_split(parsed: ParsedGraph, options: Options) -> ParsedGraph:
 
 
 def _split_by_time(
-    parsed: ParsedGraph, column: str, nodes: NDArray[Any], shares: tuple[float, float]
+    parsed: ParsedGraph,
+    column: str,
+    times: NDArray[Any],
+    nodes: NDArray[Any],
+    shares: tuple[float, float],
 ) -> tuple[Split, list[str]]:
     assert parsed.table is not None
     name = parsed.table.column(column, "--split-by")
     cells = parsed.table.text(name)
-    times = read_times(parsed.table, name)
     timed = nodes[~np.isnan(times[nodes])]
-    split = splits.split_by_time(times, timed, *shares)
-    train, valid = (cells.iloc[part[times[part].argmax()]] for part in split[:2])
+    part = np.searchsorted(splits.time_cuts(times[timed], *shares, "labelled nodes"), times[timed])
+    split = Split(*(timed[part == number] for number in range(3)))
+    train, valid = (cells.iloc[own[times[own].argmax()]] for own in split[:2])
     notes = [f"Split by {name!r}: training up to {train}, validation up to {valid}, then test."]
     if len(timed) < len(nodes):
         notes.append(

@@ -10,7 +10,13 @@ from numpy.typing import NDArray
 
 from disen_dgl.data.options import Options, flag_with
 from disen_dgl.data.parsed_graph import ParsedGraph
-from disen_dgl.data.readers.edge_hints import hint_cells, hint_columns, joined_hints, time_notes
+from disen_dgl.data.readers.edge_hints import (
+    hint_cells,
+    hint_columns,
+    joined_hints,
+    time_notes,
+    times_beside_nodes,
+)
 from disen_dgl.data.tables.numbers import NumberFormat, read_numbers
 from disen_dgl.data.tables.table import Table, from_frame, listed
 
@@ -46,6 +52,8 @@ def with_edge_attributes(
     hints = hint_columns(edges, options) if edges.names else {}
     name = weight_column(edges.without(hints.values()), options, usual)
     unused = [other for other in edges.names if other not in (name, *hints.values())]
+    hints |= times_beside_nodes(edges, unused, options)
+    unused = [other for other in unused if other not in hints.values()]
     notes = [f"{parsed.origin}: edge attributes not used: {listed(unused)}."] if unused else []
     parsed = replace(
         parsed,

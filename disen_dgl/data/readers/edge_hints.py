@@ -12,7 +12,7 @@ from disen_dgl.data.options import Options, flag_of, flag_with
 from disen_dgl.data.parsed_graph import Labels
 from disen_dgl.data.tables.categories import as_categorical
 from disen_dgl.data.tables.numbers import ISO_DATE, looks_numeric, read_times
-from disen_dgl.data.tables.table import Table, name_key
+from disen_dgl.data.tables.table import Table, listed, name_key
 from disen_dgl.errors import InputError
 
 _FLAGS = {"edge_label": "--edge-label", "link_time": "--split-by"}
@@ -50,7 +50,7 @@ def hint_cells(table: Table, columns: Mapping[str, Any]) -> dict[str, Any]:
     label, time = columns.get("edge_label"), columns.get("link_time")
     return {
         "names": label and table.text(label),
-        "times": time and read_times(table, time, seconds=True),
+        "times": time and read_times(table, time),
     }
 
 
@@ -70,18 +70,37 @@ def are_unix_times(cells: pd.Series) -> bool:
     return bool(pd.to_numeric(sample, errors="coerce").fillna(0).between(*_UNIX_TIMES).all())
 
 
+def times_beside_nodes(table: Table, unused: Sequence[str], options: Options) -> dict[str, str]:
+    """Return the column ``link_time``, if the nodes are split by time and the edges have one."""
+    if options.wants_links or not options.split_by:
+        return {}
+    same = table.find([options.split_by])
+    found = [same] if same in unused else _time_columns(table, unused, options)
+    if len(found) > 1:
+        raise InputError(
+            f"{table.origin}: the columns {listed(found)} look like time. Leave out all but the "
+            f"one that says when an edge came about, as with {flag_with('ignore', str(found[-1]))}."
+        )
+    return {"link_time": str(found[0])} if found else {}
+
+
 def time_notes(table: Table, unused: Sequence[str], options: Options) -> list[str]:
     """Point out an unused column that could say which links are the latest."""
     if not options.wants_links or options.split_by or options.remembered:
         return []
-    ignored = {table.find([name]) for name in options.ignore}
-    for name in (each for each in unused if each not in ignored):
+    return [
+        f"{table.origin}: column {name!r} looks like time. To test on the latest links, "
+        f"pass {flag_with('split_by', name)}."
+        for name in _time_columns(table, unused, options)[:1]
+    ]
+
+
+def _time_columns(table: Table, names: Sequence[str], options: Options) -> list[str]:
+    ignored, found = {table.find([name]) for name in options.ignore}, []
+    for name in (each for each in names if each not in ignored):
         cells = table.text(name).iloc[:_ROWS_TO_JUDGE]
         cells = cells[cells != ""]
         named = _TIME_NAME.fullmatch(name_key(name)) and looks_numeric(cells).all()
         if len(cells) and (named or are_unix_times(cells) or cells.str.fullmatch(ISO_DATE).all()):
-            return [
-                f"{table.origin}: column {name!r} looks like time. To test on the latest links, "
-                f"pass {flag_with('split_by', name)}."
-            ]
-    return []
+            found.append(name)
+    return found

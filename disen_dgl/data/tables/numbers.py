@@ -106,13 +106,12 @@ def read_days(table: Table, name: str, remedy: str) -> NDArray[np.float64]:
     return np.asarray(days.to_numpy(np.float64, na_value=np.nan))
 
 
-def read_times(table: Table, name: str, seconds: bool = False) -> NDArray[np.float64]:
-    """Return the numbers or dates of ``--split-by``. Dates are days or ``seconds`` since 1970."""
+def read_times(table: Table, name: str) -> NDArray[np.float64]:
+    """Return the numbers or dates of ``--split-by``. Dates are seconds since 1970."""
     remedy = "--split-by takes numbers or year-month-day dates."
     if not table.text(name).str.fullmatch(ISO_DATE).any():
         return read_numbers(table, name, remedy)
-    days = read_days(table, name, remedy)
-    return (days * _SECONDS_A_DAY).round(3) if seconds else days
+    return (read_days(table, name, remedy) * _SECONDS_A_DAY).round(3)
 
 
 def number_format(table: Table, name: str) -> NumberFormat:

@@ -56,7 +56,12 @@ def write_csv(frames: Frames, file: IO[Any], raw: bool, separator: str = ",") ->
             count += int((frame[name] != cells).sum())
         for name in frame.select_dtypes(["float32", "float64"]):
             frame[name] = _floats_as_text(frame[name])
-        frame.to_csv(file, sep=separator, index=False, header=not place, lineterminator="\n")
+        names = as_text(frame.columns)
+        header = names if raw else guarded(names)
+        count += 0 if place else int((header != names).sum())
+        frame.to_csv(
+            file, sep=separator, index=False, header=not place and [*header], lineterminator="\n"
+        )
         rows += len(frame)
     return Written(rows, count)
 

@@ -74,7 +74,7 @@ def default_settings(task: Task, model: str, given: Container[str], shared: bool
 
 
 def _for_residual_blocks(task: Task) -> list[Values]:
-    data = task.data
+    data = task.training_graph
     candidates: list[Values]
     scarce = _has_few_labels(data) and len(data.train_nodes) < _SCARCE_LABELS
     smooth = _SCARCE if scarce else _SMOOTH
@@ -115,7 +115,8 @@ def _for_plain_layers(task: Task) -> list[Values]:
 
 def _for_disengcn(task: Task) -> list[Values]:
     # Depth carries labels further, where they or the edges are few.
-    layers = (3 if _has_few_neighbours(task.data) else 2) * (1 + _has_few_labels(task.data))
+    data = task.training_graph
+    layers = (3 if _has_few_neighbours(data) else 2) * (1 + _has_few_labels(data))
     values = _for_plain_layers(task)[0] | {"layers": layers, "dropout": 0.3}
     # Routing can drown a node's own features, and a path around it can overfit badly.
     # No count that we tried tells which, so validation decides.

@@ -115,6 +115,21 @@ def resolve(
     return Plan(str(recipe or taken), candidates, task)
 
 
+def with_one_metric(plans: list[Plan]) -> list[Plan]:
+    """Return the folds' plans so that their scores can be averaged.
+
+    Where the folds would choose different metrics, all take the one that each of them has.
+    """
+    chosen = {plan.task.metric(plan.candidates[0]) for plan in plans}
+    if len(chosen) == 1:
+        return plans
+    metric = plans[0].task.plain_metric
+    return [
+        plan._replace(candidates=[replace(each, metric=metric) for each in plan.candidates])
+        for plan in plans
+    ]
+
+
 def ignored_settings(settings: Settings, task: Task) -> set[str]:
     """Return the settings that have no effect on this model or this task."""
     return (NETWORK_SETTINGS - traits_of(settings.model).settings) | {*task.ignored_settings}

@@ -1,6 +1,7 @@
 """Reasons that are named by example, in an edge column that is mostly blank: ``--edge-label``."""
 
 import functools
+import hashlib
 from collections.abc import Mapping, Sequence
 from typing import Any, cast
 
@@ -9,20 +10,22 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
-from disen_dgl.data.container import GraphData, edge_examples
+from disen_dgl.data.container import GraphData, edge_examples, with_hints
 from disen_dgl.data.link_hints import EdgeExamples
 from disen_dgl.data.partitions import Data
 from disen_dgl.errors import InputError
 from disen_dgl.hints.example_evidence import MEASURES, Describe, ExampleEvidence
+from disen_dgl.hints.folds import TEST, example_groups, hidings
 from disen_dgl.hints.link_shapes import LinkShapes
+from disen_dgl.hints.verdicts import Findings, warnings_on_names
 from disen_dgl.io.progress import with_progress
 from disen_dgl.links.evidence import Reasons
 from disen_dgl.links.link_set import Array, Pairs
+from disen_dgl.nn.evidence import HEADS
 from disen_dgl.training.tasks import hinted
 from disen_dgl.training.tasks.hinted import HintedGraph, HintedTask, Question, Trained
 from disen_dgl.training.tasks.task import Target
 
-_FOLDS = 8
 _MOST_NAMES = 200
 
 
@@ -51,46 +54,62 @@ class ExampleEdges(HintedTask):
             raise InputError(
                 f"Only {count} links are named, and {hinted.FEWEST_HINTS} are needed. Name more."
             )
+        if (groups := len(np.unique(self._groups))) < HEADS:
+            raise InputError(
+                f"The examples lie at {groups} node(s), and so are unlike the other links. Name "
+                "links of more nodes, drawn from the whole graph."
+            )
 
     @property
     def target(self) -> Target:
-        sizes = {"measures": MEASURES, "hints": len(self.hints)}
-        return Target(self.name, 1, self._examples.names, {"sizes": sizes})
+        details = {"sizes": {"measures": MEASURES}, "digest": self._digest}
+        return Target(self.name, 1, self._examples.names, details)
 
-    @functools.cached_property
-    def hints(self) -> Array:
-        """Each example: the hashes of its ends' ids, and its name's code."""
-        hashes = self.graph.links.node_hashes.view(np.int64)
-        return np.column_stack([*hashes[self._examples.ends], self._examples.codes])
+    @property
+    def hint_count(self) -> int:
+        return len(self._examples.codes)
 
-    def questions(self, routed: bool) -> list[Question]:
+    def questions(self, routed: bool, tests_only: bool = False) -> list[Question]:
         (ends, codes, names), links, views = self._examples, self.graph.links, _views(self.graph)
-        # A link with two names is hidden as a whole. Each fold gets its part of every name.
-        _, first, link_of = np.unique(links.keys_of(ends), return_index=True, return_inverse=True)
-        by_ids = links.node_hashes[ends[:, first]].sum(axis=0)
-        pieces = []
-        folds = hinted.hidden_folds(np.lexsort([by_ids, codes[first]]), _FOLDS)
-        for some in with_progress(folds, "Gathering evidence, fold"):
-            hidden = np.isin(link_of, some)
+        pieces, ways = [], list(hidings(self._groups, [np.ones(len(codes), bool)], tests_only))
+        for hidden, roles in with_progress(ways, "Gathering evidence, fold"):
             rest = EdgeExamples(ends[:, ~hidden], codes[~hidden], names)
             measures = ExampleEvidence(links, views, rest, routed).measures(ends[:, hidden])
-            pieces.append((np.concatenate(list(measures)), codes[hidden], codes[hidden]))
+            about = (codes[hidden], codes[hidden], np.flatnonzero(hidden), roles[hidden])
+            pieces.append((np.concatenate(list(measures)), *about))
         return [hinted.joined(pieces)]
 
-    def findings(self, questions: Sequence[Question], given: Sequence[Tensor]) -> dict[str, Any]:
-        counts, names = questions[0].codes.bincount().tolist(), self._examples.names
-        return {
-            names[code]: {"held_out": counts[code], "accuracy": recall}
-            for code, recall in hinted.recalls(questions[0], given[0]).items()
-        }
+    def findings(self, questions: Sequence[Question], given: Sequence[Tensor]) -> Findings:
+        (question,), found = questions, {}
+        for code, recall in hinted.recalls(question, given[0]).items():
+            groups = self._groups[question.hints[question.codes == code].numpy()]
+            sizes = np.unique(groups, return_counts=True)[1]
+            found[self._examples.names[code]] = {
+                "held_out": len(groups),
+                "independent": float(sizes.sum() ** 2 / np.square(sizes).sum()),
+                "accuracy": recall,
+            }
+        return found
+
+    @classmethod
+    def findings_on(cls, graph: HintedGraph, trained: Trained) -> Findings:
+        task = cls(with_hints(graph.data, examples=_examples_for(graph, trained)))
+        task.graph, details = graph, trained.target.details
+        if task._digest == details.get("digest") and "factors" in details:
+            return dict(details["factors"])
+        if task.hint_count < hinted.FEWEST_HINTS or len(np.unique(task._groups)) < HEADS:
+            return {}
+        questions = task.questions(trained.network.routed, tests_only=True)
+        return task.findings(questions, hinted.answers_to(questions, TEST, trained.network, task))
 
     @classmethod
     def findings_in_words(cls, target: Target) -> list[str]:
         findings = target.details["factors"]
         count = sum(each["held_out"] for each in findings.values())
         accuracy = sum(each["held_out"] * each["accuracy"] for each in findings.values()) / count
-        margin = 2 * (max(accuracy * (1 - accuracy), 1 / count) / count) ** 0.5
-        return [
+        independent = sum(each["independent"] for each in findings.values())
+        margin = 2 * (max(accuracy * (1 - accuracy), 1 / independent) / independent) ** 0.5
+        lines = [
             f"Expect about {accuracy:.0%} of links like the examples to be named rightly, give or "
             f"take {100 * margin:.0f} points. That is from {count:,} held-out examples:",
             *(
@@ -98,6 +117,12 @@ class ExampleEdges(HintedTask):
                 for name, each in findings.items()
             ),
         ]
+        if independent < count / 2:
+            lines.append(
+                "The examples crowd at a few nodes, unlike the other links, so they were held out "
+                "node by node. Examples from the whole graph would teach more."
+            )
+        return [*lines, *warnings_on_names(cls.hint, findings)]
 
     @classmethod
     def reasons(cls, graph: HintedGraph, trained: Trained) -> Reasons:
@@ -117,7 +142,31 @@ class ExampleEdges(HintedTask):
             found[named] = given[keys.searchsorted(asked[named])].toarray()
             return found
 
-        return Reasons(examples.names, of_pairs)
+        def shown(pairs: Pairs) -> Array:
+            asked = links.keys_of(pairs)
+            own = given[keys.searchsorted(asked).clip(max=len(keys) - 1)].toarray() > 0
+            return np.asarray(own & np.isin(asked, keys)[:, None])
+
+        return Reasons(examples.names, of_pairs, shown)
+
+    @functools.cached_property
+    def _groups(self) -> Array:
+        return example_groups(self.graph.links, self._examples.ends)
+
+    @property
+    def _digest(self) -> str:
+        """Tells whether another graph is the same, so that its findings need no measuring."""
+        links, (ends, codes, names) = self.graph.links, self._examples
+        arrays = (
+            links.node_hashes,
+            links.keys,
+            links.entry_weights,
+            ends,
+            codes,
+            self.graph.features,
+        )
+        parts = [repr(names).encode(), *(each.tobytes() for each in arrays)]
+        return hashlib.sha256(b"".join(parts)).hexdigest()
 
     @property
     def _examples(self) -> EdgeExamples:
@@ -134,7 +183,7 @@ def _views(graph: HintedGraph) -> list[Describe]:
 
 
 def _examples_for(graph: HintedGraph, trained: Trained) -> EdgeExamples:
-    """Return the graph's own examples or, if it has none, those of training."""
+    """Return the graph's own examples or, if it has none, those that the model holds."""
     own = edge_examples(graph.data)
     if own is not None and len(own.names) > 1:
         return own
@@ -143,7 +192,7 @@ def _examples_for(graph: HintedGraph, trained: Trained) -> EdgeExamples:
     present = (ends >= 0).all(axis=0)
     if not present.any():
         raise InputError(
-            f"{graph.data.name} has none of the examples that the model learned from, and none "
-            "of its own. Name some of its links in the same column."
+            f"{graph.data.name} has no examples of two names, and the model holds none of its "
+            "links. Name some of them in the same column as in training."
         )
     return EdgeExamples(ends[:, present], hints[2, present], trained.target.classes)

@@ -14,15 +14,17 @@ from disen_dgl.data.container import GraphData, factor_columns
 from disen_dgl.data.partitions import Data
 from disen_dgl.errors import InputError
 from disen_dgl.hints.column_evidence import MEASURES, Column, ColumnEvidence
-from disen_dgl.hints.column_reasons import Sharing, reasons_for, sharing_of, worth_of_values
+from disen_dgl.hints.column_reasons import reasons_for, sharing_of, worth_of_values
+from disen_dgl.hints.folds import MOST_HIDDEN, hidings
+from disen_dgl.hints.verdicts import NONE_OF_THESE, Findings, verdict_on_name
 from disen_dgl.io.progress import with_progress
 from disen_dgl.links.evidence import Reasons
-from disen_dgl.links.link_set import Array
+from disen_dgl.links.link_set import Array, Pairs
+from disen_dgl.nn.evidence import HEADS
 from disen_dgl.training.tasks import hinted
 from disen_dgl.training.tasks.hinted import HintedGraph, HintedTask, Question, Trained
 from disen_dgl.training.tasks.task import Target
 
-_FOLDS = 5
 _MOST_VALUES, _MOST_COLUMNS = 5000, 32
 
 
@@ -53,46 +55,37 @@ class FactorColumns(HintedTask):
 
     @property
     def target(self) -> Target:
-        values = {name: list(column.cat.categories) for name, column in self._frame.items()}
-        sizes = {"measures": MEASURES, "hints": len(self.hints)}
-        return Target(self.name, len(values), tuple(values), {"sizes": sizes, "values": values})
+        names = tuple(self._frame)
+        return Target(self.name, len(names), names, {"sizes": {"measures": MEASURES}})
 
-    @functools.cached_property
-    def hints(self) -> Array:
-        """Each known cell: the hash of its node's id, its column, and its value's code."""
-        codes = np.column_stack([column.codes for column in self._columns])
-        nodes, places = np.nonzero(codes >= 0)
-        hashes = self.graph.links.node_hashes.view(np.int64)
-        return np.column_stack([hashes[nodes], places, codes[nodes, places]])
+    @property
+    def hint_count(self) -> int:
+        return int(self._frame.count().sum())
 
     def questions(self, routed: bool) -> list[Question]:
         _, links, features = self.graph
-        known = np.flatnonzero(self._frame.notna().any(axis=1))
-        # In this order, each fold gets its part of every pattern of blanks.
-        patterns = [column.codes[known] >= 0 for column in self._columns]
-        patterns.sort(key=np.count_nonzero, reverse=True)
-        ordered = known[np.lexsort([links.node_hashes[known], *patterns])]
-        pieces: list[list[tuple[Array, Array, Array]]] = [[] for _ in self._columns]
-        for hidden in with_progress(self._folds(ordered), "Gathering evidence, fold"):
-            shown = np.ones(links.nodes, bool)
-            shown[hidden] = False
-            rest = [Column(np.where(shown, each.codes, -1), each.size) for each in self._columns]
+        ways = list(hidings(links.node_hashes, [column.codes >= 0 for column in self._columns]))
+        pieces: list[list[tuple[Array, ...]]] = [[] for _ in self._columns]
+        for hidden, roles in with_progress(ways, "Gathering evidence, fold"):
+            rest = [Column(np.where(hidden, -1, each.codes), each.size) for each in self._columns]
             evidence = ColumnEvidence(links, features, rest, routed)
             for place, column in enumerate(self._columns):
-                nodes = hidden[column.codes[hidden] >= 0]
-                codes = column.codes[nodes]
+                nodes = np.flatnonzero(hidden & (column.codes >= 0))
+                most = MOST_HIDDEN if len(ways) == 1 else MOST_HIDDEN // HEADS
+                nodes = nodes[:: max(-(-len(nodes) // most), 1)]
+                codes = column.codes[nodes].astype(np.int64)
                 is_right = evidence.candidates(place)[nodes] == codes[:, None]
                 answers = np.where(is_right.any(axis=1), is_right.argmax(axis=1), is_right.shape[1])
                 if len(nodes):
                     measures = np.concatenate(list(evidence.measures(place, nodes)))
-                    pieces[place].append((measures, answers, codes.astype(np.int64)))
+                    pieces[place].append((measures, answers, codes, nodes, roles[nodes]))
         return list(map(hinted.joined, pieces))
 
     @staticmethod
     def chosen(logits: Tensor) -> Tensor:
         return logits[:, :-1].argmax(1)  # "another value" is no answer
 
-    def findings(self, questions: Sequence[Question], given: Sequence[Tensor]) -> dict[str, Any]:
+    def findings(self, questions: Sequence[Question], given: Sequence[Tensor]) -> Findings:
         found = {}
         for place, (name, question) in enumerate(zip(self._frame, questions, strict=True)):
             sharing = sharing_of(self.graph.links, self._columns[place])
@@ -105,16 +98,16 @@ class FactorColumns(HintedTask):
         return found
 
     @classmethod
+    def findings_on(cls, graph: HintedGraph, trained: Trained) -> Findings:
+        columns = _known_values(graph, trained).items()
+        return {name: sharing_of(graph.links, _as_column(own))._asdict() for name, own in columns}
+
+    @classmethod
     def findings_in_words(cls, target: Target) -> list[str]:
         lines = []
         for name, found in target.details["factors"].items():
-            lines.append(
-                f"{name} explains {found['beyond_chance']:.0%} of the links beyond chance: "
-                f"{found['rate']:.0%} of the {found['links']:,} links with both ends known share "
-                f"it, where chance gives {found['chance']:.0%}."
-                if found["links"]
-                else f"No link has a known {name} at both ends, so it is given as no link's reason."
-            )
+            verdict = verdict_on_name(cls.hint, target.details["factors"], name)[1]
+            lines.append(name + verdict.removeprefix("It"))
             lines.append(
                 f"  It is filled in rightly for {found['accuracy']:.0%} of {found['held_out']:,} "
                 f"held-out nodes. Its commonest value would get {found['commonest']:.0%}."
@@ -137,16 +130,23 @@ class FactorColumns(HintedTask):
 
     @classmethod
     def reasons(cls, graph: HintedGraph, trained: Trained) -> Reasons:
-        frame, findings = _known_values(graph, trained), trained.target.details["factors"]
-        sharings = [Sharing(*(findings[name][key] for key in Sharing._fields)) for name in frame]
-        columns = (_as_column(column) for _, column in frame.items())
+        frame = _known_values(graph, trained)
+        columns = [_as_column(column) for _, column in frame.items()]
+        sharings = [sharing_of(graph.links, column) for column in columns]
+
+        def shown(pairs: Pairs) -> Array:
+            ends = [column.codes[pairs] for column in columns]
+            same = np.column_stack([(first == second) & (first >= 0) for first, second in ends])
+            differ = np.all([(each >= 0).all(axis=0) for each in ends], axis=0) & ~same.any(axis=1)
+            return np.column_stack([same, differ])
+
         of_pairs = functools.partial(
             reasons_for,
             beliefs=list(_beliefs(graph, trained, frame)),
             worths=list(map(worth_of_values, columns, sharings)),
             sharings=sharings,
         )
-        return Reasons((*frame, hinted.NONE_OF_THESE), of_pairs)
+        return Reasons((*frame, NONE_OF_THESE), of_pairs, shown)
 
     @property
     def _frame(self) -> pd.DataFrame:
@@ -155,16 +155,6 @@ class FactorColumns(HintedTask):
     @functools.cached_property
     def _columns(self) -> list[Column]:
         return [_as_column(column) for _, column in self._frame.items()]
-
-    def _folds(self, ordered: Array) -> Iterator[Array]:
-        """Yield folds of the nodes with any value, and more for a column that those hardly had."""
-        counts = np.zeros(len(self._columns), int)
-        for hidden in hinted.hidden_folds(ordered, _FOLDS):
-            counts += [np.count_nonzero(each.codes[hidden] >= 0) for each in self._columns]
-            yield hidden
-        for column, count in zip(self._columns, counts, strict=True):
-            if count < hinted.FEWEST_HINTS:
-                yield from hinted.hidden_folds(ordered[column.codes[ordered] >= 0], _FOLDS)
 
 
 def _as_column(column: pd.Series) -> Column:
@@ -177,7 +167,7 @@ def _as_column(column: pd.Series) -> Column:
 
 
 def _known_values(graph: HintedGraph, trained: Trained) -> pd.DataFrame:
-    """Return the graph's own columns. For one that it lacks, take the values of training."""
+    """Return the graph's own columns. For one that it lacks, take those that the model holds."""
     own, found = factor_columns(graph.data), {}
     hashes, places, codes = trained.network.hints.cpu().numpy().T
     for place, name in enumerate(trained.target.classes):
@@ -188,7 +178,7 @@ def _known_values(graph: HintedGraph, trained: Trained) -> pd.DataFrame:
         if (nodes < 0).all():
             raise InputError(
                 f"No node of {graph.data.name} has a known {name!r}. Pass --nodes with a table "
-                "that has this column."
+                "that has this column, since the model holds no node's values."
             )
         column = np.full(graph.links.nodes, -1)
         column[nodes[nodes >= 0]] = codes[places == place][nodes >= 0]

@@ -1,11 +1,11 @@
 """What the tasks with named reasons share: they learn to weigh evidence on hints that are hidden.
 
-The hints are hidden fold by fold, and the evidence for them is gathered from the others.
+The hints are hidden as ``hints/folds.py`` says, and the evidence is gathered from the others.
 """
 
 import functools
 from abc import abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, NamedTuple, cast
 
@@ -17,6 +17,8 @@ from disen_dgl.data.container import GraphData, provenance_of
 from disen_dgl.data.features.schema import Schema
 from disen_dgl.data.partitions import Data
 from disen_dgl.errors import InputError, check_choice
+from disen_dgl.hints.folds import MOST_HIDDEN, TEST, TRAIN, VALID
+from disen_dgl.hints.verdicts import NONE_OF_THESE, UNEXPLAINED, Findings
 from disen_dgl.links.descriptors import content_of, fit_basis, own_features
 from disen_dgl.links.evidence import Reasons
 from disen_dgl.links.link_set import Array, LinkSet, link_set
@@ -33,21 +35,26 @@ from disen_dgl.training.settings.groups import (
 )
 from disen_dgl.training.tasks.task import Objective, OwnBatches, Target, Task, TestScores
 
-UNEXPLAINED, NONE_OF_THESE = "unexplained", "none of these"
 SCORED_IN_TRAINING = (
     "Named reasons are scored by disen train, on hints that it holds out. "
     "For the same without routing, give it --model hints-uniform."
 )
 FEWEST_HINTS = 2 * HEADS
-_MOST_HIDDEN = 5000  # hints, which are plenty for so few weights
 
 
 class Question(NamedTuple):
-    """Hidden hints: their candidates' measures, the right candidate, and the hint's own code."""
+    """Hidden hints: their candidates' measures, the right candidate, and each hint's own code,
+    its number, and its role for each head."""
 
     measures: Tensor
     answers: Tensor
     codes: Tensor
+    hints: Tensor
+    roles: Tensor
+
+    def with_role(self, role: int) -> "Question":
+        """Return the rows that have this role for some head."""
+        return Question(*(each[(self.roles == role).any(1)] for each in self))
 
 
 class HintedGraph(NamedTuple):
@@ -83,16 +90,20 @@ class HintedTask(Task):
 
     @property
     @abstractmethod
-    def hints(self) -> Array:
-        """The hints as the network keeps them."""
+    def hint_count(self) -> int: ...
 
     @abstractmethod
     def questions(self, routed: bool) -> list[Question]:
         """Hide the hints fold by fold, and return their evidence."""
 
     @abstractmethod
-    def findings(self, questions: Sequence[Question], given: Sequence[Tensor]) -> dict[str, Any]:
+    def findings(self, questions: Sequence[Question], given: Sequence[Tensor]) -> Findings:
         """Return what to tell the user of each name, given the answers to held-out questions."""
+
+    @classmethod
+    @abstractmethod
+    def findings_on(cls, graph: HintedGraph, trained: Trained) -> Findings:
+        """Return what the verdicts need of those, for any graph."""
 
     @classmethod
     @abstractmethod
@@ -130,10 +141,10 @@ class HintedTask(Task):
 
     @property
     def own_batches(self) -> OwnBatches:
-        return OwnBatches(1, _MOST_HIDDEN)
+        return OwnBatches(1, MOST_HIDDEN)
 
     def suggested_settings(self) -> dict[str, Any]:
-        hidden = min(len(self.hints) / self.target.outputs, _MOST_HIDDEN)
+        hidden = min(self.hint_count / self.target.outputs, MOST_HIDDEN)
         return {"weight_decay": round(self.prior_weight / hidden, 6)}
 
     def metric(self, settings: Settings) -> str:
@@ -142,7 +153,6 @@ class HintedTask(Task):
 
     def prepare(self, network: Network) -> None:
         scorer = cast(EvidenceScorer, network)
-        scorer.hints.copy_(torch.from_numpy(self.hints))
         for place, question in enumerate(self._questions(scorer.routed)):
             scorer.standardise(place, question.measures)
 
@@ -157,18 +167,8 @@ class HintedTask(Task):
         return functools.cache(self.questions)
 
 
-def hidden_folds(ordered: Array, count: int) -> Iterator[Array]:
-    """Deal things into folds, and yield those until enough have been hidden."""
-    left = _MOST_HIDDEN
-    for fold in range(min(count, len(ordered))):
-        if left > 0:
-            own = ordered[fold::count]
-            yield own[:: -(-len(own) // _MOST_HIDDEN)]
-            left -= len(own)
-
-
-def joined(pieces: Sequence[tuple[Array, Array, Array]]) -> Question:
-    """Return the folds' measures, answers and codes as one question."""
+def joined(pieces: Sequence[tuple[Array, ...]]) -> Question:
+    """Return the fields that each hiding gave as one question."""
     return Question(*(torch.from_numpy(np.concatenate(each)) for each in zip(*pieces, strict=True)))
 
 
@@ -192,7 +192,17 @@ def recalls(question: Question, given: Tensor) -> Mapping[int, float]:
     return {code: float(totals[code] / counts[code]) for code in counts.nonzero()[:, 0].tolist()}
 
 
-_TEST, _VALID = 0, 1  # a row's role for a head; it trains in any other
+@torch.no_grad()
+def answers_to(
+    questions: Sequence[Question], role: int, network: EvidenceScorer, task: HintedTask
+) -> list[Tensor]:
+    """Return each row's answer, by the one head for which it has this role."""
+    return [
+        task.chosen(
+            network.logits_by((each.roles == role).byte().argmax(1), place, each.measures).cpu()
+        )
+        for place, each in enumerate(questions)
+    ]
 
 
 @dataclass(eq=False)
@@ -209,47 +219,41 @@ class _Objective:
 
     def loss(self, network: EvidenceScorer, batch: list[Question], average: Any = None) -> Tensor:
         losses = []
-        for place, (measures, answers, _) in enumerate(batch):
-            logits = network.logits(place, measures)
-            targets = answers[:, None].expand(-1, HEADS).to(logits.device)
-            each = nn.functional.cross_entropy(logits, targets, reduction="none")
-            losses.append(HEADS * each[_roles(each) > _VALID].mean())
+        for place, question in enumerate(batch):
+            rows, heads = (question.roles == TRAIN).nonzero().T
+            logits = network.logits_by(heads, place, question.measures[rows])
+            answers = question.answers[rows].to(logits.device)
+            losses.append(HEADS * nn.functional.cross_entropy(logits, answers))
         return torch.stack(losses).sum()
 
     def validate(self, network: EvidenceScorer) -> Validation:
-        logits = self._held_out(network, _VALID)
-        pairs = zip(logits, self.questions, strict=True)
-        losses = [nn.functional.cross_entropy(own, each.answers).item() for own, each in pairs]
-        scores = self._scores([self.task.chosen(each) for each in logits])
-        return Validation(scores[self.metric], float(np.mean(losses)))
+        """The heads share their epoch, so a hint that chose it would have a part in its own test.
+
+        The loss that chooses it is therefore training's. Weight decay is what limits the fit.
+        """
+        questions = [each.with_role(VALID) for each in self.questions]
+        scores = self._scores(questions, answers_to(questions, VALID, network, self.task))
+        return Validation(scores[self.metric], self.loss(network, self.questions).item())
 
     def finish(self, network: Network) -> tuple[Target, TestScores]:
-        logits = self._held_out(cast(EvidenceScorer, network), _TEST)
-        given, target = [self.task.chosen(each) for each in logits], self.task.target
-        findings = self.task.findings(self.questions, given)
-        scores = self._scores(given)
+        questions, target = [each.with_role(TEST) for each in self.questions], self.task.target
+        given = answers_to(questions, TEST, cast(EvidenceScorer, network), self.task)
+        findings = self.task.findings(questions, given)
+        scores = self._scores(questions, given)
         recall = {name: each["accuracy"] for name, each in findings.items()}
         constant = [
             1 / len(each.codes.unique())
             if self.metric == "balanced_accuracy"
             else float(each.codes.bincount().max() / len(each.codes))
-            for each in self.questions
+            for each in questions
         ]
         return replace(target, details={**target.details, "factors": findings}), TestScores(
             {name: scores[name] for name in self.task.metrics}, recall, float(np.mean(constant))
         )
 
-    @torch.no_grad()
-    def _held_out(self, network: EvidenceScorer, role: int) -> list[Tensor]:
-        logits = (network.logits(place, each.measures) for place, each in enumerate(self.questions))
-        return [each.transpose(1, 2)[_roles(each) == role].cpu() for each in logits]
-
-    def _scores(self, given: Sequence[Tensor]) -> dict[str, float]:
-        pairs = list(zip(self.questions, given, strict=True))
+    @staticmethod
+    def _scores(questions: Sequence[Question], given: Sequence[Tensor]) -> dict[str, float]:
+        pairs = list(zip(questions, given, strict=True))
         right = [(each.answers == own).double().mean().item() for each, own in pairs]
         balanced = [np.mean(list(recalls(*pair).values())) for pair in pairs]
         return {"accuracy": float(np.mean(right)), "balanced_accuracy": float(np.mean(balanced))}
-
-
-def _roles(rows: Tensor) -> Tensor:
-    return ((torch.arange(len(rows))[:, None] + torch.arange(HEADS)) % HEADS).to(rows.device)

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from disen_dgl.data.container import GraphData
 from disen_dgl.data.partitions import Data
+from disen_dgl.data.prepare.building import without_features
 from disen_dgl.data.prepare.held_out import HeldOut, hold_out
 from disen_dgl.errors import InputError
 from disen_dgl.nn.network import Network
@@ -28,6 +29,7 @@ from disen_dgl.training.tasks.missing_labels import check_labels_not_forgotten, 
 from disen_dgl.training.tasks.task import Objective, OwnBatches, Target, Task, TestScores
 
 _TARGET = Target("link_likelihood", outputs=1)
+_WEAK_FEATURES = 0.25  # in nats for each validation link
 
 
 class LinkLikelihood(Task):
@@ -68,6 +70,13 @@ class LinkLikelihood(Task):
 
     def metric(self, settings: Settings) -> str:
         return self.name
+
+    def second_try(self, valid: float | None) -> Data | None:
+        """The factors are made of the features, so poor ones hide what the edges would show."""
+        data = self.data
+        if not isinstance(data, GraphData) or data.types or data.adjacency_features:
+            return None
+        return without_features(data) if (valid or 0) < _WEAK_FEATURES else None
 
     def objective(
         self, access: GraphAccess, workers: int = 0, seed: int | None = None

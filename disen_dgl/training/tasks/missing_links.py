@@ -2,25 +2,43 @@
 unlinked pairs by what is left."""
 
 import functools
+import logging
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, cast
 
 import numpy as np
 import torch
+from scipy import special
 from torch import Tensor, nn
 
-from disen_dgl.data.container import GraphData, predicts_links, provenance_of, with_fields
+from disen_dgl.data.container import (
+    GraphData,
+    adjacency_of,
+    predicts_links,
+    provenance_of,
+    with_fields,
+)
 from disen_dgl.data.features.schema import Schema
 from disen_dgl.data.options import LINKS
 from disen_dgl.data.partitions import Data
+from disen_dgl.data.prepare.building import recode, with_edges_until
+from disen_dgl.data.prepare.edges import typical_weight
 from disen_dgl.errors import InputError, check_choice
 from disen_dgl.links.descriptors import Basis, content_of, fit_basis, own_features
 from disen_dgl.links.epochs import PAIRS_PER_BATCH, Epochs, LinkBatch
-from disen_dgl.links.held_out import HARD, MEASURES, METRICS, HeldOutLinks
+from disen_dgl.links.held_out import HARD, MEASURES, METRICS, HeldOutLinks, SplitGraph
 from disen_dgl.links.link_set import Array, LinkSet, allowed_types, link_set
-from disen_dgl.links.splits import SPLITS, TEST, TRAIN, VALID, split_links
-from disen_dgl.links.visible import VisibleGraph
+from disen_dgl.links.negatives import probabilities
+from disen_dgl.links.splits import (
+    TEST,
+    TRAIN,
+    VALID,
+    cuts_in_time,
+    split_links,
+    training_links,
+)
+from disen_dgl.links.visible import Scale, VisibleGraph
 from disen_dgl.nn.link_scorers import PairNetwork
 from disen_dgl.nn.network import Network
 from disen_dgl.training.batching.graph_access import GraphAccess
@@ -36,6 +54,8 @@ from disen_dgl.training.tasks.task import Objective, OwnBatches, Target, Task, T
 BASELINE = "resource_allocation_"  # begins the names of its scores
 _MANY_NODES = 100_000  # beyond which descriptors are narrower
 _ENOUGH_NEAR_LINKS = 20
+_DENSE, _MANY_PATHS = 0.5, 10**7  # the share of pairs that are linked; paths of two links
+_log = logging.getLogger(__name__)
 
 
 class MissingLinks(Task):
@@ -45,6 +65,7 @@ class MissingLinks(Task):
     recipe = "default"
     networks = ("links", "links-uniform", "links-gcn")
     ignored_settings = (*CLASS_SETTINGS, *CONSISTENCY_SETTINGS, *BATCH_SETTINGS)
+    plain_metric = "average_precision"
     scores_test = True
 
     @classmethod
@@ -54,10 +75,20 @@ class MissingLinks(Task):
     def check(self, overrides: Mapping[str, Any]) -> None:
         if not isinstance(self.data, GraphData):
             raise InputError("Finding links needs the whole graph, and not a partition.")
-        if self.validation.score(self.validation.heuristic("adamic-adar"), "mrr") is None:
+        links, name = self._whole.links, self.data.name
+        crowded = links.type_densities[tuple(links.node_types[links.pairs])] > _DENSE
+        if crowded.all() and np.square(links.degrees, dtype=float).sum() > _MANY_PATHS:
             raise InputError(
-                f"Nearly all pairs of {self.data.name} are linked, so none is missing."
+                f"Most pairs of {name} are linked, and counting their paths would take hours. "
+                "Keep its strongest links alone, or list the pairs that are not linked."
             )
+        if not len(self.validation.scorable):
+            raise InputError(
+                f"No validation link of {name} joins two nodes that have training links, so "
+                "nothing can judge a model. It needs more links for each node, or other --shares."
+            )
+        if self.validation.score(self.validation.heuristic("adamic-adar"), "mrr") is None:
+            raise InputError(f"Nearly all pairs of {name} are linked, so none is missing.")
 
     @property
     def own_batches(self) -> OwnBatches:
@@ -73,7 +104,12 @@ class MissingLinks(Task):
             "node_columns": graph.nodes.rows.shape[1],
             "pair_columns": self.validation.links[0].features.shape[1],
         }
-        return Target(self.name, outputs=1, details={"sizes": sizes})
+        share = round(float(np.mean(self.splits == TRAIN)), 2)
+        return Target(
+            self.name,
+            outputs=1,
+            details={"sizes": sizes, "training_share": share, "cuts": self._cuts},
+        )
 
     def metric(self, settings: Settings) -> str:
         check_choice("metric", settings.metric, ["auto", *METRICS])
@@ -87,17 +123,18 @@ class MissingLinks(Task):
                 f"{self.data.name} has no hard pairs to validate on. "
                 f"Pass --metric {settings.metric.removeprefix(HARD)}."
             )
+        if held_out.score(held_out.heuristic("adamic-adar"), settings.metric) is None:
+            raise InputError(
+                f"{self.data.name} has so few validation links that {settings.metric} could hardly "
+                "fail. Pass --metric mrr."
+            )
         return settings.metric
 
     def prepare(self, network: Network) -> None:
         scorer = cast(PairNetwork, network)
         for name, values in self._basis._asdict().items():
             scorer.get_buffer(name).copy_(torch.from_numpy(values))
-        scorer.standardise(Epochs(self.visible).usual_features())
-
-    def split_hashes(self) -> dict[str, Tensor]:
-        hashes = torch.from_numpy(self.links.hashes())
-        return {SPLITS[code]: hashes[self.splits == code] for code in (TRAIN, VALID, TEST)}
+        scorer.standardise(*self._scale)
 
     def leave_test_unscored(self) -> None:
         self.scores_test = False
@@ -125,44 +162,89 @@ class MissingLinks(Task):
 
     @classmethod
     def summary(cls, metric: str, tested: TestScores) -> list[str]:
-        lines = [f"{'test links against':<24}" + "".join(f"  {name:>6}" for name in MEASURES)]
+        shown = [name for name in MEASURES if {name, HARD + name} & tested.scores.keys()]
+        lines = [f"{'test links against':<24}" + "".join(f"  {name:>6}" for name in shown)]
         for kind, pairs in (("", "random pairs"), (HARD, "hard pairs")):
             for who, row in (("", pairs), (BASELINE, "  by resource allocation")):
-                scores = {name: tested.scores.get(who + kind + name) for name in MEASURES}
-                cells = (f"  {scores[name] or 0:>{len(name)}.4f}" for name in scores)
-                lines += [f"{row:<24}{''.join(cells)}"] * (None not in scores.values())
-        return lines
+                scores = {name: tested.scores.get(who + kind + name) for name in shown}
+                if scores.get("mrr") is not None:
+                    cells = (_cell(score, max(len(name), 6)) for name, score in scores.items())
+                    lines.append(f"{row:<24}  {'  '.join(cells)}")
+        return lines if shown else []
 
     @functools.cached_property
+    def schema(self) -> Schema:
+        """The graph's, but that weights are scaled by those of the training links alone."""
+        own, data = provenance_of(self.data).schema, self._graph
+        if self._whole.links.weights is None or own.earlier_rules:
+            return own
+        data = with_edges_until(data, self._cuts[0]) if self._cuts else data
+        trains = self.links.where(self.splits == TRAIN).has(adjacency_of(data).ends())
+        typical = typical_weight(cast(Array, provenance_of(data).weights)[trains])
+        return replace(own, rules=(own.rules[0]._replace(typical_weight=typical),))
+
+    @property
     def links(self) -> LinkSet:
-        return link_set(self._graph, self._schema)
+        return self._whole.links
 
     @functools.cached_property
     def splits(self) -> Array:
-        return split_links(self._graph, self.links)
+        return split_links(self._graph, self.links, provenance_of(self.data).schema, self._cuts)
 
-    @functools.cached_property
+    @property
     def visible(self) -> VisibleGraph:
         """The graph of the training links."""
-        content = content_of(own_features(self._graph), self._basis)
-        training = self.links.where(self.splits == TRAIN)
-        return VisibleGraph(training, content, allowed_types(self._schema), self._widths[1])
+        return self._split_graph.visible
 
     @functools.cached_property
     def validation(self) -> HeldOutLinks:
-        return HeldOutLinks(self.visible, self.links.where(self.splits == VALID), self.links, VALID)
+        return self._split_graph.held_out(VALID)
 
     @functools.cached_property
     def test(self) -> HeldOutLinks:
-        return HeldOutLinks(self.visible, self.links.where(self.splits == TEST), self.links, TEST)
+        held_out, count = self._split_graph.held_out(TEST), np.sum(self.splits == TEST)
+        if unscored := count - len(held_out.scorable):
+            most = unscored > count / 2
+            _log.log(
+                logging.WARNING if most else logging.INFO,
+                "%s%s of the %s test links are not scored, as %s.",
+                "Warning: most test links are unseen. " if most else "",
+                f"{unscored:,}",
+                f"{count:,}",
+                "an end has no training link"
+                + (", or the reverse is one" if self.links.directed else ""),
+            )
+        return held_out
 
     @property
     def _graph(self) -> GraphData:
         return cast(GraphData, self.data)
 
-    @property
-    def _schema(self) -> Schema:
-        return provenance_of(self.data).schema
+    @functools.cached_property
+    def _whole(self) -> VisibleGraph:
+        schema = provenance_of(self.data).schema
+        whole = _visible(self._graph, schema, self._basis, self._widths[1])
+        return whole.with_sides(provenance_of(self.data).hints.sides)
+
+    @functools.cached_property
+    def _cuts(self) -> list[float] | None:
+        return cuts_in_time(self._graph, self.links, provenance_of(self.data).schema)
+
+    @functools.cached_property
+    def _split_graph(self) -> SplitGraph:
+        return SplitGraph(replace(self._whole, reference=self._scale), self.splits, self._training)
+
+    @functools.cached_property
+    def _scale(self) -> Scale:
+        return Epochs(SplitGraph(self._whole, self.splits, self._training).visible).scale()
+
+    @functools.cached_property
+    def _training(self) -> LinkSet:
+        data, links = self._graph, self.links
+        if links.weights is not None:
+            data = recode(data, self.schema)
+            links = replace(links, weights=link_set(data, self.schema).weights)
+        return training_links(data, self.schema, links.where(self.splits == TRAIN), self._cuts)
 
     @property
     def _widths(self) -> tuple[int, int]:
@@ -176,9 +258,28 @@ class MissingLinks(Task):
 
 def seen_by(network: Network, data: GraphData, schema: Schema, target: Target) -> VisibleGraph:
     """Return a whole graph as a trained scorer sees it."""
-    basis = Basis(*(network.get_buffer(name).cpu().numpy() for name in Basis._fields))
-    content, width = content_of(own_features(data), basis), target.details["sizes"]["sketch_width"]
-    return VisibleGraph(link_set(data, schema), content, allowed_types(schema), width)
+    kept = {name: each.cpu() for name, each in network.named_buffers()}
+    basis = Basis(*(kept[name].numpy() for name in Basis._fields))
+    graph = _visible(data, schema, basis, target.details["sizes"]["sketch_width"])
+    if "training_share" not in target.details:  # a model of format 3 gives the scores that it gave
+        return graph
+    reference = Scale(kept["means"], kept["spreads"]) if "means" in kept else None
+    return replace(graph, reference=reference).with_sides(provenance_of(data).hints.sides)
+
+
+def link_probabilities(log_odds: Array, target: Target) -> Array:
+    """Return a trained scorer's log-odds as the scores that users see."""
+    share = target.details.get("training_share")
+    return probabilities(log_odds, share) if share else special.expit(log_odds)
+
+
+def _visible(data: GraphData, schema: Schema, basis: Basis, sketch_width: int) -> VisibleGraph:
+    content, allowed = content_of(own_features(data), basis), allowed_types(schema)
+    return VisibleGraph(link_set(data, schema), content, allowed, sketch_width, len(allowed) > 1)
+
+
+def _cell(score: float | None, width: int) -> str:
+    return ("-" if score is None else f"{score:.4f}").rjust(width)
 
 
 @dataclass(eq=False)

@@ -10,9 +10,10 @@ import torch
 from sklearn.metrics import average_precision_score, roc_auc_score
 from torch import Tensor, nn
 
-from disen_dgl.data.container import GraphData
+from disen_dgl.data.container import GraphData, provenance_of
 from disen_dgl.data.partitions import Data
 from disen_dgl.data.tables.table import LIST_SEPARATOR
+from disen_dgl.training.settings.groups import Settings
 from disen_dgl.training.tasks.classification import (
     Classification,
     classes_to_rank,
@@ -22,6 +23,7 @@ from disen_dgl.training.tasks.classification import (
 from disen_dgl.training.tasks.node_task import Score
 from disen_dgl.training.tasks.task import TestScores
 
+_KNOWN_COUNT = "_known_count"
 _RAREST = 1e-4  # the share that a class starts with, at least
 
 
@@ -50,13 +52,13 @@ class MultiLabel(Classification):
 
     @staticmethod
     def given(logits: Tensor) -> Tensor:
-        return logits > 0
+        """Those above one half, or else the likeliest."""
+        return (logits > 0).scatter(1, logits.argmax(1, keepdim=True), True)
 
     @classmethod
     def labels_of(cls, logits: Tensor, names: Any) -> tuple[Any, Any]:
-        p = cls.probabilities(logits).numpy()
-        given = (p > 0.5) | (np.arange(len(names)) == logits.argmax(1).numpy()[:, None])
-        return cls.names_of(torch.from_numpy(given), names), np.where(given, p, 1).min(axis=1)
+        given = cls.given(logits)
+        return cls.names_of(given, names), cls.probabilities(logits).where(given, 1).amin(1).numpy()
 
     def last_class(self, labels: Tensor) -> int:
         return int(labels.any(0).nonzero().max())
@@ -96,28 +98,50 @@ class MultiLabel(Classification):
     def scores(self) -> dict[str, Score]:
         return {
             "accuracy": _exact_matches,
-            "micro_f1": lambda logits, labels: f1(_top_k(logits, labels), labels, "micro"),
-            "macro_f1": lambda logits, labels: f1(_top_k(logits, labels), labels, "macro"),
+            "micro_f1": lambda logits, labels: f1(self.given(logits), labels, "micro"),
+            "macro_f1": lambda logits, labels: f1(self.given(logits), labels, "macro"),
+            "micro_f1_known_count": lambda logits, labels: _known_count(logits, labels, "micro"),
+            "macro_f1_known_count": lambda logits, labels: _known_count(logits, labels, "macro"),
             "micro_f1_thresholded": lambda logits, labels: f1(logits > 0, labels, "micro"),
             "macro_f1_thresholded": lambda logits, labels: f1(logits > 0, labels, "macro"),
             "roc_auc": partial(_ranking, roc_auc_score),
             "average_precision": partial(_ranking, average_precision_score),
         }
 
+    def metric(self, settings: Settings) -> str:
+        """A benchmark is judged as the literature does, and so is a job that began that way."""
+        own, metric = provenance_of(self.data), super().metric(settings)
+        as_published = own.schema.earlier_rules or (own.benchmark and settings.metric == "auto")
+        return metric + _KNOWN_COUNT if as_published and metric.endswith("_f1") else metric
+
+    def reported_scores(
+        self, outputs: Tensor, nodes: Tensor, settings: Settings
+    ) -> dict[str, float]:
+        found = super().reported_scores(outputs, nodes, settings)
+        if self.metric(settings).endswith(_KNOWN_COUNT):
+            pair, scores = self.comparable(outputs, nodes), self.scores()
+            found |= {name: scores[name](*pair) for name in scores if name.endswith(_KNOWN_COUNT)}
+        return found
+
     @classmethod
     def summary(cls, metric: str, tested: TestScores) -> list[str]:
-        note = "Unless thresholded, F1 uses each node's true number of labels, as is usual."
-        return super().summary(metric, tested) + [note] * bool(tested.scores)
+        lines = super().summary(metric, tested)
+        if tested.scores and metric.endswith(_KNOWN_COUNT):
+            lines.append(
+                "As in the literature, known_count is told each node's true number of labels. "
+                "micro_f1 and macro_f1 are what predict earns."
+            )
+        return lines
 
 
 def _exact_matches(logits: Tensor, labels: Tensor) -> float:
-    return int(((logits > 0) == labels).all(1).sum()) / len(labels)
+    return int((MultiLabel.given(logits) == labels).all(1).sum()) / len(labels)
 
 
-def _top_k(logits: Tensor, labels: Tensor) -> Tensor:
-    """Give each node as many labels as it truly has, as the literature does."""
+def _known_count(logits: Tensor, labels: Tensor, average: str) -> float:
+    """Return the F1 if each node is given as many labels as it truly has."""
     ranks = torch.argsort(logits, dim=1, descending=True, stable=True).argsort(dim=1)
-    return ranks < labels.sum(1, keepdim=True)
+    return f1(ranks < labels.sum(1, keepdim=True), labels, average)
 
 
 def _ranking(score: Callable[..., float], logits: Tensor, labels: Tensor) -> float:

@@ -1,20 +1,25 @@
 """What tasks with a target on each node share: their batches, validation and test."""
 
 import copy
+import functools
 import itertools
 from abc import abstractmethod
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, ClassVar, NamedTuple, TypeAlias, TypeVar
 
 import pandas as pd
+import torch
 from torch import Tensor, nn
 
 from disen_dgl.data.container import GraphData
+from disen_dgl.data.partitions import Data
+from disen_dgl.data.prepare.building import as_of
 from disen_dgl.errors import check_choice
 from disen_dgl.nn.network import Network, evaluating
 from disen_dgl.training.batching.batches import Batch, BatchSource, FullGraph
 from disen_dgl.training.batching.graph_access import GraphAccess
+from disen_dgl.training.batching.partitioned_access import access_to
 from disen_dgl.training.batching.sampled import SampledBatches
 from disen_dgl.training.loop import Validation
 from disen_dgl.training.settings.groups import CLASS_SETTINGS, Settings
@@ -67,7 +72,7 @@ class NodeTask(Task):
         """Return how far the outputs under dropout are from those without."""
         return nn.functional.mse_loss(noisy, calm)
 
-    def calibrated(self, outputs_of: Callable[[Tensor], Tensor]) -> Target:
+    def calibrated(self, validation_outputs: Callable[[], Tensor]) -> Target:
         """Return the target with what it takes from a trained network's validation outputs."""
         return self.target
 
@@ -114,12 +119,39 @@ class NodeTask(Task):
     def objective(
         self, access: GraphAccess, workers: int = 0, seed: int | None = None
     ) -> "NodeObjective":
-        data, targets = self.data, self.targets(self.data.train_nodes)
-        source: BatchSource = SampledBatches(access, data.train_nodes, targets, workers)
-        if not access.settings.fanout and isinstance(data, GraphData):
-            source = FullGraph(data, targets, access.settings, access.device)
-        links = link_loss.sampler_for(data, access, seed)
-        return NodeObjective(self, access.settings, source, links)
+        settings, targets = access.settings, self.targets(self.data.train_nodes)
+
+        @functools.cache
+        def view_of(data: Data) -> _View:
+            own = access
+            if data is not self.training_graph:
+                own = access_to(data, settings, access.device, access.group)
+            if not settings.fanout and isinstance(data, GraphData):
+                return _View(data, FullGraph(data, targets, settings, access.device))
+            return _View(data, SampledBatches(own, data.train_nodes, targets, workers))
+
+        links = link_loss.sampler_for(self.training_graph, access, seed)
+        graphs = (self.training_graph, self._validation_graph, self.data)
+        return NodeObjective(self, settings, [*map(view_of, graphs)], links)
+
+    @functools.cached_property
+    def training_graph(self) -> Data:
+        """The graph, or if it is split by time, as it was when the last training node came."""
+        return self._as_of(self.data.train_nodes)
+
+    @functools.cached_property
+    def _validation_graph(self) -> Data:
+        return self._as_of(torch.cat([self.data.train_nodes, self.data.valid_nodes]))
+
+    def _as_of(self, nodes: Tensor) -> Data:
+        return as_of(self.data, nodes.numpy()) if isinstance(self.data, GraphData) else self.data
+
+
+class _View(NamedTuple):
+    """A graph, and the batches and outputs on it."""
+
+    data: Data
+    source: BatchSource
 
 
 class _Inputs(NamedTuple):
@@ -139,10 +171,11 @@ class NodeObjective:
         self,
         task: NodeTask,
         settings: Settings,
-        source: BatchSource,
+        views: Sequence[_View],
         links: link_loss.LinkSampler | None,
     ) -> None:
-        self._task, self._settings, self._source, self._links = task, settings, source, links
+        self._task, self._settings, self._links = task, settings, links
+        (_, self._source), self._validation, self._test = views
         self._score = task.scores()[task.metric(settings)]
 
     def batches(self, seed: int, epoch: int) -> Iterator[_Inputs]:
@@ -171,20 +204,23 @@ class NodeObjective:
 
     def validate(self, network: Network) -> Validation:
         """Score the validation nodes or, with too few labels for any, the training nodes."""
-        task = self._task
-        nodes = task.data.valid_nodes if task.validates else task.data.train_nodes
-        outputs, targets = self._source.validation_outputs(network, nodes), task.targets(nodes)
+        task, (graph, source) = self._task, self._validation
+        part = "valid_nodes" if task.validates else "train_nodes"
+        outputs = source.validation_outputs(network, getattr(graph, part))
+        targets = task.targets(getattr(task.data, part))
         finite = bool(outputs.isfinite().all())  # the loop reports a loss that is not
         loss = task.loss(outputs, targets, self._settings).item()
         return Validation(self._score(outputs, targets) if finite else 0, loss)
 
     def finish(self, network: Network) -> tuple[Target, TestScores]:
-        outputs_of, nodes = partial(self._source.outputs, network), self._task.data.test_nodes
+        (graph, source), nodes = self._validation, self._task.data.test_nodes
         with evaluating(network):
-            task = self._task.with_target(self._task.calibrated(outputs_of))
+            of_validation = partial(source.outputs, network, graph.valid_nodes)
+            task = self._task.with_target(self._task.calibrated(of_validation))
             if not len(nodes):
                 return task.target, TestScores({}, {}, None)
-            return task.target, task.test_scores(outputs_of(nodes), self._settings)
+            outputs = self._test.source.outputs(network, nodes)
+            return task.target, task.test_scores(outputs, self._settings)
 
 
 def by_quantile(rows: Any, values: pd.Series, name: str) -> Any:

@@ -8,6 +8,7 @@ import functools
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -68,7 +69,7 @@ class Scale(NamedTuple):
 class Regression(NodeTask):
     name = keyword = "regress"
     usual_scores = ("r2",)
-    recipe = "default"
+    recipe, plain_metric = "default", "r2"
     reading: ClassVar[Mapping[str, Any]] = {"task": "regress"}
 
     @classmethod
@@ -86,9 +87,10 @@ class Regression(NodeTask):
     @functools.cached_property
     def target(self) -> Target:
         scale = Scale.of(self._values[self.data.train_nodes])
-        return Target(
-            self.name, 1, details={"scale": scale._asdict(), "interval": _NORMAL_INTERVAL}
-        )
+        known = self._values[torch.cat([self.data.train_nodes, self.data.valid_nodes])]
+        bounds = (_rounded(known.min(), ROUND_FLOOR), _rounded(known.max(), ROUND_CEILING))
+        details = {"scale": scale._asdict(), "interval": _NORMAL_INTERVAL, "range": bounds}
+        return Target(self.name, 1, details=details)
 
     def targets(self, nodes: Tensor) -> Tensor:
         return self._scale.standard(self._values[nodes, None]).float()
@@ -97,18 +99,25 @@ class Regression(NodeTask):
         return nn.functional.mse_loss(outputs, targets)
 
     def scores(self) -> dict[str, Score]:
-        scale = self._scale
-        plain = {"r2": lambda outputs, targets: _r2(scale.values(outputs), scale.values(targets))}
-        return {**plain, "r2_log": _r2} if scale.unit else plain
+        scale, bounds = self._scale, self.target.details.get("range", (-math.inf, math.inf))
+
+        def r2(outputs: Tensor, targets: Tensor) -> float:
+            true = scale._replace(farthest=None).values(targets)
+            return _r2(scale.values(outputs).clamp(*bounds), true)
+
+        def r2_log(outputs: Tensor, targets: Tensor) -> float:
+            return _r2(scale.standard(scale.values(outputs).clamp(*bounds)), targets)
+
+        return {"r2": r2, "r2_log": r2_log} if scale.unit else {"r2": r2}
 
     def metric(self, settings: Settings) -> str:
         """Take ``r2_log`` for a skewed target, whose plain R2 hangs on its few largest values."""
         usual = list(self.scores())[-1]
         return usual if settings.metric == "auto" else super().metric(settings)
 
-    def calibrated(self, outputs_of: Callable[[Tensor], Tensor]) -> Target:
+    def calibrated(self, validation_outputs: Callable[[], Tensor]) -> Target:
         nodes = self.data.valid_nodes
-        errors = (self.targets(nodes) - outputs_of(nodes)).ravel().sort().values.tolist()
+        errors = (self.targets(nodes) - validation_outputs()).ravel().sort().values.tolist()
         outside = math.floor((len(errors) + 1) * (1 - COVERAGE) / 2 + 1e-9)  # on each side
         if not outside:
             return self.target
@@ -140,7 +149,11 @@ class Regression(NodeTask):
             raise InputError("A regression has no classes. Leave out --probabilities.")
         scale, (below, above) = Scale(**target.details["scale"]), target.details["interval"]
         shifts = {"value": 0, "low": below, "high": above}
-        return {name: scale.values(outputs[:, 0], shift).numpy() for name, shift in shifts.items()}
+        bounds = target.details.get("range", (-math.inf, math.inf))
+        return {
+            name: scale.values(outputs[:, 0], shift).numpy().clip(*bounds)
+            for name, shift in shifts.items()
+        }
 
     def node_results(self, outputs: Tensor, nodes: Tensor) -> dict[str, Any]:
         true, found = self._values[nodes].numpy(), self.predictions(outputs, self.target, False)
@@ -188,6 +201,11 @@ def _numbers(data: Data) -> Tensor:
     if data.multilabel or not np.isfinite(numbers[:-1]).all():
         raise InputError(f"The labels of {data.name} are not numbers. Leave out --task regress.")
     return torch.from_numpy(numbers[data.labels.numpy()])
+
+
+def _rounded(value: Tensor, way: str) -> float:
+    """Return a bound with two digits, so that a model does not hold any node's own value."""
+    return float(Context(prec=2, rounding=way).create_decimal(repr(value.item())))
 
 
 def _r2(predicted: Tensor, true: Tensor) -> float:

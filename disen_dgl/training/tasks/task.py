@@ -7,6 +7,7 @@ from typing import Any, ClassVar, NamedTuple, Protocol
 
 from torch import Tensor
 
+from disen_dgl.data.container import provenance_of
 from disen_dgl.data.features.schema import Schema
 from disen_dgl.data.partitions import Data
 from disen_dgl.nn.network import Network
@@ -63,6 +64,7 @@ class Task(ABC):
         flag: How a user asks for it, if not by ``--task``.
         ignored_settings: Those without any effect on it. Giving one gets a warning.
         unscored_settings: Those that shape the model but not its score, and so are not tuned.
+        plain_metric: If the metric depends on the split, one that every split has.
         paper_width: The hidden width that the paper uses for such a target.
     """
 
@@ -74,6 +76,7 @@ class Task(ABC):
     flag: ClassVar[str | None] = None
     ignored_settings: ClassVar[tuple[str, ...]] = ()
     unscored_settings: ClassVar[tuple[str, ...]] = ()
+    plain_metric: ClassVar[str] = "auto"
     paper_width: ClassVar[int] = 64
 
     def __init__(self, data: Data) -> None:
@@ -86,6 +89,11 @@ class Task(ABC):
 
     def check(self, overrides: Mapping[str, Any]) -> None:  # noqa: B027  (most need no check)
         """Refuse a graph that cannot be learned from, with the settings that the user gave."""
+
+    @property
+    def schema(self) -> Schema:
+        """The rules by which its model reads a graph."""
+        return provenance_of(self.data).schema
 
     @property
     def training_graph(self) -> Data:
@@ -112,8 +120,8 @@ class Task(ABC):
     def prepare(self, network: Network) -> None:  # noqa: B027  (most need nothing)
         """Give an untrained network what it keeps of the graph."""
 
-    def split_hashes(self) -> dict[str, Tensor] | None:
-        """Return what a model remembers of each split, if that is not its nodes."""
+    def second_try(self, valid: float | None) -> Data | None:
+        """Return another form of the graph that is worth training on, after this score."""
         return None
 
     def leave_test_unscored(self) -> None:  # noqa: B027  (test nodes are taken from the graph)

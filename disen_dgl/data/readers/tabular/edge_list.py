@@ -44,6 +44,8 @@ def read_edge_tables(
         raise InputError(f"{first.origin} is empty: it has no edges.")
     rest = [name for name in plain.names if name not in (*columns.values(), *of_edges)]
     weight = weight_column(plain, options, [*WEIGHT_NAMES, *_unnamed_weights(first, rest)])
+    hints |= edge_hints.times_beside_nodes(first, [n for n in rest if n != weight], options)
+    rest = [name for name in rest if name not in hints.values()]
     columns.update({**typing, "weight": weight} if weight else typing, **hints)
     used = ", ".join(f"{option} {name!r}" for option, name in columns.items())
     written = options.remembered.get("weight_format") or (weight and number_format(first, weight))
