@@ -1,6 +1,7 @@
 """Everything that ``disen spectrum`` says of a graph, in one call."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,15 @@ from disen_dgl.spectral import eigenpairs
 from disen_dgl.spectral.eigenpairs import Eigenpairs, restricted
 from disen_dgl.spectral.fiedler import PAIRS_NEEDED, Fiedler, fiedler_from
 from disen_dgl.spectral.matrices import Floats, Matrix, adjacency, as_floats, normalize
-from disen_dgl.spectral.partitions import OUTSIDE, Cut, LargestComponent, clusters_of, domains_of
+from disen_dgl.spectral.partitions import (
+    OUTSIDE,
+    Cut,
+    Groups,
+    LargestComponent,
+    clusters_of,
+    domains_of,
+    numbered,
+)
 from disen_dgl.spectral.signals import as_signal, band_shares, rayleigh_quotient, sketch
 
 DEFAULT_K = 16
@@ -42,16 +51,20 @@ class Spectrum:
 
     Attributes:
         S: The normalised adjacency.
+        links: The adjacency itself, without self-loops.
         eigenpairs: The whole graph's leading k.
         largest: The largest component's own leading k, or at least 3, on ``fiedler.nodes``.
         nodal_domains: How many the Fiedler vector has.
         cuts: ``"sign"``, ``"sweep"`` and, up to 200,000 edges, ``"kernighan_lin"``.
         sweep: The conductance at each threshold of the sweep.
+        parts: If other components have at least 3 nodes and 5% of the largest's, each node's
+            component, from 0 for the largest. It is -1 in the smaller ones.
         clusters: If asked for, each node's spectral cluster, from 0 for the largest. It is -1
-            outside the largest component.
+            outside the parts, or the largest component if there are none.
     """
 
     S: Matrix
+    links: Matrix
     self_loops: bool
     components: int
     eigenpairs: Eigenpairs
@@ -60,12 +73,18 @@ class Spectrum:
     nodal_domains: int
     cuts: dict[str, Cut]
     sweep: Floats
+    parts: NDArray[np.intp] | None = None
     clusters: NDArray[np.intp] | None = None
 
     @property
     def gap(self) -> float:
         """The distance between the largest component's first two eigenvalues."""
         return 1 - self.fiedler.value
+
+    @cached_property
+    def noise(self) -> Profile | None:
+        """The profile of random values, which is what a signal's is to be compared with."""
+        return self.profile(sparse.identity(self.S.shape[0], format="csr"))
 
     def profile(self, signal: Any) -> Profile | None:
         """Measure the frequencies of a signal, which has a row for each node.
@@ -87,7 +106,7 @@ class Spectrum:
         return Profile(frequency, bands, float(shares[1]), float(shares.sum()))
 
     def agreement(self, labels: Any) -> dict[str, dict[str, float]]:
-        """Score each cut, and any ``"clusters"``, against class numbers, with -1 for no label.
+        """Score each cut, and any ``"parts"`` and ``"clusters"``, against class numbers or -1.
 
         ``matched`` is the share of nodes that are right when each side is given a class of
         its own. ``adjusted_rand`` is 0 by chance and 1 for the same partition.
@@ -95,17 +114,18 @@ class Spectrum:
         classes = as_floats(labels)
         if classes.shape != self.fiedler.vector.shape:
             raise InputError(f"Expected one class number for each of {self.S.shape[0]} nodes.")
-        known = (classes >= 0) & (self.cuts["sign"].side != OUTSIDE)
-        if not known.any():
-            return {}
-        partitions = partitions_of(self).items()
-        return {name: _agreement(sides[known], classes[known]) for name, sides in partitions}
+        return {
+            name: _agreement(sides[known], classes[known])
+            for name, sides in partitions_of(self).items()
+            if (known := (classes >= 0) & (sides != OUTSIDE)).any()
+        }
 
 
 def partitions_of(spectrum: Spectrum) -> dict[str, NDArray[Any]]:
-    """Return each node's side in each cut, and its cluster if there are clusters."""
+    """Return each node's side in each cut, and its part and cluster if there are any."""
     sides: dict[str, NDArray[Any]] = {name: cut.side for name, cut in spectrum.cuts.items()}
-    return sides if spectrum.clusters is None else {**sides, "clusters": spectrum.clusters}
+    groups = {"parts": spectrum.parts, "clusters": spectrum.clusters}
+    return sides | {name: each for name, each in groups.items() if each is not None}
 
 
 def analyze(
@@ -121,7 +141,7 @@ def analyze(
     Args:
         graph, self_loops, weight: As for :func:`normalized_adjacency`.
         k: How many eigenpairs: by default 16, or the number of nodes if that is less.
-        clusters: Also divide the largest component into this many spectral clusters.
+        clusters: Also find this many spectral clusters. Separate parts are the first of them.
 
     >>> import networkx as nx
     >>> spectrum = analyze(nx.barbell_graph(3, 0))
@@ -134,8 +154,9 @@ def analyze(
     k = min(DEFAULT_K, size) if k is None else k
     eigenpairs.check_k(k, size)
     s = normalize(links, self_loops)
+    parts = component.parts()
     if clusters is not None:
-        _check_clusters(clusters, len(component.nodes))
+        _check_clusters(clusters, sum(map(len, parts)))
     kept = max(k, PAIRS_NEEDED)
     pairs = eigenpairs.connected_pairs(restricted(s, component.nodes), max(kept, clusters or 0))
     largest = Eigenpairs(pairs.values[:kept], pairs.vectors[:, :kept], pairs.residual)
@@ -146,6 +167,7 @@ def analyze(
         cuts["kernighan_lin"] = component.kernighan_lin(seed=0)
     return Spectrum(
         S=s,
+        links=links,
         self_loops=self_loops,
         components=component.components.count,
         eigenpairs=eigenpairs.merged_pairs(s, component.components, k, largest),
@@ -154,15 +176,24 @@ def analyze(
         nodal_domains=int(domains_of(links, fiedler.vector).max()) + 1,
         cuts=cuts,
         sweep=sweep,
-        clusters=clusters_of(pairs.vectors[:, :clusters], component) if clusters else None,
+        parts=numbered(parts, size) if len(parts) > 1 else None,
+        clusters=numbered(_clusters(s, parts[:clusters], pairs, clusters), size)
+        if clusters
+        else None,
     )
+
+
+def _clusters(s: Matrix, parts: Groups, largest: Eigenpairs, count: int) -> Groups:
+    most = count - len(parts) + 1
+    others = [eigenpairs.connected_pairs(restricted(s, nodes), most) for nodes in parts[1:]]
+    return clusters_of([largest, *others], parts, count)
 
 
 def _check_clusters(clusters: int, nodes: int) -> None:
     check_counts(2, clusters=clusters)
     if clusters > (most := eigenpairs.most_pairs(nodes)):
         raise InputError(
-            f"{clusters:,} clusters are too many: with {nodes:,} nodes in the largest component "
+            f"{clusters:,} clusters are too many: with {nodes:,} nodes to divide "
             f"there can be at most {most:,}."
         )
 

@@ -1,4 +1,4 @@
-"""The Fiedler vector, and whether it is unique and divides the graph."""
+"""The Fiedler vector, and whether it is unique and spread over the graph."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -30,7 +30,7 @@ class Fiedler:
         nodes: The component's nodes.
         unique: If not, the eigenvalue is repeated and the vector is one of many.
         localization: The fewest nodes that hold 90% of its energy.
-        fringe: Whether those are under 5% of the component, so that it only marks a small group.
+        fringe: Whether those are under 5% of the component. Its signs may still halve the rest.
     """
 
     value: float

@@ -1,8 +1,9 @@
-"""Ways to cut a graph's largest component in two, or into clusters."""
+"""Ways to cut a graph's largest component in two, or its parts into clusters."""
 
+import itertools
 import random
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import networkx as nx
 import numpy as np
@@ -11,10 +12,13 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from disen_dgl.errors import InputError
-from disen_dgl.spectral.eigenpairs import Components, restricted
+from disen_dgl.spectral.eigenpairs import Components, Eigenpairs, restricted
 from disen_dgl.spectral.matrices import Floats, Matrix, adjacency, as_floats
 
+Groups: TypeAlias = list[NDArray[np.intp]]  # the nodes of each
 OUTSIDE = -1
+_SMALL_SHARE = 0.05
+_SMALLEST_PART = 3  # nodes: beside a larger component, a stray link is no group
 _STARTS = 10  # of k-means
 _ZERO = 1e-12  # of the largest entry: below it, a sign is rounding noise
 
@@ -28,12 +32,19 @@ class Cut:
         sizes: The number of nodes on each side.
         weight: Of the edges across: their number, if the graph has no weights.
         conductance: That weight over the smaller side's sum of degrees, without self-loops.
+        links: The number of edges across, whatever they weigh.
     """
 
     side: NDArray[np.int8]
     sizes: tuple[int, int]
     weight: float
     conductance: float
+    links: int
+
+    @property
+    def lopsided(self) -> bool:
+        """Whether one side has under 5% of the nodes."""
+        return min(self.sizes) < _SMALL_SHARE * sum(self.sizes)
 
 
 def sign_cut(graph: Any, vector: Any, *, weight: Any = "weight") -> Cut:
@@ -96,6 +107,12 @@ class LargestComponent:
         self.links = restricted(links, self.nodes)
         self.degrees = self.links.sum(axis=1)
 
+    def parts(self) -> Groups:
+        """Return its nodes, and those of each other component that is not small beside it."""
+        fewest = max(_SMALL_SHARE * len(self.nodes), min(_SMALLEST_PART, len(self.nodes)))
+        others = map(self.components.nodes, range(1, self.components.count))
+        return [self.nodes, *itertools.takewhile(lambda nodes: len(nodes) >= fewest, others)]
+
     def sign_cut(self, vector: Any) -> Cut:
         return self._cut(_signs(_checked_vector(vector, self.graph_size))[self.nodes] > 0)
 
@@ -127,24 +144,41 @@ class LargestComponent:
             raise InputError("The vector has one sign on the whole largest component.")
         side = np.full(self.graph_size, OUTSIDE, np.int8)
         side[self.nodes] = upper
-        across = float(upper @ (self.links @ (~upper).astype(np.float64)))
+        across = self.links[np.flatnonzero(upper)][:, ~upper]
+        weight = float(across.sum())
         volume = float(min(self.degrees[upper].sum(), self.degrees[~upper].sum()))
-        return Cut(side, (int(np.sum(~upper)), int(upper.sum())), across, across / volume)
+        sizes = int(np.sum(~upper)), int(upper.sum())
+        return Cut(side, sizes, weight, weight / volume, int(across.nnz))
 
 
-def clusters_of(vectors: Floats, component: LargestComponent) -> NDArray[np.intp]:
-    """Find a cluster for each of the component's leading eigenvectors, the largest first.
+def clusters_of(solved: list[Eigenpairs], parts: Groups, count: int) -> Groups:
+    """Find ``count`` clusters in the parts, from each part's leading eigenpairs.
 
-    This is k-means on the rows scaled to unit length, as in Ng, Jordan and Weiss (2001).
+    Each part gets one, and the largest further eigenvalues get their parts one more each. Within
+    a part, this is k-means on the rows scaled to unit length, as in Ng, Jordan and Weiss (2001).
     """
     # Imported late: it takes longer to load than a small graph takes to analyse.
     from sklearn.cluster import KMeans
 
-    rows = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
-    found = KMeans(vectors.shape[1], n_init=_STARTS, random_state=0).fit_predict(rows)
-    clusters = np.full(component.graph_size, OUTSIDE)
-    clusters[component.nodes] = np.argsort(-np.bincount(found), kind="stable").argsort()[found]
-    return clusters
+    values = np.concatenate([pairs.values[1:] for pairs in solved])
+    owners = np.repeat(np.arange(len(parts)), [len(pairs.values) - 1 for pairs in solved])
+    leading = np.argsort(-values, kind="stable")[: count - len(parts)]
+    shares = 1 + np.bincount(owners[leading], minlength=len(parts))
+    clusters = []
+    for pairs, nodes, share in zip(solved, parts, shares, strict=True):
+        vectors = pairs.vectors[:, :share]
+        rows = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+        found = KMeans(share, n_init=_STARTS, random_state=0).fit_predict(rows)
+        clusters += [nodes[found == each] for each in np.unique(found)]
+    return sorted(clusters, key=len, reverse=True)
+
+
+def numbered(groups: Groups, size: int) -> NDArray[np.intp]:
+    """Return the number of each node's group, or -1."""
+    numbers = np.full(size, OUTSIDE)
+    for number, nodes in enumerate(groups):
+        numbers[nodes] = number
+    return numbers
 
 
 def _checked_vector(vector: Any, nodes: int) -> Floats:

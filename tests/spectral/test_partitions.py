@@ -79,6 +79,17 @@ def test_clusters_are_the_cliques_from_the_largest():
     assert spectral.analyze(graph).clusters is None
 
 
+@pytest.mark.parametrize(
+    ("count", "expected"), [(2, [0, 1, 1, -1]), (3, [0, 1, 1, 2]), (4, [0, 1, 2, 3])]
+)
+def test_separate_parts_are_the_first_clusters(count, expected):
+    graph = nx.disjoint_union_all(map(nx.complete_graph, [20, 8, 7, 5, 1]))
+    graph.add_edge(20, 28)
+    analysis, sizes = spectral.analyze(graph, clusters=count), [20, 8, 7, 5, 1]
+    assert analysis.parts.tolist() == np.repeat([0, 1, 1, 2, -1], sizes).tolist()
+    assert analysis.clusters.tolist() == np.repeat([*expected, -1], sizes).tolist()
+
+
 @pytest.mark.parametrize(("clusters", "cause"), [(1, "2 or more"), (7, "at most 6")])
 def test_bad_number_of_clusters(clusters, cause):
     with pytest.raises(InputError, match=cause):
