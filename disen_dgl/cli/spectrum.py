@@ -34,7 +34,6 @@ def spectrum(
     from disen_dgl.models.reading import load_like_training
     from disen_dgl.models.trained import description_of
     from disen_dgl.report.spectrum_findings import findings, node_table, sentences
-    from disen_dgl.report.spectrum_meaning import meaning
 
     check_outputs(output, report, overwrite)
     trained = load_model(model) if model else None
@@ -55,5 +54,6 @@ def spectrum(
     if as_json:
         print(json.dumps(found))
     else:
-        lines = [*(" ".join(answer) for answer in meaning(data, analysis)), "", *sentences(found)]
+        answers = [f"{answer['headline']} {answer['evidence']}" for answer in found["answers"]]
+        lines = [*answers, "", *sentences(found)]
         print("\n".join(map(options.printable, lines)))

@@ -5,10 +5,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from disen_dgl.data.container import GraphData, display_names
 from disen_dgl.factors.descriptions import classes_of
 from disen_dgl.factors.spectra import ModelSpectrum
+from disen_dgl.report.spectrum_meaning import listed_sizes, meaning
 from disen_dgl.spectral.analysis import KERNIGHAN_LIN_EDGES, Spectrum, partitions_of
 from disen_dgl.spectral.eigenpairs import localization
 from disen_dgl.spectral.partitions import OUTSIDE
@@ -17,19 +19,23 @@ PARTITION_NAMES = {
     "sign": "Cut by sign",
     "sweep": "Best sweep cut",
     "kernighan_lin": "Kernighan-Lin",
+    "parts": "Separate parts",
     "clusters": "Spectral clusters",
 }
-_COLUMNS = {"sweep": "sweep_side", "kernighan_lin": "kernighan_lin_side", "clusters": "cluster"}
+_COLUMNS = {
+    "sweep": "sweep_side",
+    "kernighan_lin": "kernighan_lin_side",
+    "parts": "part",
+    "clusters": "cluster",
+}
 _SHOWN = 20
 
 
 def findings(data: GraphData, spectrum: Spectrum, model: ModelSpectrum | None) -> dict[str, Any]:
-    fiedler, clusters = spectrum.fiedler, None
-    agreement = spectrum.agreement(classes_of(data)[0])
-    if spectrum.clusters is not None:
-        sizes = np.bincount(spectrum.clusters[fiedler.nodes]).tolist()
-        clusters = {"sizes": sizes, "agreement": agreement.get("clusters")}
+    fiedler, agreement = spectrum.fiedler, spectrum.agreement(classes_of(data)[0])
+    noise = spectrum.noise if model else None
     return {
+        "answers": [answer._asdict() for answer in meaning(data, spectrum)],
         "graph": data.name,
         "nodes": len(data.ids),
         "self_loops": spectrum.self_loops,
@@ -48,13 +54,15 @@ def findings(data: GraphData, spectrum: Spectrum, model: ModelSpectrum | None) -
         },
         "cuts": {
             name: {
-                **{key: getattr(cut, key) for key in ("sizes", "weight", "conductance")},
+                **{key: getattr(cut, key) for key in ("sizes", "links", "weight", "conductance")},
                 "agreement": agreement.get(name),
             }
             for name, cut in spectrum.cuts.items()
         },
-        "clusters": clusters,
+        "parts": _groups(spectrum.parts, agreement.get("parts")),
+        "clusters": _groups(spectrum.clusters, agreement.get("clusters")),
         "model": model and asdict(model, dict_factory=_with_lists),
+        "noise": noise and asdict(noise, dict_factory=_with_lists),
     }
 
 
@@ -63,7 +71,7 @@ def sentences(found: dict[str, Any]) -> list[str]:
     lines = [f"Leading eigenvalues of S: {_values(found['eigenvalues'])}"]
     if found["components"] > 1:
         lines += [
-            f"{found['components']:,} components. The rest describes the largest, with "
+            f"{found['components']:,} components. The gap and the cuts are of the largest, with "
             f"{largest['nodes']:,} of {found['nodes']:,} nodes.",
             f"Its leading eigenvalues: {_values(largest['eigenvalues'])}",
         ]
@@ -75,23 +83,22 @@ def sentences(found: dict[str, Any]) -> list[str]:
     )
     if not fiedler["unique"]:
         lines.append("It is not unique: its eigenvalue is repeated, so its cut is one of many.")
-    if fiedler["fringe"]:
-        lines.append("It only marks a small outlying group. Look at further eigenvectors.")
     lines += [_cut_sentence(name, cut) for name, cut in found["cuts"].items()]
     if "kernighan_lin" not in found["cuts"]:
         lines.append(f"Kernighan-Lin is left out above {KERNIGHAN_LIN_EDGES:,} edges.")
-    if clusters := found["clusters"]:
-        sizes = ", ".join(f"{size:,}" for size in clusters["sizes"][:_SHOWN])
-        sizes += ", ..." * (len(clusters["sizes"]) > _SHOWN)
-        lines.append(f"{PARTITION_NAMES['clusters']}: {sizes} nodes{_agreement(clusters)}.")
-    return lines + (_model_sentences(found["model"], largest) if found["model"] else [])
+    for name in ("parts", "clusters"):
+        if groups := found[name]:
+            sizes = listed_sizes(groups["sizes"])
+            lines.append(f"{PARTITION_NAMES[name]}: {sizes} nodes{_agreement(groups)}.")
+    return lines + (_model_sentences(found) if found["model"] else [])
 
 
 def node_table(data: GraphData, spectrum: Spectrum) -> pd.DataFrame:
     """Return a row for each id. Outside the largest component, fiedler and the sides are blank."""
     outside, names = spectrum.cuts["sign"].side == OUTSIDE, display_names(data)
     sides = {
-        key: pd.arrays.IntegerArray(each, outside) for key, each in partitions_of(spectrum).items()
+        key: pd.arrays.IntegerArray(each, each == OUTSIDE)
+        for key, each in partitions_of(spectrum).items()
     }
     columns = {
         "fiedler": np.where(outside, np.nan, spectrum.fiedler.vector),
@@ -103,10 +110,19 @@ def node_table(data: GraphData, spectrum: Spectrum) -> pd.DataFrame:
     return pd.DataFrame(columns, data.ids.rename("id"))
 
 
+def _groups(numbers: NDArray[Any] | None, agreement: Any) -> dict[str, Any] | None:
+    if numbers is None:
+        return None
+    return {"sizes": np.bincount(numbers[numbers != OUTSIDE]).tolist(), "agreement": agreement}
+
+
 def _cut_sentence(name: str, cut: dict[str, Any]) -> str:
+    across = f"{cut['links']:,} {'link' if cut['links'] == 1 else 'links'} across"
+    if cut["weight"] != cut["links"]:
+        across += f" of weight {cut['weight']:,.6g}"
     return (
-        f"{PARTITION_NAMES[name]}: {cut['sizes'][0]:,} and {cut['sizes'][1]:,} nodes, weight "
-        f"{cut['weight']:,.6g} across, conductance {cut['conductance']:.4f}{_agreement(cut)}."
+        f"{PARTITION_NAMES[name]}: {cut['sizes'][0]:,} and {cut['sizes'][1]:,} nodes, {across}, "
+        f"conductance {cut['conductance']:.4f}{_agreement(cut)}."
     )
 
 
@@ -116,19 +132,21 @@ def _agreement(partition: dict[str, Any]) -> str:
     return text.format(**scores) if scores else ""
 
 
-def _model_sentences(model: dict[str, Any], largest: dict[str, Any]) -> list[str]:
-    lines, count = [], len(largest["eigenvalues"])
-    for key, name in (("hidden", "hidden layer"), ("logits", "logits")):
-        profile = model[key]
-        lines.append(
-            f"The model's {name}: mean frequency {profile['frequency']:.3f}; "
-            f"{profile['fiedler_share']:.1%} of the energy along the Fiedler vector, and "
-            f"{profile['leading_share']:.1%} in the leading {count} eigenvectors."
-            if profile
-            else f"The model's {name}: the same for all nodes, apart from their degrees."
-        )
+def _model_sentences(found: dict[str, Any]) -> list[str]:
+    model, count = found["model"], len(found["largest_component"]["eigenvalues"])
+    profiles = {"The model's hidden layer": model["hidden"], "The model's logits": model["logits"]}
+    if found["noise"]:
+        profiles["Random values, to compare with"] = found["noise"]
+    lines = [
+        f"{name}: mean frequency {profile['frequency']:.3f}; "
+        f"{profile['fiedler_share']:.1%} of the energy along the Fiedler vector, and "
+        f"{profile['leading_share']:.1%} in the leading {count} eigenvectors."
+        if profile
+        else f"{name}: the same for all nodes, apart from their degrees."
+        for name, profile in profiles.items()
+    ]
     return lines + [
-        f"Channel {number}: {channel['share']:.1%} of the edges, gap "
+        f"Channel {number}: a mean probability of {channel['share']:.1%} on the edges, gap "
         f"{1 - channel['eigenvalues'][1]:.4g}; overlap with the graph's Fiedler vector "
         f"{channel['fiedler_overlap']:.2f}, and with its leading ones "
         f"{channel['leading_overlap']:.2f}."

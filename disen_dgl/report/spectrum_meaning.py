@@ -1,7 +1,10 @@
-"""What a graph's spectrum means for its user, in plain sentences."""
+"""What a graph's spectrum means for its user, in plain sentences.
+
+A finding has to be large enough to matter, by a rule of thumb, and has to beat chance.
+"""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +17,14 @@ from disen_dgl.report.excerpt import shortened
 from disen_dgl.report.sides import SidesAndClasses, sides_and_classes
 from disen_dgl.report.templates import percent
 from disen_dgl.spectral.analysis import Spectrum
-from disen_dgl.spectral.homophily import neighbour_likeness, two_step_likeness, unweighted_links
+from disen_dgl.spectral.chance import cut_beats_chance, parts_beat_chance
+from disen_dgl.spectral.eigenpairs import restricted
+from disen_dgl.spectral.homophily import (
+    likeness_beats_chance,
+    neighbour_likeness,
+    two_step_likeness,
+    unweighted_links,
+)
 
 # Rules of thumb, which docs/spectrum.md lists.
 _STRONG, _WEAK = 0.3, 0.1  # correlations of labels
@@ -22,37 +32,39 @@ _CLEAR_CUT, _LOOSE_CUT = 0.1, 0.25  # conductances
 _CLOSE_FIT, _SOME_FIT = 0.6, 0.2  # of the way from chance to all nodes lying with their class
 _FEWEST_PAIRS = 10
 _NAMED_CLASSES = 3
+_LISTED_SIZES = 20
 
 
 class Answer(NamedTuple):
     headline: str
     evidence: str
+    finding: bool = False  # whether it claims more than chance could give
 
 
 def meaning(data: GraphData, spectrum: Spectrum) -> list[Answer]:
     """Say whether labels follow the graph, how it divides, and whether that is by class."""
-    answers = [_smoothing(data, spectrum), _division(spectrum)]
-    classes = classes_of(data)[0]
-    sides = None if spectrum.fiedler.fringe else spectrum.cuts["sign"].side
-    for noun, groups in (("side", sides), ("cluster", spectrum.clusters)):
+    answers, classes = [_smoothing(data, spectrum)], classes_of(data)[0]
+
+    def compare(groups: NDArray[Any] | None, noun: str) -> None:
         if groups is not None and (compared := sides_and_classes(groups, classes)):
             answers.append(against_classes(compared, data.class_names, noun))
+
+    if spectrum.parts is not None:
+        answers.append(_parts(spectrum, spectrum.parts))
+        compare(spectrum.parts, "part")
+    cut, division = spectrum.cuts["sign"], _division(spectrum)
+    # A graph in parts divides between them, so a cut through one is news only if it is good.
+    if spectrum.parts is None or division.finding:
+        answers.append(division)
+        compare(None if cut.lopsided else cut.side, "side")
+    compare(spectrum.clusters, "cluster")
     return answers
 
 
 def against_classes(compared: SidesAndClasses, names: Sequence[str], noun: str) -> Answer:
-    """Say how well the sides or clusters, as ``noun`` calls them, follow the classes."""
-    counts, fits, unplaced = compared.counts, compared.fits, compared.unplaced
-    total, fitting = counts.sum(), counts[fits].sum()
-    by_chance = np.outer(counts.sum(axis=1), counts.sum(axis=0))[fits].sum() / total
-    gain = (fitting - by_chance) / max(total - by_chance, 1)
-    verb = (
-        "follow"
-        if gain >= _CLOSE_FIT
-        else "partly follow"
-        if gain >= _SOME_FIT
-        else "do not follow"
-    )
+    """Say how well the sides, parts or clusters, as ``noun`` calls them, follow the classes."""
+    counts, unplaced = compared.counts, compared.unplaced
+    total, fitting = counts.sum(), counts[compared.fits].sum()
     misplaced = compared.disagrees.sum()
     disagree = "disagrees with its" if misplaced == 1 else "disagree with their"
     evidence = (
@@ -60,11 +72,31 @@ def against_classes(compared: SidesAndClasses, names: Sequence[str], noun: str) 
         f"{misplaced:,} {disagree} {noun}."
     )
     if len(unplaced):
-        listed = ", ".join(repr(shortened(names[each], 40)) for each in unplaced[:_NAMED_CLASSES])
-        listed += ", ..." * (len(unplaced) > _NAMED_CLASSES)
+        listed = _listed([repr(shortened(names[each], 40)) for each in unplaced], _NAMED_CLASSES)
         which = "a class that fits" if len(unplaced) == 1 else f"{len(unplaced)} classes that fit"
         evidence += f" The other {counts[unplaced].sum():,} are of {which} no {noun}: {listed}."
-    return Answer(f"The {noun}s {verb} the classes.", evidence)
+    if compared.gain < _SOME_FIT:
+        return Answer(
+            f"The {noun}s do not follow the classes.",
+            f"{evidence} That is little better than on {noun}s drawn at random.",
+        )
+    if not compared.beats_chance():
+        return Answer(
+            f"Chance could explain how the classes lie on the {noun}s.",
+            f"{evidence} Shuffled labels can fit the {noun}s as well.",
+        )
+    verb = "follow" if compared.gain >= _CLOSE_FIT else "partly follow"
+    return Answer(f"The {noun}s {verb} the classes.", evidence, finding=True)
+
+
+def listed_sizes(sizes: Sequence[int]) -> str:
+    return _listed([f"{size:,}" for size in sizes], _LISTED_SIZES)
+
+
+def _listed(words: Sequence[str], most: int) -> str:
+    if len(words) > most:
+        return ", ".join([*words[:most], "..."])
+    return f"{', '.join(words[:-1])} and {words[-1]}" if len(words) > 1 else words[0]
 
 
 def _smoothing(data: GraphData, spectrum: Spectrum) -> Answer:
@@ -76,43 +108,52 @@ def _smoothing(data: GraphData, spectrum: Spectrum) -> Answer:
         )
     links = unweighted_links(spectrum.S)
     near = neighbour_likeness(links, labels, known)
-    if near is None or near.support < _FEWEST_PAIRS:
-        correlation, evidence = None, "Too few links join labelled nodes to compare their labels."
+    if near and near.support < _FEWEST_PAIRS:
+        near = None
+    correlation = near.correlation if near else 0
+    if near is None:
+        evidence = "Too few links join labelled nodes to compare their labels."
     elif data.class_names and not data.multilabel:
-        correlation, evidence = (
-            near.correlation,
-            (
-                f"Of {near.support:,} links between labelled nodes, {percent(near.observed)} stay "
-                f"within a class, where chance would give {percent(near.chance)}."
-            ),
+        evidence = (
+            f"Of {near.support:,} links between labelled nodes, {percent(near.observed)} stay "
+            f"within a class, where chance would give {percent(near.chance)}."
         )
     else:
-        correlation, evidence = (
-            near.correlation,
-            (
-                f"Over {near.support:,} links, the labels of the two ends correlate at "
-                f"{near.correlation:.2f}, where 0 is chance and 1 is always equal."
-            ),
+        evidence = (
+            f"Over {near.support:,} links, the labels of the two ends correlate at "
+            f"{correlation:.2f}, where 0 is chance and 1 is always equal."
         )
-    if correlation is not None and correlation >= _STRONG:
+    alike = correlation >= _WEAK
+    follows = alike and likeness_beats_chance(neighbour_likeness, links, labels, known)
+    if follows and correlation >= _STRONG:
         return Answer(
             "The labels follow the graph, so smoothing along links should help.",
             f"{evidence} Smoothing is what a GCN does: it averages each node with its neighbours.",
+            finding=True,
         )
     far = two_step_likeness(links, labels, known)
-    if far and far.support >= _FEWEST_PAIRS and far.correlation >= max(_WEAK, correlation or 0):
+    if (
+        far
+        and far.support >= _FEWEST_PAIRS
+        and far.correlation >= max(_WEAK, correlation)
+        and likeness_beats_chance(two_step_likeness, links, labels, known)
+    ):
         return Answer(
             "The labels follow the graph at two steps, so a model needs two layers to gain by it.",
             f"{evidence} The labels of nodes with a common neighbour correlate at "
             f"{far.correlation:.2f}, where 0 is chance and 1 is always equal.",
+            finding=True,
         )
-    if correlation is None:
-        headline = "There is no telling whether smoothing will help."
-    elif correlation >= _WEAK:
+    if follows:
         headline = "The labels follow the graph weakly, so smoothing may help a little."
+    elif alike or near is None:
+        headline = "There is no telling whether smoothing will help."
     else:
         headline = "The labels do not follow the graph, so smoothing alone is unlikely to help."
-    return Answer(headline, f"{evidence} Run disen compare to see what a model gains by the links.")
+    if alike and not follows:
+        evidence += " Shuffled labels can be as alike."
+    evidence += " Run disen compare to see what a model gains by the links."
+    return Answer(headline, evidence, follows)
 
 
 def _labels(data: GraphData) -> tuple[sparse.csr_array, NDArray[np.bool_]]:
@@ -125,31 +166,53 @@ def _labels(data: GraphData) -> tuple[sparse.csr_array, NDArray[np.bool_]]:
     return members, np.diff(members.indptr) > 0
 
 
-def _division(spectrum: Spectrum) -> Answer:
-    fiedler, cut, nodes = spectrum.fiedler, spectrum.cuts["sign"], spectrum.S.shape[0]
-    whole = "graph" if spectrum.components == 1 else "largest component"
-    evidence = (
-        f"The main cut puts {cut.sizes[0]:,} nodes on one side and {cut.sizes[1]:,} on the other. "
-        f"From the side with fewer links, {percent(cut.conductance)} of them lead across."
+def _parts(spectrum: Spectrum, parts: NDArray[Any]) -> Answer:
+    sizes = np.bincount(parts[parts >= 0]).tolist()
+    headline = f"The graph falls into {len(sizes):,} separate parts"
+    evidence = f"They have {listed_sizes(sizes)} nodes, and no link joins them."
+    if rest := len(parts) - sum(sizes):
+        evidence += f" Smaller components hold {_counted(rest, 'more node')}."
+    if parts_beat_chance(spectrum.links):
+        return Answer(f"{headline}.", evidence, finding=True)
+    return Answer(
+        f"{headline}, which chance could explain.",
+        f"{evidence} A random graph with the same degrees can fall apart as much.",
     )
-    if fiedler.fringe:
+
+
+def _division(spectrum: Spectrum) -> Answer:
+    cut, fiedler = spectrum.cuts["sign"], spectrum.fiedler
+    whole = "graph" if spectrum.components == 1 else "largest component"
+    evidence, finding = _main_cut(spectrum), False
+    if cut.lopsided:
         headline = "The main cut only marks a small outlying group."
-        evidence = (
-            f"It rests on {fiedler.localization:,} of {len(fiedler.nodes):,} nodes, and says "
-            "little of the rest."
-        )
-        if spectrum.clusters is None:
-            evidence += " To look for larger groups, pass --clusters with their number."
-    elif cut.conductance <= _CLEAR_CUT:
-        headline = f"The {whole} divides clearly in two."
-    elif cut.conductance <= _LOOSE_CUT:
-        headline = f"The {whole} divides loosely in two."
+    elif cut.conductance > _LOOSE_CUT:
+        headline = f"The main cut finds no clear halves in the {whole}."
+    elif finding := cut_beats_chance(spectrum.links, cut, spectrum.self_loops):
+        clearly = "clearly" if cut.conductance <= _CLEAR_CUT else "loosely"
+        headline = f"The {whole} divides {clearly} in two."
     else:
-        headline = f"The {whole} has no clear halves."
+        headline = "The main cut is no clearer than a random graph's can be."
+        evidence = f"Nodes of the same degrees, linked at random, can divide as well. {evidence}"
+    if rest := spectrum.S.shape[0] - len(fiedler.nodes):
+        evidence += f" It leaves out {_counted(rest, 'node')} that no path leads to."
     if not fiedler.unique:
         evidence += " The spectrum offers other cuts just as much."
-    if spectrum.components > 1:
-        evidence += (
-            f" No path leads to the other {nodes - len(fiedler.nodes):,} nodes, which get no side."
-        )
-    return Answer(headline, evidence)
+    if not finding and spectrum.clusters is None:
+        evidence += " To look for other groups, pass --clusters with their number."
+    return Answer(headline, evidence, finding)
+
+
+def _main_cut(spectrum: Spectrum) -> str:
+    cut, links = spectrum.cuts["sign"], restricted(spectrum.links, spectrum.fiedler.nodes)
+    sentence = (
+        f"One side has {_counted(cut.sizes[0], 'node')} and the other {cut.sizes[1]:,}. "
+        f"The cut goes through {cut.links:,} of the {_counted(links.nnz // 2, 'link')}"
+    )
+    if np.all(links.data == 1):
+        return f"{sentence}."
+    return f"{sentence}, and {cut.weight:,.6g} of their weight of {links.sum() / 2:,.6g}."
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"

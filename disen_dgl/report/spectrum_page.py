@@ -13,7 +13,7 @@ from disen_dgl.factors.spectra import ModelSpectrum
 from disen_dgl.report.excerpt import GREY, colour, excerpt, shortened
 from disen_dgl.report.sides import SidesAndClasses, sides_and_classes
 from disen_dgl.report.spectrum_findings import PARTITION_NAMES, findings, sentences
-from disen_dgl.report.spectrum_meaning import against_classes, meaning
+from disen_dgl.report.spectrum_meaning import against_classes
 from disen_dgl.report.templates import render_page
 from disen_dgl.spectral.analysis import Profile, Spectrum, partitions_of
 
@@ -44,8 +44,10 @@ def spectrum_page(data: GraphData, spectrum: Spectrum, model: ModelSpectrum | No
         "logits": model.logits if model else None,
     }
     profiles = {name: profile for name, profile in measured.items() if profile}
+    if profiles and spectrum.noise:
+        profiles["random values"] = spectrum.noise
     partitions = partitions_of(spectrum)
-    first = "sign" if spectrum.clusters is None else "clusters"
+    first = next(key for key in ("clusters", "parts", "sign") if key in partitions)
     shown = excerpt(data, np.stack(sparse.triu(spectrum.S, 1).nonzero()), partitions[first])
     compared = {key: sides_and_classes(sides, classes) for key, sides in partitions.items()}
     listed_classes = np.unique(classes[shown.nodes][classes[shown.nodes] >= 0]).tolist()
@@ -65,7 +67,6 @@ def spectrum_page(data: GraphData, spectrum: Spectrum, model: ModelSpectrum | No
     return render_page(
         "spectrum.html",
         found=found,
-        answers=meaning(data, spectrum),
         sentences=sentences(found),
         partition_names={key: PARTITION_NAMES[key] for key in partitions},
         first=first,
@@ -78,7 +79,7 @@ def spectrum_page(data: GraphData, spectrum: Spectrum, model: ModelSpectrum | No
 
 
 def _noun(partition: str) -> str:
-    return "cluster" if partition == "clusters" else "side"
+    return {"parts": "part", "clusters": "cluster"}.get(partition, "side")
 
 
 def _for_script(

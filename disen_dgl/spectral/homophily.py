@@ -1,12 +1,17 @@
 """Whether labels follow the graph: how alike they are one and two steps apart."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from disen_dgl.spectral.chance import DRAWS, beats_chance
 from disen_dgl.spectral.matrices import Floats, Matrix
+
+# Shuffles are costly in a huge graph, where a correlation worth telling is hardly ever chance.
+_SHUFFLED_VALUES, _FEWEST_SHUFFLES = 200_000_000, 19
 
 
 class Likeness(NamedTuple):
@@ -44,6 +49,24 @@ def two_step_likeness(links: Matrix, labels: Matrix, known: NDArray[Any]) -> Lik
     products = (sums * sums).sum(axis=1) - links @ (labels * labels).sum(axis=1)
     total = np.sum(products[between] / (around[between] - 1))
     return _likeness(int(between.sum()), total, known * (links @ between.astype(float)), labels)
+
+
+def likeness_beats_chance(
+    measure: Callable[..., Likeness | None], links: Matrix, labels: Matrix, known: NDArray[Any]
+) -> bool:
+    """Compare one of the two measures above with what it gives for shuffled labels."""
+    nodes, rows = np.flatnonzero(known), np.arange(len(known))
+
+    def correlation(labels: Matrix) -> float:
+        likeness = measure(links, labels, known)
+        return likeness.correlation if likeness else 0
+
+    def draw(random: np.random.Generator) -> float:
+        rows[nodes] = random.permutation(nodes)
+        return correlation(labels[rows])
+
+    affordable = _SHUFFLED_VALUES * len(nodes) // (links.nnz * labels.nnz)
+    return beats_chance(correlation(labels), draw, min(max(affordable, _FEWEST_SHUFFLES), DRAWS))
 
 
 def unweighted_links(s: Matrix) -> Matrix:

@@ -52,6 +52,17 @@ def test_clusters_and_their_agreement(disen, data_dir, tmp_path):
     assert f"Spectral clusters: {found['sizes'][0]}, " in printed
 
 
+def test_separate_parts(disen, write, tmp_path):
+    edges = write("e.csv", TRIANGLES.replace("c,d\n", ""))
+    done = disen("spectrum", edges, "--clusters", 2, "--json", "-o", tmp_path / "out.csv")
+    found = json.loads(done.stdout)
+    assert found["parts"]["sizes"] == found["clusters"]["sizes"] == [3, 3]
+    assert "2 separate parts" in found["answers"][1]["headline"]
+    table = pd.read_csv(tmp_path / "out.csv", dtype={"id": str}, index_col="id")
+    for column in ("part", "cluster"):
+        assert {"".join(ids) for ids in table.groupby(column).groups.values()} == {"abc", "def"}
+
+
 def test_weights_count_as_listed(disen, write):
     done = disen("spectrum", write("e.csv", "source,target,weight\na,b,3\n"), "--json")
     assert json.loads(done.stdout)["eigenvalues"] == pytest.approx([1, -0.5])
@@ -86,6 +97,7 @@ def test_report_with_a_saved_model(disen, sample, write, tmp_path):
     arguments = ("--nodes", people, "--model", tmp_path / "model", "--report", tmp_path / "page")
     found = json.loads(disen("spectrum", edges, *arguments, "--json").stdout)
     assert sum(channel["share"] for channel in found["model"]["channels"]) == pytest.approx(1)
+    assert found["model"]["logits"]["frequency"] < found["noise"]["frequency"]
     assert found["cuts"]["sign"]["agreement"]["adjusted_rand"] > 0.3  # the label is remembered
 
     page = (tmp_path / "page").read_text()

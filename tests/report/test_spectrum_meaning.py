@@ -8,6 +8,7 @@ from scipy import sparse
 
 from disen_dgl import load, spectral
 from disen_dgl.report.sides import sides_and_classes
+from disen_dgl.report.spectrum_findings import findings, sentences
 from disen_dgl.report.spectrum_meaning import against_classes, meaning
 from disen_dgl.spectral.homophily import neighbour_likeness, two_step_likeness, unweighted_links
 
@@ -76,13 +77,64 @@ def test_outlying_group_is_not_called_a_half():
     assert "small outlying group" in division.headline
 
 
+def test_separate_teams_are_the_division():
+    teams = nx.disjoint_union(nx.complete_graph(10), nx.complete_graph(10))
+    smoothing, division, by_class = answers(teams, np.arange(20) // 10)
+    assert "should help" in smoothing.headline
+    assert division.headline == "The graph falls into 2 separate parts."
+    assert division.evidence == "They have 10 and 10 nodes, and no link joins them."
+    assert by_class.headline == "The parts follow the classes."
+
+
+def test_good_cut_through_a_part_is_still_told():
+    _, parts, cut = answers(nx.disjoint_union(nx.barbell_graph(10, 0), nx.complete_graph(8)))
+    assert "2 separate parts" in parts.headline
+    assert cut.headline == "The largest component divides clearly in two."
+    assert "1 of the 91 links. It leaves out 8 nodes" in cut.evidence
+
+
+def test_even_cut_is_not_called_an_outlying_group(data_dir):
+    data = load(data_dir / "user_files/email-Eu-core.txt")
+    spectrum = spectral.analyze(data)
+    assert spectrum.fiedler.fringe
+    found = findings(data, spectrum, None)
+    assert "542 nodes and the other 444" in found["answers"][1]["evidence"]
+    assert "outlying" not in str([found["answers"], sentences(found)])
+
+
+def test_links_and_weight_are_counted_apart(data_dir):
+    path = data_dir / "user_files/got-edges.csv"
+    data, edges = load(path), pd.read_csv(path)
+    spectrum = spectral.analyze(data)
+    side = pd.Series(spectrum.cuts["sign"].side, data.ids)
+    across = edges[edges.Source.map(side) != edges.Target.map(side)]
+    assert (
+        f"{len(across)} of the {len(edges)} links, and {across.Weight.sum()} of their weight of "
+        f"{edges.Weight.sum():,}."
+    ) in meaning(data, spectrum)[1].evidence
+
+
+@pytest.mark.parametrize(
+    ("graph", "label", "clusters", "expected"),
+    [
+        ("karate", None, None, [True, True, True]),
+        ("user_files/football.gml", "value", 12, [True, True, True, True]),
+        ("cora", None, 7, [True, False, True]),  # its main cut is lopsided
+    ],
+)
+def test_real_structure_is_found(data_dir, graph, label, clusters, expected):
+    data = load(data_dir / graph if label else graph, label=label)
+    found = meaning(data, spectral.analyze(data, clusters=clusters))
+    assert [answer.finding for answer in found] == expected
+
+
 def test_class_on_both_sides_has_no_misplaced_nodes():
     sides = np.array([0] * 8 + [1] * 8 + [-1])
     classes = np.array([0, 0, 0, 0, 0, 2, 2, -1, 1, 1, 1, 1, 1, 0, 2, 2, 0])
     compared = sides_and_classes(sides, classes)
     assert compared.counts.tolist() == [[5, 1], [0, 5], [2, 2]]
     assert np.flatnonzero(compared.disagrees).tolist() == [13]
-    assert against_classes(compared, ["left", "right", "neutral"], "side").evidence == (
+    assert against_classes(compared, ["left", "right", "neutral"], "side").evidence.startswith(
         "Of 15 labelled nodes, 10 lie where their class does, and 1 disagrees with its side. "
         "The other 4 are of a class that fits no side: 'neutral'."
     )

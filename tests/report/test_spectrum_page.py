@@ -74,7 +74,7 @@ def test_model_and_odd_names_on_a_phone(visit, odd_names):
         return page.locator("figure", has_text=title).locator("li").all_inner_texts()
 
     assert legend("Each channel's own") == ["the graph", "channel 0", "channel 1"]
-    assert legend("Energy by frequency") == ["labels", "hidden layer", "logits"]
+    assert legend("Energy by frequency") == ["labels", "hidden layer", "logits", "random values"]
     assert legend("The Fiedler vector, sorted") == classes
     assert page.evaluate(BROKEN_WORDS) == []
     page.fill("#search", odd_names[1])
@@ -94,6 +94,17 @@ def test_sample_of_a_large_graph_has_both_sides(visit, monkeypatch):
     ]
     assert 50 < page.evaluate("partition.sides.slice(0, data.drawn).filter(Boolean).length") < 150
     assert page.is_hidden("#colouring")
+
+
+def test_separate_parts_are_shown_first(visit):
+    graph = nx.disjoint_union_all(map(nx.complete_graph, (12, 8, 2)))
+    nodes = pd.DataFrame({"id": range(22), "label": np.repeat(["a", "b"], (12, 10))})
+    data = load(nx.to_pandas_edgelist(graph), nodes=nodes)
+    page = visit(spectrum_page(data, spectral.analyze(data)))
+    assert "2 separate parts" in page.inner_text(".cards")
+    legend = ["in a smaller component", "part 0: 12 nodes", "part 1: 8 nodes"]
+    assert page.locator("#legend li").all_inner_texts() == legend
+    assert cells(page) == [["a", "12", "0"], ["b", "0", "8"]]
 
 
 def test_files_are_named_without_their_folders(tmp_path):

@@ -1,7 +1,7 @@
 "use strict";
 // The spectrum's page: nodes have the colour of their side in the chosen cut, or of their class.
 
-const NO_SIDE = { name: "outside the largest component", colour: data.grey };
+const NO_SIDE = { name: "in a smaller component", colour: data.grey };
 const NO_CLASS = { name: "no class", colour: data.grey };
 const WITHIN = { colour: "#8c959f", weak: true };
 const ACROSS = { colour: "#3c4450", weak: false };
