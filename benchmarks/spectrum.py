@@ -53,7 +53,7 @@ def speed() -> None:
 
 
 def hubs() -> None:
-    """Time all that ``disen spectrum`` computes, where eigenvalues repeat or crowd together."""
+    """Time the whole analysis, with its cuts, where eigenvalues repeat or crowd together."""
     shapes = {
         "Star": nx.star_graph,
         "Three hubs, each linked to all": lambda nodes: nx.complete_bipartite_graph(3, nodes),
