@@ -65,7 +65,7 @@ def trained(task: MissingLinks, model: str, metric: str) -> Scorer:
 
 
 def finds(graph: Any, draw: int, **settings: Any) -> list[float]:
-    """Hide 15% of the links. Return, for each top, our finds, our scores' sum, and the baseline's."""
+    """Hide links. Return for each top our finds, their scores' sum, and the baseline's."""
     data = load(graph)
     ends, weights = adjacency_of(data).ends(), provenance_of(data).weights
     edges = pd.DataFrame({"source": ends[0], "target": ends[1], "weight": weights})
@@ -99,7 +99,7 @@ def proposals(splits: int, graphs: str, **_: Any) -> None:
 
 
 def hits(graph: str, model: str, fold: int) -> list[float]:
-    """Return Hits@100 of all test links, as the literature has it, and of those that `train` scores.
+    """Return Hits@100 of all test links, as published, and of those that `train` scores.
 
     The first includes links to a node that has no other, which betrays that one is held out.
     """

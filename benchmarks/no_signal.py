@@ -48,7 +48,7 @@ def random_nodes(nodes: int, seed: int) -> pd.DataFrame:
 
 
 def of_nodes(kind: str, seed: int, **settings: Any) -> Outcome:
-    """The verdicts are the leak warning, and whether `compare` finds that the graph adds anything."""
+    """The verdicts are the warning of a leak, and `compare`'s that the graph adds something."""
     random = np.random.default_rng([seed, 1])
     edges, nodes, reading = random_edges(300, 900, seed), random_nodes(300, seed), {}
     if kind == "values":

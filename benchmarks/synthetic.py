@@ -22,7 +22,7 @@ PAPER = {  # GCN, GAT and DisenGCN
 }  # fmt: skip
 F1 = "micro_f1_known_count"  # the paper's protocol
 TRAINING = {
-    "metric": F1, "recipe": "paper", "channels": 8, "channel_width": 8, "layers": 1, "dropout": 0.05,
+    "recipe": "paper", "channels": 8, "channel_width": 8, "layers": 1, "dropout": 0.05,
     "input_dropout": 0.0, "feature_norm": "none", "learning_rate": 0.1, "epochs": 400,
     "patience": 100,
 }  # fmt: skip

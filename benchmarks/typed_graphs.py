@@ -23,7 +23,7 @@ from disen_dgl.training.tasks.registry import task_for
 
 COMMON = Settings(
     channels=8, channel_width=8, feature_norm="l2", skip=True, dropout=0.5, input_dropout=0.2,
-    averaging=0.8, epochs=150, patience=10, stop_on="loss", metric="micro_f1",
+    averaging=0.8, epochs=150, patience=10, stop_on="loss",
 )  # fmt: skip
 SEARCH = [
     replace(COMMON, layers=layers, learning_rate=rate, weight_decay=rate / 10)
@@ -41,9 +41,14 @@ def graphs(names: str) -> dict[str, Any]:
     }
 
 
+def f1_names(data: Any) -> list[str]:
+    return [name + "_known_count" if data.multilabel else name for name in F1]
+
+
 def trained(name: str, data: Any, settings: Settings, seed: int = 0, runs: int = 1) -> Any:
     """Fit one of the ``MODELS`` with every setting that it uses, so that no recipe adds any."""
     settings = replace(settings, model=MODELS[name](data))
+    settings = replace(settings, metric=f1_names(data)[0])
     ignored = ignored_settings(settings, task_for(data))
     used = {key: value for key, value in asdict(settings).items() if key not in ignored}
     return fit(data, seed, runs=runs, **used)
@@ -68,7 +73,7 @@ def accuracy(runs: int, names: str) -> None:
             common.print_row(
                 *(graph, name, f"{best.layers}, {best.learning_rate}"),
                 common.percent([run.valid for run in found]),
-                *(common.percent([run.scores[key] for run in found]) for key in F1),
+                *(common.percent([run.scores[key] for run in found]) for key in f1_names(data)),
                 " / ".join(
                     common.percent([run.scores[key] for run in found])
                     for key in THRESHOLDED * data.multilabel

@@ -120,6 +120,11 @@ class Options(_FileOptions):
         return (self.task or self.remembered.get("task")) == LINKS
 
     @property
+    def all_ignored(self) -> list[str]:
+        """The columns that are left out now, and those that were in a model's training."""
+        return [*self.ignore, *self.remembered.get("ignore", ())]
+
+    @property
     def wants_labels(self) -> bool:
         """Whether the nodes' labels are the thing to learn, and so are looked for."""
         hints = (getattr(self, name) or self.remembered.get(name) for name in _HINTS)

@@ -38,10 +38,17 @@ def profile_of(data: GraphData) -> dict[str, Any]:
     degrees = np.sort(adjacency_of(data).degrees).astype(np.int64)
     return {
         "nodes": len(data.ids),
-        "edges": data.num_edges,
+        "edges": edge_counts(data),
         "degrees": hashlib.sha256(degrees.tobytes()).hexdigest()[:16],
         "inputs": inputs,
     }
+
+
+def edge_counts(data: GraphData) -> list[int]:
+    """Return how many edges each relation has."""
+    if not (types := data.types):
+        return [data.num_edges]
+    return np.bincount(array_of(types, "edge_relations"), None, len(types.relations)).tolist()
 
 
 def _inputs(encoding: Encoding, features: Any) -> Iterator[tuple[str, dict[str, Any]]]:

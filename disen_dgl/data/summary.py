@@ -8,6 +8,7 @@ from scipy.sparse.csgraph import connected_components
 from disen_dgl.data.container import SPLIT_FIELDS, GraphData, adjacency_of, provenance_of
 from disen_dgl.data.prepare.edges import undirected
 from disen_dgl.data.prepare.labels import labelled
+from disen_dgl.data.profile import edge_counts
 from disen_dgl.data.tensors import array_of
 
 _ROWS_AT_ONCE = 50_000
@@ -63,7 +64,6 @@ def summarize(data: GraphData) -> dict[str, Any]:
         "class_sizes": dict(zip(data.class_names, sizes.tolist(), strict=True)),
     }
     if types := data.types:
-        edges = np.bincount(array_of(types, "edge_relations"), None, len(types.relations)).tolist()
         counts["node_types"] = {name: len(own) for name, own in types.nodes.items()}
-        counts["relations"] = dict(zip(map(str, types.relations), edges, strict=True))
+        counts["relations"] = dict(zip(map(str, types.relations), edge_counts(data), strict=True))
     return counts

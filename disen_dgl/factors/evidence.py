@@ -86,7 +86,7 @@ def _common_neighbours(
         alike = [each for each in common if links[node][each] == links[other][each] == reason]
         phrase = f"{len(common):,} neighbour{'s' * (len(common) > 1)} in common"
         if alike and has_reason:
-            phrase += f", {len(alike):,} probably for the same reason"
+            phrase += f", {len(alike):,} for the same reason"
         shown = alike if alike and has_reason else common
         listing = ", ".join(
             [*map(names.__getitem__, shown[:_NAMED]), *["..."] * (len(shown) > _NAMED)]
@@ -103,6 +103,4 @@ def _other_links(
         counts = np.bincount(edges[:, reasons == reason].ravel(), minlength=nodes)
         alike = np.where(reasons[rows] == reason, counts[others], alike)
     for count, degree in zip(alike, degrees, strict=True):
-        yield [f"{count:,} of the neighbour's {degree:,} links are given this reason"] * int(
-            count > 1
-        )
+        yield [f"{count:,} of the neighbour's {degree:,} links have this reason"] * int(count > 1)

@@ -61,6 +61,7 @@ class Explanation:
     hint: str | None = None
     _names: tuple[str, ...] = field(default=(), repr=False)
     _explained: NDArray[np.bool_] | None = field(default=None, repr=False)
+    _findings: Findings = field(default_factory=dict, repr=False)
     _fits_noise: bool = field(default=False, repr=False)
 
     @property
@@ -98,10 +99,6 @@ class Explanation:
         if self.hint:
             return warnings_on_names(self.hint, self._findings)
         return warnings_on(self.model, self.probabilities, self.agreement, self._fits_noise)
-
-    @functools.cached_property
-    def _findings(self) -> Findings:
-        return findings_of(self.model, self.data)
 
     def table(self) -> pd.DataFrame:
         """Return a row for each link: ``source``, ``target``, ``factor``, ``reason``, ..."""
@@ -199,7 +196,12 @@ def explain(
     explanation = functools.partial(Explanation, model=model, data=data, edges=edges, layer=layer)
     if hint:
         names, of_pairs, _ = named_reasons(model, data)
-        return explanation(probabilities=of_pairs(edges), agreement=None, hint=hint, _names=names)
+        named: dict[str, Any] = {
+            "hint": hint,
+            "_names": names,
+            "_findings": findings_of(model, data),
+        }
+        return explanation(probabilities=of_pairs(edges), agreement=None, **named)
 
     def probabilities(restart: int) -> NDArray[np.float32]:
         with running(model, data, device, restart) as (computation, access):

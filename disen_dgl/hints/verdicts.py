@@ -6,7 +6,8 @@ from disen_dgl.hints.column_reasons import Sharing
 
 Findings = dict[str, dict[str, Any]]  # by name
 
-_STANDARD_ERRORS = 2.2  # a little over 2, since the folds' answers are not quite independent
+# Two hints that happen to agree are each answered by the other, which can double a variance.
+PAIRED = 2
 UNEXPLAINED, NONE_OF_THESE = "unexplained", "none of these"
 
 
@@ -32,7 +33,7 @@ def names_beat_chance(findings: Findings) -> bool:
     chance = 1 / len(findings)
     mean = chance * sum(each["accuracy"] for each in findings.values())
     variance = chance**3 * (1 - chance) * sum(1 / each["independent"] for each in findings.values())
-    return bool(mean - chance > _STANDARD_ERRORS * variance**0.5)
+    return bool(mean - chance > 2 * (PAIRED * variance) ** 0.5)
 
 
 def _on_column(findings: Findings, name: str) -> tuple[bool, str]:

@@ -45,7 +45,7 @@ class Witness:
         """Return each pair's reason, and the strongest kind of evidence that it has."""
         paths = paths_between(links, pairs)
         reasons = factors.of(pairs).argmax(1)
-        back = links.has(pairs[::-1])
+        back = links.has(pairs[::-1]) & links.directed
         near, joined = paths.common > 0, (paths.longer[:, 0] > 0) & ~back
         rows = [np.flatnonzero(each) for each in (near, ~near & joined, ~near & ~joined)]
         texts = [

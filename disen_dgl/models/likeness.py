@@ -1,7 +1,7 @@
 """Refuses a graph on which a model's answers would be wrong without any sign of it."""
 
 from disen_dgl.data.container import GraphData, adjacency_of
-from disen_dgl.data.profile import profile_of
+from disen_dgl.data.profile import edge_counts, profile_of
 from disen_dgl.data.tables.table import listed
 from disen_dgl.errors import InputError
 from disen_dgl.models.memberships import respelled, were_there
@@ -16,9 +16,11 @@ _FEWEST_KNOWN = 10  # nodes
 def check_like_training(description: Description, data: GraphData) -> None:
     """Refuse a piece of training's graph, and columns that are not as they were."""
     trained = description.profile
-    # A graph without edges is the way to ask about nodes alone.
-    if 0 < data.num_edges < trained.get("edges", 0):
-        known, usual = were_there(description.splits, data), trained["edges"] / trained["nodes"]
+    # A relation without edges, or a graph without any, is a way to ask what the rest would say.
+    counts = zip(trained.get("edges", ()), edge_counts(data), strict=False)
+    edges = sum(then for then, now in counts if now)
+    if data.num_edges < edges:
+        known, usual = were_there(description.splits, data), edges / trained["nodes"]
         here = known[adjacency_of(data).ends()].sum() / 2 / max(known.sum(), 1)
         if known.sum() >= _FEWEST_KNOWN and here < usual / 2:
             raise InputError(

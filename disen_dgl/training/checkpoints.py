@@ -4,11 +4,9 @@ docs/sampling.md describes the format.
 """
 
 import contextlib
-import itertools
 import json
 import logging
 import time
-from collections.abc import Iterator
 from dataclasses import astuple
 from pathlib import Path
 from typing import Any
@@ -36,7 +34,7 @@ class Checkpoint:
     def __init__(self, path: Path, identity: dict[str, Any], resume: bool, overwrite: bool) -> None:
         self.path, self._identity, self._due = path, identity, 0.0
         self.runs: list[Progress] = []
-        self.slots = self._slots()
+        self._taken = 0
         self._failing = False
         check_file_destination(path, overwrite=True)
         if path.exists() and not (resume or overwrite):
@@ -50,12 +48,12 @@ class Checkpoint:
         elif resume:
             _log.info("There is no %s to resume from, so training starts afresh.", path)
 
-    def _slots(self) -> Iterator[Progress]:
-        """Yield each run's progress in turn: those that were read, and then new ones."""
-        for place in itertools.count():
-            if place == len(self.runs):
-                self.runs.append(Progress())
-            yield self.runs[place]
+    def next_slot(self) -> Progress:
+        """Return each run's progress in turn: those that were read, and then new ones."""
+        if self._taken == len(self.runs):
+            self.runs.append(Progress())
+        self._taken += 1
+        return self.runs[self._taken - 1]
 
     def save_if_due(self) -> None:
         """Write the progress now and then. A failure is reported once, and ends nothing."""

@@ -178,7 +178,7 @@ def carry_out(
         if isinstance(first.task.data, GraphData):
             check_fits(first.task, candidate, device)
     started, runs, tried = time.perf_counter(), list[Run](), list[Candidate]()
-    slots = checkpoint.slots if checkpoint else iter(loop.Progress, None)
+    slots = iter(checkpoint.next_slot if checkpoint else loop.Progress, None)
 
     def after_epoch(epoch: loop.Epoch) -> None:
         if checkpoint and group.rank == 0:

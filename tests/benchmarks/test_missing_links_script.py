@@ -19,12 +19,15 @@ def test_missing_links(tables, monkeypatch, tmp_path):
     monkeypatch.setenv("DISEN_DATA", str(tmp_path))
     monkeypatch.setattr(missing_links, "CITATION", [str(path)])
     monkeypatch.setattr(missing_links, "TWO_HOPS", {"Groups": path.name})
+    monkeypatch.setattr(missing_links, "PROPOSALS", {"Groups": path.name})
 
     flags = ("--splits", 1, "--nodes", 1000, "--graphs", "Groups|Amazon")
-    hits, precision, (reasons,), scale = tables(
+    (proposed,), hits, precision, (reasons,), scale = tables(
         missing_links.main, *flags, "--models", "links,adamic-adar"
     )
-    assert all(float(hits[0][name]) > 90 for name in ("`links`", "`adamic-adar`"))
+    assert all(float(hits[0][name].split()[0]) > 90 for name in ("`links`", "`adamic-adar`"))
+    for finder in ("found", "resource allocation"):  # a tenth of a group's other pairs are hidden
+        assert 60 < float(proposed[f"Top 1,000: {finder}"].split()[0]) < 140
     assert 2 < float(precision[0]["`adamic-adar`"]) < 20
     assert (reasons["Hidden links"], reasons["Visible links"]) == ("100.0", "100.0")
     assert [row["Nodes"] for row in scale] == ["100", "1,000"]

@@ -18,7 +18,7 @@ def in_an_empty_folder(tmp_path, monkeypatch):
 def test_two_commands_from_files_to_predictions(disen, sample):
     graph = (sample[0], "--nodes", sample[1])
     trained = disen("train", *graph, "--label", "team", "--out", "model")
-    assert "always naming the commonest class: accuracy 0.3889" in trained.stdout
+    assert "always naming the commonest class: accuracy 0.4082" in trained.stdout
     assert "numbers, scaled: 'calls_per_week', 'years'" in trained.stderr
     assert disen("predict", "model", *graph, "-o", "predictions.csv").returncode == 0
     found, people = read("predictions.csv"), read(sample[1])

@@ -41,7 +41,7 @@ def test_graphml_values(write):
     )
     data = load(write("g.graphml", graphml(keys, body)))
     assert labels(data) == {"n0": "True", "n1": None, "n2": "True"}
-    # The features are: about is x, about is y, age, age is missing, count.
+    # The features are: about is x, about is rare, age, age is missing, count.
     assert [row[:4] for row in features(data).values()] == [
         [1, 0, 0, 0],
         [1, 0, 0, 1],

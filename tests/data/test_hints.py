@@ -216,7 +216,7 @@ def test_link_times_are_the_earliest_and_follow_the_edges(edges):
 
 def test_shares_and_fold_are_kept_for_links_and_split_no_nodes():
     data = load("karate", task="links", shares="80,5,15", folds=5, fold=0)
-    kept = {"task": "links", "link_shares": [0.8, 0.05, 0.15], "link_fold": 0}
+    kept = {"task": "links", "link_shares": [0.8, 0.05, 0.15], "link_fold": 0, "link_folds": 5}
     assert (schema_of(data).columns, len(data.test_nodes)) == (kept, 0)
     assert schema_of(load_like_training(schema_of(data), "karate")).columns == kept
 

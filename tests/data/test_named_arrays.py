@@ -102,7 +102,7 @@ def test_facebook100s_table_holds_codes(saved):
     table[:, 4] = [101, 0, 102, 101]
     path = saved(A=MATRIX, local_info=table)
     assert list(labels(load(path, label="dorm")).values()) == ["101", None, "102", "101"]
-    assert load(path).num_features == 6 + 2
+    assert load(path).num_features == 6 + 2  # the dorm 101, and the rare ones
 
 
 def test_pickled_array_is_reported_and_not_opened(tmp_path):

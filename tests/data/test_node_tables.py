@@ -289,7 +289,7 @@ def test_vectors_are_scaled_and_kept_by_a_model(tmp_path):
     edges, nodes = with_columns(x=[[1.0, 10], [3.0, 30]], words=["3,7,9", "7"], label=["a", "b"])
     nodes.to_parquet(path := tmp_path / "n.parquet")
     data = load(edges, nodes=path)
-    assert list(features(data).values()) == [[1, 1, 1, -1, -1], [0, 1, 0, 1, 1]]
+    assert list(features(data).values()) == [[1, 1, -1, -1], [1, 0, 1, 1]]
     fit(data, model="mlp", epochs=1).model.save(tmp_path / "model")
     model = load_model(tmp_path / "model")
     assert model.predict(edges, nodes=nodes).equals(model.predict(data))

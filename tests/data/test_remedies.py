@@ -30,7 +30,7 @@ FLAG = re.compile(r"--(?:no-)?(?:header|bipartite)|--[\w-]+ (?:'[^']*'|[\w=-]+)"
         (EDGES.encode("utf-16"), None, [0], {"nodes": 5}),
         (EDGES, "id,full name\n1,a\n2,b\n3,c\n", [0], {"nodes": 5}),
         (EDGES, "id,x\na,1\n", [-1], {"nodes": 5}),
-        (EDGES, "id,my x\na,1\nb,2\nc,3\nd,4\ne,lots\n", [0], {"features": 5}),
+        (EDGES, "id,my x\na,1\nb,2\nc,1\nd,2\ne,lots\n", [0], {"features": 3}),
         (EDGES, "id,my x\na,1\nb,2\nc,3\nd,4\ne,lots\n", [1], {"features": 0}),
         (EDGES, "id,split\na,train\nb,tset\nc,\n", [0], {"features": 0}),
         (EDGES, "id,train_mask\na,1\nb,2\nc,0\n", [0], {"features": 0}),

@@ -43,14 +43,31 @@ def parts(data):
 
 
 @pytest.mark.parametrize("shares", ["70,10,20", (0.7, 0.1, 0.2), "70%, 10%, 20%"])
-def test_shares_hold_within_each_class(shares):
-    data = chain({"shares": shares})
-    assert [data.labels[part].bincount().tolist() for part in parts(data)] == [
-        [56, 14],
-        [8, 2],
-        [16, 4],
-    ]
+def test_shares_hold(shares):
+    sizes = [len(part) for part in parts(chain({"shares": shares}))]
+    assert sizes == pytest.approx([70, 10, 20], abs=5)
     assert parts(chain({"shares": "60,20,20"})) == parts(chain({}))
+
+
+@pytest.mark.parametrize("way", [{}, {"shares": "50,10,40"}, {"folds": 4, "fold": 2}, "given"])
+def test_a_node_keeps_its_part_as_labels_and_nodes_are_added(way):
+    def split_of(count, labelled):
+        nodes = pd.DataFrame({"id": range(count), "label": np.resize(list("xxyz"), count)})
+        nodes["label"] = nodes.label.where(nodes.index % 10 < labelled)
+        if way == "given":
+            nodes["split"] = np.resize(["train", "train", "test"], count)
+        data = load(None, nodes=nodes, **({} if way == "given" else way))
+        return {(id, n) for n, part in enumerate(parts(data)) for id in data.ids[part]}
+
+    assert split_of(700, 5) < split_of(700, 6) < split_of(1500, 10)
+
+
+def test_each_class_trains_and_no_fold_is_empty():
+    for first in range(0, 200, 10):
+        nodes = pd.DataFrame({"id": range(first, first + 10), "label": list("xxxxxxxxxy")})
+        data = load(None, nodes=nodes)
+        assert data.labels[data.train_nodes].unique().tolist() == [0, 1]
+        assert all(len(each.test_nodes) for each in folds(data, 10))
 
 
 def test_folds_test_each_node_once():
@@ -58,9 +75,8 @@ def test_folds_test_each_node_once():
     turns = folds(data, 5)
     assert sorted(node for each in turns for node in parts(each)[2]) == list(range(100))
     for each in turns:
-        assert [len(part) for part in parts(each)] == [60, 20, 20]
+        assert [len(part) for part in parts(each)] == pytest.approx([60, 20, 20], abs=12)
         assert (len(set().union(*parts(each))), labels(each)) == (100, labels(data))
-        assert each.labels[each.test_nodes].sum() == 4
     assert parts(chain({"folds": 5, "fold": 3})) == parts(turns[3])
 
 

@@ -63,3 +63,9 @@ def test_overwrites_only_when_asked(write):
         write_table(frame, path)
     write_table(frame, path, overwrite=True)
     assert path.read_text() == "id,x\n0,1\n"
+
+
+def test_a_header_is_guarded_like_any_cell(tmp_path):
+    frame = pd.DataFrame({"=1+1": ["x"]}, pd.Index(["a"], name="id"))
+    assert write_table(frame, tmp_path / "p.csv").guarded == 1
+    assert (tmp_path / "p.csv").read_text() == "id,'=1+1\na,x\n"

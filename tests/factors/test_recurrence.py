@@ -59,14 +59,31 @@ def test_factors_are_named_after_columns_that_are_also_features():
     assert np.mean(table.reason == true) > 0.8
 
 
-@pytest.mark.parametrize(("held_out", "expected"), [(0.3, [1, 1, 0, 0, 0]), (0.0, [0] * 5)])
-def test_a_link_needs_a_recurring_factor_the_runs_votes_and_a_model_that_predicts(
-    held_out, expected
-):
-    scores = {"metric": "link_likelihood", "valid": held_out, "test": {"link_likelihood": held_out}}
-    model = SimpleNamespace(scores=scores, settings=SimpleNamespace(link_loss=1, channels=3))
+def test_a_link_needs_a_recurring_factor_and_the_runs_votes():
+    model = SimpleNamespace(settings=SimpleNamespace(link_loss=1, channels=3))
     agreed = factors.Agreement(0.6, np.array([0.9, 0.6, 0.2]), np.array([1, 1, 0.3, 1, -0.4]))
-    assert explained_links(model, np.array([0, 1, 1, 2, 0]), agreed).tolist() == expected
+    assert explained_links(model, np.array([0, 1, 1, 2, 0]), agreed).tolist() == [1, 1, 0, 0, 0]
+
+
+def test_factors_of_another_graph_explain_nothing():
+    graph = nx.Graph(nx.planted_partition_graph(3, 40, 0.3, 0.02, seed=0).edges)
+    model = fit(load(graph), channels=3, **QUICK).model
+    found = factors.explain(model, nx.gnm_random_graph(120, len(graph.edges), seed=0))
+    assert factors.explain(model, graph).explained.mean() > 0.7
+    assert not found.explained.any()
+    assert "this graph's held-out links" in found.warnings[0]
+
+
+def test_a_meaningless_column_does_not_hide_communities(tmp_path):
+    edges = nx.to_pandas_edgelist(nx.planted_partition_graph(3, 45, 0.3, 0.01, seed=0))
+    nodes = pd.DataFrame({"id": range(135), "luck": np.random.default_rng(0).normal(size=135)})
+    way = {"channels": 3, **QUICK}
+    result = fit(load(edges, nodes=nodes), checkpoint=tmp_path / "kept", **way)
+    found = factors.explain(result.model, edges, nodes=nodes)
+    assert found.table().equals(factors.explain(fit(load(edges), **way).model, edges).table())
+    assert found.explained.mean() > 0.7
+    resumed = fit(load(edges, nodes=nodes), checkpoint=tmp_path / "kept", resume=True, **way)
+    assert resumed.test == result.test
 
 
 @pytest.mark.parametrize(("column", "name"), [("room", "room"), ("1", "factor 0")])

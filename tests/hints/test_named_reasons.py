@@ -6,9 +6,13 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 
 from disen_dgl import InputError, compare, factors, fit, load, load_model, tune
+from disen_dgl.data.container import edge_examples, with_hints
 from disen_dgl.factors.descriptions import describe_factors
+from disen_dgl.hints.folds import TEST, UNUSED
+from disen_dgl.training.tasks.example_edges import ExampleEdges
 
 NODES = 400
 
@@ -64,12 +68,30 @@ def test_links_get_their_true_column_and_idle_columns_get_none(world, by_columns
     assert [each.trusted for each in describe_factors(found)][:4] == [True, True, False, False]
 
 
-def test_a_saved_model_remembers_its_hints(world, by_columns, tmp_path):
+def test_a_saved_model_needs_the_columns_since_it_holds_no_cell(world, by_columns, tmp_path):
     data, result = by_columns
     result.model.save(tmp_path / "model")
     expected = result.model.predict(data, probabilities=True)
-    found = load_model(tmp_path / "model").predict(world[0][::-1], probabilities=True)
+    found = load_model(tmp_path / "model").predict(
+        world[0][::-1], nodes=world[3], probabilities=True
+    )
     pd.testing.assert_frame_equal(found.loc[expected.index], expected, atol=1e-3)
+    with pytest.raises(InputError, match="Pass --nodes"):
+        result.model.predict(world[0])
+    assert "dorm3" not in (tmp_path / "model/model.json").read_text()
+    assert not result.model.network.hints.numel()
+
+
+def test_verdicts_on_columns_are_of_the_graph_that_is_given(world, by_columns):
+    edges = world[0].assign(target=np.random.default_rng(0).permutation(world[0].target))
+    found = factors.explain(by_columns[1].model, edges, nodes=world[3])
+    dorms = world[3].set_index("id").dorm
+    first, second = dorms[found.data.ids].to_numpy()[found.edges]
+    known = pd.notna(first) & pd.notna(second)
+    dorm = next(describe_factors(found))
+    assert not dorm.trusted
+    assert f"{np.mean(first[known] == second[known]):.0%} of the {known.sum():,} " in dorm.verdict
+    assert found.shares[-1] > 0.95
 
 
 def test_new_values_and_new_nodes_need_no_training(world, by_columns):
@@ -127,7 +149,7 @@ def test_examples_name_the_other_links_as_well_as_is_expected(regions, tmp_path)
     named = with_kinds(edges, true, 30)
     result = fit(load(named, edge_label="kind"))
     result.model.save(tmp_path / "model")
-    table = factors.explain(load_model(tmp_path / "model"), edges).table()
+    table = factors.explain(load_model(tmp_path / "model"), named).table()
     table = table.set_index(["source", "target"]).loc[true.index]
     columns, blank = ["p_0", "p_1", "p_2", "p_3"], named.kind.isna().to_numpy()
     accuracy = (table.reason.to_numpy() == true)[blank].groupby(true).mean().mean()
@@ -179,6 +201,58 @@ def test_a_column_with_too_few_values_is_refused(world):
         fit(load(world[0], nodes=world[2][:5].reset_index(), factors="dorm"))
 
 
+def test_verdicts_on_examples_are_of_the_graph_that_is_given(regions):
+    named = with_kinds(*regions, 15)
+    model = fit(load(named, edge_label="kind"), epochs=20).model
+    shuffled = named.assign(kind=np.random.default_rng(0).permutation(named.kind))
+    assert not factors.explain(model, named).warnings
+    assert "no better than by chance" in factors.explain(model, shuffled).warnings[0]
+    with pytest.raises(InputError, match="holds none of its links"):
+        factors.explain(model, regions[0])
+
+
+def test_examples_from_the_first_rows_of_a_file_are_held_out_by_node(sample, disen, tmp_path):
+    edges = pd.read_csv(sample[0].with_name("friends.csv"))
+    edges["kind"] = pd.Series(np.array(["one", "two"])[edges.source[:200].factorize()[0] % 2])
+    edges.to_csv(tmp_path / "named.csv", index=False)
+    printed = disen("train", tmp_path / "named.csv", "--edge-label", "kind", "--epochs", 30).stdout
+    assert "held out node by node" in printed
+    assert "no better than by chance" in printed
+    with pytest.raises(InputError, match="lie at 2 node"):
+        fit(load(edges.assign(kind=edges.kind.where(edges.source < "s003")), edge_label="kind"))
+
+
+def test_no_hint_has_a_part_in_its_own_test(regions):
+    named = with_kinds(*regions, 10)
+    task = ExampleEdges(data := load(named, edge_label="kind"))
+    (question,) = task.questions(routed=True)
+    tested = question.hints[question.roles[:, 0] == TEST].numpy()
+    codes = edge_examples(data).codes.copy()
+    codes[tested] = (codes[tested] + 1) % 4
+    changed = with_hints(data, examples=edge_examples(data)._replace(codes=codes))
+    (other,) = ExampleEdges(changed).questions(routed=True)
+    used = question.roles[:, 0] != UNUSED
+    assert torch.equal(question.measures[used], other.measures[used])
+    assert not torch.equal(question.measures, other.measures)
+    assert sorted(question.with_role(TEST).hints.tolist()) == list(range(40))
+
+
+def test_an_interrupted_model_explains_and_resuming_notices_other_cells(world, tmp_path):
+    def stop(epoch):
+        if epoch.number == 2:
+            raise KeyboardInterrupt
+
+    def graph(nodes):
+        return load(world[0], nodes=nodes[["id", "dorm"]], factors="dorm")
+
+    with pytest.raises(KeyboardInterrupt) as stopped:
+        fit(graph(world[3]), on_epoch=stop, checkpoint=tmp_path / "kept")
+    assert next(describe_factors(factors.explain(stopped.value.model, graph(world[3])))).trusted
+    shuffled = graph(world[3].assign(dorm=np.roll(world[3].dorm, 1)))
+    with pytest.raises(InputError, match="other data"):
+        fit(shuffled, checkpoint=tmp_path / "kept", resume=True)
+
+
 def test_the_commands(world, disen, tmp_path):
     edges, nodes, model = (tmp_path / name for name in ("edges.csv", "people.csv", "model"))
     world[0].to_csv(edges, index=False)
@@ -187,5 +261,6 @@ def test_the_commands(world, disen, tmp_path):
     assert "dorm explains 4" in disen(*training, "--out", model).stdout
     found = json.loads(disen(*training, "--json").stdout)["factors"]
     assert found["noise"]["beyond_chance"] < 0.02
-    assert disen("predict", model, edges).stdout.startswith("id,dorm,dorm_confidence,noise,")
-    assert "reason,p_dorm,p_noise,p_none of these\n" in disen("explain", model, edges).stdout
+    graph = (model, edges, "--nodes", nodes)
+    assert disen("predict", *graph).stdout.startswith("id,dorm,dorm_confidence,noise,")
+    assert "reason,p_dorm,p_noise,p_none of these\n" in disen("explain", *graph).stdout

@@ -9,8 +9,10 @@ import pytest
 import torch
 
 from disen_dgl import InputError, compare, fit, load, load_model, tune
+from disen_dgl.data.prepare.folds import link_folds
 from disen_dgl.links.epochs import Epochs
 from disen_dgl.links.splits import TEST, TRAIN, VALID
+from disen_dgl.training.settings.groups import Settings
 from disen_dgl.training.tasks.missing_links import MissingLinks
 
 
@@ -72,11 +74,22 @@ def test_the_latest_links_are_held_out():
 
 
 def test_folds_test_each_link_once():
-    reading = {"task": "links", "shares": "70,10,20"}
-    graph = edge_list(nx.gnm_random_graph(40, 100, seed=0))
-    tested = [MissingLinks(load(graph, fold=fold, **reading)).splits == TEST for fold in range(5)]
-    assert (np.sum(tested, axis=0) == 1).all()
-    assert len({run.test for run in fit(load(graph, **reading), folds=2, epochs=1).runs}) == 2
+    graph = edge_list(nx.gnm_random_graph(40, 200, seed=0))
+    for reading in ({"shares": "70,10,20"}, {"folds": 5}, {"folds": 3}, {"folds": 60}):
+        folds = range(reading.get("folds", 5))
+        tasks = (MissingLinks(load(graph, task="links", fold=n, **reading)) for n in folds)
+        tested = np.array([task.splits == TEST for task in tasks])
+        assert (tested.sum(axis=0) == 1).all()
+        assert tested.any(axis=1).all()
+    data = load(graph, task="links")
+    assert len({run.test for run in fit(data, folds=2, epochs=1).runs}) == 2
+    for call, message in (
+        (lambda: fit(data, folds=10**6), "too few for 1,000,000 folds"),
+        (lambda: load(graph, task="links", folds=5, fold=7), "from 0 to 4"),
+        (lambda: fit(load(graph, task="links", fold=10)), "from 0 to 9"),
+    ):
+        with pytest.raises(InputError, match=message):
+            call()
 
 
 def test_groups_are_found(result):
@@ -123,20 +136,117 @@ def test_a_typed_graph_gets_links_that_its_relations_allow(library):
     assert model.links(data, pairs=[pair]).score[0] < 1e-9
 
 
-def test_evaluate_repeats_the_scores_and_tells_new_links_apart(result, tmp_path, disen):
+def test_evaluate_repeats_the_scores_and_a_link_keeps_its_split(result, tmp_path, disen):
     edges = edge_list(groups())
     result.model.save(tmp_path / "model")
     found = load_model(tmp_path / "model").evaluate(edges.iloc[::-1])
     assert (found.valid, found.test) == pytest.approx((result.valid, result.test))
     assert found.details["resource_allocation"].loc["test", result.metric] == result.baseline
-    new = pd.DataFrame({"source": range(10), "target": range(140, 150)})
+    new = pd.DataFrame({"source": range(70), "target": range(80, 150)})
     pd.concat([edges, new]).to_csv(tmp_path / "grown.csv", index=False)
     command = ("evaluate", tmp_path / "model", tmp_path / "grown.csv")
-    report = json.loads(disen(*command, "--json", "-o", tmp_path / "rows.csv").stdout)
-    assert report["links"]["new"] == 10
-    assert report["scores"]["new"]["mrr"] < report["scores"]["test"]["mrr"] + 0.3
-    assert list(pd.read_csv(tmp_path / "rows.csv")) == "source target split score rank".split()  # noqa: SIM905
-    assert "By degree, on the new links" in disen(*command).stdout
+    assert "By degree, on the test links" in disen(*command, "-o", tmp_path / "rows.csv").stdout
+    rows = pd.read_csv(tmp_path / "rows.csv", dtype=str)
+    assert list(rows) == "source target split score rank".split()  # noqa: SIM905
+    before = found.nodes.reset_index().iloc[:, :3]
+    assert {*map(tuple, before.values)} < {*map(tuple, rows.values[:, :3])}
+
+
+def timed():
+    edges = edge_list(groups()).sample(frac=1, random_state=0, ignore_index=True)
+    return edges.assign(day=edges.index // 40, weight=1 + edges.index % 3)
+
+
+def test_links_after_training_are_new(disen, tmp_path):
+    edges = timed()
+    fit(load(edges[:-50], task="links", split_by="day"), epochs=1).model.save(tmp_path / "model")
+    edges.to_csv(tmp_path / "grown.csv", index=False)
+    done = disen("evaluate", tmp_path / "model", tmp_path / "grown.csv", "--json")
+    assert json.loads(done.stdout)["links"]["new"] == np.sum(edges.day > edges.day[:-50].max())
+
+
+def test_nothing_after_the_cut_changes_training():
+    edges = timed()
+    last = edges.day == edges.day.max()
+    changed = edges.assign(
+        target=edges.target.mask(last, 1000 + edges.index), weight=edges.weight.mask(last, 70)
+    )
+    repeat = edges[:1].assign(day=edges.day.max(), weight=1000)
+    first, second = (
+        fit(load(each, task="links", split_by="day"), epochs=2)
+        for each in (edges, pd.concat([changed, repeat]))
+    )
+    for one, other in zip(first.history, second.history, strict=True):
+        assert (one.train_loss, one.valid_loss) == (other.train_loss, other.valid_loss)
+
+
+def test_links_of_one_time_stay_together_and_unseen_ends_are_reported(caplog):
+    edges = timed()
+    edges["target"] = edges.target.mask(edges.day >= edges.day.max() - 1, 1000 + edges.index)
+    task = MissingLinks(load(edges, task="links", split_by="day"))
+    pairs = task.data.ids.get_indexer(edges[["source", "target"]].astype(str).values.T.ravel())
+    splits = task.splits[task.links.keys.searchsorted(task.links.keys_of(pairs.reshape(2, -1)))]
+    assert edges.assign(split=splits).groupby("day").split.nunique().max() == 1
+    assert not len(task.test.scorable)
+    assert "most test links are unseen" in caplog.text
+
+
+def test_a_model_holds_nothing_that_grows_with_the_links(tmp_path):
+    sizes = []
+    for links in (300, 900):
+        graph = nx.gnm_random_graph(60, links, seed=0)
+        fit(load(graph, task="links"), epochs=1).model.save(tmp_path / str(links))
+        (weights,) = (tmp_path / str(links)).glob("*.safetensors")
+        sizes.append((weights.stat().st_size, len((tmp_path / f"{links}/model.json").read_text())))
+    assert sizes[0] == (sizes[1][0], pytest.approx(sizes[1][1], abs=400))
+
+
+def test_a_score_that_cannot_fail_is_left_out(disen, write):
+    edges = edge_list(nx.gnm_random_graph(200, 800, seed=0))
+    data = load(edges, task="links")
+    assert {"hits_at_10", "hits_at_100"} & fit(data, epochs=1).scores.keys() == {"hits_at_10"}
+    path = write("edges.csv", edges.to_csv(index=False))
+    assert "1.0000" not in disen("train", path, "--task", "links", "--epochs", 1).stdout
+    with pytest.raises(InputError, match="could hardly fail"):
+        fit(data, metric="hits_at_100")
+
+
+def test_all_folds_have_one_metric():
+    data = load(edge_list(nx.gnm_random_graph(200, 800, seed=0)), task="links")
+    alone = [MissingLinks(each).metric(Settings()) for each in link_folds(data, 3)]
+    result = fit(data, folds=3, epochs=1)
+    assert len(set(alone)) == 2
+    assert {run.model.scores["metric"] for run in result.runs} == {"average_precision"}
+
+
+@pytest.mark.parametrize("form", ["listed", "mixed", "konect", "pajek"])
+def test_two_sides_are_found_without_a_flag(form, write):
+    random = np.random.default_rng(0)
+    left, right = random.integers(1, 31, 150), random.integers(1, 11, 150)
+    rows = {
+        "listed": [f"cust{a},prod{b}" for a, b in zip(left, right, strict=True)],
+        "mixed": [
+            f"c{a},p{b}" if a % 2 else f"p{b},c{a}" for a, b in zip(left, right, strict=True)
+        ],
+        "konect": ["% bip unweighted", *(f"{a} {b}" for a, b in zip(left, right, strict=True))],
+        "pajek": ["*Vertices 40 30", "*Edges", *map("{} {}".format, left, right + 30)],
+    }[form]
+    header = ["source,target"] if form in ("listed", "mixed") else []
+    data = load(write("edges.txt", "\n".join([*header, *rows])), task="links")
+    found = fit(data, epochs=1).model.links(data, top=10**4)
+    sides = (
+        found[end].map(lambda id: id[0] if id[0].isalpha() else int(id) > 30)
+        for end in ("source", "target")
+    )
+    assert np.not_equal(*sides).all()
+    assert len(found) == len({*left}) * 10 - len({*zip(left, right, strict=True)})
+
+
+def test_a_link_and_its_reverse_share_a_split():
+    edges = edge_list(nx.gnm_random_graph(60, 300, seed=0).to_directed())
+    task = MissingLinks(load(edges, task="links", directed=True))
+    reverses = task.links.keys.searchsorted(task.links.keys_of(task.links.pairs[::-1]))
+    assert np.array_equal(task.splits, task.splits[reverses])
 
 
 def test_compare_has_every_baseline(result, monkeypatch):
@@ -166,6 +276,7 @@ def test_tune_scores_no_test_link_and_its_recipe_trains(tmp_path, monkeypatch):
     [
         (nx.path_graph(5), {}, "needs at least 20"),
         (nx.complete_graph(9), {}, "none is missing"),
+        (nx.gnp_random_graph(300, 0.99, seed=0), {}, "Most pairs of graph are linked"),
         (nx.path_graph(50), {"model": "gcn"}, "choose from links, links-uniform, links-gcn"),
         (nx.path_graph(50), {"metric": "accuracy"}, "Unknown metric"),
         (nx.path_graph(50), {"metric": "hard_mrr"}, "Pass --metric mrr"),

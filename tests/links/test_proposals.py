@@ -10,6 +10,7 @@ import pytest
 
 from disen_dgl import InputError, factors, fit, load, load_model
 
+INFERRED = r" \(inferred, \d+% sure\)"
 GRAPH = nx.relabel_nodes(nx.planted_partition_graph(6, 15, 0.4, 0.01, seed=0), "n{}".format)
 EDGES = nx.to_pandas_edgelist(GRAPH)
 NODES = pd.DataFrame({"id": list(GRAPH), "town": [f"t{each // 15}" for each in range(90)]})
@@ -65,7 +66,8 @@ def test_evidence_is_true(every_pair):
         common, names = {*nx.common_neighbors(GRAPH, source, target)}, re.findall(r"n\d+", evidence)
         if common:
             assert re.match(
-                rf"{len(common)} neighbours? in common((, \d+)? through {reason})?: ", evidence
+                rf"{len(common)} neighbours? in common((, \d+)? through {reason}{INFERRED})?: ",
+                evidence,
             )
             assert names
             assert set(names) <= common
@@ -92,6 +94,20 @@ def test_a_given_link_is_hidden_while_it_is_scored(model, data):
     without = model.links(EDGES.iloc[1:], nodes=NODES, pairs=[link])
     assert found.score.tolist() == pytest.approx([0, without.score[0]], rel=1e-4)
     assert found.evidence.tolist() == ["the same node", "already linked; " + without.evidence[0]]
+
+
+def test_a_row_does_not_depend_on_the_others_and_its_evidence_is_true(model, data):
+    own = [("n1", other) for other in GRAPH["n1"]] + list(EDGES.values[-12:])
+    together = model.links(data, pairs=own)
+    alone = pd.concat([model.links(data, pairs=[pair]) for pair in own[:3]], ignore_index=True)
+    pd.testing.assert_frame_equal(together[:3], alone, rtol=1e-4)
+    kinds = set()
+    for (source, target), evidence in zip(own, together.evidence, strict=True):
+        common = len([*nx.common_neighbors(GRAPH, source, target)])
+        longer = sum(len(path) == 4 for path in nx.all_simple_paths(GRAPH, source, target, 3))
+        kinds.add(kind := f"{common} neighbour" if common else f"{longer} path")
+        assert evidence.startswith(f"already linked; {kind if common or longer else 'no'}")
+    assert any("path" in kind for kind in kinds)
 
 
 @pytest.mark.parametrize("header", ["", "source,target\n", "a,b\n"])
@@ -138,6 +154,11 @@ def test_a_saved_model_gives_reasons_in_the_users_words(tmp_path):
     opened = load_model(tmp_path)
     near = opened.links(EDGES, nodes=known, top=20)
     assert set(near.reason) == {"town"}
-    assert near.evidence.str.contains("through town: n").all()
+    assert near.evidence.str.contains(f"through town(?:{INFERRED})?: n").all()
+    towns = known.set_index("id").town
+    for source, target, *_, evidence in opened.links(EDGES, nodes=known, top=100).values:
+        if "through town" in evidence and "inferred" not in evidence:
+            named = [source, target, *re.findall(r"n\d+", evidence)]
+            assert set(towns[named]) == {towns[source]} - {np.nan}
     assert list(opened.links(EDGES, nodes=known, pairs=[("n1", "n89")]).reason) == ["none of these"]
     assert factors.explain(opened, EDGES, nodes=known).names == ("town", "none of these")

@@ -54,10 +54,19 @@ def test_split_of_training_is_kept_when_labels_come_and_go(frames, tmp_path):
     assert (found.judged, found.details["classes"].recall["art"]) == (("test", "new"), 0)
 
 
-def test_given_split_counts_instead(result, frames):
+def test_given_split_counts_for_nodes_that_the_model_has_not_seen(result, frames):
     part = np.resize(["train", "valid", "test"], 300)
     found = result.model.evaluate(frames[0], nodes=frames[1].assign(part=part), split="part")
-    assert list(found.nodes.split) == list(pd.Series(part, frames[1].id)[found.nodes.index])
+    own = result.model.evaluate(frames[0], nodes=frames[1]).nodes.split
+    expected = own.where(own != "test", pd.Series(part, frames[1].id)[own.index])
+    assert found.nodes.split.to_dict() == expected.to_dict()
+
+
+@pytest.mark.parametrize("asked", [{"shares": "30,20,50"}, {"folds": 4, "fold": 1}])
+def test_no_other_split_makes_a_test_node_of_a_training_node(result, frames, asked):
+    own = result.model.evaluate(frames[0], nodes=frames[1]).nodes.split
+    found = result.model.evaluate(frames[0], nodes=frames[1], **asked).nodes.split
+    assert set(own[found.isin(["test", "new"])]) == {"test"}
 
 
 def test_several_labels(frames):
@@ -67,7 +76,12 @@ def test_several_labels(frames):
     found = result.model.evaluate(edges, nodes=people)
     counts = found.details["confusion"].sum()
     f1 = 2 * counts.found / (2 * counts.found + counts.missed + counts.wrongly_given)
-    assert (found.test, f1) == pytest.approx((result.test, result.scores["micro_f1_thresholded"]))
+    assert (found.test, f1) == pytest.approx((result.test, result.test))
+    tested = found.nodes[found.nodes.split == "test"]
+    given = result.model.predict(edges, nodes=people).label[tested.index]
+    pairs = [({*a.split(";")}, {*b.split(";")}) for a, b in zip(tested.true, given, strict=True)]
+    earned = 2 * sum(len(a & b) for a, b in pairs) / sum(len(a) + len(b) for a, b in pairs)
+    assert result.test == pytest.approx(earned)
     assert set(found.nodes.true.iloc[5].split(";")) == set(people.team[5].split(";"))
 
 

@@ -68,6 +68,32 @@ def test_format_3_opens_for_good(sample):
     np.testing.assert_allclose(found[["value", "low", "high"]], expected.iloc[:, 1:], atol=1e-3)
 
 
+def test_format_3_keeps_its_links_and_hints(sample, tmp_path):
+    folder = STORED.with_name("format_3")
+    expected, edges = pd.read_csv(folder / "links.csv"), pd.read_csv(sample[0])
+    load_model(folder / "links").save(tmp_path)
+    for model in map(load_model, (folder / "links", tmp_path)):
+        found = model.links(edges, top=8)
+        assert found.reason.tolist() == expected.reason.tolist()
+        np.testing.assert_allclose(found.score, expected.score, rtol=1e-3)
+        grown = pd.concat([edges, pd.DataFrame([[1, 2]], columns=edges.columns[:2])]).fillna(1)
+        assert (model.evaluate(grown).nodes.split == "new").sum() == 1
+
+
+def test_format_4_opens_for_good(sample):
+    """The stored files must never change."""
+    folder = STORED.with_name("format_4")
+    expected = pd.read_csv(folder / "values.csv", dtype={"id": str}, index_col="id")
+    found = load_model(folder / "values").evaluate(sample[0], nodes=sample[1]).nodes.head(12)
+    assert found.split.tolist() == expected.split.tolist()
+    np.testing.assert_allclose(found[["value", "low", "high"]], expected.iloc[:, 1:], atol=1e-3)
+
+
+def test_a_model_without_a_split_is_scored_on_that_of_its_release(sample):
+    found = load_model(STORED / "columns").evaluate(sample[0], nodes=sample[1])
+    assert found.valid == pytest.approx(load_model(STORED / "columns").scores["valid"])
+
+
 def test_predictions_are_the_networks(model, data):
     p = model(data.graph, data.features).softmax(1).detach()
     found = model.predict(data, probabilities=True)
@@ -152,7 +178,7 @@ def test_overwrites_only_when_asked_and_only_its_own_files(model, data, tmp_path
     ("pattern", "damage", "message"),
     [
         ("*.json", lambda data: data[:200], "Cannot read .*model.json"),
-        ("*.json", lambda data: data.replace(b'"format": 3', b'"format": 4'), "Upgrade"),
+        ("*.json", lambda data: data.replace(b'"format": 4', b'"format": 5'), "Upgrade"),
         ("*.json", lambda data: data.replace(b"design", b"resign"), "changed after"),
         ("*.safetensors", lambda data: data[:-1] + b"!", "checksum"),
     ],

@@ -20,6 +20,7 @@ import typer
 import disen_dgl
 from disen_dgl import factors, fit, load, spectral
 from disen_dgl.cli.app import app, main
+from disen_dgl.data.container import provenance_of
 
 SAMPLE = Path(__file__).parents[2] / "data"
 GRAPH = f"{SAMPLE}/edges.csv --nodes {SAMPLE}/people.csv"
@@ -145,6 +146,7 @@ def training_result(name):
         data = factors.planted(2, nodes=120, communities=4, degree=16).data
     else:
         data = load(SAMPLE / "edges.csv", nodes=SAMPLE / "people.csv", label="team")
+        data = provenance_of(data).by_earlier_rules()  # the split of the recorded results
     result = fit(data, seed=1, epochs=3, **TRAININGS[name])
     losses = [loss for epoch in result.history for loss in (epoch.train_loss, epoch.valid_loss)]
     return losses + result.model.embed(data).iloc[0, :3].tolist()

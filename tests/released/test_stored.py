@@ -1,4 +1,5 @@
 """A checkpoint and a study of ``default``, from when that was DisenGCN, go on as DisenGCN.
+Those of format 1 go on with the split and the features that they began with.
 
 The other stored files are tested beside their formats. None of them may ever change.
 """
@@ -7,6 +8,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+from released.stored_jobs import JOBS, graph
 
 from disen_dgl import fit, load, tune
 from disen_dgl.tuning import search
@@ -29,3 +31,31 @@ def test_study(tmp_path, monkeypatch):
     tuned = tune(load("karate"), tmp_path / "study", trials=2, reruns=1, **WAY)
     assert [each.settings.learning_rate for each in tuned.trials] == [0.121, 0.0319]
     assert (tuned.settings.model, tuned.valid, len(tuned.finalists)) == ("disengcn", 1, 4)
+
+
+@pytest.mark.parametrize(
+    ("name", "losses"),
+    [
+        ("table", [1.41344, 1.39276, 1.37649, 1.36342]),
+        ("folds", [1.41732, 1.39726, 1.38104, 1.3665]),
+        ("links", [0.60608, 0.52292]),  # these two learn by other rules from there on
+        ("reasons", [0.27539, 0.19857]),
+    ],
+)
+def test_checkpoint_of_tables(tmp_path, name, losses):
+    path, epochs = shutil.copy(HERE / f"{name}.checkpoint", tmp_path), []
+    way = {"checkpoint": path, "resume": True, **JOBS[name][1]}
+    result = fit(graph(name), on_epoch=epochs.append, **way)
+    assert [epoch.number for epoch in epochs] == [3, 4]
+    found = [epoch.valid_loss for epoch in result.history]
+    assert found[: len(losses)] == pytest.approx(losses, abs=1e-4)
+    assert fit(graph(name), **way).test == result.test  # now from the newest format
+    if name != "reasons":
+        assert result.model.evaluate(graph(name)).test == pytest.approx(result.test)
+
+
+def test_study_of_tables(tmp_path):
+    shutil.copytree(HERE / "table.study", tmp_path / "study")
+    way = {"reruns": 1, **JOBS["table"][1]}
+    assert tune(graph("table"), tmp_path / "study", trials=1, **way).valid == pytest.approx(11 / 18)
+    assert len(tune(graph("table"), tmp_path / "study", trials=2, **way).trials) == 2

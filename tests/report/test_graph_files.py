@@ -52,3 +52,11 @@ def test_command(disen, tmp_path, suffix):
     assert "--overwrite" in disen(*command).stderr
     printed = disen(*command, "--overwrite").stdout
     assert all(f"{name}: {share:.1%} of 78 links" in printed for name, share in shares.items())
+
+
+def test_ids_that_differ_stay_two_nodes(explained, tmp_path):
+    ids = ["a\x01b", "a\\x01b", "a\\x5cx01b", "a\\b"]
+    write_graph(explained(load(nx.cycle_graph(ids))), tmp_path / "g.graphml")
+    found = nx.read_graphml(tmp_path / "g.graphml")
+    assert (len(found), found.number_of_edges()) == (4, 4)
+    assert "a\\b" in found

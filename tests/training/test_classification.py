@@ -26,16 +26,18 @@ def test_single_label():
 
 
 def test_several_labels():
-    # Top k predicts {0, 1} and {2}; the threshold predicts {0} and nothing.
+    # predict gives {0} and {2}; the threshold {0} and nothing; the true counts {0, 1} and {2}.
     labels = torch.tensor([[True, False, True], [False, False, True]])
     assert scored([[3.0, -1, -2], [-3, -2, -1]], labels) == pytest.approx(
         {
-            "micro_f1": 2 / 3,
+            "micro_f1": 4 / 5,
             "macro_f1": (1 + 0 + 2 / 3) / 3,
             "micro_f1_thresholded": 1 / 2,
             "macro_f1_thresholded": 1 / 3,
         }
     )
+    logits = torch.tensor([[3.0, -1, -2], [-3, -2, -1]])
+    assert MULTI.scores()["micro_f1_known_count"](logits, labels) == pytest.approx(2 / 3)
 
 
 def test_ranking_metrics_judge_the_rarer_of_two_classes():

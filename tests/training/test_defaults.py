@@ -37,7 +37,7 @@ def test_finds_a_class_of_two_percent(small):
     nodes["label"] = np.where(rare, "rare", "usual")
     edges = pd.DataFrame(random.integers(count, size=(4 * count, 2)))
     result = fit(load(edges, nodes=nodes), **small)
-    assert result.baseline == 0.98
+    assert result.baseline == pytest.approx(0.98, abs=0.005)
     assert result.recall["rare"] >= 0.5
     assert result.recall["usual"] > 0.9
 

@@ -46,6 +46,17 @@ def test_test_labels_steer_nothing(karate):
     assert other.test == pytest.approx(1 - honest.test)
 
 
+def test_test_labels_steer_nothing_in_the_best_recipe_of_cora(data_dir):
+    cora = load("cora", data_dir=data_dir)
+    moved = cora.labels.clone()
+    moved[cora.test_nodes] = (moved[cora.test_nodes] + 1) % 7
+    honest, other = (
+        fit(data, recipe="best", epochs=6) for data in (cora, replace(cora, labels=moved))
+    )
+    assert torch.equal(logits(honest, cora), logits(other, cora))
+    assert other.test != honest.test
+
+
 def test_runs_take_successive_seeds_and_leave_the_random_state(karate):
     state = torch.get_rng_state()
     result = fit(karate, 5, runs=4, model="disengcn", epochs=1, learning_rate=1e-4)

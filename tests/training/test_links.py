@@ -47,9 +47,11 @@ def test_held_out_links_are_in_neither_the_edges_nor_the_features(graph, directe
     data = load(edges.assign(weight=edges.source + edges.target + 1), directed=directed)
     held = hold_out(data)
     rest, (u, v) = held.rest, torch.cat([held.valid, held.test], 1)
-    assert len(set(zip(u.tolist(), v.tolist(), strict=True))) == 400
+    assert (
+        len(set(zip(u.tolist(), v.tolist(), strict=True))) == len(u) == pytest.approx(400, abs=40)
+    )
     assert data.graph.has_edges_between(u, v).all()
-    assert rest.graph.num_edges() == data.graph.num_edges() - 400 * (2 - directed)
+    assert rest.graph.num_edges() == data.graph.num_edges() - len(u) * (2 - directed)
     for pair in ((u, v), (v, u)):
         assert not rest.graph.has_edges_between(*pair).any()
         assert not rest.features.to_dense()[pair].any()

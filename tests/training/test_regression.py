@@ -6,8 +6,10 @@ import pytest
 import torch
 from sklearn.metrics import mean_absolute_error, r2_score
 
-from disen_dgl import InputError, fit, load, load_model, summarize
-from disen_dgl.training.tasks.regression import Scale
+from disen_dgl import InputError, compare, fit, load, load_model, summarize
+from disen_dgl.data.prepare.folds import folds
+from disen_dgl.training.settings.groups import Settings
+from disen_dgl.training.tasks.regression import Regression, Scale
 
 NODES = 1500
 QUICK = {"layers": 1, "epochs": 40, "dropout": 0.0, "learning_rate": 0.05}
@@ -107,3 +109,38 @@ def test_commands(disen, tables, tmp_path, monkeypatch):
         (each.value - tables[1]["size"][10:].array).tolist()
     )
     assert disen("predict", "m", *graph).stdout.startswith("id,value,low,high\n")
+
+
+@pytest.mark.parametrize("kind", ["counts", "shares"])
+def test_values_and_intervals_stay_within_the_targets_range(kind):
+    random = np.random.default_rng(0)
+    values = random.poisson(0.8, 300) if kind == "counts" else random.beta(0.4, 0.4, 300)
+    nodes = pd.DataFrame({"id": range(300), "x": values + random.normal(size=300), "y": values})
+    data = load(None, nodes=nodes, label="y", task="regress")
+    found = fit(data, model="mlp", epochs=20).model.predict(data).to_numpy()
+    assert 0 <= found.min() < 0.01
+    assert found.max() <= np.ceil(values.max())
+
+
+def test_a_column_that_tells_the_value_is_named_as_a_leak():
+    random = np.random.default_rng(0)
+    pay = random.lognormal(size=200)
+    columns = {"yearly": 12 * pay, "inverse": 1 / pay, "hint": pay + random.normal(size=200)}
+    nodes = pd.DataFrame({"id": range(200), "pay": pay, **columns})
+    notes = load(None, nodes=nodes, label="pay", task="regress").notes
+    assert [each.split("'")[1] for each in notes if "a leak" in each] == ["inverse", "yearly"]
+
+
+def test_folds_that_differ_in_skew_share_one_metric():
+    values = np.random.default_rng(0).lognormal(0, 0.6, 200)
+    data = load(
+        None,
+        nodes=pd.DataFrame({"id": range(200), "x": values % 1, "y": values}),
+        label="y",
+        task="regress",
+    )
+    assert {Regression(each).metric(Settings()) for each in folds(data, 5)} == {"r2", "r2_log"}
+    result = fit(data, folds=5, model="mlp", epochs=1)
+    assert {run.model.scores["metric"] for run in result.runs} == {result.metric} == {"r2"}
+    assert "r2_log" not in result.scores
+    assert compare(data, folds=5, models="mlp", epochs=1).models[0].test == result.test

@@ -100,3 +100,11 @@ def test_command_keeps_the_other_rows_when_a_model_fails(disen, tmp_path, monkey
 def test_mistakes_come_before_any_training(people, way, message):
     with pytest.raises(InputError, match=message):
         compare(people, **way)
+
+
+def test_no_verdict_and_no_spread_of_what_did_not_run(sample, disen):
+    graph = (sample[0], "--nodes", sample[1], "--label", "team", "--runs", 1, "--epochs", 3)
+    printed = disen("compare", *graph, "--models", "residual-mlp,label-propagation").stdout
+    assert "best validation score" in printed
+    assert "The graph adds" not in printed
+    assert "0.0000" not in printed

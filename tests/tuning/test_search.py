@@ -167,7 +167,7 @@ def test_refuses_what_is_not_this_study(people, tmp_path, pretend):
         tune(people, tmp_path, trials=1)
     assert os.listdir(tmp_path) == ["study"]
     about = tmp_path / "study/study.json"
-    about.write_text(about.read_text().replace('"format": 1', '"format": 2'))
+    about.write_text(about.read_text().replace('"format": 2', '"format": 3'))
     with pytest.raises(InputError, match="Upgrade"):
         tune(people, tmp_path / "study", trials=1)
 
@@ -180,3 +180,13 @@ def test_command_writes_a_recipe_and_keeps_an_existing_one(disen, tmp_path):
     assert (trained["settings"]["model"], trained["settings"]["epochs"]) == ("sgc", 3)
     out.write_text("mine")
     assert ("--overwrite" in disen(*command).stderr, out.read_text()) == (True, "mine")
+
+
+@pytest.mark.parametrize("written_on", [False, True])
+def test_a_study_survives_a_full_disk(tmp_path, written_on):
+    way = {"reruns": 1, "model": "mlp", "epochs": 2}
+    first = tune(load("karate"), tmp_path, trials=2, **way)
+    last = (tmp_path / "journal.log").read_bytes().splitlines(keepends=True)[-1]
+    with (tmp_path / "journal.log").open("ab") as journal:
+        journal.write(last[:20] + (2 * last if written_on else b""))
+    assert tune(load("karate"), tmp_path, trials=3, **way).trials[:2] == first.trials

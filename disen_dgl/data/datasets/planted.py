@@ -1,14 +1,14 @@
 """Graphs with known factors: the generator of Ma et al. (2019), section 4.4."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from disen_dgl.data import limits
-from disen_dgl.data.container import GraphData
+from disen_dgl.data.container import GraphData, provenance_of, with_fields
 from disen_dgl.data.options import Options
 from disen_dgl.data.parsed_graph import Labels, ParsedGraph
 from disen_dgl.data.prepare.building import build
@@ -17,6 +17,7 @@ from disen_dgl.data.prepare.splits import TRAIN_SHARE, random_split
 from disen_dgl.errors import InputError, check_counts
 
 NAMES = {f"factors-{count}": count for count in range(4, 17, 2)}
+DRAWN = "planted"  # the benchmark that any other graph of the generator counts as
 _STRAY_EDGES = 0.03  # a node's, in each factor: the paper's q = 3e-5 among 1,000 nodes
 
 
@@ -59,6 +60,7 @@ def planted(
     """
     parsed, members, made = _draw(factors, nodes, communities, degree, seed)
     data = build(f"factors-{factors}", parsed, Options())
+    data = with_fields(data, _provenance=replace(provenance_of(data), benchmark=DRAWN))
     return Planted(data, members, np.stack([parsed.sources, parsed.targets]), made)
 
 

@@ -35,7 +35,6 @@ _OTHER_DATE = r"\d{1,2}[./ -](?:\d{1,2}|[A-Za-z]{3,9})[./ -]\d{2,4}(?: .*)?"
 _MARKED_NUMBER = r"[^\w\s]{0,2}[\d.,]+ ?[^\d\s]{0,4}"
 _MOSTLY = 0.8
 _FEW = 20
-_FEWEST_NAMED = 3  # nodes; a model does not name a value that fewer have
 _LONG_NUMBER = 10**8
 _LARGEST = np.finfo(np.float64).max
 
@@ -47,7 +46,8 @@ class Column:
     A number or date x becomes ``asinh((x - centre) / spread)``, which is nearly linear
     for usual values and logarithmic for outliers. A missing one becomes 0, and 1 in a second
     feature if the column ``has_gaps``. Each category, in lower case, is a feature, and so is
-    each number that a column of ``INDICES`` lists; the rare ones share one, if it ``has_rare``.
+    each number that a column of ``INDICES`` lists. Those that one node alone had are not
+    named, since that would be its cell: they share a feature, if the column ``has_rare``.
     A vector is standardised entry by entry.
     """
 
@@ -123,8 +123,8 @@ def fit_column(table: Table, name: str, kind: str, names_rare: bool = False) -> 
         counts = cells[cells != ""].value_counts()
         what = f"categories in column {name!r} of {table.origin}"
         limits.check_limit(what, len(counts), limits.CATEGORIES)
-        named = sorted(counts.index[names_rare | (counts >= _FEWEST_NAMED)])
-        return Column(name, kind, categories=tuple(named), has_rare=len(named) < len(counts))
+        named = sorted(counts.index[names_rare | (counts > 1)])
+        return Column(name, kind, categories=tuple(named), has_rare=0 < len(named) < len(counts))
     written = number_format(table, name) if kind == NUMBER else None
     values = _values(table, name, kind, written)
     known = values[~np.isnan(values)]
@@ -181,8 +181,8 @@ def encode_column(column: Column, table: Table) -> tuple[Any, list[str]]:
     ] * bool(len(unseen))
     if rare := np.sum(codes == len(column.categories)):
         notes.append(
-            f"Column {name!r}: {rare:,} node(s) have a category that under {_FEWEST_NAMED} had in "
-            "training. These count as one."
+            f"Column {name!r}: {rare:,} node(s) have a category that at most one had in training. "
+            "These count as one."
         )
     return selection_matrix(codes, column.width), notes
 

@@ -42,13 +42,14 @@ def feature_columns(
         return [], []
     kinds = dict(parsed.left_out)
     kinds.update({table.column(name, "--categorical"): CATEGORY for name in options.categorical})
-    kinds.update({table.find([name]) or "": "--ignore" for name in options.ignore})
+    kinds.update({table.find([name]) or "": "--ignore" for name in options.all_ignored})
     reserved = {name for names in taken.values() for name in names}
     fitted, by_kind = [], defaultdict(list)
     for name in sorted(set(table.names) - reserved, key=lambda name: (name_key(name), name)):
         kind = kinds.get(name) or columns.kind_of(table, name)
         if kind in _DESCRIPTIONS:
             fitted.append(columns.fit_column(table, name, kind, options.earlier_rules))
+            kind = kind if fitted[-1].width else "no value repeats"
         if kind != "empty" or not name.startswith("column "):
             by_kind[_DESCRIPTIONS.get(kind, f"not used ({kind})")].append(name)
     ids = {"id": [parsed.columns["id"]]} if "id" in parsed.columns else {}

@@ -32,8 +32,10 @@ def find_hints(parsed: ParsedGraph, options: Options, directed: bool) -> tuple[H
 def remembered_choices(hints: Hints, options: Options) -> dict[str, object]:
     """Return what a model must remember, beyond the edge columns that the reader chose."""
     choices: dict[str, object] = {} if hints.factors is None else {"factors": list(hints.factors)}
-    if options.ignore:
-        choices["ignore"] = list(options.ignore)
+    if options.all_ignored:
+        choices["ignore"] = options.all_ignored
+    if "only_shown" in options.remembered:
+        choices["only_shown"] = options.remembered["only_shown"]
     if options.earlier_rules:
         choices["earlier_rules"] = True
     if not options.wants_links:

@@ -33,9 +33,7 @@ def label_columns(table: Table, options: Options) -> list[str]:
         usual: Sequence[str | None] = table.names
     else:
         usual = [options.remembered.get("label"), *_LABEL_NAMES]
-    ignored = {
-        table.find([name]) for name in (*options.ignore, *options.remembered.get("ignore", ()))
-    }
+    ignored = {table.find([name]) for name in options.all_ignored}
     found = (table.find([name]) for name in usual)
     # Gephi's Label is a node's title.
     usable = [name for name in found if name and name not in ignored]

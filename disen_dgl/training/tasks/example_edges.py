@@ -17,7 +17,7 @@ from disen_dgl.errors import InputError
 from disen_dgl.hints.example_evidence import MEASURES, Describe, ExampleEvidence
 from disen_dgl.hints.folds import TEST, example_groups, hidings
 from disen_dgl.hints.link_shapes import LinkShapes
-from disen_dgl.hints.verdicts import Findings, warnings_on_names
+from disen_dgl.hints.verdicts import PAIRED, Findings, warnings_on_names
 from disen_dgl.io.progress import with_progress
 from disen_dgl.links.evidence import Reasons
 from disen_dgl.links.link_set import Array, Pairs
@@ -108,7 +108,7 @@ class ExampleEdges(HintedTask):
         count = sum(each["held_out"] for each in findings.values())
         accuracy = sum(each["held_out"] * each["accuracy"] for each in findings.values()) / count
         independent = sum(each["independent"] for each in findings.values())
-        margin = 2 * (max(accuracy * (1 - accuracy), 1 / independent) / independent) ** 0.5
+        margin = 2 * (PAIRED * max(accuracy * (1 - accuracy), 1 / independent) / independent) ** 0.5
         lines = [
             f"Expect about {accuracy:.0%} of links like the examples to be named rightly, give or "
             f"take {100 * margin:.0f} points. That is from {count:,} held-out examples:",

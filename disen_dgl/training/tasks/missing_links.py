@@ -29,7 +29,7 @@ from disen_dgl.links.descriptors import Basis, content_of, fit_basis, own_featur
 from disen_dgl.links.epochs import PAIRS_PER_BATCH, Epochs, LinkBatch
 from disen_dgl.links.held_out import HARD, MEASURES, METRICS, HeldOutLinks, SplitGraph
 from disen_dgl.links.link_set import Array, LinkSet, allowed_types, link_set
-from disen_dgl.links.negatives import probabilities
+from disen_dgl.links.negatives import probabilities, random_pairs
 from disen_dgl.links.splits import (
     TEST,
     TRAIN,
@@ -87,7 +87,11 @@ class MissingLinks(Task):
                 f"No validation link of {name} joins two nodes that have training links, so "
                 "nothing can judge a model. It needs more links for each node, or other --shares."
             )
-        if self.validation.score(self.validation.heuristic("adamic-adar"), "mrr") is None:
+        unlinked = random_pairs(links, links, self._whole.allowed, 1, np.random.default_rng(0))
+        if (
+            not unlinked.size
+            or self.validation.score(self.validation.heuristic("adamic-adar"), "mrr") is None
+        ):
             raise InputError(f"Nearly all pairs of {name} are linked, so none is missing.")
 
     @property

@@ -11,6 +11,7 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 from torch import Tensor, nn
 
 from disen_dgl.data.container import GraphData, provenance_of
+from disen_dgl.data.datasets import planted
 from disen_dgl.data.partitions import Data
 from disen_dgl.data.tables.table import LIST_SEPARATOR
 from disen_dgl.training.settings.groups import Settings
@@ -24,6 +25,7 @@ from disen_dgl.training.tasks.node_task import Score
 from disen_dgl.training.tasks.task import TestScores
 
 _KNOWN_COUNT = "_known_count"
+_OF_THE_PAPER = ("blogcatalog", "ppi", "pos", planted.DRAWN, *planted.NAMES)
 _RAREST = 1e-4  # the share that a class starts with, at least
 
 
@@ -111,7 +113,9 @@ class MultiLabel(Classification):
     def metric(self, settings: Settings) -> str:
         """A benchmark is judged as the literature does, and so is a job that began that way."""
         own, metric = provenance_of(self.data), super().metric(settings)
-        as_published = own.schema.earlier_rules or (own.benchmark and settings.metric == "auto")
+        as_published = own.schema.earlier_rules or (
+            own.benchmark in _OF_THE_PAPER and settings.metric == "auto"
+        )
         return metric + _KNOWN_COUNT if as_published and metric.endswith("_f1") else metric
 
     def reported_scores(
