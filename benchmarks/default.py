@@ -43,7 +43,7 @@ CLASSES: dict[str, dict[str, Any]] = {
     "actor": {"graph": "heterophilous/actor.npz", "fold": 0},
     "ENGB, `mature`": _ENGB | {"label": "mature"},
     "ACM": {"graph": "hgb/ACM.zip"},
-    "IMDB": {"graph": "hgb/IMDB.zip"},
+    "IMDB": {"graph": "hgb/IMDB.zip", "metric": "micro_f1_known_count"},
     "ACM of HeCo": {"graph": "acm_heco"},
     "Cora": {"benchmark": "cora"},
     "Citeseer": {"benchmark": "citeseer"},

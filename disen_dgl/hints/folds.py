@@ -20,6 +20,7 @@ from disen_dgl.nn.evidence import HEADS
 
 TEST, VALID, TRAIN, UNUSED = range(4)  # what a hidden hint is to a head
 MOST_HIDDEN = 5000  # hints, which are plenty for so few weights
+_PLENTY = 2000  # hints, of which a fifth is enough for all five folds, hidden at once
 _CROWDED, _BY_CHANCE = 0.3, 1e-4  # the share of a node's links that are named; its probability
 
 
@@ -37,8 +38,7 @@ def hidings(hashes: Array, groups: Sequence[Array], tests_only: bool = False) ->
         groups: Masks of the hints of each question.
     """
     fewest = min(map(np.count_nonzero, groups))
-    # So many can spare all five folds at once.
-    share = min(1 / HEADS, MOST_HIDDEN / fewest) if fewest >= MOST_HIDDEN else 1
+    share = min(1 / HEADS, MOST_HIDDEN / fewest) if fewest >= _PLENTY else 1
     positions, hashes = np.ones(len(hashes)), pd.util.hash_array(hashes)
     for group in sorted(groups, key=np.count_nonzero, reverse=True):
         distinct, places = np.unique(hashes[group], return_inverse=True)

@@ -1,7 +1,7 @@
 """Draws pairs of nodes that are not linked: to train against, and to be scored against."""
 
 import numpy as np
-from scipy import sparse, special
+from scipy import sparse
 
 from disen_dgl.links.link_set import Array, LinkSet, Pairs
 from disen_dgl.links.paths import HUB
@@ -37,23 +37,6 @@ def density(links: LinkSet, allowed: Array, pairs: Pairs, two: Array, three: Arr
         _TWO_STEPS * two + _THREE_STEPS * three
     )
     return np.asarray(drawn * allowed[types] * HIDDEN_SHARE / (1 - HIDDEN_SHARE))
-
-
-def probabilities(log_odds: Array, training_share: float) -> Array:
-    """Return the probability of a link, if the graph lacks ``HIDDEN_SHARE`` of its links.
-
-    Training found its hidden links among pairs of which others were links too: those held out,
-    and those that the graph lacks. With p for the chance of a link, its odds were therefore
-    ``hidden * p / (1 - trained * p)``, and those wanted are ``HIDDEN_SHARE * p / (1 - p)``. The
-    first has a ceiling, which an estimate may pass, so the inverse is taken to the first order.
-
-    Its factor ``1 / trained`` is due in full if the other links say nothing new of p, and not at
-    all if they only add paths, which the prior counts. Real graphs lie between, so it is halved.
-    """
-    trained = (1 - HIDDEN_SHARE) * training_share
-    hidden = HIDDEN_SHARE * trained
-    crowding = np.exp(log_odds.clip(max=0)) * (1 - trained) / hidden
-    return np.asarray(special.expit(log_odds - np.log(trained) / 2 + crowding), log_odds.dtype)
 
 
 def scorable(visible: LinkSet, pairs: Pairs) -> Array:

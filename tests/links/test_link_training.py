@@ -212,7 +212,7 @@ def test_a_score_that_cannot_fail_is_left_out(disen, write):
 
 
 def test_all_folds_have_one_metric():
-    data = load(edge_list(nx.gnm_random_graph(200, 800, seed=0)), task="links")
+    data = load(edge_list(nx.gnm_random_graph(200, 1000, seed=0)), task="links")
     alone = [MissingLinks(each).metric(Settings()) for each in link_folds(data, 3)]
     result = fit(data, folds=3, epochs=1)
     assert len(set(alone)) == 2

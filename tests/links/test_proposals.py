@@ -3,6 +3,7 @@
 import io
 import re
 
+import missing_links
 import networkx as nx
 import numpy as np
 import pandas as pd
@@ -162,3 +163,9 @@ def test_a_saved_model_gives_reasons_in_the_users_words(tmp_path):
             assert set(towns[named]) == {towns[source]} - {np.nan}
     assert list(opened.links(EDGES, nodes=known, pairs=[("n1", "n89")]).reason) == ["none of these"]
     assert factors.explain(opened, EDGES, nodes=known).names == ("town", "none of these")
+
+
+def test_proposals_find_what_the_baseline_does_and_about_what_they_promise():
+    found, promised, baseline = missing_links.finds(missing_links.PROPOSALS["Friends"], 0)[3:]
+    assert found >= baseline
+    assert 1 / 1.5 < promised / found < 1.5

@@ -60,7 +60,8 @@ def hold_out(data: GraphData) -> HeldOut:
 def _chosen(data: GraphData, pairs: NDArray[Any]) -> list[NDArray[Any]]:
     """Return the keys of the validation links and of the test links, which their ids decide."""
     count = int(min(max(_SHARE * len(pairs), min(_FEWEST, len(pairs) / _FEWEST_LINKS)), _MOST))
-    if provenance_of(data).schema.earlier_rules:
+    own = provenance_of(data)
+    if own.benchmark or own.schema.earlier_rules:  # a benchmark does not grow
         return np.split(pairs[np.random.RandomState(0).permutation(len(pairs))[: 2 * count]], 2)
     ends = id_hashes(node_keys(data))[np.stack(np.divmod(pairs, len(data.ids)))]
     share = count / len(pairs)

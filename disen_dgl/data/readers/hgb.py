@@ -14,6 +14,7 @@ from disen_dgl.data.arrays import checked_matrix
 from disen_dgl.data.parsed_graph import FeatureMatrix, Labels, ParsedGraph, Split
 from disen_dgl.data.prepare.ids import checked_ids
 from disen_dgl.data.prepare.labels import labels_from_array
+from disen_dgl.data.prepare.splits import TRAIN_SHARE_OF_GIVEN, split_by_ids
 from disen_dgl.data.readers.typed_parts import EdgePart, NodePart, typed_graph
 from disen_dgl.data.tables.vectors import parse_vectors
 from disen_dgl.data.types import Relation
@@ -140,7 +141,10 @@ def _find(nodes: pd.DataFrame, wanted: pd.Series, source: Source) -> pd.DataFram
 def _labels(
     files: Mapping[str, Source], nodes: pd.DataFrame, class_names: Mapping[str, Any]
 ) -> Iterator[tuple[int, Labels, Split]]:
-    """Yield each type that has labels, with those and its split. HGB has no validation nodes."""
+    """Yield each type that has labels, with those and its split.
+
+    HGB has no validation nodes, so a quarter of each class's training nodes serve.
+    """
     parts = []
     for source in (files[name] for name in ("label.dat", "label.dat.test") if name in files):
         rows = _rows(source).query("cell != ''")
@@ -157,4 +161,8 @@ def _labels(
         named = tuple(str(class_names.get(str(code), {}).get(each, each)) for each in numbers)
         train, test = np.unique(own.within[~own.test]), np.unique(own.within[own.test])
         labels = Labels(values, named if len(set(named)) == count else numbers)
-        yield code, labels, Split(train, train[:0], test)
+        yield (
+            code,
+            labels,
+            split_by_ids(values, train, None, TRAIN_SHARE_OF_GIVEN, 1)._replace(test=test),
+        )

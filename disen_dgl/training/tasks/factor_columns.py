@@ -26,6 +26,7 @@ from disen_dgl.training.tasks.hinted import HintedGraph, HintedTask, Question, T
 from disen_dgl.training.tasks.task import Target
 
 _MOST_VALUES, _MOST_COLUMNS = 5000, 32
+_MOST_WORK = 2 * 10**9  # values times links, which take minutes for each fold
 
 
 class FactorColumns(HintedTask):
@@ -52,6 +53,12 @@ class FactorColumns(HintedTask):
                     f"{hinted.FEWEST_HINTS}. Fill in more, or leave it out of --factors."
                 )
             _as_column(column)  # which checks its size
+        values, links = sum(column.size for column in self._columns), self.data.num_edges // 2
+        if values * links > _MOST_WORK:
+            raise InputError(
+                f"The factors have {values:,} values, and with {links:,} links they may have "
+                f"{_MOST_WORK // links:,}. Group their values, or name fewer columns."
+            )
 
     @property
     def target(self) -> Target:

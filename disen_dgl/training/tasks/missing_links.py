@@ -25,11 +25,12 @@ from disen_dgl.data.partitions import Data
 from disen_dgl.data.prepare.building import recode, with_edges_until
 from disen_dgl.data.prepare.edges import typical_weight
 from disen_dgl.errors import InputError, check_choice
+from disen_dgl.links.calibration import correction, probabilities
 from disen_dgl.links.descriptors import Basis, content_of, fit_basis, own_features
 from disen_dgl.links.epochs import PAIRS_PER_BATCH, Epochs, LinkBatch
 from disen_dgl.links.held_out import HARD, MEASURES, METRICS, HeldOutLinks, SplitGraph
 from disen_dgl.links.link_set import Array, LinkSet, allowed_types, link_set
-from disen_dgl.links.negatives import probabilities, random_pairs
+from disen_dgl.links.negatives import random_pairs
 from disen_dgl.links.splits import (
     TEST,
     TRAIN,
@@ -273,8 +274,9 @@ def seen_by(network: Network, data: GraphData, schema: Schema, target: Target) -
 
 def link_probabilities(log_odds: Array, target: Target) -> Array:
     """Return a trained scorer's log-odds as the scores that users see."""
-    share = target.details.get("training_share")
-    return probabilities(log_odds, share) if share else special.expit(log_odds)
+    if "training_share" not in (details := target.details):
+        return np.asarray(special.expit(log_odds))
+    return probabilities(log_odds + details.get("correction", 0), details["training_share"])
 
 
 def _visible(data: GraphData, schema: Schema, basis: Basis, sketch_width: int) -> VisibleGraph:
@@ -323,8 +325,10 @@ class _Objective:
     def finish(self, network: Network) -> tuple[Target, TestScores]:
         if not self.task.scores_test:
             return self.task.target, TestScores({}, {}, None)
-        held_out = self.task.test
-        ours = held_out.scores(cast(PairNetwork, network).scorer(held_out.graph.nodes))
+        held_out, target = self.task.test, self.task.target
+        scorer = cast(PairNetwork, network).scorer(held_out.graph.nodes)
+        details = {**target.details, "correction": correction(self.task.validation, scorer)}
+        ours = held_out.scores(scorer)
         baseline = held_out.scores(held_out.heuristic("resource-allocation"))
         scores = ours | {BASELINE + name: score for name, score in baseline.items()}
-        return self.task.target, TestScores(scores, {}, baseline.get(self.metric))
+        return replace(target, details=details), TestScores(scores, {}, baseline.get(self.metric))
