@@ -1,4 +1,4 @@
-"""The untuned default beside the baselines, on real graphs. Each row is one ``compare``.
+"""The default beside the baselines, on real graphs. Each row is one ``compare``.
 
 python benchmarks/default.py [classes] [values] [seconds] [--graphs REGEX] [--models A,B] [--runs 3]
 

@@ -101,16 +101,17 @@ def proposals(splits: int, graphs: str, **_: Any) -> None:
 def hits(graph: str, model: str, fold: int) -> list[float]:
     """Return Hits@100 of all test links, as published, and of those that `train` scores.
 
-    The first includes links to a node that has no other, which betrays that one is held out.
+    The first includes links to a node that has no other, which betrays that one is held out. And
+    it counts a tie as a miss.
     """
     task = split_of(graph, fold, "70,10,20")
     scorer, links = trained(task, model, "hits_at_100"), task.test.hidden
     about = (task.links, task.links, task.visible.allowed, len(links), np.random.default_rng(0))
-    ranked = (
+    own, others = (
         np.concatenate([*map(scorer, task.visible.in_chunks(pairs))])
         for pairs in (links.pairs, negatives.random_pairs(*about))
     )
-    return [measured("hits_at_100", *ranked), task.test.score(scorer, "hits_at_100")]
+    return [float(np.mean(own > np.sort(others)[-100])), task.test.score(scorer, "hits_at_100")]
 
 
 @functools.lru_cache(maxsize=1)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 import numpy as np
+from scipy.special import digamma
 from sklearn.metrics import average_precision_score
 
 from disen_dgl.links import negatives
@@ -22,18 +23,29 @@ HEURISTICS = ("common-neighbours", "resource-allocation", "adamic-adar")
 _HARD_FOR_EACH_LINK, _MOST_HARD = 20, 100_000
 
 
+def _places(links: Array, others: Array) -> tuple[Array, Array]:
+    """Return how many others score above each link, and how many places it could have after them.
+
+    Each of those counts equally, since a count of neighbours ties often, and would otherwise seem
+    worse than chance.
+    """
+    ordered = np.sort(others)
+    below, not_above = ordered.searchsorted(links, "left"), ordered.searchsorted(links, "right")
+    return len(others) - not_above, 1 + not_above - below
+
+
 def _hits(count: int, links: Array, others: Array) -> float | None:
     """Return the share of the links that score above all but ``count - 1`` of the others.
 
     With few others there is none, since most links would do so by chance.
     """
-    return float(np.mean(links > np.sort(others)[-count])) if len(others) >= 2 * count else None
+    above, places = _places(links, others)
+    return float(((count - above) / places).clip(0, 1).mean()) if len(others) >= 2 * count else None
 
 
 def _mean_reciprocal_rank(links: Array, others: Array) -> float:
-    ordered = np.sort(others)  # a tie counts as half a place
-    below = (ordered.searchsorted(links, "left") + ordered.searchsorted(links, "right")) / 2
-    return float(np.mean(1 / (1 + len(others) - below)))
+    above, places = _places(links, others)
+    return float(np.mean((digamma(above + places + 1) - digamma(above + 1)) / places))
 
 
 def _average_precision(links: Array, others: Array) -> float:

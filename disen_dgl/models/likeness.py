@@ -24,7 +24,7 @@ def check_like_training(description: Description, data: GraphData) -> None:
         here = known[adjacency_of(data).ends()].sum() / 2 / max(known.sum(), 1)
         if known.sum() >= _FEWEST_KNOWN and here < usual / 2:
             raise InputError(
-                f"{data.name} looks like a piece of the graph of training: the nodes of that have "
+                f"{data.name} looks like a piece of the graph of training: its known nodes have "
                 f"{here:.1f} links each, and had {usual:.1f}. An answer depends on the neighbours' "
                 "links and rows too, so give the whole graph with the new rows added, and pick "
                 f"nodes with --only or --only-file. {_CONFIRM}"

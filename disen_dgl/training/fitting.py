@@ -130,10 +130,10 @@ def fit(
     result = train(plans)
     if (other := plans[0].task.second_try(result.valid)) is not None:
         _log.info("The features say little of the links, so the edges alone are tried too.")
-        first, second = result, train(plans_for(other))
-        result = max(first, second, key=lambda each: each.valid or 0)
-        result = replace(result, seconds=first.seconds + second.seconds)
-        _log.info("The model uses %s.", "no features" if second.runs is result.runs else "them")
+        tries = (result, train(plans_for(other)))
+        best = max(tries, key=lambda each: each.valid or 0)
+        _log.info("The model %s the features.", "uses" if best is result else "goes without")
+        result = replace(best, seconds=sum(each.seconds for each in tries))
     if namer:
         for run in result.runs:
             give_namer(run.model, namer)
