@@ -86,21 +86,18 @@ class HeldOutLinks:
     @functools.cached_property
     def pairs(self) -> Pairs:
         """The links that are scored: all that can be, or a sample of many."""
-        chosen = np.sort(self.scorable.hashes().argsort()[:MOST_SCORED])
-        return self.scorable.pairs_of(self.scorable.keys[chosen])
+        return _sample(self.scorable)
 
     @functools.cached_property
     def links(self) -> list[PairInputs]:
         return list(self.graph.in_chunks(self.pairs))
 
     @functools.cached_property
-    def like_training(self) -> list[PairInputs]:
-        """Negative samples as training draws them."""
-        graph, count = self.graph, self.pairs.shape[1]
-        drawn = negatives.for_training(
-            graph.links, self.known, graph.allowed, count, self._random(0)
-        )
-        return list(graph.in_chunks(drawn[:, negatives.scorable(graph.links, drawn)]))
+    def like_training(self) -> tuple[list[PairInputs], list[PairInputs]]:
+        """The links, scorable or not, and negative samples as training draws them: for a loss."""
+        graph, links = self.graph, _sample(self.hidden)
+        about = (graph.links, self.known, graph.allowed, links.shape[1], self._random(0))
+        return [*graph.in_chunks(links)], [*graph.in_chunks(negatives.for_training(*about))]
 
     @property
     def near(self) -> Array:
@@ -174,6 +171,10 @@ class SplitGraph:
         hidden = links.where((self.splits == split) & ~self.shown.has(links.pairs))
         known = links.where(self.splits <= split)
         return HeldOutLinks(self.visible, hidden.among(self.nodes), known.among(self.nodes), split)
+
+
+def _sample(links: LinkSet) -> Pairs:
+    return links.pairs_of(links.keys[np.sort(links.hashes().argsort()[:MOST_SCORED])])
 
 
 def measured(metric: str, links: Array, others: Array) -> float | None:

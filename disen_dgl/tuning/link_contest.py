@@ -71,10 +71,12 @@ def boosted_trees(task: MissingLinks, seed: int) -> Iterator[Scorer]:
         is_link.append(batch.is_link)
         if (count := count + len(batch.is_link)) >= _MOST_PAIRS:
             break
-    held_out = task.validation
-    rows = torch.cat([each.features for each in (*held_out.links, *held_out.like_training)])
+    links, others = (
+        torch.cat([each.features for each in own]) for own in task.validation.like_training
+    )
+    rows = torch.cat([links, others])
     train = torch.cat(features).numpy(), torch.cat(is_link)
-    valid = rows.numpy(), torch.arange(len(rows)) < held_out.pairs.shape[1]
+    valid = rows.numpy(), torch.arange(len(rows)) < len(links)
     for leaves in LEAVES:
         grow = {"max_leaf_nodes": leaves, "random_state": seed}
         yield partial(_log_odds, grown(HistGradientBoostingClassifier, train, valid, grow))

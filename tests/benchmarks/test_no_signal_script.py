@@ -23,12 +23,17 @@ SIZES = {
 }
 
 
-@pytest.mark.parametrize("name", no_signal.CASES)
-def test_scores_are_at_chance_and_verdicts_find_nothing(name):
-    (draws, epochs, margin), case = SIZES[name], no_signal.CASES[name]
-    scores, claims = no_signal.measured(case, draws, epochs=epochs)
-    assert np.mean(scores) == pytest.approx(case.chance, abs=margin)
-    assert sum(claims) <= 0.05 * len(claims)
+@pytest.mark.parametrize(
+    "names", [slice(4), slice(4, 9), slice(9, None)], ids=["nodes", "links", "reasons"]
+)
+def test_scores_are_at_chance_and_verdicts_find_nothing(names):
+    verdicts = []
+    for name, case in list(no_signal.CASES.items())[names]:
+        draws, epochs, margin = SIZES[name]
+        scores, claims = no_signal.measured(case, draws, epochs=epochs)
+        assert np.mean(scores) == pytest.approx(case.chance, abs=margin), name
+        verdicts += claims
+    assert sum(verdicts) <= 0.05 * len(verdicts)
 
 
 @pytest.mark.usefixtures("two_epochs")

@@ -11,7 +11,6 @@ import torch
 from disen_dgl import InputError, compare, fit, load, load_model, tune
 from disen_dgl.data.prepare.folds import link_folds
 from disen_dgl.links.epochs import Epochs
-from disen_dgl.links.held_out import measured
 from disen_dgl.links.splits import TEST, TRAIN, VALID
 from disen_dgl.training.settings.groups import Settings
 from disen_dgl.training.tasks.missing_links import MissingLinks
@@ -291,10 +290,3 @@ def test_mistakes_name_their_remedy(graph, settings, message):
 def test_a_scorer_is_for_links_alone(people):
     with pytest.raises(InputError, match="is for --task links"):
         fit(people, model="links")
-
-
-def test_a_tie_counts_as_if_it_were_broken_at_random():
-    links, others = np.array([1.0, 0]), np.repeat([2.0, 1, 0], [8, 3, 20])
-    assert measured("hits_at_10", links, others) == (2 / 4 + 0) / 2
-    expected = np.mean([np.mean(1 / np.arange(9, 13)), np.mean(1 / np.arange(12, 33))])
-    assert measured("mrr", links, others) == pytest.approx(expected)

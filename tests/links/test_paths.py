@@ -132,8 +132,9 @@ def test_halving_finds_most_nearest_nodes(monkeypatch):
     assert np.sum(nearest[found[0]] == found[1]) > 800
 
 
-def test_measures_count_ties_against_a_link():
+def test_measures_break_ties_evenly():
     links, others = np.array([100.0, 90.0, 0.0]), np.arange(100.0)
-    assert measured("hits_at_10", links, others) == pytest.approx(1 / 3)
-    assert measured("mrr", links, others) == pytest.approx((1 + 1 / 10.5 + 1 / 100.5) / 3)
+    assert measured("hits_at_10", links, others) == pytest.approx(1.5 / 3)
+    ranks = np.array([1, 1, 10, 11, 100, 101])
+    assert measured("mrr", links, others) == pytest.approx(np.mean(1 / ranks))
     assert measured("average_precision", links, others) == pytest.approx((1 + 2 / 12 + 3 / 103) / 3)

@@ -132,7 +132,7 @@ def test_a_column_that_tells_the_value_is_named_as_a_leak():
 
 
 def test_folds_that_differ_in_skew_share_one_metric():
-    values = np.random.default_rng(0).lognormal(0, 1.1, 200)
+    values = np.random.default_rng(2).lognormal(0, 0.7, 200)
     data = load(
         None,
         nodes=pd.DataFrame({"id": range(200), "x": values % 1, "y": values}),

@@ -313,7 +313,7 @@ class _Objective:
         channels = network.encode(held_out.graph.nodes)
         links, others = (
             torch.cat([network.logits(channels, each.to(channels.device)) for each in chunks])
-            for chunks in (held_out.links, held_out.like_training)
+            for chunks in held_out.like_training
         )
         loss = nn.functional.softplus(torch.cat([-links, others])).mean().item()
         if not np.isfinite(loss):  # which the loop reports
