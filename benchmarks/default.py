@@ -107,7 +107,10 @@ def table(chosen: Mapping[str, Mapping[str, Any]], graphs: str, models: str, run
         if re.search(graphs, name):
             ours, *others = found = [measured(name, how, model, runs) for model in names]
             lead = ours["test"] - max((each["test"] for each in others), default=ours["test"])
-            cells = ("{test:.1f} ± {spread:.1f}".format(**each) for each in found)
+            cells = (
+                ("{test:.1f}" if runs == 1 else "{test:.1f} ± {spread:.1f}").format(**each)
+                for each in found
+            )
             common.print_row(name, *cells, f"{lead:+.1f}")
 
 

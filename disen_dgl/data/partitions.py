@@ -37,7 +37,7 @@ from disen_dgl.io.files import parsing
 from disen_dgl.io.formats import StoredFormat
 from disen_dgl.io.writing import check_new_folder, new_folder
 
-FORMAT = StoredFormat("partition", 1)
+FORMAT = StoredFormat("partition", 2)
 # DistDGL names its shared memory after the graph and its fields. This start tells ours.
 NAME = "disen_dgl"
 FEATURES, IN_DEGREES, DEGREES, WEIGHTS = (

@@ -8,7 +8,7 @@ import numpy as np
 
 from disen_dgl.data.container import GraphData, adjacency_of, link_times
 from disen_dgl.data.features.schema import Schema
-from disen_dgl.data.prepare.building import with_edges_until
+from disen_dgl.data.prepare.snapshots import with_edges_until
 from disen_dgl.data.prepare.splits import positions_of, time_cuts
 from disen_dgl.errors import InputError
 from disen_dgl.links.link_set import Array, LinkSet, link_set

@@ -11,16 +11,16 @@ from disen_dgl.links.held_out import HeldOutLinks, SplitGraph, measured
 from disen_dgl.links.link_set import Array, LinkSet, Pairs
 from disen_dgl.links.negatives import HIDDEN_SHARE
 from disen_dgl.links.splits import NEW, SPLITS, TRAIN, split_links, training_links
+from disen_dgl.links.trained import link_probabilities, seen_by
 from disen_dgl.models.evaluation import Evaluation
 from disen_dgl.models.saving import Description
 from disen_dgl.nn.link_scorers import PairNetwork
-from disen_dgl.training.tasks.missing_links import link_probabilities, seen_by
 from disen_dgl.training.tasks.node_task import by_quantile
 
 
 def evaluate_links(description: Description, network: PairNetwork, data: GraphData) -> Evaluation:
     """Score the links of each split, on a graph that lacks them."""
-    whole = seen_by(network, data, description.schema, description.target)
+    whole = seen_by(network, data, description.schema, description.target.details)
     links, cuts = whole.links, description.target.details.get("cuts")
     splits, notes = _splits(description, data, links)
     training = training_links(data, description.schema, links.where(splits == TRAIN), cuts)
@@ -40,7 +40,7 @@ def evaluate_links(description: Description, network: PairNetwork, data: GraphDa
         baseline[name] = held_out.scores(held_out.heuristic("resource-allocation"))
         own, others = held_out.ranked(scorer, hard=False)
         pairs, rank = np.flatnonzero(graph.nodes)[held_out.pairs], np.sort(others).searchsorted(own)
-        results = {"split": name, "score": link_probabilities(own, description.target)}
+        results = {"split": name, "score": link_probabilities(own, description.target.details)}
         tables.append(_table(data, pairs, {**results, "rank": 1 + len(others) - rank}))
         by_degree[name] = _by_degree(held_out, own, others)
     if not scores:

@@ -21,11 +21,11 @@ from disen_dgl.links.evidence import Reasons, Witness
 from disen_dgl.links.held_out import Scorer
 from disen_dgl.links.link_set import Array, Pairs
 from disen_dgl.links.pair_files import read_pairs
+from disen_dgl.links.trained import link_probabilities, seen_by
 from disen_dgl.links.visible import VisibleGraph
 from disen_dgl.models.reading import chosen_nodes
 from disen_dgl.models.saving import Description
 from disen_dgl.nn.link_scorers import PairNetwork, RoutingScorer
-from disen_dgl.training.tasks.missing_links import link_probabilities, seen_by
 
 _TOP, _TOP_FOR_EACH = 100, 10
 _USUAL_CANDIDATES = 400_000  # in all, so that each of a few nodes gets many
@@ -79,7 +79,9 @@ class Proposer:
 
     @functools.cached_property
     def graph(self) -> VisibleGraph:
-        return seen_by(self.network, self.data, self.description.schema, self.description.target)
+        return seen_by(
+            self.network, self.data, self.description.schema, self.description.target.details
+        )
 
     def best_overall(self, top: int) -> Iterator[pd.DataFrame]:
         links, keys, scores = self.graph.links, np.empty(0, np.int64), np.empty(0, np.float32)
@@ -141,7 +143,7 @@ class Proposer:
             reasons, evidence = self._witness.testify(graph.links, factors, pairs[:, rows])
             columns = {end: ids[nodes] for end, nodes in ends.items()}
             columns |= {
-                "score": link_probabilities(scores[rows], self.description.target),
+                "score": link_probabilities(scores[rows], self.description.target.details),
                 "reason": pd.array(reasons, TEXT),
             }
             columns["evidence"] = pd.array(evidence, TEXT)

@@ -3,13 +3,11 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from disen_dgl.data import limits
 from disen_dgl.data.adjacency import Adjacency
 from disen_dgl.data.container import (
     SPLIT_FIELDS,
@@ -25,11 +23,10 @@ from disen_dgl.data.features.selection import feature_columns, leak_warnings
 from disen_dgl.data.features.typed_features import encode_types, fit_encodings
 from disen_dgl.data.options import LINKS, Options
 from disen_dgl.data.parsed_graph import ParsedGraph
+from disen_dgl.data.prepare.cleaned import Cleaned, cleaned_graph, weights_for_model
+from disen_dgl.data.prepare.earlier_rows import nodes_until
 from disen_dgl.data.prepare.edges import (
-    Edges,
     check_weights,
-    clean_edges,
-    scaled_weights,
     typical_weight,
     undirected,
 )
@@ -37,8 +34,7 @@ from disen_dgl.data.prepare.folds import with_fold
 from disen_dgl.data.prepare.hints import find_factors, find_hints, remembered_choices
 from disen_dgl.data.prepare.ids import look_alikes
 from disen_dgl.data.prepare.labels import labelled
-from disen_dgl.data.prepare.relations import TypedEdges, clean_relations, with_relations_declared
-from disen_dgl.data.prepare.snapshots import edges_until, nodes_until
+from disen_dgl.data.prepare.relations import TypedEdges, with_relations_declared
 from disen_dgl.data.prepare.targets import (
     labels_and_split,
     node_times,
@@ -46,24 +42,8 @@ from disen_dgl.data.prepare.targets import (
     with_labels,
 )
 from disen_dgl.data.tables.table import listed, spelling_warning
-from disen_dgl.data.tensors import array_of
-from disen_dgl.data.types import Types, split_typed_ids
+from disen_dgl.data.types import Types
 from disen_dgl.errors import InputError
-
-
-class _Cleaned(NamedTuple):
-    ids: pd.Index
-    edges: Edges
-    typed: TypedEdges | None = None
-
-    @property
-    def types(self) -> Types | None:
-        return self.typed.types if self.typed else None
-
-    def model_weights(self, schema: Schema) -> tuple[Any, list[str]]:
-        if self.typed:
-            return self.typed.model_weights, []
-        return _model_weights(self.edges.weights, schema)
 
 
 def build(
@@ -92,9 +72,9 @@ def build(
     if schema is None and hints.node_times is not None and not options.earlier_rules:
         last = hints.node_times[split.train].max()
         early = nodes_until(with_relations_declared(parsed), hints.node_times, last, split.train)[0]
-        schema, more = _new_schema(early, _cleaned(early, directed), directed, options, taken)
+        schema, more = _new_schema(early, cleaned_graph(early, directed), directed, options, taken)
         notes += more
-    cleaned = _cleaned(parsed, directed, schema)
+    cleaned = cleaned_graph(parsed, directed, schema)
     if schema is None:
         schema, more = _new_schema(parsed, cleaned, directed, options, taken)
         notes += more
@@ -155,7 +135,7 @@ def recode(data: GraphData, schema: Schema) -> GraphData:
     if not same_features:
         features, notes = _features(schema, own.parsed, None, data.ids, adjacency_of(data))
     if own.schema.rules != schema.rules:
-        weight, notes_on_weights = _model_weights(own.weights, schema)
+        weight, notes_on_weights = weights_for_model(own.weights, schema)
         notes += notes_on_weights
     provenance = replace(own, schema=replace(schema, directed=own.schema.directed))
     return with_fields(
@@ -177,45 +157,9 @@ def without_features(data: GraphData) -> GraphData:
     return recode(data, replace(provenance_of(data).schema, encodings={NODE: encoding}))
 
 
-def with_edges_until(data: GraphData, time: float) -> GraphData:
-    """Return a graph whose edges have times as its earlier rows made it, with their weights."""
-    return _with_edges_of(data, edges_until(provenance_of(data).parsed(), time))
-
-
-def as_of(data: GraphData, nodes: NDArray[Any]) -> GraphData:
-    """Return a graph that is split by time as it was when the last of these nodes came."""
-    own = provenance_of(data)
-    if (times := own.hints.node_times) is None or own.schema.earlier_rules:
-        return data
-    early, kept = nodes_until(own.parsed(), times, np.nanmax(times[nodes]), nodes)
-    parts = (array_of(data, name) for name in SPLIT_FIELDS)
-    split = (kept.searchsorted(part[np.isin(part, kept)]) for part in parts)
-    fields = {name: array_of(data, name)[kept] for name in ("features", "labels")}
-    fields.update(zip(SPLIT_FIELDS, split, strict=True))
-    return _with_edges_of(with_fields(data, **fields), early)
-
-
-def _with_edges_of(data: GraphData, parsed: ParsedGraph) -> GraphData:
-    own = provenance_of(data)
-    cleaned = _cleaned(parsed, data.directed, own.schema)
-    own = replace(own, parsed=partial(_itself, parsed), weights=cleaned.edges.weights)
-    fields = {"ids": cleaned.ids, "types": cleaned.types, "_provenance": own}
-    changed = with_fields(data, edge_weight=cleaned.model_weights(own.schema)[0], **fields)
-    return with_adjacency(changed, cleaned.edges.adjacency)
-
-
-def _cleaned(parsed: ParsedGraph, directed: bool, schema: Schema | None = None) -> _Cleaned:
-    if not parsed.types:
-        return _Cleaned(parsed.ids, clean_edges(parsed, directed))
-    nodes, ids = split_typed_ids(parsed.ids)
-    _check_types(parsed.origin, nodes, schema)
-    typed = clean_relations(parsed, nodes, directed, schema.rules if schema else None)
-    return _Cleaned(ids, typed.edges, typed)
-
-
 def _new_schema(
     parsed: ParsedGraph,
-    cleaned: _Cleaned,
+    cleaned: Cleaned,
     directed: bool,
     options: Options,
     taken: dict[str, list[str]],
@@ -227,15 +171,6 @@ def _new_schema(
     typical = None if weights is None else typical_weight(weights)
     encoding = fit_encoding(columns, parsed.matrix, cleaned.ids)
     return plain_schema(encoding, directed, typical, parsed.columns), notes
-
-
-def _check_types(origin: str, nodes: dict[str, range], schema: Schema | None) -> None:
-    limits.check_limit(f"node types in {origin}", len(nodes), limits.NODE_TYPES)
-    if schema and (new := [name for name in nodes if name not in schema.encodings]):
-        raise InputError(
-            f"{origin} has the node type(s) {listed(new)}, which the model was not trained on. "
-            f"It knows {listed(schema.encodings)}."
-        )
 
 
 def _typed_schema(
@@ -284,12 +219,3 @@ def _mismatch(name: str, schema: Schema) -> InputError:
             f"The model needs the node types {listed(schema.encodings)}: {name} has none."
         )
     return InputError(f"The model was trained on a graph without types, but {name} has them.")
-
-
-def _model_weights(weights: NDArray[Any] | None, schema: Schema) -> tuple[Any, list[str]]:
-    typical = schema.rules[0].typical_weight
-    if typical is None:
-        return None, []
-    if weights is None:
-        return None, ["Warning: the model was trained with edge weights, and this graph has none."]
-    return scaled_weights(weights, typical), []

@@ -9,7 +9,6 @@ from typing import Any, cast
 
 import numpy as np
 import torch
-from scipy import special
 from torch import Tensor, nn
 
 from disen_dgl.data.container import (
@@ -22,14 +21,15 @@ from disen_dgl.data.container import (
 from disen_dgl.data.features.schema import Schema
 from disen_dgl.data.options import LINKS
 from disen_dgl.data.partitions import Data
-from disen_dgl.data.prepare.building import recode, with_edges_until
+from disen_dgl.data.prepare.building import recode
 from disen_dgl.data.prepare.edges import typical_weight
+from disen_dgl.data.prepare.snapshots import with_edges_until
 from disen_dgl.errors import InputError, check_choice
-from disen_dgl.links.calibration import correction, probabilities
-from disen_dgl.links.descriptors import Basis, content_of, fit_basis, own_features
+from disen_dgl.links.calibration import correction
+from disen_dgl.links.descriptors import Basis, fit_basis, own_features
 from disen_dgl.links.epochs import PAIRS_PER_BATCH, Epochs, LinkBatch
 from disen_dgl.links.held_out import HARD, MEASURES, METRICS, HeldOutLinks, SplitGraph
-from disen_dgl.links.link_set import Array, LinkSet, allowed_types, link_set
+from disen_dgl.links.link_set import Array, LinkSet, link_set
 from disen_dgl.links.negatives import random_pairs
 from disen_dgl.links.splits import (
     TEST,
@@ -39,6 +39,7 @@ from disen_dgl.links.splits import (
     split_links,
     training_links,
 )
+from disen_dgl.links.trained import seen_by, visible_graph
 from disen_dgl.links.visible import Scale, VisibleGraph
 from disen_dgl.nn.link_scorers import PairNetwork
 from disen_dgl.nn.network import Network
@@ -155,7 +156,7 @@ class MissingLinks(Task):
     def network_input(cls, data: Data, schema: Schema, target: Target, network: Network) -> Data:
         if not isinstance(data, GraphData):
             raise InputError("A model of links needs the whole graph, and not a partition.")
-        return with_fields(data, features=seen_by(network, data, schema, target).nodes.rows)
+        return with_fields(data, features=seen_by(network, data, schema, target.details).nodes.rows)
 
     @classmethod
     def predictions(cls, outputs: Tensor, target: Target, probabilities: bool) -> dict[str, Any]:
@@ -228,7 +229,7 @@ class MissingLinks(Task):
     @functools.cached_property
     def _whole(self) -> VisibleGraph:
         schema = provenance_of(self.data).schema
-        whole = _visible(self._graph, schema, self._basis, self._widths[1])
+        whole = visible_graph(self._graph, schema, self._basis, self._widths[1])
         return whole.with_sides(provenance_of(self.data).hints.sides)
 
     @functools.cached_property
@@ -259,29 +260,6 @@ class MissingLinks(Task):
     @functools.cached_property
     def _basis(self) -> Basis:
         return fit_basis(own_features(self._graph), self._widths[0])
-
-
-def seen_by(network: Network, data: GraphData, schema: Schema, target: Target) -> VisibleGraph:
-    """Return a whole graph as a trained scorer sees it."""
-    kept = {name: each.cpu() for name, each in network.named_buffers()}
-    basis = Basis(*(kept[name].numpy() for name in Basis._fields))
-    graph = _visible(data, schema, basis, target.details["sizes"]["sketch_width"])
-    if "training_share" not in target.details:  # a model of format 3 gives the scores that it gave
-        return graph
-    reference = Scale(kept["means"], kept["spreads"]) if "means" in kept else None
-    return replace(graph, reference=reference).with_sides(provenance_of(data).hints.sides)
-
-
-def link_probabilities(log_odds: Array, target: Target) -> Array:
-    """Return a trained scorer's log-odds as the scores that users see."""
-    if "training_share" not in (details := target.details):
-        return np.asarray(special.expit(log_odds))
-    return probabilities(log_odds + details.get("correction", 0), details["training_share"])
-
-
-def _visible(data: GraphData, schema: Schema, basis: Basis, sketch_width: int) -> VisibleGraph:
-    content, allowed = content_of(own_features(data), basis), allowed_types(schema)
-    return VisibleGraph(link_set(data, schema), content, allowed, sketch_width, len(allowed) > 1)
 
 
 def _cell(score: float | None, width: int) -> str:

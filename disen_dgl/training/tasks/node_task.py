@@ -14,7 +14,7 @@ from torch import Tensor, nn
 
 from disen_dgl.data.container import GraphData
 from disen_dgl.data.partitions import Data
-from disen_dgl.data.prepare.building import as_of
+from disen_dgl.data.prepare.snapshots import as_of
 from disen_dgl.errors import check_choice
 from disen_dgl.nn.network import Network, evaluating
 from disen_dgl.training.batching.batches import Batch, BatchSource, FullGraph
