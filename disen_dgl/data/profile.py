@@ -48,7 +48,8 @@ def edge_counts(data: GraphData) -> list[int]:
     """Return how many edges each relation has."""
     if not (types := data.types):
         return [data.num_edges]
-    return np.bincount(array_of(types, "edge_relations"), None, len(types.relations)).tolist()
+    counts = np.bincount(array_of(types, "edge_relations"), None, len(types.relations))
+    return list(map(int, counts))
 
 
 def _inputs(encoding: Encoding, features: Any) -> Iterator[tuple[str, dict[str, Any]]]:

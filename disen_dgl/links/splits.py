@@ -63,7 +63,7 @@ def split_links(
     of_folds = 1 - test * np.arange(1, asked.get("link_folds", 0) or fold + 2)
     bounds = np.append(of_folds, (1 - (fold + 1) * test - valid) % 1).round(12)
     positions = (positions_of(links.hashes(), bounds) + fold * test) % 1
-    return np.digitize(positions, [1 - valid - test, 1 - test])
+    return np.asarray(np.digitize(positions, [1 - valid - test, 1 - test]))
 
 
 def _shares(asked: Mapping[str, Any], count: int) -> tuple[float, float]:
