@@ -90,8 +90,10 @@ class Options(_FileOptions):
     folds: Annotated[Count, "Divide the labelled nodes into N folds, and test on one."] = None
     fold: Annotated[Count, "Which fold, or which of a file's own splits, counted from 0."] = None
     ignore: Annotated[Columns, "A column of the nodes or edges to leave out."] = ()
-    categorical: Annotated[Columns, "A node column to take as categories."] = ()
-    directed: Annotated[Switch, "Keep edges one-way: a node learns from their sources."] = False
+    categorical: Annotated[Columns, "A column of the nodes or edges to take as categories."] = ()
+    text: Annotated[Columns, "A node column to read as words, even names or the ids."] = ()
+    text_model: Annotated[Name, "A sentence encoder for text, by its hub name or folder."] = None
+    directed: Annotated[Switch, "Keep edges one-way, so that a model tells the ways apart."] = False
 
     # How a model's graph was read, by option. Those columns are tried before the usual names.
     remembered: Mapping[str, Any] = field(default_factory=dict)

@@ -63,7 +63,9 @@ class ParsedGraph:
         table: The nodes' columns, with a row for each node.
         left_out: The table's columns that must not become features, each with the reason.
         columns: The columns and other choices that were used, by option. A model keeps them.
-        edge_columns: All of the edges' columns.
+        edge_columns: The names of all of the edges' columns.
+        edge_table: Those that are not ends, types, weights or ``edge_label``, with a row for each
+            edge. They may become features, and what becomes of them is noted then.
         edge_labels, times: For each edge, from the columns ``edge_label`` and ``link_time``.
     """
 
@@ -80,6 +82,7 @@ class ParsedGraph:
     left_out: Mapping[str, str] = field(default_factory=dict)
     columns: Mapping[str, Any] = field(default_factory=dict)
     edge_columns: tuple[str, ...] = ()
+    edge_table: Table | None = None
     edge_labels: Labels | None = None
     times: NDArray[Any] | None = None
     notes: tuple[str, ...] = ()

@@ -18,7 +18,7 @@ from disen_dgl.data.readers.edge_hints import (
     times_beside_nodes,
 )
 from disen_dgl.data.tables.numbers import NumberFormat, read_numbers
-from disen_dgl.data.tables.table import Table, from_frame, listed
+from disen_dgl.data.tables.table import Table, from_frame
 
 WEIGHT_NAMES = ("weight", "weights", "edge weight")
 
@@ -53,13 +53,14 @@ def with_edge_attributes(
     name = weight_column(edges.without(hints.values()), options, usual)
     unused = [other for other in edges.names if other not in (name, *hints.values())]
     hints |= times_beside_nodes(edges, unused, options)
+    others = [each for each in edges.names if each not in (name, hints.get("edge_label"))]
     unused = [other for other in unused if other not in hints.values()]
-    notes = [f"{parsed.origin}: edge attributes not used: {listed(unused)}."] if unused else []
     parsed = replace(
         parsed,
         columns={**parsed.columns, **hints},
         edge_columns=tuple(edges.names),
-        notes=(*parsed.notes, *notes, *time_notes(edges, unused, options)),
+        edge_table=replace(edges, frame=edges.frame[others]) if others else None,
+        notes=(*parsed.notes, *time_notes(edges, unused, options)),
         **joined_hints([hint_cells(edges, hints)]),
     )
     if name is None:

@@ -19,7 +19,7 @@ from disen_dgl.data.readers.tabular import bipartite, typed_tables
 from disen_dgl.data.readers.tabular.end_columns import end_columns
 from disen_dgl.data.readers.tabular.node_table import NodeRows
 from disen_dgl.data.tables.numbers import COMMA, TOTAL, looks_numeric, number_format
-from disen_dgl.data.tables.table import TEXT, Table, listed
+from disen_dgl.data.tables.table import TEXT, Table
 from disen_dgl.data.types import typed_ids
 from disen_dgl.errors import InputError
 
@@ -53,8 +53,10 @@ def read_edge_tables(
 
     has_types = "source_type" in typing or "node_type" in typing
     ids, relations = pd.Index([], TEXT), pd.Index([], TEXT)
-    ends, given, edge_names, weights, notes, filled = [], [], [], [], list[str](), set[str]()
-    hint_cells = []
+    ends, given, edge_names, weights, notes = [], [], [], [], list[str]()
+    hint_cells, other_cells = [], []
+    others = [name for name in first.names if name in (*rest, hints.get("link_time"))]
+    others = [name for name in others if name != weight]
     for table in itertools.chain([first], pieces):
         table = _without_total(table, columns["source"], columns["target"])
         table, present = _with_blank_ends_filled(table, columns) if lone_ends else (table, None)
@@ -75,9 +77,8 @@ def read_edge_tables(
         weights += [read_weights(table, weight, written)] if weight else []
         hint_cells.append(edge_hints.hint_cells(table, hints))
         notes += table.notes
-        filled.update(name for name in rest if name != weight and (table.text(name) != "").any())
-    unused = f"; not used: {listed(name for name in rest if name in filled)}" * bool(filled)
-    notes = [*dict.fromkeys(notes), f"{first.origin}: {used}{unused}."]
+        other_cells.append(table.frame[others])
+    notes = [*dict.fromkeys(notes), f"{first.origin}: {used}."]
     notes += edge_hints.time_notes(first, [name for name in rest if name != weight], options)
 
     all_ends, present = np.concatenate(ends, axis=1), np.hstack(given) if given else None
@@ -109,6 +110,7 @@ def read_edge_tables(
         weights=np.concatenate(weights) if weight else None,
         columns=columns,
         edge_columns=tuple(first.names),
+        edge_table=replace(first, frame=pd.concat(other_cells), notes=()) if others else None,
         notes=tuple(notes),
         types=types if typed else None,
         **edge_hints.joined_hints(hint_cells),
