@@ -9,27 +9,29 @@ def unit(channels):
     return torch.stack([x / x.norm() if x.any() else x.detach() for x in channels])
 
 
-def literal_route(graph, z_src, z_dst, iterations=7, tau=1.0, weight=None):
+def literal_route(graph, z_src, z_dst, iterations=7, tau=1.0, weight=None, bias=None):
     sources, destinations = (ends.long() for ends in graph.edges())
     weight = torch.ones(len(sources)).double() if weight is None else weight
     routed = []
     for u in range(graph.num_dst_nodes()):
         z_v, w = z_src[sources[destinations == u]], weight[destinations == u]
+        b = 0 if bias is None else bias[destinations == u]
         c = z_dst[u]
         for _ in range(iterations):
-            p = torch.softmax((z_v * c).sum(-1) / tau, dim=1)
+            p = torch.softmax((z_v * c).sum(-1) / tau + b, dim=1)
             c = unit(z_dst[u] + (w[:, None, None] * p[:, :, None] * z_v).sum(0))
         routed.append(c)
     return torch.stack(routed)
 
 
-def literal_gather(graph, keys, queries, values, tau=1.0, weight=None):
+def literal_gather(graph, keys, queries, values, tau=1.0, weight=None, bias=None):
     sources, destinations = (ends.long() for ends in graph.edges())
     weight = torch.ones(len(sources)).double() if weight is None else weight
     gathered = []
     for u in range(graph.num_dst_nodes()):
         v, w = sources[destinations == u], weight[destinations == u]
-        p = torch.softmax((keys[v] * queries[u]).sum(-1) / tau, dim=1)
+        b = 0 if bias is None else bias[destinations == u]
+        p = torch.softmax((keys[v] * queries[u]).sum(-1) / tau + b, dim=1)
         gathered.append((w[:, None, None] * p[:, :, None] * values[v]).sum(0))
     return torch.stack(gathered)
 

@@ -51,8 +51,8 @@ def node_counts(graph: Graph) -> tuple[dict[str, int], dict[str, int]]:
     return sources, {name: graph.num_dst_nodes(name) for name in graph.dsttypes}
 
 
-def checked_input(graph: Graph, z: Any, weight: Any) -> RoutingInput:
-    """Check ``route``'s z and edge weights against the graph, and sort them by type."""
+def checked_input(graph: Graph, z: Any, weight: Any = None, bias: Any = None) -> RoutingInput:
+    """Check ``route``'s z, edge weights and biases against the graph, and sort them by type."""
     paired = isinstance(z, tuple | list)
     if paired and len(z) != 2:
         raise InputError("z must be one input, or a pair for sources and destinations.")
@@ -72,7 +72,9 @@ def checked_input(graph: Graph, z: Any, weight: Any) -> RoutingInput:
     if any(form != forms[0] for form in forms):
         found = " and ".join("{} {} on {}".format(*form) for form in dict.fromkeys(forms))
         raise InputError(f"All of z must agree in (K, d), dtype and device, but has {found}.")
-    return RoutingInput(src, dst or None, checked_weights(graph, weight, tensors[0]), dst_counts)
+    weights = checked_weights(graph, weight, tensors[0])
+    biases = checked_biases(graph, bias, tensors[0])
+    return RoutingInput(src, dst or None, weights, biases, dst_counts)
 
 
 def checked_values(values: Any, keys: Mapping[str, Tensor], by_type: bool) -> dict[str, Tensor]:
@@ -115,23 +117,65 @@ def _checked_channels(
 
 
 def checked_weights(graph: Graph, weight: Any, z: Tensor) -> dict[Relation, Tensor]:
-    """Return flat weights on z's device, by relation. A key may be a unique relation name."""
-    relations, found = graph.canonical_etypes, {}
-    if weight is None:
+    """Return flat weights on z's device, by relation."""
+    found = {}
+    for relation, values in by_relation(graph, weight, "edge_weight").items():
+        edges = graph.num_edges(relation)
+        if not isinstance(values, Tensor) or values.shape not in ((edges,), (edges, 1)):
+            raise InputError(
+                f"edge_weight must be a tensor with one value per edge{_of(graph, relation)}: "
+                f"({edges},)."
+            )
+        found[relation] = _beside(graph, values.reshape(edges), z, "edge_weight")
+    return found
+
+
+def checked_biases(graph: Graph, bias: Any, z: Tensor) -> dict[Relation, Tensor]:
+    """Return biases of shape (edges, K) on z's device, by relation."""
+    return {
+        relation: checked_edge_rows(graph, relation, rows, z, "edge_bias", z.shape[1], "K")
+        for relation, rows in by_relation(graph, bias, "edge_bias").items()
+    }
+
+
+def checked_edge_rows(
+    graph: Graph, relation: Relation, rows: Any, z: Tensor, what: str, width: int, width_name: str
+) -> Tensor:
+    """Check that ``rows`` has ``width`` floats for each edge, and return it on z's device."""
+    if not isinstance(rows, Tensor) or not rows.is_floating_point() or rows.layout != torch.strided:
+        raise InputError(f"{what}{_of(graph, relation)} must be a dense floating-point tensor.")
+    edges = graph.num_edges(relation)
+    if rows.shape != (edges, width):
+        raise InputError(
+            f"{what}{_of(graph, relation)} must have the shape (edges, {width_name}), "
+            f"here ({edges}, {width}), not {tuple(rows.shape)}."
+        )
+    return _beside(graph, rows, z, what)
+
+
+def by_relation(graph: Graph, given: Any, what: str) -> dict[Relation, Any]:
+    """Sort an input for the edges by relation. A key may be a unique relation name."""
+    relations = graph.canonical_etypes
+    if given is None:
         return {}
-    if not isinstance(weight, Mapping) and len(relations) > 1:
-        raise InputError("On a typed graph, edge_weight is a dict by relation.")
-    for key, values in (weight if isinstance(weight, Mapping) else {relations[0]: weight}).items():
+    if not isinstance(given, Mapping):
+        if len(relations) > 1:
+            raise InputError(f"On a typed graph, {what} is a dict by relation.")
+        return {relations[0]: given}
+    found = {}
+    for key, values in given.items():
         matches = [each for each in relations if key in (each, each[1])]
         if len(matches) != 1:
-            raise InputError(f"edge_weight's {key!r} is not exactly one of {relations}.")
-        edges = graph.num_edges(matches[0])
-        if not isinstance(values, Tensor) or values.shape not in ((edges,), (edges, 1)):
-            which = f" of {key!r}" * (len(relations) > 1)
-            raise InputError(
-                f"edge_weight must be a tensor with one value per edge{which}: ({edges},)."
-            )
-        if values.device not in (graph.device, z.device):
-            raise InputError(f"edge_weight is on {values.device} and the input on {z.device}.")
-        found[matches[0]] = values.reshape(edges).to(z.device)
+            raise InputError(f"{what}'s {key!r} is not exactly one of {relations}.")
+        found[matches[0]] = values
     return found
+
+
+def _of(graph: Graph, relation: Relation) -> str:
+    return f" of {relation}" if len(graph.canonical_etypes) > 1 else ""
+
+
+def _beside(graph: Graph, values: Tensor, z: Tensor, what: str) -> Tensor:
+    if values.device not in (graph.device, z.device):
+        raise InputError(f"{what} is on {values.device} and the input on {z.device}.")
+    return values.to(z.device)

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from disen_dgl._dgl import Graph, cached_on, dgl
+from disen_dgl.routing.checks import checked_biases
 from disen_dgl.routing.compiling import eager
 from disen_dgl.routing.edge_index import as_dgl
 from disen_dgl.routing.node_inputs import Relation, RoutingInput, node_views
@@ -25,7 +26,7 @@ def route(graph: Graph, given: RoutingInput, spec: RoutingSpec) -> dict[str, Ten
     }
     c = z_dst
     for _ in range(spec.iterations):
-        sums = gather(graph, z_src, c, z_src, given.weights, spec.tau)
+        sums = gather(graph, z_src, c, z_src, given.weights, given.biases, spec.tau)
         c = {name: unit(z + sums[name]) for name, z in z_dst.items()}
     return {name: each.to(like.dtype) for name, each in c.items()}
 
@@ -37,6 +38,7 @@ def gather(
     queries: Mapping[str, Tensor],
     values: Mapping[str, Tensor],
     weights: Mapping[Relation, Tensor],
+    biases: Mapping[Relation, Tensor],
     tau: float,
 ) -> dict[str, Tensor]:
     """Return each destination's sum of ``w * p * value`` over its in-edges, by node type."""
@@ -45,7 +47,7 @@ def gather(
     dtype = torch.promote_types(like.dtype, torch.float32)  # DGL has no 16-bit CPU kernels
     weighted_sum = (dgl.function.u_mul_e("value", "share", "m"), dgl.function.sum("m", "sum"))
     with graph.local_scope(), torch.autocast(like.device.type, enabled=False):
-        found = _probabilities(graph, keys, queries, tau, dtype)
+        found = _probabilities(graph, keys, queries, biases, tau, dtype)
         for relation, p in found.items():
             weight = weights.get(relation)
             share = p if weight is None else p * weight.to(dtype).view(-1, 1, 1)
@@ -61,29 +63,37 @@ def gather(
     }
     if len(found) < len(graph.canonical_etypes):
         # DGL skips empty relations, which would cut their inputs from the backward pass.
-        zero = sum(x[:0].sum() for each in (keys, queries, values, weights) for x in each.values())
+        inputs = (keys, queries, values, weights, biases)
+        zero = sum(x[:0].sum() for each in inputs for x in each.values())
         sums = {name: each + zero for name, each in sums.items()}
     return {name: each.to(like.dtype) for name, each in sums.items()}
 
 
 @eager
 def probabilities(
-    graph: Graph, z_src: Mapping[str, Tensor], c: Mapping[str, Tensor], spec: RoutingSpec
+    graph: Graph,
+    z_src: Mapping[str, Tensor],
+    c: Mapping[str, Tensor],
+    spec: RoutingSpec,
+    edge_bias: Any = None,
 ) -> dict[Relation, Tensor]:
     """Return each edge's distribution over channels, given its destination's ``c``: (edges, K)."""
     graph, like = as_dgl(graph), next(iter(c.values()))
     keys = {name: prepare(z, spec) for name, z in z_src.items()}
+    biases = checked_biases(graph, edge_bias, like)
     with graph.local_scope(), torch.autocast(like.device.type, enabled=False):
-        found = _probabilities(graph, keys, c, spec.tau, next(iter(keys.values())).dtype)
+        found = _probabilities(graph, keys, c, biases, spec.tau, next(iter(keys.values())).dtype)
     none = like.new_zeros(0, like.shape[1], 1)
     return {each: found.get(each, none).squeeze(-1).to(like) for each in graph.canonical_etypes}
 
 
 @eager
-def edge_probabilities(graph: Graph, z_src: Tensor, c: Tensor, spec: RoutingSpec) -> Tensor:
+def edge_probabilities(
+    graph: Graph, z_src: Tensor, c: Tensor, spec: RoutingSpec, edge_bias: Tensor | None = None
+) -> Tensor:
     """Return ``probabilities`` for a graph of one type."""
     (relation,) = graph.canonical_etypes
-    return probabilities(graph, {relation[0]: z_src}, {relation[2]: c}, spec)[relation]
+    return probabilities(graph, {relation[0]: z_src}, {relation[2]: c}, spec, edge_bias)[relation]
 
 
 def unit(x: Tensor) -> Tensor:
@@ -103,6 +113,7 @@ def _probabilities(
     graph: Graph,
     keys: Mapping[str, Tensor],
     queries: Mapping[str, Tensor],
+    biases: Mapping[Relation, Tensor],
     tau: float,
     dtype: torch.dtype,
 ) -> dict[Relation, Tensor]:
@@ -116,6 +127,8 @@ def _probabilities(
     for relation in filter(graph.num_edges, graph.canonical_etypes):
         graph.apply_edges(dgl.function.u_dot_v("key", "query", "score"), etype=relation)
         scores = graph.edges[relation].data["score"]
+        if relation in biases:
+            scores = scores + biases[relation].to(scores).unsqueeze(-1)
         sizes = scores.shape[:2]
         links = cached_on(graph, ("links", *sizes), partial(_channel_links, graph, *sizes))
         found[relation] = _ChannelSoftmax.apply(links, scores)

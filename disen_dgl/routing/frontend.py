@@ -35,6 +35,7 @@ def route(
     backend: str = "auto",
     *,
     values: Tensor | Mapping[str, Tensor] | None = None,
+    edge_bias: Tensor | Mapping[Any, Tensor] | None = None,
 ) -> Any:
     """Neighbourhood routing (Ma et al., 2019, Algorithm 1).
 
@@ -42,7 +43,7 @@ def route(
 
         c[u,k] = z[u,k]
         repeat `iterations` times:
-            p[v,k] = softmax over k of  z[v,k] . c[u,k] / tau
+            p[v,k] = softmax over k of  z[v,k] . c[u,k] / tau + b[v,u,k]
             c[u,k] = unit(z[u,k] + sum over v of  w[v,u] * p[v,k] * z[v,k])
 
     Args:
@@ -60,6 +61,8 @@ def route(
         values: Of shape (source nodes, K, e), or a dict by node type. If given, the result is
             the sum over v of ``w[v,u] * p[v,k] * values[v,k]``, with p from the final c. It is
             not normalised, and leaves out the node itself.
+        edge_bias: ``b``, of shape (edges, K): the log of a prior over each edge's channels. It has
+            a gradient. On a typed graph, a dict by relation; one that is left out has 0.
 
     Returns:
         ``c``, of shape (destination nodes, K, d), or the sums of ``values``, of shape
@@ -74,18 +77,20 @@ def route(
         tensor([[5., 0.]])
     """
     graph = checked_graph(graph, z, typed=is_by_type(z))
-    c = run(graph, z, RoutingSpec(iterations, tau), edge_weight, backend)
+    c = run(graph, z, RoutingSpec(iterations, tau), edge_weight, backend, edge_bias=edge_bias)
     if values is None:
         return c
     keys = z[0] if isinstance(z, tuple | list) else z
-    return gather(graph, keys, c, values, tau, edge_weight, backend)
+    return gather(graph, keys, c, values, tau, edge_weight, backend, edge_bias=edge_bias)
 
 
 @eager_on_dgl
-def run(graph: Graph, z: Any, spec: RoutingSpec, weight: Any, backend: str) -> Any:
+def run(
+    graph: Graph, z: Any, spec: RoutingSpec, weight: Any, backend: str, *, edge_bias: Any = None
+) -> Any:
     """Do as ``route`` does, after the ReLU and the normalisation that ``spec`` asks for."""
     graph = checked_graph(graph, z, typed=is_by_type(z))
-    given = checked_input(graph, z, weight)
+    given = checked_input(graph, z, weight, edge_bias)
     first = next(iter(given.z_src.values()))
     backend = choose_backend(backend, first)
     _check_devices(graph, first, backend)
@@ -113,12 +118,14 @@ def gather(
     tau: float = 1.0,
     edge_weight: Any = None,
     backend: str = "auto",
+    *,
+    edge_bias: Any = None,
 ) -> Any:
     """Add up each node's in-neighbours' values, with each edge shared between the channels.
 
     For each destination node u with in-neighbours v::
 
-        p[v,k]   = softmax over k of  keys[v,k] . queries[u,k] / tau
+        p[v,k]   = softmax over k of  keys[v,k] . queries[u,k] / tau + b[v,u,k]
         out[u,k] = sum over v of  w[v,u] * p[v,k] * values[v,k]
 
     The shapes are (sources, K, d) for the keys, (destinations, K, d) for the queries, and
@@ -128,17 +135,19 @@ def gather(
     check_tau(tau)
     by_type = is_by_type(keys)
     graph = checked_graph(graph, (keys, queries), typed=by_type)
-    given = checked_input(graph, (keys, queries), edge_weight)
+    given = checked_input(graph, (keys, queries), edge_weight, edge_bias)
     values = checked_values(values, given.z_src, by_type)
     first_keys, first_values = (next(iter(each.values())) for each in (given.z_src, values))
     backend = choose_backend(backend, first_keys, first_values)
     _check_devices(graph, first_keys, backend)
     assert given.z_dst is not None
     if backend == "dgl":
-        sums = dgl_ops.gather(graph, given.z_src, given.z_dst, values, given.weights, tau)
+        sums = dgl_ops.gather(
+            graph, given.z_src, given.z_dst, values, given.weights, given.biases, tau
+        )
     else:
-        flat, keys, queries, weight = flattened(graph, given)
-        total = fused.gather(backend, flat, keys, queries, joined(values), weight, tau)
+        flat, keys, queries, bias, weight = flattened(graph, given)
+        total = fused.gather(backend, flat, keys, queries, joined(values), bias, weight, tau)
         sums = split_by_type(total, given.dst_counts)
     return sums if by_type else next(iter(sums.values()))
 

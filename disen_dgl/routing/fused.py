@@ -19,11 +19,12 @@ def route(
     graph: Graph,
     z_src: Tensor,
     z_dst: Tensor | None,
+    bias: Tensor | None,
     weight: Tensor | None,
     spec: RoutingSpec,
 ) -> Tensor:
     """Route in float32. Without ``z_dst``, the destinations are the first source nodes."""
-    inputs, training = _floats(z_src, z_dst, weight), torch.is_grad_enabled()
+    inputs, training = _floats(z_src, z_dst, bias, weight), torch.is_grad_enabled()
     c: Tensor
     if tracing():
         options = (spec.iterations, spec.tau, spec.relu, spec.normalize, training)
@@ -39,11 +40,12 @@ def gather(
     keys: Tensor,
     queries: Tensor,
     values: Tensor,
+    bias: Tensor | None,
     weight: Tensor | None,
     tau: float,
 ) -> Tensor:
     """Gather in float32."""
-    inputs = _floats(keys, queries, values, weight)
+    inputs = _floats(keys, queries, values, bias, weight)
     sums: Tensor
     if tracing():
         options = (tau, torch.is_grad_enabled())

@@ -14,11 +14,12 @@ Relation: TypeAlias = tuple[str, str, str]
 
 
 class RoutingInput(NamedTuple):
-    """Checked channels by node type, and edge weights by relation."""
+    """Checked channels by node type, and edge weights and biases by relation."""
 
     z_src: Mapping[str, Tensor]
     z_dst: Mapping[str, Tensor] | None  # if None, a type's destinations are its first sources
     weights: Mapping[Relation, Tensor]  # a relation that is left out has weights of 1
+    biases: Mapping[Relation, Tensor]  # and biases of 0
     dst_counts: Mapping[str, int]  # for each type that gets an output
 
 
@@ -29,27 +30,37 @@ def node_views(graph: Graph) -> tuple[Any, Any]:
 
 def flattened(
     graph: Graph, given: RoutingInput
-) -> tuple[Graph, Tensor, Tensor | None, Tensor | None]:
-    """Join all types into one, for a kernel. Returns the graph, z_src, z_dst and the weights."""
-    src, dst, weights, counts = given
+) -> tuple[Graph, Tensor, Tensor | None, Tensor | None, Tensor | None]:
+    """Join all types into one, for a kernel. Returns the graph, z_src, z_dst, bias and weight."""
+    src, dst, weights, biases, counts = given
     if len(graph.canonical_etypes) == len(src) == len(counts) == 1:
-        z_dst, weight = (next(iter(each.values())) if each else None for each in (dst, weights))
-        return graph, next(iter(src.values())), z_dst, weight
+        z_dst, bias, weight = (
+            next(iter(x.values())) if x else None for x in (dst, biases, weights)
+        )
+        return graph, next(iter(src.values())), z_dst, bias, weight
     sizes = {name: z.shape[0] for name, z in src.items()}
     flat = graph  # `in_edges` joins the types of an edge_index
     if not isinstance(graph, EdgeIndexGraph):
         key = ("flat", *sizes, "", *counts)
         flat = cached_on(graph, key, lambda: _flatten(graph, sizes, counts))
-    z_src, weight = joined(src), None
-    if weights:
-        by_relation = [
-            weights[each].float() if each in weights else z_src.new_ones(graph.num_edges(each))
-            for each in graph.canonical_etypes
-        ]
-        weight = torch.cat(by_relation)
-    if dst is None and list(sizes.items()) == list(counts.items()):
-        return flat, z_src, None, weight
-    return flat, z_src, torch.cat([(dst or src)[name][:n] for name, n in counts.items()]), weight
+    z_dst = None
+    if dst is not None or list(sizes.items()) != list(counts.items()):
+        z_dst = torch.cat([(dst or src)[name][:n] for name, n in counts.items()])
+    return flat, joined(src), z_dst, _by_edge(graph, biases, 0), _by_edge(graph, weights, 1)
+
+
+def _by_edge(graph: Graph, given: Mapping[Relation, Tensor], default: float) -> Tensor | None:
+    """Concatenate the rows of all relations, with ``default`` for those that are left out."""
+    if not given:
+        return None
+    like = next(iter(given.values()))
+    by_relation = [
+        given[each].float()
+        if each in given
+        else like.new_full((graph.num_edges(each), *like.shape[1:]), default, dtype=torch.float32)
+        for each in graph.canonical_etypes
+    ]
+    return torch.cat(by_relation)
 
 
 def joined(by_type: Mapping[str, Tensor]) -> Tensor:

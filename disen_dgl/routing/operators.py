@@ -124,14 +124,14 @@ def _with_gradients(inputs: Sequence[Tensor | None], for_weight: bool) -> list[T
 if HAS_CUSTOM_OPS:
     _Operator(
         "route",
-        "Tensor z_src, Tensor? z_dst, Tensor? weight",
+        "Tensor z_src, Tensor? z_dst, Tensor? bias, Tensor? weight",
         "int iterations, float tau, bool relu, bool normalize",
         like=0,
         for_kernel=lambda *options: (RoutingSpec(*options[:-1]), options[-1]),
     )
     _Operator(
         "gather",
-        "Tensor keys, Tensor queries, Tensor values, Tensor? weight",
+        "Tensor keys, Tensor queries, Tensor values, Tensor? bias, Tensor? weight",
         "float tau",
         like=2,
         for_kernel=lambda tau, _: (tau,),

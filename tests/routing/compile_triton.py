@@ -50,7 +50,7 @@ for name in ("prepare", "forward", "backward", "hub_forward", "hub_backward", "g
     setattr(kernels, name, Compiling(name))
 
 graph = dgl.graph((torch.arange(1, 5001), torch.zeros(5000).long()))
-# The first has every option: weights, the ReLU and reproducible gradients.
+# The first has every option: weights, biases, the ReLU and reproducible gradients.
 for device, (architecture, shape, full) in enumerate([(75, (12, 10), True), (90, (8, 16), False)]):
     driver = SimpleNamespace(
         get_current_device=Mock(return_value=device),
@@ -60,10 +60,11 @@ for device, (architecture, shape, full) in enumerate([(75, (12, 10), True), (90,
     triton.runtime.driver.set_active(driver)
     torch.are_deterministic_algorithms_enabled = Mock(return_value=full)
     z, weight = torch.ones(5001, *shape), torch.ones(5000) if full else None
-    c, setup, saved = route.forward(graph, z, None, weight, RoutingSpec(7, 1.0, full, True), True)
+    bias, spec = torch.ones(5000, shape[0]) if full else None, RoutingSpec(7, 1.0, full, True)
+    c, setup, saved = route.forward(graph, z, None, bias, weight, spec, True)
     route.backward(setup, saved, c, needs_weight_grad=full)
     values = torch.ones(5001, shape[0], 12)
-    sums, setup, saved = gather.forward(graph, z, c, values, weight, 1.0)
+    sums, setup, saved = gather.forward(graph, z, c, values, bias, weight, 1.0)
     compiled["gather_forward"] = compiled["gather"]
     gather.backward(setup, saved, sums, needs_weight_grad=full)
     print(json.dumps({name: report(compiled.pop(name)) for name in list(compiled)}))

@@ -48,9 +48,10 @@ def moving_to_the_gpu():
             bound.apply_defaults()
             graph, *inputs, backend = bound.args
             if not isinstance(backend, OnGpu):
-                return function(*bound.args)
+                return function(*bound.args, **bound.kwargs)
             graph = graph.to("cuda") if backend.moves_graph else graph
-            return moved(function(graph, *moved(tuple(inputs), "cuda"), str(backend)), "cpu")
+            inputs, keywords = moved((tuple(inputs), bound.kwargs), "cuda")
+            return moved(function(graph, *inputs, str(backend), **keywords), "cpu")
 
         return call
 

@@ -21,9 +21,10 @@ def rows(width=8):
 
 def test_opcheck():
     graph, weight = graph_arguments(random_graph()), torch.rand(60, requires_grad=True)
+    bias = torch.randn(60, 8, requires_grad=True)
     cases = {
-        "route": (*graph, rows(), rows(), weight, 2, 0.5, True, True, True),
-        "gather": (*graph, rows(), rows(), rows(3), None, 0.5, True),
+        "route": (*graph, rows(), rows(), bias, weight, 2, 0.5, True, True, True),
+        "gather": (*graph, rows(), rows(), rows(3), bias, None, 0.5, True),
     }
     for name, arguments in cases.items():
         forward, backward = (getattr(torch.ops.disen_dgl, name + x) for x in ("", "_backward"))
@@ -38,10 +39,12 @@ def test_forward_pass_is_repeated_only_if_nothing_was_kept(monkeypatch, for_trai
     graph, calls, forward = random_graph(hub_edges=100), [], cpu_route.forward
     monkeypatch.setattr(cpu_route, "forward", lambda *given: calls.append(1) or forward(*given))
     options, before = (3, 0.5, False, False, for_training), len(operators._SAVED)
+    given = graph_arguments(graph)
     assert_same_function(
-        lambda z, w: torch.ops.disen_dgl.route(*graph_arguments(graph), z, None, w, *options)[0],
-        lambda z, w: literal_route(graph, z, z, 3, 0.5, w),
+        lambda z, b, w: torch.ops.disen_dgl.route(*given, z, None, b, w, *options)[0],
+        lambda z, b, w: literal_route(graph, z, z, 3, 0.5, w, b),
         rows(),
+        torch.randn(160, 8),
         torch.rand(160),
     )
     assert len(calls) == passes

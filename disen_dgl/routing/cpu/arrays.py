@@ -13,7 +13,7 @@ from disen_dgl.routing.cpu.layout import Layout, Packing
 from disen_dgl.routing.cpu.schedule import Plan
 from disen_dgl.routing.cpu.simd import LANES
 from disen_dgl.routing.cpu.threads import run_parts
-from disen_dgl.routing.cpu.tiles import EDGES_AT_ONCE
+from disen_dgl.routing.cpu.tiles import EDGES_AT_ONCE, Bias
 from disen_dgl.routing.memory import large_empty
 
 
@@ -76,6 +76,14 @@ def scheduled_weights(plan: Plan, weight: Tensor | None) -> Floats:
     if weight is None:
         return np.empty(0, np.float32)
     return np.pad(flat(weight)[plan.schedule.edge_ids], (0, EDGES_AT_ONCE))
+
+
+def kernel_bias(plan: Plan, bias: Tensor | None, tau: float, for_backward: bool) -> Bias | None:
+    """Return the edges' biases as the passes take them, with room for their gradients."""
+    if bias is None:
+        return None
+    grads = empty(len(bias) if for_backward else 0, bias.shape[1])
+    return Bias(flat(bias).reshape(bias.shape), grads, plan.schedule.edge_ids, float(tau))
 
 
 def empty(*shape: int) -> Floats:

@@ -3,13 +3,14 @@
 import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from disen_dgl._dgl import Graph
 from disen_dgl.routing.cpu import gather_passes as passes
-from disen_dgl.routing.cpu.arrays import Packer, empty, flat, scheduled_weights
+from disen_dgl.routing.cpu.arrays import Packer, empty, flat, kernel_bias, scheduled_weights
 from disen_dgl.routing.cpu.layout import Layout, Packing, layout_for
 from disen_dgl.routing.cpu.schedule import NODE_COST, Plan, plan_for
 from disen_dgl.routing.cpu.simd import LANES
@@ -36,8 +37,14 @@ class Setup:
 
 
 def forward(
-    graph: Graph, keys: Tensor, queries: Tensor, values: Tensor, weight: Tensor | None, tau: float
-) -> tuple[Tensor, Setup, list[Tensor]]:
+    graph: Graph,
+    keys: Tensor,
+    queries: Tensor,
+    values: Tensor,
+    bias: Tensor | None,
+    weight: Tensor | None,
+    tau: float,
+) -> tuple[Tensor, Setup, list[Tensor | None]]:
     """Return the sums, and then the setup and the tensors that ``backward`` takes."""
     plan = plan_for(graph, torch.get_num_threads(), paired=False)
     key_layout, value_layout = _layouts(*keys.shape[1:], values.shape[2])
@@ -50,21 +57,23 @@ def forward(
         packed_keys = _packed(setup.keys, keys)
     saved = [queries, packed_keys, packed, torch.from_numpy(scheduled_weights(plan, weight))]
     inputs, sums = _inputs(setup, *saved), empty(len(queries), *values.shape[1:])
+    biases = None if setup.one_channel else kernel_bias(plan, bias, tau, for_backward=False)
 
     def gather_part(part: int) -> None:
         first, stop = plan.bounds[part : part + 2]
-        passes.forward(inputs, _scratch(inputs), first, stop, sums.ravel())
+        passes.forward(inputs, biases, _scratch(inputs), first, stop, sums.ravel())
 
     run_parts(gather_part, plan.parts)
-    return torch.from_numpy(sums), setup, saved
+    return torch.from_numpy(sums), setup, [*saved, bias]
 
 
 def backward(
-    setup: Setup, saved: Sequence[Tensor], grad: Tensor, needs_weight_grad: bool
-) -> tuple[Tensor, Tensor, Tensor, Tensor | None]:
-    """Return the gradients for the keys, the queries, the values and the edge weights."""
-    plan, queries = setup.plan, saved[0]
-    inputs, flat_grad = _inputs(setup, *saved), flat(grad)
+    setup: Setup, saved: Sequence[Any], grad: Tensor, needs_weight_grad: bool
+) -> tuple[Tensor, Tensor, Tensor, Tensor | None, Tensor | None]:
+    """Return the gradients for the keys, the queries, the values, the biases and the weights."""
+    plan, (queries, *arrays, bias) = setup.plan, saved
+    inputs, flat_grad = _inputs(setup, queries, *arrays), flat(grad)
+    biases = None if setup.one_channel else kernel_bias(plan, bias, setup.tau, for_backward=True)
     own_keys, slots = not (setup.one_channel or setup.shared), setup.values.empty_slots()
     grads = passes.Gradients(
         keys=setup.keys.empty_slots() if own_keys else slots,
@@ -76,7 +85,7 @@ def backward(
     def reverse_part(part: int) -> None:
         first, stop = plan.bounds[part : part + 2]
         scratch = _scratch(inputs, needs_weight_grad)
-        passes.backward(inputs, scratch, first, stop, flat_grad, plan.slots, grads)
+        passes.backward(inputs, biases, scratch, first, stop, flat_grad, plan.slots, grads)
 
     run_parts(reverse_part, plan.parts)
     (value_grad,) = setup.values.unpack_gradients(inputs.values.floats, empty(0), grads.values)
@@ -86,7 +95,10 @@ def backward(
         (key_grad,) = setup.keys.unpack_gradients(inputs.keys.floats, empty(0), grads.keys)
     found = torch.from_numpy(grads.queries)
     query_grad = torch.zeros_like(queries) if setup.one_channel else found.view(queries.shape)
-    return key_grad, query_grad, value_grad, weight_grad
+    bias_grad = None
+    if bias is not None:
+        bias_grad = torch.zeros_like(bias) if biases is None else torch.from_numpy(biases.grads)
+    return key_grad, query_grad, value_grad, bias_grad, weight_grad
 
 
 @functools.cache

@@ -7,6 +7,7 @@ The backward pass recomputes p. With ``g`` the gradient for destination u's sums
     g_query[u] = sum over v of g_dot[v] key[v]
     g_key[v]  += g_dot[v] query[u]
     g_value[v] += w[v] p[v] g
+    g_b[v]     = tau g_dot[v]
     g_w[v]     = sum over k of p[v] a[v]
 """
 
@@ -17,7 +18,7 @@ from disen_dgl.routing.cpu.jit import Floats, Ints, inline, kernel, step
 from disen_dgl.routing.cpu.layout import Layout, Packing
 from disen_dgl.routing.cpu.schedule import Schedule, Slots
 from disen_dgl.routing.cpu.simd import LANES, ONE, item, load, store, zeros
-from disen_dgl.routing.cpu.tiles import Chunk
+from disen_dgl.routing.cpu.tiles import Bias, Chunk
 
 CHUNK_EDGES = 128
 
@@ -60,7 +61,9 @@ class Gradients(NamedTuple):
 
 
 @kernel
-def forward(inputs: Inputs, scratch: Scratch, first: int, stop: int, out: Floats) -> None:
+def forward(
+    inputs: Inputs, bias: Bias | None, scratch: Scratch, first: int, stop: int, out: Floats
+) -> None:
     """Write the sums of the positions from ``first`` to ``stop``."""
     nodes, starts, sources, _ = inputs.schedule
     layout, packing, values = inputs.values
@@ -68,7 +71,7 @@ def forward(inputs: Inputs, scratch: Scratch, first: int, stop: int, out: Floats
         tile, base = tiles.tile_at(starts, first, stop, CHUNK_EDGES), scratch.zeros
         for begin in range(tile.begin, max(tile.end, tile.begin + 1), CHUNK_EDGES):
             chunk = Chunk(first, tile.last, begin, begin, min(begin + CHUNK_EDGES, tile.end))
-            _probabilities(inputs, scratch, chunk)
+            _probabilities(inputs, bias, scratch, chunk)
             shares, sums = scratch.shares, scratch.sums
             tiles.edge_sums(layout, starts, sources, values, chunk, shares, base, sums)
             base = sums
@@ -79,6 +82,7 @@ def forward(inputs: Inputs, scratch: Scratch, first: int, stop: int, out: Floats
 @kernel
 def backward(
     inputs: Inputs,
+    bias: Bias | None,
     scratch: Scratch,
     first: int,
     stop: int,
@@ -99,7 +103,7 @@ def backward(
             tiles.clear_slots(key_layout, slots, tile, out.keys)
         for begin in range(tile.begin, max(tile.end, tile.begin + 1), CHUNK_EDGES):
             chunk = Chunk(first, tile.last, begin, begin, min(begin + CHUNK_EDGES, tile.end))
-            _probabilities(inputs, scratch, chunk)
+            _probabilities(inputs, bias, scratch, chunk)
             _scatter(layout, starts, slots, chunk, shares, sum_grads, out.values)
             weighted_edges = chunk.end - begin if len(weight_grads) else 0
             for edge in range(weighted_edges):
@@ -111,6 +115,8 @@ def backward(
                 )
             for edge in range(weighted_edges):
                 out.weights[edge_ids[begin + edge]] = weight_grads[edge * LANES]
+            if bias is not None:
+                tiles.add_bias_backward(key_layout, chunk, bias, dot_grads)
             if len(inputs.queries):
                 _scatter(key_layout, starts, slots, chunk, dot_grads, queries, out.keys)
                 tiles.edge_sums(
@@ -123,13 +129,15 @@ def backward(
 
 
 @inline
-def _probabilities(inputs: Inputs, scratch: Scratch, chunk: Chunk) -> None:
+def _probabilities(inputs: Inputs, bias: Bias | None, scratch: Scratch, chunk: Chunk) -> None:
     """Fill in the tile's queries, and the chunk's probabilities and shares."""
     nodes, starts, sources, _ = inputs.schedule
     layout, packing, keys = inputs.keys
     if len(inputs.queries):
         tiles.pack(layout, packing, nodes, chunk, inputs.queries, scratch.queries)
         tiles.edge_dots(layout, starts, sources, keys, chunk, scratch.queries, scratch.p)
+        if bias is not None:
+            tiles.add_bias(layout, chunk, bias, scratch.p)
         bounded = tiles.are_bounded(layout, chunk, inputs.inverse_tau, scratch.p)
         tiles.softmax(layout, chunk, inputs.inverse_tau * tiles.LOG2_E, bounded, scratch.p)
     if len(inputs.weights):

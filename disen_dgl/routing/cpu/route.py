@@ -3,13 +3,14 @@
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from disen_dgl._dgl import Graph
 from disen_dgl.routing.cpu import route_passes as passes
-from disen_dgl.routing.cpu.arrays import Packer, empty, flat, scheduled_weights
+from disen_dgl.routing.cpu.arrays import Packer, empty, flat, kernel_bias, scheduled_weights
 from disen_dgl.routing.cpu.jit import Floats
 from disen_dgl.routing.cpu.layout import Layout, layout_for
 from disen_dgl.routing.cpu.schedule import NODE_COST, Plan, plan_for, plan_for_rows
@@ -36,18 +37,19 @@ def forward(
     graph: Graph,
     z_src: Tensor,
     z_dst: Tensor | None,
+    bias: Tensor | None,
     weight: Tensor | None,
     spec: RoutingSpec,
     for_training: bool,
-) -> tuple[Tensor, Setup, list[Tensor]]:
+) -> tuple[Tensor, Setup, list[Tensor | None]]:
     """Return ``c``, and then the setup and the tensors that ``backward`` takes."""
     plan = plan_for(graph, torch.get_num_threads(), paired=z_dst is not None)
     layout, packing = layout_for(*z_src.shape[1:])
     tensors = [z_src] if z_dst is None else [z_src, z_dst]
     packer = Packer(plan, layout, packing, [x.shape for x in tensors], spec.relu, spec.normalize)
     z, scales, longest_square = packer.pack(*tensors)
-    c, setup, weights, history = _route(packer, z, longest_square, weight, spec, for_training)
-    return c, setup, [torch.from_numpy(array) for array in (z, scales, weights, history)]
+    c, setup, weights, history = _route(packer, z, longest_square, bias, weight, spec, for_training)
+    return c, setup, [*map(torch.from_numpy, (z, scales, weights, history)), bias]
 
 
 class PackedSources:
@@ -68,7 +70,8 @@ class PackedSources:
         sources, destinations = torch.from_numpy(self._rows)
         torch.index_select(sources, 0, nodes, out=destinations[: len(nodes)])
         packer = self._packer(plan_for(block, torch.get_num_threads(), paired=True))
-        return _route(packer, self._rows.ravel(), self._longest_square, weight, self._spec)[0]
+        z = self._rows.ravel()
+        return _route(packer, z, self._longest_square, None, weight, self._spec)[0]
 
     def _packer(self, plan: Plan) -> Packer:
         layouts, spec = layout_for(*self._shape[1:]), self._spec
@@ -79,6 +82,7 @@ def _route(
     packer: Packer,
     z: Floats,
     longest_square: float,
+    bias: Tensor | None,
     weight: Tensor | None,
     spec: RoutingSpec,
     for_training: bool = False,
@@ -92,24 +96,27 @@ def _route(
     setup = Setup(packer, constants, first_hubs)
 
     inputs = passes.Inputs(layout, packer.packing, plan.schedule, constants, z, weights)
+    biases = kernel_bias(plan, bias, spec.tau, for_backward=False)
     history = empty(sum(hubs) * for_training, spec.iterations, layout.row + layout.groups * LANES)
     c = empty(len(plan.schedule.nodes), *packer.shapes[0][1:])
 
     def route_part(part: int) -> None:
         scratch = _scratch(setup, part, weighted=len(weights) > 0, for_backward=False)
         first, stop = plan.bounds[part : part + 2]
-        passes.forward(inputs, scratch, first, stop, history[first_hubs[part] :], c.ravel())
+        hubs = history[first_hubs[part] :]
+        passes.forward(inputs, biases, scratch, first, stop, hubs, c.ravel())
 
     run_parts(route_part, plan.parts)
     return torch.from_numpy(c), setup, weights, history
 
 
 def backward(
-    setup: Setup, saved: Sequence[Tensor], grad: Tensor, needs_weight_grad: bool
-) -> tuple[Tensor, Tensor | None, Tensor | None]:
-    """Return the gradients for ``z_src``, ``z_dst`` and the edge weights."""
+    setup: Setup, saved: Sequence[Any], grad: Tensor, needs_weight_grad: bool
+) -> tuple[Tensor, Tensor | None, Tensor | None, Tensor | None]:
+    """Return the gradients for ``z_src``, ``z_dst``, the biases and the weights."""
     packer, plan = setup.packer, setup.packer.plan
-    z, scales, weights, history = (each.numpy() for each in saved)
+    z, scales, weights, history = (each.numpy() for each in saved[:-1])
+    biases = kernel_bias(plan, saved[-1], 1 / setup.constants.inverse_tau, for_backward=True)
     inputs = passes.Inputs(
         packer.layout, packer.packing, plan.schedule, setup.constants, z, weights
     )
@@ -120,14 +127,15 @@ def backward(
         scratch = _scratch(setup, part, weighted=len(weights) > 0, for_backward=True)
         first, stop = plan.bounds[part : part + 2]
         hubs = history[setup.first_hubs[part] :]
-        passes.backward(
-            inputs, scratch, first, stop, hubs, flat_grad, plan.slots, slot_grads, weight_grads
-        )
+        outputs = (plan.slots, slot_grads, weight_grads)
+        passes.backward(inputs, biases, scratch, first, stop, hubs, flat_grad, *outputs)
 
     run_parts(reverse_part, plan.parts)
     grads = packer.unpack_gradients(z, scales, slot_grads)
     dst_grad = grads[1] if len(grads) > 1 else None
-    return grads[0], dst_grad, torch.from_numpy(weight_grads) if needs_weight_grad else None
+    bias_grad = None if biases is None else torch.from_numpy(biases.grads)
+    weight_grad = torch.from_numpy(weight_grads) if needs_weight_grad else None
+    return grads[0], dst_grad, bias_grad, weight_grad
 
 
 def _constants(

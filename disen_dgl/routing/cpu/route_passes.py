@@ -11,6 +11,7 @@ normalises and ``g`` a gradient, it goes from iteration T to 1:
 and ends with one update for each edge, and one for the node itself:
 
     g_z[v] += sum over t of  w[v] p[t,v] g_s[t] + g_dot[t,v] c[t-1]
+    g_b[v]  = sum over t of  tau g_dot[t,v]
     g_w[v]  = sum over t and k of  p[t,v] a[t,v]
     g_z[u] += g_c[0] + sum over t of g_s[t]
 
@@ -25,7 +26,7 @@ from disen_dgl.routing.cpu.jit import Floats, inline, kernel, step
 from disen_dgl.routing.cpu.layout import Layout, Packing
 from disen_dgl.routing.cpu.schedule import Schedule, Slots
 from disen_dgl.routing.cpu.simd import LANES, ONE, item, keep_rolled, load, prefetch, store, zeros
-from disen_dgl.routing.cpu.tiles import Chunk
+from disen_dgl.routing.cpu.tiles import Bias, Chunk
 
 _EDGES_AHEAD = 4  # how early a slot is prefetched
 
@@ -62,7 +63,13 @@ class Scratch(NamedTuple):
 
 @kernel
 def forward(
-    inputs: Inputs, scratch: Scratch, first: int, stop: int, history: Floats, out: Floats
+    inputs: Inputs,
+    bias: Bias | None,
+    scratch: Scratch,
+    first: int,
+    stop: int,
+    history: Floats,
+    out: Floats,
 ) -> None:
     """Write ``c`` for the positions from ``first`` to ``stop``, and their hubs' history."""
     layout, schedule = inputs.layout, inputs.schedule
@@ -70,7 +77,7 @@ def forward(
     hub = 0
     while first < stop:
         tile = _start_tile(inputs, scratch, first, stop)
-        _iterate(inputs, scratch, tile, out)
+        _iterate(inputs, bias, scratch, tile, out)
         tiles.unpack(layout, inputs.packing, schedule.nodes, tile, final, out)
         if len(history) and _is_hub(inputs, tile):
             _copy_history(layout, scratch, history[hub], True)
@@ -81,6 +88,7 @@ def forward(
 @kernel
 def backward(
     inputs: Inputs,
+    bias: Bias | None,
     scratch: Scratch,
     first: int,
     stop: int,
@@ -90,7 +98,7 @@ def backward(
     slot_grads: Floats,
     weight_grads: Floats,
 ) -> None:
-    """Add to the slots' gradients, and write the weights', for positions ``first`` to ``stop``."""
+    """Add to the slots' gradients, and write the edges', for positions ``first`` to ``stop``."""
     layout, schedule = inputs.layout, inputs.schedule
     final = scratch.node_grads[inputs.constants.iterations]
     hub = 0
@@ -100,14 +108,16 @@ def backward(
             _copy_history(layout, scratch, history[hub], False)
             hub += 1
         else:
-            _iterate(inputs, scratch, tile, grad)
+            _iterate(inputs, bias, scratch, tile, grad)
         tiles.pack(layout, inputs.packing, schedule.nodes, tile, grad, final)
         weighted_edges = tile.end - tile.origin if len(weight_grads) else 0
         for edge in range(weighted_edges):
             store(scratch.weight_grads, edge * LANES, zeros(ONE))
         tiles.clear_slots(layout, slots, tile, slot_grads)
-        _reverse(inputs, scratch, tile)
+        _reverse(inputs, bias, scratch, tile)
         _scatter(inputs, scratch, tile, slots, slot_grads)
+        if bias is not None:
+            tiles.add_bias_backward(layout, tile, bias, scratch.dot_grads)
         for edge in range(weighted_edges):
             weight_grads[schedule.edge_ids[tile.origin + edge]] = scratch.weight_grads[edge * LANES]
         first = tile.last
@@ -150,18 +160,24 @@ def _copy_history(layout: Layout, scratch: Scratch, history: Floats, keep: bool)
 
 @inline
 def _probabilities(
-    inputs: Inputs, chunk: Chunk, centres: Floats, p: Floats, shares: Floats
+    inputs: Inputs, bias: Bias | None, chunk: Chunk, centres: Floats, p: Floats, shares: Floats
 ) -> None:
     """Fill in each edge's probabilities given ``centres``, and those times its weight."""
     layout, schedule, constants = inputs.layout, inputs.schedule, inputs.constants
     tiles.edge_dots(layout, schedule.starts, schedule.sources, inputs.z, chunk, centres, p)
-    tiles.softmax(layout, chunk, constants.inverse_tau * tiles.LOG2_E, constants.bounded, p)
+    bounded = constants.bounded
+    if bias is not None:
+        tiles.add_bias(layout, chunk, bias, p)
+        bounded = tiles.are_bounded(layout, chunk, constants.inverse_tau, p)
+    tiles.softmax(layout, chunk, constants.inverse_tau * tiles.LOG2_E, bounded, p)
     if len(inputs.weights):
         tiles.weigh(layout, chunk, inputs.weights, p, shares)
 
 
 @step
-def _iterate(inputs: Inputs, scratch: Scratch, tile: Chunk, plain: Floats) -> None:
+def _iterate(
+    inputs: Inputs, bias: Bias | None, scratch: Scratch, tile: Chunk, plain: Floats
+) -> None:
     """Run all iterations. The tile's rows of ``plain``, needed next, are only prefetched."""
     keep_rolled()
     layout, starts, sources = inputs.layout, inputs.schedule.starts, inputs.schedule.sources
@@ -170,7 +186,7 @@ def _iterate(inputs: Inputs, scratch: Scratch, tile: Chunk, plain: Floats) -> No
         p, shares, sums = scratch.p[kept], scratch.shares[kept], scratch.centres[t + 1]
         chunk, base = _chunk_at(inputs, tile, tile.origin), scratch.centres[0]
         while True:
-            _probabilities(inputs, chunk, scratch.centres[t], p, shares)
+            _probabilities(inputs, bias, chunk, scratch.centres[t], p, shares)
             tiles.edge_sums(layout, starts, sources, inputs.z, chunk, shares, base, sums)
             if chunk.end == tile.end:
                 break
@@ -197,7 +213,7 @@ def _fetch_ahead(inputs: Inputs, tile: Chunk, t: int, plain: Floats) -> None:
 
 
 @step
-def _reverse(inputs: Inputs, scratch: Scratch, tile: Chunk) -> None:
+def _reverse(inputs: Inputs, bias: Bias | None, scratch: Scratch, tile: Chunk) -> None:
     """Take the gradient for a tile's final ``c`` back through all iterations."""
     keep_rolled()
     layout, starts, sources = inputs.layout, inputs.schedule.starts, inputs.schedule.sources
@@ -210,7 +226,7 @@ def _reverse(inputs: Inputs, scratch: Scratch, tile: Chunk) -> None:
         chunk, base = _chunk_at(inputs, tile, tile.origin), scratch.node_grads[iterations + 1]
         while True:
             if _is_hub(inputs, tile):
-                _probabilities(inputs, chunk, scratch.centres[t], p, shares)
+                _probabilities(inputs, bias, chunk, scratch.centres[t], p, shares)
             tiles.edge_dots(layout, starts, sources, inputs.z, chunk, later, grads)
             tiles.softmax_backward(
                 layout, chunk, inverse_tau, p, shares, grads, scratch.weight_grads

@@ -211,6 +211,32 @@ def store(_: Any, array: Any, offset: Any, run: Any) -> Any:
     return types.none(array, offset, run), _lowered(emit)
 
 
+def _mask(call: _Call) -> Any:
+    return call.builder.fcmp_ordered("!=", call.pieces(2)[0], _VECTOR(None))
+
+
+@intrinsic
+def load_lanes(_: Any, array: Any, offset: Any, lanes: Any) -> Any:
+    """One vector. Where ``lanes`` is zero, so is the result, and memory is not touched."""
+
+    def emit(call: _Call) -> list[Any]:
+        arguments = (call.address(), _INT(4), _mask(call), _VECTOR(None))
+        return [call.llvm(f"masked.load.v{LANES}f32.p0", _VECTOR, *arguments)]
+
+    return Vectors(1)(array, offset, lanes), _lowered(emit)
+
+
+@intrinsic
+def store_lanes(_: Any, array: Any, offset: Any, lanes: Any, vector: Any) -> Any:
+    """Store one vector, but for the places where ``lanes`` is zero."""
+
+    def emit(call: _Call) -> None:
+        arguments = (call.pieces(3)[0], call.address(), _INT(4), _mask(call))
+        call.llvm(f"masked.store.v{LANES}f32.p0", ir.VoidType(), *arguments)
+
+    return types.none(array, offset, lanes, vector), _lowered(emit)
+
+
 @intrinsic
 def prefetch(_: Any, array: Any, offset: Any, length: Any) -> Any:
     """Start to bring a run into the second-level cache."""

@@ -29,9 +29,12 @@ from disen_dgl.routing.cpu.simd import (
     lane_max,
     lane_sum,
     load,
+    load_lanes,
     load_spread,
     maximum,
+    prefetch,
     store,
+    store_lanes,
     zeros,
 )
 
@@ -50,6 +53,18 @@ class Chunk(NamedTuple):
     origin: int  # the tile's first edge
     begin: int  # the chunk's edges
     end: int
+
+
+class Bias(NamedTuple):
+    """The edges' biases, which are read where the caller has them: (edges, K), by edge id.
+
+    Without any, a pass takes None in place of this, and Numba compiles none of their code.
+    """
+
+    values: Floats
+    grads: Floats  # empty in the forward pass
+    edge_ids: Ints  # by edge, in walking order
+    tau: float
 
 
 @inline
@@ -139,6 +154,35 @@ def edge_sums(
                 at = (position - chunk.first) * layout.row + offset
                 store(out, at, total + load(base, at, layout.block))
                 begin = end
+
+
+@step
+def add_bias(layout: Layout, chunk: Chunk, bias: Bias, dots: Floats) -> None:
+    """``dots[e] += tau * bias[e]``. A folded row gets it in its first half only."""
+    channels = bias.values.shape[1]
+    for group in range(layout.groups):
+        row, lanes = dots[group], load(layout.counted, group * LANES, ONE)
+        for edge in range(chunk.begin, chunk.end):
+            at = (edge - chunk.origin) * LANES
+            term = load_lanes(
+                bias.values, item(bias.edge_ids, edge) * channels + group * LANES, lanes
+            )
+            store(row, at, load(row, at, ONE) + term * bias.tau)
+
+
+@step
+def add_bias_backward(layout: Layout, chunk: Chunk, bias: Bias, dot_grads: Floats) -> None:
+    """Write the biases' gradients. ``dot_grads`` may have a first axis of iterations to add up."""
+    channels, span = bias.values.shape[1], dot_grads.shape[-1]
+    iterations = dot_grads.size // (layout.groups * span)
+    for group in range(layout.groups):
+        lanes = load(layout.counted, group * LANES, ONE)
+        for edge in range(chunk.begin, chunk.end):
+            at, total = group * span + (edge - chunk.origin) * LANES, zeros(ONE)
+            for t in range(iterations):
+                total = total + load(dot_grads, at + t * layout.groups * span, ONE)
+            place = item(bias.edge_ids, edge) * channels + group * LANES
+            store_lanes(bias.grads, place, lanes, total * bias.tau)
 
 
 @step

@@ -55,8 +55,17 @@ def unit_backward(x, grad):
 
 
 @triton.jit
+def bias_cells(edges, places, present, SHAPE: tl.constexpr):
+    """Return the offsets and the mask for these edges' rows in an array of shape (edges, K)."""
+    channel = tl.arange(0, SHAPE[2])[None, None, :, None]
+    ids = tl.load(edges[2] + places, present, other=0)
+    offsets = ids[:, :, None, None] * SHAPE[0] + channel
+    return offsets, present[:, :, None, None] & (channel < SHAPE[0])
+
+
+@triton.jit
 def neighbours(edges, begin, end, EDGES: tl.constexpr, SHAPE: tl.constexpr):
-    """Load each node's next edges: their places, mask, sources' z, and weights (0 if masked)."""
+    """Load each node's next edges: places, mask, sources' z, biases, weights (0 if masked)."""
     places = begin + tl.arange(0, EDGES)[None, :]
     present = places < end
     z = load(edges[0], tl.load(edges[1] + places, present, other=0), present, SHAPE)
@@ -65,12 +74,17 @@ def neighbours(edges, begin, end, EDGES: tl.constexpr, SHAPE: tl.constexpr):
     else:
         ids = tl.load(edges[2] + places, present, other=0)
         weight = tl.load(edges[3] + ids, present, other=0.0)
-    return places, present, z, weight[:, :, None, None]
+    if edges[4] is None:
+        bias = 0.0
+    else:
+        offsets, mask = bias_cells(edges, places, present, SHAPE)
+        bias = tl.load(edges[4] + offsets, mask, other=0.0)
+    return places, present, z, bias, weight[:, :, None, None]
 
 
 @triton.jit
-def probabilities(z, c, inverse_tau, SHAPE: tl.constexpr):
-    scores = tl.sum(z * c, 3, keep_dims=True) * inverse_tau
+def probabilities(z, c, bias, inverse_tau, SHAPE: tl.constexpr):
+    scores = tl.sum(z * c, 3, keep_dims=True) * inverse_tau + bias
     channel = tl.arange(0, SHAPE[2])[None, None, :, None]
     scores = tl.where(channel < SHAPE[0], scores, float("-inf"))
     powers = tl.exp(scores - tl.max(scores, 2, keep_dims=True))
@@ -91,8 +105,8 @@ def routed_sum(edges, begin, end, c, inverse_tau, EDGES: tl.constexpr, SHAPE: tl
     total = tl.zeros((c.shape[0], EDGES, SHAPE[2], SHAPE[3]), tl.float32)
     left = tl.max(end - begin)
     while left > 0:
-        _places, _there, z, weight = neighbours(edges, begin, end, EDGES, SHAPE)
-        total += weight * probabilities(z, c, inverse_tau, SHAPE) * z
+        _places, _there, z, bias, weight = neighbours(edges, begin, end, EDGES, SHAPE)
+        total += weight * probabilities(z, c, bias, inverse_tau, SHAPE) * z
         begin += EDGES
         left -= EDGES
     return tl.sum(total, 1, keep_dims=True)
@@ -106,8 +120,8 @@ def centre_gradient(
     total = tl.zeros((c.shape[0], EDGES, SHAPE[2], SHAPE[3]), tl.float32)
     left = tl.max(end - begin)
     while left > 0:
-        _places, _there, z, weight = neighbours(edges, begin, end, EDGES, SHAPE)
-        p = probabilities(z, c, inverse_tau, SHAPE)
+        _places, _there, z, bias, weight = neighbours(edges, begin, end, EDGES, SHAPE)
+        p = probabilities(z, c, bias, inverse_tau, SHAPE)
         _share, dot_grad, _mean = edge_gradients(p, z, weight, sum_grad, inverse_tau)
         total += dot_grad * z
         begin += EDGES
@@ -116,8 +130,8 @@ def centre_gradient(
 
 
 @triton.jit
-def pass_back(edges, where, grads, source_grad, weight_grad, SHAPE: tl.constexpr):
-    """Add edges' gradients to their sources, or write them to the spill. Write their weights'."""
+def pass_back(edges, where, grads, source_grad, weight_grad, bias_grad, SHAPE: tl.constexpr):
+    """Add edges' gradients to their sources, or write them to the spill. Write their own."""
     places, there, spill_row = where
     if grads[2] is None:
         offsets, mask = cells(tl.load(edges[1] + places, there, other=0), there, SHAPE)
@@ -128,29 +142,35 @@ def pass_back(edges, where, grads, source_grad, weight_grad, SHAPE: tl.constexpr
     if grads[1] is not None:
         ids = tl.load(edges[2] + places, there, other=0)
         tl.store(grads[1] + ids, tl.sum(tl.sum(weight_grad, 3), 2), there)
+    if grads[3] is not None:
+        bias_offsets, bias_mask = bias_cells(edges, places, there, SHAPE)
+        tl.store(grads[3] + bias_offsets, bias_grad, bias_mask)
 
 
 @triton.jit
 def scatter(edges, begin, end, replay, grads, spill_row, EDGES: tl.constexpr, SHAPE: tl.constexpr):
-    """Add each edge's gradient, summed over all iterations, to its source and to its weight.
+    """Add each edge's gradient, summed over all iterations, to its source, weight and bias.
 
     From a node's first row on, ``history`` has s[t+1] in row 2t and its gradient in row 2t + 1.
     """
     history, first_row, present, own, iterations, inverse_tau = replay
     left = tl.max(end - begin)
     while left > 0:
-        places, there, z, weight = neighbours(edges, begin, end, EDGES, SHAPE)
+        places, there, z, bias, weight = neighbours(edges, begin, end, EDGES, SHAPE)
         z_grad, weight_grad = tl.zeros_like(z), tl.zeros_like(weight)
+        dot_grads = tl.zeros((z.shape[0], EDGES, SHAPE[2], 1), tl.float32)
         c, t = own, 0
         while t < iterations:
             sum_grad = load(history, first_row + 2 * t + 1, present, SHAPE)
-            p = probabilities(z, c, inverse_tau, SHAPE)
+            p = probabilities(z, c, bias, inverse_tau, SHAPE)
             share, dot_grad, mean = edge_gradients(p, z, weight, sum_grad, inverse_tau)
             z_grad += share * sum_grad + dot_grad * c
             weight_grad += mean
+            dot_grads += dot_grad
             c = unit(load(history, first_row + 2 * t, present, SHAPE))
             t += 1
-        pass_back(edges, (places, there, spill_row), grads, z_grad, weight_grad, SHAPE)
+        where = (places, there, spill_row)
+        pass_back(edges, where, grads, z_grad, weight_grad, dot_grads / inverse_tau, SHAPE)
         begin += EDGES
         spill_row += EDGES
         left -= EDGES

@@ -13,10 +13,16 @@ from disen_dgl.routing.gpu.plan import Plan
 
 
 def forward(
-    graph: Graph, keys: Tensor, queries: Tensor, values: Tensor, weight: Tensor | None, tau: float
+    graph: Graph,
+    keys: Tensor,
+    queries: Tensor,
+    values: Tensor,
+    bias: Tensor | None,
+    weight: Tensor | None,
+    tau: float,
 ) -> tuple[Tensor, tuple[Plan, float], list[Tensor | None]]:
     """Return the sums, and then the setup and the tensors that ``backward`` takes."""
-    inputs = [keys, queries, values, weight]
+    inputs = [keys, queries, values, bias, weight]
     with launch.on_device_of(keys):
         plan = launch.plan_to_fit(graph, max(keys, values, key=lambda x: x.shape[2]))
         sums, by_segment = _empty_outputs(plan, values)
@@ -29,12 +35,13 @@ def forward(
 
 def backward(
     setup: tuple[Plan, float], saved: Sequence[Any], grad: Tensor, needs_weight_grad: bool
-) -> tuple[Tensor, Tensor, Tensor, Tensor | None]:
-    """Return the gradients for the keys, the queries, the values and the edge weights."""
-    (plan, tau), (keys, queries, values, weight) = setup, saved
+) -> tuple[Tensor, Tensor, Tensor, Tensor | None, Tensor | None]:
+    """Return the gradients for the keys, the queries, the values, the biases and the weights."""
+    (plan, tau), (keys, queries, values, bias, weight) = setup, saved
     with launch.on_device_of(grad):
         arguments, grad = _arguments(plan, saved, tau), dense(grad)
         key_grad, value_grad = grad.new_zeros(keys.shape), grad.new_zeros(values.shape)
+        bias_grad = None if bias is None else grad.new_empty(bias.shape)
         weight_grad = grad.new_empty(weight.shape) if needs_weight_grad else None
         query_grads = _empty_outputs(plan, queries)
 
@@ -42,16 +49,18 @@ def backward(
             arrays = (*query_grads, grad, *outputs)
             kernels.gather[(stop - first,)](*arrays, first, spill_base, **arguments)
 
-        sums = launch.EdgeGradients(plan.with_hubs_cut, [key_grad, value_grad], weight_grad)
+        sums = launch.EdgeGradients(
+            plan.with_hubs_cut, [key_grad, value_grad], bias_grad, weight_grad
+        )
         sums.fill_by_tiles(run)
-        return key_grad, _with_hubs(plan, *query_grads), value_grad, weight_grad
+        return key_grad, _with_hubs(plan, *query_grads), value_grad, bias_grad, weight_grad
 
 
 def _arguments(plan: Plan, inputs: Sequence[Any], tau: float) -> dict[str, Any]:
-    keys, queries, values, weight = (None if x is None else dense(x) for x in inputs)
+    keys, queries, values, bias, weight = (None if x is None else dense(x) for x in inputs)
     cut = plan.with_hubs_cut
     return {
-        "edges": (keys, cut.sources, cut.edge_ids, weight),
+        "edges": (keys, cut.sources, cut.edge_ids, weight, bias),
         "values": values,
         "targets": (queries, cut.nodes, cut.begins, cut.ends),
         "segments": len(plan.segment_hubs),

@@ -1,9 +1,9 @@
 """The Triton kernels. A *spill* is a buffer with a row for each edge's gradient, which replaces
 atomic additions when results must be reproducible. Several kernels take these arguments:
 
-``edges``    (z, sources, edge ids, weights or None)
+``edges``    (z, sources, edge ids, weights or None, biases or None)
 ``targets``  (the destinations' own z, then by position: the node, its first edge, its end)
-``grads``    (the sources', the weights' or None, a spill or None)
+``grads``    (the sources', the weights' or None, a spill or None, the biases' or None)
 ``spilled``  by position, where its edges come among those of all positions; None without a spill
 ``splits``   (each segment's hub, each hub's first segment)
 ``TILING``   a wide node's edges at once, then the narrow nodes and their edges at once
@@ -262,17 +262,17 @@ def _gather_tile(
         spill_row = tl.load(spilled + positions, present, other=0) - spill_base
     left = tl.max(end - begin)
     while left > 0:
-        places, there, key, weight = neighbours(edges, begin, end, EDGES, SHAPE)
+        places, there, key, bias, weight = neighbours(edges, begin, end, EDGES, SHAPE)
         value = load(values, tl.load(edges[1] + places, there, other=0), there, VALUE_SHAPE)
-        p = probabilities(key, query, inverse_tau, SHAPE)
+        p = probabilities(key, query, bias, inverse_tau, SHAPE)
         if grad is None:
             total += weight * p * value
         else:
             share, dot_grad, mean = edge_gradients(p, value, weight, sum_grad, inverse_tau)
             total += dot_grad * key
-            where = (places, there, spill_row)
-            pass_back(edges, where, key_grads, dot_grad * query, mean, SHAPE)
-            pass_back(edges, where, value_grads, share * sum_grad, mean, VALUE_SHAPE)
+            where, bias_grad = (places, there, spill_row), dot_grad / inverse_tau
+            pass_back(edges, where, key_grads, dot_grad * query, mean, bias_grad, SHAPE)
+            pass_back(edges, where, value_grads, share * sum_grad, mean, bias_grad, VALUE_SHAPE)
         begin += EDGES
         spill_row += EDGES
         left -= EDGES

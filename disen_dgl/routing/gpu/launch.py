@@ -73,10 +73,12 @@ class EdgeGradients:
 
     plan: Plan
     source_grads: Sequence[Tensor]
+    bias_grad: Tensor | None
     weight_grad: Tensor | None
 
     def outputs(self, spills: Sequence[Tensor] = (), spilled: Tensor | None = None) -> list[Any]:
-        return [*itertools.zip_longest(self.source_grads, [self.weight_grad], spills), spilled]
+        columns = (self.source_grads, [self.weight_grad], spills, [self.bias_grad])
+        return [*itertools.zip_longest(*columns), spilled]
 
     def fill_by_tiles(self, launch: Callable[..., None]) -> None:
         def starts(spilled: Tensor) -> Tensor:

@@ -45,6 +45,7 @@ def forward(
     graph: Graph,
     z_src: Tensor,
     z_dst: Tensor | None,
+    bias: Tensor | None,
     weight: Tensor | None,
     spec: RoutingSpec,
     for_training: bool,
@@ -54,7 +55,7 @@ def forward(
     with launch.on_device_of(z_src):
         plan = launch.plan_to_fit(graph, z_src)
         setup = Setup(spec, plan, launch.row_shape(z_src))
-        inputs = _inputs(setup, z_src, z_dst, weight)
+        inputs = _inputs(setup, z_src, z_dst, bias, weight)
         c = z_src.new_empty(len(plan.nodes), channels, width)
         history = z_src.new_empty(plan.hubs, 2 * spec.iterations, channels, width)
         if plan.tiles:
@@ -64,26 +65,27 @@ def forward(
         for t in range(spec.iterations + 1) if segments else ():
             arrays = (splits, history, sums[(t + 1) % 2], sums[t % 2], c)
             kernels.hub_forward[(segments,)](*inputs, *arrays, t, **setup.for_hubs)
-    return c, setup, [z_src, z_dst, weight, history]
+    return c, setup, [z_src, z_dst, bias, weight, history]
 
 
 def backward(
     setup: Setup, saved: Sequence[Any], grad: Tensor, needs_weight_grad: bool
-) -> tuple[Tensor, Tensor | None, Tensor | None]:
-    """Return the gradients for ``z_src``, ``z_dst`` and the edge weights."""
-    z_src, z_dst, weight, history = saved
+) -> tuple[Tensor, Tensor | None, Tensor | None, Tensor | None]:
+    """Return the gradients for ``z_src``, ``z_dst``, the biases and the weights."""
+    z_src, z_dst, bias, weight, history = saved
     with launch.on_device_of(grad):
-        inputs, grad = _inputs(setup, z_src, z_dst, weight), dense(grad)
+        inputs, grad = _inputs(setup, z_src, z_dst, bias, weight), dense(grad)
         z_grad, own_grad = grad.new_zeros(z_src.shape), grad.new_empty(grad.shape)
+        bias_grad = None if bias is None else grad.new_empty(bias.shape)
         weight_grad = grad.new_empty(weight.shape) if needs_weight_grad else None
-        sums = EdgeGradients(setup.plan, [z_grad], weight_grad)
+        sums = EdgeGradients(setup.plan, [z_grad], bias_grad, weight_grad)
         _tiles_backward(setup, inputs, (grad, own_grad), sums)
         if setup.plan.hubs:
             _hubs_backward(setup, inputs, history, (grad, own_grad), sums)
         if z_dst is None:
             z_grad[: len(own_grad)] += own_grad
         dst_grad = None if z_dst is None else _prepared(setup, z_dst, own_grad)
-        return _prepared(setup, z_src, z_grad), dst_grad, weight_grad
+        return _prepared(setup, z_src, z_grad), dst_grad, bias_grad, weight_grad
 
 
 def _tiles_backward(
@@ -124,13 +126,13 @@ def _hubs_backward(
 
 
 def _inputs(
-    setup: Setup, z_src: Tensor, z_dst: Tensor | None, weight: Tensor | None
+    setup: Setup, z_src: Tensor, z_dst: Tensor | None, bias: Tensor | None, weight: Tensor | None
 ) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
     """Return the kernels' ``edges`` and ``targets``."""
     plan, z = setup.plan, _prepared(setup, z_src)
     own = z if z_dst is None else _prepared(setup, z_dst)
-    weight = None if weight is None else dense(weight)
-    return (z, plan.sources, plan.edge_ids, weight), (own, plan.nodes, plan.begins, plan.ends)
+    by_edge = (None if each is None else dense(each) for each in (weight, bias))
+    return (z, plan.sources, plan.edge_ids, *by_edge), (own, plan.nodes, plan.begins, plan.ends)
 
 
 def _prepared(setup: Setup, x: Tensor, grad: Tensor | None = None) -> Tensor:
