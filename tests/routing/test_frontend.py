@@ -33,7 +33,7 @@ def test_kernel_saves_nothing_as_large_as_the_messages():
     graph, z = random_graph(100, 20_000), unit_channels(100, 8, 8).requires_grad_()
     c = route(graph, z, backend="numba")
     saved = c.grad_fn.saved_tensors
-    assert sum(each.numel() for each in saved) < graph.num_edges() * 8 * 8 / 10
+    assert sum(each.numel() for each in saved if each is not None) < graph.num_edges() * 8 * 8 / 10
 
 
 def test_graph_is_left_as_it_was(backend):
