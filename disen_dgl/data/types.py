@@ -53,9 +53,18 @@ def typed_ids(types: Any, ids: Any) -> pd.Series:
     return (types if isinstance(types, str) else as_text(types)) + TYPE_MARK + as_text(ids)
 
 
+def types_of(keys: Any) -> Any:
+    return keys.str.replace(f"(?s){TYPE_MARK}.*", "", regex=True)
+
+
+def spoken(keys: Any) -> Any:
+    """Return ids, typed or not, as a message shows them: ``film 1``."""
+    return keys.str.replace(TYPE_MARK, " ")
+
+
 def split_typed_ids(keys: pd.Index) -> tuple[dict[str, range], pd.Index]:
     """Return each type's node numbers, and the plain ids, of typed ids grouped by type."""
-    codes, names = keys.str.replace(f"(?s){TYPE_MARK}.*", "", regex=True).factorize()
+    codes, names = types_of(keys).factorize()
     starts = np.searchsorted(codes, np.arange(len(names) + 1)).tolist()
     ids = keys.str.replace(f"^[^{TYPE_MARK}]*{TYPE_MARK}", "", regex=True)
     return dict(zip(names, map(range, starts, starts[1:]), strict=True)), ids

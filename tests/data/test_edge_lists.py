@@ -14,7 +14,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from disen_dgl import InputError, load, summarize
+from disen_dgl.data.options import Options
 from disen_dgl.data.prepare import blocks, ids
+from disen_dgl.data.readers.formats import parse
 from disen_dgl.data.tables.delimited import read_delimited
 from disen_dgl.data.tables.table import as_text
 from disen_dgl.io import limits
@@ -134,7 +136,7 @@ def test_columns_can_be_named(write):
     path = write("e", "when,Who,whom,count\n1,a,b,5\n2,b,c,-7\n")
     data = load(path, source="who", target="whom", weight="when", directed=True)
     assert pairs(data) == {("a", "b"): 1, ("b", "c"): 2}
-    assert "not used: 'count'" in notes(data)
+    assert parse(path, Options(source="who", target="whom")).edge_table.names == ["when", "count"]
     with pytest.raises(InputError, match=r"no column 'from' .* 'when', 'Who', 'whom', 'count'"):
         load(path, source="from")
 

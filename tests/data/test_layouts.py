@@ -38,10 +38,10 @@ def text(write):
         ("ann likes bo / cy likes ann", "ann-bo ann-cy", "triples"),
         ("head,relation,tail / 1,7,2 / 2,8,3", "1-2 2-3", "triples"),
         ("~id,~from,~to,weight:Double / e1,a,b,2 / e2,b,c,3", "a-b:2 b-c:3", "source '~from'"),
-        ("role,:START_ID,:END_ID / x,a,b / y,b,c", "a-b b-c", "not used: 'role'"),
+        ("role,:START_ID,:END_ID / x,a,b / y,b,c", "a-b b-c", "source ':START_ID'"),
         ("# Columns: time src dst / # from a log / 9 1 2 / 8 2 3", "1-2 2-3", "source 'src'"),
         ("#layer node1 node2 / 1 1 2 / 1 2 3", "1-2 2-3", "source 'node1'"),
-        ("a b {'weight': 2} / b c {} / c d {'on': 'x y'}", "a-b:2 b-c:1 c-d:1", "not used: 'on'"),
+        ("a b {'weight': 2} / b c {} / c d {'on': 'x y'}", "a-b:2 b-c:1 c-d:1", ""),
         ("a b {'weight': 2} \rb c {'weight': 3}", "a-b:2 b-c:3", ""),
         ("1,2,{'weight': np.float64(0.5), 'k': 1}", "1-2:0.5", "weight 'weight'"),
         ("(0, 0) (0, 1) {} / (0, 1) (1, 1) {}", "(0, 0)-(0, 1) (0, 1)-(1, 1)", ""),
@@ -78,7 +78,7 @@ def text(write):
             "",
         ),
         ("a,b,hi / a,b,so / a,b,ok / b,c,no / b,c,eh / a,c,yo", "a-b a-c b-c", "Merged 3"),
-        ("a b friend / b c enemy / c a friend", "a-b a-c b-c", "not used: '3'"),
+        ("a b friend / b c enemy / c a friend", "a-b a-c b-c", ""),
     ],
 )
 def test_layout_is_found(text, content, expected, note):
@@ -191,6 +191,17 @@ def test_two_kinds_with_a_node_table_and_a_model(text):
     assert (list(found.index), list(found.type)) == (["1"], ["user"])
     two_counts = " / ".join(f"{n % 30} {n}" for n in range(50))
     assert "for two, pass --bipartite" in notes(load(text(two_counts)))
+
+
+@pytest.mark.parametrize("headers", [True, False])
+def test_node_table_of_one_kind(text, headers):
+    rows = "1,1 / 1,2 / 2,3 / 2,4 / 1,5"
+    edges = text("user_id,film_id / " * headers + rows)
+    users = text("user_id,label / " * headers + "1,a / 2,b", "n")
+    data = load(edges, nodes=users, bipartite=None if headers else True)
+    assert sorted(summarize(data)["node_types"].values()) == [2, 5]
+    assert sorted(data.labels.tolist()) == [-1] * 5 + [0, 1]
+    assert "\\t" not in notes(data)
 
 
 def test_arrays_and_frames():

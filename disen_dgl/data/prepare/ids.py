@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from disen_dgl.data.prepare.blocks import looked_up, map_blocks
 from disen_dgl.data.tables.table import as_text, listed
+from disen_dgl.data.types import spoken
 from disen_dgl.errors import InputError
 
 _MOST_DIGITS = 9  # so that the number fits in int32
@@ -182,7 +183,7 @@ def look_alikes(ids: pd.Index) -> list[str]:
     if ascii_only and not (ids.str.endswith(".0") | ids.str.contains("+", regex=False)).any():
         return []
     alike = ids[_with_plain_numbers(ids.str.normalize("NFKC")).duplicated(keep=False)]
-    note = f"Warning: some ids look alike, but are different nodes: {listed(alike)}."
+    note = f"Warning: some ids look alike, but are different nodes: {listed(spoken(alike))}."
     return [note] * bool(len(alike))
 
 

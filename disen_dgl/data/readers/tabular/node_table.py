@@ -21,6 +21,7 @@ from disen_dgl.data.tables.table import (
     plain_name,
     read_parquet,
 )
+from disen_dgl.data.types import spoken, types_of
 from disen_dgl.errors import InputError
 from disen_dgl.io.files import Source, open_file
 
@@ -75,9 +76,10 @@ def with_distinct_ids(table: Table, column: str) -> NodeRows:
     differing = repeated & ~cells.duplicated().to_numpy()
     if differing.any():
         twice = ids.iloc[differing.argmax()]
+        earlier = ids.index[ids == twice][0]
         raise table.error(
             differing,
-            f"the id {twice!r} is also on {table.unit} {ids.index[ids == twice][0]}, with other "
+            f"the id {spoken(ids).loc[earlier]!r} is also on {table.unit} {earlier}, with other "
             f"values. Keep one row, or if column {column!r} does not hold the ids, pass --id.",
         )
     table = table.with_note(f"merged {repeated.sum():,} row(s) that repeat an earlier one.")
@@ -89,18 +91,24 @@ def join(parsed: ParsedGraph, nodes: NodeRows, options: Options) -> ParsedGraph:
     table, places = nodes.table, pd.Index(nodes.ids).get_indexer(parsed.ids)
     linked = np.zeros(len(parsed.ids), bool)
     linked[parsed.sources] = linked[parsed.targets] = True
-    matched, missing = linked & (places >= 0), linked & (places < 0)
+    # A table of users says nothing of films, so only nodes of the types that it has can lack a row.
+    expected = np.ones(len(parsed.ids), bool)
+    if parsed.types:
+        expected = are_among(types_of(parsed.ids), types_of(nodes.ids).unique())
+    matched, missing = linked & (places >= 0), linked & expected & (places < 0)
     if missing.any():
         unlinked = pd.Index(nodes.ids).difference(parsed.ids[linked], sort=False)
         most = bool(missing.sum() > matched.sum())
-        check_spellings(parsed.ids[missing], parsed.origin, unlinked, table.origin, any_case=most)
+        ours, theirs = spoken(parsed.ids[missing]), spoken(unlinked)
+        check_spellings(ours, parsed.origin, theirs, table.origin, any_case=most)
     # A table of factors may well list only the few nodes of which something is known.
     chosen = options.id or options.remembered.get("id") or options.factors
     if missing.sum() > matched.sum() and not (chosen and 2 * matched.sum() > len(table.frame)):
-        raise _mismatch(parsed, nodes, linked, missing)
+        raise _mismatch(parsed, nodes, linked & expected, missing)
     unknown = ~are_among(nodes.ids, parsed.ids)
     if unknown.any():
-        raise table.error(unknown, f"{nodes.ids[unknown].iloc[0]!r} is no node of {parsed.origin}.")
+        node = spoken(nodes.ids[unknown]).iloc[0]
+        raise table.error(unknown, f"{node!r} is no node of {parsed.origin}.")
 
     frame = table.frame.drop(columns=nodes.id_column)
     lines = np.where(places >= 0, frame.index[places], 0)
@@ -111,14 +119,17 @@ def join(parsed: ParsedGraph, nodes: NodeRows, options: Options) -> ParsedGraph:
     notes = [*parsed.notes, *table.notes]
     if not linked.any():
         notes.append(f"Warning: {parsed.origin} has no edges, so each node stands alone.")
-    if (places < 0).any():
+    if not expected.all():
+        others = listed(types_of(parsed.ids[~expected]).unique())
+        notes.append(f"{table.origin} has no rows for nodes of the type(s) {others}.")
+    if (rowless := expected & (places < 0)).any():
         notes.append(
-            f"{np.sum(places < 0):,} node(s) have no row in {table.origin}, and are kept without "
-            f"a label or features: {listed(parsed.ids[places < 0][:3])}."
+            f"{rowless.sum():,} node(s) have no row in {table.origin}, and are kept without "
+            f"a label or features: {listed(spoken(parsed.ids[rowless][:3]))}."
         )
     if linked.any() and not linked.all():
         notes.append(
-            f"{np.sum(~linked):,} node(s) have no edge: {listed(parsed.ids[~linked][:3])}."
+            f"{np.sum(~linked):,} node(s) have no edge: {listed(spoken(parsed.ids[~linked][:3]))}."
         )
     columns = {**parsed.columns, "id": nodes.id_column}
     return replace(parsed, table=replace(table, frame=frame), columns=columns, notes=tuple(notes))
@@ -184,6 +195,6 @@ def _mismatch(parsed: ParsedGraph, nodes: NodeRows, linked: Any, missing: Any) -
         )
     return InputError(
         f"{missing.sum():,} of the {linked.sum():,} ids in {parsed.origin}, such as "
-        f"{parsed.ids[missing][0]!r}, are not in column {nodes.id_column!r} of {table.origin}. "
-        + remedy
+        f"{spoken(parsed.ids[missing])[0]!r}, are not in column {nodes.id_column!r} of "
+        f"{table.origin}. {remedy}"
     )

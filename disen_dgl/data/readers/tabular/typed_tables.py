@@ -89,7 +89,12 @@ def with_typed_ids(nodes: NodeRows, columns: dict[str, Any], linked: pd.Index) -
         keys = typed_ids(kind_named(nodes.id_column), nodes.ids)
     elif "source_type" in columns or kinds:
         known = linked.str.split(TYPE_MARK, n=1, expand=True).to_frame(False, ["type", "id"])
-        keys = _looked_up(table, nodes.ids, known, "Give the nodes a column type.")
+        # A table that has a row for every node of one kind, and for no other, lists that kind.
+        whole = [kind for kind in kinds if set(known.id[known.type == kind]) == set(nodes.ids)]
+        if len(whole) == 1:
+            keys = typed_ids(whole[0], nodes.ids)
+        else:
+            keys = _looked_up(table, nodes.ids, known, "Give the nodes a column type.")
     else:
         keys = typed_ids(ONE_TYPE, nodes.ids)
     return replace(nodes, table=replace(table, frame=frame.assign(**{nodes.id_column: keys})))
