@@ -31,6 +31,7 @@ from disen_dgl.data.container import (
     provenance_of,
     with_fields,
 )
+from disen_dgl.data.features.edge_columns import PairFeatures
 from disen_dgl.data.features.schema import Schema, schema_from_json, schema_to_json
 from disen_dgl.data.link_hints import EdgeExamples, Hints, LinkTimes
 from disen_dgl.data.options import MODEL_OPTIONS, Options
@@ -41,7 +42,7 @@ from disen_dgl.errors import InputError
 from disen_dgl.io.downloads import cache_folder
 from disen_dgl.io.writing import new_folder
 
-FORMAT = 5
+FORMAT = 6
 LARGE_BYTES = 50_000_000  # smaller files are read in a few seconds
 _ABOUT, _IDS = "about.json", "ids.arrow"
 _PLAIN_FIELDS = ("self_loops", "duplicates")
@@ -93,7 +94,9 @@ def _serves(
 ) -> bool:
     """Return whether an entry, such as training's, has the graph as a model would read it."""
     same_columns = all(asked[name] in (None, [], stored[name]) for name in MODEL_OPTIONS)
-    return same_columns and not asked["keep_labels"] and provenance_of(data).schema == schema
+    has_labels = stored["labels_are_inputs"] or not stored["remembered"]  # as training's has
+    enough = not asked["keep_labels"] and (has_labels or not asked["labels_are_inputs"])
+    return same_columns and enough and provenance_of(data).schema == schema
 
 
 def _digest(value: Any) -> str:
@@ -102,12 +105,14 @@ def _digest(value: Any) -> str:
 
 def _write(data: GraphData, asked: dict[str, Any], folder: Path) -> None:
     adjacency, features = adjacency_of(data), array_of(data, "features")
+    pairs = provenance_of(data).pair_features
     hint_arrays, hint_names = _stored_hints(provenance_of(data).hints)
     arrays = {
         **hint_arrays,
         **{name: array_of(data, name) for name in _TENSOR_FIELDS},
         **{name: getattr(adjacency, name) for name in ("starts", "sources", "edge_ids")},
-        **_stored_features(features),
+        **_stored_features("features", features),
+        **({"pair_keys": pairs.keys, **_stored_features("pairs", pairs.values)} if pairs else {}),
         "edge_relations": data.types and array_of(data.types, "edge_relations"),
         "listed_weights": provenance_of(data).weights,
     }
@@ -138,8 +143,10 @@ def _open(folder: Path, convert: Callable[[], GraphData]) -> tuple[GraphData, di
     schema = schema_from_json(about)
     features: Any = arrays.get("features")
     if features is None:
-        parts = tuple(arrays[f"features_{part}"] for part in _CSR_PARTS)
-        features = sparse.csr_array(parts, (len(ids), schema.width))
+        features = _opened_matrix("features", arrays, (len(ids), schema.width))
+    pairs = None
+    if (keys := arrays.get("pair_keys")) is not None:
+        pairs = PairFeatures(keys, _opened_matrix("pairs", arrays, (len(keys), schema.edges.width)))
     fields: dict[str, Any] = {
         **{name: about[name] for name in ("name", *_PLAIN_FIELDS)},
         **{name: tuple(about[name]) for name in _TEXT_FIELDS},
@@ -149,16 +156,21 @@ def _open(folder: Path, convert: Callable[[], GraphData]) -> tuple[GraphData, di
         nodes = {name: range(*bounds) for name, bounds in about["nodes"].items()}
         fields["types"] = Types(nodes, schema.relations, arrays["edge_relations"])
     parsed, hints = _ParsedAgain(convert), _opened_hints(arrays, about)
-    provenance = Provenance(schema, parsed, arrays.get("listed_weights"), hints=hints)
+    weights = arrays.get("listed_weights")
+    provenance = Provenance(schema, parsed, weights, hints=hints, pair_features=pairs)
     adjacency = Adjacency(arrays["starts"], arrays["sources"], arrays.get("edge_ids"))
     data = GraphData(ids=ids, graph=adjacency, features=features, _provenance=provenance, **fields)
     return data, about["options"]
 
 
-def _stored_features(features: Any) -> dict[str, Any]:
+def _stored_features(name: str, features: Any) -> dict[str, Any]:
     if not sparse.issparse(features):
-        return {"features": features}
-    return {f"features_{part}": getattr(features, part) for part in _CSR_PARTS}
+        return {name: features}
+    return {f"{name}_{part}": getattr(features, part) for part in _CSR_PARTS}
+
+
+def _opened_matrix(name: str, arrays: dict[str, Any], shape: tuple[int, int]) -> sparse.csr_array:
+    return sparse.csr_array(tuple(arrays[f"{name}_{part}"] for part in _CSR_PARTS), shape)
 
 
 def _stored_hints(hints: Hints) -> tuple[dict[str, Any], dict[str, Any]]:

@@ -14,6 +14,7 @@ from scipy import sparse
 
 from disen_dgl._dgl import Graph
 from disen_dgl.data.adjacency import Adjacency, adjacency_from_graph
+from disen_dgl.data.features.edge_columns import PairFeatures
 from disen_dgl.data.features.schema import Schema
 from disen_dgl.data.link_hints import EdgeExamples, Hints, link_keys
 from disen_dgl.data.node_columns import categorical_columns, name_column, shown_table
@@ -36,6 +37,7 @@ class Provenance:
     Attributes:
         parsed: Returns what the reader found. A graph from the cache reads its files for it.
         weights: The edges' weights as listed, before they were scaled for a model.
+        pair_features: What the edges' columns say of each linked pair.
         by_earlier_rules: Loads the graph again, for what an earlier release stored.
     """
 
@@ -45,6 +47,7 @@ class Provenance:
     benchmark: str | None = None
     hints: Hints = field(default_factory=Hints)
     by_earlier_rules: Callable[[], GraphData] | None = None
+    pair_features: PairFeatures | None = None
 
 
 class _GraphOnDemand:
@@ -131,7 +134,7 @@ class GraphData:
     def adjacency_features(self) -> bool:
         """Whether the features are adjacency rows, since the graph came with none."""
         encodings = self._provenance.schema.encodings.values()
-        return all(each.neighbours is not None for each in encodings)
+        return all(each.is_bare for each in encodings)
 
     @property
     def num_edges(self) -> int:

@@ -73,6 +73,7 @@ class _FileOptions:
     key: Annotated[Values, "PART=NAME: the array or sheet that holds a part of the graph."] = ()
     node_columns: Annotated[CommaList, "Names for a node table that has no header."] = ()
     missing: Annotated[Values, "VALUE or COLUMN=VALUE: what nodes have for 'unknown'."] = ()
+    text_model: Annotated[Name, "A sentence encoder for text, by its hub name or folder."] = None
     data_dir: Annotated[Folder, "Where to look for benchmarks. Default: $DISEN_DATA."] = None
 
 
@@ -92,13 +93,13 @@ class Options(_FileOptions):
     ignore: Annotated[Columns, "A column of the nodes or edges to leave out."] = ()
     categorical: Annotated[Columns, "A column of the nodes or edges to take as categories."] = ()
     text: Annotated[Columns, "A node column to read as words, even names or the ids."] = ()
-    text_model: Annotated[Name, "A sentence encoder for text, by its hub name or folder."] = None
     directed: Annotated[Switch, "Keep edges one-way, so that a model tells the ways apart."] = False
 
     # How a model's graph was read, by option. Those columns are tried before the usual names.
     remembered: Mapping[str, Any] = field(default_factory=dict)
     use_weights: bool = True
     keep_labels: bool = False  # which a model otherwise does not read
+    labels_are_inputs: bool = False  # so it reads any that there are, and no split
     typed: bool | None = None  # whether the model was trained on a graph with types
     # Split and encode as for a checkpoint or study of format 1, which can go on in no other way.
     earlier_rules: bool = False

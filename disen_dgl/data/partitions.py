@@ -28,6 +28,7 @@ from disen_dgl.data.container import (
     predicts_links,
     provenance_of,
 )
+from disen_dgl.data.edge_inputs import edge_input_widths, edge_inputs
 from disen_dgl.data.features.schema import schema_from_json, schema_to_json
 from disen_dgl.data.parsed_graph import ParsedGraph
 from disen_dgl.data.readers.formats import PARTITION_FILE
@@ -42,6 +43,9 @@ FORMAT = StoredFormat("partition", 2)
 NAME = "disen_dgl"
 FEATURES, IN_DEGREES, DEGREES, WEIGHTS = (
     f"{NAME}_{field}" for field in ("features", "in_degrees", "degrees", "weights")
+)
+EDGE_FEATURES, EDGE_SUMMARIES, LISTED = (
+    f"{NAME}_{field}" for field in ("edge_features", "edge_summaries", "listed")
 )
 _ARRAYS = ("labels", "train_nodes", "valid_nodes", "test_nodes", "listing")
 _log = logging.getLogger(__name__)
@@ -71,6 +75,7 @@ class Parts:
 
     Attributes:
         listing: The nodes in the order that they had before.
+        has_edge_inputs: Whether it holds its edges' features. One of format 1 does not.
         identity: The same in all copies of one partition.
     """
 
@@ -89,6 +94,7 @@ class Parts:
     num_features: int
     adjacency_features: bool
     num_edges: int
+    has_edge_inputs: bool
     _counts_features: bool
     _provenance: Provenance
     notes: tuple[str, ...] = ()
@@ -138,8 +144,12 @@ def partition(data: GraphData, parts: int, out: str | os.PathLike[str]) -> Parti
     check_counts(parts=parts)
     if 2 * parts > len(data.ids):
         raise InputError(f"{data.name} has too few nodes for {parts:,} parts.")
-    dense_bytes = 4 * len(data.ids) * data.num_features
-    if data.features.is_sparse and 2 * dense_bytes > psutil.virtual_memory().available:
+    widths = edge_input_widths(provenance_of(data).schema)
+    dense_bytes = 4 * len(data.ids) * (data.num_features + widths[1])
+    dense_bytes += 4 * data.num_edges * (1 + data.directed) * widths[0]
+    if (
+        data.features.is_sparse or any(widths)
+    ) and 2 * dense_bytes > psutil.virtual_memory().available:
         raise InputError(
             f"DistDGL holds features dense, and those of {data.name} would take "
             f"{dense_bytes / 1e9:,.0f} GB. Give it fewer, or train with torchrun."
@@ -173,7 +183,7 @@ def partition(data: GraphData, parts: int, out: str | os.PathLike[str]) -> Parti
             "benchmark": data._provenance.benchmark,
             "classes": data.class_names,
             "graph": {name: getattr(data, name) for name in _COPIED}
-            | {"counts_features": has_count_features(data)},
+            | {"counts_features": has_count_features(data), "has_edge_inputs": any(widths)},
             **schema_to_json(data._provenance.schema),
         }
         (draft / PARTITION_FILE).write_text(json.dumps(about, indent=1))
@@ -189,6 +199,7 @@ def open_parts(path: str | os.PathLike[str]) -> Parts:
             **{n: torch.from_numpy(np.load(folder / f"{n}.npy", "c")) for n in _ARRAYS},
             **{name: about["graph"][name] for name in _COPIED},
             "_counts_features": about["graph"]["counts_features"],
+            "has_edge_inputs": about["graph"].get("has_edge_inputs", False),
         }
         ids = pyarrow.feather.read_table(folder / "ids.arrow", memory_map=True)["id"]
         stored = about["partition"]
@@ -235,12 +246,25 @@ def _split(data: GraphData, parts: int, folder: Path) -> tuple[str, Tensor, list
 
 
 def _graph_for_distdgl(data: GraphData) -> Graph:
-    adjacency = adjacency_of(data)
-    graph = dgl.graph(tuple(torch.from_numpy(adjacency.ends())), num_nodes=adjacency.num_nodes)
+    inputs = edge_inputs(data) if any(edge_input_widths(provenance_of(data).schema)) else None
+    adjacency, both_ways = adjacency_of(data), inputs.graph if inputs else data
+    ends = tuple(torch.from_numpy(adjacency_of(both_ways).ends()))
+    graph = dgl.graph(ends, num_nodes=adjacency.num_nodes)
+    if inputs:
+        graph.ndata[EDGE_SUMMARIES] = inputs.summaries.to_dense()
+        graph.edata[EDGE_FEATURES] = inputs.features.to_dense()
+        graph.edata[LISTED] = (torch.arange(graph.num_edges()) < data.num_edges).long()
     graph.ndata[FEATURES] = data.features.to_dense()
-    graph.ndata[IN_DEGREES] = torch.from_numpy(adjacency.degrees).long()
-    both = [adjacency.normalising_degrees(weights) for weights in (None, data.edge_weight)]
-    graph.ndata[DEGREES] = torch.stack(both, 1)
+    # Those of the listed edges come first, and then those of a directed graph with its reverses.
+    views = [data, both_ways] if inputs and data.directed else [data]
+    in_degrees = [torch.from_numpy(adjacency_of(each).degrees).long() for each in views]
+    graph.ndata[IN_DEGREES] = torch.stack(in_degrees, 1)
+    degrees = [
+        adjacency_of(each).normalising_degrees(weights)
+        for each in views
+        for weights in (None, each.edge_weight)
+    ]
+    graph.ndata[DEGREES] = torch.stack(degrees, 1)
     if data.edge_weight is not None:
-        graph.edata[WEIGHTS] = data.edge_weight
+        graph.edata[WEIGHTS] = both_ways.edge_weight
     return graph

@@ -29,7 +29,7 @@ class _TensorField:
             return self
         held = vars(container)[self._name]
         if _is_array(held.values):
-            held.values = _to_tensor(held.values)
+            held.values = to_tensor(held.values)
         return held.values
 
     def __set__(self, container: object, values: Any) -> None:
@@ -72,7 +72,7 @@ def _is_array(values: Any) -> bool:
     return isinstance(values, np.ndarray) or sparse.issparse(values)
 
 
-def _to_tensor(values: Any) -> Any:
+def to_tensor(values: Any) -> Any:
     import torch
 
     if not sparse.issparse(values):

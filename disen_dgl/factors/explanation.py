@@ -21,20 +21,18 @@ from disen_dgl.hints.verdicts import UNEXPLAINED as UNEXPLAINED
 from disen_dgl.hints.verdicts import Findings, verdict_on_name, warnings_on_names
 from disen_dgl.io.progress import with_progress
 from disen_dgl.models.likeness import check_columns
-from disen_dgl.models.reading import read_for_model
 from disen_dgl.models.trained import (
     TrainedModel,
     checked_device,
     checked_finite,
     description_of,
+    edge_probabilities_of,
     findings_of,
     hint_of,
     named_reasons,
     networks_of,
-    running,
+    read_graph_for,
 )
-from disen_dgl.training.batching.layer_by_layer import blocks, run_steps
-from disen_dgl.training.batching.local_access import LocalAccess
 from disen_dgl.training.devices import DeviceName
 
 _ROWS_AT_ONCE = 500_000
@@ -187,7 +185,7 @@ def explain(
     if layer > (layers := 1 if hint else len(model.network.computation().routing_layers)):
         raise InputError(f"There is no layer {layer}: the model has {layers} that route.")
     device = checked_device(model, device)
-    data = read_for_model(description_of(model).schema, graph, **reading)
+    data = read_graph_for(model, graph, **reading)
     if not as_is:
         check_columns(description_of(model), data)
     edges, rows_of = _links(data)
@@ -204,16 +202,10 @@ def explain(
         return explanation(probabilities=of_pairs(edges), agreement=None, **named)
 
     def probabilities(restart: int) -> NDArray[np.float32]:
-        with running(model, data, device, restart) as (computation, access):
-            assert isinstance(access, LocalAccess)
-            everyone, place = torch.arange(len(data.ids)), computation.routing_layers[layer - 1]
-            table, sums = run_steps(access, computation.steps[:place], everyone), None
-            of_edges = computation.steps[place].edge_probabilities
-            assert of_edges
-            for hop, block, rows, weight in blocks(access, table, everyone, "Routing the links"):
-                p = of_edges(block, rows, weight).cpu()
-                sums = p.new_zeros(edges.shape[1], p.shape[1]) if sums is None else sums
-                sums.index_add_(0, rows_of(access.edge_ids(hop.edges)), p)
+        sums = None
+        for ids, p in edge_probabilities_of(model, data, device, restart, layer):
+            sums = p.new_zeros(edges.shape[1], p.shape[1]) if sums is None else sums
+            sums.index_add_(0, rows_of(ids), p)
         assert sums is not None
         return checked_finite(sums, data).div_(sums.sum(1, keepdim=True)).numpy()
 

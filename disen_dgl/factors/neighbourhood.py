@@ -14,8 +14,7 @@ from disen_dgl.factors.evidence import evidence_for
 from disen_dgl.factors.explanation import Explanation, explain
 from disen_dgl.factors.nodes import find_node, node_names
 from disen_dgl.models.likeness import check_like_training
-from disen_dgl.models.reading import read_for_model
-from disen_dgl.models.trained import TrainedModel, description_of
+from disen_dgl.models.trained import TrainedModel, description_of, read_graph_for
 from disen_dgl.training.devices import DeviceName
 
 
@@ -66,7 +65,7 @@ def why(
     """
     if not isinstance(model, TrainedModel):
         raise InputError("why takes a model that fit trained, or that load_model opened.")
-    data = read_for_model(description_of(model).schema, graph, **reading)
+    data = read_graph_for(model, graph, **reading)
     if not as_is:
         check_like_training(description_of(model), data)
     ends = np.array([find_node(data, each) for each in (node, other) if each is not None])

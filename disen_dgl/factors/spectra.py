@@ -9,9 +9,12 @@ from scipy import sparse
 
 from disen_dgl.data.container import GraphData, provenance_of
 from disen_dgl.errors import InputError
-from disen_dgl.models.reading import read_for_model
-from disen_dgl.models.trained import TrainedModel, description_of
-from disen_dgl.nn.network import evaluating, first_edge_probabilities
+from disen_dgl.models.trained import (
+    TrainedModel,
+    edge_probabilities_of,
+    outputs_of,
+    read_graph_for,
+)
 from disen_dgl.spectral.analysis import Profile, Spectrum
 from disen_dgl.spectral.eigenpairs import leading_eigenpairs, restricted
 from disen_dgl.spectral.matrices import Floats, Matrix, normalize
@@ -65,12 +68,14 @@ def model_spectrum(model: TrainedModel, data: GraphData, spectrum: Spectrum) -> 
     """
     if not isinstance(model, TrainedModel) or not isinstance(data, GraphData):
         raise InputError("model_spectrum takes what fit or load_model, and load, return.")
-    own, network = read_for_model(description_of(model).schema, data), model.network
-    inputs = (own.graph, own.features, own.edge_weight if model.settings.edge_weights else None)
-    with evaluating(network):
-        logits, hidden = network(*inputs), network.embed(*inputs).flatten(1)
-        p = first_edge_probabilities(network, *inputs)
-    channels = () if p is None else channel_spectra(data, p, spectrum)
+    own, everyone = read_graph_for(model, data), torch.arange(len(data.ids))
+    logits = outputs_of(model, own, everyone, None)
+    hidden = outputs_of(model, own, everyone, None, embedding=True).flatten(1)
+    channels: tuple[ChannelSpectrum, ...] = ()
+    if model.network.computation().routing_layers:
+        ids, found = map(torch.cat, zip(*edge_probabilities_of(model, own, None), strict=True))
+        p = found.new_zeros(own.num_edges, found.shape[1]).index_add_(0, ids, found)
+        channels = channel_spectra(data, p / p.sum(1, keepdim=True), spectrum)
     return ModelSpectrum(spectrum.profile(logits), spectrum.profile(hidden), channels)
 
 

@@ -26,11 +26,9 @@ class Ridge:
 
     def deviations(self, values: range) -> Array:
         """Return how far the estimates are from these values' shares: (nodes, values)."""
-        targets = _centred((self._codes[:, None] == np.array(values)).astype(np.float32))
+        targets = (self._codes[:, None] == np.array(values)).astype(np.float32)
         rows = self._known_rows
-        duals = _conjugate_gradients(
-            lambda x: _centred(rows @ (rows.T @ x)) + _PENALTY * x, targets
-        )
+        duals = ridge_duals(rows, targets, _PENALTY, _STEPS)
         estimates = np.asarray(self._rows @ (rows.T @ duals))
         estimates -= estimates[self._known].mean(axis=0)
         return estimates
@@ -45,15 +43,22 @@ def adjacency_rows(weights: sparse.csr_array) -> sparse.csr_array:
     return rows
 
 
+def ridge_duals(rows: Any, targets: Array, penalty: float, steps: int) -> Array:
+    """Return the coefficients of the rows in a regression's weights, which has an intercept."""
+    return _conjugate_gradients(
+        lambda x: _centred(rows @ (rows.T @ x)) + penalty * x, _centred(targets), steps
+    )
+
+
 def _centred(values: Array) -> Array:
     return np.asarray(values - values.mean(axis=0))
 
 
-def _conjugate_gradients(product: Callable[[Array], Array], targets: Array) -> Array:
+def _conjugate_gradients(product: Callable[[Array], Array], targets: Array, steps: int) -> Array:
     """Solve for all columns at once, which SciPy's solver cannot do."""
     solution, residual, direction = np.zeros_like(targets), targets.copy(), targets
     squared = np.einsum("nc,nc->c", residual, residual)
-    for _ in range(_STEPS):
+    for _ in range(steps):
         moved = product(direction)
         length = squared / (np.einsum("nc,nc->c", direction, moved) + 1e-20)
         solution += length * direction

@@ -67,7 +67,9 @@ class Descriptors(NamedTuple):
 def own_columns(schema: Schema) -> Array:
     """Return whether each column of the features is anything but an adjacency row's."""
     encodings = schema.encodings.values()
-    return np.concatenate([np.full(each.width, each.neighbours is None) for each in encodings])
+    return np.concatenate(
+        [np.arange(each.width) < each.width - len(each.neighbours or ()) for each in encodings]
+    )
 
 
 def own_features(data: GraphData) -> Any:

@@ -66,7 +66,7 @@ class Evaluation:
 
 def evaluate(
     description: Description,
-    outputs_of: Callable[[GraphData, Tensor], Tensor],
+    outputs_of: Callable[..., Tensor],
     graph: Any,
     reading: dict[str, Any],
     as_is: bool,
@@ -88,7 +88,8 @@ def evaluate(
     task = kind(data).with_target(description.target)
     nodes = _labelled_nodes(data)
     splits, notes = _splits(description, data, nodes, reading)
-    outputs, metric = outputs_of(data, nodes), description.scores["metric"]
+    outputs = outputs_of(data, nodes, shown=splits.get("train", nodes[:0]))
+    metric = description.scores["metric"]
     settings = replace(settings, metric=metric)
 
     def scores(some: Tensor) -> dict[str, float]:

@@ -10,25 +10,48 @@ import torch
 from torch import Tensor
 
 from disen_dgl.data import loading
-from disen_dgl.data.container import GraphData, provenance_of
+from disen_dgl.data.container import GraphData, provenance_of, with_fields
 from disen_dgl.data.features.schema import Schema
-from disen_dgl.data.options import DECLARED, MODEL_OPTIONS
+from disen_dgl.data.options import DECLARED, MODEL_OPTIONS, Options
+from disen_dgl.data.parsed_graph import UNLABELLED, Labels
 from disen_dgl.data.partitions import Data, Parts
 from disen_dgl.data.prepare.building import recode
+from disen_dgl.data.prepare.targets import known_labels
 from disen_dgl.data.tables.table import as_text, listed
 from disen_dgl.errors import InputError, check_choice
 
 
 def read_for_model(schema: Schema, graph: Any, **reading: Any) -> GraphData:
     """Return the graph, with features and weights made as they were in training."""
+    return _read(schema, graph, reading)
+
+
+def read_with_label_inputs(schema: Schema, graph: Any, task: str, **reading: Any) -> GraphData:
+    """Do the same, and keep any labels that are where training's were, but no split."""
+    asked: dict[str, Any] = {"task": task, "labels_are_inputs": True}
+    data = _read(schema, graph, reading, **asked)
+    if not isinstance(graph, GraphData):
+        return data
+    own = provenance_of(graph)
+    same = all(
+        own.schema.columns.get(key) == schema.columns.get(key) for key in ("label", "labels")
+    )
+    if same:
+        return data
+    found = known_labels(own.parsed(), Options(remembered=schema.columns, **asked))
+    values, names = found or Labels(np.full(len(data.ids), UNLABELLED), ())
+    return with_fields(data, labels=values, class_names=names)
+
+
+def _read(schema: Schema, graph: Any, reading: dict[str, Any], **asked: Any) -> GraphData:
     for name in reading:
         check_choice("argument", name, MODEL_OPTIONS)
     if isinstance(graph, GraphData):
         if any(value is not None for value in reading.values()):
             raise InputError("This graph is already loaded: give its files' options to load.")
         return _logged(recode(graph, schema))
-    options = loading.options_from(**_remembered(schema), **reading, use_weights=schema.weighted)
-    return _logged(loading.read(graph, options, schema))
+    usual = {**_remembered(schema), "use_weights": schema.weighted}
+    return _logged(loading.read(graph, loading.options_from(**usual, **reading, **asked), schema))
 
 
 def load_like_training(schema: Schema, graph: Any, **reading: Any) -> GraphData:
@@ -57,7 +80,8 @@ def read_with_any_labels(schema: Schema, graph: Any, **reading: Any) -> GraphDat
 
 def checked_partition(schema: Schema, parts: Parts) -> Parts:
     own = provenance_of(parts).schema
-    if (own.encodings, own.rules) != (schema.encodings, schema.rules):
+    same_edges = own.edges == schema.edges or not schema.edges.width
+    if (own.encodings, own.rules) != (schema.encodings, schema.rules) or not same_edges:
         raise InputError("The partition's features or weights are not those of the model's.")
     return parts
 

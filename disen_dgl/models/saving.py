@@ -16,6 +16,7 @@ import safetensors.torch
 from torch import Tensor
 
 from disen_dgl._version import __version__
+from disen_dgl.data.edge_inputs import edge_input_widths
 from disen_dgl.data.features.schema import (
     Schema,
     schema_from_json,
@@ -67,7 +68,11 @@ class Namer(NamedTuple):
 
 def sizes_of(schema: Schema, target: Target) -> Sizes:
     others = target.details.get("sizes", {})
-    return Sizes(schema.width, target.outputs, len(schema.relations), others)
+    sizes = Sizes(schema.width, target.outputs, len(schema.relations), others)
+    features, summaries = edge_input_widths(schema)
+    return sizes._replace(
+        edge_features=features, edge_summaries=summaries, narrow_features=schema.narrow_features
+    )
 
 
 def check_model_destination(folder: Path, overwrite: bool) -> None:

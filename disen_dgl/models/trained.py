@@ -15,7 +15,8 @@ import torch
 from torch import Tensor, nn
 
 from disen_dgl._dgl import Graph
-from disen_dgl.data.container import GraphData
+from disen_dgl.data.container import GraphData, with_fields
+from disen_dgl.data.loading import log_notes
 from disen_dgl.data.partitions import Data, Parts
 from disen_dgl.distributed.process_group import ALONE, current_group
 from disen_dgl.errors import InputError
@@ -23,17 +24,26 @@ from disen_dgl.hints.verdicts import Findings
 from disen_dgl.links.evidence import Reasons
 from disen_dgl.models import saving
 from disen_dgl.models.evaluation import Evaluation, evaluate
+from disen_dgl.models.label_inputs import labels_note, labels_to_show, passes
 from disen_dgl.models.likeness import check_ids, check_like_training
 from disen_dgl.models.link_evaluation import evaluate_links
 from disen_dgl.models.proposals import Proposer, Request
-from disen_dgl.models.reading import by_id, checked_partition, chosen_nodes, read_for_model
+from disen_dgl.models.reading import (
+    by_id,
+    checked_partition,
+    chosen_nodes,
+    read_for_model,
+    read_with_label_inputs,
+)
 from disen_dgl.models.saving import Description, Namer
 from disen_dgl.nn.evidence import EvidenceScorer
 from disen_dgl.nn.link_scorers import PairNetwork
 from disen_dgl.nn.network import Computation, Network, evaluating
 from disen_dgl.training import devices
 from disen_dgl.training.batching.graph_access import GraphAccess
-from disen_dgl.training.batching.layer_by_layer import infer
+from disen_dgl.training.batching.known_labels import shows_labels
+from disen_dgl.training.batching.layer_by_layer import blocks, infer, run_steps
+from disen_dgl.training.batching.local_access import LocalAccess
 from disen_dgl.training.batching.partitioned_access import access_to
 from disen_dgl.training.devices import DeviceName
 from disen_dgl.training.tasks.hinted import HintedGraph, HintedTask, Trained
@@ -282,13 +292,46 @@ def running(
 
 
 def outputs_of(
-    model: TrainedModel, data: Data, nodes: Tensor, device: DeviceName, embedding: bool = False
+    model: TrainedModel,
+    data: Data,
+    nodes: Tensor,
+    device: DeviceName,
+    embedding: bool = False,
+    shown: Tensor | None = None,
 ) -> Tensor:
-    """Return the network's outputs for some nodes. On a partition, only the first process does."""
-    with running(model, data, device) as (computation, access):
-        mine = access.owners(nodes) == access.group.rank
-        own = infer(access, computation.of_embedding() if embedding else computation, nodes[mine])
-    return checked_finite(access.group.merged_on_first(own, mine), data)
+    """Return the network's outputs for some nodes. On a partition, only the first process does.
+
+    A model that takes labels as inputs sees those of the nodes ``shown``, or else all.
+    """
+    known, places, parts = labels_to_show(description_of(model), data, shown), [], []
+    with running(model, data, device) as (whole, access):
+        computation = whole.of_embedding() if embedding else whole
+        for some, labels in passes(known, data, nodes):
+            mine = access.owners(nodes[some]) == access.group.rank
+            with access.showing(labels):
+                own = infer(access, computation, nodes[some][mine])
+            parts.append(access.group.merged_on_first(own, mine))
+            places.append(some[: len(parts[-1])])
+    outputs = parts[0] if len(parts) == 1 else torch.cat(parts)[torch.cat(places).argsort()]
+    return checked_finite(outputs, data)
+
+
+def edge_probabilities_of(
+    model: TrainedModel, data: GraphData, device: DeviceName, restart: int = 0, layer: int = 1
+) -> Iterator[tuple[Tensor, Tensor]]:
+    """Yield edge ids, and their distributions over a routing layer's channels, in chunks.
+
+    An edge of a directed graph comes twice, if the model reads it both ways.
+    """
+    known = labels_to_show(description_of(model), data)
+    with running(model, data, device, restart) as (computation, access), access.showing(known):
+        assert isinstance(access, LocalAccess)
+        everyone, place = torch.arange(len(data.ids)), computation.routing_layers[layer - 1]
+        table = run_steps(access, computation.steps[:place], everyone)
+        of_edges = computation.steps[place].edge_probabilities
+        assert of_edges
+        for hop, block, rows, weight in blocks(access, table, everyone, "Routing the links"):
+            yield access.edge_ids(hop.edges) % data.num_edges, of_edges(block, rows, weight).cpu()
 
 
 def link_tables(
@@ -307,11 +350,22 @@ def link_tables(
     return proposer.answer(request, reading.get("encoding"))
 
 
+def read_graph_for(model: TrainedModel, graph: Any, **reading: Any) -> GraphData:
+    """Return the graph as a model reads it, with any labels if it takes those as inputs."""
+    description = description_of(model)
+    if not (shows_labels(model.settings) and issubclass(description.task, NodeTask)):
+        return read_for_model(description.schema, graph, **reading)
+    data = read_with_label_inputs(description.schema, graph, description.task.keyword, **reading)
+    notes = labels_note(labels_to_show(description, data))
+    log_notes(notes)
+    return with_fields(data, notes=(*data.notes, *notes))
+
+
 def _read_graph(
     model: TrainedModel, graph: Any, reading: dict[str, Any], as_is: bool, needs_ids: bool = False
 ) -> GraphData:
     description = description_of(model)
-    data = read_for_model(description.schema, graph, **reading)
+    data = read_graph_for(model, graph, **reading)
     if not as_is:
         if needs_ids:
             check_ids(description, data)

@@ -8,6 +8,8 @@ import torch
 from torch import Tensor, nn
 
 from disen_dgl._dgl import Graph, cached_on
+from disen_dgl.nn.features import Projection
+from disen_dgl.nn.graph_inputs import needed_inputs
 from disen_dgl.nn.network import DEGREES
 from disen_dgl.nn.settings import NetworkSettings
 from disen_dgl.routing import dgl_ops
@@ -15,6 +17,8 @@ from disen_dgl.routing.frontend import gather
 from disen_dgl.routing.memory import kept_on, to_device
 from disen_dgl.routing.spec import RoutingSpec
 
+_BIAS_GAIN, _BIAS_SPREAD = 3.0, 0.5  # so that the bias tells edges apart at once, and moves quickly
+_EMPTY_CHANNEL = 0.1  # added to a channel's total, so that one with nearly no edges stays near 0
 _LARGEST_SCORE = 30  # whose exp is safe to add up in float32
 
 
@@ -53,11 +57,38 @@ class Routing(Mean):
 
     def edge_probabilities(self, graph: Graph, rows: Tensor) -> Tensor:
         keys, queries = self._keys_and_queries(graph, rows)
-        return dgl_ops.edge_probabilities(graph, keys, queries, RoutingSpec(1, self.tau))
+        spec, bias = RoutingSpec(1, self.tau), self._edge_bias(graph)
+        return dgl_ops.edge_probabilities(graph, keys, queries, spec, edge_bias=bias)
+
+    def _edge_bias(self, graph: Graph) -> Tensor | None:
+        return None
 
     def _keys_and_queries(self, graph: Graph, rows: Tensor) -> tuple[Tensor, Tensor]:
         queries, shape = self.query(of_destinations(graph, rows)), (self.channels, -1)
         return torch.unflatten(rows, 1, shape), torch.unflatten(queries, 1, shape)
+
+
+class ColumnRouting(Routing):
+    """Routing in which an edge's columns add to its logits, and each channel has its own mean.
+
+    Dividing by the channel's total probability lets a rare kind of edge count beside a common one.
+    """
+
+    def __init__(self, settings: NetworkSettings, edge_features: int) -> None:
+        super().__init__(settings)
+        self.bias = Projection(edge_features, self.channels)
+        nn.init.normal_(self.bias.weight, std=_BIAS_SPREAD)
+
+    def forward(self, graph: Graph, rows: Tensor, weight: Tensor | None) -> Tensor:
+        keys, queries = self._keys_and_queries(graph, rows)
+        values, bias = nn.functional.pad(keys, (0, 1), value=1), self._edge_bias(graph)
+        sums = gather(graph, keys, queries, values, self.tau, weight, self.backend, edge_bias=bias)
+        means: Tensor = sums[:, :, :-1] / (sums[:, :, -1:] + _EMPTY_CHANNEL)
+        return means.flatten(1)
+
+    def _edge_bias(self, graph: Graph) -> Tensor:
+        bias: Tensor = self.bias(needed_inputs(graph).edge_features())
+        return _BIAS_GAIN * bias
 
 
 class Symmetric(Mean):

@@ -1,8 +1,9 @@
 """Projection, scaling and dropout for node features, which stay sparse if they are."""
 
 import functools
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
@@ -40,11 +41,7 @@ class Projection(nn.Module):
                 out = _LargeProduct.apply(feat, weight, self.bias)
                 return out
             return nn.functional.linear(feat, weight.T, self.bias)
-        if feat.requires_grad:
-            out = torch.sparse.mm(_coalesced(feat), weight)
-        else:
-            feat = _coalesced(feat)
-            out = _SparseProduct.apply(_pattern_of(feat), feat.values(), weight)
+        out = product(feat, weight)
         return out if self.bias is None else out + self.bias
 
     def extra_repr(self) -> str:
@@ -67,6 +64,36 @@ class ComponentProjection(Projection):
 
     def _matrix(self) -> Tensor:
         return self.weight + self.directions @ self.loadings
+
+
+def product(feat: Tensor, weight: Tensor) -> Tensor:
+    """``feat @ weight``, for dense or sparse ``feat``."""
+    if feat.layout == torch.strided:
+        return feat @ weight
+    feat = _coalesced(feat)
+    if feat.requires_grad:
+        return cast(Tensor, torch.sparse.mm(feat, weight))
+    return cast(Tensor, _SparseProduct.apply(_pattern_of(feat), feat.values(), weight))
+
+
+def scale_columns(feat: Tensor, scale: Tensor) -> Tensor:
+    if feat.layout == torch.strided:
+        return feat * scale
+    feat = _coalesced(feat)
+    return _with_values(feat, feat.values() * scale.index_select(0, feat.indices()[1]))
+
+
+def dense_columns(feat: Tensor, columns: Sequence[int]) -> Tensor:
+    """``feat[:, columns]`` as a dense tensor."""
+    chosen = torch.tensor(columns, dtype=torch.int64, device=feat.device)
+    if feat.layout == torch.strided:
+        return feat.index_select(1, chosen)
+    feat, count = _coalesced(feat), len(columns)
+    places = chosen.new_full((feat.shape[1],), count)  # the others go to a column that is cut off
+    places[chosen] = torch.arange(count, device=feat.device)
+    rows, own = feat.indices()
+    dense = feat.values().new_zeros(len(feat), count + 1)
+    return dense.index_put_((rows, places.index_select(0, own)), feat.values())[:, :count]
 
 
 def dropout(feat: Tensor, rate: float, training: bool) -> Tensor:

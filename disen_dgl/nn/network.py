@@ -36,6 +36,9 @@ class Sizes(NamedTuple):
     outputs: int
     relations: int = 0
     others: Mapping[str, int] = {}
+    edge_features: int = 0
+    edge_summaries: int = 0
+    narrow_features: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True)

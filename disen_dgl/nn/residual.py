@@ -18,6 +18,7 @@ from torch import Tensor, nn
 from disen_dgl._dgl import Graph
 from disen_dgl.nn.aggregation import (
     Attention,
+    ColumnRouting,
     Mean,
     Routing,
     Symmetric,
@@ -25,6 +26,8 @@ from disen_dgl.nn.aggregation import (
     of_destinations,
 )
 from disen_dgl.nn.features import Projection, dropout, prepared
+from disen_dgl.nn.graph_inputs import inputs_of, needed_inputs
+from disen_dgl.nn.linear_path import LinearPath, Reduced
 from disen_dgl.nn.network import (
     IN_DEGREES,
     USUAL_SETTINGS,
@@ -44,6 +47,7 @@ from disen_dgl.routing.edge_index import as_dgl
 from disen_dgl.routing.memory import kept_on
 
 _USUAL_LOG_DEGREE = 2
+_LABEL_SPREAD = 0.2
 _ADAM_BETAS = (0.9, 0.97)  # an epoch is often one step, so 0.999 would forget nothing
 _BASELINE_TRAITS = Traits(
     "residual-sage",
@@ -110,8 +114,21 @@ class ResidualSAGE(Network):
         width, self._settings = settings.channels * settings.channel_width, settings
         self.dropout, self.input_dropout = settings.dropout, settings.input_dropout
         self.feature_norm = settings.feature_norm
-        self.projection = Projection(sizes.features, width)
+        self._edge_features = sizes.edge_features if settings.edge_columns else 0
+        self.linear = None
+        if settings.ridge:
+            self.linear = LinearPath(sizes.features, sizes.outputs, sizes.narrow_features)
+        self.projection = Projection(self.linear.width if self.linear else sizes.features, width)
         self.projection.weight.data *= settings.input_pace**2
+        self.summaries = self.labels = None
+        if self._edge_features and self.aggregation:
+            self.summaries = Projection(sizes.edge_summaries, width, bias=False)
+            nn.init.zeros_(self.summaries.weight)
+        if settings.known_labels and self.aggregation:
+            self.labels = Projection(sizes.outputs, width)  # its bias says that there is a label
+            self.labels.weight.data.normal_(std=_LABEL_SPREAD)
+            if self.linear:  # a label starts as a sure score
+                self.labels.weight.data.copy_(self.projection.weight.data[: sizes.outputs])
         self.degree = None
         if settings.degree_scale and self.aggregation:
             self.degree = nn.Parameter(settings.degree_scale * torch.randn(1, width))
@@ -150,9 +167,23 @@ class ResidualSAGE(Network):
     def _aggregation(self, depth: int) -> nn.Module | None:
         return self.aggregation(self._settings) if self.aggregation else None
 
-    def _project(self, feat: Tensor) -> Tensor:
-        inputs = prepared(feat, self.feature_norm, self.input_dropout, self.training)
+    def _project(self, feat: Tensor | Reduced) -> Tensor:
+        if isinstance(feat, Reduced):
+            feat = feat.rows
+        elif self.linear:
+            feat = self.linear(feat)
+        inputs = prepared(cast(Tensor, feat), self.feature_norm, self.input_dropout, self.training)
         rows: Tensor = self.projection(inputs)
+        return rows
+
+    def _with_graph_inputs(self, graph: Graph, rows: Tensor) -> Tensor:
+        """Add what the projection cannot see, as it has no graph."""
+        if self.degree is not None:
+            rows = rows.addmm(_log_degrees(graph, rows), self.degree)
+        if self.summaries:
+            rows = rows + self.summaries(needed_inputs(graph).edge_summaries())
+        if self.labels and (inputs := inputs_of(graph)) and (shown := inputs.labels()):
+            rows = rows.index_add(0, shown.nodes, self.labels(shown.values).to(rows.dtype))
         return rows
 
     def _block_step(self, depth: int) -> Step:
@@ -161,10 +192,7 @@ class ResidualSAGE(Network):
             return row_by_row(partial(block, None, weight=None))
 
         def inputs(graph: Graph, rows: Tensor) -> Tensor:
-            # The projection sees no graph, so the degree joins its rows here.
-            if depth or self.degree is None:
-                return rows
-            return rows.addmm(_log_degrees(graph, rows), self.degree)
+            return rows if depth else self._with_graph_inputs(graph, rows)
 
         def apply(graph: Graph, rows: Tensor, weight: Tensor | None) -> Tensor:
             graph = as_dgl(checked_graph(graph, rows))
@@ -198,7 +226,11 @@ class ResidualRouting(ResidualSAGE):
         return cast(Tensor, first_edge_probabilities(self, graph, feat, edge_weight))
 
     def _aggregation(self, depth: int) -> nn.Module:
-        return (Mean if depth % self._settings.route_every else Routing)(self._settings)
+        if depth % self._settings.route_every:
+            return Mean(self._settings)
+        if self._edge_features:
+            return ColumnRouting(self._settings, self._edge_features)
+        return Routing(self._settings)
 
 
 class ResidualGCN(ResidualSAGE):
@@ -216,7 +248,8 @@ class ResidualMLP(ResidualSAGE):
         _BASELINE_TRAITS,
         name="residual-mlp",
         settings=_BASELINE_TRAITS.settings
-        - {"backend", "sample_correction", "edge_weights", "degree_scale"},
+        - {"backend", "sample_correction", "edge_weights", "degree_scale"}
+        - {"edge_columns", "known_labels"},
         uses_edges=False,
         needs_degrees=False,
     )

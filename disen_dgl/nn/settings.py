@@ -82,8 +82,11 @@ class InputSettings:
 
 @dataclass(frozen=True, kw_only=True)
 class BlockSettings:
-    """How residual blocks are built, and how each part of such a network is held back."""
+    """What residual blocks read, how they are built, and how each part is held back."""
 
+    edge_columns: bool = setting(False)
+    known_labels: bool = setting(False)
+    ridge: float = setting(0.0, NOT_NEGATIVE)
     route_every: int = setting(1, count())
     batch_norm: bool = setting(True)
     smoothing: bool = setting(False)

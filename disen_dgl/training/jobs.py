@@ -95,6 +95,8 @@ def _hint_arrays(data: GraphData) -> list[Any]:
     arrays = [id_hashes(node_keys(data)), own.schema.columns.get("link_folds"), hints.sides]
     arrays += [hints.node_times, data.types and data.types.edge_relations]
     arrays += [*(hints.times or ()), *(hints.examples or ())[:2]]
+    if pairs := own.pair_features:
+        arrays += [pairs.keys, pairs.values.indptr, pairs.values.indices, pairs.values.data]
     if hints.factors is not None:
         arrays += [column.cat.codes for _, column in hints.factors.items()]
     return [each for each in arrays if each is not None]

@@ -90,7 +90,7 @@ class Trainer:
                     part.directions.copy_(settings.component_gain * self._directions(access))
             if (outputs := self.task.starting_outputs()) is not None:
                 network.start_at(outputs)
-            self.task.prepare(network)
+            self.task.prepare(network, access)
             network.to(self.device)
             loop.train(
                 network, objective, settings, progress, self.after_epoch, self.group, to_beat

@@ -34,7 +34,8 @@ class NodeContest(Contest):
 
     def of_run(self, run: Run, device: torch.device) -> Outcome:
         data = self.task.data
-        return self._outcome(run.valid or 0, outputs_of(run.model, data, data.test_nodes, device))
+        outputs = outputs_of(run.model, data, data.test_nodes, device, shown=data.train_nodes)
+        return self._outcome(run.valid or 0, outputs)
 
     def of_baseline(self, name: str, seed: int) -> Outcome:
         task, data = self.task, self.task.data

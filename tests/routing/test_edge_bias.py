@@ -1,11 +1,8 @@
 """A bias on each edge's logits, on every backend, against the literal transcription."""
 
-import math
-
 import pytest
 import torch
 from literal import (
-    assert_near,
     assert_same_function,
     literal_gather,
     literal_route,
@@ -13,8 +10,7 @@ from literal import (
     unit_channels,
 )
 
-from disen_dgl import InputError, route
-from disen_dgl._dgl import dgl
+from disen_dgl import route
 from disen_dgl.routing import dgl_ops, frontend
 from disen_dgl.routing.spec import RoutingSpec
 

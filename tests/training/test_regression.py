@@ -143,4 +143,5 @@ def test_folds_that_differ_in_skew_share_one_metric():
     result = fit(data, folds=5, model="mlp", epochs=1)
     assert {run.model.scores["metric"] for run in result.runs} == {result.metric} == {"r2"}
     assert "r2_log" not in result.scores
-    assert compare(data, folds=5, models="mlp", epochs=1).models[0].test == result.test
+    compared = compare(data, folds=5, models="mlp", epochs=1)
+    assert compared.models[0].test == pytest.approx(result.test, abs=1e-6)

@@ -1,4 +1,4 @@
-"""Decides what a node table's columns are good for, and turns them into features."""
+"""Decides what a table's columns are good for, and turns them into features."""
 
 import re
 from dataclasses import dataclass, field
@@ -11,6 +11,8 @@ from scipy import sparse
 
 from disen_dgl.data import limits
 from disen_dgl.data.arrays import SPARSE_SHARE, selection_matrix
+from disen_dgl.data.features import text
+from disen_dgl.data.features.sentences import Encoder, sentence_vectors
 from disen_dgl.data.options import flag_with
 from disen_dgl.data.tables.numbers import (
     ISO_DATE,
@@ -30,6 +32,7 @@ from disen_dgl.data.tables.table import TEXT, Table, listed
 from disen_dgl.data.tables.vectors import NumberLists, number_lists, parse_lists
 
 NUMBER, DATE, CATEGORY, VECTOR, INDICES = "number", "date", "category", "vector", "indices"
+WORDS, SENTENCES = "words", "sentences"
 _ID_NAME = re.compile(r"(?i:(?:^|[\W_])(?:id|uuid|guid|key|index|idx|code|zip))$|[a-z](?:Id|ID)$")
 _OTHER_DATE = r"\d{1,2}[./ -](?:\d{1,2}|[A-Za-z]{3,9})[./ -]\d{2,4}(?: .*)?"
 _MARKED_NUMBER = r"[^\w\s]{0,2}[\d.,]+ ?[^\d\s]{0,4}"
@@ -48,7 +51,8 @@ class Column:
     feature if the column ``has_gaps``. Each category, in lower case, is a feature, and so is
     each number that a column of ``INDICES`` lists. Those that one node alone had are not
     named, since that would be its cell: they share a feature, if the column ``has_rare``.
-    A vector is standardised entry by entry.
+    A vector is standardised entry by entry. Text is a unit vector: the TF-IDF of its terms, which
+    are the ``categories``, or what a sentence ``encoder`` makes of it.
     """
 
     name: str
@@ -60,20 +64,27 @@ class Column:
     centres: tuple[float, ...] = ()  # of a vector's entries
     spreads: tuple[float, ...] = ()
     has_rare: bool = False
+    term_weights: tuple[float, ...] = ()
+    encoder: Encoder | None = None
     # It says how to read another file's cells, and so is no part of what the features mean.
     number_format: NumberFormat = field(default=None, compare=False)
 
     @property
     def width(self) -> int:
-        if self.kind in (CATEGORY, INDICES):
+        if self.kind in (CATEGORY, INDICES, WORDS):
             return len(self.categories) + self.has_rare
+        if self.encoder:
+            return self.encoder.width
         return (len(self.centres) or 1) + self.has_gaps
 
     def feature_names(self) -> list[str]:
         if self.kind in (CATEGORY, INDICES):
             names = [f"{self.name} = {each}" for each in self.categories]
             return [*names, f"{self.name} is rare"] if self.has_rare else names
-        entries = [f"{self.name}[{number}]" for number in range(len(self.centres))]
+        if self.kind == WORDS:
+            return [f"{self.name} has {each!r}" for each in self.categories]
+        count = self.encoder.width if self.encoder else len(self.centres)
+        entries = [f"{self.name}[{number}]" for number in range(count)]
         return [*(entries or [self.name]), *[f"{self.name} is missing"] * self.has_gaps]
 
 
@@ -116,6 +127,9 @@ def _is_plainly_a_number(table: Table, name: str) -> bool:
 
 
 def fit_column(table: Table, name: str, kind: str, names_rare: bool = False) -> Column:
+    if kind == WORDS:
+        terms, weights = text.fit_terms(table.text(name))
+        return Column(name, kind, categories=terms, term_weights=weights)
     if kind == VECTOR:
         return _fit_vectors(name, _lists(table, name).matrix())
     if kind in (CATEGORY, INDICES):
@@ -156,6 +170,10 @@ def _fit_vectors(name: str, vectors: NDArray[Any]) -> Column:
 def encode_column(column: Column, table: Table) -> tuple[Any, list[str]]:
     """Return a column's features, sparse if most are 0, and notes on them."""
     name = table.column(column.name, "the model")
+    if column.encoder:
+        return sentence_vectors(column.encoder, table.text(name)), []
+    if column.kind == WORDS:
+        return text.tf_idf(table.text(name), column.categories, column.term_weights), []
     if column.kind == INDICES:
         lists = _lists(table, name)
         codes = _codes(column, lists.texts())
@@ -176,12 +194,12 @@ def encode_column(column: Column, table: Table) -> tuple[Any, list[str]]:
     codes = _codes(column, cells)
     unseen = table.text(name)[(codes < 0) & (cells != "")]
     notes = [
-        f"Column {name!r}: {len(unseen):,} node(s) have a category that training did not see, "
+        f"Column {name!r}: {len(unseen):,} row(s) have a category that training did not see, "
         f"which counts as missing: {listed(unseen.unique())}."
     ] * bool(len(unseen))
     if rare := np.sum(codes == len(column.categories)):
         notes.append(
-            f"Column {name!r}: {rare:,} node(s) have a category that at most one had in training. "
+            f"Column {name!r}: {rare:,} row(s) have a category that at most one had in training. "
             "These count as one."
         )
     return selection_matrix(codes, column.width), notes

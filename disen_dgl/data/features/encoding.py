@@ -10,11 +10,12 @@ import pandas as pd
 from scipy import sparse
 
 from disen_dgl.data.arrays import SPARSE_SHARE, selection_matrix
-from disen_dgl.data.features.columns import Column, encode_column
+from disen_dgl.data.features.columns import WORDS, Column, encode_column
 from disen_dgl.data.parsed_graph import FeatureMatrix
 from disen_dgl.data.tables.table import TEXT, Table, listed
 from disen_dgl.errors import InputError
 
+WIDE = 100  # features from one source, such as words, each of which then says little
 _EXTREME = 1e15  # a layer adds up squares of features, and float32 ends at 3e38
 
 
@@ -30,7 +31,7 @@ class MatrixRule:
 
 @dataclass(frozen=True)
 class Encoding:
-    """Features are the columns' and then the matrix's; or, without either, adjacency rows.
+    """Features are the columns', the matrix's, and then adjacency rows.
 
     Attributes:
         neighbours: The ids behind adjacency features, in order.
@@ -42,8 +43,19 @@ class Encoding:
 
     @property
     def width(self) -> int:
-        own = sum(column.width for column in self.columns)
-        return own + (self.matrix.width if self.matrix else 0) + len(self.neighbours or ())
+        return sum(width for width, _ in self.parts())
+
+    def parts(self) -> list[tuple[int, bool]]:
+        """Return the width of each column's features and of the rest, and whether they are wide."""
+        own = [(each.width, each.kind == WORDS) for each in self.columns]
+        own += [(self.matrix.width, False)] if self.matrix else []
+        found = [(width, words or width >= WIDE) for width, words in own]
+        return found if self.neighbours is None else [*found, (len(self.neighbours), True)]
+
+    @property
+    def is_bare(self) -> bool:
+        """Whether it has adjacency rows alone."""
+        return self.neighbours is not None and not (self.columns or self.matrix)
 
     def names(self) -> Iterator[str]:
         """Yield a name for each feature, to show to a user."""

@@ -2,11 +2,13 @@
 
 import itertools
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, NamedTuple
 
-from disen_dgl.data.features.columns import Column
+from disen_dgl.data.features.columns import SENTENCES, WORDS, Column
+from disen_dgl.data.features.edge_columns import EdgeEncoding
 from disen_dgl.data.features.encoding import Encoding, MatrixRule
+from disen_dgl.data.features.sentences import Encoder
 from disen_dgl.data.types import Relation
 
 NODE, EDGE = "node", "edge"  # a plain graph's one type and relation
@@ -36,6 +38,7 @@ class Schema:
     columns: Mapping[str, Any]
     typed: bool = False
     labelled: tuple[str, ...] = ()
+    edges: EdgeEncoding = field(default_factory=EdgeEncoding)
 
     @property
     def encoding(self) -> Encoding:
@@ -52,6 +55,23 @@ class Schema:
         return any(rule.typical_weight is not None for rule in self.rules)
 
     @property
+    def has_text(self) -> bool:
+        columns = (column for each in self.encodings.values() for column in each.columns)
+        return any(column.kind in (WORDS, SENTENCES) for column in columns)
+
+    @property
+    def narrow_features(self) -> tuple[int, ...]:
+        """The places of those that come from a column or an array which gives only a few."""
+        parts = [part for each in self.encodings.values() for part in each.parts()]
+        stops = itertools.accumulate(width for width, _ in parts)
+        return tuple(
+            place
+            for (width, wide), stop in zip(parts, stops, strict=True)
+            if not wide
+            for place in range(stop - width, stop)
+        )
+
+    @property
     def width(self) -> int:
         return max(sum(encoding.width for encoding in self.encodings.values()), 1)
 
@@ -65,6 +85,19 @@ class Schema:
         first, *others = self.encodings
         encodings = {first: Encoding(matrix=MatrixRule(width)), **dict.fromkeys(others, Encoding())}
         return replace(self, encodings=encodings)
+
+    def with_encoder_at(self, name: str) -> "Schema":
+        """Return the schema with its sentence encoder under another name or folder."""
+
+        def moved(rule: Any) -> Any:
+            columns = (
+                replace(each, encoder=each.encoder and each.encoder._replace(name=name))
+                for each in rule.columns
+            )
+            return replace(rule, columns=tuple(columns))
+
+        encodings = {kind: moved(each) for kind, each in self.encodings.items()}
+        return replace(self, encodings=encodings, edges=moved(self.edges))
 
     def feature_columns(self) -> dict[str, slice]:
         stops = list(itertools.accumulate(each.width for each in self.encodings.values()))
@@ -96,6 +129,7 @@ def schema_to_json(schema: Schema) -> dict[str, Any]:
         "directed": schema.directed,
         "typed": schema.typed,
         "relations": [rule._asdict() for rule in schema.rules],
+        "edges": asdict(schema.edges),
         "node_types": [
             {"name": name, "labelled": name in schema.labelled, **_encoding_to_json(encoding)}
             for name, encoding in schema.encodings.items()
@@ -112,7 +146,9 @@ def schema_from_json(stored: dict[str, Any]) -> Schema:
         )
         for each in stored["relations"]
     )
+    edges = stored.get("edges", asdict(EdgeEncoding()))  # none in model 3 or partition 1
     return Schema(
+        edges=EdgeEncoding(_columns_from_json(edges["columns"]), edges["repeats"]),
         encodings={each["name"]: _encoding_from_json(each) for each in stored["node_types"]},
         rules=tuple(rules),
         directed=stored["directed"],
@@ -140,10 +176,19 @@ def _encoding_to_json(encoding: Encoding) -> dict[str, Any]:
 
 def _encoding_from_json(stored: dict[str, Any]) -> Encoding:
     return Encoding(
-        columns=tuple(Column(**_frozen(column)) for column in stored["columns"]),
+        columns=_columns_from_json(stored["columns"]),
         matrix=stored["matrix"] and MatrixRule(**_frozen(stored["matrix"])),
         neighbours=_frozen(stored)["neighbours"],
     )
+
+
+def _columns_from_json(stored: Sequence[dict[str, Any]]) -> tuple[Column, ...]:
+    def column(fields: dict[str, Any]) -> Column:
+        if encoder := fields.get("encoder"):
+            fields["encoder"] = Encoder(encoder[0], encoder[1], tuple(encoder[2]))
+        return Column(**fields)
+
+    return tuple(column(_frozen(each)) for each in stored)
 
 
 def _frozen(fields: dict[str, Any]) -> dict[str, Any]:

@@ -1,5 +1,6 @@
-"""Chooses the columns of a node table that become features."""
+"""Chooses the columns of the nodes and of the edges that become features."""
 
+import re
 from collections import defaultdict
 from typing import Any
 
@@ -8,8 +9,19 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from disen_dgl.data.features import columns
-from disen_dgl.data.features.columns import CATEGORY, DATE, INDICES, NUMBER, VECTOR, Column
-from disen_dgl.data.options import Options, flag_with
+from disen_dgl.data.features.columns import (
+    CATEGORY,
+    DATE,
+    INDICES,
+    NUMBER,
+    SENTENCES,
+    VECTOR,
+    WORDS,
+    Column,
+)
+from disen_dgl.data.features.sentences import find_encoder
+from disen_dgl.data.features.text import is_prose
+from disen_dgl.data.options import Options, flag_of, flag_with
 from disen_dgl.data.parsed_graph import ParsedGraph
 from disen_dgl.data.tables.numbers import read_numbers
 from disen_dgl.data.tables.table import Table, listed, name_key
@@ -21,7 +33,12 @@ _DESCRIPTIONS = {
     CATEGORY: "categories",
     VECTOR: "vectors",
     INDICES: "lists of feature numbers",
+    WORDS: "text, as TF-IDF",
+    SENTENCES: "text, by the text model",
 }
+TIME_NAME = re.compile(r".*(?:time|timestamp|date|year|since|createdat)|ts?|when|created|day")
+_FREE_TEXT = "names or free text"
+_MANY_VALUES = 200  # beyond which prose that repeats is still prose, and no category
 _LEAK_ERRORS = 0.02  # of those that always guessing the largest class, or the mean, makes
 _FEWEST_TO_JUDGE = 20
 
@@ -29,33 +46,69 @@ _FEWEST_TO_JUDGE = 20
 def feature_columns(
     parsed: ParsedGraph, options: Options, taken: dict[str, list[str]]
 ) -> tuple[list[Column], list[str]]:
-    """Return the rules for the columns not yet ``taken``, and a note on each column's use."""
-    table = parsed.table
-    known = {name_key(name) for name in (*parsed.edge_columns, *(table.names if table else ()))}
-    for name in options.ignore:
-        if name_key(name) not in known:
-            choices = listed([*(table.names if table else ()), *parsed.edge_columns], 40)
-            raise InputError(f"There is no column {name!r} for --ignore, only {choices}.")
-    if table is None:
-        if options.categorical:
-            raise InputError("--categorical names a column of a node table: pass --nodes too.")
+    """Return the rules for the node columns not yet ``taken``, and a note on each column's use."""
+    _check_names(parsed, options)
+    if (table := parsed.table) is None:
         return [], []
-    kinds = dict(parsed.left_out)
-    kinds.update({table.column(name, "--categorical"): CATEGORY for name in options.categorical})
-    kinds.update({table.find([name]) or "": "--ignore" for name in options.all_ignored})
     reserved = {name for names in taken.values() for name in names}
+    fitted, uses = _fitted(table.without(reserved), dict(parsed.left_out), options)
+    ids = {"id": [parsed.columns["id"]]} if "id" in parsed.columns else {}
+    parts = [f"{use} {listed(names)}" for use, names in {**ids, **taken}.items()]
+    return fitted, [f"{table.origin}: {'; '.join(parts + uses)}."]
+
+
+def edge_feature_columns(parsed: ParsedGraph, options: Options) -> tuple[list[Column], list[str]]:
+    """Return the rules for the edges' columns, and a note on each column's use."""
+    table = parsed.edge_table
+    if table is None or options.earlier_rules:
+        return [], []
+    # Seconds since 1970 would pass for serial numbers.
+    times = (name for name in table.names if TIME_NAME.fullmatch(name_key(name)))
+    kinds = {name: NUMBER for name in times if columns.kind_of(table, name) == "identifiers"}
+    if not (options.wants_labels or options.wants_links):
+        kinds = dict.fromkeys(table.names, "reasons are named without edge columns")
+    fitted, uses = _fitted(table, kinds, options)
+    return fitted, [f"{table.origin}, edge columns: {'; '.join(uses)}."] if uses else []
+
+
+def _check_names(parsed: ParsedGraph, options: Options) -> None:
+    names = [*(parsed.table.names if parsed.table else ()), *parsed.edge_columns]
+    for option in ("ignore", "categorical", "text"):
+        for name in getattr(options, option):
+            if name_key(name) not in map(name_key, names):
+                raise InputError(
+                    f"There is no column {name!r} for {flag_of(option)}, only {listed(names, 40)}."
+                    + ("" if parsed.table else " For a column of a node table, pass --nodes too.")
+                )
+
+
+def _fitted(
+    table: Table, kinds: dict[str, str], options: Options
+) -> tuple[list[Column], list[str]]:
+    """Return the rules for a table's columns, some of whose ``kinds`` are known, and their uses."""
+    asked = {CATEGORY: options.categorical, WORDS: options.text, "--ignore": options.all_ignored}
+    kinds |= {table.find([name]) or "": kind for kind, names in asked.items() for name in names}
     fitted, by_kind = [], defaultdict(list)
-    for name in sorted(set(table.names) - reserved, key=lambda name: (name_key(name), name)):
-        kind = kinds.get(name) or columns.kind_of(table, name)
-        if kind in _DESCRIPTIONS:
+    for name in sorted(table.names, key=lambda name: (name_key(name), name)):
+        kind = kinds.get(name) or _kind_of(table, name, options)
+        if kind == WORDS and options.text_model:
+            kind = SENTENCES
+            fitted.append(Column(name, kind, encoder=find_encoder(options.text_model)))
+        elif kind in _DESCRIPTIONS:
             fitted.append(columns.fit_column(table, name, kind, options.earlier_rules))
             kind = kind if fitted[-1].width else "no value repeats"
         if kind != "empty" or not name.startswith("column "):
             by_kind[_DESCRIPTIONS.get(kind, f"not used ({kind})")].append(name)
-    ids = {"id": [parsed.columns["id"]]} if "id" in parsed.columns else {}
-    parts = [f"{use} {listed(names)}" for use, names in {**ids, **taken}.items()]
-    parts += [f"{kind}: {listed(names)}" for kind, names in by_kind.items()]
-    return [each for each in fitted if each.width], [f"{table.origin}: {'; '.join(parts)}."]
+    uses = [f"{kind}: {listed(names)}" for kind, names in by_kind.items()]
+    return [each for each in fitted if each.width], uses
+
+
+def _kind_of(table: Table, name: str, options: Options) -> str:
+    kind = columns.kind_of(table, name)
+    free = kind == _FREE_TEXT or (kind == CATEGORY and table.frame[name].nunique() > _MANY_VALUES)
+    if free and not options.earlier_rules and is_prose(name, table.text(name)):
+        return WORDS
+    return "names, unless --text reads their words" if kind == _FREE_TEXT else kind
 
 
 def leak_warnings(table: Table, fitted: list[Column], labels: Any, rows: NDArray[Any]) -> list[str]:

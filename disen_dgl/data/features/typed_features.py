@@ -3,6 +3,7 @@
 One linear layer over them is therefore a separate projection for each type.
 """
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -40,9 +41,25 @@ def fit_encodings(
         neighbours = parsed.ids[np.unique(links[nodes.start : nodes.stop].indices)]
         encodings[name] = fit_encoding(columns, parsed.types.matrices.get(name), neighbours)
         notes += more
-    bare = [name for name, encoding in encodings.items() if encoding.neighbours is not None]
+    bare = [name for name, encoding in encodings.items() if encoding.is_bare]
     notes += [f"Without features, the type(s) {listed(bare)} get adjacency rows."] * bool(bare)
     return encodings, notes
+
+
+def with_links_as_features(
+    encodings: Mapping[str, Encoding], name: str, ids: pd.Index, types: Types, links: Any
+) -> Encoding:
+    """Return a type's encoding so that, if it has few features, it says which bare nodes it has.
+
+    Which films a user rated says more of them than their age does.
+    """
+    own, nodes = encodings[name], types.nodes[name]
+    neighbours = np.unique(links[nodes.start : nodes.stop].indices)
+    bare = [kind for kind, each in encodings.items() if each.is_bare]
+    neighbours = neighbours[types.names_of(neighbours).isin(bare)]
+    if any(wide for _, wide in own.parts()) or not len(neighbours):
+        return own
+    return replace(own, neighbours=tuple(ids[neighbours].tolist()))
 
 
 def encode_types(
@@ -53,16 +70,19 @@ def encode_types(
     own_columns, parts, notes = schema.feature_columns(), [], []
     for name, nodes in types.nodes.items():
         encoding, table = schema.encodings[name], _table_of_type(parsed, name, nodes)
-        if encoding.neighbours is None:
+        own = []
+        if not encoding.is_bare:
             try:
                 features, more = encode(encoding, table, parsed.types.matrices.get(name))
             except InputError as error:
                 raise InputError(f"Type {name!r}: {error}") from error
-            values = sparse.csr_array(features)
+            own.append(sparse.csr_array(features))
             notes += more
-        else:
-            known = pd.Index(encoding.neighbours, TEXT).get_indexer(parsed.ids)
-            values = links[nodes.start : nodes.stop] @ selection_matrix(known, encoding.width)
+        if encoding.neighbours is not None:
+            known = pd.Index(encoding.neighbours, TEXT)
+            chosen = selection_matrix(known.get_indexer(parsed.ids), len(known))
+            own.append(links[nodes.start : nodes.stop] @ chosen)
+        values = sparse.hstack(own, "csr")
         entries = (values.data, values.indices + own_columns[name].start, values.indptr)
         parts.append(sparse.csr_array(entries, (len(nodes), schema.width), np.float32))
     return as_features([sparse.vstack(parts)]), notes

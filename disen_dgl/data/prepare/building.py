@@ -17,10 +17,15 @@ from disen_dgl.data.container import (
     provenance_of,
     with_fields,
 )
+from disen_dgl.data.features.edge_columns import encode_edges, fit_edge_encoding
 from disen_dgl.data.features.encoding import Encoding, adjacency_rows, encode, fit_encoding
 from disen_dgl.data.features.schema import NODE, Schema, plain_schema
-from disen_dgl.data.features.selection import feature_columns, leak_warnings
-from disen_dgl.data.features.typed_features import encode_types, fit_encodings
+from disen_dgl.data.features.selection import edge_feature_columns, feature_columns, leak_warnings
+from disen_dgl.data.features.typed_features import (
+    encode_types,
+    fit_encodings,
+    with_links_as_features,
+)
 from disen_dgl.data.options import LINKS, Options
 from disen_dgl.data.parsed_graph import ParsedGraph
 from disen_dgl.data.prepare.cleaned import Cleaned, cleaned_graph, weights_for_model
@@ -36,13 +41,14 @@ from disen_dgl.data.prepare.ids import look_alikes
 from disen_dgl.data.prepare.labels import labelled
 from disen_dgl.data.prepare.relations import TypedEdges, with_relations_declared
 from disen_dgl.data.prepare.targets import (
+    known_labels,
     labels_and_split,
     node_times,
     reserved_columns,
     with_labels,
 )
-from disen_dgl.data.tables.table import listed, spelling_warning
-from disen_dgl.data.types import Types
+from disen_dgl.data.tables.table import Table, listed, name_key, spelling_warning
+from disen_dgl.data.types import Types, split_typed_ids
 from disen_dgl.errors import InputError
 
 
@@ -55,12 +61,15 @@ def build(
     if schema and schema.typed != bool(parsed.types):
         raise _mismatch(parsed.origin, schema)
     check_weights(parsed)
+    if schema and options.text_model:
+        schema = schema.with_encoder_at(options.text_model)
     directed = options.directed and not parsed.undirected
     notes = [f"{parsed.origin} says that it is undirected."] * (options.directed and not directed)
     hints, notes_on_hints = find_hints(parsed, options, directed)
     choices = {**parsed.columns, **remembered_choices(hints, options)}
-    parsed = replace(parsed, columns=choices, edge_labels=None)
+    parsed = _with_ids_as_text(replace(parsed, columns=choices, edge_labels=None), options)
     own_labels, is_new = parsed.labels, schema is None
+    inputs = known_labels(parsed, options) if options.labels_are_inputs else None
     if options.wants_labels and (options.keep_labels or not schema):
         parsed, taken = with_labels(parsed, options)
     else:
@@ -68,6 +77,7 @@ def build(
         parsed = replace(parsed, labels=None, splits=())
     hints = replace(hints, node_times=node_times(parsed, options))
     labels, split, notes_on_split = labels_and_split(parsed, options, hints.node_times)
+    labels = inputs or labels
 
     if schema is None and hints.node_times is not None and not options.earlier_rules:
         last = hints.node_times[split.train].max()
@@ -87,8 +97,10 @@ def build(
     schema = schema if types else replace(schema, directed=directed)
     weight, more = cleaned.model_weights(schema)
     notes += more if edges.adjacency.num_edges else []
-    # The rows of edges are needed again only for a model's own relations, and to go back in time.
-    if not (types or hints.times or hints.node_times is not None):
+    pairs, more = encode_edges(schema.edges, parsed, directed)
+    notes += more
+    # The rows of edges are needed again for a model's own rules, and to go back in time.
+    if not (types or parsed.edge_table or edges.duplicates or hints.times or options.split_by):
         no_edges = np.empty(0, np.int64)
         parsed = replace(parsed, sources=no_edges, targets=no_edges, weights=None, times=None)
 
@@ -106,7 +118,9 @@ def build(
         duplicates=edges.duplicates,
         notes=(*notes, *notes_on_hints, *notes_on_features),
         types=types,
-        _provenance=Provenance(schema, partial(_itself, parsed), edges.weights, hints=hints),
+        _provenance=Provenance(
+            schema, partial(_itself, parsed), edges.weights, hints=hints, pair_features=pairs
+        ),
         **arrays,
     )
     if options.folds and options.wants_labels:
@@ -125,15 +139,22 @@ def recode(data: GraphData, schema: Schema) -> GraphData:
         factors = find_factors(own.parsed(), Options(remembered=schema.columns))[0]
         own = replace(own, hints=replace(own.hints, factors=factors))
     same_features = list(own.schema.encodings.items()) == list(schema.encodings.items())
-    if schema.typed and not (same_features and own.schema.rules == schema.rules):
-        again = build(data.name, own.parsed(), Options(directed=schema.directed), schema)
+    same_edges = (own.schema.rules, own.schema.edges) == (schema.rules, schema.edges)
+    if schema.typed and not (same_features and same_edges):
+        options = Options(directed=schema.directed, remembered=schema.columns)
+        again = build(data.name, own.parsed(), options, schema)
         hinted = replace(provenance_of(again), hints=own.hints)
         return with_fields(
             again, labels=data.labels, class_names=data.class_names, _provenance=hinted
         )
     features, weight, notes = data.features, data.edge_weight, list[str]()
     if not same_features:
-        features, notes = _features(schema, own.parsed, None, data.ids, adjacency_of(data))
+        parsed = partial(_with_ids_as_text, options=Options(remembered=schema.columns))
+        about = (None, data.ids, adjacency_of(data))
+        features, notes = _features(schema, lambda: parsed(own.parsed()), *about)
+    if own.schema.edges != schema.edges:
+        pairs, more = encode_edges(schema.edges, own.parsed(), own.schema.directed)
+        own, notes = replace(own, pair_features=pairs), notes + more
     if own.schema.rules != schema.rules:
         weight, notes_on_weights = weights_for_model(own.weights, schema)
         notes += notes_on_weights
@@ -165,12 +186,37 @@ def _new_schema(
     taken: dict[str, list[str]],
 ) -> tuple[Schema, list[str]]:
     if cleaned.typed:
-        return _typed_schema(parsed, cleaned.typed, options, taken)
-    columns, notes = feature_columns(parsed, options, taken)
-    weights = cleaned.edges.weights
-    typical = None if weights is None else typical_weight(weights)
-    encoding = fit_encoding(columns, parsed.matrix, cleaned.ids)
-    return plain_schema(encoding, directed, typical, parsed.columns), notes
+        schema, notes = _typed_schema(parsed, cleaned.typed, options, taken)
+    else:
+        columns, notes = feature_columns(parsed, options, taken)
+        weights = cleaned.edges.weights
+        typical = None if weights is None else typical_weight(weights)
+        encoding = fit_encoding(columns, parsed.matrix, cleaned.ids)
+        schema = plain_schema(encoding, directed, typical, parsed.columns)
+    columns, more = edge_feature_columns(parsed, options)
+    if not options.earlier_rules and (options.wants_labels or options.wants_links):
+        schema = replace(schema, edges=fit_edge_encoding(columns, parsed, cleaned.edges.duplicates))
+    if schema.edges.repeats:
+        more.append("The rows of a repeated edge are counted, and their columns summarised.")
+    if options.text_model and not (schema.has_text or any(each.encoder for each in columns)):
+        raise InputError("--text-model finds no column of prose to read. Name one with --text.")
+    return schema, notes + more
+
+
+def _with_ids_as_text(parsed: ParsedGraph, options: Options) -> ParsedGraph:
+    """Return the graph with its ids as a node column too, if ``--text`` names them, or did."""
+    own = name_key(parsed.columns.get("id", "id"))
+    asked = (name for name in options.text if name_key(name) == own)
+    name = next(asked, options.remembered.get("ids_as_text"))
+    if name is None or (parsed.table and parsed.table.find([name])):
+        return parsed
+    table = parsed.table or Table(pd.DataFrame(index=range(len(parsed.ids))), parsed.origin)
+    ids = split_typed_ids(parsed.ids)[1] if parsed.types else parsed.ids
+    return replace(
+        parsed,
+        table=replace(table, frame=table.frame.assign(**{name: ids.array})),
+        columns={**parsed.columns, "ids_as_text": name},
+    )
 
 
 def _typed_schema(
@@ -182,6 +228,8 @@ def _typed_schema(
     targets = tuple(name for name, own in nodes.items() if known[own.start : own.stop].any())
     if parsed.labels and not targets:
         raise InputError(f"No node of the types {listed(nodes)} has a label in {parsed.origin}.")
+    for name in () if options.earlier_rules else targets:
+        encodings[name] = with_links_as_features(encodings, name, parsed.ids, typed.types, links)
     notes += spelling_warning("node types", nodes)
     notes += spelling_warning("relations", (each.name for each in typed.types.relations))
     directed = options.directed and not parsed.undirected

@@ -58,8 +58,10 @@ def _rows(matrix: FeatureMatrix, kept: NDArray[Any]) -> FeatureMatrix:
 
 
 def _with_edges(parsed: ParsedGraph, kept: NDArray[Any]) -> ParsedGraph:
+    table = parsed.edge_table
     return replace(
         parsed,
+        edge_table=table and replace(table, frame=table.frame[kept]),
         sources=parsed.sources[kept],
         targets=parsed.targets[kept],
         weights=None if parsed.weights is None else parsed.weights[kept],

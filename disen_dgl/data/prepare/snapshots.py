@@ -12,6 +12,7 @@ from disen_dgl.data.container import (
     provenance_of,
     with_fields,
 )
+from disen_dgl.data.features.edge_columns import encode_edges
 from disen_dgl.data.parsed_graph import ParsedGraph
 from disen_dgl.data.prepare.building import with_adjacency
 from disen_dgl.data.prepare.cleaned import cleaned_graph
@@ -40,7 +41,8 @@ def as_of(data: GraphData, nodes: NDArray[Any]) -> GraphData:
 def _with_edges_of(data: GraphData, parsed: ParsedGraph) -> GraphData:
     own = provenance_of(data)
     cleaned = cleaned_graph(parsed, data.directed, own.schema)
-    own = replace(own, parsed=lambda: parsed, weights=cleaned.edges.weights)
+    pairs = encode_edges(own.schema.edges, parsed, data.directed)[0]
+    own = replace(own, parsed=lambda: parsed, weights=cleaned.edges.weights, pair_features=pairs)
     fields = {"ids": cleaned.ids, "types": cleaned.types, "_provenance": own}
     changed = with_fields(data, edge_weight=cleaned.model_weights(own.schema)[0], **fields)
     return with_adjacency(changed, cleaned.edges.adjacency)

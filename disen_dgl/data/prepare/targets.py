@@ -51,6 +51,16 @@ def with_labels(parsed: ParsedGraph, options: Options) -> tuple[ParsedGraph, dic
     return parsed, taken
 
 
+def known_labels(parsed: ParsedGraph, options: Options) -> Labels | None:
+    """Return the labels that a graph has in the place where a model's training had them."""
+    one, table = options.remembered.get("label"), parsed.table
+    names = options.remembered.get("labels") or ([one] if one else [])
+    found = [name for each in names if table and (name := table.find([each]))]
+    if table and found and len(found) == len(names):
+        return labels_from_columns(table, found, np.empty(0, int), options.task)[0]
+    return parsed.labels if parsed.columns.get("label") == one else None
+
+
 def reserved_columns(parsed: ParsedGraph, options: Options) -> dict[str, list[str]]:
     """Return the columns that are no features where no label is predicted: factors and splits."""
     if parsed.table is None:

@@ -32,7 +32,6 @@ from disen_dgl.routing.cpu.simd import (
     load_lanes,
     load_spread,
     maximum,
-    prefetch,
     store,
     store_lanes,
     zeros,

@@ -1,18 +1,23 @@
 """Batches of nodes: the only way in which a task on nodes sees the graph."""
 
+import functools
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 import torch
 from torch import Tensor, nn
 
 from disen_dgl._dgl import Graph
-from disen_dgl.data.container import GraphData
+from disen_dgl.nn.graph_inputs import ShownLabels, with_inputs
+from disen_dgl.nn.linear_path import Reduced
 from disen_dgl.nn.network import Network, evaluating
 from disen_dgl.nn.normalization import measuring_statistics
+from disen_dgl.training.batching.graph_access import reads_edge_columns
+from disen_dgl.training.batching.known_labels import FOLDS, Hiding
+from disen_dgl.training.batching.local_access import LocalAccess
 from disen_dgl.training.devices import graph_on
-from disen_dgl.training.settings.groups import Settings
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,7 +25,7 @@ class Batch:
     """A network's inputs, which rows of its output count, and the targets of those rows alone."""
 
     graph: Graph | Sequence[Graph]
-    features: Tensor
+    features: Tensor | Reduced
     edge_weight: Tensor | Sequence[Tensor | None] | None
     rows: Tensor | slice
     targets: Tensor
@@ -50,24 +55,58 @@ class BatchSource(ABC):
             return batch.all_outputs(network)
 
 
+@dataclass(frozen=True, eq=False)
+class _WholeInputs:
+    features: Tensor | None
+    summaries: Tensor | None
+    shown: ShownLabels | None
+
+    def edge_features(self) -> Tensor:
+        assert self.features is not None
+        return self.features
+
+    def edge_summaries(self) -> Tensor:
+        assert self.summaries is not None
+        return self.summaries
+
+    def labels(self) -> ShownLabels | None:
+        return self.shown
+
+
 class FullGraph(BatchSource):
     """The whole graph as one batch. ``targets`` are those of its training nodes."""
 
-    def __init__(
-        self, data: GraphData, targets: Tensor, settings: Settings, device: torch.device
-    ) -> None:
-        weight = data.edge_weight if settings.edge_weights else None
+    def __init__(self, access: LocalAccess, targets: Tensor, hiding: Hiding) -> None:
+        data, device, labels = access.data, access.device, hiding.labels
+        weight = data.edge_weight if access.settings.edge_weights else None
+        nodes, tables = data.train_nodes.to(device), (None, None)
+        if reads_edge_columns(access.settings, data):
+            tables = (access.edge_table.to(device), access.edge_summaries.to(device))
+        self._inputs = _WholeInputs(
+            *tables, None if labels is None else ShownLabels(nodes, labels.to(device))
+        )
         self._batch = Batch(
-            graph_on(device, data.graph),
-            data.features.to(device),
+            with_inputs(graph_on(device, data.graph), self._inputs),
+            features := data.features.to(device),
             None if weight is None else weight.to(device),
-            data.train_nodes.to(device),
+            nodes,
             targets.to(device),
         )
+        self._hiding, self._nodes = hiding, nodes
+        self._features_for = functools.cache(partial(hiding.features, features))
         self._validated: Tensor | None = None
 
     def batches(self, seed: int, epoch: int) -> list[Batch]:
-        return [self._batch]
+        """Where labels must be hidden, the epochs take the folds in turn."""
+        whole, inputs, nodes = self._batch, self._inputs, self._nodes
+        folds = self._hiding.folds(len(nodes), [seed, epoch // FOLDS])
+        number = epoch % len(folds)
+        hidden = folds[number].to(nodes.device)
+        if inputs.shown:
+            rest = torch.ones_like(nodes, dtype=torch.bool).index_fill_(0, hidden, False)
+            inputs = replace(inputs, shown=ShownLabels(*(each[rest] for each in inputs.shown)))
+        graph, features = with_inputs(whole.graph, inputs), self._features_for(number)
+        return [Batch(graph, features, whole.edge_weight, nodes[hidden], whole.targets[hidden])]
 
     def outputs(self, network: Network, nodes: Tensor) -> Tensor:
         outputs = self._batch.all_outputs(network)

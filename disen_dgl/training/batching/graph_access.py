@@ -1,6 +1,9 @@
 """What sampling and layer-wise inference ask of a graph: in-edges, and values by id."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,12 +11,17 @@ import torch
 from torch import Tensor
 
 from disen_dgl._dgl import Graph, dgl, seeded_sampling
+from disen_dgl.data.container import provenance_of
+from disen_dgl.data.edge_inputs import edge_input_widths
+from disen_dgl.data.partitions import Data
 from disen_dgl.distributed.process_group import ProcessGroup
 from disen_dgl.nn.features import select_rows
+from disen_dgl.nn.graph_inputs import ShownLabels, with_inputs
 from disen_dgl.nn.network import DEGREES, IN_DEGREES
 from disen_dgl.nn.registry import traits_of
 from disen_dgl.routing.memory import to_device
 from disen_dgl.training import devices
+from disen_dgl.training.batching.known_labels import KnownLabels
 from disen_dgl.training.settings.groups import Settings
 from disen_dgl.training.settings.parsing import ALL_NEIGHBOURS
 
@@ -42,11 +50,21 @@ class GraphAccess(ABC):
     num_nodes: int
     num_edges: int
     symmetric: bool  # each link is two edges
+    _known: KnownLabels | None = None
     own_nodes: Tensor | None = None  # where tables are shared: the rows that this process fills
 
     def __init__(self, settings: Settings, device: torch.device, group: ProcessGroup) -> None:
         self.settings, self.device, self.group = settings, device, group
         self.traits = traits_of(settings.model)
+
+    @contextmanager
+    def showing(self, known: KnownLabels | None) -> Iterator[None]:
+        """Let the blocks that are made meanwhile show these labels."""
+        before, self._known = self._known, known
+        try:
+            yield
+        finally:
+            self._known = before
 
     def owners(self, nodes: Tensor) -> Tensor:
         """Return which process works on each of these nodes."""
@@ -74,6 +92,15 @@ class GraphAccess(ABC):
     @abstractmethod
     def features(self) -> Any:
         """The table of the nodes' features."""
+
+    @abstractmethod
+    def edge_features(self, edges: Tensor) -> Tensor:
+        """Return these edges' rows, on the device."""
+
+    @property
+    @abstractmethod
+    def edge_summaries(self) -> Any:
+        """The table of what the nodes' own edges are like."""
 
     @abstractmethod
     def new_table(self, width: int) -> Any: ...
@@ -135,7 +162,33 @@ class GraphAccess(ABC):
             # Each sampled edge stands for its share of those that were not.
             shares = (self.sampled_from(hop) / fanout).clamp_min_(1)
             weight = shares if weight is None else shares * weight
+        block = with_inputs(block, BlockInputs(self, hop.nodes, hop.edges, self._known))
         return block, None if weight is None else to_device(weight, self.device)
+
+
+@dataclass(frozen=True, eq=False)
+class BlockInputs:
+    """The inputs of a block that has these sources and edges."""
+
+    access: GraphAccess
+    nodes: Tensor
+    edges: Tensor
+    known: KnownLabels | None
+
+    def edge_features(self) -> Tensor:
+        return self.access.edge_features(self.edges)
+
+    def edge_summaries(self) -> Tensor:
+        return self.access.rows(self.access.edge_summaries, self.nodes)
+
+    def labels(self) -> ShownLabels | None:
+        return self.known and self.known.among(self.nodes, self.access.device)
+
+
+def reads_edge_columns(settings: Settings, data: Data) -> bool:
+    """Return whether a network reads edge columns, and a graph's edges differ in any way."""
+    reads = settings.edge_columns and "edge_columns" in traits_of(settings.model).settings
+    return reads and any(edge_input_widths(provenance_of(data).schema))
 
 
 def _sorted(values: Tensor) -> Tensor:

@@ -7,25 +7,28 @@ from torch import Tensor
 
 from disen_dgl._dgl import Graph, dgl, has_cuda
 from disen_dgl.data.container import GraphData, adjacency_of
+from disen_dgl.data.edge_inputs import edge_inputs
 from disen_dgl.distributed.process_group import ALONE, ProcessGroup
 from disen_dgl.routing.in_edges import runs_of
 from disen_dgl.routing.memory import large_empty
 from disen_dgl.training import devices
-from disen_dgl.training.batching.graph_access import GraphAccess, Hop
+from disen_dgl.training.batching.graph_access import GraphAccess, Hop, reads_edge_columns
 from disen_dgl.training.settings.groups import Settings
 from disen_dgl.training.settings.parsing import ALL_NEIGHBOURS
 
 
 class LocalAccess(GraphAccess):
-    """An edge's number is its place in the adjacency."""
+    """An edge's number is its place in the adjacency of ``data``, the graph that a network sees."""
 
     def __init__(
         self, data: GraphData, settings: Settings, device: torch.device, group: ProcessGroup = ALONE
     ) -> None:
         super().__init__(settings, device, group)
+        self._inputs = edge_inputs(data) if reads_edge_columns(settings, data) else None
+        self.data = data = self._inputs.graph if self._inputs else data
         self.num_nodes, self.num_edges = len(data.ids), adjacency_of(data).num_edges
         self.symmetric = not data.directed
-        self._adjacency, self._data = adjacency_of(data), data
+        self._adjacency = adjacency_of(data)
         self._weight = data.edge_weight if settings.edge_weights else None
 
     def in_edges(self, nodes: Tensor, fanout: int) -> tuple[Tensor, Tensor, Tensor]:
@@ -64,11 +67,11 @@ class LocalAccess(GraphAccess):
         return torch.stack([sources[edges].long(), destinations])
 
     def relations(self, edges: Tensor) -> Tensor | None:
-        types = self._data.types
+        types = self.data.types
         return types.edge_relations[self.edge_ids(edges)] if types else None
 
     def sampled_from(self, hop: Hop) -> Tensor:
-        if not self._data.types:
+        if not self.data.types:
             return super().sampled_from(hop)
         starts = self._groups[0]
         groups = torch.searchsorted(starts, hop.edges.to(starts), right=True)
@@ -80,7 +83,21 @@ class LocalAccess(GraphAccess):
 
     @functools.cached_property
     def features(self) -> Tensor:
-        return devices.resident(self.device, self._data.features)
+        return devices.resident(self.device, self.data.features)
+
+    def edge_features(self, edges: Tensor) -> Tensor:
+        return self.rows(self.edge_table, self.edge_ids(edges))
+
+    @functools.cached_property
+    def edge_table(self) -> Tensor:
+        """The features of all edges, by id."""
+        assert self._inputs is not None
+        return devices.resident(self.device, self._inputs.features)
+
+    @functools.cached_property
+    def edge_summaries(self) -> Tensor:
+        assert self._inputs is not None
+        return devices.resident(self.device, self._inputs.summaries)
 
     def new_table(self, width: int) -> Tensor:
         if devices.has_room(self.device, 4 * self.num_nodes * width):
@@ -105,7 +122,7 @@ class LocalAccess(GraphAccess):
         group's node.
         """
         starts, edges = torch.from_numpy(self._adjacency.starts), self.num_edges
-        if not self._data.types:
+        if not self.data.types:
             return starts, None, None
         first = torch.ones(edges + 1, dtype=torch.bool)
         first[1:-1] = self.relations(torch.arange(edges)).diff() != 0  # type: ignore[union-attr]

@@ -12,8 +12,9 @@ from disen_dgl.data import partitions
 from disen_dgl.data.container import provenance_of
 from disen_dgl.data.partitions import Data, Parts
 from disen_dgl.distributed.process_group import ProcessGroup
+from disen_dgl.errors import InputError
 from disen_dgl.routing.memory import to_device
-from disen_dgl.training.batching.graph_access import GraphAccess
+from disen_dgl.training.batching.graph_access import GraphAccess, Hop, reads_edge_columns
 from disen_dgl.training.batching.local_access import LocalAccess
 from disen_dgl.training.settings.groups import Settings
 
@@ -36,6 +37,15 @@ class PartitionedAccess(GraphAccess):
         self.num_nodes, self.num_edges = len(parts.ids), parts.num_edges
         self.symmetric = not provenance_of(parts).schema.directed
         self._weighted = settings.edge_weights and provenance_of(parts).schema.weighted
+        # A directed graph's reverses are there for the networks that can tell them apart.
+        reads = reads_edge_columns(settings, parts)
+        if reads and not parts.has_edge_inputs:
+            raise InputError(
+                f"The partition {parts.folder} is from a release that kept no edge columns. "
+                "Partition the graph again, or train with --set edge_columns=false."
+            )
+        has_reverses = parts.has_edge_inputs and not self.symmetric
+        self._one_way, self._both_ways = has_reverses and not reads, int(has_reverses and reads)
         self._stops = torch.tensor(parts.partition.nodes).cumsum(0)
         self._trainers, self._turns = group.size // len(self._stops), itertools.cycle((0, 1))
         host = group.rank // self._trainers
@@ -48,17 +58,28 @@ class PartitionedAccess(GraphAccess):
 
     def in_edges(self, nodes: Tensor, fanout: int) -> tuple[Tensor, Tensor, Tensor]:
         found = dgl.distributed.sample_neighbors(_graph(), nodes, fanout)
-        sources, destinations = found.edges()
-        return sources, destinations, found.edata[dgl.EID]
+        (sources, destinations), edges = found.edges(), found.edata[dgl.EID]
+        if self._one_way:
+            listed = _pulled(_graph().edata[partitions.LISTED], edges).bool()
+            return sources[listed], destinations[listed], edges[listed]
+        return sources, destinations, edges
+
+    def sampled_from(self, hop: Hop) -> Tensor:
+        counts = hop.starts.diff().cpu()
+        degrees = _pulled(_graph().ndata[partitions.IN_DEGREES], hop.nodes[: len(counts)])
+        return degrees.view(len(counts), -1)[:, -1].repeat_interleave(counts)  # with any reverses
 
     def ends(self, edges: Tensor) -> Tensor:
         return torch.stack(_graph().find_edges(edges))
 
     def in_degrees(self, nodes: Tensor) -> Tensor:
-        return _pulled(_graph().ndata[partitions.IN_DEGREES], nodes)
+        degrees = _pulled(_graph().ndata[partitions.IN_DEGREES], nodes)
+        return degrees if degrees.dim() == 1 else degrees[:, self._both_ways]  # flat in format 1
 
     def normalising_degrees(self, nodes: Tensor) -> Tensor:
-        return _pulled(_graph().ndata[partitions.DEGREES], nodes)[:, int(self._weighted)]
+        return _pulled(_graph().ndata[partitions.DEGREES], nodes)[
+            :, 2 * self._both_ways + self._weighted
+        ]
 
     def weights(self, edges: Tensor) -> Tensor | None:
         return _pulled(_graph().edata[partitions.WEIGHTS], edges) if self._weighted else None
@@ -66,6 +87,13 @@ class PartitionedAccess(GraphAccess):
     @property
     def features(self) -> Any:
         return _graph().ndata[partitions.FEATURES]
+
+    def edge_features(self, edges: Tensor) -> Tensor:
+        return self.rows(_graph().edata[partitions.EDGE_FEATURES], edges)
+
+    @property
+    def edge_summaries(self) -> Any:
+        return _graph().ndata[partitions.EDGE_SUMMARIES]
 
     def new_table(self, width: int) -> Any:
         """Return one of two tables, in turn: one is read while the next is written."""

@@ -4,11 +4,12 @@ Each is drawn from its run's seed, its epoch and its number alone. Neither worke
 resumed run can therefore change it.
 """
 
+import functools
 import signal
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import torch
@@ -21,6 +22,7 @@ from disen_dgl.nn.network import Network
 from disen_dgl.nn.normalization import measuring_statistics
 from disen_dgl.training.batching.batches import Batch, BatchSource
 from disen_dgl.training.batching.graph_access import GraphAccess, Hop
+from disen_dgl.training.batching.known_labels import Hiding, KnownLabels
 from disen_dgl.training.batching.layer_by_layer import infer
 from disen_dgl.training.devices import CPU
 
@@ -33,11 +35,11 @@ class SampledBatches(BatchSource):
     nodes: Tensor
     targets: Tensor
     workers: int = 0
+    hiding: Hiding = field(default_factory=Hiding)
 
     def batches(self, seed: int, epoch: int) -> Iterator[Batch]:
         group = self.access.group
-        order = np.random.default_rng([seed, epoch]).permutation(len(self.nodes))
-        steps = torch.from_numpy(order).split(self.access.settings.batch_size * group.size)
+        folds, steps = zip(*self._steps(seed, epoch), strict=True)
         owned = [step[self.access.owners(self.nodes[step]) == group.rank] for step in steps]
         shares = [group.size * len(own) / len(step) for own, step in zip(owned, steps, strict=True)]
         # A process without nodes must still take the step: it takes one, with no weight.
@@ -54,7 +56,23 @@ class SampledBatches(BatchSource):
         with _holding_ctrl_c():
             drawn = enumerate(loader)
         for number, hops in with_progress(drawn, f"Epoch {epoch}, batch", len(parts)):
-            yield self._batch(parts[number], seeds[number], hops, shares[number])
+            yield self._batch(parts[number], folds[number], seeds[number], hops, shares[number])
+
+    def _steps(self, seed: int, epoch: int) -> list[tuple[int, Tensor]]:
+        """Return each step's fold, and its places among the nodes. The folds take turns."""
+        random, access = np.random.default_rng([seed, epoch]), self.access
+        size = access.settings.batch_size * access.group.size
+        steps = [
+            (turn, number, step)
+            for number, fold in enumerate(self.hiding.folds(len(self.nodes), [seed, epoch]))
+            for turn, step in enumerate(fold[random.permutation(len(fold))].split(size))
+        ]
+        return [step[1:] for step in sorted(steps, key=lambda step: step[:2])]
+
+    @functools.cached_property
+    def _known(self) -> KnownLabels | None:
+        labels = self.hiding.labels
+        return None if labels is None else KnownLabels.of(self.access.num_nodes, self.nodes, labels)
 
     def _with_others(self, nodes: Tensor, key: list[int]) -> Tensor:
         """Return the nodes and, for the consistency loss, a batch's size of random others."""
@@ -66,12 +84,16 @@ class SampledBatches(BatchSource):
         others = torch.from_numpy(random.choice(access.num_nodes, count, replace=False))
         return torch.cat([nodes, others[~torch.isin(others, nodes)]])
 
-    def _batch(self, part: Tensor, nodes: Tensor, hops: list[Hop], share: float) -> Batch:
+    def _batch(
+        self, part: Tensor, fold: int, nodes: Tensor, hops: list[Hop], share: float
+    ) -> Batch:
         access, targets = self.access, self.targets[part]
-        blocks = [access.block(*each) for each in zip(hops, access.settings.fanout, strict=False)]
+        with access.showing(self._known and self._known.without(self.nodes[part])):
+            blocks = list(map(access.block, hops, access.settings.fanout))
+        features = access.rows(access.features, hops[0].nodes if hops else nodes)
         return Batch(
             graph=[block for block, _ in blocks],
-            features=access.rows(access.features, hops[0].nodes if hops else nodes),
+            features=self.hiding.features(features, fold),
             edge_weight=[weight for _, weight in blocks],
             rows=slice(len(part)),
             targets=targets.to(access.device),
@@ -87,7 +109,8 @@ class SampledBatches(BatchSource):
 
     def outputs(self, network: Network, nodes: Tensor) -> Tensor:
         mine = self.access.owners(nodes) == self.access.group.rank
-        own = infer(self.access, network.computation(), nodes[mine])
+        with self.access.showing(self._known):
+            own = infer(self.access, network.computation(), nodes[mine])
         return self.access.group.merged(own, mine)
 
 

@@ -8,10 +8,14 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 import torch
+from scipy import sparse
 from sklearn.metrics import f1_score
 from torch import Tensor, nn
 
+from disen_dgl.data.arrays import selection_matrix
 from disen_dgl.data.container import GraphData, with_fields
+from disen_dgl.data.partitions import Data
+from disen_dgl.data.prepare.labels import labelled
 from disen_dgl.data.tables.table import as_text, listed
 from disen_dgl.errors import InputError
 from disen_dgl.training.settings.groups import Settings
@@ -137,6 +141,22 @@ class Classification(NodeTask):
 
     def expected_values(self, nodes: Tensor) -> Tensor:
         return self.members(self.targets(nodes), self.target.outputs).float()
+
+    @classmethod
+    def known_values(cls, data: Data, target: Target) -> tuple[Tensor, Tensor]:
+        if not data.class_names:
+            return super().known_values(data, target)
+        labels = data.labels.numpy()
+        nodes = np.flatnonzero(labelled(labels))
+        own = (
+            labels[nodes]
+            if data.multilabel
+            else selection_matrix(labels[nodes], len(data.class_names))
+        )
+        places = pd.Index(target.classes).get_indexer(pd.Index(data.class_names))
+        values = sparse.csr_array(own) @ selection_matrix(places, target.outputs)
+        kept = np.diff(values.indptr) > 0
+        return torch.from_numpy(nodes[kept]), torch.from_numpy(values[kept].toarray()).float()
 
     def node_results(self, outputs: Tensor, nodes: Tensor) -> dict[str, Any]:
         names, found = np.array(self.data.class_names, object), super().node_results(outputs, nodes)

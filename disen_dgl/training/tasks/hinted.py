@@ -151,7 +151,7 @@ class HintedTask(Task):
         check_choice("metric", settings.metric, ["auto", *self.metrics])
         return self.metrics[0] if settings.metric == "auto" else settings.metric
 
-    def prepare(self, network: Network) -> None:
+    def prepare(self, network: Network, access: GraphAccess) -> None:
         scorer = cast(EvidenceScorer, network)
         for place, question in enumerate(self._questions(scorer.routed)):
             scorer.standardise(place, question.measures)

@@ -136,7 +136,7 @@ class MissingLinks(Task):
             )
         return settings.metric
 
-    def prepare(self, network: Network) -> None:
+    def prepare(self, network: Network, access: GraphAccess) -> None:
         scorer = cast(PairNetwork, network)
         for name, values in self._basis._asdict().items():
             scorer.get_buffer(name).copy_(torch.from_numpy(values))

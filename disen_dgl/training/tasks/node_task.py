@@ -16,12 +16,16 @@ from disen_dgl.data.container import GraphData
 from disen_dgl.data.partitions import Data
 from disen_dgl.data.prepare.snapshots import as_of
 from disen_dgl.errors import check_choice
+from disen_dgl.nn.linear_path import LinearPath
 from disen_dgl.nn.network import Network, evaluating
 from disen_dgl.training.batching.batches import Batch, BatchSource, FullGraph
 from disen_dgl.training.batching.graph_access import GraphAccess
+from disen_dgl.training.batching.known_labels import Hiding, drawn_folds, shows_labels
+from disen_dgl.training.batching.local_access import LocalAccess
 from disen_dgl.training.batching.partitioned_access import access_to
 from disen_dgl.training.batching.sampled import SampledBatches
 from disen_dgl.training.loop import Validation
+from disen_dgl.training.ridge import LinearPaths, fit_linear_paths
 from disen_dgl.training.settings.groups import CLASS_SETTINGS, Settings
 from disen_dgl.training.tasks import link_loss
 from disen_dgl.training.tasks.task import Target, Task, TestScores
@@ -120,19 +124,51 @@ class NodeTask(Task):
         self, access: GraphAccess, workers: int = 0, seed: int | None = None
     ) -> "NodeObjective":
         settings, targets = access.settings, self.targets(self.data.train_nodes)
+        labels = self.expected_values(self.data.train_nodes) if shows_labels(settings) else None
+        hiding = Hiding(labels)
+        if seed is not None and settings.ridge and "ridge" in access.traits.settings:
+            hiding = Hiding(labels, self._linear_paths(access).without_fold, self._fixed_folds)
 
         @functools.cache
         def view_of(data: Data) -> _View:
             own = access
             if data is not self.training_graph:
                 own = access_to(data, settings, access.device, access.group)
-            if not settings.fanout and isinstance(data, GraphData):
-                return _View(data, FullGraph(data, targets, settings, access.device))
-            return _View(data, SampledBatches(own, data.train_nodes, targets, workers))
+            if not settings.fanout and isinstance(own, LocalAccess):
+                return _View(data, FullGraph(own, targets, hiding))
+            return _View(data, SampledBatches(own, data.train_nodes, targets, workers, hiding))
 
         links = link_loss.sampler_for(self.training_graph, access, seed)
         graphs = (self.training_graph, self._validation_graph, self.data)
         return NodeObjective(self, settings, [*map(view_of, graphs)], links)
+
+    def prepare(self, network: Network, access: GraphAccess) -> None:
+        for part in network.modules():
+            if isinstance(part, LinearPath):
+                part.load_state_dict(self._linear_paths(access).whole.state_dict())
+
+    def _linear_paths(self, access: GraphAccess) -> LinearPaths:
+        """Return those for the settings' penalty, which all runs share."""
+        penalty = access.settings.ridge
+        if penalty not in self._fitted_paths:
+            features = access.rows(access.features, self.training_graph.train_nodes)
+            about = (self._fixed_folds, self.schema.narrow_features, penalty)
+            targets = self.expected_values(self.data.train_nodes)
+            self._fitted_paths[penalty] = fit_linear_paths(features, targets, *about)
+        return self._fitted_paths[penalty]
+
+    @functools.cached_property
+    def _fitted_paths(self) -> dict[float, LinearPaths]:
+        return {}
+
+    @functools.cached_property
+    def _fixed_folds(self) -> list[Tensor]:
+        return drawn_folds(len(self.data.train_nodes), [0])
+
+    @classmethod
+    def known_values(cls, data: Data, target: Target) -> tuple[Tensor, Tensor]:
+        """Return the nodes that have a label that a model knows, and their ``expected_values``."""
+        return torch.empty(0, dtype=torch.int64), torch.empty(0, target.outputs)
 
     @functools.cached_property
     def training_graph(self) -> Data:

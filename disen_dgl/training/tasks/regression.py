@@ -95,6 +95,16 @@ class Regression(NodeTask):
     def targets(self, nodes: Tensor) -> Tensor:
         return self._scale.standard(self._values[nodes, None]).float()
 
+    @classmethod
+    def known_values(cls, data: Data, target: Target) -> tuple[Tensor, Tensor]:
+        if not (data.class_names or data.labels.is_floating_point()):
+            return super().known_values(data, target)
+        values = _numbers(data)
+        nodes = values.isfinite().nonzero()[:, 0]
+        # A slip of the keyboard must not carry its neighbours away.
+        near = values[nodes, None].clamp(*target.details["range"])
+        return nodes, Scale(**target.details["scale"]).standard(near).float()
+
     def loss(self, outputs: Tensor, targets: Tensor, settings: Settings) -> Tensor:
         return nn.functional.mse_loss(outputs, targets)
 

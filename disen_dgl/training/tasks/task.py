@@ -117,7 +117,7 @@ class Task(ABC):
         """Return the outputs from which an untrained network best starts, if not from zero."""
         return None
 
-    def prepare(self, network: Network) -> None:  # noqa: B027  (most need nothing)
+    def prepare(self, network: Network, access: GraphAccess) -> None:  # noqa: B027
         """Give an untrained network what it keeps of the graph."""
 
     def second_try(self, valid: float | None) -> Data | None:

@@ -1,0 +1,85 @@
+"""Tells prose from names, and turns it into TF-IDF vectors."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from scipy import sparse
+
+from disen_dgl.data.tables.table import plain_name
+
+MOST_TERMS = 30_000
+_PAIR_WEIGHT = 0.5  # of two words, beside one
+_PROSE_NAME = re.compile(
+    r".*(?:title|headline|text|abstract|description|summary|comment|review|bio|keywords|tags)s?"
+)
+_NOT_PROSE_NAME = re.compile(r".*(?:name|label|url|uri|link|path|email|address|phone)s?")
+_WORDS_OF_PROSE = 4  # in a cell, on average. People's names have fewer
+_SAMPLED_CELLS = 2000
+# A character of a script that is written without spaces.
+_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]\pM*"
+
+
+def is_prose(name: str, cells: pd.Series) -> bool:
+    """Return whether a column of text is worth reading as words, by its name or else its length."""
+    if _NOT_PROSE_NAME.fullmatch(plain_name(name)):
+        return False
+    filled = cells[cells != ""]
+    sample = pa.array(filled.iloc[:: len(filled) // _SAMPLED_CELLS + 1])
+    spaced = pc.count_substring_regex(sample, r"\S*\pL\S*").to_numpy()
+    words = spaced + pc.count_substring_regex(sample, _UNSPACED).to_numpy() / 2
+    return bool(_PROSE_NAME.fullmatch(plain_name(name)) or words.mean() >= _WORDS_OF_PROSE)
+
+
+def fit_terms(cells: pd.Series) -> tuple[tuple[str, ...], tuple[float, ...]]:
+    """Return the commonest words and pairs of words, with their inverse document frequencies.
+
+    A term that only one cell has is left out, since a model would then hold that cell.
+    """
+    try:
+        counter = _counter(min_df=2, binary=True)
+        holders = np.ravel(counter.fit_transform(_spaced(cells)).sum(0))
+    except ValueError:  # no term repeats
+        return (), ()
+    kept = np.sort(np.argsort(-holders, kind="stable")[:MOST_TERMS])
+    weights = 1 + np.log((1 + len(cells)) / (1 + holders[kept].astype(float)))
+    terms = tuple(counter.get_feature_names_out()[kept])
+    weights[[" " in term for term in terms]] *= _PAIR_WEIGHT
+    return terms, tuple(weights.round(3).tolist())
+
+
+def tf_idf(cells: pd.Series, terms: Sequence[str], weights: Sequence[float]) -> sparse.csr_array:
+    """Return a unit vector for each cell, or zeros for one without any of the terms."""
+    from sklearn.preprocessing import normalize
+
+    counts = sparse.csr_array(_counter(vocabulary=terms).transform(_spaced(cells)))
+    counts.data = (1 + np.log(counts.data)) * np.array(weights, np.float32)[counts.indices]
+    return normalize(counts)
+
+
+def _counter(**options: Any) -> Any:
+    from sklearn.feature_extraction.text import CountVectorizer  # which is slow to import
+
+    return CountVectorizer(
+        lowercase=False,
+        tokenizer=str.split,
+        token_pattern=None,
+        ngram_range=(1, 2),
+        dtype=np.float32,
+        **options,
+    )
+
+
+def _spaced(cells: pd.Series) -> list[str]:
+    """Return the cells' words, between spaces. Each character of an unspaced script is one.
+
+    scikit-learn's own pattern would cut words at their vowel signs, as in Hindi.
+    """
+    text = pa.array(cells.str.normalize("NFKC").str.casefold(), pa.large_string())
+    text = pc.replace_substring_regex(text, r"[^\pL\pM\pN]+", " ")
+    words: list[str] = pc.replace_substring_regex(text, _UNSPACED, r" \0 ").to_pylist()
+    return words
