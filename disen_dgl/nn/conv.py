@@ -11,10 +11,11 @@ from disen_dgl.errors import InputError, check_counts
 from disen_dgl.nn.features import Projection
 from disen_dgl.nn.relations import RelationWeights
 from disen_dgl.routing import dgl_ops, frontend
-from disen_dgl.routing.checks import checked_graph, graph_first
+from disen_dgl.routing.checks import checked_edge_rows, checked_graph, graph_first, of_relation
 from disen_dgl.routing.compiling import eager_on_dgl, tracing
 from disen_dgl.routing.frontend import NodeInput, Router
 from disen_dgl.routing.memory import kept_on
+from disen_dgl.routing.node_inputs import Relation
 from disen_dgl.routing.spec import RoutingSpec
 
 
@@ -47,6 +48,8 @@ class DisenConv(nn.Module):
         num_relations: For a heterograph that is flattened as by ``dgl.to_homogeneous``: each
             relation in ``graph.edata[dgl.ETYPE]`` gets a learned edge weight.
         unit_output: If not, the last iteration leaves its sums unscaled, as in the authors' code.
+        edge_dim: The width of ``edge_attr``. A linear map of it is :func:`route`'s ``edge_bias``,
+            so an edge's columns help to choose its channel.
 
     Example:
         >>> from disen_dgl import load
@@ -69,6 +72,7 @@ class DisenConv(nn.Module):
         backend: str = "auto",
         num_relations: int = 0,
         unit_output: bool = True,
+        edge_dim: int | None = None,
     ) -> None:
         super().__init__()
         paired = isinstance(in_feats, tuple)
@@ -88,9 +92,11 @@ class DisenConv(nn.Module):
         self.fc_dst = Projection(dst_feats, out_feats, bias) if weight and paired else None
         check_counts(0, num_relations=num_relations)
         self.relation_weights = RelationWeights(num_relations) if num_relations else None
+        self.edge_dim = edge_dim
+        self.fc_edge = None if edge_dim is None else edge_projection(edge_dim, num_channels)
 
     def reset_parameters(self) -> None:
-        for part in (self.fc, self.fc_dst, self.relation_weights):
+        for part in (self.fc, self.fc_dst, self.relation_weights, self.fc_edge):
             if part is not None:
                 part.reset_parameters()
 
@@ -101,6 +107,7 @@ class DisenConv(nn.Module):
         edge_weight: Tensor | None = None,
         *,
         edge_type: Tensor | None = None,
+        edge_attr: Tensor | None = None,
     ) -> Tensor:
         """Route over a graph or block.
 
@@ -111,12 +118,16 @@ class DisenConv(nn.Module):
                 sources and destinations.
             edge_weight: Of shape (edges,) or (edges, 1).
             edge_type: With ``num_relations``, each edge's, in place of ``edata[dgl.ETYPE]``.
+            edge_attr: With ``edge_dim``, of shape (edges, edge_dim).
 
         Returns:
             Of shape (destination nodes, out_feats).
         """
         graph, z = self._project(*graph_first(graph, feat))
-        return self._route(graph, z, edge_weight, edge_type).flatten(1)
+        bias = self._bias(graph, edge_attr)
+        if bias is None:
+            return self._route(graph, z, edge_weight, edge_type).flatten(1)
+        return self._route(graph, z, edge_weight, edge_type, bias).flatten(1)
 
     def edge_probabilities(
         self,
@@ -125,12 +136,15 @@ class DisenConv(nn.Module):
         edge_weight: Tensor | None = None,
         *,
         edge_type: Tensor | None = None,
+        edge_attr: Tensor | None = None,
     ) -> Tensor:
         """Return each edge's distribution over channels after routing: (edges, K), by edge id."""
         graph, z = self._project(*graph_first(graph, feat))
-        c, spec = self._route(graph, z, edge_weight, edge_type), self._spec()
+        bias = self._bias(graph, edge_attr)
+        c = self._route(graph, z, edge_weight, edge_type, bias)
         c = c if self._unit_output else dgl_ops.unit(c)
-        return dgl_ops.edge_probabilities(graph, z[0] if isinstance(z, tuple) else z, c, spec)
+        z_src = z[0] if isinstance(z, tuple) else z
+        return dgl_ops.edge_probabilities(graph, z_src, c, self._spec(), bias)
 
     def extra_repr(self) -> str:
         return f"num_channels={self.num_channels}, iterations={self.iterations}, tau={self.tau}"
@@ -140,13 +154,24 @@ class DisenConv(nn.Module):
 
     @eager_on_dgl
     def _route(
-        self, graph: Graph, z: NodeInput, edge_weight: Tensor | None, edge_type: Tensor | None
+        self,
+        graph: Graph,
+        z: NodeInput,
+        edge_weight: Tensor | None,
+        edge_type: Tensor | None,
+        bias: Tensor | None = None,
     ) -> Tensor:
         edge_weight, spec = self._weights(graph, edge_weight, edge_type), self._spec()
         if self._unit_output:
-            c: Tensor = frontend.run(graph, z, spec, edge_weight, self.backend)
+            c: Tensor = frontend.run(graph, z, spec, edge_weight, self.backend, edge_bias=bias)
             return c
-        return self._route_unscaled(graph, z, edge_weight)
+        return self._route_unscaled(graph, z, edge_weight, bias)
+
+    @eager_on_dgl
+    def _bias(self, graph: Graph, edge_attr: Tensor | None) -> Tensor | None:
+        if self.fc_edge is None and edge_attr is None:
+            return None
+        return projected_bias(graph, graph.canonical_etypes[0], edge_attr, self.fc_edge)
 
     def _weights(
         self, graph: Graph, edge_weight: Tensor | None, edge_type: Tensor | None
@@ -159,7 +184,7 @@ class DisenConv(nn.Module):
 
     def _router(self, feat: Tensor | Projected) -> Router | None:
         """Return the layer as a function of blocks, given all nodes' input, if that is faster."""
-        if not self._unit_output:
+        if not self._unit_output or self.fc_edge is not None:
             return None
         z = feat.channels if isinstance(feat, Projected) else self._channels(feat, self.fc, 0)
         router = frontend.router_for(z, self._spec(), self.backend)
@@ -169,16 +194,19 @@ class DisenConv(nn.Module):
             block, nodes, self._weights(block, weight, None)
         ).flatten(1)
 
-    def _route_unscaled(self, graph: Graph, z: NodeInput, edge_weight: Tensor | None) -> Tensor:
+    def _route_unscaled(
+        self, graph: Graph, z: NodeInput, edge_weight: Tensor | None, bias: Tensor | None
+    ) -> Tensor:
         """Route as usual, but leave the last iteration's sums unscaled."""
         spec, given = self._spec(), z if isinstance(z, tuple) else (z,)
         sources, *destinations = (dgl_ops.prepare(each, spec) for each in given)
         c = own = destinations[0] if destinations else sources[: graph.num_dst_nodes()]
         if spec.iterations > 1:
             all_but_one = replace(spec, iterations=spec.iterations - 1)
-            c = frontend.run(graph, z, all_but_one, edge_weight, self.backend).to(own.dtype)
+            c = frontend.run(graph, z, all_but_one, edge_weight, self.backend, edge_bias=bias)
+            c = c.to(own.dtype)
         sums: Tensor = frontend.gather(
-            graph, sources, c, sources, spec.tau, edge_weight, self.backend
+            graph, sources, c, sources, spec.tau, edge_weight, self.backend, edge_bias=bias
         )
         return (own + sums).to(given[0].dtype)
 
@@ -231,6 +259,33 @@ def projected_channels(
         )
     z = feat.to_dense() if projection is None else projection(feat)
     return torch.unflatten(z, 1, (channels, z.shape[1] // channels))
+
+
+def edge_projection(edge_dim: int, channels: int) -> nn.Linear:
+    check_counts(edge_dim=edge_dim)
+    return nn.Linear(edge_dim, channels, bias=False)
+
+
+def projected_bias(
+    graph: Graph, relation: Relation, edge_attr: Tensor | None, projection: nn.Linear | None
+) -> Tensor:
+    """Return one relation's ``edge_bias``. To have only one of the last two is an error."""
+    which = of_relation(graph, relation)
+    if projection is None:
+        raise InputError(
+            f"The layer cannot use edge_attr{which}. Build it with edge_dim, the number of columns."
+        )
+    if edge_attr is None:
+        raise InputError(
+            f"The layer was built with edge_dim, so call it with edge_attr{which}, "
+            f"of shape (edges, {projection.in_features})."
+        )
+    if isinstance(edge_attr, Tensor) and edge_attr.dim() == projection.in_features == 1:
+        edge_attr = edge_attr[:, None]
+    like, width = projection.weight, projection.in_features
+    rows = checked_edge_rows(graph, relation, edge_attr, like, "edge_attr", width, "edge_dim")
+    bias: Tensor = projection(rows)
+    return bias
 
 
 def _relations(graph: Graph, edge_type: Tensor | None, device: torch.device) -> Tensor:

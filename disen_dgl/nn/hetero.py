@@ -8,11 +8,12 @@ from torch import Tensor, nn
 
 from disen_dgl._dgl import Graph, dgl
 from disen_dgl.errors import InputError, check_counts
-from disen_dgl.nn.conv import check_layer, projected_channels
+from disen_dgl.nn.conv import check_layer, edge_projection, projected_bias, projected_channels
 from disen_dgl.nn.features import Projection
 from disen_dgl.nn.relations import RelationWeights
 from disen_dgl.routing import dgl_ops, frontend
 from disen_dgl.routing.checks import (
+    by_relation,
     checked_graph,
     checked_input,
     checked_weights,
@@ -40,6 +41,8 @@ class HeteroDisenConv(nn.Module):
             Given any, a graph with another relation is refused.
         num_nodes: For each type without features, its number of nodes. They get learned
             embeddings, which on a block are looked up by ``dgl.NID``, and else by row.
+        edge_dim: The width of ``edge_attr``, by relation, or one for all of ``relations``. Each
+            gets a linear map of its own to :func:`route`'s ``edge_bias``, and the others get none.
 
     Example:
         >>> graph = dgl.heterograph({("author", "writes", "paper"): ([0, 1], [0, 0])})
@@ -61,6 +64,7 @@ class HeteroDisenConv(nn.Module):
         bias: bool = True,
         relu: bool = True,
         backend: str = "auto",
+        edge_dim: int | Mapping[Any, int] | None = None,
     ) -> None:
         super().__init__()
         num_nodes = dict(num_nodes or {})
@@ -76,15 +80,24 @@ class HeteroDisenConv(nn.Module):
         self.fc = nn.ModuleList(Projection(width, out_feats, bias) for width in in_feats.values())
         self.embeddings = nn.ParameterList(torch.randn(n, out_feats) for n in num_nodes.values())
         self.relation_weights = RelationWeights(len(self.relations)) if self.relations else None
+        self.edge_dim = _edge_widths(edge_dim, self.relations)
+        self.fc_edge = nn.ModuleList(
+            edge_projection(n, num_channels) for n in self.edge_dim.values()
+        )
 
     def reset_parameters(self) -> None:
-        for part in (*self.fc, *filter(None, [self.relation_weights])):
+        for part in (*self.fc, *self.fc_edge, *filter(None, [self.relation_weights])):
             part.reset_parameters()
         for table in self.embeddings:
             nn.init.normal_(table)
 
     def forward(
-        self, graph: Graph, feat: Any, edge_weight: Mapping[Any, Tensor] | None = None
+        self,
+        graph: Graph,
+        feat: Any,
+        edge_weight: Mapping[Any, Tensor] | None = None,
+        *,
+        edge_attr: Mapping[Any, Tensor] | None = None,
     ) -> dict[str, Tensor]:
         """Route over a heterograph or a typed block.
 
@@ -93,21 +106,28 @@ class HeteroDisenConv(nn.Module):
                 relation, destination type), which may also come after ``feat``.
             feat: Dense or sparse, by node type; or a pair of such for sources and destinations.
             edge_weight: By relation. One that is left out has 1.
+            edge_attr: For each relation in ``edge_dim``, of shape (edges, its width).
 
         Returns:
             By node type, of shape (destination nodes, out_feats).
         """
         graph, z = self._graph_and_channels(*graph_first(graph, feat))
-        c = self._route(graph, z, edge_weight)
+        c = self._route(graph, z, edge_weight, self._biases(graph, edge_attr))
         return {name: channels.flatten(1) for name, channels in c.items()}
 
     def edge_probabilities(
-        self, graph: Graph, feat: Any, edge_weight: Mapping[Any, Tensor] | None = None
+        self,
+        graph: Graph,
+        feat: Any,
+        edge_weight: Mapping[Any, Tensor] | None = None,
+        *,
+        edge_attr: Mapping[Any, Tensor] | None = None,
     ) -> dict[Relation, Tensor]:
         """Return each edge's distribution over channels after routing: (edges, K), by relation."""
         graph, z = self._graph_and_channels(*graph_first(graph, feat))
-        c = self._route(graph, z, edge_weight)
-        return dgl_ops.probabilities(graph, checked_input(graph, z, None).z_src, c, self._spec())
+        biases = self._biases(graph, edge_attr)
+        c = self._route(graph, z, edge_weight, biases)
+        return dgl_ops.probabilities(graph, checked_input(graph, z).z_src, c, self._spec(), biases)
 
     def _spec(self) -> RoutingSpec:
         return RoutingSpec(self.iterations, self.tau, relu=self.relu, normalize=True)
@@ -121,7 +141,19 @@ class HeteroDisenConv(nn.Module):
         return checked_graph(graph, z, typed=True), z
 
     @eager_on_dgl
-    def _route(self, graph: Graph, z: Any, edge_weight: Any) -> dict[str, Tensor]:
+    def _biases(self, graph: Graph, edge_attr: Any) -> dict[Relation, Tensor]:
+        if self.edge_dim and edge_attr is None:
+            raise InputError("The layer was built with edge_dim, so call it with edge_attr.")
+        given, biases = by_relation(graph, edge_attr, "edge_attr"), {}
+        projections: dict[Any, Any] = dict(zip(self.edge_dim, self.fc_edge, strict=True))
+        for key in graph.canonical_etypes:
+            projection = projections.get(key, projections.get(key[1]))
+            if key in given or (projection is not None and graph.num_edges(key)):
+                biases[key] = projected_bias(graph, key, given.get(key), projection)
+        return biases
+
+    @eager_on_dgl
+    def _route(self, graph: Graph, z: Any, edge_weight: Any, biases: Any) -> dict[str, Tensor]:
         z_src = z[0] if isinstance(z, tuple) else z
         weights = checked_weights(graph, edge_weight, next(iter(z_src.values())))
         if self.relation_weights is not None:
@@ -131,7 +163,9 @@ class HeteroDisenConv(nn.Module):
                 if weight is None:
                     raise InputError(f"The layer has no weight for the relation {key}.")
                 weights[key] = weight.expand(graph.num_edges(key)) * weights.get(key, 1)
-        c: dict[str, Tensor] = frontend.run(graph, z, self._spec(), weights or None, self.backend)
+        c: dict[str, Tensor] = frontend.run(
+            graph, z, self._spec(), weights, self.backend, edge_bias=biases
+        )
         return c
 
     def _project(self, graph: Graph, feat: Any, for_dst: bool) -> dict[str, Tensor]:
@@ -150,6 +184,14 @@ class HeteroDisenConv(nn.Module):
         if not z:
             raise InputError(f"feat needs a tensor for each of {', '.join(self.in_feats)}.")
         return z
+
+
+def _edge_widths(edge_dim: int | Mapping[Any, int] | None, relations: list[Any]) -> dict[Any, int]:
+    if edge_dim is None or isinstance(edge_dim, Mapping):
+        return dict(edge_dim or {})
+    if not relations:
+        raise InputError("Without relations, edge_dim must be a dict by relation.")
+    return dict.fromkeys(relations, edge_dim)
 
 
 @eager_on_dgl

@@ -123,8 +123,8 @@ def checked_weights(graph: Graph, weight: Any, z: Tensor) -> dict[Relation, Tens
         edges = graph.num_edges(relation)
         if not isinstance(values, Tensor) or values.shape not in ((edges,), (edges, 1)):
             raise InputError(
-                f"edge_weight must be a tensor with one value per edge{_of(graph, relation)}: "
-                f"({edges},)."
+                "edge_weight must be a tensor with one value per edge"
+                f"{of_relation(graph, relation)}: ({edges},)."
             )
         found[relation] = _beside(graph, values.reshape(edges), z, "edge_weight")
     return found
@@ -143,11 +143,13 @@ def checked_edge_rows(
 ) -> Tensor:
     """Check that ``rows`` has ``width`` floats for each edge, and return it on z's device."""
     if not isinstance(rows, Tensor) or not rows.is_floating_point() or rows.layout != torch.strided:
-        raise InputError(f"{what}{_of(graph, relation)} must be a dense floating-point tensor.")
+        raise InputError(
+            f"{what}{of_relation(graph, relation)} must be a dense floating-point tensor."
+        )
     edges = graph.num_edges(relation)
     if rows.shape != (edges, width):
         raise InputError(
-            f"{what}{_of(graph, relation)} must have the shape (edges, {width_name}), "
+            f"{what}{of_relation(graph, relation)} must have the shape (edges, {width_name}), "
             f"here ({edges}, {width}), not {tuple(rows.shape)}."
         )
     return _beside(graph, rows, z, what)
@@ -171,7 +173,8 @@ def by_relation(graph: Graph, given: Any, what: str) -> dict[Relation, Any]:
     return found
 
 
-def _of(graph: Graph, relation: Relation) -> str:
+def of_relation(graph: Graph, relation: Relation) -> str:
+    """Return words that name the relation in a message, if the graph has several."""
     return f" of {relation}" if len(graph.canonical_etypes) > 1 else ""
 
 

@@ -45,13 +45,13 @@ def gather(
     tau: float,
 ) -> Tensor:
     """Gather in float32."""
-    inputs = _floats(keys, queries, values, bias, weight)
+    inputs, training = _floats(keys, queries, values, bias, weight), torch.is_grad_enabled()
     sums: Tensor
     if tracing():
-        options = (tau, torch.is_grad_enabled())
+        options = (tau, training)
         sums, _ = torch.ops.disen_dgl.gather(*graph_arguments(graph), backend, *inputs, *options)
     else:
-        sums = _launch(backend, "gather", graph, *inputs, tau=tau)
+        sums = _launch(backend, "gather", graph, *inputs, tau=tau, for_training=training)
     return sums.to(values.dtype)
 
 

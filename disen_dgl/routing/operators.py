@@ -134,5 +134,5 @@ if HAS_CUSTOM_OPS:
         "Tensor keys, Tensor queries, Tensor values, Tensor? bias, Tensor? weight",
         "float tau",
         like=2,
-        for_kernel=lambda tau, _: (tau,),
+        for_kernel=lambda *options: options,
     )

@@ -4,7 +4,7 @@ import warnings
 
 import pytest
 import torch
-from literal import assert_near, assert_same_function, literal_route, random_graph
+from literal import assert_near, assert_same_function, literal_gather, literal_route, random_graph
 from torch.func import functional_call
 
 from disen_dgl import DisenConv, InputError
@@ -38,6 +38,60 @@ def test_edge_probabilities_follow_edge_ids():
     sources, destinations = graph.edges()
     expected = ((z[sources] * c[destinations]).sum(-1) / 0.3).softmax(1)
     assert_near(layer.edge_probabilities(graph, x), expected)
+
+
+@pytest.mark.parametrize("unit_output", [True, False])
+def test_edge_attr_is_mapped_to_the_bias(unit_output):
+    graph, x, attr = random_graph(), torch.randn(20, 6), torch.randn(60, 3)
+    layer = DisenConv(6, 64, 4, 3, 0.5, unit_output=unit_output, edge_dim=3)
+    z = channels(x, layer.fc.weight).detach().double()
+
+    def literal(attr, weight):
+        bias = attr @ weight.T
+        c = literal_route(graph, z, z, 2, 0.5, bias=bias)
+        sums = z + literal_gather(graph, z, c, z, 0.5, bias=bias)
+        return torch.nn.functional.normalize(sums, dim=2) if unit_output else sums
+
+    assert_same_function(
+        lambda a, w: functional_call(layer, {"fc_edge.weight": w}, (graph, x), {"edge_attr": a}),
+        lambda a, w: literal(a, w).flatten(1),
+        *(attr, torch.randn(4, 3)),
+    )
+    (sources, destinations), weight = graph.edges(), layer.fc_edge.weight
+    c = torch.nn.functional.normalize(literal(attr, weight), dim=2)
+    expected = ((z[sources] * c[destinations]).sum(-1) / 0.5 + attr @ weight.T).softmax(1)
+    assert_near(layer.edge_probabilities(graph, x, edge_attr=attr), expected)
+
+
+def test_one_column_of_edge_attr_may_be_flat():
+    layer, inputs = DisenConv(6, 64, 4, edge_dim=1), (random_graph(), torch.randn(20, 6))
+    attr = torch.randn(60)
+    assert torch.equal(layer(*inputs, edge_attr=attr), layer(*inputs, edge_attr=attr[:, None]))
+
+
+def test_edge_dim_adds_one_parameter_which_is_reset():
+    layer = DisenConv(6, 64, 4, edge_dim=3)
+    assert list(DisenConv(6, 64, 4).state_dict()) == ["fc.weight", "fc.bias"]
+    assert list(layer.state_dict()) == ["fc.weight", "fc.bias", "fc_edge.weight"]
+    before = layer.fc_edge.weight.clone()
+    layer.reset_parameters()
+    assert not torch.equal(layer.fc_edge.weight, before)
+
+
+@pytest.mark.parametrize(
+    ("edge_dim", "edge_attr", "message"),
+    [
+        (None, torch.ones(60, 3), "Build it with edge_dim"),
+        (3, None, r"call it with edge_attr, of shape \(edges, 3\)"),
+        (3, torch.ones(60, 2), r"\(edges, edge_dim\), here \(60, 3\), not \(60, 2\)"),
+        (3, torch.ones(60, 3).long(), "floating-point"),
+        (0, None, "edge_dim must be a whole number"),
+    ],
+)
+def test_edge_attr_that_does_not_fit_is_named(edge_dim, edge_attr, message):
+    inputs = (random_graph(), torch.ones(20, 6))
+    with pytest.raises(InputError, match=message):
+        DisenConv(6, 64, 4, edge_dim=edge_dim)(*inputs, edge_attr=edge_attr)
 
 
 def test_batched_graphs_do_not_mix():

@@ -124,3 +124,27 @@ def test_network_and_typed_layer_compile_whole(compiled):
             values_and_gradients(compiled(module, fullgraph=True), *inputs),
             values_and_gradients(module, *inputs),
         )
+
+
+@NEEDS_OPERATORS
+def test_edge_attr_compiles_whole_for_batches_of_any_size(compiled):
+    layer = DisenConv(5, 64, 8, unit_output=False, edge_dim=3)
+    whole = compiled(layer, fullgraph=True)
+    for number, nodes in enumerate((20, 30, 41)):
+        graph, x = random_graph(nodes, 4 * nodes), torch.randn(nodes, 5)
+        attr = torch.randn(4 * nodes, 3)
+        with torch._dynamo.config.patch(error_on_recompile=number == 2):
+            found = values_and_gradients(whole, x, index_of(graph), edge_attr=attr)
+        torch.testing.assert_close(found, values_and_gradients(layer, graph, x, edge_attr=attr))
+
+
+@pytest.mark.filterwarnings("error:.*Dynamo")
+@pytest.mark.parametrize("whole", [False, pytest.param(True, marks=NEEDS_OPERATORS)])
+def test_typed_edge_attr_compiles(compiled, whole):
+    _, graph, x = typed_case()
+    layer = HeteroDisenConv({"paper": 5}, 64, 8, num_nodes={"author": 2}, edge_dim={"writes": 2})
+    attr, edges = {"writes": torch.randn(3, 2)}, TYPED if whole else graph
+    torch.testing.assert_close(
+        values_and_gradients(compiled(layer, fullgraph=whole), edges, x, edge_attr=attr),
+        values_and_gradients(layer, graph, x, edge_attr=attr),
+    )

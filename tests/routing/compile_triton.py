@@ -64,7 +64,7 @@ for device, (architecture, shape, full) in enumerate([(75, (12, 10), True), (90,
     c, setup, saved = route.forward(graph, z, None, bias, weight, spec, True)
     route.backward(setup, saved, c, needs_weight_grad=full)
     values = torch.ones(5001, shape[0], 12)
-    sums, setup, saved = gather.forward(graph, z, c, values, bias, weight, 1.0)
+    sums, setup, saved = gather.forward(graph, z, c, values, bias, weight, 1.0, True)
     compiled["gather_forward"] = compiled["gather"]
     gather.backward(setup, saved, sums, needs_weight_grad=full)
     print(json.dumps({name: report(compiled.pop(name)) for name in list(compiled)}))

@@ -56,15 +56,17 @@ def test_plain_threads_give_the_same_bits_as_openmp(monkeypatch, threads):
 
 OTHER_CPUS = {4: ("generic", ""), 8: ("haswell", "+avx,+avx2,+fma")}
 ON_ANOTHER_CPU = """
+import torch
 from disen_dgl import route
 from disen_dgl.routing.cpu.jit import register_lanes
 from literal import assert_same_function, literal_route, random_graph, unit_channels
 
 graph = random_graph(hub_edges=200)
 assert_same_function(
-    lambda z: route(graph, z, backend="numba"),
-    lambda z: literal_route(graph, z, z),
+    lambda z, b: route(graph, z, backend="numba", edge_bias=b),
+    lambda z, b: literal_route(graph, z, z, bias=b),
     unit_channels(20, 9, 24),
+    torch.randn(260, 9),
 )
 print(register_lanes())
 """

@@ -13,7 +13,7 @@ from literal import (
     unit_channels,
 )
 
-from disen_dgl import InputError, route
+from disen_dgl import route
 from disen_dgl._dgl import dgl
 from disen_dgl.routing import dgl_ops, frontend
 from disen_dgl.routing.spec import RoutingSpec
@@ -68,3 +68,104 @@ def test_edge_probabilities_follow_edge_ids():
         lambda z, c, b: ((z[sources] * c[destinations]).sum(-1) / 0.3 + b).softmax(1),
         *(z, c, bias),
     )
+
+
+def test_with_one_channel_it_changes_nothing(backend):
+    graph, z, bias = random_graph(), unit_channels(20, 1, 16), torch.randn(60, 1).requires_grad_()
+    sums = route(graph, z, 2, backend=backend, values=z, edge_bias=bias)
+    assert_near(sums, dgl.ops.copy_u_sum(graph, z))
+    c = route(graph, z, 2, backend=backend, edge_bias=bias)
+    assert_near(c, literal_route(graph, z.double(), z.double(), 2))
+    (grad,) = torch.autograd.grad(sums.sum() + c.sum(), bias)
+    assert grad.abs().max() < 1e-5
+
+
+@pytest.mark.parametrize("channels", [4, 7])
+@pytest.mark.parametrize("value", [14.0, -29.0, 59.0, 200.0, -1e9, -math.inf])
+def test_some_large_biases_among_small_ones(backend, channels, value):
+    graph, bias = random_graph(hub_edges=300), torch.randn(360, channels)
+    bias[::50, 1] = value
+    assert_routes(graph, backend, bias, width=16)
+    assert_gathers(graph, backend, bias)
+
+
+def test_biases_that_are_all_far_below_zero(backend):
+    graph, bias = random_graph(), torch.randn(60, 5) - 120
+    assert_routes(graph, backend, bias)
+    assert_gathers(graph, backend, bias)
+
+
+def test_it_is_not_divided_by_a_small_tau(backend):
+    assert_routes(random_graph(), backend, 3 * torch.randn(60, 8), tau=0.03)
+
+
+def test_minus_infinity_keeps_an_edge_out_of_a_channel(backend):
+    graph, z, values = random_graph(), unit_channels(20, 4, 16), torch.randn(20, 4, 8)
+    bias = torch.tensor([-math.inf, 0, -math.inf, -math.inf]).expand(60, 4)
+    sums = route(graph, z, 2, backend=backend, values=values, edge_bias=bias)
+    assert not sums[:, [0, 2, 3]].any()
+    assert_near(sums[:, 1], dgl.ops.copy_u_sum(graph, values)[:, 1])
+
+
+@pytest.mark.parametrize("as_index", [False, True])
+def test_block_with_values_and_a_strided_bias(backend, as_index):
+    index = torch.stack([torch.randint(15, (40,)), torch.randint(6, (40,))])
+    block = dgl.create_block(tuple(index), 15, 6)
+    graph = index if as_index else block
+
+    def literal(src, dst, v, w, b):
+        c = literal_route(block, src, dst, 2, 0.5, w, b.T)
+        return literal_gather(block, src, c, v, 0.5, w, b.T)
+
+    assert_same_function(
+        lambda src, dst, v, w, b: route(
+            graph, (src, dst), 2, 0.5, w, backend, values=v, edge_bias=b.T
+        ),
+        literal,
+        *(unit_channels(rows, 8, 8) for rows in (15, 6, 15)),
+        torch.rand(40),
+        torch.randn(8, 40),
+    )
+
+
+def test_without_edges_its_gradient_is_empty(backend):
+    graph, z = dgl.graph(([], []), num_nodes=3), unit_channels(3, 8, 8)
+    bias = torch.ones(0, 8, requires_grad=True)
+    c, sums = (route(graph, z, backend=backend, values=v, edge_bias=bias) for v in (None, z))
+    assert_near(c + sums, z)
+    assert torch.autograd.grad((c + sums).sum(), bias)[0].shape == (0, 8)
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16, torch.float64])
+@pytest.mark.parametrize("z_too", [False, True])
+def test_other_dtypes(backend, dtype, z_too):
+    graph, z = random_graph(), unit_channels(20, 8, 8).to(dtype if z_too else torch.float32)
+    bias = torch.randn(60, 8, dtype=dtype, requires_grad=True)
+    takes_z = not z_too or backend == "dgl" or (backend == "triton" and dtype != torch.float64)
+    c = route(graph, z, 2, backend=backend if takes_z else "auto", edge_bias=bias)
+    expected = literal_route(graph, z.double(), z.double(), 2, bias=bias.double())
+    tolerance = max(2 * torch.finfo(dtype).eps, 1e-5)
+    assert c.dtype == z.dtype
+    assert_near(c, expected, tolerance)
+    assert_near(*(torch.autograd.grad(each.sum(), bias)[0] for each in (c, expected)), tolerance)
+
+
+def test_dgl_has_its_second_derivative():
+    graph, z = random_graph(5, 8), unit_channels(5, 3, 2).double()
+    bias = torch.randn(8, 3, dtype=torch.float64, requires_grad=True)
+    assert torch.autograd.gradgradcheck(lambda b: route(graph, z, 2, edge_bias=b), bias)
+
+
+@pytest.mark.parametrize("channels", [3, 11])
+def test_threads_do_not_write_into_each_others_rows(threads, channels):
+    threads(7)
+    graph, z = random_graph(2000, 15000, hub_edges=1000), unit_channels(2000, channels, 16)
+    bias, upstream = torch.randn(16000, channels, requires_grad=True), torch.randn_like(z)
+
+    def results(backend):
+        sums = route(graph, z, 2, backend=backend, values=z, edge_bias=bias)
+        return sums, *torch.autograd.grad(sums, bias, upstream)
+
+    for first, again, expected in zip(*map(results, ("numba", "numba", "dgl")), strict=True):
+        assert torch.equal(first, again)
+        assert_near(first, expected)

@@ -46,16 +46,18 @@ def test_narrow_wide_and_hub_nodes_in_many_tiles(triton, deterministic, monkeypa
     monkeypatch.setattr(launch, "_SPILL_FLOATS", 150)
     graph = graph_with_degrees([0, 3, 31, 4, 5, 10, 11, 1, 0, 2])
     assert_same_function(
-        lambda z, w: route(graph, z, 2, 0.5, w, triton),
-        lambda z, w: literal_route(graph, z, z, 2, 0.5, w),
+        lambda z, w, b: route(graph, z, 2, 0.5, w, triton, edge_bias=b),
+        lambda z, w, b: literal_route(graph, z, z, 2, 0.5, w, b),
         unit_channels(10, 3, 5),
         torch.rand(graph.num_edges()),
+        torch.randn(graph.num_edges(), 3),
     )
     assert_same_function(
-        lambda k, q, v, w: frontend.gather(graph, k, q, v, 0.5, w, triton),
-        lambda k, q, v, w: literal_gather(graph, k, q, v, 0.5, w),
+        lambda k, q, v, w, b: frontend.gather(graph, k, q, v, 0.5, w, triton, edge_bias=b),
+        lambda k, q, v, w, b: literal_gather(graph, k, q, v, 0.5, w, b),
         *(torch.randn(10, 3, width) for width in (5, 5, 2)),
         torch.rand(graph.num_edges()),
+        torch.randn(graph.num_edges(), 3),
     )
 
 

@@ -3,6 +3,7 @@
 import pytest
 import torch
 from literal import assert_near, assert_same_function, literal_gather, literal_route, unit_channels
+from torch.nn.functional import normalize
 
 from disen_dgl import DisenConv, HeteroDisenConv, InputError, route
 from disen_dgl._dgl import dgl
@@ -61,6 +62,30 @@ def test_gathered_values_equal_those_of_the_flattened_graph(backend, relations):
     )
 
 
+@pytest.mark.parametrize("as_index", [False, True])
+def test_biases_are_by_relation_and_zero_where_left_out(backend, as_index):
+    graph = heterograph(WRITES, CITES, REVIEWS, HOSTS)
+    flat, relations = dgl.to_homogeneous(graph), graph.canonical_etypes
+    edges = {key: torch.stack(graph.edges(etype=key)) for key in relations} if as_index else graph
+
+    def typed(z, values, cites, writes, hosts):
+        z, biases = by_type(graph, z), {"cites": cites, WRITES: writes, "hosts": hosts}
+        sums = route(
+            edges, z, 2, 0.5, None, backend, values=by_type(graph, values), edge_bias=biases
+        )
+        return torch.cat(list(sums.values()))
+
+    def literal(z, values, cites, writes, hosts):
+        biases = {CITES: cites, WRITES: writes, HOSTS: hosts, REVIEWS: torch.zeros(6, 4)}
+        b = torch.cat([biases[key] for key in relations])
+        return literal_gather(
+            flat, z, literal_route(flat, z, z, 2, 0.5, None, b), values, 0.5, None, b
+        )
+
+    nodes = (unit_channels(14, 4, 8), torch.randn(14, 4, 3))
+    assert_same_function(typed, literal, *nodes, *(torch.randn(n, 4) for n in (9, 12, 0)))
+
+
 @pytest.mark.parametrize("paired", [False, True])
 def test_typed_block_equals_the_full_graph(backend, paired):
     graph, seeds = heterograph(WRITES, CITES, HOSTS), {"paper": torch.tensor([4, 1])}
@@ -96,6 +121,53 @@ def test_layer_is_disenconv_on_the_flattened_graph_with_columns_by_type(backend)
     assert_near(p, flat.edge_probabilities(*inputs))
 
 
+@pytest.mark.parametrize("edge_dim", [2, {"writes": 3, CITES: 1, "hosts": 2}])
+def test_layer_maps_each_relations_edge_attr_to_its_bias(edge_dim):
+    graph = heterograph(WRITES, CITES, REVIEWS, HOSTS)
+    layer = HeteroDisenConv(dict.fromkeys(SIZES, 3), 32, 4, graph.etypes, 2, edge_dim=edge_dim)
+    feat = {name: torch.randn(count, 3) for name, count in SIZES.items()}
+    attr = {key: torch.randn(graph.num_edges(key), n) for key, n in layer.edge_dim.items()}
+    maps = [each.weight for each in layer.fc_edge]
+    biases = {
+        graph.to_canonical_etype(key): attr[key] @ w.T for key, w in zip(attr, maps, strict=True)
+    }
+    del attr["hosts"]  # it has no edges
+    b = torch.cat(
+        [biases.get(key, torch.zeros(graph.num_edges(key), 4)) for key in graph.canonical_etypes]
+    )
+    z = torch.cat([fc(x) for fc, x in zip(layer.fc, feat.values(), strict=True)])
+    z, flat = normalize(z.relu().view(14, 4, 8), dim=2).double(), dgl.to_homogeneous(graph)
+    c = literal_route(flat, z, z, 2, bias=b)
+    found = torch.cat(list(layer(graph, feat, edge_attr=attr).values())).view_as(c)
+    assert_near(found, c)
+    grads = (torch.autograd.grad(y.sum(), maps, materialize_grads=True) for y in (found, c))
+    assert_near(*(torch.cat(each, 1) for each in grads))
+    sources, destinations = flat.edges()
+    p = torch.cat(list(layer.edge_probabilities(graph, feat, edge_attr=attr).values()))
+    assert_near(p, ((z[sources] * c[destinations]).sum(2) + b).softmax(1))
+    before = [each.clone() for each in maps]
+    layer.reset_parameters()
+    assert not any(map(torch.equal, before, maps))
+
+
+@pytest.mark.parametrize(
+    ("edge_dim", "edge_attr", "message"),
+    [
+        (None, {"cites": torch.ones(9, 2)}, "cannot use edge_attr of .*cites.*edge_dim"),
+        ({"cite": 2}, None, "call it with edge_attr"),
+        ({"cites": 2, "writes": 2}, {"cites": torch.ones(9, 2)}, "with edge_attr of .*writes"),
+        ({"cites": 2}, {"cites": torch.ones(9, 3)}, r"cites.*here \(9, 2\), not \(9, 3\)"),
+        ({"cites": 2}, torch.ones(21, 2), "edge_attr is a dict by relation"),
+        (2, None, "edge_dim must be a dict by relation"),
+    ],
+)
+def test_edge_attr_that_does_not_fit_the_layer_is_named(edge_dim, edge_attr, message):
+    graph, widths = heterograph(WRITES, CITES), {"author": 1, "paper": 1}
+    feat = {name: torch.ones(SIZES[name], 1) for name in widths}
+    with pytest.raises(InputError, match=message):
+        HeteroDisenConv(widths, 32, 4, edge_dim=edge_dim)(graph, feat, edge_attr=edge_attr)
+
+
 def test_two_layers_give_every_type_an_output_with_embeddings_for_one():
     graph = heterograph(WRITES, HOSTS)
     first = HeteroDisenConv({"paper": 3, "venue": 1}, 16, 2, graph.etypes, num_nodes={"author": 5})
@@ -120,6 +192,8 @@ def test_two_layers_give_every_type_an_output_with_embeddings_for_one():
         ({"values": torch.ones(12, 2, 4)}, "values needs a tensor for each node type"),
         ({"edge_weight": {"reads": torch.ones(9)}}, "'reads'"),
         ({"edge_weight": torch.ones(21)}, "dict by relation"),
+        ({"edge_bias": torch.ones(21, 2)}, "edge_bias is a dict by relation"),
+        ({"edge_bias": {"cites": torch.ones(12, 2)}}, r"cites.*here \(9, 2\)"),
     ],
 )
 def test_bad_input_is_named(change, message):

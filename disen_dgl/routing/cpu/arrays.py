@@ -83,7 +83,13 @@ def kernel_bias(plan: Plan, bias: Tensor | None, tau: float, for_backward: bool)
     if bias is None:
         return None
     grads = empty(len(bias) if for_backward else 0, bias.shape[1])
-    return Bias(flat(bias).reshape(bias.shape), grads, plan.schedule.edge_ids, float(tau))
+    values = flat(bias).reshape(bias.shape)
+    return Bias(values, grads, plan.schedule.edge_ids, packed=empty(0, 0), tau=float(tau))
+
+
+def for_thread(bias: Bias | None, p: Floats) -> Bias | None:
+    """Give the biases room to be packed as a thread's probabilities ``p`` are."""
+    return None if bias is None else bias._replace(packed=empty(*p.shape))
 
 
 def empty(*shape: int) -> Floats:

@@ -3,7 +3,6 @@
 import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import torch
 from torch import Tensor
@@ -29,6 +28,7 @@ class Setup:
     keys: Packer
     values: Packer
     tau: float
+    biased: bool
     shared: bool  # the values are the keys, so they are packed once and have one gradient
 
     @property
@@ -44,36 +44,42 @@ def forward(
     bias: Tensor | None,
     weight: Tensor | None,
     tau: float,
-) -> tuple[Tensor, Setup, list[Tensor | None]]:
+    for_training: bool,
+) -> tuple[Tensor, Setup, list[Tensor]]:
     """Return the sums, and then the setup and the tensors that ``backward`` takes."""
     plan = plan_for(graph, torch.get_num_threads(), paired=False)
     key_layout, value_layout = _layouts(*keys.shape[1:], values.shape[2])
     packers = Packer(plan, *key_layout, [keys.shape]), Packer(plan, *value_layout, [values.shape])
-    setup = Setup(plan, *packers, tau, shared=values is keys and keys.shape[1] > 1)
+    shared = values is keys and keys.shape[1] > 1
+    setup = Setup(plan, *packers, tau, biased=bias is not None, shared=shared)
     packed = values if setup.values.packing.as_is else _packed(setup.values, values)
     if setup.one_channel or setup.shared:
         packed_keys = packed if setup.shared else keys.new_empty(0)
     else:
         packed_keys = _packed(setup.keys, keys)
-    saved = [queries, packed_keys, packed, torch.from_numpy(scheduled_weights(plan, weight))]
-    inputs, sums = _inputs(setup, *saved), empty(len(queries), *values.shape[1:])
     biases = None if setup.one_channel else kernel_bias(plan, bias, tau, for_backward=False)
+    kept_p = empty(len(biases.values) if biases and for_training else 0, keys.shape[1])
+    by_edge = (scheduled_weights(plan, weight), kept_p)
+    saved = [queries, packed_keys, packed, *map(torch.from_numpy, by_edge)]
+    inputs, sums = _inputs(setup, *saved), empty(len(queries), *values.shape[1:])
 
     def gather_part(part: int) -> None:
         first, stop = plan.bounds[part : part + 2]
         passes.forward(inputs, biases, _scratch(inputs), first, stop, sums.ravel())
 
     run_parts(gather_part, plan.parts)
-    return torch.from_numpy(sums), setup, [*saved, bias]
+    return torch.from_numpy(sums), setup, saved
 
 
 def backward(
-    setup: Setup, saved: Sequence[Any], grad: Tensor, needs_weight_grad: bool
+    setup: Setup, saved: Sequence[Tensor], grad: Tensor, needs_weight_grad: bool
 ) -> tuple[Tensor, Tensor, Tensor, Tensor | None, Tensor | None]:
     """Return the gradients for the keys, the queries, the values, the biases and the weights."""
-    plan, (queries, *arrays, bias) = setup.plan, saved
-    inputs, flat_grad = _inputs(setup, queries, *arrays), flat(grad)
-    biases = None if setup.one_channel else kernel_bias(plan, bias, setup.tau, for_backward=True)
+    plan, queries = setup.plan, saved[0]
+    inputs, flat_grad = _inputs(setup, *saved), flat(grad)
+    biases = None
+    if setup.biased and not setup.one_channel:  # it needs only their shape, which the kept p has
+        biases = kernel_bias(plan, saved[-1], setup.tau, for_backward=True)
     own_keys, slots = not (setup.one_channel or setup.shared), setup.values.empty_slots()
     grads = passes.Gradients(
         keys=setup.keys.empty_slots() if own_keys else slots,
@@ -95,9 +101,9 @@ def backward(
         (key_grad,) = setup.keys.unpack_gradients(inputs.keys.floats, empty(0), grads.keys)
     found = torch.from_numpy(grads.queries)
     query_grad = torch.zeros_like(queries) if setup.one_channel else found.view(queries.shape)
-    bias_grad = None
-    if bias is not None:
-        bias_grad = torch.zeros_like(bias) if biases is None else torch.from_numpy(biases.grads)
+    bias_grad = None if biases is None else torch.from_numpy(biases.grads)
+    if setup.biased and setup.one_channel:
+        bias_grad = grad.new_zeros(len(plan.schedule.sources), 1)
     return key_grad, query_grad, value_grad, bias_grad, weight_grad
 
 
@@ -120,7 +126,7 @@ def _packed(packer: Packer, rows: Tensor) -> Tensor:
 
 
 def _inputs(
-    setup: Setup, queries: Tensor, keys: Tensor, values: Tensor, weights: Tensor
+    setup: Setup, queries: Tensor, keys: Tensor, values: Tensor, weights: Tensor, kept_p: Tensor
 ) -> passes.Inputs:
     return passes.Inputs(
         schedule=setup.plan.schedule,
@@ -128,6 +134,7 @@ def _inputs(
         values=passes.Rows(setup.values.layout, setup.values.packing, flat(values)),
         queries=empty(0) if setup.one_channel else flat(queries),
         weights=weights.numpy(),
+        kept_p=kept_p.numpy(),
         inverse_tau=1 / float(setup.tau),
     )
 

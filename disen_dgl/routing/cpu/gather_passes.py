@@ -1,6 +1,9 @@
 """The forward and backward passes of ``gather`` on one thread, a chunk of edges at a time.
 
-The backward pass recomputes p. With ``g`` the gradient for destination u's sums:
+The backward pass recomputes p, unless there are biases. Reading those again, by edge id, would
+take longer than keeping p, which is no larger than they are.
+
+With ``g`` the gradient for destination u's sums:
 
     a[v]       = value[v] . g
     g_dot[v]   = w[v] p[v] (a[v] - sum over k of p[v] a[v]) / tau
@@ -17,7 +20,18 @@ from disen_dgl.routing.cpu import tiles
 from disen_dgl.routing.cpu.jit import Floats, Ints, inline, kernel, step
 from disen_dgl.routing.cpu.layout import Layout, Packing
 from disen_dgl.routing.cpu.schedule import Schedule, Slots
-from disen_dgl.routing.cpu.simd import LANES, ONE, item, load, store, zeros
+from disen_dgl.routing.cpu.simd import (
+    LANES,
+    ONE,
+    add_halves,
+    item,
+    load,
+    load_lanes,
+    prefetch,
+    store,
+    store_lanes,
+    zeros,
+)
 from disen_dgl.routing.cpu.tiles import Bias, Chunk
 
 CHUNK_EDGES = 128
@@ -37,6 +51,7 @@ class Inputs(NamedTuple):
     values: Rows
     queries: Floats  # not packed; empty if there is one channel, whose p is always 1
     weights: Floats  # in walking order; empty without weights
+    kept_p: Floats  # (edges, K) in walking order; empty without biases or a backward pass
     inverse_tau: float
 
 
@@ -72,6 +87,8 @@ def forward(
         for begin in range(tile.begin, max(tile.end, tile.begin + 1), CHUNK_EDGES):
             chunk = Chunk(first, tile.last, begin, begin, min(begin + CHUNK_EDGES, tile.end))
             _probabilities(inputs, bias, scratch, chunk)
+            if bias is not None and len(inputs.kept_p):
+                _keep(layout, chunk, scratch.p, inputs.kept_p)
             shares, sums = scratch.shares, scratch.sums
             tiles.edge_sums(layout, starts, sources, values, chunk, shares, base, sums)
             base = sums
@@ -103,8 +120,14 @@ def backward(
             tiles.clear_slots(key_layout, slots, tile, out.keys)
         for begin in range(tile.begin, max(tile.end, tile.begin + 1), CHUNK_EDGES):
             chunk = Chunk(first, tile.last, begin, begin, min(begin + CHUNK_EDGES, tile.end))
-            _probabilities(inputs, bias, scratch, chunk)
-            _scatter(layout, starts, slots, chunk, shares, sum_grads, out.values)
+            if bias is None:
+                _probabilities(inputs, None, scratch, chunk)
+            else:
+                tiles.pack(key_layout, key_packing, nodes, chunk, inputs.queries, queries)
+                _recall(layout, chunk, inputs.kept_p, p)
+                if len(inputs.weights):
+                    tiles.weigh(layout, chunk, inputs.weights, p, shares)
+            _scatter(layout, starts, slots, chunk, shares, sum_grads, out.values, bias)
             weighted_edges = chunk.end - begin if len(weight_grads) else 0
             for edge in range(weighted_edges):
                 store(weight_grads, edge * LANES, zeros(ONE))
@@ -116,9 +139,9 @@ def backward(
             for edge in range(weighted_edges):
                 out.weights[edge_ids[begin + edge]] = weight_grads[edge * LANES]
             if bias is not None:
-                tiles.add_bias_backward(key_layout, chunk, bias, dot_grads)
+                _store_bias_grads(layout, chunk, bias, dot_grads)
             if len(inputs.queries):
-                _scatter(key_layout, starts, slots, chunk, dot_grads, queries, out.keys)
+                _scatter(key_layout, starts, slots, chunk, dot_grads, queries, out.keys, None)
                 tiles.edge_sums(
                     key_layout, starts, sources, keys, chunk, dot_grads, base, query_grads
                 )
@@ -139,9 +162,35 @@ def _probabilities(inputs: Inputs, bias: Bias | None, scratch: Scratch, chunk: C
         if bias is not None:
             tiles.add_bias(layout, chunk, bias, scratch.p)
         bounded = tiles.are_bounded(layout, chunk, inputs.inverse_tau, scratch.p)
-        tiles.softmax(layout, chunk, inputs.inverse_tau * tiles.LOG2_E, bounded, scratch.p)
+        tiles.softmax(layout, chunk, None, inputs.inverse_tau * tiles.LOG2_E, bounded, scratch.p)
     if len(inputs.weights):
         tiles.weigh(layout, chunk, inputs.weights, scratch.p, scratch.shares)
+
+
+@step
+def _keep(layout: Layout, chunk: Chunk, p: Floats, kept: Floats) -> None:
+    for group in range(layout.groups):
+        row, lanes = p[group], load(layout.counted, group * LANES, ONE)
+        for edge in range(chunk.begin, chunk.end):
+            value = load(row, (edge - chunk.origin) * LANES, ONE)
+            store_lanes(kept, edge * kept.shape[1] + group * LANES, lanes, value)
+
+
+@step
+def _recall(layout: Layout, chunk: Chunk, kept: Floats, p: Floats) -> None:
+    for group in range(layout.groups):
+        row, lanes = p[group], load(layout.counted, group * LANES, ONE)
+        for edge in range(chunk.begin, chunk.end):
+            value = load_lanes(kept, edge * kept.shape[1] + group * LANES, lanes)
+            store(row, (edge - chunk.origin) * LANES, add_halves(value) if layout.folded else value)
+
+
+@step
+def _store_bias_grads(layout: Layout, chunk: Chunk, bias: Bias, dot_grads: Floats) -> None:
+    for group in range(layout.groups):
+        for edge in range(chunk.begin, chunk.end):
+            dot_grad = load(dot_grads[group], (edge - chunk.origin) * LANES, ONE)
+            tiles.store_bias_grad(layout, bias, edge, group, dot_grad)
 
 
 @step
@@ -153,8 +202,12 @@ def _scatter(
     shares: Floats,
     own: Floats,
     out: Floats,
+    bias: Bias | None,
 ) -> None:
-    """``out[slot of e] += shares[e] * own[destination of e]``."""
+    """``out[slot of e] += shares[e] * own[destination of e]``.
+
+    It also prefetches the rows for the biases' gradients, which lie far apart.
+    """
     for group in range(layout.groups):
         share = shares[group]
         for block in range(layout.depth // len(layout.block)):
@@ -164,6 +217,8 @@ def _scatter(
                 end = min(item(starts, position + 1), chunk.end)
                 held = load(own, (position - chunk.first) * layout.row + offset, layout.block)
                 for edge in range(begin, end):
+                    if bias is not None:
+                        prefetch(bias.grads, tiles.bias_place(bias, edge, group), ONE)
                     at = item(slots.of_edge, edge) * layout.row + offset
                     term = held * load(share, (edge - chunk.origin) * LANES, ONE)
                     store(out, at, term + load(out, at, layout.block))

@@ -10,7 +10,14 @@ from torch import Tensor
 
 from disen_dgl._dgl import Graph
 from disen_dgl.routing.cpu import route_passes as passes
-from disen_dgl.routing.cpu.arrays import Packer, empty, flat, kernel_bias, scheduled_weights
+from disen_dgl.routing.cpu.arrays import (
+    Packer,
+    empty,
+    flat,
+    for_thread,
+    kernel_bias,
+    scheduled_weights,
+)
 from disen_dgl.routing.cpu.jit import Floats
 from disen_dgl.routing.cpu.layout import Layout, layout_for
 from disen_dgl.routing.cpu.schedule import NODE_COST, Plan, plan_for, plan_for_rows
@@ -104,7 +111,8 @@ def _route(
         scratch = _scratch(setup, part, weighted=len(weights) > 0, for_backward=False)
         first, stop = plan.bounds[part : part + 2]
         hubs = history[first_hubs[part] :]
-        passes.forward(inputs, biases, scratch, first, stop, hubs, c.ravel())
+        own = for_thread(biases, scratch.p[0])
+        passes.forward(inputs, own, scratch, first, stop, hubs, c.ravel())
 
     run_parts(route_part, plan.parts)
     return torch.from_numpy(c), setup, weights, history
@@ -128,7 +136,8 @@ def backward(
         first, stop = plan.bounds[part : part + 2]
         hubs = history[setup.first_hubs[part] :]
         outputs = (plan.slots, slot_grads, weight_grads)
-        passes.backward(inputs, biases, scratch, first, stop, hubs, flat_grad, *outputs)
+        own = for_thread(biases, scratch.p[0])
+        passes.backward(inputs, own, scratch, first, stop, hubs, flat_grad, *outputs)
 
     run_parts(reverse_part, plan.parts)
     grads = packer.unpack_gradients(z, scales, slot_grads)

@@ -25,7 +25,17 @@ from disen_dgl.routing.cpu import rows, tiles
 from disen_dgl.routing.cpu.jit import Floats, inline, kernel, step
 from disen_dgl.routing.cpu.layout import Layout, Packing
 from disen_dgl.routing.cpu.schedule import Schedule, Slots
-from disen_dgl.routing.cpu.simd import LANES, ONE, item, keep_rolled, load, prefetch, store, zeros
+from disen_dgl.routing.cpu.simd import (
+    FOUR,
+    LANES,
+    ONE,
+    item,
+    keep_rolled,
+    load,
+    prefetch,
+    store,
+    zeros,
+)
 from disen_dgl.routing.cpu.tiles import Bias, Chunk
 
 _EDGES_AHEAD = 4  # how early a slot is prefetched
@@ -77,7 +87,10 @@ def forward(
     hub = 0
     while first < stop:
         tile = _start_tile(inputs, scratch, first, stop)
-        _iterate(inputs, bias, scratch, tile, out)
+        bounded = inputs.constants.bounded
+        if bias is not None:
+            bounded &= _pack_bias(layout, tile, bias)
+        _iterate(inputs, bias, scratch, tile, bounded, out)
         tiles.unpack(layout, inputs.packing, schedule.nodes, tile, final, out)
         if len(history) and _is_hub(inputs, tile):
             _copy_history(layout, scratch, history[hub], True)
@@ -104,20 +117,21 @@ def backward(
     hub = 0
     while first < stop:
         tile = _start_tile(inputs, scratch, first, stop)
+        bounded = inputs.constants.bounded
+        if bias is not None:
+            bounded &= _pack_bias(layout, tile, bias)
         if _is_hub(inputs, tile):
             _copy_history(layout, scratch, history[hub], False)
             hub += 1
         else:
-            _iterate(inputs, bias, scratch, tile, grad)
+            _iterate(inputs, bias, scratch, tile, bounded, grad)
         tiles.pack(layout, inputs.packing, schedule.nodes, tile, grad, final)
         weighted_edges = tile.end - tile.origin if len(weight_grads) else 0
         for edge in range(weighted_edges):
             store(scratch.weight_grads, edge * LANES, zeros(ONE))
         tiles.clear_slots(layout, slots, tile, slot_grads)
-        _reverse(inputs, bias, scratch, tile)
-        _scatter(inputs, scratch, tile, slots, slot_grads)
-        if bias is not None:
-            tiles.add_bias_backward(layout, tile, bias, scratch.dot_grads)
+        _reverse(inputs, bias, scratch, tile, bounded)
+        _scatter(inputs, bias, scratch, tile, slots, slot_grads)
         for edge in range(weighted_edges):
             weight_grads[schedule.edge_ids[tile.origin + edge]] = scratch.weight_grads[edge * LANES]
         first = tile.last
@@ -132,6 +146,16 @@ def _start_tile(inputs: Inputs, scratch: Scratch, first: int, stop: int) -> Chun
         at = (constants.own_offset + item(schedule.nodes, position)) * layout.row
         rows.copy(layout, inputs.z, at, scratch.centres, (position - first) * layout.row)
     return tile
+
+
+@step
+def _pack_bias(layout: Layout, tile: Chunk, bias: Bias) -> bool:
+    """Copy a tile's biases, once for all iterations. Return whether their exp is safe."""
+    for group in range(layout.groups):
+        for edge in range(0, tile.end - tile.origin, tiles.EDGES_AT_ONCE):
+            store(bias.packed[group], edge * LANES, zeros(FOUR))
+    tiles.add_bias(layout, tile, bias, bias.packed)
+    return tiles.are_bounded(layout, tile, 1 / bias.tau, bias.packed)
 
 
 @inline
@@ -160,33 +184,30 @@ def _copy_history(layout: Layout, scratch: Scratch, history: Floats, keep: bool)
 
 @inline
 def _probabilities(
-    inputs: Inputs, bias: Bias | None, chunk: Chunk, centres: Floats, p: Floats, shares: Floats
+    inputs: Inputs, bias: Bias | None, scratch: Scratch, chunk: Chunk, bounded: bool, t: int
 ) -> None:
-    """Fill in each edge's probabilities given ``centres``, and those times its weight."""
+    """Fill in each edge's probabilities given ``c[t]``, and those times its weight."""
     layout, schedule, constants = inputs.layout, inputs.schedule, inputs.constants
+    kept = t if len(scratch.p) > 1 else 0
+    centres, p, shares = scratch.centres[t], scratch.p[kept], scratch.shares[kept]
     tiles.edge_dots(layout, schedule.starts, schedule.sources, inputs.z, chunk, centres, p)
-    bounded = constants.bounded
-    if bias is not None:
-        tiles.add_bias(layout, chunk, bias, p)
-        bounded = tiles.are_bounded(layout, chunk, constants.inverse_tau, p)
-    tiles.softmax(layout, chunk, constants.inverse_tau * tiles.LOG2_E, bounded, p)
+    tiles.softmax(layout, chunk, bias, constants.inverse_tau * tiles.LOG2_E, bounded, p)
     if len(inputs.weights):
         tiles.weigh(layout, chunk, inputs.weights, p, shares)
 
 
 @step
 def _iterate(
-    inputs: Inputs, bias: Bias | None, scratch: Scratch, tile: Chunk, plain: Floats
+    inputs: Inputs, bias: Bias | None, scratch: Scratch, tile: Chunk, bounded: bool, plain: Floats
 ) -> None:
     """Run all iterations. The tile's rows of ``plain``, needed next, are only prefetched."""
     keep_rolled()
     layout, starts, sources = inputs.layout, inputs.schedule.starts, inputs.schedule.sources
     for t in range(inputs.constants.iterations):
-        kept = t if len(scratch.p) > 1 else 0
-        p, shares, sums = scratch.p[kept], scratch.shares[kept], scratch.centres[t + 1]
+        shares, sums = scratch.shares[t if len(scratch.p) > 1 else 0], scratch.centres[t + 1]
         chunk, base = _chunk_at(inputs, tile, tile.origin), scratch.centres[0]
         while True:
-            _probabilities(inputs, bias, chunk, scratch.centres[t], p, shares)
+            _probabilities(inputs, bias, scratch, chunk, bounded, t)
             tiles.edge_sums(layout, starts, sources, inputs.z, chunk, shares, base, sums)
             if chunk.end == tile.end:
                 break
@@ -213,7 +234,9 @@ def _fetch_ahead(inputs: Inputs, tile: Chunk, t: int, plain: Floats) -> None:
 
 
 @step
-def _reverse(inputs: Inputs, bias: Bias | None, scratch: Scratch, tile: Chunk) -> None:
+def _reverse(
+    inputs: Inputs, bias: Bias | None, scratch: Scratch, tile: Chunk, bounded: bool
+) -> None:
     """Take the gradient for a tile's final ``c`` back through all iterations."""
     keep_rolled()
     layout, starts, sources = inputs.layout, inputs.schedule.starts, inputs.schedule.sources
@@ -226,7 +249,7 @@ def _reverse(inputs: Inputs, bias: Bias | None, scratch: Scratch, tile: Chunk) -
         chunk, base = _chunk_at(inputs, tile, tile.origin), scratch.node_grads[iterations + 1]
         while True:
             if _is_hub(inputs, tile):
-                _probabilities(inputs, bias, chunk, scratch.centres[t], p, shares)
+                _probabilities(inputs, bias, scratch, chunk, bounded, t)
             tiles.edge_dots(layout, starts, sources, inputs.z, chunk, later, grads)
             tiles.softmax_backward(
                 layout, chunk, inverse_tau, p, shares, grads, scratch.weight_grads
@@ -238,8 +261,13 @@ def _reverse(inputs: Inputs, bias: Bias | None, scratch: Scratch, tile: Chunk) -
 
 
 @step
-def _scatter(inputs: Inputs, scratch: Scratch, tile: Chunk, slots: Slots, out: Floats) -> None:
-    """Add a tile's gradients for z to the slots of its neighbours and of its own nodes."""
+def _scatter(
+    inputs: Inputs, bias: Bias | None, scratch: Scratch, tile: Chunk, slots: Slots, out: Floats
+) -> None:
+    """Add a tile's gradients for z to the slots of its neighbours and of its own nodes.
+
+    The biases' are written here too, where the work between them hides their cache misses.
+    """
     layout, starts, iterations = inputs.layout, inputs.schedule.starts, inputs.constants.iterations
     centres, node_grads, block = scratch.centres, scratch.node_grads, layout.block
     for position in range(tile.first, tile.last):
@@ -247,19 +275,26 @@ def _scatter(inputs: Inputs, scratch: Scratch, tile: Chunk, slots: Slots, out: F
         coming = item(slots.of_position, min(position + 2, len(slots.of_position) - 1))
         rows.fetch(layout, out, coming * layout.row)
         for edge in range(item(starts, position), item(starts, position + 1)):
-            coming = item(slots.of_edge, min(edge + _EDGES_AHEAD, len(slots.of_edge) - 1))
+            ahead = min(edge + _EDGES_AHEAD, len(slots.of_edge) - 1)
+            coming = item(slots.of_edge, ahead)
             at, edge_at = item(slots.of_edge, edge) * layout.row, (edge - tile.origin) * LANES
             for group in range(layout.groups):
+                dot_total = zeros(ONE)
                 for index in range(layout.depth // len(block)):
                     offset = (group * layout.depth + index * len(block)) * LANES
                     prefetch(out, coming * layout.row + offset, block)
-                    total = zeros(block)
+                    total, dot_total = zeros(block), zeros(ONE)
                     for t in range(iterations):
                         share = load(scratch.shares[t, group], edge_at, ONE)
                         total = total + load(node_grads[t + 1], own + offset, block) * share
                         dot_grad = load(scratch.dot_grads[t, group], edge_at, ONE)
                         total = total + load(centres[t], own + offset, block) * dot_grad
+                        if bias is not None:
+                            dot_total = dot_total + dot_grad
                     store(out, at + offset, total + load(out, at + offset, block))
+                if bias is not None:
+                    prefetch(bias.grads, tiles.bias_place(bias, ahead, group), ONE)
+                    tiles.store_bias_grad(layout, bias, edge, group, dot_total)
         at = item(slots.of_position, position) * layout.row
         for offset in range(0, layout.row, len(block) * LANES):
             total = load(out, at + offset, block)

@@ -20,6 +20,7 @@ from disen_dgl.routing.cpu.simd import (
     FOUR,
     LANES,
     ONE,
+    Run,
     add_halves,
     all_below,
     dot,
@@ -32,7 +33,6 @@ from disen_dgl.routing.cpu.simd import (
     load_lanes,
     load_spread,
     maximum,
-    prefetch,
     store,
     store_lanes,
     zeros,
@@ -64,6 +64,7 @@ class Bias(NamedTuple):
     values: Floats
     grads: Floats  # empty in the forward pass
     edge_ids: Ints  # by edge, in walking order
+    packed: Floats  # in routing, one thread's copy of a tile's, as ``add_bias`` lays them out
     tau: float
 
 
@@ -159,30 +160,26 @@ def edge_sums(
 @step
 def add_bias(layout: Layout, chunk: Chunk, bias: Bias, dots: Floats) -> None:
     """``dots[e] += tau * bias[e]``. A folded row gets it in its first half only."""
-    channels = bias.values.shape[1]
     for group in range(layout.groups):
         row, lanes = dots[group], load(layout.counted, group * LANES, ONE)
+        # The biases lie far apart, and the shorter this loop, the more cache misses overlap.
         for edge in range(chunk.begin, chunk.end):
             at = (edge - chunk.origin) * LANES
-            term = load_lanes(
-                bias.values, item(bias.edge_ids, edge) * channels + group * LANES, lanes
-            )
+            term = load_lanes(bias.values, bias_place(bias, edge, group), lanes)
             store(row, at, load(row, at, ONE) + term * bias.tau)
 
 
-@step
-def add_bias_backward(layout: Layout, chunk: Chunk, bias: Bias, dot_grads: Floats) -> None:
-    """Write the biases' gradients. ``dot_grads`` may have a first axis of iterations to add up."""
-    channels, span = bias.values.shape[1], dot_grads.shape[-1]
-    iterations = dot_grads.size // (layout.groups * span)
-    for group in range(layout.groups):
-        lanes = load(layout.counted, group * LANES, ONE)
-        for edge in range(chunk.begin, chunk.end):
-            at, total = group * span + (edge - chunk.origin) * LANES, zeros(ONE)
-            for t in range(iterations):
-                total = total + load(dot_grads, at + t * layout.groups * span, ONE)
-            place = item(bias.edge_ids, edge) * channels + group * LANES
-            store_lanes(bias.grads, place, lanes, total * bias.tau)
+@inline
+def bias_place(bias: Bias, edge: int, group: int) -> int:
+    """Return where a group of an edge's channels lies in the biases, and in their gradients."""
+    place: int = item(bias.edge_ids, edge) * bias.values.shape[1] + group * LANES
+    return place
+
+
+@inline
+def store_bias_grad(layout: Layout, bias: Bias, edge: int, group: int, dot_grad: Run) -> None:
+    lanes = load(layout.counted, group * LANES, ONE)
+    store_lanes(bias.grads, bias_place(bias, edge, group), lanes, dot_grad * bias.tau)
 
 
 @step
@@ -200,8 +197,10 @@ def are_bounded(layout: Layout, chunk: Chunk, inverse_tau: float, dots: Floats) 
 
 
 @step
-def softmax(layout: Layout, chunk: Chunk, scale: float, bounded: bool, values: Floats) -> None:
-    """Replace each edge's dot products by ``2 ** (scale * dot)``, over their sum."""
+def softmax(
+    layout: Layout, chunk: Chunk, bias: Bias | None, scale: float, bounded: bool, values: Floats
+) -> None:
+    """Replace each edge's dots by ``2 ** (scale * (dot + bias.packed))``, over their sum."""
     begin = (chunk.begin - chunk.origin) * LANES
     quads = (chunk.end - chunk.begin + EDGES_AT_ONCE - 1) // EDGES_AT_ONCE
     if bounded:
@@ -210,6 +209,8 @@ def softmax(layout: Layout, chunk: Chunk, scale: float, bounded: bool, values: F
             for quad in range(quads):
                 at = begin + quad * _WIDE
                 score = load(row, at, FOUR)
+                if bias is not None:
+                    score = score + load(bias.packed[group], at, FOUR)
                 store(row, at, exp2((add_halves(score) if layout.folded else score) * scale))
     else:
         for quad in range(quads):
@@ -217,6 +218,8 @@ def softmax(layout: Layout, chunk: Chunk, scale: float, bounded: bool, values: F
             top = zeros(FOUR) + _FAR_BELOW_ANY_SCORE
             for group in range(layout.groups):
                 score = load(values[group], at, FOUR)
+                if bias is not None:
+                    score = score + load(bias.packed[group], at, FOUR)
                 store(values[group], at, add_halves(score) if layout.folded else score)
                 padding = (1 - load(layout.counted, group * LANES, ONE)) * _FAR_BELOW_ANY_SCORE
                 top = maximum(top, load(values[group], at, FOUR) + padding)

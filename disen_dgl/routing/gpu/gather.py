@@ -20,6 +20,7 @@ def forward(
     bias: Tensor | None,
     weight: Tensor | None,
     tau: float,
+    for_training: bool,
 ) -> tuple[Tensor, tuple[Plan, float], list[Tensor | None]]:
     """Return the sums, and then the setup and the tensors that ``backward`` takes."""
     inputs = [keys, queries, values, bias, weight]
