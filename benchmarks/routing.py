@@ -1,10 +1,11 @@
 """Routing's forward + backward pass: the fused kernel, DGL's operators and plain PyTorch.
 
-python benchmarks/routing.py [speed] [gathering] [memory] [growth] [--quick]
+python benchmarks/routing.py [speed] [gathering] [bias] [memory] [growth] [--quick]
 
 --quick times no plain PyTorch, which takes most of the time.
 """
 
+import time
 from collections.abc import Callable
 from functools import partial
 
@@ -116,6 +117,42 @@ def gathering(rounds: int, quick: bool) -> None:
             common.print_row(name, ", ".join(map(str, shape)), *timing_cells(seconds))
 
 
+def biased_seconds(graph: Graph, shape: tuple[int, ...], rounds: int) -> list[float]:
+    """Time routing (K, d) or gathering (K, d, e), without a bias and with one that learns."""
+    torch.manual_seed(0)
+    channels, d, *e = shape
+    forward, widths = (gather, (d, d, *e)) if e else (WAYS["numba"], (d,))
+    inputs = [torch.randn(graph.num_nodes(), channels, width) for width in widths]
+    inputs = [normalize(each, dim=-1).requires_grad_() for each in inputs]
+    upstream = torch.randn_like(inputs[-1])
+
+    def seconds(bias: Tensor | None) -> float:
+        started, learned = time.thread_time(), inputs if bias is None else [*inputs, bias]
+        torch.autograd.grad(forward(graph, *inputs, edge_bias=bias), learned, upstream)
+        return time.thread_time() - started
+
+    logits = torch.randn(graph.num_edges(), channels, requires_grad=True)
+    measures = {"without": partial(seconds, None), "with": partial(seconds, logits)}
+    return [min(each[1:]) for each in common.in_turns(measures, 1 + rounds).values()]
+
+
+def bias(rounds: int, quick: bool) -> None:
+    """The difference is small beside the noise, so this takes one thread's least CPU time."""
+    common.print_header("Graph", "Pass", "K, d, e", "No bias, ms", "With a bias, ms", "Ratio")
+    torch.set_num_threads(1)
+    for name, shapes in SHAPES.items():
+        graph = load(name).graph
+        for shape in [*shapes, *(each for each in GATHER_SHAPES if each[0] > 1)]:
+            plain, biased = biased_seconds(graph, shape, rounds)
+            common.print_row(
+                name,
+                "routing" if len(shape) == 2 else "gathering",
+                ", ".join(map(str, shape)),
+                *(f"{plain * 1000:,.0f}", f"{biased * 1000:,.0f}", f"{biased / plain:.2f}"),
+            )
+    torch.set_num_threads(THREADS)
+
+
 def first_call_megabytes(way: str, name: str) -> float:
     """It includes what a backend derives from the graph, but not loading the backend."""
     torch.set_num_threads(THREADS)
@@ -151,4 +188,4 @@ def growth(rounds: int, quick: bool) -> None:
 if __name__ == "__main__":
     torch.set_num_threads(THREADS)
     print(f"The CPU's registers have {register_lanes()} lanes.")
-    common.run_parts(__doc__, (speed, gathering, memory, growth), rounds=3, quick=False)
+    common.run_parts(__doc__, (speed, gathering, bias, memory, growth), rounds=3, quick=False)

@@ -227,12 +227,14 @@ def test_routing(tables, monkeypatch, karate_for_all, threads):
     monkeypatch.setattr(routing, "GATHER_SHAPES", [(8, 8, 8)])
     monkeypatch.setattr(routing, "GROWING", [(20, 100, (8, 8))])
     monkeypatch.setattr(common, "extra_peak_megabytes", lambda task: task().nbytes / 1e3)
-    parts = (routing.speed, routing.gathering, routing.memory, routing.growth)
-    speed, gathering, memory, growth = tables(
+    parts = (routing.speed, routing.gathering, routing.bias, routing.memory, routing.growth)
+    speed, gathering, bias, memory, growth = tables(
         lambda: common.run_parts("", parts, rounds=1, quick=False)
     )
     assert column(speed + memory + growth, "K x d") == ["8 x 8"] * 3
     assert within(figures(speed + gathering, "DGL / fused", "PyTorch / fused"), 0, math.inf)
+    assert column(bias, "Pass") == ["routing", "gathering"]
+    assert within(figures(bias, "Ratio"), 0, math.inf)
     assert column(memory, "Fused / DGL") == ["1.00"]
     assert column(growth, "Nodes, edges") == ["20, 100"]
 

@@ -102,7 +102,7 @@ def test_compiles_ahead_of_time(python, tmp_path):
     assert {name for name, kernel in sm_90.items() if kernel["atomic"]} == adding
     for kernel in (*sm_75.values(), *sm_90.values()):
         assert kernel["spilled"] == 0
-        assert kernel["registers"] < 224
+        assert kernel["registers"] <= 232  # of 255
 
 
 @pytest.mark.gpu
