@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import weakref
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Protocol
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
     from torch import Tensor
 
 SPLIT_FIELDS = ("train_nodes", "valid_nodes", "test_nodes")
+_OWNERS: weakref.WeakKeyDictionary[Graph, weakref.ref[GraphData]] = weakref.WeakKeyDictionary()
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,6 +69,7 @@ class _GraphOnDemand:
             codes = data.types.codes_of(np.arange(held.num_nodes))
             held.graph.ndata[dgl.NTYPE] = torch.from_numpy(codes)
             held.graph.edata[dgl.ETYPE] = data.types.edge_relations
+        _OWNERS[held.graph] = weakref.ref(data)
         return held.graph
 
     def __set__(self, data: GraphData, graph: Graph) -> None:
@@ -220,6 +223,11 @@ def adjacency_of(data: GraphData) -> Adjacency:
     """Return the graph's edges in compact form, without building a DGL graph."""
     held = vars(data)["_edges"]
     return held if isinstance(held, Adjacency) else adjacency_from_graph(held)
+
+
+def owner_of(graph: Any) -> GraphData | None:
+    """Return the container whose ``graph`` this is, and which has its edges' columns."""
+    return _OWNERS[graph]() if graph in _OWNERS else None
 
 
 def with_fields(data: GraphData, **changes: Any) -> GraphData:

@@ -1,5 +1,6 @@
 """What each factor is like: its verdict, and true statements on what its links have in common."""
 
+import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,6 +12,7 @@ from scipy.sparse.csgraph import breadth_first_order
 
 from disen_dgl.data.container import GraphData
 from disen_dgl.data.tables.table import listed
+from disen_dgl.factors.edge_traits import edge_traits
 from disen_dgl.factors.explanation import Explanation, verdict_of
 from disen_dgl.factors.nodes import node_names as node_names
 from disen_dgl.factors.traits import Trait, contrasts, traits_of
@@ -51,9 +53,8 @@ def describe_factors(
     data, edges, agreement = explanation.data, explanation.edges, explanation.agreement
     reasons, count = explanation.reasons.codes, len(explanation.names)
     degrees = np.bincount(edges.ravel(), minlength=len(data.ids))
-    by_column = [
-        (trait.subject, _statements(trait, reasons, count)) for trait in traits_of(data, edges)
-    ]
+    traits = itertools.chain(edge_traits(data, edges, reasons), traits_of(data, edges))
+    by_column = [(trait.subject, _statements(trait, reasons, count)) for trait in traits]
     for factor in range(count) if chosen is None else np.asarray(chosen).tolist():
         own = reasons == factor
         touched = np.bincount(edges[:, own].ravel(), minlength=len(degrees))

@@ -1,5 +1,6 @@
 """With no hint from the user: which factors and links recur across runs, and what to call them."""
 
+import itertools
 import re
 from typing import Any
 
@@ -11,10 +12,11 @@ from disen_dgl.data.container import GraphData
 from disen_dgl.data.prepare.held_out import hold_out
 from disen_dgl.distributed.process_group import ALONE
 from disen_dgl.errors import InputError
+from disen_dgl.factors.edge_traits import edge_traits
 from disen_dgl.factors.metrics import Agreement
 from disen_dgl.factors.traits import contrasts, naming_traits
 from disen_dgl.hints.verdicts import UNEXPLAINED
-from disen_dgl.models.trained import TrainedModel
+from disen_dgl.models.trained import TrainedModel, description_of
 from disen_dgl.training.batching.partitioned_access import access_to
 from disen_dgl.training.tasks.link_likelihood import LinkLikelihood
 from disen_dgl.training.tasks.link_loss import LinkSampler
@@ -48,10 +50,18 @@ def fits_noise(model: TrainedModel, data: GraphData) -> bool:
     return sampler.likelihood(model.network, pairs) < _LEAST_LIKELIHOOD
 
 
+def routes_by_columns(model: TrainedModel) -> bool:
+    """Return whether a model's factors are groups of links by the edge table's columns."""
+    reads = model.settings.edge_columns and "edge_columns" in model.network.traits.settings
+    return reads and bool(description_of(model).schema.edges.width)
+
+
 def explained_links(
     model: TrainedModel, factors: NDArray[Any], agreement: Agreement | None
 ) -> NDArray[np.bool_]:
     """Return whether each link's factor recurs, and the other runs give the link that factor."""
+    if routes_by_columns(model):
+        return np.ones(len(factors), bool)
     if not model.settings.link_loss or model.settings.channels == 1:
         return np.zeros(len(factors), bool)
     if agreement is None:
@@ -72,9 +82,10 @@ def fitting_names(
     Args:
         reasons: Each link's factor, or ``count`` if it is unexplained.
     """
+    traits = itertools.chain(edge_traits(data, edges, reasons), naming_traits(data, edges))
     fits = [
         (contrast.margin, factor, trait.name)
-        for trait in (naming_traits(data, edges) if (reasons < count).any() else ())
+        for trait in (traits if (reasons < count).any() else ())
         for factor, contrast in contrasts(trait, reasons, count).items()
         if contrast.rate >= _NAMING_RATE and contrast.margin >= _NAMING_MARGIN
     ]

@@ -20,7 +20,7 @@ from disen_dgl.errors import InputError
 from disen_dgl.training.tasks.communities import label_groups
 
 _COMMON_VALUES = 12  # of a column, or of the features, each of which is a trait of its own
-_STANDARD_ERRORS = 3
+STANDARD_ERRORS = 3
 _SAMPLED_LINKS = 5000
 _CLOSE = 0.15  # the share of random pairs of nodes whose numbers count as close
 _MOST_PATHS = 200_000_000  # of two links, through which common neighbours are counted
@@ -74,7 +74,7 @@ def contrasts(trait: Trait, reasons: NDArray[Any], count: int) -> dict[int, Cont
         own, others = int(links[factor]), links.sum() - links[factor]
         contrast = Contrast(int(holding[factor]), own, (holding.sum() - holding[factor]) / others)
         error = np.sqrt(overall * (1 - overall) * (1 / own + 1 / others))
-        if contrast.margin > _STANDARD_ERRORS * error:
+        if contrast.margin > STANDARD_ERRORS * error:
             found[factor] = contrast
     return found
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from disen_dgl.factors.metrics import Agreement
-from disen_dgl.factors.recurrence import RECURRING
+from disen_dgl.factors.recurrence import RECURRING, routes_by_columns
 from disen_dgl.models.trained import TrainedModel, description_of
 from disen_dgl.training.tasks.missing_links import MissingLinks
 
@@ -19,6 +19,11 @@ def verdict_on(
     model: TrainedModel, agreement: Agreement | None, fits_noise: bool, factor: int
 ) -> tuple[bool, str]:
     """Return whether a factor can be trusted, and a sentence that says why."""
+    if routes_by_columns(model):
+        return False, (
+            "It is a group of links that the model treats alike to predict labels. That does not "
+            "show that their columns matter, and another seed may group them otherwise."
+        )
     if not model.settings.link_loss:
         return False, "Do not trust it: the model was not trained to explain links."
     if fits_noise:
@@ -39,6 +44,8 @@ def warnings_on(
     channels, link_loss = probabilities.shape[1], model.settings.link_loss
     if channels == 1:
         return ("There is one factor, which explains nothing. Train with more --channels.",)
+    if routes_by_columns(model):
+        return ()
     top = float(probabilities.max(axis=1).mean(dtype=np.float64))
     largest = np.bincount(probabilities.argmax(axis=1)).max() / len(probabilities)
     found = []

@@ -17,6 +17,7 @@ from disen_dgl.data.container import GraphData, provenance_of
 from disen_dgl.data.features.schema import Schema
 from disen_dgl.data.tensors import from_tensor
 from disen_dgl.links.link_set import Array, LinkSet
+from disen_dgl.links.pair_columns import NodeColumns
 
 _MANY_FEATURES = 100  # such as words, whose rows differ in length for reasons that say little
 _SAMPLED_ROWS = 20_000
@@ -34,10 +35,14 @@ class Basis(NamedTuple):
 
 
 class Content(NamedTuple):
-    """The nodes' own features: their few columns, and, if that loses some, their unit rows."""
+    """The nodes' own features: their few columns, and, if that loses some, their unit rows.
+
+    ``columns`` are those of the node table, if a scorer compares them.
+    """
 
     reduced: Array
     whole: sparse.csr_array | None
+    columns: NodeColumns | None = None
 
 
 class Descriptors(NamedTuple):

@@ -10,7 +10,6 @@ from scipy.special import digamma
 from sklearn.metrics import average_precision_score
 
 from disen_dgl.links import negatives
-from disen_dgl.links.descriptors import Content
 from disen_dgl.links.link_set import Array, LinkSet, Pairs
 from disen_dgl.links.splits import MOST_SCORED
 from disen_dgl.links.visible import VisibleGraph
@@ -161,8 +160,9 @@ class SplitGraph:
 
     @functools.cached_property
     def visible(self) -> VisibleGraph:
-        reduced, whole = self.whole.content
-        content = Content(reduced if self.nodes.all() else reduced[self.nodes], whole)
+        content = self.whole.content
+        if not self.nodes.all():
+            content = content._replace(reduced=content.reduced[self.nodes])
         return replace(self.whole, links=self.shown.among(self.nodes), content=content)
 
     def held_out(self, split: int) -> HeldOutLinks:

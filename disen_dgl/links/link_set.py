@@ -10,15 +10,17 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from disen_dgl.data.container import GraphData, adjacency_of, node_keys
+from disen_dgl.data.arrays import selection_matrix
+from disen_dgl.data.container import GraphData, adjacency_of, node_keys, provenance_of
 from disen_dgl.data.features.schema import Schema, relations_of
-from disen_dgl.data.link_hints import link_hashes
+from disen_dgl.data.link_hints import link_hashes, link_keys
 from disen_dgl.data.prepare.ids import id_hashes
 
 Array: TypeAlias = NDArray[Any]
 Pairs: TypeAlias = NDArray[np.int64]  # node numbers, as two rows
 
 OUTGOING, INCOMING = 1, 2  # the bits of an entry's direction
+_MOST_COLUMNS = 16
 _CYCLES_TO_JUDGE = 10  # so many are all of even length by chance in one graph of a thousand
 
 
@@ -31,6 +33,7 @@ class LinkSet:
         weights: One for each link, or None.
         node_types: Each node's type as a number, or its side in a two-sided graph.
         node_hashes: Of the ids, so that nothing depends on the order of a file's rows.
+        columns: What the edge table says of each link, as a few features, or None.
     """
 
     keys: Array
@@ -38,6 +41,7 @@ class LinkSet:
     directed: bool
     node_types: Array
     node_hashes: Array
+    columns: Array | None = None
 
     def __len__(self) -> int:
         return len(self.keys)
@@ -64,8 +68,10 @@ class LinkSet:
         return np.asarray(self.keys[self.keys.searchsorted(keys).clip(max=len(self) - 1)] == keys)
 
     def where(self, kept: Array) -> "LinkSet":
-        weights = None if self.weights is None else self.weights[kept]
-        return replace(self, keys=self.keys[kept], weights=weights)
+        weights, columns = (
+            None if each is None else each[kept] for each in (self.weights, self.columns)
+        )
+        return replace(self, keys=self.keys[kept], weights=weights, columns=columns)
 
     def among(self, kept: Array) -> "LinkSet":
         """Return the links between the nodes of a mask, which are numbered anew."""
@@ -95,6 +101,18 @@ class LinkSet:
             return np.ones(self.neighbours.nnz, np.float32)
         positive = self.weights.clip(min=1e-6)  # SciPy would drop a zero
         return np.asarray(self._at_both_ends(positive, positive).data)
+
+    @functools.cached_property
+    def entry_columns(self) -> Array:
+        """The ``columns`` of each entry of ``neighbours``. Two directions have their mean."""
+        if self.columns is None:
+            return np.empty((self.neighbours.nnz, 0), np.float32)
+        keys = self.owners.astype(np.int64) * self.nodes + self.neighbours.indices
+        sums = np.zeros((len(keys), self.columns.shape[1]), np.float32)
+        for first, second in (self.pairs, self.pairs[::-1]):
+            sums[keys.searchsorted(first * self.nodes + second)] += self.columns
+        both = (self.neighbours.data == OUTGOING | INCOMING).astype(np.float32)
+        return np.asarray(sums / (1 + both[:, None]))
 
     @functools.cached_property
     def degrees(self) -> Array:
@@ -141,12 +159,31 @@ def link_set(data: GraphData, schema: Schema) -> LinkSet:
     hashes = id_hashes(node_keys(data))
     links = LinkSet(nodes[:0], None, schema.directed, node_types, hashes)
     keys, first = np.unique(links.keys_of(adjacency_of(data).ends()), return_index=True)
+    links = replace(links, keys=keys)
+    if width := link_columns_of(schema):
+        pairs, columns = provenance_of(data).pair_features, np.zeros((len(keys), width), np.float32)
+        if pairs:
+            own = link_keys(*links.pairs, len(nodes), data.directed)
+            columns = (pairs.of(own) @ _mixing(schema.edges.are_numbers, width)).toarray()
+        links = replace(links, columns=columns)
     # A typed graph's weights are shares of a node's links, which would betray a hidden one.
     if schema.typed or not schema.weighted:
-        return replace(links, keys=keys)
+        return links
     given = data.edge_weight
     weights = np.ones(len(keys), np.float32) if given is None else given.numpy()[first]
-    return replace(links, keys=keys, weights=weights)
+    return replace(links, weights=weights)
+
+
+def link_columns_of(schema: Schema) -> int:
+    return min(schema.edges.width, _MOST_COLUMNS)
+
+
+def _mixing(are_numbers: Array, width: int) -> sparse.csr_array:
+    """Return a matrix from edge features to at most ``width``, which many kinds take in turn."""
+    numbers = min(int(are_numbers.sum()), width - min(int((~are_numbers).sum()), width // 2))
+    of_numbers = (are_numbers.cumsum() - 1) % max(numbers, 1)
+    of_others = numbers + ((~are_numbers).cumsum() - 1) % max(width - numbers, 1)
+    return selection_matrix(np.where(are_numbers, of_numbers, of_others), width)
 
 
 def allowed_types(schema: Schema) -> Array:

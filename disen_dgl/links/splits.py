@@ -104,9 +104,9 @@ def _split_by_rank(links: LinkSet, asked: Mapping[str, Any], times: Array | None
 def training_links(
     data: GraphData, schema: Schema, links: LinkSet, cuts: Sequence[float] | None
 ) -> LinkSet:
-    """Return some links with the weights that they had at the end of training's time."""
-    if not cuts or links.weights is None or schema.earlier_rules:
+    """Return some links with their weights and columns as of the last time of training."""
+    if not cuts or (links.weights is None and links.columns is None) or schema.earlier_rules:
         return links
     early = link_set(with_edges_until(data, cuts[0]), schema)
-    assert early.weights is not None
-    return replace(links, weights=early.weights[early.keys.searchsorted(links.keys)])
+    early = early.where(early.keys.searchsorted(links.keys))
+    return replace(links, weights=early.weights, columns=early.columns)

@@ -109,6 +109,9 @@ class VisibleGraph:
         density = negatives.density(self.links, self.allowed, pairs, sums[1], paths.longer[:, 2])
         prior = np.log(density.clip(min=1e-30), dtype=np.float32)
         columns = [prior, *self._structure(pairs, sums, paths), *self._likeness(pairs)]
+        columns += self._agreement(paths, owners)
+        if self.content.columns:
+            columns += self.content.columns.compared(pairs)
         entries, sides = np.unique(paths.sides, return_inverse=True)
         heuristics = np.hstack([sums[:3].T, paths.longer[:, [0, 2, 1]]], dtype=np.float32)
         arrays = (
@@ -131,6 +134,12 @@ class VisibleGraph:
             ways = itertools.product((OUTGOING, INCOMING), repeat=2)
             terms += [((first & one > 0) & (second & other > 0)) / degree for one, other in ways]
         return np.stack([np.bincount(owners, each, len(paths.common)) for each in terms])
+
+    def _agreement(self, paths: Paths, owners: Array) -> list[Array]:
+        """Return, for each edge column, how alike the two links to a common neighbour are."""
+        first, second = self.links.entry_columns[paths.sides]
+        sums = (np.bincount(owners, each, len(paths.common)) for each in (first * second).T)
+        return [np.arcsinh(each) for each in sums]
 
     def _structure(self, pairs: Pairs, sums: Array, paths: Paths) -> list[Array]:
         degrees, common = self.links.degrees[pairs].astype(np.float32), sums[0]
@@ -176,6 +185,7 @@ class VisibleGraph:
             *(2 * closed / degrees),
             *(np.log1p(closed) - 1, 2 * self._clustering[ends[1]]),
             *(np.log1p(links.entry_weights[entries]), ways & OUTGOING > 0, ways & INCOMING > 0),
+            *links.entry_columns[entries].T,
         ]
         return ends, np.stack(columns, 1, dtype=np.float32)
 
@@ -199,6 +209,7 @@ class VisibleGraph:
         kinds = range(len(self.allowed)) if self.typed else ()
         types = (links.node_types == kind for kind in kinds)
         columns = [*np.log1p(counts) / 2, links.degrees == 0, self._clustering, *types]
+        columns += [self._by_node(each) / links.degrees.clip(1) for each in links.entry_columns.T]
         return np.stack(columns, 1, dtype=np.float32)
 
     def _by_node(self, of_entries: Array) -> Array:

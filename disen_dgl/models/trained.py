@@ -15,9 +15,10 @@ import torch
 from torch import Tensor, nn
 
 from disen_dgl._dgl import Graph
-from disen_dgl.data.container import GraphData, with_fields
+from disen_dgl.data.container import GraphData, owner_of, with_fields
 from disen_dgl.data.loading import log_notes
 from disen_dgl.data.partitions import Data, Parts
+from disen_dgl.data.prepare.building import recode
 from disen_dgl.distributed.process_group import ALONE, current_group
 from disen_dgl.errors import InputError
 from disen_dgl.hints.verdicts import Findings
@@ -40,8 +41,9 @@ from disen_dgl.nn.evidence import EvidenceScorer
 from disen_dgl.nn.link_scorers import PairNetwork
 from disen_dgl.nn.network import Computation, Network, evaluating
 from disen_dgl.training import devices
-from disen_dgl.training.batching.graph_access import GraphAccess
-from disen_dgl.training.batching.known_labels import shows_labels
+from disen_dgl.training.batching.batches import FullGraph
+from disen_dgl.training.batching.graph_access import GraphAccess, reads_edge_columns
+from disen_dgl.training.batching.known_labels import Hiding, shows_labels
 from disen_dgl.training.batching.layer_by_layer import blocks, infer, run_steps
 from disen_dgl.training.batching.local_access import LocalAccess
 from disen_dgl.training.batching.partitioned_access import access_to
@@ -51,7 +53,11 @@ from disen_dgl.training.tasks.node_task import NodeTask
 
 
 class TrainedModel(nn.Module):
-    """What ``fit`` trains and ``load_model`` opens. Calling it calls its ``network``."""
+    """What ``fit`` trains and ``load_model`` opens.
+
+    Calling it calls its ``network``, which then sees no labels. A model that reads edge columns
+    must be called with the ``graph`` of what ``load`` returned.
+    """
 
     def __init__(
         self, network: Network, description: Description, others: Sequence[Network] = ()
@@ -64,6 +70,14 @@ class TrainedModel(nn.Module):
         self.eval()
 
     def forward(self, graph: Graph, feat: Tensor, edge_weight: Tensor | None = None) -> Tensor:
+        data = owner_of(graph) if self.settings.edge_columns else None
+        if data and reads_edge_columns(
+            self.settings, own := recode(data, self._description.schema)
+        ):
+            whole = FullGraph(
+                LocalAccess(own, self.settings, feat.device), own.train_nodes, Hiding()
+            )
+            graph, edge_weight = whole.batch.graph, whole.batch.edge_weight
         logits: Tensor = self.network(
             graph, feat, edge_weight if self.settings.edge_weights else None
         )
@@ -321,7 +335,7 @@ def edge_probabilities_of(
 ) -> Iterator[tuple[Tensor, Tensor]]:
     """Yield edge ids, and their distributions over a routing layer's channels, in chunks.
 
-    An edge of a directed graph comes twice, if the model reads it both ways.
+    Where a model reads a directed graph both ways, they are those of the listed way.
     """
     known = labels_to_show(description_of(model), data)
     with running(model, data, device, restart) as (computation, access), access.showing(known):
@@ -331,7 +345,8 @@ def edge_probabilities_of(
         of_edges = computation.steps[place].edge_probabilities
         assert of_edges
         for hop, block, rows, weight in blocks(access, table, everyone, "Routing the links"):
-            yield access.edge_ids(hop.edges) % data.num_edges, of_edges(block, rows, weight).cpu()
+            ids, found = access.edge_ids(hop.edges), of_edges(block, rows, weight).cpu()
+            yield ids[ids < data.num_edges], found[ids < data.num_edges]
 
 
 def link_tables(

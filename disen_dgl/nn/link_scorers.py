@@ -132,7 +132,9 @@ class UniformScorer(PairNetwork):
         columns = sizes.others["pair_columns"]
         self.register_buffer("means", torch.zeros(columns))
         self.register_buffer("spreads", torch.ones(columns))
-        self.strength = _perceptron(_LINK_COLUMNS, 16, _STRENGTHS)
+        self.strength = _perceptron(
+            _LINK_COLUMNS + sizes.others.get("edge_columns", 0), 16, _STRENGTHS
+        )
         inputs = columns + self.width + 2 * settings.channels + 1 + _STRENGTHS
         self.head = _perceptron(inputs, _HIDDEN, _HIDDEN, 1)
         # Untrained, it ranks by the prior, which is much like resource allocation.

@@ -16,6 +16,7 @@ from sklearn.preprocessing import normalize
 from torch import Tensor
 
 from disen_dgl.data.container import GraphData, adjacency_of
+from disen_dgl.data.edge_inputs import edge_input_widths, edge_inputs
 from disen_dgl.data.tensors import from_tensor
 from disen_dgl.training.tasks.node_task import NodeTask
 
@@ -30,11 +31,10 @@ LEAVES = (6, 31)
 
 def label_propagation(task: NodeTask, data: GraphData, seed: int) -> Iterator[Any]:
     """Spread the training targets over the graph (Zhou et al., 2004)."""
-    links, train = _links(data), data.train_nodes.numpy()
+    links = _links(data)
     scale = sparse.diags(1 / np.sqrt(np.maximum(links.sum(1), 1e-9)))
     step, known = (scale @ links @ scale).tocsr(), task.expected_values(data.train_nodes).numpy()
-    start = np.zeros((len(data.ids), known.shape[1] + 1), np.float32)
-    start[train, :-1], start[train, -1] = known, 1  # the last column is how much has arrived
+    start = _training_labels(task, data)  # the last column is how much has arrived
     for kept in _KEPT_SHARES:
         spread = start
         for number in range(1, _ROUNDS[-1] + 1):
@@ -44,13 +44,13 @@ def label_propagation(task: NodeTask, data: GraphData, seed: int) -> Iterator[An
 
 
 def boosted_trees(task: NodeTask, data: GraphData, seed: int) -> Iterator[Any]:
-    """Grow trees on each node's features, its neighbours' mean features, and its degree."""
-    own, links = from_tensor(data.features), _links(data)
-    if own.shape[1] > _MOST_COLUMNS:
-        own = normalize(own) if sparse.issparse(own) else own
-        own = TruncatedSVD(_MOST_COLUMNS, random_state=seed).fit_transform(own)
-    own = own.toarray() if sparse.issparse(own) else own
-    rows = np.column_stack([own, normalize(links, "l1") @ own, np.diff(links.indptr)])
+    """Grow trees on each node's features and edges, and its neighbours' features and labels."""
+    own, links = _few_columns(data.features, seed), _links(data)
+    mean = normalize(links, "l1")
+    parts = [own, mean @ own, np.diff(links.indptr), mean @ _training_labels(task, data)]
+    if any(edge_input_widths(task.schema)):
+        parts.append(_few_columns(edge_inputs(data).summaries, seed))
+    rows = np.column_stack(parts)
     train, valid = (
         (rows[each], task.targets(each)) for each in (data.train_nodes, data.valid_nodes)
     )
@@ -61,6 +61,22 @@ def boosted_trees(task: NodeTask, data: GraphData, seed: int) -> Iterator[Any]:
             continue
         places = range(task.target.outputs)
         yield np.column_stack([_column(rows, train, valid, place, grow) for place in places])
+
+
+def _few_columns(values: Tensor, seed: int) -> Any:
+    rows = from_tensor(values)
+    if rows.shape[1] > _MOST_COLUMNS:
+        rows = normalize(rows) if sparse.issparse(rows) else rows
+        return TruncatedSVD(_MOST_COLUMNS, random_state=seed).fit_transform(rows)
+    return rows.toarray() if sparse.issparse(rows) else rows
+
+
+def _training_labels(task: NodeTask, data: GraphData) -> Any:
+    """Return each training node's target and a 1, and zeros for the other nodes."""
+    known, train = task.expected_values(data.train_nodes).numpy(), data.train_nodes.numpy()
+    rows = np.zeros((len(data.ids), known.shape[1] + 1), np.float32)
+    rows[train, :-1], rows[train, -1] = known, 1
+    return rows
 
 
 def _column(rows: Any, train: Any, valid: Any, place: int, grow: dict[str, int]) -> Any:
@@ -92,7 +108,8 @@ def grown(kind: Any, train: Any, valid: Any, grow: dict[str, int]) -> Any:
 
 
 def _links(data: GraphData) -> sparse.csr_array:
-    """Return the edges' weights, with a row for each destination."""
+    """Return the edges' weights, with a row for each destination. They go both ways, like ours."""
+    data = edge_inputs(data).graph if data.directed else data
     sources, destinations = adjacency_of(data).ends()
     weights: Tensor = torch.ones(len(sources)) if data.edge_weight is None else data.edge_weight
     return sparse.csr_array((weights.numpy(), (destinations, sources)), (len(data.ids),) * 2)

@@ -77,6 +77,10 @@ class Column:
             return self.encoder.width
         return (len(self.centres) or 1) + self.has_gaps
 
+    def unscaled(self, features: Any) -> NDArray[np.float64]:
+        """Return the numbers, or the days since 1970, that gave these features."""
+        return np.asarray(np.sinh(np.asarray(features, float)) * self.spread + self.centre)
+
     def feature_names(self) -> list[str]:
         if self.kind in (CATEGORY, INDICES):
             names = [f"{self.name} = {each}" for each in self.categories]

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from disen_dgl.data.arrays import selection_matrix
-from disen_dgl.data.features.columns import DATE, NUMBER, VECTOR, Column, encode_column
+from disen_dgl.data.features.columns import DATE, NUMBER, VECTOR, Column, encode_column, fit_column
 from disen_dgl.data.link_hints import link_keys
 from disen_dgl.data.parsed_graph import ParsedGraph
 from disen_dgl.data.tables.table import listed
@@ -66,6 +66,16 @@ def fit_edge_encoding(columns: list[Column], parsed: ParsedGraph, repeats: int) 
     """Return the rule for some columns of a graph, of whose rows so many repeat an earlier one."""
     least = 1 if columns else max(_OFTEN * len(parsed.sources), 1)
     return EdgeEncoding(tuple(columns), repeats >= least)
+
+
+def refitted(encoding: EdgeEncoding, parsed: ParsedGraph) -> EdgeEncoding:
+    """Return the rule for the same columns, with the scales and categories of other rows."""
+    table = parsed.edge_table
+    columns = [
+        each if each.encoder or not table else fit_column(table, each.name, each.kind)
+        for each in encoding.columns
+    ]
+    return EdgeEncoding(tuple(each for each in columns if each.width), encoding.repeats)
 
 
 def encode_edges(

@@ -14,7 +14,7 @@ from disen_dgl.errors import InputError
 
 def edges_until(parsed: ParsedGraph, time: float) -> ParsedGraph:
     """Return the graph without the rows of edges that are dated later."""
-    return parsed if parsed.times is None else _with_edges(parsed, ~(parsed.times > time))
+    return parsed if parsed.times is None else with_edges(parsed, ~(parsed.times > time))
 
 
 def nodes_until(
@@ -31,7 +31,7 @@ def nodes_until(
             f"Give both times in one unit, or go without the edges': {flag_with('ignore', column)}."
         )
     early, later = edges_until(parsed, time), times > time
-    early = _with_edges(early, ~(later[early.sources] | later[early.targets]))
+    early = with_edges(early, ~(later[early.sources] | later[early.targets]))
     kept = times <= time
     kept[early.sources] = kept[early.targets] = kept[needed] = True
     numbers, types = kept.cumsum() - 1, early.types
@@ -57,7 +57,7 @@ def _rows(matrix: FeatureMatrix, kept: NDArray[Any]) -> FeatureMatrix:
     return replace(matrix, values=matrix.values[np.flatnonzero(kept)])
 
 
-def _with_edges(parsed: ParsedGraph, kept: NDArray[Any]) -> ParsedGraph:
+def with_edges(parsed: ParsedGraph, kept: NDArray[Any]) -> ParsedGraph:
     table = parsed.edge_table
     return replace(
         parsed,

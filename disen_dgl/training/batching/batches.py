@@ -85,7 +85,7 @@ class FullGraph(BatchSource):
         self._inputs = _WholeInputs(
             *tables, None if labels is None else ShownLabels(nodes, labels.to(device))
         )
-        self._batch = Batch(
+        self.batch = Batch(
             with_inputs(graph_on(device, data.graph), self._inputs),
             features := data.features.to(device),
             None if weight is None else weight.to(device),
@@ -98,7 +98,7 @@ class FullGraph(BatchSource):
 
     def batches(self, seed: int, epoch: int) -> list[Batch]:
         """Where labels must be hidden, the epochs take the folds in turn."""
-        whole, inputs, nodes = self._batch, self._inputs, self._nodes
+        whole, inputs, nodes = self.batch, self._inputs, self._nodes
         folds = self._hiding.folds(len(nodes), [seed, epoch // FOLDS])
         number = epoch % len(folds)
         hidden = folds[number].to(nodes.device)
@@ -109,12 +109,12 @@ class FullGraph(BatchSource):
         return [Batch(graph, features, whole.edge_weight, nodes[hidden], whole.targets[hidden])]
 
     def outputs(self, network: Network, nodes: Tensor) -> Tensor:
-        outputs = self._batch.all_outputs(network)
+        outputs = self.batch.all_outputs(network)
         return outputs[nodes.to(outputs.device)].cpu()
 
     def validation_outputs(self, network: Network, nodes: Tensor) -> Tensor:
         with measuring_statistics(network):
-            self._validated = self._batch.all_outputs(network)
+            self._validated = self.batch.all_outputs(network)
         return self._validated[nodes.to(self._validated.device)].cpu()
 
     def calm_outputs(self, network: Network, batch: Batch) -> Tensor:

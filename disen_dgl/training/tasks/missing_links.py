@@ -18,10 +18,12 @@ from disen_dgl.data.container import (
     provenance_of,
     with_fields,
 )
+from disen_dgl.data.features.edge_columns import refitted
 from disen_dgl.data.features.schema import Schema
 from disen_dgl.data.options import LINKS
 from disen_dgl.data.partitions import Data
 from disen_dgl.data.prepare.building import recode
+from disen_dgl.data.prepare.earlier_rows import with_edges
 from disen_dgl.data.prepare.edges import typical_weight
 from disen_dgl.data.prepare.snapshots import with_edges_until
 from disen_dgl.errors import InputError, check_choice
@@ -29,7 +31,7 @@ from disen_dgl.links.calibration import correction
 from disen_dgl.links.descriptors import Basis, fit_basis, own_features
 from disen_dgl.links.epochs import PAIRS_PER_BATCH, Epochs, LinkBatch
 from disen_dgl.links.held_out import HARD, MEASURES, METRICS, HeldOutLinks, SplitGraph
-from disen_dgl.links.link_set import Array, LinkSet, link_set
+from disen_dgl.links.link_set import Array, LinkSet, link_columns_of, link_set
 from disen_dgl.links.negatives import random_pairs
 from disen_dgl.links.splits import (
     TEST,
@@ -109,6 +111,8 @@ class MissingLinks(Task):
             "sketch_width": graph.sketch_width,
             "node_columns": graph.nodes.rows.shape[1],
             "pair_columns": self.validation.links[0].features.shape[1],
+            "edge_columns": link_columns_of(self.schema),
+            "compares": int(not self.schema.earlier_rules),
         }
         share = round(float(np.mean(self.splits == TRAIN)), 2)
         return Target(
@@ -180,12 +184,19 @@ class MissingLinks(Task):
 
     @functools.cached_property
     def schema(self) -> Schema:
-        """The graph's, but that weights are scaled by those of the training links alone."""
+        """The graph's, but that weights and edge columns are scaled by training's links alone."""
         own, data = provenance_of(self.data).schema, self._graph
-        if self._whole.links.weights is None or own.earlier_rules:
+        if (self.links.weights is None and not own.edges.width) or own.earlier_rules:
             return own
         data = with_edges_until(data, self._cuts[0]) if self._cuts else data
-        trains = self.links.where(self.splits == TRAIN).has(adjacency_of(data).ends())
+        training = self.links.where(self.splits == TRAIN)
+        if own.edges.width:
+            parsed = provenance_of(data).parsed()
+            rows = training.has(np.stack([parsed.sources, parsed.targets]))
+            own = replace(own, edges=refitted(own.edges, with_edges(parsed, rows)))
+        if self.links.weights is None:
+            return own
+        trains = training.has(adjacency_of(data).ends())
         typical = typical_weight(cast(Array, provenance_of(data).weights)[trains])
         return replace(own, rules=(own.rules[0]._replace(typical_weight=typical),))
 
@@ -229,7 +240,9 @@ class MissingLinks(Task):
     @functools.cached_property
     def _whole(self) -> VisibleGraph:
         schema = provenance_of(self.data).schema
-        whole = visible_graph(self._graph, schema, self._basis, self._widths[1])
+        whole = visible_graph(
+            self._graph, schema, self._basis, self._widths[1], not schema.earlier_rules
+        )
         return whole.with_sides(provenance_of(self.data).hints.sides)
 
     @functools.cached_property
@@ -247,9 +260,10 @@ class MissingLinks(Task):
     @functools.cached_property
     def _training(self) -> LinkSet:
         data, links = self._graph, self.links
-        if links.weights is not None:
+        if links.weights is not None or links.columns is not None:
             data = recode(data, self.schema)
-            links = replace(links, weights=link_set(data, self.schema).weights)
+            scaled = link_set(data, self.schema)
+            links = replace(links, weights=scaled.weights, columns=scaled.columns)
         return training_links(data, self.schema, links.where(self.splits == TRAIN), self._cuts)
 
     @property
