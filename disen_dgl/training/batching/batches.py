@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -15,7 +16,7 @@ from disen_dgl.nn.linear_path import Reduced
 from disen_dgl.nn.network import Network, evaluating
 from disen_dgl.nn.normalization import measuring_statistics
 from disen_dgl.training.batching.graph_access import reads_edge_columns
-from disen_dgl.training.batching.known_labels import FOLDS, Hiding
+from disen_dgl.training.batching.known_labels import FOLDS, Hiding, dropped_share
 from disen_dgl.training.batching.local_access import LocalAccess
 from disen_dgl.training.devices import graph_on
 
@@ -103,7 +104,9 @@ class FullGraph(BatchSource):
         number = epoch % len(folds)
         hidden = folds[number].to(nodes.device)
         if inputs.shown:
-            rest = torch.ones_like(nodes, dtype=torch.bool).index_fill_(0, hidden, False)
+            random = np.random.default_rng([seed, epoch, 1])
+            kept = torch.from_numpy(random.random(len(nodes)) >= dropped_share(random))
+            rest = kept.to(nodes.device).index_fill_(0, hidden, False)
             inputs = replace(inputs, shown=ShownLabels(*(each[rest] for each in inputs.shown)))
         graph, features = with_inputs(whole.graph, inputs), self._features_for(number)
         return [Batch(graph, features, whole.edge_weight, nodes[hidden], whole.targets[hidden])]

@@ -46,6 +46,16 @@ class KnownLabels:
         return ShownLabels(to_device(places, device), to_device(self.values[rows[places]], device))
 
 
+def dropped_share(random: np.random.Generator) -> float:
+    import os
+
+    return (
+        1.0
+        if random.random() < float(os.environ.get("NONE", 0))
+        else random.random() * float(os.environ.get("DROP", 0))
+    )
+
+
 def drawn_folds(count: int, key: Sequence[int]) -> list[Tensor]:
     """Return the places of ``count`` nodes in random folds, of which none is empty."""
     order = torch.from_numpy(np.random.default_rng(key).permutation(count))
