@@ -125,8 +125,6 @@ class DisenConv(nn.Module):
         """
         graph, z = self._project(*graph_first(graph, feat))
         bias = self._bias(graph, edge_attr)
-        if bias is None:
-            return self._route(graph, z, edge_weight, edge_type).flatten(1)
         return self._route(graph, z, edge_weight, edge_type, bias).flatten(1)
 
     def edge_probabilities(

@@ -24,7 +24,12 @@ class DiffusionConv(DisenConv):
 
     @eager
     def _route(
-        self, graph: Graph, z: NodeInput, edge_weight: Tensor | None, edge_type: Tensor | None
+        self,
+        graph: Graph,
+        z: NodeInput,
+        edge_weight: Tensor | None,
+        edge_type: Tensor | None,
+        bias: Tensor | None = None,
     ) -> Tensor:
         assert isinstance(z, Tensor)  # a network gives no pairs
         graph, given = as_dgl(graph), None if edge_weight is None else edge_weight.view(-1)
@@ -32,8 +37,10 @@ class DiffusionConv(DisenConv):
         sent, received = (each[:, None] for each in symmetric_scales(graph, given, z))
         values = (z if self.fc is None else z.relu()) * sent
         if self._routes:
-            keys, queries = self._keys_and_queries(graph, z, weight)
-            sums = frontend.gather(graph, keys, queries, values, self.tau, weight, self.backend)
+            keys, queries = self._keys_and_queries(graph, z, weight, bias)
+            sums = frontend.gather(
+                graph, keys, queries, values, self.tau, weight, self.backend, edge_bias=bias
+            )
         else:
             sums = weighted_sums(graph, values.flatten(1), weight, self.backend)
         scale, own = self.num_channels if self._routes else 1, of_destinations(graph, values)
@@ -46,21 +53,23 @@ class DiffusionConv(DisenConv):
         edge_weight: Tensor | None = None,
         *,
         edge_type: Tensor | None = None,
+        edge_attr: Tensor | None = None,
     ) -> Tensor:
         graph, z = self._project(graph, feat)
         assert isinstance(z, Tensor)
         weight = self._weights(graph, edge_weight, edge_type)
-        keys, queries = self._keys_and_queries(graph, z, weight)
-        return dgl_ops.edge_probabilities(graph, keys, queries * self._routes, self._spec())
+        bias = self._bias(graph, edge_attr) if self._routes else None
+        keys, queries = self._keys_and_queries(graph, z, weight, bias)
+        return dgl_ops.edge_probabilities(graph, keys, queries * self._routes, self._spec(), bias)
 
     def _keys_and_queries(
-        self, graph: Graph, z: Tensor, weight: Tensor | None
+        self, graph: Graph, z: Tensor, weight: Tensor | None, bias: Tensor | None
     ) -> tuple[Tensor, Tensor]:
         keys = dgl_ops.prepare(z, self._spec()).to(z.dtype)
         if self.iterations == 1:
             return keys, keys[: graph.num_dst_nodes()]
         all_but_one = replace(self._spec(), iterations=self.iterations - 1)
-        return keys, frontend.run(graph, z, all_but_one, weight, self.backend)
+        return keys, frontend.run(graph, z, all_but_one, weight, self.backend, edge_bias=bias)
 
     def _router(self, feat: Tensor | Projected) -> None:
         return None
