@@ -4,6 +4,9 @@ import io
 import zipfile
 from xml.sax.saxutils import escape
 
+import numpy as np
+import pandas as pd
+
 from disen_dgl.data.container import provenance_of
 
 
@@ -75,3 +78,13 @@ def workbook(**sheets):
         for name, text in parts.items():
             archive.writestr(name, text)
     return packed.getvalue()
+
+
+def signed_tables(nodes=600, seed=0):
+    """Return edges and nodes. A positive rating joins two nodes of one team, a negative one not."""
+    random = np.random.default_rng(seed)
+    teams, ends = random.integers(2, size=nodes), random.integers(nodes, size=(2, 4 * nodes))
+    sizes = random.integers(1, 11, ends.shape[1])
+    ratings = np.where(teams[ends[0]] == teams[ends[1]], sizes, -sizes)
+    edges = pd.DataFrame({"source": ends[0], "target": ends[1], "rating": ratings})
+    return edges, pd.DataFrame({"id": range(nodes), "team": np.array(["red", "blue"])[teams]})

@@ -88,7 +88,7 @@ def _features(data: GraphData, ends: NDArray[Any], weights: Any) -> sparse.csr_a
     own, count = provenance_of(data), ends.shape[1]
     parts = [sparse.csr_array((count, own.schema.edges.width))]
     if own.pair_features:
-        parts = [own.pair_features.of(link_keys(*ends, len(data.ids), data.directed))]
+        parts = [own.pair_features.of(link_keys(ends[0], ends[1], len(data.ids), data.directed))]
     if own.schema.weighted:  # the typical weight is 1
         parts.append(np.zeros((count, 1)) if weights is None else weights[:, None] - 1)
     if data.types:

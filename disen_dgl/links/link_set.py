@@ -13,7 +13,7 @@ from scipy.sparse.csgraph import connected_components
 from disen_dgl.data.arrays import selection_matrix
 from disen_dgl.data.container import GraphData, adjacency_of, node_keys, provenance_of
 from disen_dgl.data.features.schema import Schema, relations_of
-from disen_dgl.data.link_hints import link_hashes, link_keys
+from disen_dgl.data.link_hints import link_hashes
 from disen_dgl.data.prepare.ids import id_hashes
 
 Array: TypeAlias = NDArray[Any]
@@ -163,8 +163,7 @@ def link_set(data: GraphData, schema: Schema) -> LinkSet:
     if width := link_columns_of(schema):
         pairs, columns = provenance_of(data).pair_features, np.zeros((len(keys), width), np.float32)
         if pairs:
-            own = link_keys(*links.pairs, len(nodes), data.directed)
-            columns = (pairs.of(own) @ _mixing(schema.edges.are_numbers, width)).toarray()
+            columns = (pairs.of(keys) @ _mixing(schema.edges.are_numbers, width)).toarray()
         links = replace(links, columns=columns)
     # A typed graph's weights are shares of a node's links, which would betray a hidden one.
     if schema.typed or not schema.weighted:

@@ -69,7 +69,7 @@ class TrainedModel(nn.Module):
         self._others = tuple(others)  # independent runs, for `explain` alone
         self.eval()
 
-    def forward(self, graph: Graph, feat: Tensor, edge_weight: Tensor | None = None) -> Tensor:
+    def forward(self, graph: Graph, feat: Tensor, edge_weight: Any = None) -> Tensor:
         data = owner_of(graph) if self.settings.edge_columns else None
         if data and reads_edge_columns(
             self.settings, own := recode(data, self._description.schema)

@@ -21,18 +21,24 @@ class Reduced:
     rows: Tensor
 
 
+def unit_rows(feat: Tensor, scale: Tensor) -> Tensor:
+    return normalize_rows(scale_columns(feat, scale.to(feat.device)), "l2")
+
+
 class LinearPath(nn.Module):
-    """From features to ``unit(features * scale) @ weight``, and then the ``direct`` features."""
+    """Gives ``unit(features * scale) @ weight + offset``, and then the ``direct`` features."""
 
     scale: Tensor
     weight: Tensor
+    offset: Tensor
 
     def __init__(self, features: int, outputs: int, direct: Sequence[int]) -> None:
         super().__init__()
         self.direct, self.width = tuple(direct), outputs + len(direct)
         self.register_buffer("scale", torch.zeros(features))
         self.register_buffer("weight", torch.zeros(features, outputs))
+        self.register_buffer("offset", torch.zeros(outputs))
 
     def forward(self, feat: Tensor) -> Tensor:
-        scores = product(normalize_rows(scale_columns(feat, self.scale), "l2"), self.weight)
+        scores = product(unit_rows(feat, self.scale), self.weight) + self.offset
         return torch.cat([scores, dense_columns(feat, self.direct)], 1)

@@ -47,7 +47,7 @@ from disen_dgl.routing.edge_index import as_dgl
 from disen_dgl.routing.memory import kept_on
 
 _USUAL_LOG_DEGREE = 2
-_LABEL_SPREAD = 0.2
+_LABEL_SPREAD, _FIRST_GAIN = 0.2, 0.3
 _ADAM_BETAS = (0.9, 0.97)  # an epoch is often one step, so 0.999 would forget nothing
 _BASELINE_TRAITS = Traits(
     "residual-sage",
@@ -127,14 +127,14 @@ class ResidualSAGE(Network):
         if settings.known_labels and self.aggregation:
             self.labels = Projection(sizes.outputs, width)  # its bias says that there is a label
             self.labels.weight.data.normal_(std=_LABEL_SPREAD)
-            if self.linear:  # a label starts as a sure score
-                self.labels.weight.data.copy_(self.projection.weight.data[: sizes.outputs])
         self.degree = None
         if settings.degree_scale and self.aggregation:
             self.degree = nn.Parameter(settings.degree_scale * torch.randn(1, width))
         blocks = (_Block(settings, self._aggregation(depth)) for depth in range(settings.layers))
         self.layers = nn.ModuleList(blocks)
         self.activation, self.classifier = _Activation(settings), nn.Linear(width, sizes.outputs)
+        if self.linear:
+            self._start_from_scores(sizes.outputs)
 
     def computation(self) -> Computation:
         blocks = map(self._block_step, range(len(self.layers)))
@@ -166,6 +166,13 @@ class ResidualSAGE(Network):
 
     def _aggregation(self, depth: int) -> nn.Module | None:
         return self.aggregation(self._settings) if self.aggregation else None
+
+    def _start_from_scores(self, outputs: int) -> None:
+        """Read each output along its score's direction, so that scores are passed on at first."""
+        directions = self.projection.weight.data[:outputs]
+        self.classifier.weight.data.copy_(_FIRST_GAIN * directions)
+        if self.labels:  # a label starts as a sure score
+            self.labels.weight.data.copy_(directions)
 
     def _project(self, feat: Tensor | Reduced) -> Tensor:
         if isinstance(feat, Reduced):

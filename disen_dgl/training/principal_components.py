@@ -1,5 +1,6 @@
 """The directions in which the features of whole neighbourhoods vary most. They need no labels."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,17 +12,19 @@ from sklearn.utils.extmath import row_norms
 from torch import Tensor
 
 from disen_dgl.data.tensors import from_tensor
-from disen_dgl.nn.features import normalize_rows
 from disen_dgl.training.batching.graph_access import GraphAccess, Hop
 
 _NODES, _CHUNK, _FANOUT = 10_000, 250, 10
 _ROUNDING = 1e-5  # rows that differ by less are all alike
 
 
-def principal_directions(access: GraphAccess) -> Tensor:
+def principal_directions(
+    access: GraphAccess, components: int, scaled: Callable[[Tensor], Tensor]
+) -> Tensor:
     """Return the directions, as (features, components). Longer ones vary more; the first is 1.
 
-    They are found from a fixed sample of nodes, so the cost does not grow with the graph.
+    They are found from the ``scaled`` features of a fixed sample of nodes, so the cost does not
+    grow with the graph.
     """
     count = min(_NODES, access.num_nodes)
     nodes = torch.from_numpy(
@@ -29,15 +32,15 @@ def principal_directions(access: GraphAccess) -> Tensor:
     )
     near = access.hop(nodes, _FANOUT)
     far = access.hop(near.nodes, _FANOUT)
-    features = normalize_rows(access.rows(access.features, far.nodes), access.settings.feature_norm)
+    features = scaled(access.rows(access.features, far.nodes))
     rows = _centred_unit_rows(_averaging(near) @ _averaging(far), from_tensor(features))
-    directions = torch.zeros(rows.shape[1], access.settings.components)
-    rank = min(access.settings.components, min(rows.shape) - 1)
+    directions = torch.zeros(rows.shape[1], components)
+    rank = min(components, min(rows.shape) - 1)
     probe = np.random.default_rng(0).normal(size=rows.shape[1])
     if rank and np.linalg.norm(rows @ probe) > _ROUNDING * count**0.5:
         _, lengths, vectors = svds(rows, rank, random_state=0)
-        scaled = vectors.T * lengths / lengths.max()
-        directions[:, :rank] = torch.from_numpy(scaled[:, np.argsort(-lengths)])
+        found = vectors.T * lengths / lengths.max()
+        directions[:, :rank] = torch.from_numpy(found[:, np.argsort(-lengths)])
     return directions
 
 

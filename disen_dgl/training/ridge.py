@@ -1,19 +1,21 @@
 """Fits a network's linear path: to all training nodes, and without each of their folds."""
 
+import functools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from scipy import sparse
-from sklearn.preprocessing import normalize
 from torch import Tensor
 
 from disen_dgl.data.tensors import from_tensor
 from disen_dgl.hints.ridge import ridge_duals
-from disen_dgl.nn.linear_path import LinearPath
+from disen_dgl.nn.linear_path import LinearPath, unit_rows
+from disen_dgl.training.batching.graph_access import GraphAccess
+from disen_dgl.training.principal_components import principal_directions
 
-_STEPS = 15
+_STEPS, _COMPONENTS = 20, 32
 _GAIN = 4.0  # which brings a difference of probabilities to about the size of logits
 
 
@@ -23,32 +25,46 @@ class LinearPaths(NamedTuple):
 
 
 def fit_linear_paths(
-    features: Tensor,
+    access: GraphAccess,
+    nodes: Tensor,
     targets: Tensor,
     folds: Sequence[Tensor],
     direct: Sequence[int],
-    penalty: float,
 ) -> LinearPaths:
-    """Return the paths for the training nodes' features and targets. The folds index those."""
-    rows, known = from_tensor(features), targets.numpy()
-    scale = _scale(rows, direct)
-    rows = normalize(rows @ sparse.diags(scale))
+    """Return the paths for the training nodes and their targets. The folds are places among those.
 
-    def fitted(some: Any) -> Any:
-        own = rows[some]
-        if not len(some):
-            return np.zeros((len(scale), known.shape[1]), np.float32)
-        return np.asarray(own.T @ ridge_duals(own, known[some], penalty, _STEPS))
+    The regression also has the directions in which neighbourhoods differ most. They need no labels,
+    and so are worth most where those are few.
+    """
+    features, known = access.rows(access.features, nodes), targets.numpy()
+    scale = torch.from_numpy(_scale(from_tensor(features), direct))
+    scaled = functools.partial(unit_rows, scale=scale)
+    rows = from_tensor(scaled(features))
+    directions = principal_directions(access, _COMPONENTS, scaled).numpy()
+    directions /= np.sqrt((rows @ directions).var(0).sum()) or 1  # as long as the rows, together
+    stack = sparse.hstack if sparse.issparse(rows) else np.hstack
+    extended = stack([rows, rows @ directions])
+    extended = sparse.csr_array(extended) if sparse.issparse(rows) else extended
+
+    def fitted(some: Any) -> tuple[Any, Any]:
+        own = extended[some]
+        both = own.T @ ridge_duals(own, known[some], access.settings.ridge, _STEPS)
+        weight = both[: len(scale)] + directions @ both[len(scale) :]
+        return weight, -(rows[some] @ weight).mean(0)
 
     everyone = np.arange(len(known))
-    weights = [fitted(everyone), *(fitted(np.setdiff1d(everyone, fold)) for fold in folds)]
-    held_out = zip(folds, weights[1:], strict=True)
-    scores = np.vstack([rows[fold.numpy()] @ own for fold, own in held_out])
+    others = [np.setdiff1d(everyone, fold) if len(folds) > 1 else everyone for fold in folds]
+    fits = [*map(fitted, [everyone, *others])]
+    held_out = zip(folds, fits[1:], strict=True)
+    scores = np.vstack(
+        [rows[fold.numpy()] @ weight + offset for fold, (weight, offset) in held_out]
+    )
     gain = _GAIN * _slope(scores, known[torch.cat([*folds])])
-    paths = [LinearPath(len(scale), known.shape[1], direct) for _ in weights]
-    for path, own in zip(paths, weights, strict=True):
-        path.scale.copy_(torch.from_numpy(scale))
-        path.weight.copy_(torch.from_numpy(gain * own))
+    paths = [LinearPath(len(scale), known.shape[1], direct) for _ in fits]
+    for path, (weight, offset) in zip(paths, fits, strict=True):
+        path.scale.copy_(scale)
+        path.weight.copy_(torch.from_numpy(gain * weight))
+        path.offset.copy_(torch.from_numpy(gain * offset))
     return LinearPaths(paths[0], paths[1:])
 
 

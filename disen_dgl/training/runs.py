@@ -15,16 +15,19 @@ from disen_dgl.distributed.process_group import ProcessGroup
 from disen_dgl.models.memberships import hashed_splits
 from disen_dgl.models.saving import Description, sizes_of
 from disen_dgl.models.trained import TrainedModel
-from disen_dgl.nn.features import ComponentProjection
+from disen_dgl.nn.features import ComponentProjection, normalize_rows
 from disen_dgl.nn.network import Network, Sizes
 from disen_dgl.nn.registry import build_network, with_weights
 from disen_dgl.training import loop
 from disen_dgl.training.batching.graph_access import GraphAccess
+from disen_dgl.training.batching.known_labels import shows_labels
 from disen_dgl.training.batching.partitioned_access import access_to
 from disen_dgl.training.principal_components import principal_directions
 from disen_dgl.training.results import Candidate, Run
 from disen_dgl.training.settings.groups import Settings
 from disen_dgl.training.tasks.task import Target, Task
+
+_LABELS_LEAD = 0.005
 
 
 class _Attempt(NamedTuple):
@@ -100,7 +103,8 @@ class Trainer:
     def _directions(self, access: GraphAccess) -> Tensor:
         key = (access.settings.components, access.settings.feature_norm)
         if key not in self._known_directions:
-            found = principal_directions(access)  # DistDGL needs all processes to take part
+            scaled = functools.partial(normalize_rows, norm=key[1])
+            found = principal_directions(access, key[0], scaled)  # DistDGL needs all to take part
             self._known_directions[key] = self.group.run_on_first(lambda: found)
         return self._known_directions[key]
 
@@ -149,6 +153,13 @@ class Trainer:
 
 def _chosen(trials: list[_Attempt]) -> _Attempt:
     """Return the best trial. One with the link loss is compared by score, and wins a tie."""
+
+    def merit(trial: _Attempt) -> tuple[float, float]:
+        # One that is shown labels will predict with more of them than it validates with.
+        ahead = _LABELS_LEAD * shows_labels(trial.settings)
+        score, minus_loss = trial.merit()
+        return score + ahead * (trial.settings.stop_on != "loss"), minus_loss * (1 - ahead)
+
     plain, linking = ([t for t in trials if bool(t.settings.link_loss) == each] for each in (0, 1))
-    bests = [max(group, key=_Attempt.merit) for group in (linking, plain) if group]
+    bests = [max(group, key=merit) for group in (linking, plain) if group]
     return max(bests, key=lambda each: each.best.valid_score)

@@ -116,13 +116,13 @@ def test_directions_are_those_of_two_hop_means():
     rows = torch.nn.functional.normalize(step @ step @ data.features)
     _, lengths, vectors = torch.linalg.svd(rows - rows.mean(0))
     expected = (vectors.T * lengths / lengths[0])[:, :3]
-    found = principal_directions(LocalAccess(data, Settings(components=3), CPU))
+    found = principal_directions(LocalAccess(data, Settings(), CPU), 3, torch.clone)
     assert torch.allclose(found @ found.T, expected @ expected.T, atol=1e-4)
 
 
 @pytest.mark.parametrize("features", [np.ones((12, 3)), np.arange(12.0)[:, None]])
 def test_features_without_components_get_none(features):
-    found = principal_directions(LocalAccess(ring(features), Settings(components=8), CPU))
+    found = principal_directions(LocalAccess(ring(features), Settings(), CPU), 8, torch.clone)
     assert found.isfinite().all()
     assert not found[:, 2:].any()
 

@@ -10,7 +10,7 @@ import pandas as pd
 from scipy import sparse
 
 from disen_dgl.data.arrays import SPARSE_SHARE, selection_matrix
-from disen_dgl.data.features.columns import WORDS, Column, encode_column
+from disen_dgl.data.features.columns import SENTENCES, WORDS, Column, encode_column
 from disen_dgl.data.parsed_graph import FeatureMatrix
 from disen_dgl.data.tables.table import TEXT, Table, listed
 from disen_dgl.errors import InputError
@@ -47,7 +47,7 @@ class Encoding:
 
     def parts(self) -> list[tuple[int, bool]]:
         """Return the width of each column's features and of the rest, and whether they are wide."""
-        own = [(each.width, each.kind == WORDS) for each in self.columns]
+        own = [(each.width, each.kind in (WORDS, SENTENCES)) for each in self.columns]
         own += [(self.matrix.width, False)] if self.matrix else []
         found = [(width, words or width >= WIDE) for width, words in own]
         return found if self.neighbours is None else [*found, (len(self.neighbours), True)]

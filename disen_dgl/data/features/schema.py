@@ -55,9 +55,10 @@ class Schema:
         return any(rule.typical_weight is not None for rule in self.rules)
 
     @property
-    def has_text(self) -> bool:
+    def text_width(self) -> int:
+        """How many of the features come from text."""
         columns = (column for each in self.encodings.values() for column in each.columns)
-        return any(column.kind in (WORDS, SENTENCES) for column in columns)
+        return sum(column.width for column in columns if column.kind in (WORDS, SENTENCES))
 
     @property
     def narrow_features(self) -> tuple[int, ...]:

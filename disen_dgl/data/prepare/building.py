@@ -198,7 +198,7 @@ def _new_schema(
         schema = replace(schema, edges=fit_edge_encoding(columns, parsed, cleaned.edges.duplicates))
     if schema.edges.repeats:
         more.append("The rows of a repeated edge are counted, and their columns summarised.")
-    if options.text_model and not (schema.has_text or any(each.encoder for each in columns)):
+    if options.text_model and not (schema.text_width or any(each.encoder for each in columns)):
         raise InputError("--text-model finds no column of prose to read. Name one with --text.")
     return schema, notes + more
 

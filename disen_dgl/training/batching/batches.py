@@ -6,8 +6,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-import numpy as np
-import torch
 from torch import Tensor, nn
 
 from disen_dgl._dgl import Graph
@@ -16,7 +14,7 @@ from disen_dgl.nn.linear_path import Reduced
 from disen_dgl.nn.network import Network, evaluating
 from disen_dgl.nn.normalization import measuring_statistics
 from disen_dgl.training.batching.graph_access import reads_edge_columns
-from disen_dgl.training.batching.known_labels import FOLDS, Hiding, dropped_share
+from disen_dgl.training.batching.known_labels import FOLDS, Hiding, kept_labels
 from disen_dgl.training.batching.local_access import LocalAccess
 from disen_dgl.training.devices import graph_on
 
@@ -80,7 +78,8 @@ class FullGraph(BatchSource):
     def __init__(self, access: LocalAccess, targets: Tensor, hiding: Hiding) -> None:
         data, device, labels = access.data, access.device, hiding.labels
         weight = data.edge_weight if access.settings.edge_weights else None
-        nodes, tables = data.train_nodes.to(device), (None, None)
+        nodes = data.train_nodes.to(device)
+        tables: tuple[Tensor | None, Tensor | None] = (None, None)
         if reads_edge_columns(access.settings, data):
             tables = (access.edge_table.to(device), access.edge_summaries.to(device))
         self._inputs = _WholeInputs(
@@ -104,9 +103,8 @@ class FullGraph(BatchSource):
         number = epoch % len(folds)
         hidden = folds[number].to(nodes.device)
         if inputs.shown:
-            random = np.random.default_rng([seed, epoch, 1])
-            kept = torch.from_numpy(random.random(len(nodes)) >= dropped_share(random))
-            rest = kept.to(nodes.device).index_fill_(0, hidden, False)
+            rest = kept_labels(len(nodes), [seed, epoch]).to(nodes.device)
+            rest.index_fill_(0, hidden, False)
             inputs = replace(inputs, shown=ShownLabels(*(each[rest] for each in inputs.shown)))
         graph, features = with_inputs(whole.graph, inputs), self._features_for(number)
         return [Batch(graph, features, whole.edge_weight, nodes[hidden], whole.targets[hidden])]

@@ -182,7 +182,7 @@ class BlockInputs:
         return self.access.rows(self.access.edge_summaries, self.nodes)
 
     def labels(self) -> ShownLabels | None:
-        return self.known and self.known.among(self.nodes, self.access.device)
+        return self.known.among(self.nodes, self.access.device) if self.known else None
 
 
 def reads_edge_columns(settings: Settings, data: Data) -> bool:

@@ -14,6 +14,7 @@ from disen_dgl.routing.memory import to_device
 from disen_dgl.training.settings.groups import Settings
 
 FOLDS = 4  # of the labelled nodes. One is hidden while it is learned or predicted
+_STEPS_WITHOUT, _MOST_DROPPED = 0.05, 0.3
 
 
 def shows_labels(settings: Settings) -> bool:
@@ -46,14 +47,14 @@ class KnownLabels:
         return ShownLabels(to_device(places, device), to_device(self.values[rows[places]], device))
 
 
-def dropped_share(random: np.random.Generator) -> float:
-    import os
+def kept_labels(count: int, key: Sequence[int]) -> Tensor:
+    """Return which of ``count`` labels a step may show: most of them, but now and then none.
 
-    return (
-        1.0
-        if random.random() < float(os.environ.get("NONE", 0))
-        else random.random() * float(os.environ.get("DROP", 0))
-    )
+    So a network does not come to depend on how many it is given, nor on being given any.
+    """
+    random = np.random.default_rng([*key, 1])
+    dropped = 1 if random.random() < _STEPS_WITHOUT else _MOST_DROPPED * random.random()
+    return torch.from_numpy(random.random(count) >= dropped)
 
 
 def drawn_folds(count: int, key: Sequence[int]) -> list[Tensor]:

@@ -22,7 +22,7 @@ from disen_dgl.nn.network import Network
 from disen_dgl.nn.normalization import measuring_statistics
 from disen_dgl.training.batching.batches import Batch, BatchSource
 from disen_dgl.training.batching.graph_access import GraphAccess, Hop
-from disen_dgl.training.batching.known_labels import Hiding, KnownLabels
+from disen_dgl.training.batching.known_labels import Hiding, KnownLabels, kept_labels
 from disen_dgl.training.batching.layer_by_layer import infer
 from disen_dgl.training.devices import CPU
 
@@ -56,7 +56,15 @@ class SampledBatches(BatchSource):
         with _holding_ctrl_c():
             drawn = enumerate(loader)
         for number, hops in with_progress(drawn, f"Epoch {epoch}, batch", len(parts)):
-            yield self._batch(parts[number], folds[number], seeds[number], hops, shares[number])
+            part, known = parts[number], self._known
+            if known:
+                kept = kept_labels(len(self.nodes), [seed, epoch, number]).index_fill_(
+                    0, part, False
+                )
+                known = known.without(self.nodes[~kept])
+            with self.access.showing(known):
+                batch = self._batch(part, folds[number], seeds[number], hops, shares[number])
+            yield batch
 
     def _steps(self, seed: int, epoch: int) -> list[tuple[int, Tensor]]:
         """Return each step's fold, and its places among the nodes. The folds take turns."""
@@ -88,8 +96,7 @@ class SampledBatches(BatchSource):
         self, part: Tensor, fold: int, nodes: Tensor, hops: list[Hop], share: float
     ) -> Batch:
         access, targets = self.access, self.targets[part]
-        with access.showing(self._known and self._known.without(self.nodes[part])):
-            blocks = list(map(access.block, hops, access.settings.fanout))
+        blocks = list(map(access.block, hops, access.settings.fanout))
         features = access.rows(access.features, hops[0].nodes if hops else nodes)
         return Batch(
             graph=[block for block, _ in blocks],

@@ -20,6 +20,8 @@ _FEW_NEIGHBOURS = 12
 _MANY_FEATURES = 100
 _FEW_LABELS = 0.1  # of the nodes
 _SCARCE_LABELS = 500
+_ENOUGH_TO_SHOW = 50  # training labels
+_MANY_CLASSES = 30
 
 _BLOCKS: Values = {
     "channels": 4,
@@ -53,6 +55,24 @@ _SMOOTH = _BLOCKS | {
 }
 # The same for few labels, which batch normalisation would overfit.
 _SCARCE = _SMOOTH | {"batch_norm": False, "input_decay": 0.01, "block_decay": 10.0}
+# For known labels, edge columns and text: it starts by spreading labels and linear scores.
+_INFORMED = _BLOCKS | {
+    "channel_width": 16,
+    "smoothing": True,
+    "known_labels": True,
+    "edge_columns": True,
+    "dropout": 0.1,
+    "input_dropout": 0.0,
+    "averaging": 0.9,
+    "patience": 20,
+}
+_INFORMED_SCARCE: Values = {
+    "batch_norm": False,
+    "dropout": 0.3,
+    "learning_rate": 0.01,
+    "block_decay": 0.1,
+    "weight_decay": 0.01,
+}
 
 
 def default_model(given: Container[str]) -> str:
@@ -74,7 +94,44 @@ def default_settings(task: Task, model: str, given: Container[str], shared: bool
 
 
 def _for_residual_blocks(task: Task) -> list[Values]:
+    data, schema = task.training_graph, task.schema
+    plain = _from_features(task)
+    if schema.earlier_rules:
+        candidates = plain
+    elif schema.text_width or schema.edges.width:
+        candidates = [_informed(task), *plain]
+    elif len(data.train_nodes) >= _ENOUGH_TO_SHOW:
+        candidates = [*plain, _informed(task)]
+    else:
+        candidates = plain
+    if (schema.edges.width or schema.directed) and not schema.earlier_rules:
+        candidates = [each | {"edge_columns": True} for each in candidates]
+    decays = ("weight_decay", "input_decay", "block_decay")
+    return [
+        each | {name: round(each[name] * task.loss_scale(), 6) for name in decays if name in each}
+        for each in candidates
+    ]
+
+
+def _informed(task: Task) -> Values:
+    data, values = task.training_graph, dict(_INFORMED)
+    if task.target.outputs > _MANY_CLASSES:
+        values["channel_width"] = 24
+    if len(task.schema.narrow_features) < data.num_features:
+        values["ridge"] = 1.0
+        if len(data.train_nodes) < _SCARCE_LABELS:
+            return values | _INFORMED_SCARCE
+        values["input_dropout"] = 0.2
+    if data.adjacency_features and _has_few_neighbours(data):  # so labels must travel far
+        values |= {"layers": 6, "input_dropout": 0.5}
+    return values
+
+
+def _from_features(task: Task) -> list[Values]:
+    """Return the candidates that see no labels."""
     data = task.training_graph
+    if task.schema.text_width >= max(data.num_features - len(task.schema.narrow_features), 1):
+        return [_DEEP | {"layers": 6, "input_dropout": 0.0, "ridge": 1.0}]
     candidates: list[Values]
     scarce = _has_few_labels(data) and len(data.train_nodes) < _SCARCE_LABELS
     smooth = _SCARCE if scarce else _SMOOTH
@@ -88,11 +145,7 @@ def _for_residual_blocks(task: Task) -> list[Values]:
             "channel_width": 16 if wide else 8,
         }
         candidates = [each | {"input_dropout": 0.2 * wide} for each in (_DEEP | size, smooth)]
-    decays = ("weight_decay", "input_decay", "block_decay")
-    return [
-        each | {name: round(each[name] * task.loss_scale(), 6) for name in decays if name in each}
-        for each in candidates
-    ]
+    return candidates
 
 
 def _for_plain_layers(task: Task) -> list[Values]:

@@ -151,10 +151,12 @@ class NodeTask(Task):
         """Return those for the settings' penalty, which all runs share."""
         penalty = access.settings.ridge
         if penalty not in self._fitted_paths:
-            features = access.rows(access.features, self.training_graph.train_nodes)
-            about = (self._fixed_folds, self.schema.narrow_features, penalty)
-            targets = self.expected_values(self.data.train_nodes)
-            self._fitted_paths[penalty] = fit_linear_paths(features, targets, *about)
+            nodes, targets = (
+                self.training_graph.train_nodes,
+                self.expected_values(self.data.train_nodes),
+            )
+            about = (self._fixed_folds, self.schema.narrow_features)
+            self._fitted_paths[penalty] = fit_linear_paths(access, nodes, targets, *about)
         return self._fitted_paths[penalty]
 
     @functools.cached_property
