@@ -47,6 +47,18 @@ def random_nodes(nodes: int, seed: int) -> pd.DataFrame:
     return pd.DataFrame({"id": np.arange(nodes) + seed * nodes, **columns})
 
 
+def with_random_columns(edges: pd.DataFrame, seed: int) -> pd.DataFrame:
+    random = np.random.default_rng([seed, 2])
+    return edges.assign(
+        sort=random.choice(list("uvwxyz"), len(edges)), amount=random.normal(size=len(edges))
+    )
+
+
+def random_text(count: int, seed: int) -> list[str]:
+    words = np.random.default_rng([seed, 3]).zipf(1.3, (count, 12)) % 5000
+    return [" ".join(f"w{each}" for each in row) for row in words]
+
+
 def of_nodes(kind: str, seed: int, **settings: Any) -> Outcome:
     """The verdicts are the warning of a leak, and `compare`'s that the graph adds something."""
     random = np.random.default_rng([seed, 1])
@@ -61,6 +73,8 @@ def of_nodes(kind: str, seed: int, **settings: Any) -> Outcome:
     if kind == "timed":
         nodes["day"], edges["day"] = random.integers(100, size=300), random.integers(100, size=900)
         reading = {"split_by": "day"}
+    if kind == "whole tables":
+        edges, nodes["about"] = with_random_columns(edges, seed), random_text(300, seed)
     data = load(edges, nodes=nodes, **reading)
     found = compare(data, seed, runs=1, models="residual,residual-mlp", **settings)
     adds = any(re.match(r"The graph adds \d", each) for each in found.findings)
@@ -76,6 +90,8 @@ def of_links(kind: str, seed: int, **settings: Any) -> Outcome:
     elif kind == "reciprocal":
         edges = pd.concat([edges, edges.set_axis(["target", "source"], axis=1)])
         reading = {"directed": True}
+    elif kind == "with edge columns":
+        edges = with_random_columns(edges, seed)
     elif kind == "timed":  # links come again, and heavier
         again = edges.sample(500, random_state=seed).assign(weight=50)
         edges = pd.concat([edges.assign(weight=1), again])
@@ -119,11 +135,14 @@ def _explained(data: Any, seed: int, settings: dict[str, Any]) -> Outcome:
 CASES = {
     "Labels": Case("accuracy", 1 / 3, partial(of_nodes, "labels")),
     "Labels, split by time": Case("accuracy", 1 / 3, partial(of_nodes, "timed")),
+    "Labels, with text and edge columns": Case(
+        "accuracy", 1 / 3, partial(of_nodes, "whole tables")
+    ),
     "Several labels": Case("ROC AUC", 0.5, partial(of_nodes, "several")),
     "Values": Case("R2", 0, partial(of_nodes, "values")),
     **{
         f"Links, {kind}": Case("average precision", 0.5, partial(of_links, kind))
-        for kind in ("plain", "sparse", "two-sided", "reciprocal", "timed")
+        for kind in ("plain", "sparse", "two-sided", "reciprocal", "timed", "with edge columns")
     },
     "20 named links": Case("balanced accuracy", 0.5, partial(of_names, 20, False)),
     "100 named links": Case("balanced accuracy", 0.5, partial(of_names, 100, False)),

@@ -26,9 +26,11 @@ class Ridge:
 
     def deviations(self, values: range) -> Array:
         """Return how far the estimates are from these values' shares: (nodes, values)."""
-        targets = (self._codes[:, None] == np.array(values)).astype(np.float32)
+        targets = _centred((self._codes[:, None] == np.array(values)).astype(np.float32))
         rows = self._known_rows
-        duals = ridge_duals(rows, targets, _PENALTY, _STEPS)
+        duals = conjugate_gradients(
+            lambda x: _centred(rows @ (rows.T @ x)) + _PENALTY * x, targets, _STEPS
+        )
         estimates = np.asarray(self._rows @ (rows.T @ duals))
         estimates -= estimates[self._known].mean(axis=0)
         return estimates
@@ -43,18 +45,11 @@ def adjacency_rows(weights: sparse.csr_array) -> sparse.csr_array:
     return rows
 
 
-def ridge_duals(rows: Any, targets: Array, penalty: float, steps: int) -> Array:
-    """Return the coefficients of the rows in a regression's weights, which has an intercept."""
-    return _conjugate_gradients(
-        lambda x: _centred(rows @ (rows.T @ x)) + penalty * x, _centred(targets), steps
-    )
-
-
 def _centred(values: Array) -> Array:
     return np.asarray(values - values.mean(axis=0))
 
 
-def _conjugate_gradients(product: Callable[[Array], Array], targets: Array, steps: int) -> Array:
+def conjugate_gradients(product: Callable[[Array], Array], targets: Array, steps: int) -> Array:
     """Solve for all columns at once, which SciPy's solver cannot do."""
     solution, residual, direction = np.zeros_like(targets), targets.copy(), targets
     squared = np.einsum("nc,nc->c", residual, residual)

@@ -37,7 +37,7 @@ class NodeColumns(NamedTuple):
         if self.places.shape[1]:
             distance = np.linalg.norm(np.subtract(*self.places[pairs]), axis=1)
             # At several scales, since the very near may be as unlikely to link as the far.
-            near = (np.exp(-distance / scale) for scale in (0.01, 0.04, 0.16, 0.64))
+            near = (np.exp(-distance / scale) for scale in (0.003, 0.01, 0.04, 0.16, 0.64))
             found += map(np.nan_to_num, (np.log(_NEAR + distance), *near))
         return found
 

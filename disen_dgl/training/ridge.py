@@ -10,12 +10,13 @@ from scipy import sparse
 from torch import Tensor
 
 from disen_dgl.data.tensors import from_tensor
-from disen_dgl.hints.ridge import ridge_duals
+from disen_dgl.hints.ridge import conjugate_gradients
 from disen_dgl.nn.linear_path import LinearPath, unit_rows
 from disen_dgl.training.batching.graph_access import GraphAccess
 from disen_dgl.training.principal_components import principal_directions
 
-_STEPS, _COMPONENTS = 20, 32
+_STEPS, _COMPONENTS = 25, 32
+_FEW_LABELS = 400
 _GAIN = 4.0  # which brings a difference of probabilities to about the size of logits
 
 
@@ -41,14 +42,15 @@ def fit_linear_paths(
     scaled = functools.partial(unit_rows, scale=scale)
     rows = from_tensor(scaled(features))
     directions = principal_directions(access, _COMPONENTS, scaled).numpy()
-    directions /= np.sqrt((rows @ directions).var(0).sum()) or 1  # as long as the rows, together
+    # Together as long as the rows. With many labels they would only slow the solver.
+    length = np.sqrt((rows @ directions).var(0).sum() * max(len(nodes) / _FEW_LABELS, 1))
+    directions /= length or 1
     stack = sparse.hstack if sparse.issparse(rows) else np.hstack
     extended = stack([rows, rows @ directions])
     extended = sparse.csr_array(extended) if sparse.issparse(rows) else extended
 
     def fitted(some: Any) -> tuple[Any, Any]:
-        own = extended[some]
-        both = own.T @ ridge_duals(own, known[some], access.settings.ridge, _STEPS)
+        both = _ridge_weights(extended[some], known[some], access.settings.ridge)
         weight = both[: len(scale)] + directions @ both[len(scale) :]
         return weight, -(rows[some] @ weight).mean(0)
 
@@ -66,6 +68,19 @@ def fit_linear_paths(
         path.weight.copy_(torch.from_numpy(gain * weight))
         path.offset.copy_(torch.from_numpy(gain * offset))
     return LinearPaths(paths[0], paths[1:])
+
+
+def _ridge_weights(rows: Any, targets: Any, penalty: float) -> Any:
+    """Solve for the weights themselves: stopped early, the dual problem gives far worse ones."""
+
+    def transposed_product(values: Any) -> Any:
+        return np.asarray(rows.T @ (values - values.mean(0)))
+
+    return conjugate_gradients(
+        lambda weights: transposed_product(rows @ weights) + penalty * weights,
+        transposed_product(targets),
+        _STEPS,
+    )
 
 
 def _scale(rows: Any, direct: Sequence[int]) -> Any:

@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 import psutil
 import pytest
+from graphs import signed_tables
 
 from disen_dgl import InputError, fit, load, load_model, partition
 from disen_dgl._dgl import dgl
@@ -154,6 +155,27 @@ def test_predictions_on_the_parts_are_those_of_one_process(start, weighted, tmp_
     assert found.id.tolist() == expected.index.tolist()
     assert found.confidence.tolist() == pytest.approx(expected.confidence.tolist(), abs=1e-5)
     assert not (tmp_path / "1/p.csv").exists()
+
+
+@needs_distdgl
+def test_parts_keep_edge_columns_text_both_directions_and_labels(start, tmp_path):
+    edges, nodes = signed_tables(300)
+    nodes["title"] = [f"word{each % 7} word{each % 5}" for each in nodes.id]
+    data = load(edges, nodes=nodes, label="team", directed=True)
+    partition(data, 2, tmp_path / "parts")
+    command = ("train", "parts", "--fanout", "8,8", "--epochs", 12, "--out", "model", "--json")
+    (report, _), _ = finished([start(host, *command) for host in (0, 1)])
+    model = load_model(tmp_path / "0/model")
+    assert model.settings.known_labels
+    assert json.loads(report)["test"] == pytest.approx(model.evaluate(data).test)
+    assert json.loads(report)["test"] > 0.8
+    fit(data, model="gcn", epochs=3).model.save(tmp_path / "0/one-way")
+    for name in ("model", "one-way"):
+        command = ("predict", tmp_path / "0" / name, "parts", "-o", f"{name}.csv")
+        finished([start(host, *command) for host in (0, 1)])
+        expected = load_model(tmp_path / "0" / name).predict(data).confidence.tolist()
+        found = pd.read_csv(tmp_path / f"0/{name}.csv").confidence.tolist()
+        assert found == pytest.approx(expected, abs=1e-4)
 
 
 @needs_distdgl
