@@ -8,6 +8,7 @@ import pytest
 SIZES = {
     "Labels": (5, 15, 0.08),
     "Labels, split by time": (5, 15, 0.08),
+    "Labels, with text and edge columns": (5, 15, 0.08),
     "Several labels": (3, 15, 0.06),
     "Values": (5, 15, 0.08),
     "Links, plain": (2, 8, 0.05),
@@ -15,6 +16,7 @@ SIZES = {
     "Links, two-sided": (2, 8, 0.05),
     "Links, reciprocal": (2, 8, 0.05),
     "Links, timed": (3, 8, 0.05),
+    "Links, with edge columns": (2, 8, 0.05),
     "20 named links": (20, 30, 0.08),
     "100 named links": (20, 30, 0.045),
     "200 links, named by source": (10, 30, 0.1),
@@ -24,7 +26,7 @@ SIZES = {
 
 
 @pytest.mark.parametrize(
-    "names", [slice(4), slice(4, 9), slice(9, None)], ids=["nodes", "links", "reasons"]
+    "names", [slice(5), slice(5, 11), slice(11, None)], ids=["nodes", "links", "reasons"]
 )
 def test_scores_are_at_chance_and_verdicts_find_nothing(names):
     verdicts = []
