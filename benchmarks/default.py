@@ -1,6 +1,7 @@
 """The default beside the baselines, on real graphs. Each row is one ``compare``.
 
-python benchmarks/default.py [classes] [values] [seconds] [--graphs REGEX] [--models A,B] [--runs 3]
+python benchmarks/default.py [classes] [without_labels] [values] [seconds]
+    [--graphs REGEX] [--models A,B] [--runs 3]
 
 A graph with splits of its own gets one run on each of the first. Any other gets one split, and
 as many seeds.
@@ -80,16 +81,20 @@ def _metric(how: Mapping[str, Any]) -> dict[str, str]:
     return {"metric": how["metric"]} if "metric" in how else {}
 
 
-def measured(name: str, how: Mapping[str, Any], model: str, runs: int) -> dict[str, float]:
+def measured(
+    name: str, how: Mapping[str, Any], model: str, runs: int, **settings: Any
+) -> dict[str, float]:
     """Return a model's mean test score, its standard deviation, and its seconds for all runs."""
-    metric = _metric(how)
+    metric = _metric(how) | settings
 
     def row(fold: int | None, seeds: int) -> list[float]:
         (found,) = compare(load_graph(name, fold), runs=seeds, models=model, **metric).models
         return [found.test, found.test_std, found.seconds]
 
     splits = [(fold, 1) for fold in range(runs)] if "fold" in how else [(None, runs)]
-    rows = [experiments.kept([name, model, *each], partial(row, *each)) for each in splits]
+    rows = [
+        experiments.kept([name, model, settings, *each], partial(row, *each)) for each in splits
+    ]
     tests, spreads, seconds = zip(*rows, strict=True)
     spread = statistics.stdev(tests) if len(tests) > 1 else spreads[0]
     return {
@@ -99,13 +104,17 @@ def measured(name: str, how: Mapping[str, Any], model: str, runs: int) -> dict[s
     }
 
 
-def table(chosen: Mapping[str, Mapping[str, Any]], graphs: str, models: str, runs: int) -> None:
+def table(
+    chosen: Mapping[str, Mapping[str, Any]], graphs: str, models: str, runs: int, **settings: Any
+) -> None:
     """Print test scores in percent, and the first model's lead over the best of the others."""
     names = models.split(",")
     common.print_header("Graph", *(MODELS.get(each, each) for each in names), "Lead")
     for name, how in chosen.items():
         if re.search(graphs, name):
-            ours, *others = found = [measured(name, how, model, runs) for model in names]
+            ours, *others = found = [
+                measured(name, how, model, runs, **settings) for model in names
+            ]
             lead = ours["test"] - max((each["test"] for each in others), default=ours["test"])
             cells = (
                 ("{test:.1f}" if runs == 1 else "{test:.1f} ± {spread:.1f}").format(**each)
@@ -117,6 +126,11 @@ def table(chosen: Mapping[str, Mapping[str, Any]], graphs: str, models: str, run
 def classes(graphs: str, models: str, runs: int) -> None:
     """Accuracy; but ROC AUC on minesweeper, and micro-F1 where a node has several labels."""
     table(CLASSES, graphs, models, runs)
+
+
+def without_labels(graphs: str, models: str, runs: int) -> None:
+    """The same, with no network shown its neighbours' labels."""
+    table(CLASSES | VALUES, graphs, models, runs, known_labels=False)
 
 
 def values(graphs: str, models: str, runs: int) -> None:
@@ -138,7 +152,7 @@ def seconds(graphs: str, models: str, runs: int) -> None:
 
 
 def main() -> None:
-    parts = (classes, values, seconds)
+    parts = (classes, without_labels, values, seconds)
     common.run_parts(__doc__, parts, graphs="", models=",".join(MODELS), runs=3)
 
 

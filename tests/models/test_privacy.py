@@ -87,7 +87,9 @@ def test_what_is_dropped_is_logged_as_a_warning(caplog, python):
         data = load(EDGES, nodes=PEOPLE)
     assert caplog.messages == list(data.notes)
     warned = [each.getMessage() for each in caplog.records if each.levelno == logging.WARNING]
-    assert ["not used (names or free text): 'name'" in each for each in warned] == [True]
+    assert [
+        "not used (names or short text, unless --text asks): 'name'" in each for each in warned
+    ] == [True]
     table = "pandas.DataFrame({'source': [1], 'target': [2], 'x': ['y']})"
     script = f"import disen_dgl, pandas; disen_dgl.load({table})"
     assert "not used: 'x'" in python("-c", script).stderr

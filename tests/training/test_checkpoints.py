@@ -43,7 +43,7 @@ def every_epoch(monkeypatch):
 def test_resuming_at_any_point_gives_the_unbroken_result(people, tmp_path, fanout):
     settings = {**SETTINGS, "fanout": fanout}
     kept = {"checkpoint": tmp_path / "kept", "resume": True}
-    for epochs in (2, 3, 4, 3):  # within a candidate, at its end, in the next, in the second run
+    for epochs in (2, 3, 8, 4):  # within a candidate, at its end, in the last, in the second run
         with pytest.raises(KeyboardInterrupt) as stop:
             fit(people, on_epoch=stopping_after(epochs), **kept, **settings)
         assert len(stop.value.model.predict(people)) == 300

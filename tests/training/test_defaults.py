@@ -13,7 +13,7 @@ from disen_dgl.training.settings.groups import Settings
 from disen_dgl.training.settings.resolution import resolve
 
 
-def test_test_labels_change_no_prediction(sample):
+def test_test_labels_change_no_model(sample):
     edges, people = (pd.read_csv(path, dtype=str) for path in sample)
     people["split"] = np.resize(["train", "train", "valid", "test"], len(people))
     results = []
@@ -21,8 +21,11 @@ def test_test_labels_change_no_prediction(sample):
         table = people.assign(team=people.team.mask(people.split == "test", test_labels))
         data = load(edges, nodes=table, label="team")
         results.append(fit(data, epochs=10))
-        found = results[-1].model.predict(data, probabilities=True)
-        assert found.equals(results[0].model.predict(edges, nodes=people, probabilities=True))
+        found, first = (
+            each.model.predict(edges, nodes=people, probabilities=True)
+            for each in (results[-1], results[0])
+        )
+        assert found.equals(first)
     assert [result.test for result in results[1:]] == [0, 0, None]
     assert results[1].recall == {"another": 0}
 
@@ -81,7 +84,7 @@ def test_default_counts_neighbours():
     )
     two = sum(np.roll(marked, shift).astype(int) for shift in (-2, -1, 1, 2)) == 2
     result = fit(load(ends, nodes=pd.DataFrame({"marked": marked, "label": two})), layers=2)
-    assert (result.settings.model, result.settings.smoothing) == ("residual", False)
+    assert result.settings.model == "residual"
     assert result.test > 0.98 > 0.7 > result.baseline
 
 

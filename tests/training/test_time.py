@@ -46,9 +46,10 @@ def test_later_nodes_and_edges_change_nothing(kind, column, settings):
     weights = [each.model.state_dict().values() for each in (first, second)]
     assert all(map(torch.equal, *weights))
     assert first.test != second.test
-    # The test is of what predict gives, on the whole graph.
+    # The test is of what predict gives, on the whole graph with the training nodes' labels.
     edges, rest = tables[0]
-    given = first.model.predict(edges, nodes=rest["nodes"], only=range(160, 200)).label
+    nodes = rest["nodes"].assign(label=rest["nodes"].label[:120])
+    given = first.model.predict(edges, nodes=nodes, only=range(160, 200)).label
     assert first.test == pytest.approx(np.mean(given.to_numpy() == rest["nodes"].label[160:]))
 
 

@@ -108,7 +108,7 @@ def _kind_of(table: Table, name: str, options: Options) -> str:
     free = kind == _FREE_TEXT or (kind == CATEGORY and table.frame[name].nunique() > _MANY_VALUES)
     if free and not options.earlier_rules and is_prose(name, table.text(name)):
         return WORDS
-    return "names, unless --text reads their words" if kind == _FREE_TEXT else kind
+    return "names or short text, unless --text asks" if kind == _FREE_TEXT else kind
 
 
 def leak_warnings(table: Table, fitted: list[Column], labels: Any, rows: NDArray[Any]) -> list[str]:

@@ -3,7 +3,7 @@
 docs/training.md states the rules. They go by counts that any graph has, and by no test label.
 """
 
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Mapping
 from typing import Any, TypeAlias
 
 from disen_dgl.data.container import provenance_of
@@ -81,9 +81,13 @@ def default_model(given: Container[str]) -> str:
     return "disengcn" if any(name in given for name in only_disengcn) else "residual"
 
 
-def default_settings(task: Task, model: str, given: Container[str], shared: bool) -> list[Values]:
+def default_settings(
+    task: Task, model: str, given: Mapping[str, Any], shared: bool
+) -> list[Values]:
     """Return the candidates, of which validation picks one."""
     candidates = _RULES[traits_of(model).default_rule](task)
+    if given.get("known_labels") is False and not candidates[0].get("known_labels"):
+        candidates = [each for each in candidates if not each.get("known_labels")]
     candidates = [{**each, "model": model, **task.suggested_settings()} for each in candidates]
     if shared or any(name in given for name in ("layers", "fanout", "batch_size")):
         for each in candidates:  # only the full depth is worth routing in some blocks alone
@@ -123,7 +127,7 @@ def _informed(task: Task) -> Values:
             return values | _INFORMED_SCARCE
         values["input_dropout"] = 0.2
     if data.adjacency_features and _has_few_neighbours(data):  # so labels must travel far
-        values |= {"layers": 6, "input_dropout": 0.5}
+        values |= {"layers": 6, "channel_width": 16, "input_dropout": 0.5}
     return values
 
 
