@@ -6,6 +6,8 @@ from xml.sax.saxutils import escape
 
 from disen_dgl.data.container import provenance_of
 
+LINE_ENDS = {"\r": "&#13;"}
+
 
 def pairs(data):
     """Each edge's listed weight, or 1. An undirected edge comes once, in sorted order."""
@@ -48,7 +50,7 @@ def workbook(**sheets):
 
     def cell(value):
         if isinstance(value, str):
-            return f'<c t="inlineStr"><is><t>{escape(value)}</t></is></c>'
+            return f'<c t="inlineStr"><is><t>{escape(value, LINE_ENDS)}</t></is></c>'
         return f"<c><v>{value}</v></c>"
 
     def relationships(kind, targets):
@@ -74,4 +76,23 @@ def workbook(**sheets):
     with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
         for name, text in parts.items():
             archive.writestr(name, text)
+    return packed.getvalue()
+
+
+def opendocument(rows, repeats=1):
+    """The bytes of an .ods file with one sheet of text, each of whose rows ``repeats``."""
+    cell = '<table:table-cell office:value-type="string"><text:p>{}</text:p></table:table-cell>'
+    row = f'<table:table-row table:number-rows-repeated="{repeats}">{{}}</table:table-row>'
+    body = "".join(row.format("".join(map(cell.format, cells))) for cells in rows)
+    urn = "urn:oasis:names:tc:opendocument:xmlns"
+    spaces = " ".join(f'xmlns:{n}="{urn}:{n}:1.0"' for n in ("office", "table", "text"))
+    with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        archive.writestr("META-INF/manifest.xml", "<manifest/>")
+        archive.writestr(
+            "content.xml",
+            f"<office:document-content {spaces}><office:body><office:spreadsheet>"
+            f'<table:table table:name="Sheet">{body}</table:table>'
+            "</office:spreadsheet></office:body></office:document-content>",
+        )
     return packed.getvalue()

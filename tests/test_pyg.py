@@ -40,7 +40,7 @@ def test_data_is_loaded_by_its_attributes(kind):
     assert torch.equal(data.edge_weight, load(same).edge_weight)
     notes = " ".join(data.notes)
     assert "node data not used: 'pos'" in notes
-    assert "edge data not used: 'edge_attr'" in notes
+    assert "edge data not used" not in notes
 
 
 def test_hetero_data_is_loaded_with_its_types():

@@ -1,6 +1,7 @@
 """``disen explain``."""
 
 import json
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -9,6 +10,7 @@ import typer
 from disen_dgl.cli import options
 from disen_dgl.cli.output import check_outputs, write_output, write_page
 from disen_dgl.cli.reading_flags import reads_graph
+from disen_dgl.errors import InputError
 
 if TYPE_CHECKING:
     from disen_dgl.factors import Explanation
@@ -42,14 +44,17 @@ def explain(
     check_outputs(output, report, overwrite, as_table=not as_graph)
     trained = load_model(model)
     checked_device(trained, device)
-    # The page and the summary describe each factor by its labels too.
-    read = read_for_model if as_json and not report else read_with_any_labels
+    # The page, the summary and a graph file show the labels too.
+    read = read_for_model if as_json and not (report or as_graph) else read_with_any_labels
     data = read(description_of(trained).schema, graph, **reading)
     found = factors.explain(trained, data, layer=layer, device=device, as_is=as_is)
     options.say([*data.notes, *(f"Warning: {each}" for each in found.warnings)])
     to_standard_output = not (output or report or as_json)
     if output and as_graph:
-        write_graph(found, output)
+        predictions = None
+        with suppress(InputError):  # a model of links predicts nothing of nodes
+            predictions = trained.predict(data, device=device, as_is=True)
+        write_graph(found, output, predictions)
         options.say([f"Wrote {output}."])
     elif output or to_standard_output:
         tables = (table.set_index("source") for table in tables_of(found))

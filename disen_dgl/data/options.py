@@ -15,6 +15,8 @@ from disen_dgl.errors import InputError, check_choice, check_counts
 
 TASKS = CLASSIFY, REGRESS, LINKS = "classify", "regress", "links"
 LAYOUTS = EDGES, MATRIX, TRIPLES, ADJACENCY_LIST = "edges", "matrix", "triples", "adjacency-list"
+POINT, COMMA = ".", ","
+DAY_FIRST, MONTH_FIRST = "day first", "month first"
 _HINTS = ("factors", "edge_label")
 _FOR_LABELS = ("label", "split")
 _FOR_LABELS_OR_LINKS = ("task", "split_by", "shares", "folds", "fold")
@@ -45,6 +47,7 @@ Columns = Annotated[tuple[str, ...], Kind(str | Sequence[str] | None, list[str],
 Values = Annotated[tuple[str, ...], Kind(Any, list[str], "TEXT", _texts)]
 CommaList = Annotated[tuple[str, ...], Kind(str | Sequence[Any] | None, str, "A,B,C", _comma_list)]
 Name = Annotated[str | None, Kind(str | None, str, "NAME")]
+Mark = Annotated[str | None, Kind(str | None, str, "MARK")]
 Count = Annotated[int | None, Kind(int | None, int, "N")]
 File = Annotated[Any, Kind(Any, Path)]
 Folder = Annotated[Any, Kind(str | os.PathLike[str] | None, Path)]
@@ -65,7 +68,7 @@ class _FileOptions:
     source_type: Annotated[Column, "The types of the edges' sources."] = None
     target_type: Annotated[Column, "The types of the edges' targets."] = None
     relation: Annotated[Column, "The edges' relations."] = None
-    node_type: Annotated[Column, "The node table's types."] = None
+    node_type: Annotated[Column, "The node table's types, or the one kind that it lists."] = None
     header: Annotated[YesOrNo, "Whether the edge list's first row is a header."] = None
     layout: Annotated[Name, "What a table holds: edges, matrix, triples or adjacency-list."] = None
     bipartite: Annotated[YesOrNo, "Whether sources and targets are two kinds of node."] = None
@@ -73,6 +76,9 @@ class _FileOptions:
     key: Annotated[Values, "PART=NAME: the array or sheet that holds a part of the graph."] = ()
     node_columns: Annotated[CommaList, "Names for a node table that has no header."] = ()
     missing: Annotated[Values, "VALUE or COLUMN=VALUE: what nodes have for 'unknown'."] = ()
+    skip_blank_ends: Annotated[Switch, "Take a row with a blank end as no edge."] = False
+    decimal: Annotated[Mark, "The decimal mark, where 1,500 or 1.500 leaves doubt."] = None
+    day_first: Annotated[YesOrNo, "Whether 01/02/2024 is the first of February."] = None
     data_dir: Annotated[Folder, "Where to look for benchmarks. Default: $DISEN_DATA."] = None
 
 
@@ -108,6 +114,8 @@ class Options(_FileOptions):
             check_choice("layout", self.layout, LAYOUTS)
         if self.task is not None:
             check_choice("task", self.task, TASKS)
+        if self.decimal is not None:
+            check_choice("decimal mark", self.decimal, (POINT, COMMA))
         check_counts(0, fold=self.fold or 0)
         check_counts(2, folds=2 if self.folds is None else self.folds)
         if self.folds and (self.fold or 0) >= self.folds:
@@ -116,6 +124,12 @@ class Options(_FileOptions):
                 f"not {self.fold}."
             )
         self._check_goal()
+
+    @property
+    def notation(self) -> tuple[str, ...]:
+        """What ``--decimal`` and ``--day-first`` say."""
+        order = {True: DAY_FIRST, False: MONTH_FIRST, None: None}[self.day_first]
+        return tuple(filter(None, (self.decimal, order)))
 
     @property
     def wants_links(self) -> bool:
@@ -177,8 +191,8 @@ DECLARED: dict[str, tuple[Kind, str]] = {
 MODEL_OPTIONS = tuple(each.name for each in fields(_FileOptions))
 #: Those of them that name a column.
 COLUMN_OPTIONS = tuple(name for name in MODEL_OPTIONS if DECLARED[name][0] is _COLUMN)
-#: Those of them that a model keeps as they were given.
-KEPT_OPTIONS = ("key", "node_columns", "missing")
+#: Those that a model keeps as they were given.
+KEPT_OPTIONS = ("key", "node_columns", "missing", "notation")
 
 
 def flag_of(option: str) -> str:

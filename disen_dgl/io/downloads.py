@@ -53,7 +53,8 @@ def fetch_folder(name: str, url: str, data_dir: DataDir) -> Path:
     names, target = (name, PurePosixPath(url).stem), cache_folder() / name
     for root in _data_folders(data_dir):
         places = [root / within / each for within in ("", "ogb", "dataset") for each in names]
-        for place in (*places, *[root] * (root.name in names)):
+        # ogb's own loaders, given the folder ``products``, make ``products/ogbn_products``.
+        for place in (*(each / name for each in places), *places, *[root] * (root.name in names)):
             if place.is_dir():
                 return place
     if Path("dataset", name).is_dir():

@@ -11,8 +11,9 @@ import pandas as pd
 from disen_dgl.data.container import GraphData
 from disen_dgl.data.features.schema import Schema
 from disen_dgl.data.options import Options
+from disen_dgl.data.readers.column_names import names_both_ends
 from disen_dgl.data.readers.formats import is_path
-from disen_dgl.data.readers.tabular.end_columns import end_columns, named_ends, names_both_ends
+from disen_dgl.data.readers.tabular.end_columns import named_ends, readings
 from disen_dgl.data.tables.delimited import read_delimited
 from disen_dgl.data.tables.numbers import looks_numeric
 from disen_dgl.data.tables.table import PARQUET_SUFFIXES, Table, from_frame, read_parquet
@@ -34,7 +35,11 @@ def read_pairs(
             f"{table.origin} needs a row for each pair, with the ids of its two nodes."
         )
     typing = [table.find([f"{end}_type", schema.columns.get(f"{end}_type")]) for end in _ENDS]
-    columns = end_columns(table.without(filter(None, typing)), options)
+    found = readings(table.without(filter(None, typing)), options)
+    known = [pair for pair in found if all(table.text(n).isin(data.ids).all() for n in pair)]
+    if len(known) > 1:
+        raise InputError(f"{table.origin}: call the columns of the pairs source and target.")
+    columns = dict(zip(_ENDS, (known or sorted(found))[0], strict=True))
     nodes = data.types.nodes if data.types else {"": range(len(data.ids))}
     places = []
     for end, type_column in zip(_ENDS, typing, strict=True):

@@ -10,7 +10,7 @@ import torch
 from disen_dgl import InputError, fit, load
 from disen_dgl.data import cache, loading
 from disen_dgl.data.container import adjacency_of, node_categories
-from disen_dgl.data.readers.tabular import table_graphs
+from disen_dgl.data.readers.tabular import edge_list
 
 
 @pytest.fixture
@@ -95,14 +95,14 @@ def test_works_without_a_cache_folder(files, conversions, monkeypatch):
     assert len(load(files[0]).ids) == 300
 
 
-@pytest.mark.parametrize("size", [40, 75, 133])
+@pytest.mark.parametrize("size", [1, 7])
 @pytest.mark.parametrize("header", ["source,target,weight\n", "a,b,w\n", ""])
 def test_pieces_of_any_size_give_one_graph(write, monkeypatch, size, header):
     rows = [f"n{row * 7 % 31},n{row % 17},{row % 3 + 1}\n" for row in range(30)]
     rows[15:15] = ['"two\nlines",n3,2\n', "# a remark\n", "\n"]
     path = write("edges.csv", "# title\n" + header + "".join(rows))
     whole = contents(load(path, weight="w" if "w\n" in header else None))
-    monkeypatch.setattr(table_graphs, "_PIECE_BYTES", size)
+    monkeypatch.setattr(edge_list, "_ROWS_AT_ONCE", size)
     assert contents(load(path, weight="w" if "w\n" in header else None)) == whole
     rows[25] = "n1,,3\n"
     with pytest.raises(InputError, match=f"line {28 + bool(header)}: the id"):

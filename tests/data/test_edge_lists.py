@@ -1,4 +1,5 @@
 import bz2
+import csv
 import gzip
 import io
 import lzma
@@ -153,7 +154,6 @@ def test_columns_can_be_named(write):
         (CLEAN + "4,5,heavy\n", "line 5: 'heavy' .* not a number"),
         (CLEAN + "4,5,\n", "line 5: .* missing"),
         (CLEAN + "4,5,inf\n", "line 5: .* infinite"),
-        (CLEAN + "4,5,-1\n", "line 5: .* negative"),
         ("source;target;weight\n1;2;1,500\n", "line 2: .* thousands or decimals"),
         ("", "empty"),
         ("1\n2\n", "one column"),
@@ -175,15 +175,21 @@ def test_truncated_archive_and_unpacked_size(write, monkeypatch):
         load(write("e.gz", packed))
 
 
-@given(st.lists(st.tuples(*[st.text("ab1 é'.-", min_size=1).filter(str.strip)] * 2), min_size=1))
-def test_fast_and_general_parsers_agree(rows):
-    text = "source,target\n" + "".join(f"{a},{b}\n" for a, b in rows)
-    fast, general = (
-        read_delimited(Source("e", "", data.encode()), lambda cells: "source" in cells).frame
-        for data in (text, text + "# a comment\n")
-    )
-    assert np.array_equal(fast, general)
-    assert list(fast.index) == list(general.index)
+@given(
+    st.lists(st.tuples(*[st.text('ab é,;#"\n', min_size=1).filter(str.strip)] * 2), min_size=1),
+    st.sampled_from(",;\t| "),
+)
+def test_quoted_cells_and_their_lines(rows, separator):
+    file, lines = io.StringIO(), []
+    writer = csv.writer(file, delimiter=separator, quoting=csv.QUOTE_ALL, lineterminator="\n")
+    writer.writerow(["source", "target"])
+    for row in rows:
+        file.write("# a remark\n")
+        lines.append(file.getvalue().count("\n") + 1)
+        writer.writerow(["x" + cell for cell in row])
+    table = read_delimited(Source("e", "", file.getvalue().encode()), lambda row: "source" in row)
+    assert table.frame.to_numpy().tolist() == [[f"x{c}".strip() for c in row] for row in rows]
+    assert list(table.frame.index) == lines
 
 
 @pytest.mark.parametrize("mixer", [ids._MIXER, np.uint64(0)], ids=["usual", "all hashes collide"])

@@ -1,5 +1,7 @@
 """GraphML, GEXF, GML and Pajek, as other programs write them."""
 
+import json
+
 import pytest
 from graphs import features, labels, links, notes, pairs
 
@@ -75,7 +77,7 @@ def test_gexf(write):
     text = """<gexf xmlns="http://gexf.net/1.3" xmlns:viz="http://gexf.net/1.3/viz">
         <graph defaultedgetype="directed"><attributes class="node">
         <attribute id="0" title="team" type="integer"><default>7</default></attribute></attributes>
-        <nodes><node id="a" label="Ann"><viz:position x="1" y="2"/></node>
+        <nodes><node id="a" label="Ann"><viz:position x="1" y="2"/><viz:color hex="#ff0000"/></node>
         <node id="b" label="Ann"><attvalues><attvalue for="0" value=""/></attvalues></node>
         <node id="c" label="Cy"/></nodes>
         <edges><edge source="a" target="b" weight="2"/><edge source="a" target="b"/>
@@ -94,6 +96,7 @@ def test_gexf(write):
             "Ann O'Hara-bo:2 bo-cy:1",
         ),
         ('% a remark\n*Vertices 3\n1 "Li"\n2 "Li"\n3 "Wu"\n*Arcs\n1 3\n*Edges\n2 3', "1-3 2-3"),
+        ('*Vertices 2\n1 "a" ic Red 0.1 0.2\n2 "b" ic Red 0.3 0.4\n*Arcs\n1 2 1 c Blue', "a-b"),
         ("*Vertices 4\n*Edgeslist\n1 2 3\n2 3", "1-2 1-3 2-3"),
         ("*Vertices 3 1\n*Matrix\n1 0.5", "1-2:1 1-3:0.5"),
     ],
@@ -104,8 +107,23 @@ def test_pajek(write, text, expected):
 
 
 @pytest.mark.parametrize(
+    ("key", "ends"), [("id", ["a", "b"]), ("name", [0, 1]), ("id", [{"id": "a"}, {"id": "b"}])]
+)
+def test_node_link_json(write, key, ends):
+    people = [
+        {key: name, "group": group, "x": 1, "y": 2, "vx": 0} for name, group in ("ax", "by", "cx")
+    ]
+    stored = {"nodes": people, "links": [{"source": ends[0], "target": ends[1], "value": 3}]}
+    data = load(write("g.json", json.dumps(stored)), label="group")
+    assert (links(data), labels(data)) == ("a-b:3", {"a": "x", "b": "y", "c": "x"})
+    assert data.adjacency_features
+
+
+@pytest.mark.parametrize(
     ("name", "text", "message"),
     [
+        ("g.json", '{"a": [1]}', "no node-link JSON"),
+        ("g.json", '{"nodes": [{"id": "a"}], "edges": [{"source": "a", "target": "z"}]}', "'z'"),
         ("g.net", "*Vertices 2000000000", "Too many vertices"),
         ("g.net", "*Vertices 2\n*Edges\n1 3", "line 3: '3' is no vertex"),
         ("g.net", "*Vertices 2\n*Edges\n1 2 heavy", "line 3: an edge has"),
@@ -117,7 +135,7 @@ def test_pajek(write, text, expected):
         ),
         ("g.gml", "graph [ " + "a [ " * 5000, "too deeply"),
     ],
-    ids=range(6),
+    ids=range(8),
 )
 def test_bad_file_is_refused(write, name, text, message):
     with pytest.raises(InputError, match=message):

@@ -159,7 +159,7 @@ def test_edge_label_gives_examples_and_leaves_the_graph_alone(write, name):
 
 def test_doubtful_ends_beside_an_edge_label_are_asked_for(write):
     routes = write("routes.dat", "X,1,AER,2\nX,2,AER,3\nY,3,KZN,1\n")
-    with pytest.raises(InputError, match="Name them with --source and --target"):
+    with pytest.raises(InputError, match="Say --source 2 --target 4"):
         load(routes, edge_label=1)
     assert len(examples(load(routes, edge_label=1, source=2, target=4))) == 3
 

@@ -1,11 +1,13 @@
 """What a table holds is decided from its cells: read rightly, or asked. " / " ends a line."""
 
+from decimal import Decimal
+
 import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
 import scipy.io
-from graphs import labels, links, notes, workbook
+from graphs import labels, links, notes, opendocument, workbook
 from scipy import sparse
 
 from disen_dgl import InputError, fit, load, summarize
@@ -59,7 +61,7 @@ def text(write):
         ("a,b,1 / start,end,3 / c,d,1", "a-b:1 c-d:1 end-start:3", ""),
         ("a,b / b,c / from,to / x,y", "a-b b-c from-to x-y", ""),
         ("source,target / a,b / # 1,b / b,c", "a-b b-c", "line 3: '# 1,b'"),
-        ("source,target / 1,2 / #later / 2,3", "1-2 2-3", "1 comment(s), from line 3"),
+        ("source,target / 1,2 / #later / 2,3", "1-2 2-3", "1 comment(s), as on line 3"),
         ("source,target / 1,2 / 2,3 / Total,1309", "1-2 2-3", "skipped line 4, 'Total'"),
         ("source,target,weight / a,b,2 / b,c,3 / Sum:,,5", "a-b:2 b-c:3", "skipped line 4"),
         ("1,2 / 2,3 / Razem,2", "1-2 2-3 2-Razem", "line 3, 'Razem', was read as an edge"),
@@ -67,7 +69,16 @@ def text(write):
         ("0 1 / 1 2", "0-1 1-2", ""),
         ("a,b,Re: lunch / b,c,Re: rent", "a-b b-c", ""),
         ("0 1 1 / 1 2 1 / 2 0 1", "0-1:1 0-2:1 1-2:1", ""),
-        ("1 2 1 / 2 3 2 / 3 4 3", "1-2:1 2-3:2 3-4:3", ""),
+        ("1 2 5 / 2 3 7 / 3 1 2", "1-2:5 1-3:2 2-3:7", ""),
+        ("layer,a,b / 1,5,70 / 2,6,80", "5-70 6-80", ""),
+        ("a_id,a_name,b_id,b_name / 1,ann,2,bo / 2,bo,3,cy", "1-2 2-3", "target 'b_id'"),
+        ("1\t2\trt\t#x / 2\t3\trt\t#x\t#y", "1-2 2-3", "after column 4"),
+        ("1\t2\trt #x / 2\t3\trt #x #y", "1-2 2-3", ""),
+        ("1 2 rt / 2 3 rt #x / 3 4 rt #y", "1-2 2-3 3-4", "after column 3"),
+        ("payer,payee,amount / a,b,10 / b,c,20", "a-b b-c", ""),
+        ("payer_id,payee_id / 1,2 / 2,1 / 2,3", "1-2 2-3", ""),
+        ("from,to,start,end / 1,2,5,5 / 2,3,5,9", "1-2 2-3", ""),
+        ("source,target / NA,ZA / ZA,NA / BW,NA", "BW-NA NA-ZA", ""),
         ("source,target / Shell,Total / Total,7", "7-Total Shell-Total", ""),
         ("Author,me / Date,May / source,target / 1,2", "1-2", "2 line(s) above the header"),
         ("user_id,friend_id / 1,2 / 2,3", "1-2 2-3", ""),
@@ -119,7 +130,52 @@ def test_layout_is_found(text, content, expected, note):
             "x-y y-z",
         ),
         ("1 2 3 1 / 1 3 4 1 / 2 4 2 1", "--source 2", {"source": 2, "target": 3}, "2-3 2-4 3-4"),
-        ("layer,a,b / 1,5,70 / 2,6,80", "--source a", {"source": "a", "target": "b"}, "5-70 6-80"),
+        (
+            "1 2 1 / 2 3 2 / 3 4 3",
+            "--source 2 --target 3",
+            {"source": 2, "target": 3},
+            "1-2 2-3 3-4",
+        ),
+        (
+            "1,0,1 / 1,0,2 / 1,0,3 / 2,3,4",
+            "'1,0,1 / 1,0,2",
+            {"source": 2, "target": 3},
+            "0-1 0-2 0-3 3-4",
+        ),
+        (
+            "payer,payee,amount,start,end / a,b,10,1,1 / b,c,20,2,2",
+            "Say --source payer --target payee",
+            {"source": "payer", "target": "payee"},
+            "a-b b-c",
+        ),
+        (
+            "caller,callee,from,to / 1,2,2020-01-01,2020-01-02 / 2,3,2020-01-02,2020-01-05",
+            "Say --source caller --target callee",
+            {"source": "caller", "target": "callee"},
+            "1-2 2-3",
+        ),
+        (
+            "drug,effect,disease / " + "d1,cures,flu / d2,eases,gout / " * 30,
+            "--source drug --target disease",
+            {"source": "drug", "target": "disease"},
+            "d1-flu d2-gout",
+        ),
+        (
+            "InvoiceId,CustomerId / 1,2 / 2,3 / 3,1 / 4,1",
+            "--bipartite",
+            {"bipartite": False},
+            "1-2 1-3 1-4 2-3",
+        ),
+        ("source,target / b,NULL / c,NULL / b,c", "--missing NULL", {"missing": "NULL"}, "b-c"),
+        ("source,target / b,NULL / c,NULL", "--missing ''", {"missing": ""}, "NULL-b NULL-c"),
+        (
+            "source,target / a,b / ,c / b,c",
+            "1 in all.* --skip-blank-ends",
+            {"skip_blank_ends": True},
+            "a-b b-c",
+        ),
+        ('source,target,weight / a,b,"1,500"', "--decimal ,", {"decimal": ","}, "a-b:1.5"),
+        ('source,target,weight / a,b,"1,500"', "--decimal .", {"decimal": "."}, "a-b:1500"),
         ("0,x,y / 1,z,w", "--source 2 --target 3", {"source": 2, "target": 3}, "w-z x-y"),
         ("a,b / start,end / c,d", "--no-header", {"header": False}, "a-b c-d end-start"),
         ("a,b / start,end / c,d", "--header", {"header": True}, "c-d"),
@@ -190,7 +246,39 @@ def test_two_kinds_with_a_node_table_and_a_model(text):
     found = fit(data, epochs=1).model.predict(text("user_id,item_id / 1,2", "later"))
     assert (list(found.index), list(found.type)) == (["1"], ["user"])
     two_counts = " / ".join(f"{n % 30} {n}" for n in range(50))
-    assert "for two, pass --bipartite" in notes(load(text(two_counts)))
+    assert "for two, pass --bipartite" in notes(load(text(two_counts), source=1, target=2))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_ends_that_count_apart_are_asked_about(text, seed):
+    rows = np.random.default_rng(seed).integers([59, 199], size=(600, 2))
+    edges = text(" / ".join(f"{user} {item}" for user, item in rows))
+    with pytest.raises(InputError, match=r"two kinds .* --bipartite or --no-bipartite"):
+        load(edges)
+    some = text("id,label / 1,a / 2,b", "n")
+    with pytest.raises(InputError, match="--node-type left or --node-type right"):
+        load(edges, nodes=some, bipartite=True)
+    data = load(edges, nodes=some, id="id", node_type="left")
+    assert summarize(data)["node_types"]["left"] == 59
+    assert list(data.types.names_of(np.flatnonzero(data.labels >= 0))) == ["left"] * 2
+
+
+def test_node_table_of_one_side_whose_ids_differ(text):
+    edges = text("user,film / u1,f1 / u1,f2 / u2,f3 / u2,f4")
+    data = load(edges, nodes=text("user,label / u1,a / u2,b", "n"))
+    assert (len(data.ids), labels(data)["u2"]) == (6, "b")
+
+
+def test_root_without_a_parent(text):
+    path = text("id,boss,label / 1,NA,x / 2,1,y / 3,1,y")
+    reading = {"nodes": path, "source": "id", "target": "boss"}
+    with pytest.raises(InputError, match="line 2: 'NA' may stand for no node"):
+        load(path, **reading)
+    data = load(path, missing="NA", **reading)
+    assert (list(data.ids), links(data)) == (["1", "2", "3"], "1-2 1-3")
+    assert list(fit(data, model="mlp", epochs=1).model.predict(path, nodes=path).index) == [*"123"]
+    zero = load(text("0 1 / 1 2"), nodes=text("id,x / 1,0 / 2,5", "n"), missing=0)
+    assert links(zero) == "0-1 1-2"
 
 
 @pytest.mark.parametrize("headers", [True, False])
@@ -210,6 +298,8 @@ def test_arrays_and_frames():
     pairs = np.array([[0, 1], [0, 2], [2, 0], [1, 0]])
     for graph in (matrix, pd.DataFrame(matrix), pairs, pairs.T):
         assert links(load(graph)) == "0-1 0-2"
+    frame = pd.DataFrame(pairs, columns=["source", "target"])
+    assert links(load(frame.set_index(["source", "target"]))) == "0-1 0-2"
     assert links(load(named)) == links(load(named.rename_axis("who"))) == "a-b a-c"
     assert links(load(pd.DataFrame(matrix, [7, 8, 9], [7, 8, 9]))) == "7-8 7-9"
     wide = sparse.csr_array(np.eye(3, 4))
@@ -259,6 +349,41 @@ def test_workbooks(write):
     far = '<row r="1"><c r="A1"><v>1</v></c></row><row><c r="XFD1000000"><v>1</v></c></row>'
     with pytest.raises(InputError, match="unpacks to over"):
         load(write("far.xlsx", workbook(Sheet=far)))
+
+
+def test_nodexl_and_a_carriage_return(write):
+    own = ["Color", "Opacity", "Visibility", "ID"]
+    edges = [["", "", "Visual Properties"], ["Vertex 1", "Vertex 2", *own]]
+    edges += [["a", "b", "", "", "", 3], ["b", "c\r", "red", "", "", 4], ["", "", "", "", "", 5]]
+    nodes = [["", "Visual Properties"], ["Vertex", *own, "team"], ["a", "red", 1, "", 3, "x"]]
+    nodes += [["b", "red", 1, "", 4, "y"], ["", "", "", "", 5]]
+    data = load(write("g.xlsx", workbook(Edges=edges, Vertices=nodes)), label="team")
+    assert (links(data), labels(data)) == ("a-b b-c", {"a": "x", "b": "y", "c": None})
+    assert data.adjacency_features
+    assert links(load(write("h.xlsx", workbook(Edges=edges, Vertices=nodes[:2])))) == "a-b b-c"
+
+
+def test_opendocument(write):
+    assert links(load(write("g.ods", opendocument([["source", "target"], ["a", "b"]])))) == "a-b"
+    with pytest.raises(InputError, match="unpacks to over"):
+        load(write("far.ods", opendocument([["a", "b"]], repeats=10**9)))
+
+
+@pytest.mark.parametrize(
+    ("ids", "expected"),
+    [
+        ([b"p0", b"p1"], "p0-p1"),
+        ([b"\0\xff", b"\x01"], "00ff-01"),
+        (map(Decimal, ["1.00", "20.00"]), "1-20"),
+    ],
+)
+def test_parquet_in_parts_with_binary_or_decimal_ids(tmp_path, ids, expected):
+    source, target = ids
+    frame = pd.DataFrame({"source": source, "target": target, "year": [1999, 2000]})
+    frame.to_parquet(tmp_path / "edges", partition_cols=["year"])
+    (tmp_path / "edges" / "_SUCCESS").touch()
+    data = load(tmp_path / "edges", task="links", split_by="year")
+    assert (links(data), data.duplicates) == (expected, 1)
 
 
 def writers(graph, folder):

@@ -1,5 +1,6 @@
 import json
 import re
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,8 @@ from scipy import sparse
 
 from disen_dgl import InputError, fit, load, load_model, summarize
 from disen_dgl.data import limits
-from disen_dgl.data.container import provenance_of
+from disen_dgl.data.container import factor_columns, provenance_of
+from disen_dgl.models.reading import read_with_labels
 
 
 @pytest.fixture
@@ -88,7 +90,56 @@ def test_numbered_classes_with_gaps():
     data = loaded({"label": "y"}, y=["10.0", "NA", "2", "2.0"])
     assert list(labels(data).values()) == ["10", None, "2", "2"]
     assert "'NA' counts as a class" in notes(loaded(label=["EU", "NA", "EU"]))
-    assert "look alike" in notes(loaded(label=["Red", "red", "red"]))
+    assert "look alike" in notes(loaded(label=["Aa", "aa", "aa"]))
+
+
+def test_spellings_of_a_class_and_marks_of_none():
+    cells = ["sales", "Sales", "sales.", "sales", "n/a", "?", "legal", "legal"]
+    expected = [*["sales"] * 4, None, None, "legal", "legal"]
+    edges, nodes = with_columns(team=cells)
+    data = load(edges, nodes=nodes, label="team")
+    assert list(labels(data).values()) == expected
+    schema = provenance_of(data).schema
+    assert labels(read_with_labels(schema, edges, nodes=nodes[1:]))["1"] == "sales"
+    earlier = replace(schema, columns={"label": "team"})
+    assert labels(read_with_labels(earlier, edges, nodes=nodes))["1"] == "Sales"
+    known = factor_columns(load(edges, nodes=nodes, factors="team")).team
+    assert (list(known.cat.categories), known.isna().sum()) == (["legal", "sales"], 2)
+
+
+def test_last_row_of_totals_is_no_node_unless_it_is_linked(chain, write):
+    nodes = write("n.csv", "id,x\na,1\nb,2\nc,3\nd,4\nTotal,10\n")
+    data = load(chain, nodes=nodes)
+    assert (list(data.ids), "skipped line 6" in notes(data)) == (list("abcd"), True)
+    assert "Total" in load(write("e.csv", "source,target\nTotal,a\na,b\n"), nodes=nodes).ids
+
+
+@pytest.mark.parametrize(
+    "content", ["id\nx|1\ny|2\nz|3\n", "name\nx|1\ny\nz\n", "id\nx|1\na b\nc d\n"]
+)
+def test_list_of_ids_alone(write, content):
+    listed = content.splitlines()[1:]
+    edges = pd.DataFrame([listed[:2]], columns=["source", "target"])
+    assert set(load(edges, nodes=write("n.csv", content)).ids) == set(listed)
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "id:ID,:IGNORE,old:IGNORE,team",
+        "~id,:IGNORE,:IGNORE,team:String(single)",
+        "name,SUID,selected,team",
+    ],
+)
+def test_what_other_programs_keep_for_themselves_is_no_feature(chain, write, header):
+    rows = "a,1,true,x\nb,5,false,y\nc,7,false,x\n"
+    data = load(chain, nodes=write("n.csv", f"{header}\n{rows}"), label="team")
+    assert (data.adjacency_features, labels(data)["b"]) == (True, "y")
+
+
+def test_features_as_a_dict(chain):
+    data = load(chain, features={"a": [3, 7], "b": {7}, "c": np.array([3]), "d": ()})
+    assert features(data) == {"a": [1, 1], "b": [0, 1], "c": [1, 0], "d": [0, 0]}
 
 
 def test_what_each_column_is_used_as():
@@ -113,6 +164,7 @@ def test_what_each_column_is_used_as():
     assert columns == {
         "age": ("number", 1),
         "born": ("date", 1),
+        "seen": ("date", 1),
         "colour": ("category", 2),
         "floor": ("category", 3),
         "team_id": ("category", 4),
@@ -120,7 +172,6 @@ def test_what_each_column_is_used_as():
     for part in (
         "(identifiers): 'customerId', 'row'",
         "free text): 'bio'",
-        "year-month-day): 'seen'",
     ):
         assert part in notes(data)
     assert "gives the label away" not in notes(data)

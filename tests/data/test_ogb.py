@@ -89,6 +89,11 @@ def test_damaged_folder_is_refused(folder, file, change, message):
         load(folder)
 
 
+def test_data_folder_above_ogbs_own_root(stand_in, tmp_path):
+    shutil.copytree(stand_in, tmp_path / "products" / "ogbn_products")
+    assert len(load("ogbn-products", data_dir=tmp_path).ids) == len(load(stand_in).ids)
+
+
 def test_windows_line_ends_and_a_last_blank_line_change_nothing(stand_in, folder):
     for path in folder.rglob("*.gz"):
         rewrite(path, lambda text: text.replace(b"\n", b"\r\n") + b"\r\n")

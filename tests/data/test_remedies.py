@@ -7,7 +7,7 @@ import shlex
 import pytest
 
 EDGES = "source,target\na,b\nb,c\nc,d\nd,e\n"
-FLAG = re.compile(r"--(?:no-)?(?:header|bipartite)|--[\w-]+ (?:'[^']*'|[\w=-]+)")
+FLAG = re.compile(r"--(?:no-)?(?:header|bipartite|skip-blank-ends)|--[\w-]+ (?:'[^']*'|[\w=-]+)")
 
 
 @pytest.mark.parametrize(
@@ -23,9 +23,11 @@ FLAG = re.compile(r"--(?:no-)?(?:header|bipartite)|--[\w-]+ (?:'[^']*'|[\w=-]+)"
         ("depot_id,van_id\n1,1\n1,2\n", None, [0], {"nodes": 3}),
         ("user_id,item_id\n1,1\n1,2\n", None, [0], {"nodes": 2}),
         ("source,target,edge weight\na,b,0\n", None, [0], {"weighted": False}),
-        ("source,target,edge weight\na,b,-1\n", None, [0], {"weighted": False}),
         ("source,target,weight\na,b,1e308\na,b,1e308\n", None, [0], {"edges": 1}),
-        (",a,b\na,0,-1\nb,-1,0\n", None, [0], {"edges": 1}),
+        ("source,target\na,b\n,c\n", None, [0], {"nodes": 3, "edges": 1}),
+        ("source,target\na,b\nb,NULL\n", None, [0], {"nodes": 2}),
+        ("source,target\na,b\nb,NULL\n", None, [1], {"nodes": 3}),
+        (EDGES, "id,label\na,sales\nb,Sales\nc,sales\n", [0], {"classes": 2}),
         ("source,target\nä,b\n".encode("cp1252"), None, [0], {"nodes": 2}),
         (EDGES.encode("utf-16"), None, [0], {"nodes": 5}),
         (EDGES, "id,full name\n1,a\n2,b\n3,c\n", [0], {"nodes": 5}),

@@ -1,4 +1,5 @@
 import json
+from xml.etree import ElementTree
 
 import networkx as nx
 import pandas as pd
@@ -54,9 +55,45 @@ def test_command(disen, tmp_path, suffix):
     assert all(f"{name}: {share:.1%} of 78 links" in printed for name, share in shares.items())
 
 
-def test_ids_that_differ_stay_two_nodes(explained, tmp_path):
+def test_ids_that_differ_stay_two_nodes(explained, tmp_path, suffix):
     ids = ["a\x01b", "a\\x01b", "a\\x5cx01b", "a\\b"]
-    write_graph(explained(load(nx.cycle_graph(ids))), tmp_path / "g.graphml")
-    found = nx.read_graphml(tmp_path / "g.graphml")
+    write_graph(explained(load(nx.cycle_graph(ids))), tmp_path / f"g{suffix}")
+    found = READERS[suffix](tmp_path / f"g{suffix}")
     assert (len(found), found.number_of_edges()) == (4, 4)
     assert "a\\b" in found
+
+
+def test_weights_classes_and_predictions(disen, write, tmp_path, suffix):
+    edges = write("e.csv", "source,target,weight\nc,a,2.5\na,b,1e-9\nb,c,4\nd,c,1\n")
+    nodes = write("n.csv", "id,label\na,x\nb,y\nc,x\nd,\n")
+    model = fit(load(edges, nodes=nodes), recipe="paper", channels=2, epochs=1, backend="dgl").model
+    model.save(tmp_path / "model")
+    path = tmp_path / f"graph{suffix}"
+    assert (
+        disen(
+            "explain", tmp_path / "model", edges, "--nodes", nodes, "-o", path, "--json"
+        ).returncode
+        == 0
+    )
+    graph, predicted = READERS[suffix](path), model.predict(edges, nodes=nodes)
+    assert [graph.edges[tuple(pair)]["weight"] for pair in ("ab", "ac", "bc")] == [1e-9, 2.5, 4]
+    assert dict(graph.nodes(data="class")) == {"a": "x", "b": "y", "c": "x", "d": None}
+    assert dict(graph.nodes(data="predicted")) == predicted.label.to_dict()
+    assert dict(graph.nodes(data="confidence")) == pytest.approx(
+        predicted.confidence.to_dict(), abs=1e-6
+    )
+
+
+def test_parallel_edges_have_their_kinds(explained, tmp_path, suffix):
+    edges = pd.DataFrame({"source": "a", "target": "b", "tie": ["club", "work"], "weight": [2, 3]})
+    path = tmp_path / f"graph{suffix}"
+    write_graph(explained(load(edges, relation="tie")), path)
+    kind = "kind" if suffix == ".gexf" else "label"
+    assert [edge.get(kind) for edge in ElementTree.parse(path).iterfind(".//{*}edge")] == [
+        "club",
+        "work",
+    ]
+    found = READERS[suffix](path).edges(data=True)
+    assert {each["relation"]: each["weight"] for *_, each in found} == {"club": 2, "work": 3}
+    write_graph(explained(load(edges, edge_label="tie")), path)
+    assert READERS[suffix](path).edges["a", "b"]["known_reason"] == "club;work"

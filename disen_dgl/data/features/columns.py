@@ -1,6 +1,7 @@
 """Decides what a node table's columns are good for, and turns them into features."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,6 +14,7 @@ from disen_dgl.data import limits
 from disen_dgl.data.arrays import SPARSE_SHARE, selection_matrix
 from disen_dgl.data.options import flag_with
 from disen_dgl.data.tables.numbers import (
+    ANY_DATE,
     ISO_DATE,
     MISSING,
     NO,
@@ -25,13 +27,14 @@ from disen_dgl.data.tables.numbers import (
     plain_numbers,
     read_days,
     read_numbers,
+    units_of,
 )
 from disen_dgl.data.tables.table import TEXT, Table, listed
 from disen_dgl.data.tables.vectors import NumberLists, number_lists, parse_lists
+from disen_dgl.errors import InputError
 
 NUMBER, DATE, CATEGORY, VECTOR, INDICES = "number", "date", "category", "vector", "indices"
 _ID_NAME = re.compile(r"(?i:(?:^|[\W_])(?:id|uuid|guid|key|index|idx|code|zip))$|[a-z](?:Id|ID)$")
-_OTHER_DATE = r"\d{1,2}[./ -](?:\d{1,2}|[A-Za-z]{3,9})[./ -]\d{2,4}(?: .*)?"
 _MARKED_NUMBER = r"[^\w\s]{0,2}[\d.,]+ ?[^\d\s]{0,4}"
 _MOSTLY = 0.8
 _FEW = 20
@@ -95,16 +98,29 @@ def kind_of(table: Table, name: str) -> str:
     numeric = looks_numeric(distinct)
     if numeric.all() or cells.isin(distinct[numeric]).mean() >= _MOSTLY:
         coded = _ID_NAME.search(name) or distinct.str.fullmatch(r"0\d+").any()
+        if units_of(distinct) and not _is_readable(read_numbers, table, name):
+            return "numbers with several units, or an unclear --decimal mark"
         if coded:
             return CATEGORY if few else "identifiers"
         return "identifiers" if _are_serial_numbers(cells, distinct) else NUMBER
     if cells.str.fullmatch(ISO_DATE).mean() >= _MOSTLY:
         return DATE
-    if cells.str.fullmatch(_OTHER_DATE).mean() >= _MOSTLY:
-        return "dates that are not year-month-day"
+    if cells.str.fullmatch(ANY_DATE).mean() >= _MOSTLY:
+        if _is_readable(read_days, table, name):
+            return DATE
+        if cells.str.match(r"\d\d?[./-]\d").any():
+            return "dates that need --day-first or --no-day-first, or mending"
     if cells.str.fullmatch(_MARKED_NUMBER).all() and (len(distinct) > _FEW or not few):
         return "numbers with units or marks"
     return CATEGORY if few else "names or free text"
+
+
+def _is_readable(read: Callable[[Table, str, str], Any], table: Table, name: str) -> bool:
+    try:
+        read(table, name, "")
+    except InputError:
+        return False
+    return True
 
 
 def _is_plainly_a_number(table: Table, name: str) -> bool:
@@ -125,7 +141,7 @@ def fit_column(table: Table, name: str, kind: str, names_rare: bool = False) -> 
         limits.check_limit(what, len(counts), limits.CATEGORIES)
         named = sorted(counts.index[names_rare | (counts > 1)])
         return Column(name, kind, categories=tuple(named), has_rare=0 < len(named) < len(counts))
-    written = number_format(table, name) if kind == NUMBER else None
+    written = number_format(table, name)
     values = _values(table, name, kind, written)
     known = values[~np.isnan(values)]
     if not known.any():
@@ -226,7 +242,7 @@ def _lists(table: Table, name: str) -> NumberLists:
 
 def _values(table: Table, name: str, kind: str, written: NumberFormat) -> NDArray[np.float64]:
     if kind == DATE:
-        return read_days(table, name, _remedy(name))
+        return read_days(table, name, _remedy(name), written)
     if not plain_numbers(table, name) and not pd.api.types.is_numeric_dtype(table.frame[name]):
         words = table.text(name).str.lower()
         if words.isin((*YES, *NO, *MISSING)).all():

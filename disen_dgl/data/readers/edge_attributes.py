@@ -1,29 +1,137 @@
-"""Finds the weights among the edges' columns or attributes."""
+"""Gives each of the edges' columns its part: the weight, a name, a time, or a column to keep."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from disen_dgl.data.options import Options, flag_with
-from disen_dgl.data.parsed_graph import ParsedGraph
-from disen_dgl.data.readers.edge_hints import (
-    hint_cells,
-    hint_columns,
-    joined_hints,
-    time_notes,
-    times_beside_nodes,
-)
-from disen_dgl.data.tables.numbers import NumberFormat, read_numbers
-from disen_dgl.data.tables.table import Table, from_frame
+from disen_dgl.data.options import COMMA, Options, flag_of, flag_with
+from disen_dgl.data.parsed_graph import Labels, ParsedGraph
+from disen_dgl.data.readers import column_names
+from disen_dgl.data.readers.column_names import TIME_NAME, WEIGHT_NAMES
+from disen_dgl.data.tables.categories import as_categorical
+from disen_dgl.data.tables.numbers import ANY_DATE, looks_numeric, numbers_and_format, read_times
+from disen_dgl.data.tables.table import Table, from_frame, listed, name_key
+from disen_dgl.errors import InputError
 
-WEIGHT_NAMES = ("weight", "weights", "edge weight")
+_HINT_FLAGS = {"edge_label": "--edge-label", "link_time": "--split-by"}
+_OTHER_USES = ("source", "target", "weight", "relation", "source_type", "target_type")
+_UNIX_TIMES = (1e8, 1e19)  # in any unit from seconds to nanoseconds
+_DIRECTIONS = ("directed", "undirected", "mixed", "mutual", "")
+_FEW_ROWS, _ROWS_TO_JUDGE = 3, 1000
 
 
-def weight_column(table: Table, options: Options, usual: Sequence[str]) -> str | None:
+def hint_columns(table: Table, options: Options) -> dict[str, str]:
+    """Return the columns ``edge_label`` and ``link_time``, if asked for or a model's."""
+    columns = {}
+    for use, flag in _HINT_FLAGS.items():
+        if asked := options.edge_hints.get(use):
+            columns[use] = table.column(asked, flag)
+        elif table.has_header or len(table.names) > 2:  # or else both columns are ends
+            found = table.find([options.remembered.get(use)])
+            columns |= {use: found} if found else {}
+    others = {flag_of(each): getattr(options, each) for each in _OTHER_USES}
+    for use, name in columns.items():
+        for flag, other in others.items():
+            if table.find([other]) == name:
+                raise InputError(
+                    f"{_HINT_FLAGS[use]} and {flag} both name column {name!r}. Drop one."
+                )
+        others[_HINT_FLAGS[use]] = name
+    return columns
+
+
+def array_columns(arrays: Mapping[str, Any], edges: int, options: Options) -> pd.DataFrame:
+    """Return arrays with a row for each edge as columns: ``edge_attr[0]``, ``edge_attr[1]``, ..."""
+    named = (options.weight, options.edge_label, options.split_by, *options.remembered.values())
+    frames = [pd.DataFrame(index=pd.RangeIndex(edges))]
+    for name, array in arrays.items():
+        width = math.prod(array.shape[1:])
+        single = width == 1 and (name != "edge_attr" or name in named)
+        names = [name] if single else [f"{name}[{place}]" for place in range(width)]
+        frames.append(pd.DataFrame(array.reshape(edges, width), columns=names))
+    return pd.concat(frames, axis=1)
+
+
+def with_edge_attributes(
+    parsed: ParsedGraph,
+    attributes: pd.DataFrame,
+    options: Options,
+    usual: Sequence[str] = WEIGHT_NAMES,
+    drawing: Sequence[str] = (),
+) -> ParsedGraph:
+    """Return the graph with the attributes that a graph format or an object gives its edges."""
+    table = replace(from_frame(attributes, parsed.origin), unit="edge")
+    hints = hint_columns(table, options) if table.names else {}
+    return with_edge_columns(parsed, table, options, hints, usual, drawing)
+
+
+def with_edge_columns(
+    parsed: ParsedGraph,
+    table: Table,
+    options: Options,
+    taken: Mapping[str, str],
+    usual: Sequence[str] = WEIGHT_NAMES,
+    drawing: Sequence[str] = (),
+) -> ParsedGraph:
+    """Return the graph with what a table says of each edge, beyond the columns already taken."""
+    table, used = replace(table.with_notation(options), notes=()), dict(taken)
+    rest = table.without({name for use, name in taken.items() if use != "node_type"})
+    weights, written, notes = None, None, list[str]()
+    if name := _weight_column(rest, options, usual):
+        weights, written, notes = _weights(rest, name, options)
+    if name and weights is not None:
+        used["weight"], rest = name, rest.without([name])
+    if options.split_by and not options.wants_links:
+        used |= _times_beside_nodes(rest, options)
+    elif options.wants_links and not (options.split_by or options.remembered):
+        notes += [
+            f"{table.origin}: column {name!r} looks like time. To test on the latest links, "
+            f"pass {flag_with('split_by', name)}."
+            for name in _time_columns(rest, options)[:1]
+        ]
+    if used:
+        parts = ", ".join(f"{use} {name!r}" for use, name in used.items())
+        notes.insert(0, f"{table.origin}: {parts}.")
+    ends = [taken[end] for end in ("source", "target") if end in taken]
+    # A model knows which columns it takes, and a few rows of one might pass for row numbers.
+    dropped = {} if options.remembered else _about_no_edge(rest, ends)
+    dropped |= dict.fromkeys(drawing, "drawing")
+    for name in (used.get("link_time"), *(table.find([each]) for each in options.categorical)):
+        dropped.pop(name or "", None)
+    kept = [
+        n
+        for n in table.names
+        if n == used.get("link_time") or (n in rest.frame and n not in dropped)
+    ]
+    for reason in dict.fromkeys(dropped.values()):
+        if names := [n for n in rest.names if dropped.get(n) == reason]:
+            notes.append(f"{table.origin}: edge columns not used ({reason}): {listed(names)}.")
+    labels = as_categorical(table.text(used["edge_label"])) if "edge_label" in used else None
+    return replace(
+        parsed,
+        weights=weights,
+        columns={
+            **parsed.columns,
+            **used,
+            **({"weight_format": COMMA} if written == COMMA else {}),
+        },
+        edge_columns=tuple(table.names),
+        edge_table=replace(table, frame=table.frame[kept]) if kept else None,
+        edge_labels=None if labels is None else Labels(labels.codes, tuple(labels.categories)),
+        times=read_times(table, used["link_time"]) if "link_time" in used else None,
+        notes=(*parsed.notes, *notes),
+    )
+
+
+def _weight_column(table: Table, options: Options, usual: Sequence[str]) -> str | None:
+    if not table.has_header and "3" in table.names:
+        third = table.text("3").iloc[:_ROWS_TO_JUDGE]
+        if looks_numeric(third).sum() >= len(third) / 2 and not are_unix_times(third):
+            usual = ["3"]
     found = table.chosen(options, "weight", usual)
     if options.weight or not found:
         return found
@@ -32,46 +140,73 @@ def weight_column(table: Table, options: Options, usual: Sequence[str]) -> str |
     return found if options.use_weights and not (blank or ignored) else None
 
 
-def read_weights(table: Table, name: str, written: NumberFormat = None) -> NDArray[Any]:
+def _weights(table: Table, name: str, options: Options) -> tuple[Any, str | None, list[str]]:
+    """Return the weights, their format and notes. Signed ones are none, unless asked for."""
     remedy = f"Mend it, or go without weights: {flag_with('ignore', name)}."
-    weights = read_numbers(table, name, remedy, written)
+    written, notes = options.remembered.get("weight_format"), []
+    weights, mark = numbers_and_format(table, name, remedy, written)
+    if (weights < 0).any() and not (options.weight or options.remembered.get("weight")):
+        return None, None, [f"{table.origin}: {name!r} has negative values, so it is no weight."]
+    # Graph formats leave out a weight of 1.
+    if table.unit == "edge" and table.frame[name].dtype == object:
+        absent = table.frame[name].isna().to_numpy()
+        weights = np.where(absent, 1, weights)
+        if absent.any():
+            notes.append(f"{table.origin}: {absent.sum():,} edge(s) without a weight have 1.")
     for problem, rows in (("missing", np.isnan(weights)), ("negative", weights < 0)):
         if rows.any():
             raise table.error(rows, f"the weight in column {name!r} is {problem}. {remedy}")
-    return weights
+    return weights, written or mark, notes
 
 
-def with_edge_attributes(
-    parsed: ParsedGraph,
-    attributes: pd.DataFrame,
-    options: Options,
-    usual: Sequence[str] = WEIGHT_NAMES,
-) -> ParsedGraph:
-    """Return the graph with the weights and hints among its edges' attributes, and notes."""
-    edges = replace(from_frame(attributes, parsed.origin), unit="edge")
-    hints = hint_columns(edges, options) if edges.names else {}
-    name = weight_column(edges.without(hints.values()), options, usual)
-    unused = [other for other in edges.names if other not in (name, *hints.values())]
-    hints |= times_beside_nodes(edges, unused, options)
-    others = [each for each in edges.names if each not in (name, hints.get("edge_label"))]
-    unused = [other for other in unused if other not in hints.values()]
-    parsed = replace(
-        parsed,
-        columns={**parsed.columns, **hints},
-        edge_columns=tuple(edges.names),
-        edge_table=replace(edges, frame=edges.frame[others]) if others else None,
-        notes=(*parsed.notes, *time_notes(edges, unused, options)),
-        **joined_hints([hint_cells(edges, hints)]),
-    )
-    if name is None:
-        return parsed
-    # Graph formats leave out a weight of 1.
-    absent = edges.frame[name].isna() & (edges.frame[name].dtype == object)
-    edges = replace(edges, frame=edges.frame[[name]].mask(absent, 1, axis=0))
-    ones = f", 1 on {absent.sum():,} edges" if absent.any() else ""
-    return replace(
-        parsed,
-        weights=read_weights(edges, name),
-        columns={**parsed.columns, "weight": name},
-        notes=(*parsed.notes, f"{parsed.origin}: weight {name!r}{ones}."),
-    )
+def _about_no_edge(table: Table, ends: Sequence[str]) -> dict[str, str]:
+    """Return the columns that say nothing of the edges themselves, each with the reason."""
+    found = column_names.bookkeeping(table)
+    for name in table.names:
+        if table.frame[name].dtype.kind == "f":
+            continue
+        first = table.rows(slice(_ROWS_TO_JUDGE)).text(name)
+        # Among few rows, a column may count by chance.
+        telling = name == "1" or len(first) > _FEW_ROWS
+        if column_names.is_row_id(name) and first.is_unique:
+            found[name] = "ids"
+        elif telling and counts_rows(first) and not TIME_NAME.fullmatch(name_key(name)):
+            found[name] = "row numbers"
+        elif column_names.describes(name, ends):
+            found[name] = "about an end"
+        elif name_key(name) == "type" and first.str.lower().isin(_DIRECTIONS).all():
+            found[name] = "Gephi's; see --directed"
+    return found
+
+
+def counts_rows(cells: Sequence[str] | pd.Series) -> bool:
+    """Return whether cells only count, from 0 or from 1."""
+    return any(all(cell == str(n) for n, cell in enumerate(cells, start)) for start in (0, 1))
+
+
+def are_unix_times(cells: pd.Series) -> bool:
+    sample = cells.iloc[:_ROWS_TO_JUDGE]
+    return bool(pd.to_numeric(sample, errors="coerce").fillna(0).between(*_UNIX_TIMES).all())
+
+
+def _times_beside_nodes(table: Table, options: Options) -> dict[str, str]:
+    """Return the column ``link_time``, if the edges have one and the nodes are split by time."""
+    same = table.find([options.split_by])
+    found = [same] if same else _time_columns(table, options)
+    if len(found) > 1:
+        raise InputError(
+            f"{table.origin}: the columns {listed(found)} look like time. Leave out all but the "
+            f"one that says when an edge came about, as with {flag_with('ignore', found[-1])}."
+        )
+    return {"link_time": found[0]} if found else {}
+
+
+def _time_columns(table: Table, options: Options) -> list[str]:
+    ignored, found = {table.find([name]) for name in options.ignore}, []
+    for name in (each for each in table.names if each not in ignored):
+        cells = table.rows(slice(_ROWS_TO_JUDGE)).text(name)
+        cells = cells[cells != ""]
+        named = TIME_NAME.fullmatch(name_key(name)) and looks_numeric(cells).all()
+        if len(cells) and (named or are_unix_times(cells) or cells.str.fullmatch(ANY_DATE).all()):
+            found.append(name)
+    return found

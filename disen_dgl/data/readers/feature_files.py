@@ -1,7 +1,11 @@
 """Reads ``--features``: arrays, or JSON that maps an id to its feature ids."""
 
 import json
+import os
+from collections.abc import Mapping
 from dataclasses import replace
+from numbers import Real
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -31,6 +35,13 @@ def attach_features(parsed: ParsedGraph, options: Options, nodes: NodeRows | Non
     if sparse.issparse(features) or hasattr(features, "__array__"):
         origin, ids = "the feature array", None
         matrix = checked_matrix(features, origin)
+    elif isinstance(features, Mapping):
+        origin = "the features"
+        rows = [(node, _as_list(row)) for node, row in features.items()]
+        with parsing(origin):
+            matrix, ids = _from_lists(tuple(rows), origin)
+    elif not isinstance(features, str | os.PathLike):
+        raise InputError("features must be a file, an array, or a dict from ids to lists.")
     else:
         source = open_file(features)
         origin, (matrix, ids) = source.name, read_features(source, options.encoding)
@@ -52,9 +63,12 @@ def attach_features(parsed: ParsedGraph, options: Options, nodes: NodeRows | Non
         )
     found = np.flatnonzero(~absent)
     note = f"{origin}: {matrix.values.shape[1]:,} features, joined {rule}"
-    note += f"; {absent.sum():,} node(s) have none" * bool(absent.any())
-    note += f"; {len(ids) - len(found):,} row(s) are of no node" * (len(ids) > len(found))
-    note += "; they replace the graph's own" * bool(parsed.matrix)
+    if absent.any():
+        note += f"; {absent.sum():,} node(s) have none"
+    if len(ids) > len(found):
+        note += f"; {len(ids) - len(found):,} row(s) are of no node"
+    if parsed.matrix:
+        note += "; they replace the graph's own"
     values = selection_matrix(places, len(ids)) @ matrix.values
     joined = replace(matrix, values=values, rescale=not sparse.issparse(values))
     return replace(parsed, matrix=joined, notes=(*parsed.notes, f"{note}."))
@@ -66,7 +80,9 @@ def read_features(
     """Return a file's features, and the ids of their rows if it gives any."""
     with parsing(source.name):
         if source.suffix == ".json":
-            return _read_json(source.recoded(encoding))
+            text = source.recoded(encoding).text()
+            # A dict would hide repeated ids.
+            return _from_lists(json.loads(text, object_pairs_hook=tuple), source.name)
         return _read_array(source)
 
 
@@ -88,21 +104,24 @@ def _read_array(source: Source) -> tuple[FeatureMatrix, pd.Index | None]:
     return matrix, ids
 
 
-def _read_json(source: Source) -> tuple[FeatureMatrix, pd.Index]:
-    pairs = json.loads(source.text(), object_pairs_hook=tuple)  # a dict would hide repeated ids
+def _as_list(row: Any) -> Any:
+    return list(row) if isinstance(row, set | tuple) else getattr(row, "tolist", lambda: row)()
+
+
+def _from_lists(pairs: Any, origin: str) -> tuple[FeatureMatrix, pd.Index]:
     if not isinstance(pairs, tuple) or not all(isinstance(row, list) for _, row in pairs):
-        raise InputError(f'{source.name} must map ids to lists of feature ids: {{"a": [3, 7]}}.')
-    ids, rows = checked_ids([key for key, _ in pairs], source.name), [row for _, row in pairs]
+        raise InputError(f'{origin} must map ids to lists of feature ids: {{"a": [3, 7]}}.')
+    ids, rows = checked_ids([key for key, _ in pairs], origin), [row for _, row in pairs]
     cells = [cell for row in rows for cell in row]
-    if not cells or not all(isinstance(cell, str | int | float) for cell in cells):
-        raise InputError(f"{source.name} must list feature ids, as numbers or text.")
+    if not cells or not all(isinstance(cell, str | Real) for cell in cells):
+        raise InputError(f"{origin} must list feature ids, as numbers or text.")
     fractions = any(isinstance(cell, float) and not cell.is_integer() for cell in cells)
     lengths = [len(row) for row in rows]
     # Lists of one length that repeat a value, or hold fractions, are vectors and not sets.
     if len(set(lengths)) == 1 and (fractions or any(len(set(row)) < len(row) for row in rows)):
-        return checked_matrix(np.array(rows), source.name), ids
+        return checked_matrix(np.array(rows), origin), ids
     if fractions:
-        raise InputError(f"{source.name} has fractions, but its lists differ in length.")
+        raise InputError(f"{origin} has fractions, but its lists differ in length.")
     codes, names = as_text(pd.Series(cells, dtype=object)).factorize()
     order = id_order(names)
     entries = (np.repeat(np.arange(len(rows)), lengths), order.argsort()[codes])

@@ -14,10 +14,11 @@ from scipy import sparse
 from disen_dgl import _dgl
 from disen_dgl.data.options import COLUMN_OPTIONS, KEPT_OPTIONS, MATRIX, Options, flag_of
 from disen_dgl.data.parsed_graph import ParsedGraph
-from disen_dgl.data.prepare.missing import without_markers
+from disen_dgl.data.prepare.missing import with_classes_tidied, without_markers
 from disen_dgl.data.readers import heco, hgb, linqs, matrices, named_arrays, objects, ogb
+from disen_dgl.data.readers.column_names import bookkeeping
 from disen_dgl.data.readers.feature_files import attach_features
-from disen_dgl.data.readers.markup import gml, pajek, xml_graphs
+from disen_dgl.data.readers.markup import gml, node_link, pajek, xml_graphs
 from disen_dgl.data.readers.tabular import table_graphs
 from disen_dgl.data.readers.tabular.node_table import NodeRows, read_node_table, with_distinct_ids
 from disen_dgl.data.readers.tabular.typed_tables import with_node_table
@@ -25,6 +26,7 @@ from disen_dgl.data.tables.sheets import WORKBOOK_SUFFIXES
 from disen_dgl.data.tables.table import (
     PARQUET_SUFFIXES,
     listed,
+    parquet_parts,
     read_parquet,
     unnamed_table,
 )
@@ -39,6 +41,7 @@ _BINARY_READERS: dict[str, Callable[[Source, Options], ParsedGraph]] = {
     ".npz": named_arrays.read_npz,
 }
 _TEXT_READERS: dict[str, Callable[[Source, Options], ParsedGraph]] = {
+    ".json": node_link.read_node_link,
     ".gml": gml.read_gml,
     **dict.fromkeys((".mtx", ".mm"), matrices.read_matrix_market),
     **dict.fromkeys((".net", ".paj", ".pajek"), pajek.read_pajek),
@@ -75,7 +78,11 @@ def parse(graph: Any, options: Options) -> ParsedGraph:
     if options.node_columns and not parsed.table:
         raise InputError("--node-columns names the columns of a node table: pass --nodes too.")
     kept = {name: list(value) for name in KEPT_OPTIONS if (value := getattr(options, name))}
-    return without_markers(replace(parsed, columns={**parsed.columns, **kept}), options)
+    parsed = replace(parsed, columns={**parsed.columns, **kept})
+    if parsed.table:
+        left_out = {**bookkeeping(parsed.table), **parsed.left_out}
+        parsed = replace(parsed, table=parsed.table.with_notation(options), left_out=left_out)
+    return with_classes_tidied(without_markers(parsed, options), options)
 
 
 def is_path(value: Any) -> bool:
@@ -92,7 +99,9 @@ def files_of(path: Path) -> list[Path]:
         return ogb.ogb_files(path)
     if heco.is_heco_folder(path):
         return list(path.iterdir())
-    return [path / name for name in hgb.FILES] if path.is_dir() else with_companion(path)
+    if path.is_dir():
+        return [*(path / name for name in hgb.FILES), *parquet_parts(path)]
+    return with_companion(path)
 
 
 def with_companion(file: Path) -> list[Path]:
@@ -111,6 +120,8 @@ def _read_file(path: Any, options: Options, nodes: NodeRows | None) -> ParsedGra
         return heco.read_heco(file)
     if all((file / name).is_file() for name in hgb.NEEDED):
         sources = [open_file(file / name) for name in hgb.FILES if (file / name).is_file()]
+    elif parquet_parts(file):
+        return table_graphs.read_table(read_parquet(file), options, nodes)
     elif file.is_dir():
         names = listed(sorted(each.name for each in file.iterdir())) or "nothing"
         raise InputError(

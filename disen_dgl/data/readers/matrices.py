@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import scipy.io
 from scipy import sparse
 
@@ -12,6 +13,7 @@ from disen_dgl.data import limits
 from disen_dgl.data.options import Options
 from disen_dgl.data.parsed_graph import ParsedGraph
 from disen_dgl.data.prepare.ids import numbered_ids
+from disen_dgl.data.readers.edge_attributes import with_edge_attributes
 from disen_dgl.data.readers.tabular.bipartite import UNNAMED_KINDS
 from disen_dgl.data.readers.tabular.typed_tables import ONE_RELATION
 from disen_dgl.data.readers.typed_parts import EdgePart, NodePart, typed_graph
@@ -36,32 +38,31 @@ def from_matrix(matrix: Any, options: Options, origin: str, first_id: int = 0) -
     limits.check_declared(f"nodes in {origin}", max(matrix.shape), entries.nnz)
     kept = entries.data != 0
     values, rows, columns = (part[kept] for part in (entries.data, entries.row, entries.col))
-    weighted = options.use_weights and "weight" not in options.ignore and np.any(values != 1)
-    bad = ~(np.isfinite(values) & (values >= 0))
-    if weighted and bad.any():
+    notes = [] if kept.all() else [f"{origin}: {np.sum(~kept):,} stored zero(s) are no edges."]
+    if (
+        options.use_weights
+        and "weight" not in options.ignore
+        and (bad := ~np.isfinite(values)).any()
+    ):
         place = (int(rows[bad][0]) + first_id, int(columns[bad][0]) + first_id)
         raise InputError(
-            f"{origin}: the weight at {place} is negative, infinite or NaN. Mend it, or go "
-            "without weights: --ignore weight."
+            f"{origin}: the weight at {place} is infinite or NaN. Mend it, or go without "
+            "weights: --ignore weight."
         )
-    zeros = [f"{origin}: {np.sum(~kept):,} stored zero(s) are no edges."] * (not kept.all())
-    weights = values.astype(np.float64) if weighted else None
     if two_kinds:
         left, right = kinds = options.remembered.get("kinds", UNNAMED_KINDS)
         sides = zip(kinds, matrix.shape, strict=True)
         nodes = {kind: NodePart(numbered_ids(count, first_id)) for kind, count in sides}
-        edges = {Relation(left, ONE_RELATION, right): EdgePart(rows, columns, weights)}
-        parsed = typed_graph(origin, nodes, edges, zeros)
-        return replace(parsed, columns={"kinds": list(kinds)}, edge_columns=("weight",))
-    return ParsedGraph(
-        origin=origin,
-        ids=numbered_ids(matrix.shape[0], first_id),
-        sources=rows,
-        targets=columns,
-        weights=weights,
-        edge_columns=("weight",),
-        notes=tuple(zeros),
-    )
+        edges = {Relation(left, ONE_RELATION, right): EdgePart(rows, columns)}
+        parsed = replace(typed_graph(origin, nodes, edges, notes), columns={"kinds": list(kinds)})
+    else:
+        ids = numbered_ids(matrix.shape[0], first_id)
+        parsed = ParsedGraph(origin=origin, ids=ids, sources=rows, targets=columns, notes=(*notes,))
+    parsed = replace(parsed, edge_columns=("weight",))
+    if (values < 0).any():
+        return with_edge_attributes(parsed, pd.DataFrame({"weight": values}), options)
+    weighted = options.use_weights and "weight" not in options.ignore and np.any(values != 1)
+    return replace(parsed, weights=values.astype(np.float64) if weighted else None)
 
 
 def read_matrix_market(source: Source, options: Options) -> ParsedGraph:

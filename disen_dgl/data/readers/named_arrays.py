@@ -16,7 +16,7 @@ from disen_dgl.data.parsed_graph import ParsedGraph
 from disen_dgl.data.prepare.ids import checked_ids, id_order, numbered_ids
 from disen_dgl.data.prepare.labels import labels_from_array
 from disen_dgl.data.prepare.splits import PART_NAMES, splits_from_arrays
-from disen_dgl.data.readers.edge_attributes import with_edge_attributes
+from disen_dgl.data.readers.edge_attributes import array_columns, with_edge_attributes
 from disen_dgl.data.readers.matrices import from_matrix
 from disen_dgl.data.tables.table import Table, as_text, listed, unnamed_table
 from disen_dgl.errors import InputError
@@ -129,7 +129,8 @@ def _read_arrays(
     parsed = _with_nodes(parsed, arrays, per_node, options)
 
     used = ", ".join(f"{part} {name!r}" for part, name in arrays.taken.items())
-    unused = [name for name in stored if name not in arrays.taken.values()]
+    of_edges = [name.partition("[")[0] for name in parsed.edge_columns]
+    unused = [name for name in stored if name not in (*arrays.taken.values(), *of_edges)]
     note = f"{origin}: {used}."
     if unused:
         note += (
@@ -213,7 +214,15 @@ def _from_edge_array(
     sources, targets = places.reshape(2, -1)
     parsed = ParsedGraph(origin=origin, ids=ids, sources=sources, targets=targets, notes=(*notes,))
     attributes = {} if weights is None else {"weight": np.ravel(weights)}
-    return with_edge_attributes(parsed, pd.DataFrame(attributes), options)
+    of_nodes = {name for names in _USUAL_NAMES.values() for name in names}
+    for name, array in arrays.stored.items():
+        free = name not in (*arrays.taken.values(), *arrays.asked.values(), *of_nodes)
+        plain = not sparse.issparse(array) and array.dtype.kind in "biufU" and array.ndim > 0
+        # Where there are as many nodes as edges, only its name tells whose an array is.
+        told = len(parsed.ids) != len(edges) or "edge" in name
+        if free and plain and told and len(_node_rows(array)) == len(edges):
+            attributes[name] = _node_rows(array)
+    return with_edge_attributes(parsed, array_columns(attributes, len(edges), options), options)
 
 
 def _first_number(ends: Any, nodes: int, usual: int, origin: str) -> tuple[int, list[str]]:
@@ -228,8 +237,8 @@ def _first_number(ends: Any, nodes: int, usual: int, origin: str) -> tuple[int, 
             "array holds those ids, name it with --key ids=NAME."
         )
     first = usual if usual in fitting else fitting[0]
-    doubt = "Warning: " * (len(fitting) > 1)
-    return first, [f"{doubt}{origin}: the edges were taken to count nodes from 1."] * first
+    doubt = "Warning: " if len(fitting) > 1 else ""
+    return first, [f"{doubt}{origin}: the edges were taken to count nodes from 1."] if first else []
 
 
 def _with_nodes(

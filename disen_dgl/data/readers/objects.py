@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -16,7 +17,8 @@ from disen_dgl.data.parsed_graph import ParsedGraph
 from disen_dgl.data.prepare.ids import checked_ids, numbered_ids
 from disen_dgl.data.prepare.labels import labels_from_array
 from disen_dgl.data.prepare.splits import PART_NAMES, splits_from_arrays
-from disen_dgl.data.readers.edge_attributes import WEIGHT_NAMES, with_edge_attributes
+from disen_dgl.data.readers.column_names import WEIGHT_NAMES
+from disen_dgl.data.readers.edge_attributes import array_columns, with_edge_attributes
 from disen_dgl.data.readers.typed_parts import EdgePart, NodePart, typed_graph
 from disen_dgl.data.tables.table import from_frame, listed
 from disen_dgl.data.tensors import from_tensor
@@ -50,6 +52,7 @@ def from_networkx(
     options: Options,
     origin: str = "the networkx graph",
     weight_names: Sequence[str] = WEIGHT_NAMES,
+    drawing: Callable[[list[str]], list[str]] = lambda names: [],
 ) -> ParsedGraph:
     """Read a networkx graph. Node attributes are the node table, but for a vector ``feat``."""
     places = {node: place for place, node in enumerate(graph)}
@@ -74,13 +77,14 @@ def from_networkx(
         matrix=matrix,
         columns={"id": id_column} if id_column else {},
     )
-    return with_edge_attributes(parsed, edges, options, weight_names)
+    return with_edge_attributes(parsed, edges, options, weight_names, drawing(list(edges)))
 
 
 def _attributes(records: list[dict[Any, Any]], graph: nx.Graph, unit: str) -> pd.DataFrame:
     """Return a column for each attribute. One that holds others gives ``outer.inner`` columns."""
     defaults = graph.graph.get(f"{unit}_default", {})  # GraphML's and GEXF's
-    return pd.DataFrame([dict(_flat({**defaults, **each})) for each in records], dtype=object)
+    rows = [dict(_flat({**defaults, **each})) for each in records]
+    return pd.DataFrame(rows, pd.RangeIndex(len(rows)), dtype=object)
 
 
 def _flat(record: dict[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -167,25 +171,33 @@ def _from_stores(
     read = {name: _nodes(library, store, options) for name, store in node_stores.items()}
     nodes = {name: part for name, (part, _) in read.items()}
     unused = sorted({field for _, fields in read.values() for field in fields})
-    found = {key: _edges(origin, store, options, typed) for key, store in edge_stores.items()}
-    if not typed:
-        (part,), (parsed,) = nodes.values(), found.values()
-        parsed = replace(parsed, **part._asdict())
-    else:
-        weighted = [each for each in found.values() if "weight" in each.columns]
-        parts = {r: EdgePart(each.sources, each.targets, each.weights) for r, each in found.items()}
-        notes = dict.fromkeys(note for each in found.values() for note in each.notes)
-        parsed = replace(
-            typed_graph(origin, nodes, parts),
-            columns=weighted[0].columns if weighted else {},
-            edge_columns=tuple(name for each in found.values() for name in each.edge_columns),
-            notes=tuple(notes),
-        )
+    ends = {
+        key: EdgePart(*(each.astype(np.int64, copy=False) for each in store.size))
+        for key, store in edge_stores.items()
+    }
+    if typed:
+        parsed = typed_graph(origin, nodes, ends)
         if options.label and parsed.labels is None:
             raise InputError(f"None of the node types {listed(nodes)} has {options.label[0]!r}.")
+    else:
+        (part,), ((sources, targets, _),) = nodes.values(), ends.values()
+        parsed = ParsedGraph(origin=origin, sources=sources, targets=targets, **part._asdict())
+    frames, others = [], []
+    for store in edge_stores.values():
+        tensors = {n: x for n, x in store.fields.items() if not re.match(r"_|.*_mask$", n)}
+        fitting = {
+            n: from_tensor(x) for n, x in tensors.items() if x.shape[:1] == store.size[0].shape
+        }
+        frames.append(array_columns(fitting, len(store.size[0]), options))
+        others += [n for n in store.fields if n not in fitting and not n.startswith("_")]
+    edges = pd.concat(frames, ignore_index=True) if frames else pd.DataFrame()
+    weight = from_frame(edges[:0], origin).find([options.weight, *WEIGHT_NAMES])
+    if weight in edges and not all(weight in frame for frame in frames):  # as a file leaves out 1
+        edges[weight] = edges[weight].astype(object)
+    left = {"node": unused, "edge": sorted(set(others))}
+    notes = [f"{origin}: {of} data not used: {listed(own)}." for of, own in left.items() if own]
     label = {"label": options.label[0]} if options.label and parsed.labels else {}
-    note = [f"{origin}: node data not used: {listed(unused)}."] * bool(unused)
-    return replace(parsed, columns={**parsed.columns, **label}, notes=(*note, *parsed.notes))
+    return with_edge_attributes(replace(parsed, columns=label, notes=tuple(notes)), edges, options)
 
 
 def _nodes(library: _Library, store: _Store, options: Options) -> tuple[NodePart, list[str]]:
@@ -209,19 +221,3 @@ def _nodes(library: _Library, store: _Store, options: Options) -> tuple[NodePart
         splits=splits_from_arrays(masks, count, origin),
     )
     return part, [name for name in fields if not name.startswith("_")]
-
-
-def _edges(origin: str, store: _Store, options: Options, typed: bool) -> ParsedGraph:
-    sources, targets = (ends.astype(np.int64, copy=False) for ends in store.size)
-    scalars = {
-        name: from_tensor(values).ravel()
-        for name, values in store.fields.items()
-        if values.numel() == len(sources) and not name.startswith("_")
-    }
-    if typed and options.weight not in scalars:
-        options = replace(options, weight=None)  # another relation may have it
-    parsed = ParsedGraph(origin=origin, ids=numbered_ids(0), sources=sources, targets=targets)
-    parsed = with_edge_attributes(parsed, pd.DataFrame(scalars), options)
-    others = [name for name in store.fields if name not in scalars and name[0] != "_"]
-    notes = [f"{origin}: edge data not used: {listed(others)}."] * bool(others)
-    return replace(parsed, notes=(*parsed.notes, *notes))

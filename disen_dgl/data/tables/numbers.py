@@ -10,27 +10,41 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from disen_dgl.data.options import COMMA, DAY_FIRST, MONTH_FIRST, POINT
 from disen_dgl.data.tables.table import TEXT, Table
+from disen_dgl.errors import InputError
 
 PLAIN_NUMBER = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
 MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-", "\\n")
 YES, NO = ("1", "1.0", "true", "yes", "t", "y"), ("0", "0.0", "false", "no", "f", "n")
 TOTAL = re.compile(r"(?i)(?:(?:grand|sub) ?)?(?:totale?s?|sum|summe|gesamt|count)(?: \w+)?:?")
-ISO_DATE = r"\d{4}[-/]\d\d[-/]\d\d(?:[T ]\d\d:\d\d\S*(?: ?[+-]\d\d:?\d\d)?)?"
-_SPACES = " \u00a0\u202f'"
-_COMMA_GROUPS = r"[+-]?(?:[1-9][0-9]{0,2}(?:,[0-9]{3})+|[0-9]+)(?:\.[0-9]+)?"
-_COMMA_DECIMAL = (
-    rf"[+-]?(?:[1-9][0-9]{{0,2}}(?:[.{_SPACES}][0-9]{{3}})+|[0-9]+)(?:,[0-9]+)?(?:[eE][+-]?[0-9]+)?"
-)
-_ANY_NUMBER = f"(?:{PLAIN_NUMBER}|{_COMMA_GROUPS}|{_COMMA_DECIMAL}|[+-]?(?i:inf|infinity))"
-_PLAIN = f"(?:{PLAIN_NUMBER}|[+-]?(?i:inf|infinity))"
-_GROUPS_OR_DECIMALS = r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}"
-_SECONDS_A_DAY = 86_400
-_BLANK, _NULL = (pa.scalar(each, pa.large_string()) for each in ("", None))
 SHORT_COLUMN = 10_000  # rows
 
-POINT, COMMA = ".", ","
-NumberFormat: TypeAlias = str | None  # the decimal mark, if a column's cells show it
+_SPACES = " \u00a0\u202f'\u2019"
+_UNIT = "[$€£¥₹%]"
+_NUMBERS = {
+    POINT: rf"(?:{PLAIN_NUMBER}|[+-]?(?:[1-9][0-9]{{0,2}}(?:[,{_SPACES}][0-9]{{3}})+(?:\.[0-9]+)?"
+    "|(?i:inf|infinity)))",
+    COMMA: rf"[+-]?(?:[1-9][0-9]{{0,2}}(?:[.{_SPACES}][0-9]{{3}})+|[0-9]+)(?:,[0-9]+)?"
+    "(?:[eE][+-]?[0-9]+)?",
+}
+_ANY_NUMBER = f"(?:{'|'.join(_NUMBERS.values())})"
+_GROUPS_OR_DECIMALS = r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}"
+_SURELY_DECIMALS = r"^[+-]?0?\.|\.(?:\d?\d|\d{4,})$"
+
+_CLOCK = r"(?:(?:T|,? )\d\d?:\d\d[\d:.]*(?: ?[AaPp][Mm])?(?: ?(?:Z|UTC|GMT|[+-]\d\d:?(?:\d\d)?))?)?"
+ISO_DATE = rf"\d{{4}}[-/.]\d\d?[-/.]\d\d?{_CLOCK}"
+_DAY_AND_MONTH = r"^(\d\d?)[./-](\d\d?)[./-]"
+_OTHER_DATES = (
+    r"\d\d?[./-]\d\d?[./-]\d{4}|\d\d?/\d\d?/\d\d|\d\d\.\d\d\.\d\d|(?:19|20)\d\d-\d\d"
+    r"|\d\d?[ -][A-Za-z]{3,9}[ -]\d{2,4}|[A-Za-z]{3,9} \d\d?, \d{4}"
+)
+ANY_DATE = f"(?:{ISO_DATE}|(?:{_OTHER_DATES}){_CLOCK})"
+_SECONDS_A_DAY = 86_400
+_BLANK, _NULL = (pa.scalar(each, pa.large_string()) for each in ("", None))
+
+#: A column's decimal mark, or whether its days or its months come first, if its cells show that.
+NumberFormat: TypeAlias = str | None
 
 
 class PlainNumbers(NamedTuple):
@@ -55,15 +69,15 @@ def _plain_numbers(column: pd.Series) -> PlainNumbers | None:
     if column.dtype != TEXT:
         return None
     cells = pa.array(column.array)
-    blank = pc.equal(cells, _BLANK)
     try:
-        values = pc.if_else(blank, _NULL, cells).cast(pa.float64()).to_numpy(zero_copy_only=False)
+        values = _floats(pc.if_else(pc.equal(cells, _BLANK), _NULL, cells))
     except pa.ArrowInvalid:
         return None
     if not np.isfinite(values).any() or np.isinf(values).any():
         return None
     pointed = np.asarray(pc.match_substring(cells, POINT).fill_null(False))
-    padded = not pointed.all() and pc.any(pc.match_substring_regex(cells, r"^0\d+$")).as_py()
+    short = len(cells) <= SHORT_COLUMN and not pointed.all()
+    padded = short and pc.any(pc.match_substring_regex(cells, r"^0\d+$")).as_py()
     return PlainNumbers(values, POINT if pointed.any() else None, padded)
 
 
@@ -71,8 +85,17 @@ def is_missing(cells: pd.Series) -> pd.Series:
     return cells.str.lower().isin(MISSING)
 
 
+def is_number(cell: str) -> bool:
+    return bool(re.fullmatch(_ANY_NUMBER, cell))
+
+
 def looks_numeric(cells: pd.Series) -> pd.Series:
-    return _with_plain_minus(cells).str.fullmatch(_ANY_NUMBER)
+    return _bare(cells).str.fullmatch(_ANY_NUMBER)
+
+
+def units_of(cells: pd.Series) -> list[str]:
+    """Return the currency and per cent signs that cells have."""
+    return sorted(set(cells.str.replace(f"[^{_UNIT[1:]}", "", regex=True).unique()) - {""})
 
 
 def read_numbers(
@@ -82,97 +105,159 @@ def read_numbers(
 
     ``written`` is the format that the column had elsewhere, which settles cells like ``30.000``.
     """
-    plain = plain_numbers(table, name)
-    if plain and written != COMMA:
-        return plain.values.copy()
+    return numbers_and_format(table, name, remedy, written)[0]
+
+
+def number_format(table: Table, name: str) -> NumberFormat:
+    """Return the format that a column of numbers or dates is read with, for a model to keep."""
+    with contextlib.suppress(InputError):
+        return numbers_and_format(table, name, "")[1]
+    with contextlib.suppress(InputError):
+        return _date_order(table, name, table.text(name), None)
+    return None
+
+
+def numbers_and_format(
+    table: Table, name: str, remedy: str, written: NumberFormat = None
+) -> tuple[NDArray[np.float64], NumberFormat]:
     column = table.frame[name]
+    plain = plain_numbers(table, name) if len(column) <= SHORT_COLUMN else _plain_numbers(column)
+    if plain and (not plain.written or (written != COMMA and _surely_has_decimals(column))):
+        return plain.values.copy(), plain.written
     if pd.api.types.is_numeric_dtype(column):
-        values = column.to_numpy(np.float64, na_value=np.nan)
+        values, mark = column.to_numpy(np.float64, na_value=np.nan), None
     else:
-        values = _parsed(table, name, remedy, written)
+        given = table.text(name)
+        cells = _bare(given).mask(is_missing(given))
+        _refuse(
+            table,
+            name,
+            ~cells.str.fullmatch(_ANY_NUMBER).fillna(True),
+            f"is not a number. {remedy}",
+        )
+        if len(units := units_of(given)) > 1 or units == ["%"]:
+            other = cells.str.contains("[1-9]").fillna(False) & ~given.str.contains(
+                units[0], regex=False
+            )
+            _refuse(table, name, other, f"lacks the {units[0]} that other cells have. {remedy}")
+        in_dollars = bool({"$", "£"} & set(units))
+        mark = _decimal_mark(table, name, cells, written or (POINT if in_dollars else None))
+        thousands = f"[{_SPACES}{POINT if mark == COMMA else COMMA}]|^\\+"
+        cells = cells.str.replace(thousands, "", regex=True).str.replace(COMMA, POINT)
+        values = _floats(pa.array(cells))
     if np.isinf(values).any():
         raise table.error(np.isinf(values), f"column {name!r} has an infinite value. {remedy}")
-    return np.asarray(values)
+    return np.asarray(values), mark
 
 
-def read_days(table: Table, name: str, remedy: str) -> NDArray[np.float64]:
-    """Return a column of year-month-day dates as days since 1970."""
+def _surely_has_decimals(column: pd.Series) -> bool:
+    first = pa.array(column.array)[:1000]
+    return bool(pc.any(pc.match_substring_regex(first, _SURELY_DECIMALS)).as_py())
+
+
+def _decimal_mark(table: Table, name: str, cells: pd.Series, written: NumberFormat) -> NumberFormat:
+    """The cells decide, or else the user, the model, or the table's other columns."""
+    if not cells.str.contains("[.,]").any():
+        return None
+    fitting = _fitting_marks(cells)
+    if not fitting:
+        unlike = ~cells.str.fullmatch(_NUMBERS[POINT]).fillna(True)
+        _refuse(table, name, unlike, "has another decimal mark than other cells. Use one in all.")
+    # A column that has changed its mark since training is not read on trust.
+    chosen = _chosen(table, fitting, written)
+    if chosen and (not written or chosen in (written, *table.notation)):
+        return chosen
+    unclear = cells.str.fullmatch(_GROUPS_OR_DECIMALS).fillna(False)
+    if len(fitting) == 1 and not (written and unclear.any()):
+        return fitting[0]
+    shown = set() if written else _marks_shown(table)
+    if not cells.str.contains(COMMA).any() and shown != {COMMA} and not written:
+        return POINT
+    if len(shown) == 1 and cells.str.contains(COMMA).any():
+        return shown.pop()
+    flags = " or ".join(f"--decimal {mark}" for mark in fitting)
+    raise _bad_cell(table, name, unclear, f"may mark thousands or decimals. Say {flags} to tell.")
+
+
+def _fitting_marks(cells: pd.Series) -> list[str]:
+    return [mark for mark, pattern in _NUMBERS.items() if cells.str.fullmatch(pattern).all()]
+
+
+def _marks_shown(table: Table) -> set[str]:
+    """Return the decimal marks of the columns that leave no doubt."""
+    if "" not in table.parsed_columns:  # which no column is called
+        first = table.rows(slice(1000))
+        texts = (first.text(name) for name in table.names if table.frame[name].dtype == TEXT)
+        fitting = (_fitting_marks(_bare(cells[~is_missing(cells)])) for cells in texts)
+        table.parsed_columns[""] = {marks[0] for marks in fitting if len(marks) == 1}
+    return set(table.parsed_columns[""])
+
+
+def _chosen(table: Table, fitting: list[str], written: NumberFormat) -> NumberFormat:
+    choices = (*table.notation, written, *table.usual_notation)
+    return next((each for each in choices if each in fitting), None)
+
+
+def read_days(
+    table: Table, name: str, remedy: str, written: NumberFormat = None
+) -> NDArray[np.float64]:
+    """Return a column of dates as days since 1970."""
     cells = table.text(name)
-    missing = is_missing(cells)
-    dates = cells.where(cells.str.fullmatch(ISO_DATE)).str.replace("/", "-")
-    times = pd.to_datetime(dates, format="ISO8601", utc=True, errors="coerce")
-    _refuse(table, name, times.isna() & ~missing, f"is no year-month-day date. {remedy}")
-    days = (times - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1)
-    return np.asarray(days.to_numpy(np.float64, na_value=np.nan))
+    dates = cells.where(cells.str.fullmatch(ANY_DATE))
+    if order := _date_order(table, name, dates, written):
+        month_first = r"\2/\1/" if order == DAY_FIRST else r"\1/\2/"
+        dates = dates.str.replace(_DAY_AND_MONTH, month_first, regex=True)
+    times = pd.to_datetime(dates, format="mixed", utc=True, errors="coerce")
+    _refuse(table, name, times.isna() & ~is_missing(cells), f"is no date. {remedy}")
+    since_1970 = times.dt.tz_localize(None).to_numpy("datetime64[us]") - np.datetime64(0, "us")
+    return np.asarray(since_1970 / np.timedelta64(1, "D"))
+
+
+def _date_order(table: Table, name: str, dates: pd.Series, written: NumberFormat) -> NumberFormat:
+    """Return whether the day or the month comes first, unless the year does."""
+    ordered = dates.str.match(_DAY_AND_MONTH.replace("(", "(?:")).fillna(False)
+    if not ordered.any():
+        return None
+    first, second = (
+        dates[ordered].drop_duplicates().str.extract(_DAY_AND_MONTH).astype(int).T.values
+    )
+    fitting = [
+        order for order, months in ((DAY_FIRST, second), (MONTH_FIRST, first)) if months.max() <= 12
+    ]
+    if not fitting:
+        raise _bad_cell(table, name, ordered, "is among dates of both orders, day and month first.")
+    if chosen := _chosen(table, fitting, written):
+        return chosen
+    if len(fitting) == 1 or (first == second).all():
+        return fitting[0]
+    problem = "may have the day or the month first. Say --day-first or --no-day-first."
+    raise _bad_cell(table, name, ordered, problem)
 
 
 def read_times(table: Table, name: str) -> NDArray[np.float64]:
     """Return the numbers or dates of ``--split-by``. Dates are seconds since 1970."""
-    remedy = "--split-by takes numbers or year-month-day dates."
-    if not table.text(name).str.fullmatch(ISO_DATE).any():
+    remedy = "--split-by takes numbers or dates."
+    if not table.text(name).str.fullmatch(ANY_DATE).any():
         return read_numbers(table, name, remedy)
     return (read_days(table, name, remedy) * _SECONDS_A_DAY).round(3)
 
 
-def number_format(table: Table, name: str) -> NumberFormat:
-    """Return the decimal mark that a column of text uses, or that its thousands marks imply."""
-    if plain := plain_numbers(table, name):
-        return plain.written
-    if pd.api.types.is_numeric_dtype(table.frame[name]):
-        return None
-    cells = table.text(name)
-    with contextlib.suppress(pa.ArrowInvalid):
-        _floats(cells)
-        return POINT if cells.str.contains(POINT, regex=False).any() else None
-    cells = _with_plain_minus(cells)
-    cells = cells[looks_numeric(cells) & cells.str.contains("[.,]")]
-    fitting = _fitting_formats(cells)
-    return fitting[0] if len(cells) and len(fitting) == 1 else None
+def _floats(cells: Any) -> Any:
+    return cells.cast(pa.float64()).to_numpy(zero_copy_only=False)
 
 
-def _fitting_formats(cells: pd.Series) -> list[str]:
-    if cells.str.fullmatch(_PLAIN).all():
-        return [POINT]
-    patterns = {POINT: _COMMA_GROUPS, COMMA: _COMMA_DECIMAL}
-    return [mark for mark, pattern in patterns.items() if cells.str.fullmatch(pattern).all()]
-
-
-def _parsed(table: Table, name: str, remedy: str, written: NumberFormat) -> Any:
-    cells = table.text(name)
-    if written != COMMA:
-        with contextlib.suppress(pa.ArrowInvalid):
-            return _floats(cells)
-    # Arrow and pandas must be told the decimal and thousands marks. Only the cells can tell them.
-    cells = _with_plain_minus(cells)
-    missing = is_missing(cells)
-    _refuse(table, name, ~(missing | looks_numeric(cells)), f"is not a number. {remedy}")
-    cells = cells.mask(missing)
-    fitting = _fitting_formats(cells)
-    if written in fitting or (written == COMMA and cells.str.fullmatch(_COMMA_DECIMAL).all()):
-        fitting = [str(written)]
-    elif written:
-        unclear = cells.str.fullmatch(_GROUPS_OR_DECIMALS).fillna(False)
-        problem = f"may mark thousands or decimals. Write the decimal mark {written!r}, as before."
-        _refuse(table, name, unclear, problem)
-    if len(fitting) != 1:
-        unclear = ~cells.str.fullmatch(PLAIN_NUMBER).fillna(True)
-        problem = "may mark thousands or decimals. Write a decimal point and no thousands marks."
-        _refuse(table, name, unclear, problem)
-    if fitting == [COMMA]:
-        cells = cells.str.replace(f"[.{_SPACES}]", "", regex=True).str.replace(",", ".")
-    return _floats(cells.str.replace(",", "").str.lstrip("+"))
-
-
-def _floats(cells: pd.Series) -> Any:
-    return pa.array(cells).cast(pa.float64()).to_numpy(zero_copy_only=False)
-
-
-def _with_plain_minus(cells: pd.Series) -> pd.Series:
-    return cells.str.replace("\u2212", "-")
+def _bare(cells: pd.Series) -> pd.Series:
+    """Return numbers with a plain minus, and without a currency or per cent sign."""
+    unit = f"^([+-]?){_UNIT}[{_SPACES}]?|[{_SPACES}]?{_UNIT}$"
+    return cells.str.replace("\u2212", "-").str.replace(unit, r"\1", regex=True)
 
 
 def _refuse(table: Table, name: str, bad: pd.Series, problem: str) -> None:
+    if bad.any():
+        raise _bad_cell(table, name, bad, problem)
+
+
+def _bad_cell(table: Table, name: str, bad: pd.Series, problem: str) -> InputError:
     rows = bad.to_numpy(bool)
-    if rows.any():
-        cell = table.text(name).iloc[rows.argmax()]
-        raise table.error(rows, f"{cell[:40]!r} in column {name!r} {problem}")
+    cell = table.text(name).iloc[rows.argmax()]
+    return table.error(rows, f"{cell[:40]!r} in column {name!r} {problem}")

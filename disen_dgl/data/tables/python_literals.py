@@ -4,7 +4,6 @@ import ast
 import codecs
 import contextlib
 import re
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -37,13 +36,10 @@ def with_literals_quoted(source: Source) -> Source:
     return replace(source, data=data)
 
 
-def with_attributes_spread(first: Table, later: Iterator[Table]) -> Iterator[Table]:
-    """Yield the pieces of a table. Rows of two ends and a dict get a column for each key."""
-    if first.has_header or len(first.names) != 3 or not first.text("3").str.startswith("{").all():
-        yield first
-        yield from later
-        return
-    table = replace(first, frame=pd.concat([each.frame for each in (first, *later)]))
+def with_attributes_spread(table: Table) -> Table:
+    """Give rows of two ends and a dict a column for each key."""
+    if table.has_header or len(table.names) != 3 or not table.text("3").str.startswith("{").all():
+        return table
     codes, distinct = table.text("3").factorize()
     records = [_parsed_dict(cell) for cell in distinct]
     if None in records:
@@ -55,7 +51,7 @@ def with_attributes_spread(first: Table, later: Iterator[Table]) -> Iterator[Tab
         as_text(attributes[name]).iloc[codes].set_axis(table.frame.index) for name in attributes
     ]
     table = replace(table, frame=pd.concat([table.frame[["1", "2"]], *columns], axis=1))
-    yield table.headed(["source", "target", *map(str, attributes.columns)])
+    return table.headed(["source", "target", *map(str, attributes.columns)])
 
 
 def _parsed_dict(cell: str) -> dict[Any, Any] | None:

@@ -1,22 +1,23 @@
-"""Turns the sheets of an Excel workbook into delimited text, to be read as any other."""
+"""Turns the sheets of a workbook into delimited text, to be read as any other."""
 
 import csv
 import io
 import re
 import zipfile
 from collections.abc import Mapping
-from typing import IO, Any
+from typing import IO
 from xml.parsers import expat
 
 from python_calamine import CalamineWorkbook
 
 from disen_dgl.data.options import Options, flag_with
+from disen_dgl.data.tables.delimited import SHEET
 from disen_dgl.data.tables.table import cell_text, listed, name_key
 from disen_dgl.errors import InputError
 from disen_dgl.io.files import Source, check_xml, check_zip, parsing
 from disen_dgl.io.limits import check_unpacked
 
-WORKBOOK_SUFFIXES = (".xlsx", ".xlsm")
+WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
 _USUAL_NAMES = {
     "edges": ("edges", "edge", "edgelist", "links", "connections", "relationships", "ties"),
     "nodes": ("nodes", "node", "nodelist", "vertices", "elements", "attributes"),
@@ -28,19 +29,20 @@ _REFERENCE = re.compile(r"([A-Za-z]*)([0-9]*)")
 def read_sheets(source: Source) -> dict[str, Source]:
     """Return the sheets that are not empty, by name. A line's number is its row's."""
     with parsing(source.name):
-        _check_size(source)
+        if source.suffix != ".xls":  # whose format has few rows and columns
+            _check_size(source)
         book, sheets = CalamineWorkbook.from_filelike(source.stream()), {}
         for name in book.sheet_names:
-            rows, text = (
-                book.get_sheet_by_name(name).to_python(skip_empty_area=False),
-                io.StringIO(),
-            )
-            margin = min((_leading_blanks(row) for row in rows), default=0)
+            sheet, text = book.get_sheet_by_name(name), io.StringIO()
+            check_unpacked(source.name, sheet.height * sheet.width * _CELL_BYTES, len(source.data))
+            text.write("\n" * (sheet.start or (0,))[0])
             writer = csv.writer(text, delimiter="\t", lineterminator="\n")
-            writer.writerows(map(cell_text, row[margin:]) for row in rows)
+            writer.writerows(
+                ["\n".join(cell_text(c).splitlines()) for c in r] for r in sheet.to_python()
+            )
             if text.getvalue().strip('\t\n"'):
                 sheets[name] = Source(
-                    f"sheet {name!r} of {source.name}", ".tsv", text.getvalue().encode()
+                    f"sheet {name!r} of {source.name}", SHEET, text.getvalue().encode()
                 )
     if not sheets:
         raise InputError(f"{source.name} is empty: its sheets have no cells.")
@@ -64,10 +66,6 @@ def choose_sheet(sheets: Mapping[str, Source], part: str, options: Options, orig
             f"{origin} has the sheets {listed(sheets)}. Name that of the {part}, as in {example}."
         )
     return found or next(iter(sheets))
-
-
-def _leading_blanks(row: list[Any]) -> int:
-    return next((number for number, cell in enumerate(row) if cell != ""), len(row))
 
 
 def _check_size(source: Source) -> None:
@@ -101,13 +99,23 @@ class _Extent:
         check_xml(origin, data)
         parser.buffer_text = True
         parser.StartElementHandler, parser.CharacterDataHandler = self._start, self._text
-        if b"sheetData" in data or b"sst" in data[:1000]:
+        if b"sheetData" in data or b"table-row" in data or b"sst" in data[:1000]:
             parser.Parse(data, True)
 
     def _start(self, tag: str, attributes: dict[str, str]) -> None:
         tag = tag.rpartition(":")[2]
         if tag == "si":
             self.text_lengths.append(0)
+        elif tag.startswith("table") or tag == "covered-table-cell":  # OpenDocument's
+            named = {name.rpartition(":")[2]: value for name, value in attributes.items()}
+            if tag == "table-row":
+                self._row, self._column = self._row + int(named.get("number-rows-repeated", 1)), 0
+            elif tag.endswith("cell"):
+                self._column += int(named.get("number-columns-repeated", 1))
+            elif tag == "table":
+                self._row = 0
+            if named.keys() & {"value-type", "value", "string-value", "formula"}:
+                self.rows, self.columns = max(self.rows, self._row), max(self.columns, self._column)
         elif tag in ("row", "c") and (place := _REFERENCE.match(attributes.get("r", ""))):
             column = sum((ord(c) - 64) * 26**n for n, c in enumerate(place[1].upper()[::-1][:9]))
             self._row = int(place[2] or self._row + (tag == "row"))

@@ -5,7 +5,9 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from decimal import Decimal
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -24,13 +26,10 @@ PARQUET_SUFFIXES = (".parquet", ".pq")
 ROW_NAMES = ("column 1", "Unnamed: 0")  # what becomes of the blank name that pandas and R give them
 _LISTED = 8
 _EXPORTED_FIELD = re.compile(r"[^:]*:(ID|START_ID|END_ID)(?:\(.*\))?(?:\{.*\})?")
-_EXPORTED_TYPE = re.compile(r"(?i):(?:int|long|float|double|string|bool|boolean|date)(?:\[\])?$")
-
-
-class Line(NamedTuple):
-    number: int
-    text: str
-    filled_cells: int = 0  # none for a comment
+_EXPORTED_TYPE = re.compile(
+    r"(?i):(?:byte|short|int|long|float|double|string|bool|boolean|date|datetime)"
+    r"(?:\((?:single|set)\))?(?:\[\])?$"
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,15 +40,19 @@ class Table:
         frame: Its index holds each row's line or row number; 0 marks a row that we added.
         origin: The file's name, for messages.
         unit: What the index counts.
-        above: The lines that were skipped above the table.
+        above: The line and the cells of each row that was skipped above the table.
+        notation, usual_notation: How numbers and dates are written, where the cells leave doubt:
+            as the user says, and as a model was told.
     """
 
     frame: pd.DataFrame
     origin: str
     unit: str = "row"
     has_header: bool = True
-    above: tuple[Line, ...] = ()
+    above: tuple[tuple[int, list[str]], ...] = ()
     notes: tuple[str, ...] = ()
+    notation: tuple[str, ...] = ()
+    usual_notation: tuple[str, ...] = ()
 
     @property
     def names(self) -> list[str]:
@@ -94,6 +97,15 @@ class Table:
     def without(self, names: Iterable[str]) -> "Table":
         return replace(self, frame=self.frame.drop(columns=list(names)))
 
+    def rows(self, kept: Any) -> "Table":
+        """Return the rows of a mask or a slice."""
+        places = kept if isinstance(kept, slice) else np.asarray(kept, bool)
+        return replace(self, frame=self.frame.iloc[places])
+
+    def with_notation(self, options: Options) -> "Table":
+        usual = tuple(options.remembered.get("notation", ()))
+        return replace(self, notation=options.notation, usual_notation=usual)
+
     def with_note(self, note: str) -> "Table":
         return replace(self, notes=(*self.notes, f"{self.origin}: {note}"))
 
@@ -101,6 +113,13 @@ class Table:
         """Return an error that names the first of the rows in a mask."""
         place = self.frame.index[int(np.argmax(rows))]
         return InputError(f"{self.origin}, {self.unit} {place}: {problem}")
+
+    def beginning(self) -> str:
+        """Return a sentence that shows the first rows."""
+        first = self.rows(slice(3))
+        rows = list(zip(*(first.text(name) for name in self.names[:_LISTED]), strict=True))
+        rows = [tuple(self.names[:_LISTED]), *rows] if self.has_header else rows
+        return f"It begins {' / '.join(','.join(cell[:20] for cell in row) for row in rows)!r}."
 
     def ids(self, name: str) -> pd.Series:
         ids = self.text(name)
@@ -118,7 +137,8 @@ class Table:
                 uses[given] += 1
                 name = f"{given} {uses[given] + 1}"
             distinct[name] = None
-            repeats += [name] if given and name != given else []
+            if given and name != given:
+                repeats.append(name)
         frame = self.frame.set_axis(pd.Index(list(distinct), object), axis=1)
         table = replace(self, frame=frame, has_header=True)
         note = f"columns that repeat a name are called {listed(repeats)}."
@@ -137,7 +157,7 @@ class Table:
         return self
 
     def with_first_row_as_header(self) -> "Table":
-        return replace(self, frame=self.frame.iloc[1:]).headed(self.frame.iloc[0].tolist())
+        return self.rows(slice(1, None)).headed(self.frame.iloc[0].tolist())
 
 
 def from_frame(frame: pd.DataFrame, origin: str) -> Table:
@@ -161,16 +181,27 @@ def positions(width: int) -> list[str]:
     return [str(place) for place in range(1, width + 1)]
 
 
-def read_parquet(source: Source) -> Table:
-    with parsing(source.name):
-        file = pq.ParquetFile(source.stream())
-        about = file.metadata
-        stored = sum(about.row_group(each).total_byte_size for each in range(about.num_row_groups))
-        cells = about.num_rows * about.num_columns
-        check_unpacked(source.name, max(stored, 4 * cells), len(source.data))
+def parquet_parts(folder: Path) -> list[Path]:
+    """Return the files of a table that Spark, Dask or Arrow wrote as a folder."""
+    files = (file for suffix in PARQUET_SUFFIXES for file in folder.glob(f"**/[!._]*{suffix}"))
+    return sorted(filter(Path.is_file, files))
+
+
+def read_parquet(source: Source | Path) -> Table:
+    """Read a file, or a folder of parts. Subfolders such as ``year=2024`` give a column."""
+    if isinstance(source, Path):
+        origin, size = str(source), sum(part.stat().st_size for part in parquet_parts(source))
+        parts: Any = list(map(str, parquet_parts(source)))
+    else:
+        origin, size, parts = source.name, len(source.data), source.stream()
+    with parsing(origin):
+        about = list(map(pq.read_metadata, parts if isinstance(parts, list) else [parts]))
+        groups = [each.row_group(n) for each in about for n in range(each.num_row_groups)]
+        stored = sum(max(g.total_byte_size, 4 * g.num_rows * g.num_columns) for g in groups)
+        check_unpacked(origin, stored, size)
         # Integers with gaps would otherwise become floats, which cannot hold long ids.
-        frame = file.read().to_pandas(types_mapper={pa.int64(): pd.Int64Dtype()}.get)
-    return from_frame(frame, source.name)
+        frame = pq.read_table(parts).to_pandas(types_mapper={pa.int64(): pd.Int64Dtype()}.get)
+    return from_frame(frame, origin)
 
 
 def as_text(values: Any) -> pd.Series:
@@ -192,6 +223,11 @@ def cell_text(value: Any) -> str:
         return ""
     if isinstance(value, float | np.floating) and value.is_integer():
         return str(int(value))
+    if isinstance(value, Decimal) and value.is_finite() and value == value.to_integral_value():
+        return f"{value.to_integral_value():f}"
+    if isinstance(value, bytes):  # text, as older writers of Parquet store it, or else a UUID
+        text = value.decode(errors="surrogateescape")
+        return text if text.isprintable() else value.hex()
     return str(value)
 
 
@@ -212,10 +248,14 @@ def listed(names: Iterable[object], most: int = _LISTED) -> str:
     return ", ".join(shown[:most]) + rest
 
 
+def spelling_keys(names: pd.Series) -> pd.Series:
+    """Return one key for names that differ only in case, in Unicode form or by a final point."""
+    return names.str.normalize("NFKC").str.casefold().str.rstrip(".")
+
+
 def spelling_warning(what: str, names: Iterable[str]) -> list[str]:
-    """Warn of names that differ only in case, in Unicode form or by a final point."""
     distinct = as_text(list(dict.fromkeys(names)))
-    plain = distinct.str.normalize("NFKC").str.casefold().str.rstrip(".")
-    alike = distinct[plain.duplicated(keep=False)]
-    warning = f"Warning: the {what} {listed(alike)} look alike, but count as different."
-    return [warning] * bool(len(alike))
+    alike = distinct[spelling_keys(distinct).duplicated(keep=False)]
+    if not len(alike):
+        return []
+    return [f"Warning: the {what} {listed(alike)} look alike, but count as different."]

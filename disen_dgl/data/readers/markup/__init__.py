@@ -1,1 +1,1 @@
-"""Reads the formats that networkx parses: GraphML, GEXF, GML and Pajek."""
+"""Reads the formats that list nodes and edges with attributes: GraphML, GEXF, GML, Pajek, JSON."""

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from disen_dgl.data.options import Options
 from disen_dgl.data.parsed_graph import ParsedGraph
-from disen_dgl.data.readers.edge_attributes import WEIGHT_NAMES
+from disen_dgl.data.readers.column_names import WEIGHT_NAMES
 from disen_dgl.data.readers.markup.attributes import BOTH_WAYS, from_parsed_file
 from disen_dgl.io.files import Source, parsing
 

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 _GRAPHML = "{http://graphml.graphdrawing.org/xmlns}"
 _GEXF, _VIZ = "{http://www.gexf.net/1.2draft}", "{http://www.gexf.net/1.2draft/viz}"
+_OF_GEXF_EDGES = ("kind", "start", "end", "timestamp")  # which networkx drops or refuses
 _TRUE = ("true", "1")
 _PARSERS: dict[str, Callable[[str], object]] = {
     **dict.fromkeys(("int", "integer", "long"), int),
@@ -49,7 +50,8 @@ def _parse_graphml(root: Element, origin: str) -> tuple[nx.MultiDiGraph, bool, l
     top = _only_graph(root, _GRAPHML, origin)
     notes = _mend_values(root, origin)
     graphs = list(top.iter(f"{_GRAPHML}graph"))
-    notes += [f"{origin}: {len(graphs) - 1} nested graph(s) were made one."] * (len(graphs) > 1)
+    if len(graphs) > 1:
+        notes.append(f"{origin}: {len(graphs) - 1} nested graph(s) were made one.")
     SubElement(
         root, f"{_GRAPHML}key", {"id": BOTH_WAYS, "attr.name": BOTH_WAYS, "attr.type": "int"}
     )
@@ -97,7 +99,7 @@ def _mend_values(root: Element, origin: str) -> list[str]:
             SubElement(root, key.tag, key.attrib, id=f"{key.get('id')} of edges").extend(key)
             root[-1].set("for", "edge")
     note = f"{origin}: read only the text of the nested values of {listed(sorted(nested))}."
-    return [note] * bool(nested)
+    return [note] if nested else []
 
 
 def _is_of_type(text: str, kind: str) -> bool:
@@ -112,13 +114,18 @@ def _parse_gexf(root: Element, origin: str) -> tuple[nx.MultiDiGraph, bool, list
     """Return the graph, whether all its edges are undirected, and notes."""
     import networkx as nx
 
-    timed = False
+    timed, of_edges = False, [(edge, dict(edge.attrib)) for edge in root.iterfind(".//{*}edge")]
     for element in root.iter():  # every version's elements are read as those of 1.2
         element.tag = (_VIZ if "/viz}" in element.tag else _GEXF) + _local(element)
         for name in ("start", "end", "timestamp", "mode"):
-            timed |= element.attrib.pop(name, "static") != "static"
-        kept = [each for each in element if _local(each) not in ("spells", "slices")]
-        timed, element[:] = timed or len(kept) < len(element), kept
+            timed |= element.attrib.pop(name, "static") != "static" and _local(element) not in (
+                "edge",
+                "graph",
+            )
+        timed |= any(_local(each) in ("spells", "slices") for each in element)
+        # networkx knows only the older ways to write a colour or a shape.
+        unread = ("spells", "slices", "color", "shape")
+        element[:] = [each for each in element if _local(each) not in unread]
     graph = _only_graph(root, _GEXF, origin)
     for attribute in root.iter(f"{_GEXF}attribute"):  # as text, values are read as a table's are
         attribute.attrib = {"title": attribute.attrib["id"], **attribute.attrib, "type": "string"}
@@ -126,21 +133,25 @@ def _parse_gexf(root: Element, origin: str) -> tuple[nx.MultiDiGraph, bool, list
         value.attrib = {"for": value.get("id", ""), "value": "", **value.attrib}
     declared = SubElement(graph, f"{_GEXF}attributes", {"class": "edge"})
     SubElement(declared, f"{_GEXF}attribute", id=BOTH_WAYS, title=BOTH_WAYS, type="integer")
+    for name in _OF_GEXF_EDGES:
+        SubElement(declared, f"{_GEXF}attribute", id=f"disen {name}", title=name, type="string")
     default = graph.get("defaultedgetype", "undirected")
     undirected = default != "directed"
-    for number, edge in enumerate(root.iter(f"{_GEXF}edge")):
+    for number, (edge, given) in enumerate(of_edges):
         one_way = edge.attrib.pop("type", default) == "directed"
         undirected &= not one_way
         edge.set("id", str(number))
         values = edge.find(f"{_GEXF}attvalues")
         values = SubElement(edge, f"{_GEXF}attvalues") if values is None else values
         SubElement(values, f"{_GEXF}attvalue", {"for": BOTH_WAYS, "value": str(int(not one_way))})
+        for name in (each for each in _OF_GEXF_EDGES if each in given):
+            SubElement(values, f"{_GEXF}attvalue", {"for": f"disen {name}", "value": given[name]})
     graph.set("defaultedgetype", "directed")
     parsed = nx.MultiDiGraph(nx.read_gexf(io.BytesIO(ElementTree.tostring(root))))
     for *_, attributes in parsed.edges(data=True):
         del attributes["id"]
-    note = f"{origin}: times are not used. A value that changes counts as it was last given."
-    return parsed, undirected, [note] * timed
+    note = f"{origin}: spells and the nodes' times are not used. A value counts as last given."
+    return parsed, undirected, [note] if timed else []
 
 
 def _only_graph(root: Element, namespace: str, origin: str) -> Element:

@@ -6,10 +6,10 @@ from typing import Any
 
 import pandas as pd
 
-from disen_dgl.data.tables.dialect import WHITESPACE, Row, rows
+from disen_dgl.data.tables.delimited import WHITESPACE, Row, open_text
 from disen_dgl.data.tables.table import TEXT, Table
 from disen_dgl.errors import InputError
-from disen_dgl.io.files import Source, parsing
+from disen_dgl.io.files import Source
 
 _ARROW = re.compile(r"([^\s,;|:]+)(?::(?:\s+|$)|\s+->\s*)(.*)")  # as in "a: b, c" and "a -> b c"
 _LIST_MARKS = re.compile(r"[,;|]")
@@ -72,15 +72,14 @@ def from_table(table: Table) -> Table:
 def sif_table(source: Source) -> Table:
     """Return the edges of rows that have a node, a relation and any number of other nodes."""
     triples = []
-    with parsing(source.name):
-        for line, cells in rows(source, "\t" if b"\t" in source.data else WHITESPACE):
-            node, *rest = filter(None, cells)
-            if len(rest) == 1:
-                raise InputError(
-                    f"{source.name}, line {line}: a row of SIF has a node alone, or a node, a "
-                    "relation and other nodes. If this is an edge list, pass --layout edges."
-                )
-            triples += [(line, node, "".join(rest[:1]), other) for other in rest[1:] or [""]]
+    for line, cells in open_text(source, "\t" if b"\t" in source.data else WHITESPACE).rows():
+        node, *rest = filter(None, cells)
+        if len(rest) == 1:
+            raise InputError(
+                f"{source.name}, line {line}: a row of SIF has a node alone, or a node, a "
+                "relation and other nodes. If this is an edge list, pass --layout edges."
+            )
+        triples += [(line, node, "".join(rest[:1]), other) for other in rest[1:] or [""]]
     return _table(triples, ["source", "relation", "target"], source.name)
 
 

@@ -8,6 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from disen_dgl.data.prepare.ids import check_spellings, checked_ids, numbered_ids
+from disen_dgl.data.readers.edge_attributes import counts_rows
 from disen_dgl.data.tables.numbers import (
     MISSING,
     NO,
@@ -40,7 +41,7 @@ class Grid:
     def has_one_side(self) -> bool:
         """Whether the rows and the columns may be the same nodes."""
         rows, columns = self.rows, self.columns
-        alike = not (rows and columns) or set(rows) == set(columns) or is_count(rows)
+        alike = not (rows and columns) or set(rows) == set(columns) or counts_rows(rows)
         return self.is_square and alike
 
     @property
@@ -50,9 +51,8 @@ class Grid:
             {name.lower() for name in each or ()} for each in (self.rows, self.columns)
         )
         shared = [name for name in rows & columns if not name.isdigit()]
-        return len(shared) > max(len(columns) / 2, 2 - self.blank_corner) and len(rows) < 2 * len(
-            columns
-        )
+        most = len(shared) > max(len(columns) / 2, 2 - self.blank_corner)
+        return most and len(rows) < 2 * len(columns)
 
     def values(self) -> NDArray[Any]:
         """Return the cells as numbers, with 0 for a blank one."""
@@ -73,12 +73,12 @@ class Grid:
 def as_grid(table: Table) -> Grid:
     """Part a table's names from its numbers. It need not be known whether it has a header."""
     top = as_text(table.names if table.has_header else table.frame.iloc[0].to_numpy())
-    below = table if table.has_header else replace(table, frame=table.frame.iloc[1:])
+    below = table if table.has_header else table.rows(slice(1, None))
     side = below.text(table.names[0])
     blank_corner = top[0] in ("", *ROW_NAMES)
     mirrored = not looks_numeric(top[:1]).all() and sorted(top[1:]) == sorted(side.iloc[: len(top)])
     has_side = blank_corner or mirrored or _has_words(side)
-    counted = len(side) == len(top) and is_count(top.tolist())
+    counted = len(side) == len(top) and counts_rows(top.tolist())
     has_top = table.has_header or blank_corner or mirrored or counted or _has_words(top[1:])
     body = below if has_top else table
     grid = Grid(
@@ -96,17 +96,11 @@ def _without_margins(grid: Grid) -> Grid:
     if columns and not columns[-1] and (cells.text(cells.names[-1]) == "").all():
         cells, columns = cells.without(cells.names[-1:]), columns[:-1]
     if rows and columns and TOTAL.fullmatch(rows[-1]):
-        cells = replace(cells, frame=cells.frame.iloc[:-1])
-        cells, rows = cells.with_note(f"skipped the row {rows[-1]!r}."), rows[:-1]
+        cells, rows = cells.rows(slice(-1)).with_note(f"skipped the row {rows[-1]!r}."), rows[:-1]
     if rows and columns and TOTAL.fullmatch(columns[-1]):
         cells = cells.without(cells.names[-1:]).with_note(f"skipped the column {columns[-1]!r}.")
         columns = columns[:-1]
     return replace(grid, cells=cells, rows=rows, columns=columns)
-
-
-def is_count(names: list[str]) -> bool:
-    """Return whether names only count, from 0 or from 1."""
-    return any(all(name == str(n) for n, name in enumerate(names, start)) for start in (0, 1))
 
 
 def edge_rows(grid: Grid) -> tuple[Table, bool]:
@@ -141,7 +135,7 @@ def edge_rows(grid: Grid) -> tuple[Table, bool]:
         ]
     )
     if np.isin(values, (0, 1)).all():
-        frame = frame.assign(weight=None)
+        frame = frame.drop(columns="weight")
     table, shared = replace(grid.cells, frame=frame, has_header=True), rows.intersection(columns)
     if not any(map(len, sides)):
         return table, False

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,18 +11,20 @@ import pandas as pd
 from disen_dgl.data.options import Options, flag_with
 from disen_dgl.data.parsed_graph import ParsedGraph
 from disen_dgl.data.prepare.ids import are_among, check_spellings
+from disen_dgl.data.readers.column_names import bookkeeping
 from disen_dgl.data.tables import sheets
-from disen_dgl.data.tables.delimited import read_delimited, with_header_checked
-from disen_dgl.data.tables.numbers import looks_numeric
+from disen_dgl.data.tables.delimited import NO_SEPARATOR, open_text, table_of, with_header_checked
+from disen_dgl.data.tables.numbers import TOTAL, looks_numeric
 from disen_dgl.data.tables.table import (
     PARQUET_SUFFIXES,
     Table,
     from_frame,
     listed,
+    parquet_parts,
     plain_name,
     read_parquet,
 )
-from disen_dgl.data.types import spoken, types_of
+from disen_dgl.data.types import TYPE_MARK, spoken, types_of
 from disen_dgl.errors import InputError
 from disen_dgl.io.files import Source, open_file
 
@@ -41,6 +44,13 @@ class NodeRows:
     def ids(self) -> pd.Series:
         return self.table.text(self.id_column)
 
+    @property
+    def ends_in_total(self) -> bool:
+        """Whether the last row's id is ``Total``, which is a node only if an edge has it."""
+        return len(self.ids) > 1 and bool(
+            TOTAL.fullmatch(self.ids.iloc[-1].rpartition(TYPE_MARK)[2])
+        )
+
 
 def read_node_table(options: Options) -> NodeRows:
     return node_rows(_open(options), options)
@@ -50,20 +60,32 @@ def node_rows(table: Table, options: Options) -> NodeRows:
     """Return a node table with its id column."""
     if not len(table.frame):
         raise InputError(f"{table.origin} is empty: it has no rows of nodes.")
-    column = table.chosen(options, "id", ID_NAMES) or _first_distinct(table)
+    candidates = table.without(() if options.id or options.remembered else bookkeeping(table))
+    column = candidates.chosen(options, "id", ID_NAMES) or _first_distinct(candidates)
     if (null := table.ids(column) == _NULL).sum() > 1:
         note = f"skipped {null.sum():,} row(s) whose id is {_NULL}, a database's mark for none."
-        table = replace(table, frame=table.frame[~null]).with_note(note)
+        table = table.rows(~null).with_note(note)
     return NodeRows(table, column)
 
 
 def text_node_table(source: Source, options: Options) -> Table:
-    table = read_delimited(source, partial(_names_a_column, options))
+    text, is_header = open_text(source), partial(_names_a_column, options)
+    widths = [len(row.cells) for row in text.sample]
+    # In a list of ids, a mark that only some have, or that its header lacks, is part of them.
+    named = widths[:1] == [1] and is_header(text.sample[0].cells) and b'"' not in text.data[:1]
+    rare = 2 * widths.count(1) >= len(widths) and not any(
+        is_header(r.cells) for r in text.sample[:20]
+    )
+    if max(widths, default=1) > 1 and (named or rare):
+        text = open_text(source, NO_SEPARATOR)
+    table = table_of(text, is_header)
     if not table.has_header and len(table.frame) and _first_row_is_header(table, options):
         table = table.with_first_row_as_header()
     if table.has_header and options.node_columns:
         raise InputError(f"{table.origin} has a header, and so takes no --node-columns.")
     table = with_header_checked(table)
+    if "Vertex" in table.names and (leftover := table.text("Vertex") == "").any():  # NodeXL's
+        table = table.rows(~leftover).with_note(f"skipped {leftover.sum():,} row(s) of no vertex.")
     return table if table.has_header else table.named(options)
 
 
@@ -83,23 +105,28 @@ def with_distinct_ids(table: Table, column: str) -> NodeRows:
             f"values. Keep one row, or if column {column!r} does not hold the ids, pass --id.",
         )
     table = table.with_note(f"merged {repeated.sum():,} row(s) that repeat an earlier one.")
-    return NodeRows(replace(table, frame=table.frame[~repeated]), column)
+    return NodeRows(table.rows(~repeated), column)
 
 
 def join(parsed: ParsedGraph, nodes: NodeRows, options: Options) -> ParsedGraph:
     """Return the graph with the table's columns, and blank rows for nodes that the table lacks."""
+    if nodes.ends_in_total and nodes.ids.iloc[-1] not in parsed.ids:
+        note = f"skipped {nodes.table.unit} {nodes.ids.index[-1]}, which holds a total and no node."
+        nodes = replace(nodes, table=nodes.table.rows(slice(-1)).with_note(note))
     table, places = nodes.table, pd.Index(nodes.ids).get_indexer(parsed.ids)
-    linked = np.zeros(len(parsed.ids), bool)
-    linked[parsed.sources] = linked[parsed.targets] = True
-    # A table of users says nothing of films, so only nodes of the types that it has can lack a row.
-    expected = np.ones(len(parsed.ids), bool)
+    sides = np.zeros((2, len(parsed.ids)), bool)
+    sides[0, parsed.sources] = sides[1, parsed.targets] = True
+    linked, expected = sides.any(axis=0), np.ones(len(parsed.ids), bool)
+    # A table of users says nothing of films, so those are not expected to have a row.
     if parsed.types:
         expected = are_among(types_of(parsed.ids), types_of(nodes.ids).unique())
+    elif not sides.all(axis=0).any() and sum(listing := (sides & (places >= 0)).any(axis=1)) == 1:
+        expected = ~sides[listing.argmin()]
     matched, missing = linked & (places >= 0), linked & expected & (places < 0)
-    if missing.any():
+    if (strangers := linked & (places < 0)).any():
         unlinked = pd.Index(nodes.ids).difference(parsed.ids[linked], sort=False)
         most = bool(missing.sum() > matched.sum())
-        ours, theirs = spoken(parsed.ids[missing]), spoken(unlinked)
+        ours, theirs = spoken(parsed.ids[strangers]), spoken(unlinked)
         check_spellings(ours, parsed.origin, theirs, table.origin, any_case=most)
     # A table of factors may well list only the few nodes of which something is known.
     chosen = options.id or options.remembered.get("id") or options.factors
@@ -120,8 +147,8 @@ def join(parsed: ParsedGraph, nodes: NodeRows, options: Options) -> ParsedGraph:
     if not linked.any():
         notes.append(f"Warning: {parsed.origin} has no edges, so each node stands alone.")
     if not expected.all():
-        others = listed(types_of(parsed.ids[~expected]).unique())
-        notes.append(f"{table.origin} has no rows for nodes of the type(s) {others}.")
+        others = f"{np.sum(~expected):,}, such as {listed(spoken(parsed.ids[~expected][:1]))}"
+        notes.append(f"{table.origin} has no rows for the nodes of another kind: {others}.")
     if (rowless := expected & (places < 0)).any():
         notes.append(
             f"{rowless.sum():,} node(s) have no row in {table.origin}, and are kept without "
@@ -152,6 +179,8 @@ def _open(options: Options) -> Table:
         if options.id or table.find(ID_NAMES) or len(table.names) > options.nodes.shape[1]:
             return table
         return from_frame(options.nodes.rename_axis("id"), table.origin)
+    if parquet_parts(folder := Path(options.nodes).expanduser()):
+        return read_parquet(folder)
     source = open_file(options.nodes)
     if source.suffix in PARQUET_SUFFIXES:
         return read_parquet(source)

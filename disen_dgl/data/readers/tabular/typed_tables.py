@@ -3,14 +3,17 @@
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from disen_dgl.data.options import Options, flag_of
+from disen_dgl.data.options import Options, flag_of, flag_with
 from disen_dgl.data.parsed_graph import ParsedGraph
-from disen_dgl.data.readers.tabular.bipartite import kind_named
+from disen_dgl.data.prepare.ids import are_among
+from disen_dgl.data.readers.column_names import kind_named
+from disen_dgl.data.readers.tabular.bipartite import UNNAMED_KINDS
 from disen_dgl.data.readers.tabular.node_table import NodeRows, join, with_distinct_ids
 from disen_dgl.data.tables.table import TEXT, Table, listed, name_key
-from disen_dgl.data.types import TYPE_MARK, typed_ids
+from disen_dgl.data.types import TYPE_MARK, typed_ids, types_of
 from disen_dgl.errors import InputError
 
 _NAMES = {
@@ -51,6 +54,35 @@ def type_columns(edges: Table, nodes: NodeRows | None, options: Options) -> dict
     return found if both_ends else {key: found[key] for key in found if key not in _END_TYPES}
 
 
+def kind_of_node_table(
+    edges: Table, nodes: NodeRows | None, options: Options
+) -> tuple[Options, str | None]:
+    """Return the options without a ``node_type`` that is a kind and no column, and that kind."""
+    kind = options.node_type or options.remembered.get("node_type")
+    kinds = (*UNNAMED_KINDS, *map(kind_named, edges.names), *options.remembered.get("kinds", ()))
+    if nodes and kind in kinds and not nodes.table.find([kind]):
+        return replace(options, node_type=None, bipartite=True), kind
+    return options, None
+
+
+def listed_kind(nodes: NodeRows, kinds: tuple[str, str], linked: pd.Index) -> str | None:
+    """Return the one kind of node that a table lists, if its ids alone would not tell."""
+    usual = nodes.table.find(_NAMES["node_type"])
+    if kind_named(nodes.id_column) in kinds or (
+        usual and nodes.table.text(usual).isin(kinds).all()
+    ):
+        return None
+    found = {kind: are_among(typed_ids(kind, nodes.ids), linked) for kind in kinds}
+    if not np.logical_and(*found.values()).any():
+        return None
+    sizes = types_of(linked).value_counts()
+    whole = [k for k, own in found.items() if own.all() and nodes.ids.nunique() == sizes[k]]
+    if len(whole) != 1:
+        answers = " or ".join(flag_with("node_type", kind) for kind in kinds)
+        raise InputError(f"Which kind of node does {nodes.table.origin} list? Say {answers}.")
+    return whole[0]
+
+
 def typed_ends(
     table: Table, option: str, columns: dict[str, str], nodes: NodeRows | None
 ) -> pd.Series:
@@ -83,18 +115,15 @@ def with_typed_ids(nodes: NodeRows, columns: dict[str, Any], linked: pd.Index) -
     kinds, types = columns.get("kinds", ()), columns.get("node_type")
     if kinds and (usual := table.find(_NAMES["node_type"])) and table.text(usual).isin(kinds).all():
         types = usual
-    if types:
+    if types in kinds and types not in table.names:
+        keys = typed_ids(types, nodes.ids)
+    elif types:
         keys, frame = typed_ids(_names(table, types, "type"), nodes.ids), frame.drop(columns=types)
     elif kind_named(nodes.id_column) in kinds:
         keys = typed_ids(kind_named(nodes.id_column), nodes.ids)
     elif "source_type" in columns or kinds:
         known = linked.str.split(TYPE_MARK, n=1, expand=True).to_frame(False, ["type", "id"])
-        # A table that has a row for every node of one kind, and for no other, lists that kind.
-        whole = [kind for kind in kinds if set(known.id[known.type == kind]) == set(nodes.ids)]
-        if len(whole) == 1:
-            keys = typed_ids(whole[0], nodes.ids)
-        else:
-            keys = _looked_up(table, nodes.ids, known, "Give the nodes a column type.")
+        keys = _looked_up(table, nodes.ids, known, "Give the nodes a column type.")
     else:
         keys = typed_ids(ONE_TYPE, nodes.ids)
     return replace(nodes, table=replace(table, frame=frame.assign(**{nodes.id_column: keys})))
