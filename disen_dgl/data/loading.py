@@ -9,12 +9,15 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
+
 from disen_dgl.data import cache
 from disen_dgl.data.container import GraphData, provenance_of, with_fields
 from disen_dgl.data.datasets import benchmarks
 from disen_dgl.data.features.schema import Schema
 from disen_dgl.data.options import DECLARED, Options
 from disen_dgl.data.options import options_from as options_from
+from disen_dgl.data.parsed_graph import ParsedGraph
 from disen_dgl.data.prepare.building import build
 from disen_dgl.data.readers import formats, ogb
 from disen_dgl.data.readers.formats import is_path
@@ -120,4 +123,10 @@ def _files_to_cache(graph: Any, options: Options) -> list[Path]:
 
 
 def _convert(name: str, graph: Any, options: Options, schema: Schema | None) -> GraphData:
-    return build(name, formats.parse(graph, options), options, schema)
+    return build(name, _parsed(graph, options), options, schema)
+
+
+def _parsed(graph: Any, options: Options) -> ParsedGraph:
+    parsed = formats.parse(graph, options)
+    pa.default_memory_pool().release_unused()  # the cells' memory, which NumPy cannot reuse
+    return parsed

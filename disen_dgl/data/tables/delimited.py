@@ -73,15 +73,16 @@ class Text:
         uneven: list[Any] = []
         columns = self._columns(self.data, width, uneven)
         lines = pd.RangeIndex(1, len(columns[0]) + len(uneven) + 1)
-        lines = lines.delete([row.number - 1 for row in uneven])
+        lines = lines.delete([row.number - 1 for row in uneven]) if uneven else lines
         lines = lines + np.searchsorted(self.folded, lines) if self.folded else lines
         cells = pa.table(columns, positions(width))
         frame = cells.to_pandas(types_mapper=lambda _: TEXT).set_axis(lines)
-        empty = np.flatnonzero(frame["1"] == "")
-        empty = empty[(frame.iloc[empty] == "").all(axis=1)] if len(empty) else empty
+        blank = frame.iloc[np.flatnonzero(frame["1"] == "")]
+        empty = blank.index[(blank == "").all(axis=1)] if len(blank) else lines[:0]
         # Those at the top are cut off, which copies nothing.
-        top = int(np.sum(empty == np.arange(len(empty))))
-        return frame.iloc[top:].drop(lines[empty[top:]]), self._uneven_rows(uneven)
+        top = int(np.sum(empty == lines[: len(empty)]))
+        frame = frame.iloc[top:].drop(empty[top:]) if len(empty) > top else frame.iloc[top:]
+        return frame, self._uneven_rows(uneven)
 
     def _uneven_rows(self, uneven: list[Any]) -> list[Row]:
         """Split rows of many lengths in a few calls, by padding each to a power of two."""
@@ -130,7 +131,8 @@ class Text:
         if b"\0" in data:
             columns = [pc.replace_substring(each, "\0", " ") for each in columns]
         spaces = b"\0 \t\v\f\x1c\x1d\x1e\x1f".replace(self.separator.encode(), b"")
-        padded = b'"' in data or not data.isascii() or any(space in data for space in spaces)
+        spaces += b'"' if self.separator == "\t" else b""
+        padded = self.folded or not data.isascii() or any(space in data for space in spaces)
         return [pc.utf8_trim_whitespace(each) if padded else each for each in columns]
 
 
@@ -168,18 +170,28 @@ def _tidied(origin: str, data: bytes, separator: str) -> Text:
                 "quotation mark must be quoted, with that mark doubled."
             )
         folded.extend([line - len(folded)] * found[2].count(b"\n"))
-        return found[2].replace(b" ", b"\0") if separator == WHITESPACE else found[2]
+        return re.sub(b"[ \t]", b"\0", found[2]) if separator == WHITESPACE else found[2]
 
-    # Most large files have such marks only at the top.
-    last = max(map(data.rfind, (b'"', b"#", b"%")))
-    stop = (data.find(b"\n", last) + 1 or len(data)) if last >= 0 else 0
-    data = b"".join([re.sub(pattern, tidy, data[:stop]), memoryview(data)[stop:]]) if stop else data
+    data = _with_top_changed(
+        data, max(map(data.rfind, (b'"', b"#", b"%"))), functools.partial(re.sub, pattern, tidy)
+    )
     if separator == WHITESPACE:
         data = data.replace(b"\t", b" ").strip(b" ")
-        while b"  " in data:
-            data = data.replace(b"  ", b" ")
-        data = data.replace(b"\n ", b"\n").replace(b" \n", b"\n")
+        blank = np.frombuffer(data, np.uint8) <= ord(" ")
+        last = np.flatnonzero(blank[1:] & blank[:-1]).max(initial=-1)
+        data = _with_top_changed(data, last, _single_spaced)
     return Text(origin, data, separator, comments, folded)
+
+
+def _with_top_changed(data: bytes, last: int, change: Callable[[bytes], bytes]) -> bytes:
+    """Change the lines up to a last byte. Most large files are untidy only at the top."""
+    stop = (data.find(b"\n", last + 1) + 1 or len(data)) if last >= 0 else 0
+    top = change(data[:stop])
+    return data if top == data[:stop] else b"".join([top, memoryview(data)[stop:]])
+
+
+def _single_spaced(data: bytes) -> bytes:
+    return re.sub(b"  +", b" ", data).replace(b"\n ", b"\n").replace(b" \n", b"\n")
 
 
 def _first_lines(data: bytes) -> bytes:
