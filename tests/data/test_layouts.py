@@ -76,6 +76,7 @@ def text(write):
         ("1\t2\trt #x / 2\t3\trt #x #y", "1-2 2-3", ""),
         ("1 2 rt / 2 3 rt #x / 3 4 rt #y", "1-2 2-3 3-4", "after column 3"),
         ("payer,payee,amount / a,b,10 / b,c,20", "a-b b-c", ""),
+        ("home,away,home_goals,away_goals / a,b,1,2 / b,c,2,0", "a-b b-c", ""),
         ("payer_id,payee_id / 1,2 / 2,1 / 2,3", "1-2 2-3", ""),
         ("from,to,start,end / 1,2,5,5 / 2,3,5,9", "1-2 2-3", ""),
         ("source,target / NA,ZA / ZA,NA / BW,NA", "BW-NA NA-ZA", ""),
@@ -176,6 +177,12 @@ def test_layout_is_found(text, content, expected, note):
         ),
         ('source,target,weight / a,b,"1,500"', "--decimal ,", {"decimal": ","}, "a-b:1.5"),
         ('source,target,weight / a,b,"1,500"', "--decimal .", {"decimal": "."}, "a-b:1500"),
+        (
+            "V1,V2,V3 / 1,0,1 / 1,0,2 / 1,0,3 / 2,3,4",
+            "--source V2 --target V3",
+            {"source": "V2", "target": "V3"},
+            "0-1 0-2 0-3 3-4",
+        ),
         ("0,x,y / 1,z,w", "--source 2 --target 3", {"source": 2, "target": 3}, "w-z x-y"),
         ("a,b / start,end / c,d", "--no-header", {"header": False}, "a-b c-d end-start"),
         ("a,b / start,end / c,d", "--header", {"header": True}, "c-d"),
@@ -384,6 +391,9 @@ def test_parquet_in_parts_with_binary_or_decimal_ids(tmp_path, ids, expected):
     (tmp_path / "edges" / "_SUCCESS").touch()
     data = load(tmp_path / "edges", task="links", split_by="year")
     assert (links(data), data.duplicates) == (expected, 1)
+    pd.DataFrame({"id": ["a"]}).to_parquet(tmp_path / "edges" / "nodes.parquet")
+    with pytest.raises(InputError, match="several tables"):
+        load(tmp_path / "edges")
 
 
 def writers(graph, folder):

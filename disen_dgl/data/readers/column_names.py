@@ -7,7 +7,9 @@ from disen_dgl.data.options import Options
 from disen_dgl.data.tables.table import ROW_NAMES, Table, plain_name
 
 WEIGHT_NAMES = ("weight", "weights", "edge weight")
-TIME_NAME = re.compile(r".*(?:time|timestamp|date|year|since|createdat)|ts?|when|created|day")
+TIME_NAME = re.compile(
+    r".*(?:time|timestamp|(?<!candi)date|year|since|createdat)|ts?|when|created|day"
+)
 ID_SPACE = re.compile(r":(?:START_|END_)?ID\((.+)\)")  # as in Neo4j's :START_ID(Person)
 ID_ENDING = re.compile(r"(?:[\W_]+(?i:id|idx|no|nr|index|key)|(?<=[a-z])(?:Id|ID)|(?i:id))$")
 
@@ -24,7 +26,7 @@ _TWINS += [("winner", "loser"), ("buyer", "seller"), ("lender", "borrower"), ("h
 _TWINS += [("ego", "alter"), ("parent", "child"), ("first", "second")]
 _ROW_NUMBERS = r"(?:edge|link|row|line)(?:id|no|nr|num|number|index)?|index|idx|#"
 _NO_END = re.compile(
-    rf"{_ROW_NUMBERS}|layer(?:id)?|relation|(?:edge|link)type|(?:num|total).*|"
+    rf"{_ROW_NUMBERS}|layer(?:id)?|relation|(?:edge|link)type|"
     r".*(?:weight|amount|rating|score|price|cost|distance|duration|quantity|strength)|count|value|w"
 )
 _REMARK = re.compile(r".*(?:type|kind|label|comment|text|note|status|description|role|title)s?")
@@ -113,10 +115,21 @@ def group_named(column: str) -> int | None:
     return _GROUP_OF.get(kind.removesuffix("s"), _GROUP_OF.get(kind))
 
 
-def are_named_as_ends(first: str, second: str) -> bool:
-    """Return whether two names are twins, or both those of ids or of well-known kinds of node."""
-    nodes = (ID_ENDING.search(n[1:]) or group_named(n) is not None for n in (first, second))
-    return _are_twins(first, second) or (all(nodes) and "id" not in (first.lower(), second.lower()))
+def has_own_names(table: Table) -> bool:
+    """Return whether the columns have names that are more than 0, 1, 2 or V1, V2 or a, b, c."""
+    keys = [plain_name(name) for name in table.names if name not in ROW_NAMES]
+    counted = all(re.fullmatch(r"(?:[vxc]|col|column|field)?\d+", key) for key in keys)
+    return table.has_header and not counted and keys[:3] != ["a", "b", "c"]
+
+
+def naming(first: str, second: str) -> int:
+    """Return how plainly two names are those of ends: 3 for twins, 2 for ids, 1 for known kinds."""
+    related = group_named(first) is not None and _RELATIVE.search(second.lower())
+    if _are_twins(first, second) or related:
+        return 3
+    ids = [bool(ID_ENDING.search(name) and plain_name(name) != "id") for name in (first, second)]
+    kinds = [group_named(name) is not None for name in (first, second)]
+    return 2 if all(ids) else int(all(map(max, ids, kinds)))
 
 
 def are_one_kind(first: str, second: str) -> bool:

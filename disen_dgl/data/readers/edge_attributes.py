@@ -17,8 +17,9 @@ from disen_dgl.data.tables.numbers import ANY_DATE, looks_numeric, numbers_and_f
 from disen_dgl.data.tables.table import Table, from_frame, listed, name_key
 from disen_dgl.errors import InputError
 
-_HINT_FLAGS = {"edge_label": "--edge-label", "link_time": "--split-by"}
-_OTHER_USES = ("source", "target", "weight", "relation", "source_type", "target_type")
+_FLAGS = {"edge_label": "--edge-label", "link_time": "--split-by"}
+_ENDS = ("source", "target")
+_OTHER_USES = (*_ENDS, "weight", "relation", "source_type", "target_type")
 _UNIX_TIMES = (1e8, 1e19)  # in any unit from seconds to nanoseconds
 _DIRECTIONS = ("directed", "undirected", "mixed", "mutual", "")
 _FEW_ROWS, _ROWS_TO_JUDGE = 3, 1000
@@ -27,7 +28,7 @@ _FEW_ROWS, _ROWS_TO_JUDGE = 3, 1000
 def hint_columns(table: Table, options: Options) -> dict[str, str]:
     """Return the columns ``edge_label`` and ``link_time``, if asked for or a model's."""
     columns = {}
-    for use, flag in _HINT_FLAGS.items():
+    for use, flag in _FLAGS.items():
         if asked := options.edge_hints.get(use):
             columns[use] = table.column(asked, flag)
         elif table.has_header or len(table.names) > 2:  # or else both columns are ends
@@ -37,10 +38,8 @@ def hint_columns(table: Table, options: Options) -> dict[str, str]:
     for use, name in columns.items():
         for flag, other in others.items():
             if table.find([other]) == name:
-                raise InputError(
-                    f"{_HINT_FLAGS[use]} and {flag} both name column {name!r}. Drop one."
-                )
-        others[_HINT_FLAGS[use]] = name
+                raise InputError(f"{_FLAGS[use]} and {flag} both name column {name!r}. Drop one.")
+        others[_FLAGS[use]] = name
     return columns
 
 
@@ -88,54 +87,42 @@ def with_edge_columns(
     if options.split_by and not options.wants_links:
         used |= _times_beside_nodes(rest, options)
     elif options.wants_links and not (options.split_by or options.remembered):
-        notes += [
-            f"{table.origin}: column {name!r} looks like time. To test on the latest links, "
-            f"pass {flag_with('split_by', name)}."
-            for name in _time_columns(rest, options)[:1]
-        ]
+        for name in _time_columns(rest, options)[:1]:
+            flag = flag_with("split_by", name)
+            notes.append(
+                f"column {name!r} looks like time. To test on the latest links, pass {flag}."
+            )
     if used:
-        parts = ", ".join(f"{use} {name!r}" for use, name in used.items())
-        notes.insert(0, f"{table.origin}: {parts}.")
-    ends = [taken[end] for end in ("source", "target") if end in taken]
+        notes.insert(0, ", ".join(f"{use} {name!r}" for use, name in used.items()) + ".")
+    label, time = used.get("edge_label"), used.get("link_time")
     # A model knows which columns it takes, and a few rows of one might pass for row numbers.
-    dropped = {} if options.remembered else _about_no_edge(rest, ends)
-    dropped |= dict.fromkeys(drawing, "drawing")
-    for name in (used.get("link_time"), *(table.find([each]) for each in options.categorical)):
-        dropped.pop(name or "", None)
-    kept = [
-        n
-        for n in table.names
-        if n == used.get("link_time") or (n in rest.frame and n not in dropped)
-    ]
-    for reason in dict.fromkeys(dropped.values()):
-        if names := [n for n in rest.names if dropped.get(n) == reason]:
-            notes.append(f"{table.origin}: edge columns not used ({reason}): {listed(names)}.")
-    labels = as_categorical(table.text(used["edge_label"])) if "edge_label" in used else None
+    idle = [] if options.remembered else _about_no_edge(rest, [taken.get(end, "") for end in _ENDS])
+    wanted = (time, *(table.find([each]) for each in options.categorical))
+    if idle := [name for name in rest.names if name in (*idle, *drawing) and name not in wanted]:
+        notes.append(f"not used, as they say nothing of an edge itself: {listed(idle)}.")
+    kept = [name for name in table.names if name not in idle and name in (*rest.names, time)]
+    labels = as_categorical(table.text(label)) if label else None
     return replace(
         parsed,
         weights=weights,
-        columns={
-            **parsed.columns,
-            **used,
-            **({"weight_format": COMMA} if written == COMMA else {}),
-        },
+        columns={**parsed.columns, **used} | ({"weight_format": COMMA} if written == COMMA else {}),
         edge_columns=tuple(table.names),
         edge_table=replace(table, frame=table.frame[kept]) if kept else None,
         edge_labels=None if labels is None else Labels(labels.codes, tuple(labels.categories)),
-        times=read_times(table, used["link_time"]) if "link_time" in used else None,
-        notes=(*parsed.notes, *notes),
+        times=read_times(table, time) if time else None,
+        notes=(*parsed.notes, *(f"{table.origin}: {note}" for note in notes)),
     )
 
 
 def _weight_column(table: Table, options: Options, usual: Sequence[str]) -> str | None:
     if not table.has_header and "3" in table.names:
-        third = table.text("3").iloc[:_ROWS_TO_JUDGE]
+        third = table.rows(slice(_ROWS_TO_JUDGE)).text("3")
         if looks_numeric(third).sum() >= len(third) / 2 and not are_unix_times(third):
             usual = ["3"]
     found = table.chosen(options, "weight", usual)
     if options.weight or not found:
         return found
-    blank = table.text(found).iloc[:1].eq("").all() and table.text(found).eq("").all()
+    blank = table.rows(slice(1)).text(found).eq("").all() and table.text(found).eq("").all()
     ignored = any(table.find([name]) == found for name in options.ignore)
     return found if options.use_weights and not (blank or ignored) else None
 
@@ -146,36 +133,30 @@ def _weights(table: Table, name: str, options: Options) -> tuple[Any, str | None
     written, notes = options.remembered.get("weight_format"), []
     weights, mark = numbers_and_format(table, name, remedy, written)
     if (weights < 0).any() and not (options.weight or options.remembered.get("weight")):
-        return None, None, [f"{table.origin}: {name!r} has negative values, so it is no weight."]
+        return None, None, [f"{name!r} has negative values, so it is no weight."]
     # Graph formats leave out a weight of 1.
     if table.unit == "edge" and table.frame[name].dtype == object:
         absent = table.frame[name].isna().to_numpy()
         weights = np.where(absent, 1, weights)
         if absent.any():
-            notes.append(f"{table.origin}: {absent.sum():,} edge(s) without a weight have 1.")
+            notes.append(f"{absent.sum():,} edge(s) without a weight have 1.")
     for problem, rows in (("missing", np.isnan(weights)), ("negative", weights < 0)):
         if rows.any():
             raise table.error(rows, f"the weight in column {name!r} is {problem}. {remedy}")
     return weights, written or mark, notes
 
 
-def _about_no_edge(table: Table, ends: Sequence[str]) -> dict[str, str]:
-    """Return the columns that say nothing of the edges themselves, each with the reason."""
-    found = column_names.bookkeeping(table)
-    for name in table.names:
-        if table.frame[name].dtype.kind == "f":
-            continue
-        first = table.rows(slice(_ROWS_TO_JUDGE)).text(name)
+def _about_no_edge(table: Table, ends: Sequence[str]) -> list[str]:
+    """Return the edges' ids and row numbers, Gephi's ``Type``, and what only describes an end."""
+    found, first = list(column_names.bookkeeping(table)), table.rows(slice(_ROWS_TO_JUDGE))
+    for name in (each for each in table.names if table.frame[each].dtype.kind != "f"):
+        cells, key = first.text(name), name_key(name)
         # Among few rows, a column may count by chance.
-        telling = name == "1" or len(first) > _FEW_ROWS
-        if column_names.is_row_id(name) and first.is_unique:
-            found[name] = "ids"
-        elif telling and counts_rows(first) and not TIME_NAME.fullmatch(name_key(name)):
-            found[name] = "row numbers"
-        elif column_names.describes(name, ends):
-            found[name] = "about an end"
-        elif name_key(name) == "type" and first.str.lower().isin(_DIRECTIONS).all():
-            found[name] = "Gephi's; see --directed"
+        counts = len(cells) > _FEW_ROWS and counts_rows(cells) and not TIME_NAME.fullmatch(key)
+        direction = key == "type" and cells.str.lower().isin(_DIRECTIONS).all()
+        ids = column_names.is_row_id(name) and cells.is_unique
+        if counts or direction or ids or column_names.describes(name, filter(None, ends)):
+            found.append(name)
     return found
 
 

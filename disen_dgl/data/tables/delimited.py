@@ -153,9 +153,10 @@ def open_text(source: Source, separator: str | None = None) -> Text:
 
 def _tidied(origin: str, data: bytes, separator: str) -> Text:
     marks = re.escape(b" \t" if separator == WHITESPACE else separator.encode())
-    start, end = b"(?<![^%b\n])" % marks, b"(?![^%b\n])" % marks
-    comment = _COMMENT + b"|[ \t]# .*" * (separator == WHITESPACE)
-    pattern = b'(?m)(%b)|%b *(?:("[^"]*(?:""[^"]*)*") *%b|")' % (comment, start, end)
+    spaces = b"" if separator == WHITESPACE else b" *"
+    start, end = b"(?<![^%b\n])%b" % (marks, spaces), b"%b(?![^%b\n])" % (spaces, marks)
+    comment = _COMMENT + b"|[ \t]# .*" if separator == WHITESPACE else _COMMENT
+    pattern = b'(?m)(%b)|%b(?:("[^"]*(?:""[^"]*)*")%b|")' % (comment, start, end)
     comments, folded, line, counted = {}, list[int](), 1, 0
 
     def tidy(found: re.Match[bytes]) -> bytes:

@@ -128,23 +128,16 @@ def numbers_and_format(
         values, mark = column.to_numpy(np.float64, na_value=np.nan), None
     else:
         given = table.text(name)
-        cells = _bare(given).mask(is_missing(given))
-        _refuse(
-            table,
-            name,
-            ~cells.str.fullmatch(_ANY_NUMBER).fillna(True),
-            f"is not a number. {remedy}",
-        )
-        if len(units := units_of(given)) > 1 or units == ["%"]:
-            other = cells.str.contains("[1-9]").fillna(False) & ~given.str.contains(
-                units[0], regex=False
-            )
+        cells, units = _bare(given).mask(is_missing(given), ""), units_of(given)
+        _refuse(table, name, ~_fits(cells, _ANY_NUMBER), f"is not a number. {remedy}")
+        if len(units) > 1 or units == ["%"]:
+            other = cells.str.contains("[1-9]") & ~given.str.contains(units[0], regex=False)
             _refuse(table, name, other, f"lacks the {units[0]} that other cells have. {remedy}")
-        in_dollars = bool({"$", "£"} & set(units))
-        mark = _decimal_mark(table, name, cells, written or (POINT if in_dollars else None))
+        usual = POINT if {"$", "£"} & set(units) else None
+        mark = _decimal_mark(table, name, cells, written or usual)
         thousands = f"[{_SPACES}{POINT if mark == COMMA else COMMA}]|^\\+"
         cells = cells.str.replace(thousands, "", regex=True).str.replace(COMMA, POINT)
-        values = _floats(pa.array(cells))
+        values = _floats(pa.array(cells.mask(cells == "")))
     if np.isinf(values).any():
         raise table.error(np.isinf(values), f"column {name!r} has an infinite value. {remedy}")
     return np.asarray(values), mark
@@ -159,35 +152,37 @@ def _decimal_mark(table: Table, name: str, cells: pd.Series, written: NumberForm
     """The cells decide, or else the user, the model, or the table's other columns."""
     if not cells.str.contains("[.,]").any():
         return None
-    fitting = _fitting_marks(cells)
+    fitting, unclear = _fitting_marks(cells), cells.str.fullmatch(_GROUPS_OR_DECIMALS)
     if not fitting:
-        unlike = ~cells.str.fullmatch(_NUMBERS[POINT]).fillna(True)
-        _refuse(table, name, unlike, "has another decimal mark than other cells. Use one in all.")
-    # A column that has changed its mark since training is not read on trust.
+        problem = "has another decimal mark than other cells. Use one in all."
+        raise _bad_cell(table, name, ~_fits(cells, _NUMBERS[POINT]), problem)
     chosen = _chosen(table, fitting, written)
-    if chosen and (not written or chosen in (written, *table.notation)):
-        return chosen
-    unclear = cells.str.fullmatch(_GROUPS_OR_DECIMALS).fillna(False)
+    # A column that has changed its mark since training is not read on trust.
     if len(fitting) == 1 and not (written and unclear.any()):
         return fitting[0]
-    shown = set() if written else _marks_shown(table)
-    if not cells.str.contains(COMMA).any() and shown != {COMMA} and not written:
-        return POINT
-    if len(shown) == 1 and cells.str.contains(COMMA).any():
-        return shown.pop()
+    if chosen and (not written or chosen in (written, *table.notation)):
+        return chosen
+    if not written:
+        shown, commas = _marks_shown(table), cells.str.contains(COMMA).any()
+        if len(shown) == 1 if commas else shown != {COMMA}:
+            return min(shown) if commas else POINT
     flags = " or ".join(f"--decimal {mark}" for mark in fitting)
     raise _bad_cell(table, name, unclear, f"may mark thousands or decimals. Say {flags} to tell.")
 
 
+def _fits(cells: pd.Series, pattern: str) -> pd.Series:
+    return cells.str.fullmatch(f"(?:{pattern})?")
+
+
 def _fitting_marks(cells: pd.Series) -> list[str]:
-    return [mark for mark, pattern in _NUMBERS.items() if cells.str.fullmatch(pattern).all()]
+    return [mark for mark, pattern in _NUMBERS.items() if _fits(cells, pattern).all()]
 
 
 def _marks_shown(table: Table) -> set[str]:
     """Return the decimal marks of the columns that leave no doubt."""
     if "" not in table.parsed_columns:  # which no column is called
         first = table.rows(slice(1000))
-        texts = (first.text(name) for name in table.names if table.frame[name].dtype == TEXT)
+        texts = (first.text(name) for name in table.names if table.frame[name].dtype.kind == "O")
         fitting = (_fitting_marks(_bare(cells[~is_missing(cells)])) for cells in texts)
         table.parsed_columns[""] = {marks[0] for marks in fitting if len(marks) == 1}
     return set(table.parsed_columns[""])
@@ -218,12 +213,10 @@ def _date_order(table: Table, name: str, dates: pd.Series, written: NumberFormat
     ordered = dates.str.match(_DAY_AND_MONTH.replace("(", "(?:")).fillna(False)
     if not ordered.any():
         return None
-    first, second = (
-        dates[ordered].drop_duplicates().str.extract(_DAY_AND_MONTH).astype(int).T.values
-    )
-    fitting = [
-        order for order, months in ((DAY_FIRST, second), (MONTH_FIRST, first)) if months.max() <= 12
-    ]
+    fields = dates[ordered].str[:6].drop_duplicates().str.extract(_DAY_AND_MONTH)
+    first, second = fields.to_numpy(int).T
+    months = {DAY_FIRST: second, MONTH_FIRST: first}
+    fitting = [order for order, own in months.items() if own.max() <= 12]
     if not fitting:
         raise _bad_cell(table, name, ordered, "is among dates of both orders, day and month first.")
     if chosen := _chosen(table, fitting, written):

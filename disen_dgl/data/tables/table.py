@@ -183,8 +183,8 @@ def positions(width: int) -> list[str]:
 
 def parquet_parts(folder: Path) -> list[Path]:
     """Return the files of a table that Spark, Dask or Arrow wrote as a folder."""
-    files = (file for suffix in PARQUET_SUFFIXES for file in folder.glob(f"**/[!._]*{suffix}"))
-    return sorted(filter(Path.is_file, files))
+    files = (*folder.glob("[!._]*"), *folder.glob("*=*/**/[!._]*"))
+    return sorted(file for file in files if file.suffix in PARQUET_SUFFIXES and file.is_file())
 
 
 def read_parquet(source: Source | Path) -> Table:
@@ -196,6 +196,8 @@ def read_parquet(source: Source | Path) -> Table:
         origin, size, parts = source.name, len(source.data), source.stream()
     with parsing(origin):
         about = list(map(pq.read_metadata, parts if isinstance(parts, list) else [parts]))
+        if len({tuple(each.schema.names) for each in about}) > 1:
+            raise InputError(f"{origin} holds several tables. Name the file of one.")
         groups = [each.row_group(n) for each in about for n in range(each.num_row_groups)]
         stored = sum(max(g.total_byte_size, 4 * g.num_rows * g.num_columns) for g in groups)
         check_unpacked(origin, stored, size)

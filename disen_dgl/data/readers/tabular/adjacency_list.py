@@ -6,13 +6,14 @@ from typing import Any
 
 import pandas as pd
 
-from disen_dgl.data.tables.delimited import WHITESPACE, Row, open_text
+from disen_dgl.data.tables.delimited import WHITESPACE, Row, Text, open_text
 from disen_dgl.data.tables.table import TEXT, Table
 from disen_dgl.errors import InputError
 from disen_dgl.io.files import Source
 
 _ARROW = re.compile(r"([^\s,;|:]+)(?::(?:\s+|$)|\s+->\s*)(.*)")  # as in "a: b, c" and "a -> b c"
 _LIST_MARKS = re.compile(r"[,;|]")
+_LIST_SIGN = re.compile(r"[ ,;|]|:$|->")
 _HEADER_WORDS = re.compile(r"(?i)neighbou?r|adjacen|friends|links|connections|targets")
 
 
@@ -42,7 +43,38 @@ def neighbour_rows(found: Iterable[Row], separator: str) -> list[Row]:
     ]
 
 
-def has_header(found: list[Row]) -> bool:
+def is_adjacency_list(text: Text) -> bool | None:
+    """Return whether a text's rows list neighbours, or None if they could as well be edges."""
+    # The first rows say whether it is worth looking at all of them.
+    filled = [[cell for cell in row.cells if cell] for row in text.sample]
+    gaps = any(row.cells[: len(own)] != own for row, own in zip(text.sample, filled, strict=True))
+    signs = any(_LIST_SIGN.search(cell) for cells in filled for cell in cells[:2])
+    repeats = len({cells[0] for cells in filled}) < len(filled)
+    if gaps or repeats or not (signs or len(set(map(len, filled))) > 1):
+        return False
+    lists = neighbour_rows(as_written := text.rows(), text.separator)
+    start = int(_has_header(lists))
+    written = [[cell for cell in row.cells if cell] for row in as_written[start:]]
+    rows = [row.cells for row in lists[start:]]
+    heads, neighbours = {cells[0] for cells in rows}, {cell for cells in rows for cell in cells[1:]}
+    if len(heads) < len(rows) or not neighbours:
+        return False
+    if rows[0][0] != written[0][0]:  # it was parted from its neighbours at a colon or an arrow
+        return not heads.isdisjoint(neighbours) or all(map(str.isdigit, heads | neighbours))
+    if rows != written:  # some cells held lists, or else names with spaces or commas in them
+        parts = [cells[1:] for cells, own in zip(rows, written, strict=True) if cells != own]
+        return 2 * sum(heads.issuperset(cells) for cells in parts) > len(parts)
+    widths, later = set(map(len, rows)), [cell for cells in rows for cell in cells[2:]]
+    words = not all(map(str.isdigit, later))
+    if len(widths) > 1 and heads >= neighbours and (1 in widths or len(widths) > 2 or words):
+        return True
+    ids = heads.union(*(cells[1:2] for cells in rows))
+    headed = len(rows[0]) == max(widths) and all(map(set(rows[0]).isdisjoint, rows[1:]))
+    known = 2 * sum(cell in ids for cell in later) >= len(later) > 0
+    return None if len(widths) > 1 and known and not headed else False
+
+
+def _has_header(found: list[Row]) -> bool:
     """Return whether the first row names columns: no other row has any of its cells."""
     heads = {row.cells[0] for row in found[1:]}
     others = {cell for row in found[1:] for cell in row.cells[1:]}
@@ -54,19 +86,10 @@ def has_header(found: list[Row]) -> bool:
 
 def adjacency_table(found: list[Row], origin: str, header: bool | None) -> Table:
     """Return a row for each edge, and one with a blank target for a node without neighbours."""
-    skipped = has_header(found) if header is None else header
-    pairs = [
-        (line, node, other) for line, (node, *others) in found[skipped:] for other in others or [""]
-    ]
+    skipped = _has_header(found) if header is None and found else bool(header)
+    pairs = [(n, node, other) for n, (node, *others) in found[skipped:] for other in others or [""]]
     table = _table(pairs, ["node", "neighbour"], origin)
     return table.with_note(f"line {found[0].line} is the header.") if skipped else table
-
-
-def from_table(table: Table) -> Table:
-    """Return the edges of a table whose first column has nodes, and the rest their neighbours."""
-    cells = zip(*(table.text(name) for name in table.names), strict=True)
-    found = [Row(line, list(row)) for line, row in zip(table.frame.index, cells, strict=True)]
-    return adjacency_table(neighbour_rows(found, "\t"), table.origin, header=False)
 
 
 def sif_table(source: Source) -> Table:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from disen_dgl.data.options import Options
 from disen_dgl.data.readers import column_names
-from disen_dgl.data.readers.column_names import ID_ENDING, ID_SPACE, kind_named
+from disen_dgl.data.readers.column_names import ID_SPACE, kind_named
 from disen_dgl.data.tables.table import Table, listed
 from disen_dgl.data.types import typed_ids
 from disen_dgl.errors import InputError
@@ -52,7 +52,8 @@ def are_two_kinds(
     if options.bipartite or options.remembered.get("kinds"):
         return True
     spaces = all(map(ID_SPACE.search, pair)) and len(set(map(kind_named, pair))) == 2
-    if options.typed or (table.has_header and column_names.are_one_kind(*pair) and not spaces):
+    one_kind = column_names.has_own_names(table) and column_names.are_one_kind(*pair)
+    if options.typed or (one_kind and not spaces):
         return False
     used = _used(ids, ends)
     shared = ids[used.all(axis=0)]
@@ -86,10 +87,8 @@ def _used(ids: pd.Index, ends: NDArray[Any]) -> NDArray[np.bool_]:
 def _named_apart(table: Table, pair: tuple[str, str]) -> bool:
     """Return whether the names are those of two things, such as ``InvoiceId,CustomerId``."""
     groups = set(map(column_names.group_named, pair))
-    if None not in groups and len(groups) == 1:
-        return False
-    things = [ID_ENDING.search(n[1:]) or column_names.group_named(n) is not None for n in pair]
-    return table.has_header and all(things)
+    one_group = None not in groups and len(groups) == 1
+    return table.has_header and not one_group and column_names.naming(*pair) in (1, 2)
 
 
 def _count_apart(ids: pd.Index, used: NDArray[Any], ends: NDArray[Any]) -> bool:

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterable
+from functools import cache
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -21,6 +22,8 @@ Pair: TypeAlias = tuple[str, str]
 _ROWS_TO_JUDGE = 100_000  # of a longer table, evenly spread
 _COLUMNS_TO_JUDGE = 20
 _MOST_ANSWERS, _FEW_IDS = 6, 10
+_MAY_BE_TIMES = (("from", "to"), ("start", "end"))
+_VAGUE = (*_MAY_BE_TIMES, ("u", "v"))
 _WORDS, _WHOLE, _MEASURES = "words", "whole numbers", "fractions or dates"
 
 
@@ -37,13 +40,12 @@ class _Fit(NamedTuple):
         near = self.share > other.share or (not self.flaws and 2 * self.share >= other.share)
         if near and other.loops and not self.loops and other.flaws >= self.flaws:
             return True
-        few = self.common < _FEW_IDS  # which columns of small numbers may share by chance
-        if few and self.flaws:
+        if self.flaws and self.common < _FEW_IDS:  # which small numbers may share by chance
             return False
         cleaner = other.flaws >= max(2 * self.flaws, 1) and self.share > other.share
         if cleaner and (self.share > 1 / 2 or (other.share and not self.flaws)):
             return True
-        return self.share >= max(3 * other.share, 1 / 3) and (foreign or not few)
+        return self.share >= max(3 * other.share, 1 / 3) and foreign
 
 
 def end_columns(table: Table, options: Options) -> Pair:
@@ -56,7 +58,7 @@ def end_columns(table: Table, options: Options) -> Pair:
 
 def readings(table: Table, options: Options) -> list[Pair]:
     """Return each pair of columns that may be the ends, the likeliest first."""
-    asked = [name and table.column(name, f"--{end}") for end, name in _asked_ends(options)]
+    asked = [getattr(options, end) and table.chosen(options, end) for end in ("source", "target")]
     named, columns = named_ends(table, options), possible_ends(table, options)
     free = (name for name in dict.fromkeys([*named, *columns]) if name not in asked)
     source, target = (name or next(free, "") for name in asked)
@@ -64,7 +66,7 @@ def readings(table: Table, options: Options) -> list[Pair]:
         raise InputError(
             f"{table.origin} needs a source and a target column, and has {listed(table.names)}."
         )
-    known = [table.find([options.remembered.get(end)]) for end, _ in _asked_ends(options)]
+    known = [table.find([options.remembered.get(end)]) for end in ("source", "target")]
     settled = any(asked) or named == known or options.layout == EDGES
     if settled or len(columns) < 3 or not len(table.frame):
         return [(source, target)]
@@ -110,10 +112,6 @@ def possible_ends(table: Table, options: Options) -> list[str]:
     return [name for name in table.names if name not in (*ROW_NAMES, weight)]
 
 
-def _asked_ends(options: Options) -> list[tuple[str, str | None]]:
-    return [("source", options.source), ("target", options.target)]
-
-
 def _sample(table: Table) -> Table:
     return table.rows(slice(None, None, len(table.frame) // _ROWS_TO_JUDGE + 1))
 
@@ -122,107 +120,104 @@ class _Cells:
     """Judges pairs of a table's columns by their names and cells."""
 
     def __init__(self, table: Table, columns: list[str]) -> None:
-        self.table, self.sample, self.first_two = table, _sample(table), (columns[0], columns[1])
-        self.columns = columns[:_COLUMNS_TO_JUDGE]
+        self.table, self.sample, self.columns = table, _sample(table), columns[:_COLUMNS_TO_JUDGE]
         self.candidates = [name for name in self.columns if column_names.may_be_end(name, columns)]
-        self._sorts: dict[str, str] = {}
-        self._distinct: dict[str, pd.Index] = {}
-        self._fits: dict[Pair, _Fit] = {}
+        self.sort, self.values, self.fit = cache(self._sort), cache(self._values), cache(self._fit)
 
     def beside_named(self, named: Pair) -> list[Pair]:
         """Take usual names at their word, unless the cells speak for two other columns."""
-        keys = list(map(plain_name, named))
-        others = [name for name in self.candidates if name not in named]
-        others = [name for name in others if not column_names.describes(name, named)]
-        if keys == ["from", "to"]:
-            others = [name for name in others if plain_name(name) not in ("start", "end")]
+        keys, leading = tuple(map(plain_name, named)), set(self.candidates[:2]) == set(named)
+        others = [
+            name
+            for name in self.candidates
+            if not (name in named or column_names.describes(name, named))
+            and not (keys == _MAY_BE_TIMES[0] and plain_name(name) in _MAY_BE_TIMES[1])
+        ]
         rivals = [pair for pair in self._pairs(others) if self._are_alike(pair)]
-        vague = keys in (["from", "to"], ["start", "end"])  # these may be times as well
-        if vague and self.sample.text(named[0]).str.fullmatch(ANY_DATE).any():
-            return [*self._sorted(self._pairs(others) or [self.first_two]), named]
-        if not rivals or (vague and self._is_span(named)):
-            return [*self._sorted(rivals), named]
-        vague |= keys == ["u", "v"]
-        if set(self.candidates[:2]) == set(named) or (self.fit(named).share and not vague):
-            return [named]
-        return [*self._sorted(pair for pair in rivals if self.fit(pair).share), named]
+        start, end = map(self.sample.text, named)
+        if keys in _MAY_BE_TIMES and start.str.fullmatch(ANY_DATE).any():
+            rivals = self._pairs(others) or [(self.columns[0], self.columns[1])]
+        elif keys in _MAY_BE_TIMES and rivals and _is_span(start, end):
+            loops = self.fit(named).loops
+            rivals = [pair for pair in rivals if not (leading and self.fit(pair).loops > loops)]
+        elif leading or (rivals and keys not in _VAGUE and self.fit(named).common):
+            rivals = []
+        else:
+            rivals = [pair for pair in rivals if self.fit(pair).common]
+        return list(dict.fromkeys([*self._sorted(rivals), named]))
 
     def without_names(self) -> list[Pair]:
         """Take the first two columns that may be ends, if no other two are plausible."""
         if len(self.candidates) < 2:
             return list(itertools.combinations(self.columns, 2))
-        first, later = (self.candidates[0], self.candidates[1]), self.candidates[2:]
-        later = [name for name in later if not column_names.is_remark(name)]
+        first, first_two = (
+            (self.candidates[0], self.candidates[1]),
+            (self.columns[0], self.columns[1]),
+        )
+        later = [name for name in self.candidates[2:] if not column_names.is_remark(name)]
         if not are_unix_times(self.sample.text(first[1])):  # or else ids may be as large
             later = [name for name in later if not are_unix_times(self.sample.text(name))]
         others = [pair for pair in self._pairs([*first, *later]) if pair != first]
-        named = self.table.has_header and column_names.are_named_as_ends(*first)
+        named = column_names.has_own_names(self.table) and column_names.naming(*first)
         if named and _MEASURES not in map(self.sort, first):
-            others = [] if column_names.are_one_kind(*first) else others
-            return [first, *self._sorted(p for p in others if column_names.are_named_as_ends(*p))]
+            others = [pair for pair in others if column_names.naming(*pair) >= named]
+            scores = (_WORDS, _WHOLE) if named == 3 else ()  # as of a home and an away team
+            others = [p for p in others if (self.sort(first[0]), self.sort(p[0])) != scores]
+            return [first, *self._sorted(others)]
         rivals = self._sorted(pair for pair in others if self._rivals(pair, first))
-        if first != self.first_two and not self.fit(first).share:
-            return list(dict.fromkeys([first, *rivals, self.first_two]))
+        if first != first_two and not self.fit(first).common:
+            return list(dict.fromkeys([first, *rivals, first_two]))
         return [*rivals[:1], first, *rivals[1:]]
 
     def _rivals(self, pair: Pair, first: Pair) -> bool:
         """Return whether a pair is plausible beside the first two columns."""
-        ours, theirs = self.fit(first), self.fit(pair)
+        ours, theirs, alike = self.fit(first), self.fit(pair), self._are_alike(pair)
         if len(self.sample.frame) in (ours.loops, theirs.loops):
             return theirs.loops < ours.loops
         if _MEASURES in map(self.sort, first):
-            return self._are_alike(pair) or not self._are_alike(first)
-        if not ours.share:
-            return self._are_alike(pair) or theirs.flaws == 0 < ours.flaws
+            return alike or not self._are_alike(first)
+        if not ours.common:
+            return alike or theirs.flaws == 0 < ours.flaws
         if self.sort(first[0]) == _WORDS:  # names are not shared by chance, as numbers are
             return self.sort(pair[0]) == _WORDS and 3 * theirs.share > ours.share
-        nodes, values = pd.concat(map(self.sample.text, first)), self.sample.text(pair[1]).unique()
-        foreign = bool(are_among(values, nodes).mean() < 1 / 2)  # as weights such as 5 and 7 are
-        return self._are_alike(pair) and not ours.rules_out(theirs, foreign)
+        # Among a few small ids, weights such as 5 and 7 stand out.
+        known = (are_among(self.values(pair[1]), self.values(name)) for name in first)
+        foreign = ours.common >= _FEW_IDS or np.logical_or(*known).mean() < 1 / 2
+        return alike and not ours.rules_out(theirs, bool(foreign))
 
     def _pairs(self, names: list[str]) -> list[Pair]:
-        usable = [
-            n for n in names if self.sort(n) != _MEASURES and self.sample.text(n).ne("").all()
-        ]
-        return list(itertools.combinations(usable, 2))
+        full = (name for name in names if self.sample.text(name).ne("").all())
+        return list(itertools.combinations((n for n in full if self.sort(n) != _MEASURES), 2))
 
     def _sorted(self, pairs: Iterable[Pair]) -> list[Pair]:
-        def doubt(pair: Pair) -> float:
-            return self.fit(pair).flaws / len(self.sample.frame) - self.fit(pair).share
-
-        return sorted(pairs, key=doubt)
+        rows = len(self.sample.frame)
+        return sorted(pairs, key=lambda pair: self.fit(pair).flaws / rows - self.fit(pair).share)
 
     def _are_alike(self, pair: Pair) -> bool:
-        return self.sort(pair[0]) == self.sort(pair[1]) or self.fit(pair).share > 0
+        return self.sort(pair[0]) == self.sort(pair[1]) or self.fit(pair).common > 0
 
-    def _is_span(self, pair: Pair) -> bool:
-        start, end = (pd.to_numeric(self.sample.text(name), errors="coerce") for name in pair)
-        return bool((start <= end).any() and not (start > end).any())
-
-    def sort(self, name: str) -> str:
-        if name not in self._sorts:
-            cells = self.sample.text(name).iloc[:1000]
-            cells = cells[~is_missing(cells)]
-            measures = (looks_numeric(cells) | cells.str.fullmatch(ANY_DATE)).all()
-            whole = cells.str.fullmatch(r"\d+(?:\.0+)?|\d\.\d+e\+\d+").all()
-            self._sorts[name] = _WHOLE if whole else _MEASURES if measures else _WORDS
-        return self._sorts[name]
+    def _sort(self, name: str) -> str:
+        cells = self.sample.text(name).iloc[:1000]
+        cells = cells[~is_missing(cells)]
+        if cells.str.fullmatch(r"\d+(?:\.0+)?|\d\.\d+e\+\d+").all():
+            return _WHOLE
+        return _MEASURES if (looks_numeric(cells) | cells.str.fullmatch(ANY_DATE)).all() else _WORDS
 
     def _values(self, name: str) -> pd.Index:
-        """Return a column's distinct values: of numbers all, since a sample would share few."""
-        if name not in self._distinct:
-            rows = self.table if self.sort(name) == _WHOLE else self.sample
-            self._distinct[name] = factorize(rows.text(name))[1]
-        return self._distinct[name]
+        """Return a column's distinct values: of many numbers all, since samples would share few."""
+        found = factorize(self.sample.text(name))[1]
+        many = self.sort(name) == _WHOLE and len(found) > _ROWS_TO_JUDGE / 100
+        return factorize(self.table.text(name))[1] if many else found
 
-    def fit(self, pair: Pair) -> _Fit:
-        if pair not in self._fits:
-            ours, theirs = sorted(map(self._values, pair), key=len)
-            common = int(are_among(theirs, ours).sum())
-            codes, ids = numbered(pd.Index([], TEXT), list(map(self.sample.text, pair)))
-            sources, targets = codes.astype(np.int64).reshape(2, -1)
-            links = sources != targets
-            flaws = len(links) - len(pd.unique((sources * len(ids) + targets)[links]))
-            share = common / (len(ours) + len(theirs) - common)
-            self._fits[pair] = _Fit(common, share, int(np.sum(~links)), flaws)
-        return self._fits[pair]
+    def _fit(self, pair: Pair) -> _Fit:
+        ours, theirs = sorted(map(self.values, pair), key=len)
+        common = int(are_among(theirs, ours).sum())
+        sources, targets = map(self.sample.text, pair)
+        loops = sources == targets
+        flaws = len(loops) - (sources + "\t" + targets)[~loops].nunique()
+        return _Fit(common, common / (len(ours) + len(theirs) - common), int(loops.sum()), flaws)
+
+
+def _is_span(start: pd.Series, end: pd.Series) -> bool:
+    lengths = pd.to_numeric(end, errors="coerce") - pd.to_numeric(start, errors="coerce")
+    return bool((lengths >= 0).any() and not (lengths < 0).any())

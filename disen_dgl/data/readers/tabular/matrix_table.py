@@ -1,7 +1,8 @@
 """Reads a table that is a matrix, with or without names beside and above its numbers."""
 
-from dataclasses import dataclass, replace
-from typing import Any
+import contextlib
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -9,63 +10,50 @@ from numpy.typing import NDArray
 
 from disen_dgl.data.prepare.ids import check_spellings, checked_ids, numbered_ids
 from disen_dgl.data.readers.edge_attributes import counts_rows
-from disen_dgl.data.tables.numbers import (
-    MISSING,
-    NO,
-    TOTAL,
-    YES,
-    is_missing,
-    looks_numeric,
-    read_numbers,
-)
+from disen_dgl.data.tables import numbers
 from disen_dgl.data.tables.table import ROW_NAMES, Table, as_text, listed
 from disen_dgl.errors import InputError
 
-_TICKS = (*YES, "x")
+_TICKS = (*numbers.YES, "x")
 
 
-@dataclass(frozen=True, eq=False)
-class Grid:
+class Grid(NamedTuple):
     """A table seen as a matrix: its cells, and the names of their rows and columns, if any."""
 
     cells: Table
-    rows: list[str] | None
-    columns: list[str] | None
+    rows: list[str]
+    columns: list[str]
     blank_corner: bool
-
-    @property
-    def is_square(self) -> bool:
-        return bool(len(self.cells.frame) == len(self.cells.names))
 
     @property
     def has_one_side(self) -> bool:
         """Whether the rows and the columns may be the same nodes."""
-        rows, columns = self.rows, self.columns
-        alike = not (rows and columns) or set(rows) == set(columns) or counts_rows(rows)
-        return self.is_square and alike
+        alike = not self.columns or set(self.rows) == set(self.columns) or counts_rows(self.rows)
+        return alike and len(self.cells.frame) == len(self.cells.names)
 
     @property
     def names_recur(self) -> bool:
         """Whether most names above the columns are also beside the rows, and are not numbers."""
-        rows, columns = (
-            {name.lower() for name in each or ()} for each in (self.rows, self.columns)
+        rows, columns = ({name.lower() for name in each} for each in (self.rows, self.columns))
+        shared = sum(not name.isdigit() for name in rows & columns)
+        return shared > max(len(columns) / 2, 2 - self.blank_corner) and len(rows) < 2 * len(
+            columns
         )
-        shared = [name for name in rows & columns if not name.isdigit()]
-        most = len(shared) > max(len(columns) / 2, 2 - self.blank_corner)
-        return most and len(rows) < 2 * len(columns)
 
     def values(self) -> NDArray[Any]:
         """Return the cells as numbers, with 0 for a blank one."""
-        remedy = "A matrix holds numbers. If this is an edge list, pass --layout edges."
-        columns = [self._column(name, remedy) for name in self.cells.names]
-        return np.asarray(np.nan_to_num(np.column_stack(columns)))
+        return np.asarray(np.nan_to_num(np.column_stack(list(map(self._column, self.cells.names)))))
 
-    def _column(self, name: str, remedy: str) -> NDArray[Any]:
+    def _column(self, name: str) -> NDArray[Any]:
+        remedy = "A matrix holds numbers. If this is an edge list, pass --layout edges."
         try:
-            return read_numbers(self.cells, name, remedy)
+            return numbers.read_numbers(self.cells, name, remedy)
         except InputError:
-            cells = self.cells.text(name).str.lower()
-            if not (self.rows and self.columns and cells.isin((*_TICKS, *NO, *MISSING)).all()):
+            cells, words = (
+                self.cells.text(name).str.lower(),
+                (*_TICKS, *numbers.NO, *numbers.MISSING),
+            )
+            if not (self.rows and self.columns and cells.isin(words).all()):
                 raise
             return np.asarray(cells.isin(_TICKS), float)
 
@@ -74,69 +62,94 @@ def as_grid(table: Table) -> Grid:
     """Part a table's names from its numbers. It need not be known whether it has a header."""
     top = as_text(table.names if table.has_header else table.frame.iloc[0].to_numpy())
     below = table if table.has_header else table.rows(slice(1, None))
-    side = below.text(table.names[0])
-    blank_corner = top[0] in ("", *ROW_NAMES)
-    mirrored = not looks_numeric(top[:1]).all() and sorted(top[1:]) == sorted(side.iloc[: len(top)])
+    side, blank_corner = below.text(table.names[0]), top[0] in ("", *ROW_NAMES)
+    mirrored = not numbers.is_number(top[0]) and sorted(top[1:]) == sorted(side.iloc[: len(top)])
     has_side = blank_corner or mirrored or _has_words(side)
-    counted = len(side) == len(top) and counts_rows(top.tolist())
+    counted = len(side) == len(top) and counts_rows(top)
     has_top = table.has_header or blank_corner or mirrored or counted or _has_words(top[1:])
-    body = below if has_top else table
-    grid = Grid(
-        cells=body.without(table.names[:has_side]),
-        rows=body.text(table.names[0]).tolist() if has_side else None,
-        columns=top.tolist()[has_side:] if has_top else None,
-        blank_corner=blank_corner,
-    )
-    return _without_margins(grid)
-
-
-def _without_margins(grid: Grid) -> Grid:
-    """Drop a last column that has no name and no cells, and a last row or column of totals."""
-    cells, rows, columns = grid.cells, grid.rows, grid.columns
+    cells = below if has_top else table
+    rows = cells.text(table.names[0]).tolist() if has_side else []
+    cells, columns = cells.without(table.names[:has_side]), list(top)[has_side:] if has_top else []
     if columns and not columns[-1] and (cells.text(cells.names[-1]) == "").all():
         cells, columns = cells.without(cells.names[-1:]), columns[:-1]
-    if rows and columns and TOTAL.fullmatch(rows[-1]):
-        cells, rows = cells.rows(slice(-1)).with_note(f"skipped the row {rows[-1]!r}."), rows[:-1]
-    if rows and columns and TOTAL.fullmatch(columns[-1]):
-        cells = cells.without(cells.names[-1:]).with_note(f"skipped the column {columns[-1]!r}.")
-        columns = columns[:-1]
-    return replace(grid, cells=cells, rows=rows, columns=columns)
+    if rows and columns and numbers.TOTAL.fullmatch(rows[-1]):
+        cells = cells.rows(slice(-1)).with_note(f"skipped the row {rows.pop()!r}.")
+    if rows and columns and numbers.TOTAL.fullmatch(columns[-1]):
+        cells = cells.without(cells.names[-1:]).with_note(f"skipped the column {columns.pop()!r}.")
+    return Grid(cells, rows, columns, blank_corner)
+
+
+def is_matrix(table: Table, has_end_names: bool) -> bool | None:
+    """Return whether a table is a matrix, or None if it could as well be edges."""
+    if len(table.names) < 3 or len(table.frame) < 2:
+        return False
+    if has_end_names and len(table.frame) != len(table.names) - 1:
+        return False
+    grid = as_grid(table.rows(slice(max(len(table.names) + 2, 1000))))
+    mirrored = bool(grid.rows) and set(grid.rows) == set(grid.columns)
+    distinct = all(len(set(names)) == len(names) for names in (grid.rows, grid.columns))
+    if has_end_names and not mirrored:
+        return False
+    if distinct and grid.names_recur and not has_end_names:
+        return True  # and any cell that is no number is then an error
+    first_two = [grid.cells.text(name) for name in grid.cells.names[:2]]
+    # Words such as x and y are likelier ids than ticks.
+    words = any(each.str.match("[A-Za-z]").any() for each in first_two)
+    if distinct and (grid.blank_corner or mirrored or not words):
+        with contextlib.suppress(InputError):
+            if (verdict := _verdict(grid, grid.values(), mirrored)) is not False:
+                return verdict
+    # As edges, the rows of a damaged or an unnamed matrix would mostly join the node 0.
+    zeros = np.mean([each.str.fullmatch(r"0(?:\.0*)?") for each in first_two])
+    return None if len(grid.cells.names) > 3 and zeros > 1 / 2 else False
+
+
+def _verdict(grid: Grid, values: NDArray[Any], mirrored: bool) -> bool | None:
+    binary, zeros, named = np.isin(values, (0, 1)).all(), values == 0, not counts_rows(grid.rows)
+    if mirrored and (named or len(values) > 3):
+        return True
+    if grid.has_one_side:
+        symmetric, hollow = np.array_equal(values, values.T), zeros.diagonal().all()
+        if len(values) < 3:
+            return None if hollow and named else False
+        ends = values[:, :2]
+        fractions = (ends % 1 != 0).any() and not named
+        flawed = (ends[:, 0] == ends[:, 1]).any() or len(np.unique(ends, axis=0)) < len(ends)
+        if fractions or ((named or flawed) and (binary or (symmetric and hollow))):
+            return True
+        bare = len(values) > 4 and not (grid.columns or named)
+        return None if binary or symmetric or hollow or bare else False
+    if not (grid.rows and grid.columns):
+        unnamed = zeros[:, 2 - bool(grid.rows) :].any() and len(values) > 2
+        return None if binary and unnamed else False
+    words = not all(map(str.isdigit, grid.rows))
+    if binary and (words or values.shape[1] > 2) and (grid.blank_corner or zeros.any()):
+        return True
+    if grid.blank_corner and words:
+        return True if zeros.any(axis=1).mean() > 1 / 2 else None
+    return False
 
 
 def edge_rows(grid: Grid) -> tuple[Table, bool]:
     """Return a row for each edge and each node, and whether the two sides need keeping apart."""
-    values, origin = grid.values(), grid.cells.origin
-    given = [grid.rows, grid.columns]
-    if grid.has_one_side and grid.rows and grid.columns and set(grid.rows) != set(grid.columns):
-        # The rows are only counted. R calls columns V1, V2, ..., or puts an X before a number.
+    values, origin, given = grid.values(), grid.cells.origin, [grid.rows, grid.columns]
+    if grid.has_one_side and set(grid.rows) != set(grid.columns):
+        # R calls the columns of counted rows V1, V2, ..., or puts an X before a number.
         made_up = [name.lstrip("VX") for name in grid.columns] == grid.rows
-        given = [grid.rows if made_up else grid.columns] * 2
-    elif grid.is_square:
-        given = [grid.rows or grid.columns, grid.columns or grid.rows]
+        given = [grid.rows if made_up else grid.columns or grid.rows] * 2
     rows, columns = (
         checked_ids(names, origin) if names else numbered_ids(count)
         for names, count in zip(given, values.shape, strict=True)
     )
-    sides = (rows.difference(columns), columns.difference(rows))
+    sides, shared = (rows.difference(columns), columns.difference(rows)), rows.intersection(columns)
     if grid.names_recur:
         check_spellings(sides[0], "the rows", sides[1], f"the columns of {origin}", any_case=True)
-    sources, targets = values.nonzero()
-    lines = grid.cells.frame.index
-    edges = {
-        "row": rows[sources],
-        "column": columns[targets],
-        "weight": values[sources, targets],
-    }
-    frame = pd.concat(
-        [
-            pd.DataFrame(edges, lines[sources]),
-            pd.DataFrame({"row": rows, "column": ""}, lines),
-            pd.DataFrame({"row": "", "column": columns}, np.zeros(len(columns), int)),
-        ]
-    )
-    if np.isin(values, (0, 1)).all():
-        frame = frame.drop(columns="weight")
-    table, shared = replace(grid.cells, frame=frame, has_header=True), rows.intersection(columns)
+    (sources, targets), lines = values.nonzero(), grid.cells.frame.index
+    edges = pd.DataFrame({"row": rows[sources], "column": columns[targets]}, lines[sources])
+    if not np.isin(values, (0, 1)).all():
+        edges["weight"] = values[sources, targets]
+    lone = [{"row": rows, "column": ""}, {"row": "", "column": columns}]
+    table = replace(grid.cells, frame=pd.concat([edges, *map(pd.DataFrame, lone)]))
     if not any(map(len, sides)):
         return table, False
     if len(shared) and not shared.str.isdigit().all():
@@ -147,4 +160,4 @@ def edge_rows(grid: Grid) -> tuple[Table, bool]:
 
 def _has_words(cells: pd.Series) -> bool:
     head = cells.iloc[:1000]
-    return not (looks_numeric(head) | is_missing(head)).all()
+    return not (numbers.looks_numeric(head) | numbers.is_missing(head)).all()

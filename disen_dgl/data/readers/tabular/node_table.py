@@ -47,9 +47,8 @@ class NodeRows:
     @property
     def ends_in_total(self) -> bool:
         """Whether the last row's id is ``Total``, which is a node only if an edge has it."""
-        return len(self.ids) > 1 and bool(
-            TOTAL.fullmatch(self.ids.iloc[-1].rpartition(TYPE_MARK)[2])
-        )
+        last = self.ids.iloc[-1].rpartition(TYPE_MARK)[2]
+        return len(self.ids) > 1 and bool(TOTAL.fullmatch(last))
 
 
 def read_node_table(options: Options) -> NodeRows:
@@ -70,13 +69,11 @@ def node_rows(table: Table, options: Options) -> NodeRows:
 
 def text_node_table(source: Source, options: Options) -> Table:
     text, is_header = open_text(source), partial(_names_a_column, options)
-    widths = [len(row.cells) for row in text.sample]
+    rows = [row.cells for row in text.sample]
     # In a list of ids, a mark that only some have, or that its header lacks, is part of them.
-    named = widths[:1] == [1] and is_header(text.sample[0].cells) and b'"' not in text.data[:1]
-    rare = 2 * widths.count(1) >= len(widths) and not any(
-        is_header(r.cells) for r in text.sample[:20]
-    )
-    if max(widths, default=1) > 1 and (named or rare):
+    named = rows and len(rows[0]) == 1 and is_header(rows[0]) and not text.data.startswith(b'"')
+    rare = 2 * sum(len(cells) > 1 for cells in rows) <= len(rows)
+    if named or (rare and not any(map(is_header, rows[:20]))):
         text = open_text(source, NO_SEPARATOR)
     table = table_of(text, is_header)
     if not table.has_header and len(table.frame) and _first_row_is_header(table, options):

@@ -9,20 +9,29 @@ import pandas as pd
 
 from disen_dgl.data.options import ADJACENCY_LIST, COLUMN_OPTIONS, EDGES, MATRIX, TRIPLES, Options
 from disen_dgl.data.parsed_graph import ParsedGraph
+from disen_dgl.data.prepare.ids import are_among
 from disen_dgl.data.readers.column_names import names_both_ends
 from disen_dgl.data.readers.edge_attributes import hint_columns
-from disen_dgl.data.readers.tabular import adjacency_list, layout, matrix_table, mixed_table
+from disen_dgl.data.readers.tabular import adjacency_list, matrix_table, mixed_table
 from disen_dgl.data.readers.tabular.edge_list import read_edge_list
-from disen_dgl.data.readers.tabular.end_columns import named_ends, possible_ends
+from disen_dgl.data.readers.tabular.end_columns import named_ends, possible_ends, question, readings
 from disen_dgl.data.readers.tabular.header import with_header_decided
 from disen_dgl.data.readers.tabular.node_table import NodeRows, node_rows, text_node_table
 from disen_dgl.data.readers.tabular.typed_tables import with_node_table
 from disen_dgl.data.tables import python_literals, sheets
-from disen_dgl.data.tables.delimited import open_text, table_of, with_header_checked
-from disen_dgl.data.tables.table import ROW_NAMES, TEXT, Table, from_frame, listed
+from disen_dgl.data.tables.delimited import Row, header_of, open_text, table_of, with_header_checked
+from disen_dgl.data.tables.numbers import ANY_DATE, looks_numeric
+from disen_dgl.data.tables.table import ROW_NAMES, TEXT, Table, from_frame, listed, plain_name
 from disen_dgl.errors import InputError
 from disen_dgl.io.files import Source
 
+_DESCRIPTIONS = {
+    MATRIX: "a matrix",
+    TRIPLES: "triples of subject, relation and object",
+    ADJACENCY_LIST: "an adjacency list, with a node and its neighbours in each row",
+}
+_TRIPLE_ENDS = (["subject", "object"], ["head", "tail"])
+_ROWS_TO_JUDGE = 50_000
 _KONECT_TIME = "4"
 _KONECT = re.compile(rb"\W*%\s*(sym|asym|bip)\s+(\w+)")  # its first line, as in "% sym posweighted"
 
@@ -37,18 +46,25 @@ def read_text(source: Source, options: Options, nodes: NodeRows | None) -> Parse
     if stacked := mixed_table.stacked_tables(source, text, options):
         own = node_rows(text_node_table(stacked[1], options), options)
         return _with_own_nodes(partial(read_text, stacked[0], options), own, nodes, options)
-    if lists := layout.adjacency_rows(text, source.suffix, options):
-        table = adjacency_list.adjacency_table(lists, source.name, options.header)
-        return read_edge_list(layout.noted(table, ADJACENCY_LIST), options, nodes, lone_ends=True)
+    is_header = partial(names_both_ends, options)
+    usual = ADJACENCY_LIST if source.suffix in (".adjlist", ".adj") else None
+    lists: bool | None = (options.layout or usual) == ADJACENCY_LIST
+    if not lists and _is_open(options) and not header_of(text, is_header):
+        lists = adjacency_list.is_adjacency_list(text)
+    if lists is None:
+        first = pd.DataFrame([row.cells for row in text.sample[:3]]).rename(columns=str)
+        raise _question(Table(first, source.name, has_header=False), options, ADJACENCY_LIST)
+    if lists:
+        return _read_lists(text.rows(), text.separator, source.name, options, nodes)
 
     label = options.edge_label or options.remembered.get("edge_label")
-    table = table_of(text, partial(names_both_ends, options), label, ragged=bool(options.layout))
+    table = table_of(text, is_header, label, ragged=options.layout == EDGES)
     del text
     if len(table.names) < 2:
         raise InputError(f"{source.name} has one column, but an edge list needs two.")
     if konect := _KONECT.match(source.data[:100]):
         return _read_konect(konect, with_header_checked(table), options, nodes)
-    if layout.is_matrix(table, options):
+    if _is_matrix(table, options):
         return _read_matrix(table, options, nodes)
     table = with_header_decided(python_literals.with_attributes_spread(table), options, nodes)
     return _read_rows(with_header_checked(table), options, nodes)
@@ -90,8 +106,10 @@ def read_frame(frame: pd.DataFrame, options: Options, nodes: NodeRows | None) ->
 def read_table(table: Table, options: Options, nodes: NodeRows | None) -> ParsedGraph:
     """Read a table whose header, or lack of one, is known."""
     if options.layout == ADJACENCY_LIST:
-        return read_edge_list(adjacency_list.from_table(table), options, nodes, lone_ends=True)
-    read = _read_matrix if layout.is_matrix(table, options) else _read_rows
+        cells = zip(table.frame.index, *map(table.text, table.names), strict=True)
+        rows = [Row(line, row) for line, *row in cells]
+        return _read_lists(rows, "\t", table.origin, replace(options, header=False), nodes)
+    read = _read_matrix if _is_matrix(table, options) else _read_rows
     return read(table, options, nodes)
 
 
@@ -104,11 +122,69 @@ def without_edges(origin: str, options: Options, nodes: NodeRows | None) -> Pars
     return replace(parsed, notes=())
 
 
+def _is_open(options: Options) -> bool:
+    """Return whether the options leave the layout to be found out."""
+    columns = options.source or options.target or options.weight or options.edge_hints
+    return not (options.layout or columns)
+
+
+def _noted(table: Table, layout: str) -> Table:
+    return table.with_note(f"read as {_DESCRIPTIONS[layout]}.")
+
+
+def _question(table: Table, options: Options, layout: str) -> InputError:
+    what = f"it could be {_DESCRIPTIONS[layout]}, or edges between its first two columns."
+    return question(table, options, what, (layout, EDGES))
+
+
+def _read_lists(
+    rows: list[Row], separator: str, origin: str, options: Options, nodes: NodeRows | None
+) -> ParsedGraph:
+    lists = adjacency_list.neighbour_rows(rows, separator)
+    table = _noted(adjacency_list.adjacency_table(lists, origin, options.header), ADJACENCY_LIST)
+    return read_edge_list(table, replace(options, bipartite=bool(options.bipartite)), nodes, True)
+
+
+def _is_matrix(table: Table, options: Options) -> bool:
+    if not _is_open(options):
+        return options.layout == MATRIX
+    verdict = matrix_table.is_matrix(table, bool(named_ends(table, options)))
+    if verdict is None:
+        raise _question(table, options, MATRIX)
+    return verdict
+
+
+def _is_triples(table: Table, options: Options) -> bool:
+    """Decide for a table whose header is known. It may also list as many neighbours in each row."""
+    names, named = possible_ends(table, options), named_ends(table, options)
+    if options.layout or options.source or options.target or options.weight or len(names) < 3:
+        return False
+    if named or table.has_header:
+        has_relation = table.find(["predicate", "relation"]) is not None
+        return has_relation and list(map(plain_name, named)) in _TRIPLE_ENDS
+    head, layouts = table.rows(slice(_ROWS_TO_JUDGE)), []
+    first, second, third = map(head.text, names[:3])
+    outer, measures = pd.concat([first, third]), looks_numeric(second) | second.str.match(ANY_DATE)
+    words = not (measures.any() or are_among(second, outer).any() or options.edge_label)
+    if words and (names[0], names[2]) in (found := readings(table, options)):
+        few = second.nunique() < outer.nunique()
+        if few and found[0] == (names[0], names[2]) and are_among(first, third).any():
+            return True
+        layouts.append(TRIPLES)
+    closed = (are_among(head.text(name), table.text(names[0])).all() for name in names[1:])
+    if first.is_unique and (len(names) > 3 or not third.str.isdigit().all()) and all(closed):
+        layouts.append(ADJACENCY_LIST)
+    if layouts:
+        what = f"is it {_DESCRIPTIONS[layouts[0]]}, or which columns are the ends of the edges?"
+        raise question(table, options, what, layouts, readings(table, options))
+    return False
+
+
 def _read_matrix(table: Table, options: Options, nodes: NodeRows | None) -> ParsedGraph:
     grid = matrix_table.as_grid(table.with_notation(options))
     edges, clash = matrix_table.edge_rows(grid)
-    edges = with_header_checked(replace(edges, has_header=grid.columns is not None))
-    edges = layout.noted(replace(edges, has_header=True), MATRIX)
+    edges = with_header_checked(replace(edges, has_header=bool(grid.columns)))
+    edges = _noted(replace(edges, has_header=True), MATRIX)
     two_kinds = clash if options.bipartite is None else options.bipartite
     options = replace(options, bipartite=two_kinds, source="row", target="column")
     return read_edge_list(edges, options, nodes, lone_ends=True)
@@ -121,7 +197,7 @@ def _read_rows(table: Table, options: Options, nodes: NodeRows | None) -> Parsed
     plain = table.without(hint_columns(table, options).values())
     # Triples whose relation is the edge label are a plain list of edges.
     asked = options.layout == TRIPLES and len(plain.names) >= min(len(table.names), 3)
-    if asked or layout.is_triples(plain, options):
+    if asked or _is_triples(plain, options):
         return _read_triples(table, options, nodes)
     # In a table of nodes that also names each one's parent, a root has none.
     own_table = nodes and nodes.table.origin == table.origin and nodes.id_column in table.names
@@ -142,7 +218,7 @@ def _read_triples(
     ignored = any(table.find([name]) == relation for name in options.ignore)
     typed = (several and not ignored) if options.typed is None else options.typed
     options = replace(options, source=source, target=target, relation=relation if typed else None)
-    return read_edge_list(layout.noted(table, TRIPLES), options, nodes, lone_ends)
+    return read_edge_list(_noted(table, TRIPLES), options, nodes, lone_ends)
 
 
 def _read_konect(

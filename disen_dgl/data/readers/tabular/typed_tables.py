@@ -58,8 +58,9 @@ def kind_of_node_table(
     edges: Table, nodes: NodeRows | None, options: Options
 ) -> tuple[Options, str | None]:
     """Return the options without a ``node_type`` that is a kind and no column, and that kind."""
-    kind = options.node_type or options.remembered.get("node_type")
-    kinds = (*UNNAMED_KINDS, *map(kind_named, edges.names), *options.remembered.get("kinds", ()))
+    kind, kinds = options.node_type, (*UNNAMED_KINDS, *map(kind_named, edges.names))
+    if not kind:
+        kind, kinds = options.remembered.get("node_type"), options.remembered.get("kinds", ())
     if nodes and kind in kinds and not nodes.table.find([kind]):
         return replace(options, node_type=None, bipartite=True), kind
     return options, None
