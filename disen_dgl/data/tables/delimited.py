@@ -173,9 +173,8 @@ def _tidied(origin: str, data: bytes, separator: str) -> Text:
         folded.extend([line - len(folded)] * found[2].count(b"\n"))
         return re.sub(b"[ \t]", b"\0", found[2]) if separator == WHITESPACE else found[2]
 
-    data = _with_top_changed(
-        data, max(map(data.rfind, (b'"', b"#", b"%"))), functools.partial(re.sub, pattern, tidy)
-    )
+    last = max(map(data.rfind, (b'"', b"#", b"%")))
+    data = _with_top_changed(data, last, lambda top: re.sub(pattern, tidy, top))
     if separator == WHITESPACE:
         data = data.replace(b"\t", b" ").strip(b" ")
         blank = np.frombuffer(data, np.uint8) <= ord(" ")
