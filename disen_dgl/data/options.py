@@ -73,12 +73,12 @@ class _FileOptions:
     layout: Annotated[Name, "What a table holds: edges, matrix, triples or adjacency-list."] = None
     bipartite: Annotated[YesOrNo, "Whether sources and targets are two kinds of node."] = None
     encoding: Annotated[Name, "Of text files, such as cp1252 or utf-16. Default: UTF-8."] = None
-    key: Annotated[Values, "PART=NAME: the array or sheet that holds a part of the graph."] = ()
-    node_columns: Annotated[CommaList, "Names for a node table that has no header."] = ()
-    missing: Annotated[Values, "VALUE or COLUMN=VALUE: what nodes have for 'unknown'."] = ()
     skip_blank_ends: Annotated[Switch, "Take a row with a blank end as no edge."] = False
     decimal: Annotated[Mark, "The decimal mark, where 1,500 or 1.500 leaves doubt."] = None
     day_first: Annotated[YesOrNo, "Whether 01/02/2024 is the first of February."] = None
+    key: Annotated[Values, "PART=NAME: the array or sheet that holds a part of the graph."] = ()
+    node_columns: Annotated[CommaList, "Names for a node table that has no header."] = ()
+    missing: Annotated[Values, "VALUE or COLUMN=VALUE: what nodes have for 'unknown'."] = ()
     data_dir: Annotated[Folder, "Where to look for benchmarks. Default: $DISEN_DATA."] = None
 
 
