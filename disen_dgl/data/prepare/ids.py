@@ -184,7 +184,7 @@ def look_alikes(ids: pd.Index) -> list[str]:
         return []
     alike = ids[_with_plain_numbers(ids.str.normalize("NFKC")).duplicated(keep=False)]
     note = f"Warning: some ids look alike, but are different nodes: {listed(spoken(alike))}."
-    return [note] * bool(len(alike))
+    return [note] if len(alike) else []
 
 
 def check_spellings(

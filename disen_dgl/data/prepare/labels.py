@@ -210,11 +210,9 @@ def _class_warnings(column: str, classes: tuple[str, ...]) -> list[str]:
     many_numbers = len(classes) > _MANY_NUMBERS and all(
         re.fullmatch(PLAIN_NUMBER, each) for each in classes
     )
-    as_numbers = (
-        f"Each number in {column!r} is a class. To predict the number, pass --task regress."
-    )
-    return (
-        marker_warnings(column, classes, "class", "no label")
-        + [as_numbers] * many_numbers
-        + spelling_warning("classes", classes)
-    )
+    notes = marker_warnings(column, classes, "class", "no label")
+    if many_numbers:
+        notes.append(
+            f"Each number in {column!r} is a class. To predict the number, pass --task regress."
+        )
+    return notes + spelling_warning("classes", classes)

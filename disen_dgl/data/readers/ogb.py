@@ -50,6 +50,7 @@ def read_ogb(folder: Path) -> ParsedGraph:
     labels = _labels(tables, nodes)
     sources, targets = _edges(tables, nodes, nodes)
     note = "This is a generated stand-in. Its accuracy says nothing of the real ogbn-products."
+    notes = [note] if (folder / STAND_IN_MARKER).exists() else []
     return ParsedGraph(
         origin=folder.name,
         ids=numbered_ids(nodes),
@@ -59,7 +60,7 @@ def read_ogb(folder: Path) -> ParsedGraph:
         matrix=_features(tables, nodes),
         labels=labels,
         splits=(_split(_split_folder(folder), nodes),),
-        notes=(*[note] * (folder / STAND_IN_MARKER).exists(), *_unused_files(folder)),
+        notes=(*notes, *_unused_files(folder)),
     )
 
 

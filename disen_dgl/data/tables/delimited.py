@@ -55,7 +55,7 @@ class Text:
 
     @functools.cached_property
     def sample(self) -> list[Row]:
-        return replace(self, data=_first_lines(self.data)).rows()
+        return replace(self, data=_first_lines(self.data)).rows
 
     @functools.cached_property
     def width(self) -> int:
@@ -63,8 +63,9 @@ class Text:
         widths = Counter(len(row.cells) for row in self.sample)
         return max(widths, key=lambda each: (each > 1, widths[each], each))
 
+    @functools.cached_property
     def rows(self) -> list[Row]:
-        """Return the rows that are not empty, whatever their lengths."""
+        """The rows that are not empty, whatever their lengths."""
         single, others = self.split(1)
         return sorted([*(Row(line, [cell]) for line, cell in single["1"].items()), *others])
 
@@ -77,11 +78,11 @@ class Text:
         lines = lines + np.searchsorted(self.folded, lines) if self.folded else lines
         cells = pa.table(columns, positions(width))
         frame = cells.to_pandas(types_mapper=lambda _: TEXT).set_axis(lines)
-        blank = frame.iloc[np.flatnonzero(frame["1"] == "")]
-        empty = blank.index[(blank == "").all(axis=1)] if len(blank) else lines[:0]
-        # Those at the top are cut off, which copies nothing.
-        top = int(np.sum(empty == lines[: len(empty)]))
-        frame = frame.iloc[top:].drop(empty[top:]) if len(empty) > top else frame.iloc[top:]
+        if (blank := frame["1"] == "").any():
+            empty = frame.index[blank][(frame[blank] == "").all(axis=1)]
+            # Those at the top are cut off, which copies nothing.
+            top = int(np.sum(empty == lines[: len(empty)]))
+            frame = frame.iloc[top:].drop(empty[top:]) if len(empty) > top else frame.iloc[top:]
         return frame, self._uneven_rows(uneven)
 
     def _uneven_rows(self, uneven: list[Any]) -> list[Row]:
@@ -211,7 +212,7 @@ def _separator(head: bytes) -> str:
     samples: dict[str, list[Row]] = defaultdict(list)
     for mark in (*(each for each in _SEPARATORS if each.encode() in head), WHITESPACE):
         try:
-            samples[mark] = _tidied("", head, mark).rows()
+            samples[mark] = _tidied("", head, mark).rows
         except InputError:  # the wrong mark leaves quoted cells without a proper end
             continue
 
@@ -392,11 +393,10 @@ def with_header_checked(table: Table) -> Table:
         table = table.with_note(
             f"skipped {len(titles)} line(s) above the header, from {titles[0][1]!r}."
         )
-    if not table.has_header:
-        return table
     first, name = table.frame.iloc[:, 0], table.names[0]
-    maybe = table.frame[(first == name) | (first == f"\ufeff{name}")]
-    again = maybe.index[(maybe.iloc[:, 1:] == table.names[1:]).all(axis=1)] if len(maybe) else []
+    if not table.has_header or not (maybe := (first == name) | (first == f"\ufeff{name}")).any():
+        return table
+    again = maybe.index[maybe][(table.frame[maybe].iloc[:, 1:] == table.names[1:]).all(axis=1)]
     if not len(again):
         return table
     note = f"skipped {len(again):,} repeat(s) of the header, from line {again[0]}."

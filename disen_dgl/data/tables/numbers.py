@@ -30,7 +30,7 @@ _NUMBERS = {
 }
 _ANY_NUMBER = f"(?:{'|'.join(_NUMBERS.values())})"
 _GROUPS_OR_DECIMALS = r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}"
-_SURELY_DECIMALS = r"^[+-]?0?\.|\.(?:\d?\d|\d{4,})$"
+_DECIMALS = r"\.(?:\d?\d|\d{4,})$"
 
 _CLOCK = r"(?:(?:T|,? )\d\d?:\d\d[\d:.]*(?: ?[AaPp][Mm])?(?: ?(?:Z|UTC|GMT|[+-]\d\d:?(?:\d\d)?))?)?"
 ISO_DATE = rf"\d{{4}}[-/.]\d\d?[-/.]\d\d?{_CLOCK}"
@@ -51,6 +51,7 @@ class PlainNumbers(NamedTuple):
     values: NDArray[np.float64]  # NaN where a cell is blank
     written: NumberFormat
     padded: bool  # whether a cell is like 007
+    unclear: bool  # whether its points may all mark thousands
 
 
 def plain_numbers(table: Table, name: str) -> PlainNumbers | None:
@@ -78,7 +79,10 @@ def _plain_numbers(column: pd.Series) -> PlainNumbers | None:
     pointed = np.asarray(pc.match_substring(cells, POINT).fill_null(False))
     short = len(cells) <= SHORT_COLUMN and not pointed.all()
     padded = short and pc.any(pc.match_substring_regex(cells, r"^0\d+$")).as_py()
-    return PlainNumbers(values, POINT if pointed.any() else None, padded)
+    # Arithmetic settles most columns, and is far cheaper than compiling a pattern for each.
+    unclear = bool(pointed.any()) and not (np.abs(values[pointed][:1000]) < 1).any()
+    unclear = unclear and not pc.any(pc.match_substring_regex(cells[:1000], _DECIMALS)).as_py()
+    return PlainNumbers(values, POINT if pointed.any() else None, padded, unclear)
 
 
 def is_missing(cells: pd.Series) -> pd.Series:
@@ -122,7 +126,7 @@ def numbers_and_format(
 ) -> tuple[NDArray[np.float64], NumberFormat]:
     column = table.frame[name]
     plain = plain_numbers(table, name) if len(column) <= SHORT_COLUMN else _plain_numbers(column)
-    if plain and (not plain.written or (written != COMMA and _surely_has_decimals(column))):
+    if plain and not (plain.unclear or (plain.written and written == COMMA)):
         return plain.values.copy(), plain.written
     if pd.api.types.is_numeric_dtype(column):
         values, mark = column.to_numpy(np.float64, na_value=np.nan), None
@@ -141,11 +145,6 @@ def numbers_and_format(
     if np.isinf(values).any():
         raise table.error(np.isinf(values), f"column {name!r} has an infinite value. {remedy}")
     return np.asarray(values), mark
-
-
-def _surely_has_decimals(column: pd.Series) -> bool:
-    first = pa.array(column.array)[:1000]
-    return bool(pc.any(pc.match_substring_regex(first, _SURELY_DECIMALS)).as_py())
 
 
 def _decimal_mark(table: Table, name: str, cells: pd.Series, written: NumberFormat) -> NumberFormat:

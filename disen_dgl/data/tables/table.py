@@ -95,7 +95,8 @@ class Table:
         return self.find([options.remembered.get(option), *usual])
 
     def without(self, names: Iterable[str]) -> "Table":
-        return replace(self, frame=self.frame.drop(columns=list(names)))
+        dropped = list(names)
+        return replace(self, frame=self.frame.drop(columns=dropped)) if dropped else self
 
     def rows(self, kept: Any) -> "Table":
         """Return the rows of a mask or a slice."""

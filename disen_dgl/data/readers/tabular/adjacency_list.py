@@ -22,11 +22,7 @@ def neighbour_rows(found: Iterable[Row], separator: str) -> list[Row]:
     found = [Row(line, [cell for cell in cells if cell]) for line, cells in found if any(cells)]
     arrows = [_ARROW.fullmatch(separator.join(row.cells)) for row in found]
     if all(arrows):
-        found = [
-            Row(row.line, [*parts.groups()])
-            for row, parts in zip(found, arrows, strict=True)
-            if parts
-        ]
+        found = [Row(n, [*at.groups()]) for (n, _), at in zip(found, arrows, strict=True) if at]
     elif any(len(row.cells) > 2 for row in found):
         return found
     nodes = {row.cells[0] for row in found}
@@ -52,7 +48,7 @@ def is_adjacency_list(text: Text) -> bool | None:
     repeats = len({cells[0] for cells in filled}) < len(filled)
     if gaps or repeats or not (signs or len(set(map(len, filled))) > 1):
         return False
-    lists = neighbour_rows(as_written := text.rows(), text.separator)
+    lists = neighbour_rows(as_written := text.rows, text.separator)
     start = int(_has_header(lists))
     written = [[cell for cell in row.cells if cell] for row in as_written[start:]]
     rows = [row.cells for row in lists[start:]]
@@ -95,7 +91,7 @@ def adjacency_table(found: list[Row], origin: str, header: bool | None) -> Table
 def sif_table(source: Source) -> Table:
     """Return the edges of rows that have a node, a relation and any number of other nodes."""
     triples = []
-    for line, cells in open_text(source, "\t" if b"\t" in source.data else WHITESPACE).rows():
+    for line, cells in open_text(source, "\t" if b"\t" in source.data else WHITESPACE).rows:
         node, *rest = filter(None, cells)
         if len(rest) == 1:
             raise InputError(

@@ -11,7 +11,7 @@ import pandas as pd
 from disen_dgl.data.options import EDGES, Options, flag_with
 from disen_dgl.data.prepare.ids import are_among, factorize, numbered
 from disen_dgl.data.readers import column_names
-from disen_dgl.data.readers.edge_attributes import are_unix_times
+from disen_dgl.data.readers.edge_attributes import are_unix_times, counts_rows
 from disen_dgl.data.readers.tabular import bipartite
 from disen_dgl.data.tables.numbers import ANY_DATE, is_missing, looks_numeric
 from disen_dgl.data.tables.table import ROW_NAMES, TEXT, Table, listed, plain_name
@@ -180,6 +180,11 @@ class _Cells:
             return alike or theirs.flaws == 0 < ours.flaws
         if self.sort(first[0]) == _WORDS:  # names are not shared by chance, as numbers are
             return self.sort(pair[0]) == _WORDS and 3 * theirs.share > ours.share
+        numbered_rows = counts_rows(self.table.rows(slice(_FEW_IDS)).text(first[0]))
+        varied = min(len(self.values(name)) for name in pair) >= _FEW_IDS
+        named = column_names.has_own_names(self.table) and column_names.naming(*pair)
+        if alike and (named or (numbered_rows and varied and first[0] not in pair)):
+            return True
         # Among a few small ids, weights such as 5 and 7 stand out.
         known = (are_among(self.values(pair[1]), self.values(name)) for name in first)
         foreign = ours.common >= _FEW_IDS or np.logical_or(*known).mean() < 1 / 2

@@ -114,6 +114,7 @@ def _verdict(grid: Grid, values: NDArray[Any], mirrored: bool) -> bool | None:
             return None if hollow and named else False
         ends = values[:, :2]
         fractions = (ends % 1 != 0).any() and not named
+        fractions &= symmetric or hollow or (values % 1 != 0).any(axis=0).all()
         flawed = (ends[:, 0] == ends[:, 1]).any() or len(np.unique(ends, axis=0)) < len(ends)
         if fractions or ((named or flawed) and (binary or (symmetric and hollow))):
             return True

@@ -10,7 +10,7 @@ from disen_dgl.data.options import Options
 from disen_dgl.data.readers.column_names import bookkeeping, names_both_ends
 from disen_dgl.data.readers.tabular.end_columns import named_ends
 from disen_dgl.data.readers.tabular.node_table import ID_NAMES, NodeRows, node_rows
-from disen_dgl.data.tables.delimited import Text
+from disen_dgl.data.tables.delimited import Row, Text
 from disen_dgl.data.tables.table import Table, plain_name
 from disen_dgl.io.files import Source
 
@@ -24,15 +24,12 @@ _NODE_HEADER = re.compile(
 
 def stacked_tables(source: Source, text: Text, options: Options) -> tuple[Source, Source] | None:
     """Return the edges and the nodes of text that has a table of each, with its own header."""
-    if len(text.data) > _LARGEST_STACKED or not _NODE_HEADER.search(text.data):
-        return None
     ids = set(map(plain_name, ID_NAMES))
-    rows = [row for row in text.rows() if not _SECTION_TITLE.fullmatch("".join(row.cells))]
-    if not rows:
+    first = next((row.cells for row in text.sample if _is_no_title(row)), [""])
+    nodes_first = not names_both_ends(options, first)
+    if len(text.data) > _LARGEST_STACKED or (nodes_first and plain_name(first[0]) not in ids):
         return None
-    nodes_first = not names_both_ends(options, rows[0].cells)
-    if nodes_first and plain_name(rows[0].cells[0]) not in ids:
-        return None
+    rows = list(filter(_is_no_title, text.rows)) if _NODE_HEADER.search(text.data) else []
     for last, (line, cells) in itertools.pairwise(rows[1:]):
         # Only after a gap is a row that begins with "id" no edge.
         of_nodes = line > last.line + 1 and plain_name(cells[0].lstrip("\ufeff")) in ids
@@ -77,6 +74,10 @@ def node_and_edge_rows(table: Table, options: Options) -> tuple[Table, NodeRows]
     return edges.with_note(note), node_rows(
         replace(nodes, notes=()), replace(options, id=id_column)
     )
+
+
+def _is_no_title(row: Row) -> bool:
+    return not _SECTION_TITLE.fullmatch("".join(row.cells))
 
 
 def _says_node_or_edge(cells: pd.Series, is_node: pd.Series) -> bool:

@@ -55,7 +55,7 @@ def read_text(source: Source, options: Options, nodes: NodeRows | None) -> Parse
         first = pd.DataFrame([row.cells for row in text.sample[:3]]).rename(columns=str)
         raise _question(Table(first, source.name, has_header=False), options, ADJACENCY_LIST)
     if lists:
-        return _read_lists(text.rows(), text.separator, source.name, options, nodes)
+        return _read_lists(text.rows, text.separator, source.name, options, nodes)
 
     label = options.edge_label or options.remembered.get("edge_label")
     table = table_of(text, is_header, label, ragged=options.layout == EDGES)
@@ -168,7 +168,8 @@ def _is_triples(table: Table, options: Options) -> bool:
     words = not (measures.any() or are_among(second, outer).any() or options.edge_label)
     if words and (names[0], names[2]) in (found := readings(table, options)):
         few = second.nunique() < outer.nunique()
-        if few and found[0] == (names[0], names[2]) and are_among(first, third).any():
+        later = any(target not in names[:3] for _, target in found)
+        if few and found[0] == (names[0], names[2]) and are_among(first, third).any() and not later:
             return True
         layouts.append(TRIPLES)
     closed = (are_among(head.text(name), table.text(names[0])).all() for name in names[1:])
