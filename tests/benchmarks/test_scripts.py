@@ -161,7 +161,7 @@ def test_default(tables, monkeypatch, sample):
     monkeypatch.setattr(default, "compare", partial(disen_dgl.compare, epochs=2))
     monkeypatch.setenv("DISEN_DATA", "unused")  # since these paths are absolute
     models = "residual,label-propagation"
-    (teams,), (years,), times = tables(default.main, "--runs", 2, "--models", models)
+    (teams,), _, (years,), times = tables(default.main, "--runs", 2, "--models", models)
     for row in (teams, years):
         ours, other, lead = figures([row], "Ours", "Propagation", "Lead")
         assert lead == pytest.approx(ours - other, abs=0.11)
