@@ -117,3 +117,27 @@ def test_the_cache_keeps_the_columns(tmp_path, monkeypatch):
     monkeypatch.setattr(cache, "LARGE_BYTES", 0)
     for _ in range(2):
         assert edge_inputs(load(tmp_path / "payments.csv")).features.equal(expected)
+
+
+def test_a_malformed_column_is_reported_and_left_out():
+    edges = signed_tables(50)[0].astype({"rating": object})
+    edges.loc[3, "rating"] = "ten"
+    data = load(edges)
+    assert not provenance_of(data).schema.edges.columns
+    assert any("'ten' in column 'rating'" in each and "not used" in each for each in data.notes)
+
+
+def test_a_typed_graph_takes_features_by_type():
+    edges = pd.DataFrame({"user_id": [1, 1, 2, 2], "film_id": [1, 2, 2, 3]})
+    films, users = np.array([[1.0], [2.0], [6.0]]), pd.DataFrame({"user_id": [2, 1], "age": [9, 5]})
+
+    def of_type(name, **reading):
+        found = load(edges, **reading).heterograph().nodes[name].data["feat"]
+        return found[:, -1].argsort().tolist()
+
+    assert of_type("film", features=films) == [0, 1, 2]
+    assert of_type("film", features={3: [0.5], 1: [2.5], 2: [1.5]}) == [2, 1, 0]
+    assert of_type("film", features={"film:2": [-0.5], "film:3": [1.5]}) == [1, 0, 2]
+    assert of_type("user", features=films[:2], nodes=users) == [1, 0]
+    with pytest.raises(InputError, match="TYPE:ID"):
+        load(edges, features={1: [0.5]})

@@ -168,10 +168,11 @@ def test_what_each_column_is_used_as():
         "colour": ("category", 2),
         "floor": ("category", 3),
         "team_id": ("category", 4),
+        "bio": ("words", 1),
     }
     for part in (
         "(identifiers): 'customerId', 'row'",
-        "free text): 'bio'",
+        "text, as TF-IDF: 'bio'",
     ):
         assert part in notes(data)
     assert "gives the label away" not in notes(data)

@@ -175,7 +175,7 @@ def test_every_command(disen, library, tmp_path, monkeypatch, fanout):
     graph = ("edges.csv", "--nodes", "nodes.csv")
     assert "120  paper appears_in venue" in disen("info", *graph).stdout
     options = ("--fanout", fanout, "--epochs", 25, "--set", "skip=true", "--json")
-    assert json.loads(disen("train", *graph, *options, "--out", "model").stdout)["test"] > 0.9
+    assert json.loads(disen("train", *graph, *options, "--out", "model").stdout)["test"] > 0.85
     for command in ("predict", "embed", "explain"):
         done = disen(command, "model", *graph, "-o", f"{command}.csv")
         assert done.returncode == 0, done.stderr

@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -65,10 +66,15 @@ def edge_feature_columns(parsed: ParsedGraph, options: Options) -> tuple[list[Co
     # Seconds since 1970 would pass for serial numbers.
     times = (name for name in table.names if TIME_NAME.fullmatch(name_key(name)))
     kinds = {name: NUMBER for name in times if columns.kind_of(table, name) == "identifiers"}
+    if time := parsed.columns.get("link_time"):  # later values would lie outside all of training's
+        kinds[time] = "the time of the split"
     if not (options.wants_labels or options.wants_links):
         kinds = dict.fromkeys(table.names, "reasons are named without edge columns")
-    fitted, uses = _fitted(table, kinds, options)
-    return fitted, [f"{table.origin}, edge columns: {'; '.join(uses)}."] if uses else []
+    # A malformed column that nobody asked for must not keep a graph from being read.
+    faults: list[str] = []
+    fitted, uses = _fitted(table, kinds, options, faults.append)
+    notes = [f"{table.origin}, edge columns: {'; '.join(uses)}."] if uses else []
+    return fitted, [*notes, *(f"Warning: {each} That column is not used." for each in faults)]
 
 
 def _check_names(parsed: ParsedGraph, options: Options) -> None:
@@ -83,7 +89,10 @@ def _check_names(parsed: ParsedGraph, options: Options) -> None:
 
 
 def _fitted(
-    table: Table, kinds: dict[str, str], options: Options
+    table: Table,
+    kinds: dict[str, str],
+    options: Options,
+    on_fault: Callable[[str], None] | None = None,
 ) -> tuple[list[Column], list[str]]:
     """Return the rules for a table's columns, some of whose ``kinds`` are known, and their uses."""
     asked = {CATEGORY: options.categorical, WORDS: options.text, "--ignore": options.all_ignored}
@@ -95,7 +104,13 @@ def _fitted(
             kind = SENTENCES
             fitted.append(Column(name, kind, encoder=find_encoder(options.text_model)))
         elif kind in _DESCRIPTIONS:
-            fitted.append(columns.fit_column(table, name, kind, options.earlier_rules))
+            try:
+                fitted.append(columns.fit_column(table, name, kind, options.earlier_rules))
+            except InputError as error:
+                if on_fault is None:
+                    raise
+                on_fault(str(error))
+                continue
             kind = kind if fitted[-1].width else "no value repeats"
         if kind != "empty" or not name.startswith("column "):
             by_kind[_DESCRIPTIONS.get(kind, f"not used ({kind})")].append(name)

@@ -29,22 +29,7 @@ from disen_dgl.io.files import Source, open_file, parsing
 
 def attach_features(parsed: ParsedGraph, options: Options, nodes: NodeRows | None) -> ParsedGraph:
     """Return the graph with the rows of a file or an array as features, joined by id."""
-    features = options.features
-    if isinstance(features, pd.DataFrame | pd.Series):
-        raise InputError("Give a DataFrame as nodes, not as features, so that it is joined by id.")
-    if sparse.issparse(features) or hasattr(features, "__array__"):
-        origin, ids = "the feature array", None
-        matrix = checked_matrix(features, origin)
-    elif isinstance(features, Mapping):
-        origin = "the features"
-        rows = [(node, _as_list(row)) for node, row in features.items()]
-        with parsing(origin):
-            matrix, ids = _from_lists(tuple(rows), origin)
-    elif not isinstance(features, str | os.PathLike):
-        raise InputError("features must be a file, an array, or a dict from ids to lists.")
-    else:
-        source = open_file(features)
-        origin, (matrix, ids) = source.name, read_features(source, options.encoding)
+    origin, matrix, ids = given_features(options)
     if not len(parsed.ids):  # a graph without edges or a node table
         parsed = replace(parsed, ids=numbered_ids(matrix.values.shape[0]) if ids is None else ids)
     rule = "by id"
@@ -72,6 +57,27 @@ def attach_features(parsed: ParsedGraph, options: Options, nodes: NodeRows | Non
     values = selection_matrix(places, len(ids)) @ matrix.values
     joined = replace(matrix, values=values, rescale=not sparse.issparse(values))
     return replace(parsed, matrix=joined, notes=(*parsed.notes, f"{note}."))
+
+
+def given_features(options: Options) -> tuple[str, FeatureMatrix, pd.Index | None]:
+    """Return a name for messages, the features, and the ids of their rows if they have any."""
+    features = options.features
+    if isinstance(features, pd.DataFrame | pd.Series):
+        raise InputError("Give a DataFrame as nodes, not as features, so that it is joined by id.")
+    if sparse.issparse(features) or hasattr(features, "__array__"):
+        origin, ids = "the feature array", None
+        matrix = checked_matrix(features, origin)
+    elif isinstance(features, Mapping):
+        origin = "the features"
+        rows = [(node, _as_list(row)) for node, row in features.items()]
+        with parsing(origin):
+            matrix, ids = _from_lists(tuple(rows), origin)
+    elif not isinstance(features, str | os.PathLike):
+        raise InputError("features must be a file, an array, or a dict from ids to lists.")
+    else:
+        source = open_file(features)
+        origin, (matrix, ids) = source.name, read_features(source, options.encoding)
+    return origin, matrix, ids
 
 
 def read_features(

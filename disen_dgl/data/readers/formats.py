@@ -18,6 +18,7 @@ from disen_dgl.data.prepare.missing import with_classes_tidied, without_markers
 from disen_dgl.data.readers import heco, hgb, linqs, matrices, named_arrays, objects, ogb
 from disen_dgl.data.readers.column_names import bookkeeping
 from disen_dgl.data.readers.feature_files import attach_features
+from disen_dgl.data.readers.features_by_type import attach_by_type
 from disen_dgl.data.readers.markup import gml, node_link, pajek, xml_graphs
 from disen_dgl.data.readers.tabular import table_graphs
 from disen_dgl.data.readers.tabular.node_table import NodeRows, read_node_table, with_distinct_ids
@@ -61,9 +62,9 @@ def parse(graph: Any, options: Options) -> ParsedGraph:
     parsed = (_read_file if is_path(graph) else _read_object)(graph, options, nodes)
     if nodes:
         parsed = with_node_table(parsed, nodes, options)
-    if options.features is not None:
-        if parsed.types:
-            raise InputError("A typed graph takes no --features: put them in the node table.")
+    if options.features is not None and parsed.types:
+        parsed = attach_by_type(parsed, options, nodes)
+    elif options.features is not None:
         parsed = attach_features(
             parsed, options, nodes and with_distinct_ids(nodes.table, nodes.id_column)
         )

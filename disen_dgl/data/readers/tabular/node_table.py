@@ -1,5 +1,6 @@
 """Reads a node table, and joins it to a graph by id."""
 
+import re
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -30,6 +31,7 @@ from disen_dgl.io.files import Source, open_file
 
 ID_NAMES = ("id", "node id", "node", "vertex", "vertex id")
 _COLUMNS_TO_TRY = 30
+_KEY_NAME = re.compile(r"[\W_](?i:id)$|[a-z]I[dD]$")
 _NULL = "\\N"
 
 
@@ -173,7 +175,9 @@ def _first_distinct(table: Table) -> str:
 def _open(options: Options) -> Table:
     if isinstance(options.nodes, pd.DataFrame):
         table = from_frame(options.nodes, "the node table")
-        if options.id or table.find(ID_NAMES) or len(table.names) > options.nodes.shape[1]:
+        first = table.names[:1]  # such as user_id, which a file of this table would be read by
+        keyed = any(_KEY_NAME.search(name) and table.text(name).is_unique for name in first)
+        if options.id or keyed or table.find(ID_NAMES) or len(table.names) > options.nodes.shape[1]:
             return table
         return from_frame(options.nodes.rename_axis("id"), table.origin)
     if parquet_parts(folder := Path(options.nodes).expanduser()):
