@@ -10,6 +10,7 @@ import typer
 from disen_dgl.cli import options
 from disen_dgl.cli.output import check_outputs, write_output, write_page
 from disen_dgl.cli.reading_flags import reads_graph
+from disen_dgl.data.options import REGRESS
 from disen_dgl.errors import InputError
 
 if TYPE_CHECKING:
@@ -36,7 +37,7 @@ def explain(
     """Write each link's reason and probabilities, and say whether they can be trusted."""
     from disen_dgl import explanation_page, factors, load_model
     from disen_dgl.factors.explanation import tables_of
-    from disen_dgl.models.reading import read_for_model, read_with_any_labels
+    from disen_dgl.models.reading import read_for_model, read_with_any_labels, read_with_labels
     from disen_dgl.models.trained import checked_device, description_of
     from disen_dgl.report.graph_files import GRAPH_SUFFIXES, write_graph
 
@@ -46,7 +47,11 @@ def explain(
     checked_device(trained, device)
     # The page, the summary and a graph file show the labels too.
     read = read_for_model if as_json and not (report or as_graph) else read_with_any_labels
-    data = read(description_of(trained).schema, graph, **reading)
+    schema, task = description_of(trained).schema, description_of(trained).target.task
+    data = read(schema, graph, **reading)
+    if as_graph and task == REGRESS:
+        with suppress(InputError):  # the values may be absent
+            data = read_with_labels(schema, graph, task=task, **reading)
     found = factors.explain(trained, data, layer=layer, device=device, as_is=as_is)
     options.say([*data.notes, *(f"Warning: {each}" for each in found.warnings)])
     to_standard_output = not (output or report or as_json)

@@ -15,7 +15,6 @@ from markupsafe import Markup, escape
 from numpy.typing import NDArray
 
 from disen_dgl.data.container import (
-    GraphData,
     adjacency_of,
     display_names,
     edge_examples,
@@ -41,7 +40,7 @@ def write_graph(
     explanation: Explanation, path: Path, predictions: pd.DataFrame | None = None
 ) -> None:
     """Write the format that the name ends in. Each column of the table is an edge attribute."""
-    nodes, tables = _node_table(explanation.data, predictions), _edge_tables(explanation)
+    nodes, tables = _node_table(explanation, predictions), _edge_tables(explanation)
     first = next(tables)
     edges = (_rows(table, "edge") for table in itertools.chain([first], tables))
     pieces = template(f"graph{path.suffix.lower()}").generate(
@@ -55,8 +54,9 @@ def write_graph(
         file.writelines(piece.encode() for piece in pieces)
 
 
-def _node_table(data: GraphData, predictions: pd.DataFrame | None) -> pd.DataFrame:
+def _node_table(explanation: Explanation, predictions: pd.DataFrame | None) -> pd.DataFrame:
     """Return each node's id and title, its type, and what is known and predicted of it."""
+    data = explanation.data
     shown, labels = display_names(data), data.labels.numpy()
     nodes = pd.DataFrame({"id": data.ids, "label": data.ids if shown is None else shown})
     if data.types:
@@ -77,9 +77,9 @@ def _node_table(data: GraphData, predictions: pd.DataFrame | None) -> pd.DataFra
     found = predictions.reset_index(drop=True)
     ids = pd.Series(predictions.index)
     found.index = _typed(found.pop("type"), ids) if data.types else ids
-    if known is None:
-        found = found.rename(columns={"label": "predicted", "value": "predicted"})
-    return nodes.join(found if known is None else found.add_prefix("predicted_"), on="id")
+    if explanation.hint == "columns":
+        return nodes.join(found.add_prefix("predicted_"), on="id")
+    return nodes.join(found.rename(columns={"label": "predicted", "value": "predicted"}), on="id")
 
 
 def _edge_tables(explanation: Explanation) -> Iterator[pd.DataFrame]:

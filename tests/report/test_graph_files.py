@@ -97,3 +97,13 @@ def test_parallel_edges_have_their_kinds(explained, tmp_path, suffix):
     assert {each["relation"]: each["weight"] for *_, each in found} == {"club": 2, "work": 3}
     write_graph(explained(load(edges, edge_label="tie")), path)
     assert READERS[suffix](path).edges["a", "b"]["known_reason"] == "club;work"
+
+
+def test_values_of_a_regression(disen, sample, tmp_path, suffix):
+    data = load(sample[0], nodes=sample[1], label="years", task="regress")
+    fit(data, model="disengcn", epochs=1, backend="dgl").model.save(tmp_path / "model")
+    path = tmp_path / f"graph{suffix}"
+    disen("explain", tmp_path / "model", sample[0], "--nodes", sample[1], "-o", path, "--json")
+    first = READERS[suffix](path).nodes["0001"]
+    assert first["value"] == pytest.approx(5.7)
+    assert first["low"] <= first["predicted"] <= first["high"]

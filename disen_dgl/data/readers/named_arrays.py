@@ -95,7 +95,9 @@ def read_npz(source: Source, options: Options) -> ParsedGraph:
         file, stored, pickled = open_npz(source), {}, []
         names = list(file)
         prefixes = [name.removesuffix("indptr") for name in names if name.endswith("indptr")]
-        for prefix in {*prefixes, *[""] * ("format" in names and "shape" in names)}:
+        if "format" in names and "shape" in names:
+            prefixes.append("")
+        for prefix in set(prefixes):
             stored[prefix.rstrip("._") or "adj"] = stored_csr(source, file, prefix)
             parts = ("data", "indices", "indptr", "shape", "format", "row", "col", "offsets")
             names = [name for name in names if name not in [prefix + part for part in parts]]
