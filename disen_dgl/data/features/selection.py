@@ -1,6 +1,5 @@
 """Chooses the columns of the nodes and of the edges that become features."""
 
-import re
 from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
@@ -24,7 +23,7 @@ from disen_dgl.data.features.sentences import find_encoder
 from disen_dgl.data.features.text import is_prose
 from disen_dgl.data.options import Options, flag_of, flag_with
 from disen_dgl.data.parsed_graph import ParsedGraph
-from disen_dgl.data.tables.numbers import read_numbers
+from disen_dgl.data.tables.numbers import TIME_NAME, read_numbers
 from disen_dgl.data.tables.table import Table, listed, name_key
 from disen_dgl.errors import InputError
 
@@ -37,7 +36,6 @@ _DESCRIPTIONS = {
     WORDS: "text, as TF-IDF",
     SENTENCES: "text, by the text model",
 }
-TIME_NAME = re.compile(r".*(?:time|timestamp|date|year|since|createdat)|ts?|when|created|day")
 _FREE_TEXT = "names or free text"
 _MANY_VALUES = 200  # beyond which prose that repeats is still prose, and no category
 _LEAK_ERRORS = 0.02  # of those that always guessing the largest class, or the mean, makes

@@ -7,9 +7,6 @@ from disen_dgl.data.options import Options
 from disen_dgl.data.tables.table import ROW_NAMES, Table, plain_name
 
 WEIGHT_NAMES = ("weight", "weights", "edge weight")
-TIME_NAME = re.compile(
-    r".*(?:time|timestamp|(?<!candi)date|year|since|createdat)|ts?|when|created|day"
-)
 ID_SPACE = re.compile(r":(?:START_|END_)?ID\((.+)\)")  # as in Neo4j's :START_ID(Person)
 ID_ENDING = re.compile(r"(?:[\W_]+(?i:id|idx|no|nr|index|key)|(?<=[a-z])(?:Id|ID)|(?i:id))$")
 

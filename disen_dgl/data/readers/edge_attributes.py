@@ -11,9 +11,15 @@ import pandas as pd
 from disen_dgl.data.options import COMMA, Options, flag_of, flag_with
 from disen_dgl.data.parsed_graph import Labels, ParsedGraph
 from disen_dgl.data.readers import column_names
-from disen_dgl.data.readers.column_names import TIME_NAME, WEIGHT_NAMES
+from disen_dgl.data.readers.column_names import WEIGHT_NAMES
 from disen_dgl.data.tables.categories import as_categorical
-from disen_dgl.data.tables.numbers import ANY_DATE, looks_numeric, numbers_and_format, read_times
+from disen_dgl.data.tables.numbers import (
+    ANY_DATE,
+    TIME_NAME,
+    looks_numeric,
+    numbers_and_format,
+    read_times,
+)
 from disen_dgl.data.tables.table import Table, from_frame, listed, name_key
 from disen_dgl.errors import InputError
 

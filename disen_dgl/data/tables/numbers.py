@@ -17,6 +17,9 @@ from disen_dgl.errors import InputError
 PLAIN_NUMBER = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
 MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-", "\\n")
 YES, NO = ("1", "1.0", "true", "yes", "t", "y"), ("0", "0.0", "false", "no", "f", "n")
+TIME_NAME = re.compile(
+    r".*(?:time|timestamp|(?<!candi)date|year|since|createdat)|ts?|when|created|day"
+)
 TOTAL = re.compile(r"(?i)(?:(?:grand|sub) ?)?(?:totale?s?|sum|summe|gesamt|count)(?: \w+)?:?")
 SHORT_COLUMN = 10_000  # rows
 
