@@ -23,7 +23,7 @@ from disen_dgl.data.features.sentences import find_encoder
 from disen_dgl.data.features.text import is_prose
 from disen_dgl.data.options import Options, flag_of, flag_with
 from disen_dgl.data.parsed_graph import ParsedGraph
-from disen_dgl.data.tables.numbers import TIME_NAME, read_numbers
+from disen_dgl.data.tables.numbers import ISO_DATE, TIME_NAME, read_numbers, units_of
 from disen_dgl.data.tables.table import Table, listed, name_key
 from disen_dgl.errors import InputError
 
@@ -118,10 +118,19 @@ def _fitted(
 
 def _kind_of(table: Table, name: str, options: Options) -> str:
     kind = columns.kind_of(table, name)
+    if options.earlier_rules:
+        return _earlier_kind(table.text(name), kind)
     free = kind == _FREE_TEXT or (kind == CATEGORY and table.frame[name].nunique() > _MANY_VALUES)
-    if free and not options.earlier_rules and is_prose(name, table.text(name)):
+    if free and is_prose(name, table.text(name)):
         return WORDS
     return "names or short text, unless --text asks" if kind == _FREE_TEXT else kind
+
+
+def _earlier_kind(cells: pd.Series, kind: str) -> str:
+    """A job of format 1 began without text, amounts with units, or dates in another order."""
+    with_units = kind == NUMBER and units_of(cells)
+    other_order = kind == DATE and not cells.str.fullmatch(ISO_DATE).any()
+    return "not read when the job began" if with_units or other_order else kind
 
 
 def leak_warnings(table: Table, fitted: list[Column], labels: Any, rows: NDArray[Any]) -> list[str]:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 
 from disen_dgl.data.options import Options
+from disen_dgl.data.tables.numbers import TIME_NAME
 from disen_dgl.data.tables.table import ROW_NAMES, Table, plain_name
 
 WEIGHT_NAMES = ("weight", "weights", "edge weight")
