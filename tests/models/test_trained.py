@@ -89,6 +89,15 @@ def test_format_4_opens_for_good(sample):
     np.testing.assert_allclose(found[["value", "low", "high"]], expected.iloc[:, 1:], atol=1e-3)
 
 
+def test_a_model_of_whole_tables_opens_for_good():
+    """It reads text, edge columns, both directions and labels. The files must never change."""
+    folder = STORED.with_name("format_4")
+    found = load_model(folder / "tables").predict(folder / "edges.csv", nodes=folder / "nodes.csv")
+    expected = pd.read_csv(folder / "tables.csv")
+    assert found.label.tolist() == expected.label.tolist()
+    np.testing.assert_allclose(found.confidence, expected.confidence, atol=1e-4)
+
+
 def test_a_model_without_a_split_is_scored_on_that_of_its_release(sample):
     found = load_model(STORED / "columns").evaluate(sample[0], nodes=sample[1])
     assert found.valid == pytest.approx(load_model(STORED / "columns").scores["valid"])
