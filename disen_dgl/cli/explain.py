@@ -37,8 +37,9 @@ def explain(
     """Write each link's reason and probabilities, and say whether they can be trusted."""
     from disen_dgl import explanation_page, factors, load_model
     from disen_dgl.factors.explanation import tables_of
+    from disen_dgl.models.inference import checked_device
     from disen_dgl.models.reading import read_for_model, read_with_any_labels, read_with_labels
-    from disen_dgl.models.trained import checked_device, description_of
+    from disen_dgl.models.trained import description_of
     from disen_dgl.report.graph_files import GRAPH_SUFFIXES, write_graph
 
     as_graph = output is not None and output.suffix.lower() in GRAPH_SUFFIXES

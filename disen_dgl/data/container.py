@@ -178,8 +178,8 @@ class GraphData:
         features = array_of(self, "features")
         for name, columns in self._provenance.schema.feature_columns().items():
             if name in nodes:
-                own = self._provenance.schema.encodings[name]
-                links = 0 if own.is_bare else len(own.neighbours or ())
+                encoding = self._provenance.schema.encodings[name]
+                links = 0 if encoding.is_bare else len(encoding.neighbours or ())
                 columns = slice(columns.start, columns.stop - links)
                 values = sparse.csr_array(features[nodes[name].start : nodes[name].stop, columns])
                 graph.nodes[name].data["feat"] = torch.from_numpy(values.toarray())

@@ -20,13 +20,11 @@ from disen_dgl.factors.verdicts import verdict_on, warnings_on
 from disen_dgl.hints.verdicts import UNEXPLAINED as UNEXPLAINED
 from disen_dgl.hints.verdicts import Findings, verdict_on_name, warnings_on_names
 from disen_dgl.io.progress import with_progress
+from disen_dgl.models.inference import checked_device, checked_finite, edge_probabilities_of
 from disen_dgl.models.likeness import check_columns
 from disen_dgl.models.trained import (
     TrainedModel,
-    checked_device,
-    checked_finite,
     description_of,
-    edge_probabilities_of,
     findings_of,
     hint_of,
     named_reasons,

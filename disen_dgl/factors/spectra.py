@@ -9,12 +9,8 @@ from scipy import sparse
 
 from disen_dgl.data.container import GraphData, provenance_of
 from disen_dgl.errors import InputError
-from disen_dgl.models.trained import (
-    TrainedModel,
-    edge_probabilities_of,
-    outputs_of,
-    read_graph_for,
-)
+from disen_dgl.models.inference import edge_probabilities_of, outputs_of
+from disen_dgl.models.trained import TrainedModel, read_graph_for
 from disen_dgl.spectral.analysis import Profile, Spectrum
 from disen_dgl.spectral.eigenpairs import leading_eigenpairs, restricted
 from disen_dgl.spectral.matrices import Floats, Matrix, normalize

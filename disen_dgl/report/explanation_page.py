@@ -12,7 +12,7 @@ from disen_dgl.errors import ConvergenceError, InputError
 from disen_dgl.factors.descriptions import describe_factors
 from disen_dgl.factors.explanation import UNEXPLAINED, Explanation
 from disen_dgl.factors.metrics import correlations
-from disen_dgl.models.trained import outputs_of
+from disen_dgl.models.inference import outputs_of
 from disen_dgl.report.excerpt import GREY, Excerpt, colour, excerpt, shortened
 from disen_dgl.report.templates import render_page
 from disen_dgl.spectral.eigenpairs import leading_eigenpairs

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from disen_dgl.data.container import GraphData
 from disen_dgl.errors import InputError
-from disen_dgl.models.trained import outputs_of
+from disen_dgl.models.inference import outputs_of
 from disen_dgl.training.results import Run
 from disen_dgl.training.tasks.node_task import NodeTask
 from disen_dgl.tuning.contest import MOST_RESAMPLED, RESAMPLES, Contest, Outcome

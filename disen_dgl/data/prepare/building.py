@@ -17,29 +17,26 @@ from disen_dgl.data.container import (
     provenance_of,
     with_fields,
 )
-from disen_dgl.data.features.edge_columns import encode_edges, fit_edge_encoding
-from disen_dgl.data.features.encoding import Encoding, adjacency_rows, encode, fit_encoding
-from disen_dgl.data.features.schema import NODE, Schema, plain_schema
-from disen_dgl.data.features.selection import edge_feature_columns, feature_columns, leak_warnings
+from disen_dgl.data.features.edge_columns import encode_edges
+from disen_dgl.data.features.encoding import Encoding, adjacency_rows, encode
+from disen_dgl.data.features.schema import NODE, Schema
+from disen_dgl.data.features.selection import leak_warnings
 from disen_dgl.data.features.typed_features import (
     encode_types,
-    fit_encodings,
-    with_links_as_features,
 )
 from disen_dgl.data.options import LINKS, Options
 from disen_dgl.data.parsed_graph import ParsedGraph
-from disen_dgl.data.prepare.cleaned import Cleaned, cleaned_graph, weights_for_model
+from disen_dgl.data.prepare.cleaned import cleaned_graph, weights_for_model
 from disen_dgl.data.prepare.earlier_rows import nodes_until
 from disen_dgl.data.prepare.edges import (
     check_weights,
-    typical_weight,
     undirected,
 )
 from disen_dgl.data.prepare.folds import with_fold
 from disen_dgl.data.prepare.hints import find_factors, find_hints, remembered_choices
 from disen_dgl.data.prepare.ids import look_alikes
-from disen_dgl.data.prepare.labels import labelled
-from disen_dgl.data.prepare.relations import TypedEdges, with_relations_declared
+from disen_dgl.data.prepare.new_schema import new_schema
+from disen_dgl.data.prepare.relations import with_relations_declared
 from disen_dgl.data.prepare.targets import (
     known_labels,
     labels_and_split,
@@ -47,7 +44,7 @@ from disen_dgl.data.prepare.targets import (
     reserved_columns,
     with_labels,
 )
-from disen_dgl.data.tables.table import Table, listed, name_key, spelling_warning
+from disen_dgl.data.tables.table import Table, listed, name_key
 from disen_dgl.data.types import Types, split_typed_ids
 from disen_dgl.errors import InputError
 
@@ -82,11 +79,11 @@ def build(
     if schema is None and hints.node_times is not None and not options.earlier_rules:
         last = hints.node_times[split.train].max()
         early = nodes_until(with_relations_declared(parsed), hints.node_times, last, split.train)[0]
-        schema, more = _new_schema(early, cleaned_graph(early, directed), directed, options, taken)
+        schema, more = new_schema(early, cleaned_graph(early, directed), directed, options, taken)
         notes += more
     cleaned = cleaned_graph(parsed, directed, schema)
     if schema is None:
-        schema, more = _new_schema(parsed, cleaned, directed, options, taken)
+        schema, more = new_schema(parsed, cleaned, directed, options, taken)
         notes += more
     if is_new and parsed.table and parsed.labels:
         kinds = schema.labelled or schema.encodings
@@ -178,31 +175,6 @@ def without_features(data: GraphData) -> GraphData:
     return recode(data, replace(provenance_of(data).schema, encodings={NODE: encoding}))
 
 
-def _new_schema(
-    parsed: ParsedGraph,
-    cleaned: Cleaned,
-    directed: bool,
-    options: Options,
-    taken: dict[str, list[str]],
-) -> tuple[Schema, list[str]]:
-    if cleaned.typed:
-        schema, notes = _typed_schema(parsed, cleaned.typed, options, taken)
-    else:
-        columns, notes = feature_columns(parsed, options, taken)
-        weights = cleaned.edges.weights
-        typical = None if weights is None else typical_weight(weights)
-        encoding = fit_encoding(columns, parsed.matrix, cleaned.ids)
-        schema = plain_schema(encoding, directed, typical, parsed.columns)
-    columns, more = edge_feature_columns(parsed, options)
-    if not options.earlier_rules and (options.wants_labels or options.wants_links):
-        schema = replace(schema, edges=fit_edge_encoding(columns, parsed, cleaned.edges.duplicates))
-    if schema.edges.repeats:
-        more.append("The rows of a repeated edge are counted, and their columns summarised.")
-    if options.text_model and not (schema.text_width or any(each.encoder for each in columns)):
-        raise InputError("--text-model finds no column of prose to read. Name one with --text.")
-    return schema, notes + more
-
-
 def _with_ids_as_text(parsed: ParsedGraph, options: Options) -> ParsedGraph:
     """Return the graph with its ids as a node column too, if ``--text`` names them, or did."""
     own = name_key(parsed.columns.get("id", "id"))
@@ -217,23 +189,6 @@ def _with_ids_as_text(parsed: ParsedGraph, options: Options) -> ParsedGraph:
         table=replace(table, frame=table.frame.assign(**{name: ids.array})),
         columns={**parsed.columns, "ids_as_text": name},
     )
-
-
-def _typed_schema(
-    parsed: ParsedGraph, typed: TypedEdges, options: Options, taken: dict[str, list[str]]
-) -> tuple[Schema, list[str]]:
-    nodes, links = typed.types.nodes, undirected(typed.edges.adjacency).matrix(np.float32)
-    encodings, notes = fit_encodings(parsed, typed.types, links, options, taken)
-    known = labelled(parsed.labels.values) if parsed.labels else np.zeros(len(parsed.ids), bool)
-    targets = tuple(name for name, own in nodes.items() if known[own.start : own.stop].any())
-    if parsed.labels and not targets:
-        raise InputError(f"No node of the types {listed(nodes)} has a label in {parsed.origin}.")
-    for name in () if options.earlier_rules else targets:
-        encodings[name] = with_links_as_features(encodings, name, parsed.ids, typed.types, links)
-    notes += spelling_warning("node types", nodes)
-    notes += spelling_warning("relations", (each.name for each in typed.types.relations))
-    directed = options.directed and not parsed.undirected
-    return Schema(encodings, typed.rules, directed, parsed.columns, True, targets), notes
 
 
 def _features(
