@@ -7,8 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 from scipy import sparse
+from sklearn.preprocessing import normalize
 from torch import Tensor
 
+from disen_dgl.data.features.schema import Schema
 from disen_dgl.data.tensors import from_tensor
 from disen_dgl.hints.ridge import conjugate_gradients
 from disen_dgl.nn.linear_path import LinearPath, unit_rows
@@ -16,7 +18,7 @@ from disen_dgl.training.batching.graph_access import GraphAccess
 from disen_dgl.training.principal_components import principal_directions
 
 _STEPS, _COMPONENTS = 25, 32
-_FEW_LABELS = 400
+_FEW_LABELS, _LEAST_WORTH = 400, 0.01
 _GAIN = 4.0  # which brings a difference of probabilities to about the size of logits
 
 
@@ -30,7 +32,7 @@ def fit_linear_paths(
     nodes: Tensor,
     targets: Tensor,
     folds: Sequence[Tensor],
-    direct: Sequence[int],
+    schema: Schema,
 ) -> LinearPaths:
     """Return the paths for the training nodes and their targets. The folds are places among those.
 
@@ -38,7 +40,8 @@ def fit_linear_paths(
     and so are worth most where those are few.
     """
     features, known = access.rows(access.features, nodes), targets.numpy()
-    scale = torch.from_numpy(_scale(from_tensor(features), direct))
+    about = (known, folds, schema.wide_sources, access.settings.ridge)
+    scale = torch.from_numpy(_scale(from_tensor(features), *about))
     scaled = functools.partial(unit_rows, scale=scale)
     rows = from_tensor(scaled(features))
     directions = principal_directions(access, _COMPONENTS, scaled).numpy()
@@ -62,7 +65,7 @@ def fit_linear_paths(
         [rows[fold.numpy()] @ weight + offset for fold, (weight, offset) in held_out]
     )
     gain = _GAIN * _slope(scores, known[torch.cat([*folds])])
-    paths = [LinearPath(len(scale), known.shape[1], direct) for _ in fits]
+    paths = [LinearPath(len(scale), known.shape[1], schema.narrow_features) for _ in fits]
     for path, (weight, offset) in zip(paths, fits, strict=True):
         path.scale.copy_(scale)
         path.weight.copy_(torch.from_numpy(gain * weight))
@@ -83,15 +86,39 @@ def _ridge_weights(rows: Any, targets: Any, penalty: float) -> Any:
     )
 
 
-def _scale(rows: Any, direct: Sequence[int]) -> Any:
-    """Weigh counts by their rarity, as TF-IDF already is, and leave the direct features out."""
-    wide = np.ones(rows.shape[1], np.float32)
-    wide[list(direct)] = 0
-    entries = sparse.csr_array(rows @ sparse.diags(wide))
-    if (entries.data % 1).any():
-        return wide
-    holders = np.bincount(entries.indices, minlength=len(wide))
-    return wide * (1 + np.log((1 + rows.shape[0]) / (1 + holders), dtype=np.float32))
+def _scale(
+    rows: Any, targets: Any, folds: Sequence[Tensor], sources: Sequence[slice], penalty: float
+) -> Any:
+    """Return each feature's weight, which is 0 outside the wide sources.
+
+    Counts are weighed by their rarity, as TF-IDF already is. Several sources are weighed by how
+    well each predicts alone, or a column of noise would dilute the others.
+    """
+    scale, filled = np.zeros(rows.shape[1], np.float32), []
+    for source in sources:
+        own = sparse.csr_array(rows[:, source])
+        holders = np.bincount(own.indices, minlength=own.shape[1])
+        rarity = 1 + np.log((1 + own.shape[0]) / (1 + holders), dtype=np.float32)
+        scale[source] = 1 if (own.data % 1).any() else rarity
+        if own.nnz:
+            filled.append((source, own @ sparse.diags(scale[source])))
+    for source, own in filled if len(filled) > 1 and len(folds) > 1 else ():
+        worth = _held_out_correlation(normalize(own), targets, folds, penalty)
+        scale[source] *= max(worth, _LEAST_WORTH) / np.sqrt(own.power(2).sum() / own.shape[0])
+    return scale
+
+
+def _held_out_correlation(
+    rows: Any, targets: Any, folds: Sequence[Tensor], penalty: float
+) -> float:
+    scores = np.empty_like(targets)
+    for fold in map(np.asarray, folds):
+        others = np.setdiff1d(np.arange(len(targets)), fold)
+        weights = _ridge_weights(rows[others], targets[others], penalty)
+        scores[fold] = rows[fold] @ weights - (rows[others] @ weights).mean(0)
+    centred = targets - targets.mean(0)
+    lengths = np.linalg.norm(scores) * np.linalg.norm(centred)
+    return float((scores * centred).sum() / (lengths or 1))
 
 
 def _slope(scores: Any, targets: Any) -> float:

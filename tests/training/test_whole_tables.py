@@ -154,14 +154,16 @@ def test_explain_describes_factors_by_their_edge_columns(signed, train):
     assert not any(each.trusted for each in describe_factors(found))
 
 
-def articles(informative):
+def articles(informative, **columns):
     random = np.random.default_rng(0)
     topics = random.integers(3, size=400)
     own = random.integers(60, size=(400, 4)) + 60 * topics[:, None] * informative
     words = np.hstack([own, random.integers(500, 900, size=(400, 8))])
     nodes = pd.DataFrame({"id": range(400), "topic": np.array(list("abc"))[topics]})
     nodes["text"] = [" ".join(f"w{each}" for each in row) for row in words]
-    return load(signed_tables(400)[0], nodes=nodes, label="topic", ignore="rating")
+    return load(
+        signed_tables(400)[0], nodes=nodes.assign(**columns), label="topic", ignore="rating"
+    )
 
 
 def paths_of(data):
@@ -181,6 +183,18 @@ def test_the_linear_path_is_ridge_regression_without_each_fold(monkeypatch):
         expected = Ridge().fit(rows[nodes[some]], targets[some]).predict(rows)
         expected = 4 * (expected - targets[some].mean(0))
         assert path(data.features).numpy() == pytest.approx(expected, abs=2e-3)
+
+
+def test_a_second_column_of_noise_does_not_dilute_the_first():
+    noise = [
+        " ".join(f"n{each}" for each in row)
+        for row in np.random.default_rng(1).integers(99, size=(400, 9))
+    ]
+    alone, beside = (
+        paths_of(data)[0].whole(data.features)[data.test_nodes].numpy()
+        for data in (articles(True), articles(True, comment=noise))
+    )
+    assert np.corrcoef(alone.ravel(), beside.ravel())[0, 1] > 0.99
 
 
 def test_text_is_learned_and_words_of_noise_are_silenced():

@@ -1,7 +1,7 @@
 """How a graph was made into a model's input, and that rule as JSON."""
 
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -61,16 +61,20 @@ class Schema:
         return sum(column.width for column in columns if column.kind in (WORDS, SENTENCES))
 
     @property
+    def wide_sources(self) -> list[slice]:
+        """The features of each text, adjacency, or other column or array that gives many."""
+        return [place for place, wide in self._sources() if wide]
+
+    @property
     def narrow_features(self) -> tuple[int, ...]:
-        """The places of those that come from a column or an array which gives only a few."""
-        parts = [part for each in self.encodings.values() for part in each.parts()]
-        stops = itertools.accumulate(width for width, _ in parts)
-        return tuple(
-            place
-            for (width, wide), stop in zip(parts, stops, strict=True)
-            if not wide
-            for place in range(stop - width, stop)
-        )
+        """The places of all other features."""
+        narrow = (range(own.start, own.stop) for own, wide in self._sources() if not wide)
+        return tuple(itertools.chain(*narrow))
+
+    def _sources(self) -> Iterator[tuple[slice, bool]]:
+        start = 0
+        for width, wide in (part for each in self.encodings.values() for part in each.parts()):
+            yield slice(start, start := start + width), wide
 
     @property
     def width(self) -> int:

@@ -155,7 +155,7 @@ class NodeTask(Task):
                 self.training_graph.train_nodes,
                 self.expected_values(self.data.train_nodes),
             )
-            about = (self._fixed_folds, self.schema.narrow_features)
+            about = (self._fixed_folds, self.schema)
             self._fitted_paths[penalty] = fit_linear_paths(access, nodes, targets, *about)
         return self._fitted_paths[penalty]
 
