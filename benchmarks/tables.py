@@ -65,8 +65,10 @@ class KindMeans(Mean):
 class ResidualKinds(ResidualSAGE):
     traits = replace(ResidualSAGE.traits, name="residual-kinds")
 
-    def _aggregation(self, depth: int) -> nn.Module:
-        return KindMeans(self._settings, self._edge_features)
+    def __init__(self, settings: Any, sizes: Any) -> None:
+        super().__init__(settings, sizes)
+        for block in self.layers:
+            block.hears = KindMeans(settings, sizes.edge_features)
 
 
 def signed_tables(count: int = 5000) -> tuple[pd.DataFrame, pd.DataFrame]:

@@ -16,10 +16,11 @@ from disen_dgl.factors.traits import STANDARD_ERRORS, Trait
 
 _CUTS = (0.2, 0.4, 0.6, 0.8)  # the quantiles at which a number is cut
 _NAMED = 6
+_ENRICHED = 1.5  # times a factor's share of all links, for its share of one kind
 
 
 def edge_traits(data: GraphData, edges: NDArray[Any], reasons: NDArray[Any]) -> Iterator[Trait]:
-    """Yield ranges of each number, and of each column of kinds those that a reason mostly takes."""
+    """Yield ranges of each number, and of each column of kinds those that a reason favours."""
     own = provenance_of(data)
     if not own.pair_features:
         return
@@ -41,7 +42,7 @@ def _kinds(column: Column, members: Any, reasons: NDArray[Any]) -> Iterator[Trai
         beyond_chance = taken - share * sizes > STANDARD_ERRORS * np.sqrt(
             share * (1 - share) * sizes
         )
-        chosen = np.flatnonzero(beyond_chance & (2 * taken > sizes))
+        chosen = np.flatnonzero(beyond_chance & (taken > min(_ENRICHED * share, 0.5) * sizes))
         chosen = chosen[np.argsort(-taken[chosen], kind="stable")]
         if names := [column.categories[each] for each in chosen]:
             phrase = f"have the {column.name} {listed(names, _NAMED)}"

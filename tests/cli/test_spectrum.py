@@ -78,7 +78,7 @@ def test_directed_graph_gets_a_note(disen, write):
     ("content", "k", "cause"),
     [
         (TRIANGLES, 9, "at most 8"),
-        ("source,target,weight\na,b,-1\n", 1, "line 2: the weight in column 'weight' is negative"),
+        ("source,target,weight\na,b,1\nb,c,\n", 1, "line 3: the weight in column 'weight' is"),
         ("source,target\n", 1, "empty"),
         ("source,target\na,a\n", 1, "empty"),
     ],

@@ -60,7 +60,7 @@ def test_factors_are_named_after_columns_that_are_also_features():
 
 
 def test_a_link_needs_a_recurring_factor_and_the_runs_votes():
-    model = SimpleNamespace(settings=SimpleNamespace(link_loss=1, channels=3))
+    model = SimpleNamespace(settings=SimpleNamespace(link_loss=1, channels=3, edge_columns=False))
     agreed = factors.Agreement(0.6, np.array([0.9, 0.6, 0.2]), np.array([1, 1, 0.3, 1, -0.4]))
     assert explained_links(model, np.array([0, 1, 1, 2, 0]), agreed).tolist() == [1, 1, 0, 0, 0]
 

@@ -94,7 +94,8 @@ def test_a_given_link_is_hidden_while_it_is_scored(model, data):
     found = model.links(data, pairs=[("n1", "n1"), link])
     without = model.links(EDGES.iloc[1:], nodes=NODES, pairs=[link])
     assert found.score.tolist() == pytest.approx([0, without.score[0]], rel=1e-4)
-    assert found.evidence.tolist() == ["the same node", "already linked; " + without.evidence[0]]
+    facts = [each.evidence.str.replace(r"\d+% sure", "", regex=True) for each in (found, without)]
+    assert facts[0].tolist() == ["the same node", "already linked; " + facts[1][0]]
 
 
 def test_a_row_does_not_depend_on_the_others_and_its_evidence_is_true(model, data):

@@ -92,4 +92,4 @@ def test_what_is_dropped_is_logged_as_a_warning(caplog, python):
     ] == [True]
     table = "pandas.DataFrame({'source': [1], 'target': [2], 'x': ['y']})"
     script = f"import disen_dgl, pandas; disen_dgl.load({table})"
-    assert "not used: 'x'" in python("-c", script).stderr
+    assert "--text asks): 'x'" in python("-c", script).stderr

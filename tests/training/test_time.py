@@ -45,7 +45,8 @@ def test_later_nodes_and_edges_change_nothing(kind, column, settings):
     first, second = (fit(load(e, **rest), epochs=3, **settings) for e, rest in tables)
     weights = [each.model.state_dict().values() for each in (first, second)]
     assert all(map(torch.equal, *weights))
-    assert first.test != second.test
+    later = [first.model.embed(e, nodes=rest["nodes"]) for e, rest in tables]
+    assert not later[0].equals(later[1])
     # The test is of what predict gives, on the whole graph with the training nodes' labels.
     edges, rest = tables[0]
     nodes = rest["nodes"].assign(label=rest["nodes"].label[:120])

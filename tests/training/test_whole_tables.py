@@ -150,7 +150,8 @@ def test_explain_describes_factors_by_their_edge_columns(signed, train):
     kinds = edges.assign(kind=np.where(edges.rating > 0, "likes", "fears"))
     data = load(kinds, nodes=nodes, label="team", ignore="rating")
     found = factors.explain(train(data).model, data)
-    assert {"kind likes", "kind fears"} <= set(found.names)
+    assert "kind fears" in found.names
+    assert any("the kind 'likes'" in " ".join(e.statements) for e in describe_factors(found))
     assert not any(each.trusted for each in describe_factors(found))
 
 

@@ -121,4 +121,5 @@ class FullGraph(BatchSource):
     def calm_outputs(self, network: Network, batch: Batch) -> Tensor:
         # An epoch is one step, so the weights have not moved since they were validated.
         known, self._validated = self._validated, None
-        return super().calm_outputs(network, batch) if known is None else known
+        hides = self._hiding.labels is not None or self._hiding.paths  # which validation does not
+        return super().calm_outputs(network, batch) if known is None or hides else known

@@ -127,7 +127,7 @@ def _informed(task: Task) -> Values:
         values["channel_width"] = 24
     if len(task.schema.narrow_features) < data.num_features:
         values["ridge"] = 1.0
-        if len(data.train_nodes) < _SCARCE_LABELS:
+        if len(data.train_nodes) < _SCARCE_LABELS and not task.schema.edges.width:
             return values | _INFORMED_SCARCE
         values["input_dropout"] = 0.2
     if data.adjacency_features and _has_few_neighbours(data):  # so labels must travel far
