@@ -139,7 +139,7 @@ def _weights(table: Table, name: str, options: Options) -> tuple[Any, str | None
     written, notes = options.remembered.get("weight_format"), []
     weights, mark = numbers_and_format(table, name, remedy, written)
     if (weights < 0).any() and not (options.weight or options.remembered.get("weight")):
-        return None, None, [f"Warning: {name!r} has negative values, so it is no weight."]
+        return None, None, [f"{name!r} has negative values, so it is not used as a weight."]
     # Graph formats leave out a weight of 1.
     if table.unit == "edge" and table.frame[name].dtype == object:
         absent = table.frame[name].isna().to_numpy()
