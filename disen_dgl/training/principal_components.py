@@ -33,7 +33,10 @@ def principal_directions(
     near = access.hop(nodes, _FANOUT)
     far = access.hop(near.nodes, _FANOUT)
     features = scaled(access.rows(access.features, far.nodes))
-    rows = _centred_unit_rows(_averaging(near) @ _averaging(far), from_tensor(features))
+    averaging = _averaging(near) @ _averaging(far)
+    if not access.traits.uses_edges:  # a baseline without the graph must not get it here
+        averaging = sparse.csr_array(sparse.eye(*averaging.shape, dtype=np.float32))
+    rows = _centred_unit_rows(averaging, from_tensor(features))
     directions = torch.zeros(rows.shape[1], components)
     rank = min(components, min(rows.shape) - 1)
     probe = np.random.default_rng(0).normal(size=rows.shape[1])

@@ -1,6 +1,7 @@
 """Learning from edge columns, known labels and text."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -196,6 +197,15 @@ def test_a_second_column_of_noise_does_not_dilute_the_first():
         for data in (articles(True), articles(True, comment=noise))
     )
     assert np.corrcoef(alone.ravel(), beside.ravel())[0, 1] > 0.99
+
+
+def test_the_baseline_without_the_graph_gets_none_through_its_linear_path():
+    data = articles(informative=True)
+    other = replace(
+        data, graph=load(signed_tables(400, seed=1)[0], nodes=data.ids.to_frame(name="id")).graph
+    )
+    first, second = (fit(each, model="residual-mlp", epochs=2) for each in (data, other))
+    assert first.history[-1].valid_loss == pytest.approx(second.history[-1].valid_loss, abs=1e-3)
 
 
 def test_text_is_learned_and_words_of_noise_are_silenced():

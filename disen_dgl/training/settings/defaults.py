@@ -113,7 +113,9 @@ def _for_residual_blocks(task: Task) -> list[Values]:
     else:
         candidates = plain
     if (schema.edges.width or schema.directed) and not schema.earlier_rules:
-        candidates = [each | {"edge_columns": True} for each in candidates]
+        # The last goes without, in case the columns are noise.
+        reading = len(candidates) if schema.directed else -1
+        candidates[:reading] = [each | {"edge_columns": True} for each in candidates[:reading]]
     decays = ("weight_decay", "input_decay", "block_decay")
     return [
         each | {name: round(each[name] * task.loss_scale(), 6) for name in decays if name in each}
@@ -138,7 +140,7 @@ def _informed(task: Task) -> Values:
 def _from_features(task: Task) -> list[Values]:
     """Return the candidates that see no labels."""
     data = task.training_graph
-    if task.schema.text_width >= max(data.num_features - len(task.schema.narrow_features), 1):
+    if task.schema.text_width:
         return [_DEEP | {"layers": 6, "input_dropout": 0.0, "ridge": 1.0}]
     candidates: list[Values]
     scarce = _has_few_labels(data) and len(data.train_nodes) < _SCARCE_LABELS
