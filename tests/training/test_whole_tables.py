@@ -206,6 +206,9 @@ def test_the_baseline_without_the_graph_gets_none_through_its_linear_path():
     )
     first, second = (fit(each, model="residual-mlp", epochs=2) for each in (data, other))
     assert first.history[-1].valid_loss == pytest.approx(second.history[-1].valid_loss, abs=1e-3)
+    paths, task = paths_of(data)
+    alone = task._linear_paths(LocalAccess(data, Settings(model="residual-mlp", ridge=1), CPU))
+    assert not alone.whole.weight.allclose(paths.whole.weight, atol=1e-3)
 
 
 def test_text_is_learned_and_words_of_noise_are_silenced():

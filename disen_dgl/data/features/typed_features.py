@@ -49,7 +49,7 @@ def fit_encodings(
 def with_links_as_features(
     encodings: Mapping[str, Encoding], name: str, ids: pd.Index, types: Types, links: Any
 ) -> Encoding:
-    """Return a type's encoding so that, if it has few columns, it says which bare nodes it has.
+    """Return a type's encoding so that, beside its columns, it says which bare nodes it has.
 
     Which films a user rated says more of them than their age does.
     """
@@ -57,7 +57,7 @@ def with_links_as_features(
     neighbours = np.unique(links[nodes.start : nodes.stop].indices)
     bare = [kind for kind, each in encodings.items() if each.is_bare]
     neighbours = neighbours[types.names_of(neighbours).isin(bare)]
-    if own.matrix or any(wide for _, wide in own.parts()) or not len(neighbours):
+    if own.matrix or own.is_bare or not len(neighbours):
         return own
     return replace(own, neighbours=tuple(ids[neighbours].tolist()))
 

@@ -148,19 +148,21 @@ class NodeTask(Task):
                 part.load_state_dict(self._linear_paths(access).whole.state_dict())
 
     def _linear_paths(self, access: GraphAccess) -> LinearPaths:
-        """Return those for the settings' penalty, which all runs share."""
-        penalty = access.settings.ridge
-        if penalty not in self._fitted_paths:
+        """Return those for a penalty and a view of the graph, which all such runs share."""
+        settings = access.settings
+        both_ways = self.schema.directed and settings.edge_columns
+        key = (settings.ridge, access.traits.uses_edges, both_ways)
+        if key not in self._fitted_paths:
             nodes, targets = (
                 self.training_graph.train_nodes,
                 self.expected_values(self.data.train_nodes),
             )
             about = (self._fixed_folds, self.schema)
-            self._fitted_paths[penalty] = fit_linear_paths(access, nodes, targets, *about)
-        return self._fitted_paths[penalty]
+            self._fitted_paths[key] = fit_linear_paths(access, nodes, targets, *about)
+        return self._fitted_paths[key]
 
     @functools.cached_property
-    def _fitted_paths(self) -> dict[float, LinearPaths]:
+    def _fitted_paths(self) -> dict[tuple[float, bool, bool], LinearPaths]:
         return {}
 
     @functools.cached_property
