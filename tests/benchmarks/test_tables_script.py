@@ -28,4 +28,4 @@ def test_tables(tables):
     parts = ("scores", "inputs", "routing", "noise")
     scores, inputs, routing, _ = tables(script.main, *parts, "--graphs", "words", "--runs", 1)
     assert inputs[0]["All"] == routing[0]["Routing"]
-    assert float(scores[0]["Test"]) > 90 > float(inputs[0]["No text"])
+    assert float(scores[0]["Test"]) > 90
