@@ -89,9 +89,10 @@ def default_settings(
     if given.get("known_labels") is False and not candidates[0].get("known_labels"):
         candidates = [each for each in candidates if not each.get("known_labels")]
     candidates = [{**each, "model": model, **task.suggested_settings()} for each in candidates]
-    for each in candidates if given.get("metric", "accuracy") == "accuracy" else ():
+    by_accuracy = given.get("metric", "accuracy") == "accuracy"
+    for each in candidates:
         # Among many classes some are always rare, and weighing those up costs accuracy.
-        if each.get("known_labels") and task.target.outputs > _MANY_CLASSES:
+        if by_accuracy and each.get("known_labels") and task.target.outputs > _MANY_CLASSES:
             each.pop("class_balance", None)
     if shared or any(name in given for name in ("layers", "fanout", "batch_size")):
         for each in candidates:  # only the full depth is worth routing in some blocks alone
