@@ -12,7 +12,7 @@ import common
 import semi_supervised
 import shallow
 from comparison_networks import ChebNet, MoNet
-from experiments import NetworkMethod, Scores, cell, grid, repeated
+from experiments import NetworkMethod, cell, grid, repeated
 
 from disen_dgl import load
 
@@ -37,13 +37,6 @@ PATIENT = {"patience": 50, "stop_on": "score"}  # for MoNet and ChebNet, which s
 WIDER = {"channel_width": 64}
 
 
-class UnderItsOwnName(NetworkMethod):
-    """The recipe that is named after the graph."""
-
-    def __call__(self, data: Any, seed: int, **choice: Any) -> Scores:
-        return super().__call__(data, seed, recipe=data.name)
-
-
 def searched(published: dict[str, Any], **changes: Any) -> NetworkMethod:
     """Return a baseline's published settings, and three with unit rows and a faster pace."""
     faster = grid(FASTER | published | changes, weight_decay=(5e-4, 2e-3, 8e-3))
@@ -53,7 +46,6 @@ def searched(published: dict[str, Any], **changes: Any) -> NetworkMethod:
 # Each with its number of runs.
 METHODS = {
     "DisenGCN, `best`": (NetworkMethod(), 20),
-    "DisenGCN, without diffusion": (UnderItsOwnName(), 20),
     "DisenGCN, `paper`": (NetworkMethod([{"recipe": "paper"}]), 5),
     "DisenGCN, `authors`": (NetworkMethod([{"recipe": "authors"}]), 3),
     "GAT": (searched({"model": "gat"}), 3),

@@ -22,8 +22,8 @@ from scipy import io, sparse
 from sklearn.cluster import KMeans
 
 from disen_dgl import factors, fit, load, spectral
-from disen_dgl.training.settings.resolution import resolve
-from disen_dgl.training.tasks.communities import community_beliefs
+from disen_dgl.factors.found.communities import community_beliefs
+from disen_dgl.fitting.planning import resolve
 
 COUNTS = (4, 6, 8)
 LARGE_NODES, SCORED_EDGES = 250_000, 200_000

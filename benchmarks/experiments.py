@@ -19,8 +19,8 @@ import filelock
 
 import disen_dgl
 from disen_dgl import fit
+from disen_dgl.fitting.planning import resolve
 from disen_dgl.io.writing import replacing
-from disen_dgl.training.settings.resolution import resolve
 
 FOLDER = Path(os.environ.get("BENCHMARK_FOLDER", "build/benchmarks"))
 SEARCH_SEED = 100  # reported runs count from 0

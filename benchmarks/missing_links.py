@@ -26,12 +26,11 @@ import pandas as pd
 from sklearn.metrics import balanced_accuracy_score
 
 from disen_dgl import factors, fit, load
-from disen_dgl.data.container import adjacency_of, provenance_of
 from disen_dgl.links import negatives
+from disen_dgl.links.comparing import ComparedLinks
 from disen_dgl.links.held_out import Scorer, measured
-from disen_dgl.nn.link_scorers import PairInputs
-from disen_dgl.training.tasks.missing_links import MissingLinks
-from disen_dgl.tuning.link_contest import LinkContest
+from disen_dgl.links.networks import PairInputs
+from disen_dgl.links.task import MissingLinks
 
 CITATION = ("cora", "citeseer", "pubmed")
 TWO_HOPS = {
@@ -49,7 +48,7 @@ PROPOSALS = {
 }
 TOPS = (100, 1000)
 HIDDEN_SHARE, GROUP = 0.1, 50
-MODELS = (*LinkContest.networks, *LinkContest.baselines)
+MODELS = (*ComparedLinks.networks, *ComparedLinks.baselines)
 
 
 @functools.lru_cache(maxsize=1)
@@ -59,15 +58,15 @@ def split_of(graph: str, fold: int, shares: str | None = None) -> MissingLinks:
 
 def trained(task: MissingLinks, model: str, metric: str) -> Scorer:
     """Train a model as `compare` does."""
-    if model in LinkContest.baselines:
-        return LinkContest(task, metric, 0).baseline(model, seed=0)
+    if model in ComparedLinks.baselines:
+        return ComparedLinks(task, metric, 0).baseline(model, seed=0)
     return fit(task.data, model=model).model.network.scorer(task.visible.nodes)
 
 
 def finds(graph: Any, draw: int, **settings: Any) -> list[float]:
     """Hide links. Return for each top our finds, their scores' sum, and the baseline's."""
     data = load(graph)
-    ends, weights = adjacency_of(data).ends(), provenance_of(data).weights
+    ends, weights = data.adjacency.ends(), data.provenance.weights
     edges = pd.DataFrame({"source": ends[0], "target": ends[1], "weight": weights})
     edges = edges[edges.source < edges.target].dropna(axis=1)
     hidden = np.random.default_rng(draw).random(len(edges)) < negatives.HIDDEN_SHARE

@@ -21,6 +21,7 @@ import torch
 
 from disen_dgl import load, write_stand_in
 from disen_dgl.distributed.process_group import ALONE, ProcessGroup
+from disen_dgl.fitting.planning import resolve
 from disen_dgl.nn.network import Sizes
 from disen_dgl.nn.registry import build_network
 from disen_dgl.routing.memory import reusing_memory
@@ -28,7 +29,6 @@ from disen_dgl.training import loop
 from disen_dgl.training.batching.local_access import LocalAccess
 from disen_dgl.training.batching.sampled import SampledBatches
 from disen_dgl.training.devices import CPU
-from disen_dgl.training.settings.resolution import resolve
 
 SMALL, FULL = 0.1, 1.0  # the stand-in's scales
 WAYS = {
@@ -52,7 +52,7 @@ def stand_in(folder: str, scale: float) -> Path:
 
 def stepper(data: Any, group: ProcessGroup = ALONE, **overrides: Any) -> Callable[[], float]:
     """Return a function that samples and gathers the next batch, and takes the loop's step."""
-    _, (settings, *_), task = resolve(data, None, overrides)
+    _, (settings, *_), task, _ = resolve(data, None, overrides)
     objective = task.objective(LocalAccess(data, settings, CPU, group), seed=0)
     network = build_network(settings, Sizes(data.num_features, task.target.outputs))
     loss = group.objective(network, objective.loss, all_weights_used=True)

@@ -17,7 +17,6 @@ from torch import Tensor, nn
 
 from disen_dgl import spectral
 from disen_dgl._dgl import dgl
-from disen_dgl.data.container import adjacency_of
 from disen_dgl.data.tensors import array_of
 
 STEPS, PAIRS, WIDTH = 200, 4096, 50
@@ -51,7 +50,7 @@ class ICA:
     choices = experiments.grid({}, c=(1, 10, 100), neighbours=(0.1, 0.3, 1.0))
 
     def __call__(self, data: Any, seed: int, c: float, neighbours: float) -> experiments.Scores:
-        x, train, links = unit_rows(data), data.train_nodes.numpy(), adjacency_of(data).matrix("f")
+        x, train, links = unit_rows(data), data.train_nodes.numpy(), data.adjacency.matrix("f")
         known, rows = data.labels[train].numpy(), x
         for _ in range(ROUNDS + 1):
             classifier = LogisticRegression(C=c, max_iter=300).fit(rows[train], known)

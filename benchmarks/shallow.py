@@ -17,8 +17,8 @@ from sklearn.multiclass import OneVsRestClassifier
 from sklearn.preprocessing import normalize
 
 from disen_dgl._dgl import dgl
+from disen_dgl.fitting.registry import task_for
 from disen_dgl.training.settings.groups import Settings
-from disen_dgl.training.tasks.registry import task_for
 
 warnings.filterwarnings("ignore", "Label not")  # a rare label may have no training node
 

@@ -21,12 +21,12 @@ import torch
 from torch import Tensor, nn
 
 from disen_dgl import fit, load
+from disen_dgl.fitting.fit import carry_out
+from disen_dgl.fitting.planning import resolve
 from disen_dgl.nn.aggregation import Mean
 from disen_dgl.nn.graph_inputs import needed_inputs
 from disen_dgl.nn.registry import register_network
-from disen_dgl.nn.residual import ResidualSAGE
-from disen_dgl.training.fitting import carry_out
-from disen_dgl.training.settings.resolution import resolve
+from disen_dgl.nodes.networks.residual import ResidualSAGE
 
 TABLES: dict[str, dict[str, Any]] = {
     "words": {"label": "category"},

@@ -17,9 +17,9 @@ import numpy as np
 from comparison_networks import register_relational_gat, register_rgcn
 
 from disen_dgl import fit, load
+from disen_dgl.fitting.planning import ignored_settings
+from disen_dgl.fitting.registry import task_for
 from disen_dgl.training.settings.groups import Settings
-from disen_dgl.training.settings.resolution import ignored_settings
-from disen_dgl.training.tasks.registry import task_for
 
 COMMON = Settings(
     channels=8, channel_width=8, feature_norm="l2", skip=True, dropout=0.5, input_dropout=0.2,

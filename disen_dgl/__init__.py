@@ -14,18 +14,20 @@ if TYPE_CHECKING:
     from disen_dgl.data.partitions import partition
     from disen_dgl.data.summary import summarize
     from disen_dgl.factors.spectra import model_spectrum
-    from disen_dgl.models.trained import load_model
+    from disen_dgl.fitting.fit import fit
+    from disen_dgl.fitting.registry import load_model
     from disen_dgl.nn.conv import DisenConv
+    from disen_dgl.nn.diffusion import DiffusionGCN
     from disen_dgl.nn.disengcn import DisenGCN
     from disen_dgl.nn.hetero import HeteroDisenConv
     from disen_dgl.report.explanation_page import explanation_page
     from disen_dgl.report.spectrum_page import spectrum_page
     from disen_dgl.routing.frontend import route
-    from disen_dgl.training.fitting import fit
-    from disen_dgl.tuning.comparison import compare
-    from disen_dgl.tuning.search import tune
+    from disen_dgl.selection.comparison import compare
+    from disen_dgl.selection.search import tune
 
 __all__ = [
+    "DiffusionGCN",
     "DisenConv",
     "DisenGCN",
     "HeteroDisenConv",
@@ -48,20 +50,21 @@ __all__ = [
 
 # Loaded on first use, so that `disen --help` and `disen doctor` do not depend on torch.
 _HOMES = {
+    "DiffusionGCN": "nn.diffusion",
     "DisenConv": "nn.conv",
     "DisenGCN": "nn.disengcn",
     "HeteroDisenConv": "nn.hetero",
-    "compare": "tuning.comparison",
+    "compare": "selection.comparison",
     "explanation_page": "report.explanation_page",
-    "fit": "training.fitting",
+    "fit": "fitting.fit",
     "load": "data.loading",
-    "load_model": "models.trained",
+    "load_model": "fitting.registry",
     "model_spectrum": "factors.spectra",
     "partition": "data.partitions",
     "route": "routing.frontend",
     "spectrum_page": "report.spectrum_page",
     "summarize": "data.summary",
-    "tune": "tuning.search",
+    "tune": "selection.search",
     "write_stand_in": "data.datasets.stand_in",
 }
 

@@ -14,6 +14,8 @@ import pandas as pd
 import pytest
 import torch
 
+import disen_dgl.fitting.registry  # noqa: F401  (settings can then name any network)
+
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25)
 hypothesis.settings.load_profile("seeded")
 
@@ -103,21 +105,22 @@ def write(tmp_path):
 
 @pytest.fixture
 def two_epochs(monkeypatch):
-    from disen_dgl.training import fitting
-    from disen_dgl.tuning import comparison
+    from disen_dgl.fitting import fit as fitting
+    from disen_dgl.fitting import planning
+    from disen_dgl.selection import comparison
 
-    resolve = fitting.resolve
+    plan_for = planning.plan_for
 
     def shortened(*arguments, **keywords):
-        plan = resolve(*arguments, **keywords)
+        plan = plan_for(*arguments, **keywords)
         short = [
             replace(each, epochs=min(each.epochs, 2), restarts=min(each.restarts, 2))
             for each in plan.candidates
         ]
         return plan._replace(candidates=short)
 
-    for module in (fitting, comparison):
-        monkeypatch.setattr(module, "resolve", shortened)
+    for module in (planning, fitting, comparison):
+        monkeypatch.setattr(module, "plan_for", shortened)
 
 
 @pytest.fixture

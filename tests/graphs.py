@@ -7,14 +7,12 @@ from xml.sax.saxutils import escape
 import numpy as np
 import pandas as pd
 
-from disen_dgl.data.container import provenance_of
-
 LINE_ENDS = {"\r": "&#13;"}
 
 
 def pairs(data):
     """Each edge's listed weight, or 1. An undirected edge comes once, in sorted order."""
-    weights = provenance_of(data).weights
+    weights = data.provenance.weights
     ends = (data.ids[each.numpy()] for each in data.graph.edges())
     return {
         (source, target): 1 if weights is None else weights[place]
@@ -41,7 +39,7 @@ def notes(data):
 
 def links(data):
     """The undirected edges as one text, such as "a-b a-c", with any weights as in "a-b:2"."""
-    weighted = provenance_of(data).weights is not None
+    weighted = data.provenance.weights is not None
     shown = (f"{a}-{b}" + f":{weight:g}" * weighted for (a, b), weight in pairs(data).items())
     return " ".join(sorted(shown))
 

@@ -12,7 +12,7 @@ from disen_dgl.cli.progress import epoch_progress
 from disen_dgl.cli.reading_flags import reads_graph
 
 if TYPE_CHECKING:
-    from disen_dgl.tuning.comparison import Comparison
+    from disen_dgl.selection.comparison import Comparison
 
 
 @reads_graph
@@ -36,7 +36,9 @@ def compare(
     as_json: options.AsJson = False,
 ) -> None:
     """Train our network and the baselines on the same splits, and say which differences count."""
-    settings = flags.settings_from(locals())
+    settings = flags.settings_from(
+        assignments, reading, metric=metric, epochs=epochs, fanout=fanout
+    )
 
     import disen_dgl
 

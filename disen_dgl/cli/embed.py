@@ -27,8 +27,5 @@ def embed(
 ) -> None:
     """Write each node's channels, as the last routing layer gives them."""
     processes.hand_over_partition(graph, reading, hosts, trainers, port, timeout)
-    asked = {"only": chosen_ids(only, only_file), **reading}
-    write_by_node(
-        lambda trained, source, where: trained.embed(source, device=where, as_is=as_is, **asked),
-        *(model, graph, device, (output, raw, overwrite)),
-    )
+    asked = {"only": chosen_ids(only, only_file), "as_is": as_is, **reading}
+    write_by_node("embed", model, graph, device, asked, (output, raw, overwrite))

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from disen_dgl.cli import options
 from disen_dgl.cli.output import check_outputs, write_output
 from disen_dgl.cli.reading_flags import reads_labelled_graph
+from disen_dgl.cli.saved_model import model_for
 
 if TYPE_CHECKING:
     from disen_dgl.models.evaluation import Evaluation
@@ -33,10 +34,8 @@ def evaluate(
     as_json: options.AsJson = False,
 ) -> None:
     """Score a saved model on each split and on what is new, and show where it goes wrong."""
-    from disen_dgl import load_model
-
     check_outputs(output, None, overwrite)
-    found = load_model(model).evaluate(graph, device=device, as_is=as_is, **reading)
+    found = model_for("evaluate", model).evaluate(graph, device=device, as_is=as_is, **reading)
     options.say(found.nodes.attrs.pop("notes"))
     if output:
         write_output(found.nodes, output, raw, overwrite)

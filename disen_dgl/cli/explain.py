@@ -37,18 +37,17 @@ def explain(
     """Write each link's reason and probabilities, and say whether they can be trusted."""
     from disen_dgl import explanation_page, factors, load_model
     from disen_dgl.factors.explanation import tables_of
-    from disen_dgl.models.inference import checked_device
+    from disen_dgl.models.model import PredictsNodes
     from disen_dgl.models.reading import read_for_model, read_with_any_labels, read_with_labels
-    from disen_dgl.models.trained import description_of
     from disen_dgl.report.graph_files import GRAPH_SUFFIXES, write_graph
 
     as_graph = output is not None and output.suffix.lower() in GRAPH_SUFFIXES
     check_outputs(output, report, overwrite, as_table=not as_graph)
     trained = load_model(model)
-    checked_device(trained, device)
+    trained.checked_device(device)
     # The page, the summary and a graph file show the labels too.
     read = read_for_model if as_json and not (report or as_graph) else read_with_any_labels
-    schema, task = description_of(trained).schema, description_of(trained).target.task
+    schema, task = trained.description.schema, trained.description.target.task
     data = read(schema, graph, **reading)
     if as_graph and task == REGRESS:
         with suppress(InputError):  # the values may be absent
@@ -58,7 +57,7 @@ def explain(
     to_standard_output = not (output or report or as_json)
     if output and as_graph:
         predictions = None
-        with suppress(InputError):  # a model of links predicts nothing of nodes
+        if isinstance(trained, PredictsNodes):
             predictions = trained.predict(data, device=device, as_is=True)
         write_graph(found, output, predictions)
         options.say([f"Wrote {output}."])
@@ -78,10 +77,9 @@ def explain(
 
 def _findings(found: "Explanation") -> dict[str, Any]:
     from disen_dgl import factors
-    from disen_dgl.data.container import provenance_of
     from disen_dgl.data.datasets.planted import NAMES
 
-    agreement, benchmark = found.agreement, provenance_of(found.data).benchmark
+    agreement, benchmark = found.agreement, found.data.provenance.benchmark
     findings = {
         "edges": len(found.probabilities),
         "shares": found.shares.tolist(),

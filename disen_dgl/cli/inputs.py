@@ -30,7 +30,7 @@ def keeps_inputs(command: Callable[..., None]) -> Callable[..., None]:
 
 def _is_read(output: Path, arguments: dict[str, Any]) -> bool:
     from disen_dgl.data.readers.formats import files_of
-    from disen_dgl.models.saving import model_files
+    from disen_dgl.storage.model_files import model_files
 
     named = (Path(arguments[name]).expanduser() for name in _INPUTS if arguments.get(name))
     read = [file for path in named for file in files_of(path)]

@@ -8,6 +8,7 @@ import typer
 from disen_dgl.cli import options
 from disen_dgl.cli.output import check_outputs, chosen_ids, write_output
 from disen_dgl.cli.reading_flags import reads_graph
+from disen_dgl.cli.saved_model import model_for
 
 
 @reads_graph
@@ -31,11 +32,11 @@ def links(
     overwrite: options.Overwrite = False,
 ) -> None:
     """List the likeliest missing links, each with its reason. Train with --task links first."""
-    from disen_dgl import load_model
-    from disen_dgl.models.trained import link_tables
+    from disen_dgl.links.proposals import Request
 
     check_outputs(output, None, overwrite)
-    asked = {"top": top, "only": chosen_ids(only, only_file), "each": each, "pairs": pairs}
-    tables, notes = link_tables(load_model(model), graph, device, reading, as_is, **asked)
+    request = Request(top=top, only=chosen_ids(only, only_file), each=each, pairs=pairs)
+    trained = model_for("links", model)
+    tables, notes = trained.links_in_pieces(graph, request, device, reading, as_is)
     options.say(notes)
     write_output((table.set_index("source") for table in tables), output, raw, overwrite)

@@ -12,7 +12,7 @@ import typer
 from disen_dgl.cli.options import say
 
 if TYPE_CHECKING:
-    from disen_dgl.models.trained import TrainedModel
+    from disen_dgl.models.model import TrainedModel
 
 _INTERRUPTED = 130  # as a shell reports Ctrl-C
 
@@ -29,7 +29,7 @@ class ModelOutput:
 
     def prepare(self) -> Path | None:
         """Check the destination, and return the checkpoint's path."""
-        from disen_dgl.models.saving import check_model_destination
+        from disen_dgl.storage.model_files import check_model_destination
 
         if self.out is None:
             return None
@@ -47,7 +47,7 @@ class ModelOutput:
     @contextlib.contextmanager
     def guarding(self) -> Iterator[None]:
         """Keep what can be kept of a training that ends early."""
-        from disen_dgl.training.fitting import Interrupted
+        from disen_dgl.fitting.fit import Interrupted
         from disen_dgl.training.loop import DivergenceError
 
         try:
@@ -68,7 +68,7 @@ class ModelOutput:
 
     def _stopped(self, model: "TrainedModel | None") -> str:
         """Save the best model so far where that loses nothing, and return what to tell the user."""
-        from disen_dgl.models.saving import holds_finished_model
+        from disen_dgl.storage.model_files import holds_finished_model
 
         assert self.out
         go_on = " To go on, repeat the command with --resume." * self._has_own_checkpoint()

@@ -32,8 +32,10 @@ def predict(
 ) -> None:
     """Write each node's predicted label, for the graph of training or another."""
     processes.hand_over_partition(graph, reading, hosts, trainers, port, timeout)
-    asked = {"only": chosen_ids(only, only_file), "probabilities": probabilities, **reading}
-    write_by_node(
-        lambda trained, source, where: trained.predict(source, device=where, as_is=as_is, **asked),
-        *(model, graph, device, (output, raw, overwrite)),
-    )
+    asked = {
+        "only": chosen_ids(only, only_file),
+        "probabilities": probabilities,
+        "as_is": as_is,
+        **reading,
+    }
+    write_by_node("predict", model, graph, device, asked, (output, raw, overwrite))

@@ -32,12 +32,11 @@ def spectrum(
     """Say whether labels follow the graph, and where it divides, from its leading eigenvalues."""
     from disen_dgl import load, load_model, model_spectrum, spectral, spectrum_page
     from disen_dgl.models.reading import load_like_training
-    from disen_dgl.models.trained import description_of
     from disen_dgl.report.spectrum_findings import findings, node_table, sentences
 
     check_outputs(output, report, overwrite)
     trained = load_model(model) if model else None
-    read = partial(load_like_training, description_of(trained).schema) if trained else load
+    read = partial(load_like_training, trained.description.schema) if trained else load
     data = read(graph, **reading)
     options.say(data.notes)
     with warnings.catch_warnings(record=True) as caught:

@@ -17,7 +17,7 @@ from disen_dgl.cli.progress import epoch_progress
 from disen_dgl.cli.reading_flags import reads_graph
 
 if TYPE_CHECKING:
-    from disen_dgl.training.results import Result
+    from disen_dgl.fitting.results import Result
 
 
 _VARIED = ("channels", "skip", "link_loss", "model", "layers", "smoothing")
@@ -64,11 +64,22 @@ def train(
     timeout: processes.Timeout = processes.TIMEOUT,
 ) -> None:
     """Train a model of the nodes' classes or values, or of the links, and print its scores."""
-    arguments = dict(locals())
     processes.hand_over_partition(graph, reading, hosts, trainers, port, timeout)
     folds = flags.folds_to_cross_validate(reading)
     read = processes.graph_reader(graph, reading, device)
-    settings: dict[str, Any] = {**flags.settings_from(arguments), "folds": folds}
+    settings = flags.settings_from(
+        assignments,
+        reading,
+        model=model,
+        channels=channels,
+        labels=labels,
+        epochs=epochs,
+        fanout=fanout,
+        batch_size=batch_size,
+        backend=backend,
+        metric=metric,
+    )
+    settings["folds"] = folds
 
     from disen_dgl import fit
     from disen_dgl.data.partitions import is_partition
@@ -90,7 +101,6 @@ def train(
 
 
 def _report(graph: str, result: "Result") -> dict[str, Any]:
-    from disen_dgl.models.trained import description_of
 
     keys = (
         "metric",
@@ -109,7 +119,7 @@ def _report(graph: str, result: "Result") -> dict[str, Any]:
         "graph": graph,
         **{key: getattr(result, key) for key in keys},
         "runs": len(result.runs),
-        "factors": description_of(result.model).target.details.get("factors"),
+        "factors": result.model.description.target.details.get("factors"),
         "settings": asdict(result.settings),
         "candidates": [
             {**{key: getattr(settings, key) for key in _VARIED}, "valid": valid}
@@ -124,13 +134,13 @@ def _report(graph: str, result: "Result") -> dict[str, Any]:
 
 
 def _summary(graph: str, result: "Result") -> str:
-    from disen_dgl.models.trained import description_of
-    from disen_dgl.training.tasks.task import TestScores
+    from disen_dgl.training.task import TestScores
 
-    runs, description = len(result.runs), description_of(result.model)
+    runs, task = len(result.runs), result.model.task
     backend = f", backend {result.backend}" if result.backend else ""
     fanout = ",".join(map(str, result.settings.fanout))
-    backend += f", fan-out {fanout}" * bool(fanout)
+    if fanout:
+        backend += f", fan-out {fanout}"
     additions = f" with {', '.join(result.additions)}" if result.additions else ""
     lines = [
         f"{result.settings.model} on {graph} (recipe {result.recipe}{additions}{backend}): "
@@ -139,14 +149,14 @@ def _summary(graph: str, result: "Result") -> str:
         if result.valid is None
         else f"validation {result.metric}: {result.valid:.4f}",
     ]
-    for name, score in description.task.listed_scores(result.metric, result.scores).items():
+    for name, score in task.listed_scores(result.metric, result.scores).items():
         spread = f" +/- {result.test_std:.4f}" if name == result.metric and runs > 1 else ""
         lines.append(f"test {name}: {score:.4f}{spread}")
     if len({each.settings.channels for each in result.candidates}) > 1:
         for settings, valid in result.candidates:
-            taken = ", taken" * (settings == result.settings)
+            taken = ", taken" if settings == result.settings else ""
             lines.append(f"with {settings.channels} channel(s): validation {valid:.4f}{taken}")
     tested = TestScores(result.scores, result.recall, result.baseline)
-    lines += description.task.summary(result.metric, tested)
-    lines += description.task.findings_in_words(description.target)
+    lines += task.summary(result.metric, tested)
+    lines += task.findings_in_words(result.model.description.target)
     return "\n".join(map(printable, lines))

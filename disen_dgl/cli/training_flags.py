@@ -8,8 +8,8 @@ import typer
 Model = Annotated[
     str | None,
     typer.Option(
-        help="residual, disengcn, gcn, gat, sage, sgc, mlp, or residual-gcn and the like; "
-        "for links, also links-uniform or links-gcn."
+        help="residual, disengcn, diffusion, gcn, gat, sage, sgc, mlp, or residual-gcn and the "
+        "like; for links, also links-uniform or links-gcn."
     ),
 ]
 Labels = Annotated[bool | None, typer.Option(help="Or learn from the links alone.")]
@@ -40,13 +40,14 @@ def folds_to_cross_validate(reading: dict[str, Any]) -> int | None:
     return folds
 
 
-def settings_from(arguments: Mapping[str, Any]) -> dict[str, Any]:
-    """Return the settings among a command's arguments: those of ``--set``, and flags."""
-    from disen_dgl.training.settings.groups import SETTING_NAMES, check_names
+def settings_from(
+    assignments: list[str] | None, reading: Mapping[str, Any], **flags: Any
+) -> dict[str, Any]:
+    """Return the settings of ``--set``, and of those flags that were given."""
+    from disen_dgl.training.settings.groups import check_names
     from disen_dgl.training.settings.parsing import parse_assignments
 
-    flags = {name: arguments[name] for name in SETTING_NAMES if arguments.get(name) is not None}
-    assigned = parse_assignments(arguments["assignments"] or [])
+    assigned = parse_assignments(assignments or [])
     check_names(assigned)
-    task = {"task": arguments["reading"]["task"]} if "task" in arguments["reading"] else {}
-    return assigned | flags | task
+    flags["task"] = reading.get("task")
+    return assigned | {name: value for name, value in flags.items() if value is not None}

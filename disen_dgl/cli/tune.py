@@ -12,7 +12,7 @@ from disen_dgl.cli.options import AsJson, Device, GraphName, Overwrite, say
 from disen_dgl.cli.reading_flags import reads_graph
 
 if TYPE_CHECKING:
-    from disen_dgl.tuning.search import Tuned
+    from disen_dgl.selection.search import Tuned
 
 
 @reads_graph
@@ -50,7 +50,18 @@ def tune(
 
     Settings that you give are held fixed. Repeat the command to go on, or to add a process.
     """
-    given = flags.settings_from(locals())
+    given = flags.settings_from(
+        assignments,
+        reading,
+        model=model,
+        channels=channels,
+        labels=labels,
+        epochs=epochs,
+        fanout=fanout,
+        batch_size=batch_size,
+        backend=backend,
+        metric=metric,
+    )
 
     import disen_dgl
     from disen_dgl.io.writing import check_file_destination

@@ -27,8 +27,6 @@ from disen_dgl.data.container import (
     SPLIT_FIELDS,
     GraphData,
     Provenance,
-    adjacency_of,
-    provenance_of,
     with_fields,
 )
 from disen_dgl.data.features.edge_columns import PairFeatures
@@ -96,7 +94,7 @@ def _serves(
     same_columns = all(asked[name] in (None, [], stored[name]) for name in MODEL_OPTIONS)
     has_labels = stored["labels_are_inputs"] or not stored["remembered"]  # as training's has
     enough = not asked["keep_labels"] and (has_labels or not asked["labels_are_inputs"])
-    return same_columns and enough and provenance_of(data).schema == schema
+    return same_columns and enough and data.schema == schema
 
 
 def _digest(value: Any) -> str:
@@ -104,9 +102,9 @@ def _digest(value: Any) -> str:
 
 
 def _write(data: GraphData, asked: dict[str, Any], folder: Path) -> None:
-    adjacency, features = adjacency_of(data), array_of(data, "features")
-    pairs = provenance_of(data).pair_features
-    hint_arrays, hint_names = _stored_hints(provenance_of(data).hints)
+    adjacency, features = data.adjacency, array_of(data, "features")
+    pairs = data.provenance.pair_features
+    hint_arrays, hint_names = _stored_hints(data.hints)
     arrays = {
         **hint_arrays,
         **{name: array_of(data, name) for name in _TENSOR_FIELDS},
@@ -114,7 +112,7 @@ def _write(data: GraphData, asked: dict[str, Any], folder: Path) -> None:
         **_stored_features("features", features),
         **({"pair_keys": pairs.keys, **_stored_features("pairs", pairs.values)} if pairs else {}),
         "edge_relations": data.types and array_of(data.types, "edge_relations"),
-        "listed_weights": provenance_of(data).weights,
+        "listed_weights": data.provenance.weights,
     }
     arrays = {name: np.asarray(values) for name, values in arrays.items() if values is not None}
     for name, values in arrays.items():
@@ -127,7 +125,7 @@ def _write(data: GraphData, asked: dict[str, Any], folder: Path) -> None:
         **hint_names,
         "nodes": data.types and {name: (n.start, n.stop) for name, n in data.types.nodes.items()},
         **{name: getattr(data, name) for name in ("name", *_PLAIN_FIELDS, *_TEXT_FIELDS)},
-        **schema_to_json(provenance_of(data).schema),
+        **schema_to_json(data.schema),
     }
     (folder / _ABOUT).write_text(json.dumps(about))
 
@@ -159,7 +157,7 @@ def _open(folder: Path, convert: Callable[[], GraphData]) -> tuple[GraphData, di
     weights = arrays.get("listed_weights")
     provenance = Provenance(schema, parsed, weights, hints=hints, pair_features=pairs)
     adjacency = Adjacency(arrays["starts"], arrays["sources"], arrays.get("edge_ids"))
-    data = GraphData(ids=ids, graph=adjacency, features=features, _provenance=provenance, **fields)
+    data = GraphData(ids=ids, graph=adjacency, features=features, provenance=provenance, **fields)
     return data, about["options"]
 
 
@@ -216,4 +214,4 @@ class _ParsedAgain:
 
     @cached_property
     def _parsed(self) -> ParsedGraph:
-        return provenance_of(self._convert()).parsed()
+        return self._convert().provenance.parsed()

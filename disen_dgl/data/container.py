@@ -6,7 +6,7 @@ import copy
 import weakref
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -17,7 +17,7 @@ from disen_dgl._dgl import Graph
 from disen_dgl.data.adjacency import Adjacency, adjacency_from_graph
 from disen_dgl.data.features.edge_columns import PairFeatures
 from disen_dgl.data.features.schema import Schema
-from disen_dgl.data.link_hints import EdgeExamples, Hints, link_keys
+from disen_dgl.data.link_hints import Hints, link_keys
 from disen_dgl.data.node_columns import categorical_columns, name_column, shown_table
 from disen_dgl.data.options import LINKS
 from disen_dgl.data.parsed_graph import UNLABELLED, ParsedGraph
@@ -114,35 +114,50 @@ class GraphData:
     self_loops: int
     duplicates: int
     notes: tuple[str, ...]
-    _provenance: Provenance
+    provenance: Provenance
     types: Types | None = None
 
     def __post_init__(self) -> None:
-        nodes = adjacency_of(self).num_nodes
+        nodes = self.adjacency.num_nodes
         counts = {name: shape_of(self, name)[0] for name in ("features", "labels")}
         for what, rows in {"ids": len(self.ids), **counts}.items():
             if rows != nodes:
                 raise InputError(f"{self.name} has {nodes} nodes, but {what} for {rows}.")
         self._check_split()
-        own = self._provenance
+        own = self.provenance
         if self.num_features != own.schema.width:  # replaced, so no longer made from the files
             schema = own.schema.for_array_features(self.num_features)
-            object.__setattr__(self, "_provenance", replace(own, schema=schema))
+            object.__setattr__(self, "provenance", replace(own, schema=schema))
+
+    @property
+    def schema(self) -> Schema:
+        """The rules by which its files were made into features."""
+        return self.provenance.schema
+
+    @property
+    def hints(self) -> Hints:
+        return self.provenance.hints
+
+    @property
+    def adjacency(self) -> Adjacency:
+        """The edges in compact form, which needs no DGL graph."""
+        held = vars(self)["_edges"]
+        return held if isinstance(held, Adjacency) else adjacency_from_graph(held)
 
     @property
     def directed(self) -> bool:
-        return self._provenance.schema.directed
+        return self.schema.directed
 
     @property
     def adjacency_features(self) -> bool:
         """Whether the features are adjacency rows, since the graph came with none."""
-        encodings = self._provenance.schema.encodings.values()
+        encodings = self.schema.encodings.values()
         return all(each.is_bare for each in encodings)
 
     @property
     def num_edges(self) -> int:
         """The edges of ``graph``, in which an undirected link counts twice."""
-        return adjacency_of(self).num_edges
+        return self.adjacency.num_edges
 
     @property
     def num_features(self) -> int:
@@ -164,7 +179,7 @@ class GraphData:
 
         if self.types is None:
             raise InputError(f"{self.name} has no types: its DGL graph is .graph.")
-        nodes, ends = self.types.nodes, torch.from_numpy(adjacency_of(self).ends())
+        nodes, ends = self.types.nodes, torch.from_numpy(self.adjacency.ends())
         edges = {}
         for code, relation in enumerate(self.types.relations):
             if relation.source in nodes and relation.target in nodes:
@@ -176,9 +191,9 @@ class GraphData:
                 edges[tuple(relation)] = own
         graph = dgl.heterograph(edges, {name: len(each) for name, each in nodes.items()})
         features = array_of(self, "features")
-        for name, columns in self._provenance.schema.feature_columns().items():
+        for name, columns in self.schema.feature_columns().items():
             if name in nodes:
-                encoding = self._provenance.schema.encodings[name]
+                encoding = self.schema.encodings[name]
                 links = 0 if encoding.is_bare else len(encoding.neighbours or ())
                 columns = slice(columns.start, columns.stop - links)
                 values = sparse.csr_array(features[nodes[name].start : nodes[name].stop, columns])
@@ -208,26 +223,6 @@ class GraphData:
                 raise InputError(f"Node {used[found][0]} of the split of {self.name} {fault}.")
 
 
-# The rest of the package reaches a container's inner parts through these functions. As
-# attributes, they would be public, and so would have to stay as they are for good.
-
-
-class _HasProvenance(Protocol):
-    @property
-    def _provenance(self) -> Provenance: ...
-
-
-def provenance_of(data: _HasProvenance) -> Provenance:
-    """Return where a graph or a partition came from, and how it was made into input."""
-    return data._provenance
-
-
-def adjacency_of(data: GraphData) -> Adjacency:
-    """Return the graph's edges in compact form, without building a DGL graph."""
-    held = vars(data)["_edges"]
-    return held if isinstance(held, Adjacency) else adjacency_from_graph(held)
-
-
 def owner_of(graph: Any) -> GraphData | None:
     """Return the container whose ``graph`` this is, and which has its edges' columns."""
     return _OWNERS[graph]() if graph in _OWNERS else None
@@ -243,30 +238,20 @@ def with_fields(data: GraphData, **changes: Any) -> GraphData:
 
 def with_hints(data: GraphData, **changes: Any) -> GraphData:
     """Return a copy with other ``factors`` or ``examples``, such as those left after a hold-out."""
-    own = data._provenance
-    return with_fields(data, _provenance=replace(own, hints=replace(own.hints, **changes)))
+    own = data.provenance
+    return with_fields(data, provenance=replace(own, hints=replace(own.hints, **changes)))
 
 
-def factor_columns(data: _HasProvenance) -> pd.DataFrame | None:
-    """Return the columns of ``factors`` that the graph has, as Categoricals in node order."""
-    return data._provenance.hints.factors
-
-
-def edge_examples(data: _HasProvenance) -> EdgeExamples | None:
-    """Return the links that ``edge_label`` names, if the graph has any."""
-    return data._provenance.hints.examples
-
-
-def predicts_links(data: _HasProvenance) -> bool:
+def predicts_links(data: GraphData) -> bool:
     """Return whether the graph was read for the task ``links``."""
-    return data._provenance.schema.columns.get("task") == LINKS
+    return data.schema.columns.get("task") == LINKS
 
 
 def link_times(data: GraphData) -> NDArray[np.float64] | None:
     """Return the earliest time of each edge's link, by edge id, with NaN where it has none."""
-    if (times := data._provenance.hints.times) is None:
+    if (times := data.hints.times) is None:
         return None
-    sources, targets = adjacency_of(data).ends()
+    sources, targets = data.adjacency.ends()
     return times.of(link_keys(sources, targets, len(data.ids), data.directed))
 
 
@@ -279,7 +264,7 @@ def node_keys(data: Any) -> pd.Index:
 
 def display_names(data: GraphData) -> pd.Index | None:
     """Return the nodes' names or titles, if a column has them. A node without one has its id."""
-    table = shown_table(data._provenance.parsed(), data._provenance.schema)
+    table = shown_table(data.provenance.parsed(), data.schema)
     if table is None or (column := name_column(table)) is None:
         return None
     names = pd.Index(table.text(column))
@@ -288,7 +273,7 @@ def display_names(data: GraphData) -> pd.Index | None:
 
 def node_categories(data: GraphData) -> pd.DataFrame:
     """Return the factors, the label and the other categorical node columns, in node order."""
-    own = data._provenance
+    own = data.provenance
     factors = {} if own.hints.factors is None else dict(own.hints.factors.items())
     others = categorical_columns(own.parsed(), own.schema)
     columns = factors | {name: others[name] for name in others if name not in factors}

@@ -9,7 +9,7 @@ from scipy import sparse
 
 from disen_dgl.data.adjacency import adjacency_from_ends
 from disen_dgl.data.arrays import selection_matrix
-from disen_dgl.data.container import GraphData, adjacency_of, provenance_of, with_fields
+from disen_dgl.data.container import GraphData, with_fields
 from disen_dgl.data.features.edge_columns import extremes_by, sums_by
 from disen_dgl.data.features.encoding import as_features
 from disen_dgl.data.features.schema import Schema
@@ -49,8 +49,8 @@ def edge_inputs(data: GraphData) -> EdgeInputs:
 
 
 def _edge_inputs(data: GraphData) -> EdgeInputs:
-    schema, nodes = provenance_of(data).schema, len(data.ids)
-    sources, targets = ends = adjacency_of(data).ends()
+    schema, nodes = data.schema, len(data.ids)
+    sources, targets = ends = data.adjacency.ends()
     weights = _weights(data, targets)
     features = _features(data, ends, weights)
     owners = (targets, sources) if schema.directed else (targets,)
@@ -74,7 +74,7 @@ def _are_numbers(schema: Schema) -> NDArray[np.bool_]:
 
 def _weights(data: GraphData, targets: NDArray[Any]) -> Any:
     """Return the scaled weights. Routing by relation has no need of each relation's equal share."""
-    weights, schema = array_of(data, "edge_weight"), provenance_of(data).schema
+    weights, schema = array_of(data, "edge_weight"), data.schema
     if not data.types or weights is None:
         return weights
     if not schema.weighted:
@@ -85,7 +85,7 @@ def _weights(data: GraphData, targets: NDArray[Any]) -> Any:
 
 
 def _features(data: GraphData, ends: NDArray[Any], weights: Any) -> sparse.csr_array:
-    own, count = provenance_of(data), ends.shape[1]
+    own, count = data.provenance, ends.shape[1]
     parts = [sparse.csr_array((count, own.schema.edges.width))]
     if own.pair_features:
         parts = [own.pair_features.of(link_keys(ends[0], ends[1], len(data.ids), data.directed))]

@@ -12,7 +12,7 @@ from typing import Any
 import pyarrow as pa
 
 from disen_dgl.data import cache
-from disen_dgl.data.container import GraphData, provenance_of, with_fields
+from disen_dgl.data.container import GraphData, with_fields
 from disen_dgl.data.datasets import benchmarks
 from disen_dgl.data.features.schema import Schema
 from disen_dgl.data.options import DECLARED, Options
@@ -93,9 +93,9 @@ def read(graph: Any, options: Options, schema: Schema | None = None) -> GraphDat
     data = cache.cached(files, options, schema, convert) if files else convert()
     unchanged = options.nodes is None and options.features is None
     provenance = replace(
-        provenance_of(data), benchmark=benchmark if unchanged else None, by_earlier_rules=again
+        data.provenance, benchmark=benchmark if unchanged else None, by_earlier_rules=again
     )
-    return with_fields(data, name=name, _provenance=provenance)
+    return with_fields(data, name=name, provenance=provenance)
 
 
 def _benchmark_named(graph: Any) -> str | None:

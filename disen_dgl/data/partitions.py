@@ -22,14 +22,10 @@ from disen_dgl._dgl import Graph, dgl
 from disen_dgl.data.container import (
     GraphData,
     Provenance,
-    adjacency_of,
-    edge_examples,
-    factor_columns,
     predicts_links,
-    provenance_of,
 )
 from disen_dgl.data.edge_inputs import edge_input_widths, edge_inputs
-from disen_dgl.data.features.schema import schema_from_json, schema_to_json
+from disen_dgl.data.features.schema import Schema, schema_from_json, schema_to_json
 from disen_dgl.data.parsed_graph import ParsedGraph
 from disen_dgl.data.readers.formats import PARTITION_FILE
 from disen_dgl.data.readers.formats import is_partition as is_partition
@@ -96,9 +92,13 @@ class Parts:
     num_edges: int
     has_edge_inputs: bool
     _counts_features: bool
-    _provenance: Provenance
+    provenance: Provenance
     notes: tuple[str, ...] = ()
     types: None = None
+
+    @property
+    def schema(self) -> Schema:
+        return self.provenance.schema
 
 
 Data: TypeAlias = GraphData | Parts
@@ -134,9 +134,9 @@ def partition(data: GraphData, parts: int, out: str | os.PathLike[str]) -> Parti
     """
     if not isinstance(data, GraphData) or data.types:
         raise InputError("Only a graph without types, as load returns it, can be partitioned.")
-    if predicts_links(data) or factor_columns(data) is not None or edge_examples(data):
+    if predicts_links(data) or data.hints.factors is not None or data.hints.examples:
         raise InputError("A partition serves to predict labels: load the graph with --label.")
-    if provenance_of(data).hints.node_times is not None:
+    if data.hints.node_times is not None:
         raise InputError(
             "A partition cannot hide later nodes from training, as --split-by does. Name the "
             "parts in a column, and pass --split."
@@ -144,7 +144,7 @@ def partition(data: GraphData, parts: int, out: str | os.PathLike[str]) -> Parti
     check_counts(parts=parts)
     if 2 * parts > len(data.ids):
         raise InputError(f"{data.name} has too few nodes for {parts:,} parts.")
-    widths = edge_input_widths(provenance_of(data).schema)
+    widths = edge_input_widths(data.schema)
     dense_bytes = 4 * len(data.ids) * (data.num_features + widths[1])
     dense_bytes += 4 * data.num_edges * (1 + data.directed) * widths[0]
     if (
@@ -160,7 +160,7 @@ def partition(data: GraphData, parts: int, out: str | os.PathLike[str]) -> Parti
         method, old_numbers, stops = _split(data, parts, draft)
         numbers = old_numbers.argsort()
         hosts = np.searchsorted(stops, numbers.numpy(), "right")
-        sources, targets = (hosts[ends] for ends in adjacency_of(data).ends())
+        sources, targets = (hosts[ends] for ends in data.adjacency.ends())
         found = Partition(
             method=method,
             cut=float(np.mean(sources != targets)) if len(sources) else 0.0,
@@ -180,11 +180,11 @@ def partition(data: GraphData, parts: int, out: str | os.PathLike[str]) -> Parti
             "format": FORMAT.newest,
             "identity": uuid.uuid4().hex,
             "partition": vars(found),
-            "benchmark": data._provenance.benchmark,
+            "benchmark": data.provenance.benchmark,
             "classes": data.class_names,
             "graph": {name: getattr(data, name) for name in _COPIED}
             | {"counts_features": has_count_features(data), "has_edge_inputs": any(widths)},
-            **schema_to_json(data._provenance.schema),
+            **schema_to_json(data.schema),
         }
         (draft / PARTITION_FILE).write_text(json.dumps(about, indent=1))
     return found
@@ -214,7 +214,7 @@ def open_parts(path: str | os.PathLike[str]) -> Parts:
             identity=about["identity"],
             ids=pd.Index(pd.arrays.ArrowStringArray(ids)),
             class_names=tuple(about["classes"]),
-            _provenance=Provenance(schema_from_json(about), _no_files, None, about["benchmark"]),
+            provenance=Provenance(schema_from_json(about), _no_files, None, about["benchmark"]),
             **fields,
         )
 
@@ -246,9 +246,9 @@ def _split(data: GraphData, parts: int, folder: Path) -> tuple[str, Tensor, list
 
 
 def _graph_for_distdgl(data: GraphData) -> Graph:
-    inputs = edge_inputs(data) if any(edge_input_widths(provenance_of(data).schema)) else None
-    adjacency, both_ways = adjacency_of(data), inputs.graph if inputs else data
-    ends = tuple(torch.from_numpy(adjacency_of(both_ways).ends()))
+    inputs = edge_inputs(data) if any(edge_input_widths(data.schema)) else None
+    adjacency, both_ways = data.adjacency, inputs.graph if inputs else data
+    ends = tuple(torch.from_numpy(both_ways.adjacency.ends()))
     graph = dgl.graph(ends, num_nodes=adjacency.num_nodes)
     if inputs:
         graph.ndata[EDGE_SUMMARIES] = inputs.summaries.to_dense()
@@ -257,10 +257,10 @@ def _graph_for_distdgl(data: GraphData) -> Graph:
     graph.ndata[FEATURES] = data.features.to_dense()
     # Those of the listed edges come first, and then those of a directed graph with its reverses.
     views = [data, both_ways] if inputs and data.directed else [data]
-    in_degrees = [torch.from_numpy(adjacency_of(each).degrees).long() for each in views]
+    in_degrees = [torch.from_numpy(each.adjacency.degrees).long() for each in views]
     graph.ndata[IN_DEGREES] = torch.stack(in_degrees, 1)
     degrees = [
-        adjacency_of(each).normalising_degrees(weights)
+        each.adjacency.normalising_degrees(weights)
         for each in views
         for weights in (None, each.edge_weight)
     ]

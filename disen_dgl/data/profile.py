@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from disen_dgl.data.container import GraphData, adjacency_of, provenance_of
+from disen_dgl.data.container import GraphData
 from disen_dgl.data.features.columns import NUMBER, VECTOR
 from disen_dgl.data.features.encoding import Encoding
 from disen_dgl.data.tensors import array_of
@@ -21,7 +21,7 @@ def profile_of(data: GraphData) -> dict[str, Any]:
 
     The size is the median of the values that are not 0, without their signs.
     """
-    own, features, inputs = provenance_of(data), array_of(data, "features"), dict[str, Any]()
+    own, features, inputs = data.provenance, array_of(data, "features"), dict[str, Any]()
     nodes = (
         data.types.nodes
         if data.types
@@ -35,7 +35,7 @@ def profile_of(data: GraphData) -> dict[str, Any]:
             inputs |= {name + of_type: found for name, found in _inputs(encoding, sample)}
     if own.weights is not None and own.schema.weighted:
         inputs["the edges' weights"] = {"filled": 1, "size": _size(_sample(own.weights))}
-    degrees = np.sort(adjacency_of(data).degrees).astype(np.int64)
+    degrees = np.sort(data.adjacency.degrees).astype(np.int64)
     return {
         "nodes": len(data.ids),
         "edges": edge_counts(data),

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
-from disen_dgl.data.container import SPLIT_FIELDS, GraphData, adjacency_of, provenance_of
+from disen_dgl.data.container import SPLIT_FIELDS, GraphData
 from disen_dgl.data.prepare.edges import undirected
 from disen_dgl.data.prepare.labels import labelled
 from disen_dgl.data.profile import edge_counts
@@ -29,7 +29,7 @@ def summarize(data: GraphData) -> dict[str, Any]:
         >>> summarize(load("karate"))["class_sizes"]
         {'Mr. Hi': 17, 'Officer': 17}
     """
-    adjacency, labels = undirected(adjacency_of(data)), array_of(data, "labels")
+    adjacency, labels = undirected(data.adjacency), array_of(data, "labels")
     nodes, known = adjacency.num_nodes, labelled(labels) & bool(data.class_names)
     links, judged, alike = adjacency.matrix(bool), 0, 0
     for start in range(0, nodes, _ROWS_AT_ONCE):
@@ -50,7 +50,7 @@ def summarize(data: GraphData) -> dict[str, Any]:
         "nodes": nodes,
         "edges": adjacency.num_edges // 2,
         "directed": data.directed,
-        "weighted": provenance_of(data).weights is not None,
+        "weighted": data.provenance.weights is not None,
         "features": 0 if data.adjacency_features else data.num_features,
         "classes": data.num_classes,
         "multilabel": data.multilabel,

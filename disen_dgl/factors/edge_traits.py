@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
-from disen_dgl.data.container import GraphData, provenance_of
+from disen_dgl.data.container import GraphData
 from disen_dgl.data.features.columns import CATEGORY, DATE, NUMBER, Column
 from disen_dgl.data.link_hints import link_keys
 from disen_dgl.data.tables.table import listed
@@ -21,7 +21,7 @@ _ENRICHED = 1.5  # times a factor's share of all links, for its share of one kin
 
 def edge_traits(data: GraphData, edges: NDArray[Any], reasons: NDArray[Any]) -> Iterator[Trait]:
     """Yield ranges of each number, and of each column of kinds those that a reason favours."""
-    own = provenance_of(data)
+    own = data.provenance
     if not own.pair_features:
         return
     keys = link_keys(edges[0], edges[1], len(data.ids), data.directed)

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from disen_dgl.data.container import edge_examples, provenance_of
 from disen_dgl.factors.explanation import Explanation
 from disen_dgl.factors.nodes import node_names
 from disen_dgl.factors.traits import coded_columns
@@ -35,7 +34,7 @@ def evidence_for(
 
 def _examples(found: Explanation, rows: NDArray[Any]) -> Iterator[list[str]]:
     given: dict[tuple[int, ...], list[str]] = {}
-    if examples := edge_examples(found.data):
+    if examples := found.data.hints.examples:
         near = np.isin(examples.ends, found.edges[:, rows]).all(axis=0)
         for ends, code in zip(examples.ends.T[near].tolist(), examples.codes[near], strict=True):
             given.setdefault(tuple(ends), []).append(f"you labelled it {examples.names[code]}")
@@ -52,7 +51,7 @@ def _shared_values(
     """Yield the values that both ends have: the reason's own first, and then the rarest."""
     columns = {name: (codes, values) for name, codes, values in coded_columns(found.data)}
     if found.model.settings.labels and not found.hint:  # the label is no input of its model
-        columns.pop(provenance_of(found.data).schema.columns.get("label", "label"), None)
+        columns.pop(found.data.schema.columns.get("label", "label"), None)
     shared = [name for name, (codes, _) in columns.items() if codes[node] >= 0]
     shared.sort(key=lambda name: np.count_nonzero(columns[name][0] == columns[name][0][node]))
     for other, reason in zip(others, found.reasons[rows], strict=True):

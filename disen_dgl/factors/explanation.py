@@ -11,25 +11,27 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from disen_dgl.data.container import GraphData, adjacency_of
+from disen_dgl.data.container import GraphData
 from disen_dgl.data.tables.table import TEXT
 from disen_dgl.errors import InputError, check_counts
+from disen_dgl.factors.found.recurrence import (
+    explained_links,
+    fits_noise,
+    fitting_names,
+    numbered_names,
+)
+from disen_dgl.factors.found.verdicts import verdict_on, warnings_on
 from disen_dgl.factors.metrics import Agreement, agreement
-from disen_dgl.factors.recurrence import explained_links, fits_noise, fitting_names, numbered_names
-from disen_dgl.factors.verdicts import verdict_on, warnings_on
-from disen_dgl.hints.verdicts import UNEXPLAINED as UNEXPLAINED
-from disen_dgl.hints.verdicts import Findings, verdict_on_name, warnings_on_names
+from disen_dgl.factors.named.verdicts import UNEXPLAINED as UNEXPLAINED
+from disen_dgl.factors.named.verdicts import Findings, verdict_on_name, warnings_on_names
 from disen_dgl.io.progress import with_progress
-from disen_dgl.models.inference import checked_device, checked_finite, edge_probabilities_of
+from disen_dgl.models.inference import (
+    EmbeddingModel,
+    checked_finite,
+)
 from disen_dgl.models.likeness import check_columns
-from disen_dgl.models.trained import (
+from disen_dgl.models.model import (
     TrainedModel,
-    description_of,
-    findings_of,
-    hint_of,
-    named_reasons,
-    networks_of,
-    read_graph_for,
 )
 from disen_dgl.training.devices import DeviceName
 
@@ -48,7 +50,7 @@ class Explanation:
         hint: What named the factors: the user's ``"columns"`` or ``"examples"``, or None.
     """
 
-    model: TrainedModel = field(repr=False)
+    model: Any = field(repr=False)
     data: GraphData
     edges: NDArray[Any] = field(repr=False)
     probabilities: NDArray[np.float32] = field(repr=False)
@@ -174,40 +176,43 @@ def explain(
         >>> list(explain(model, club).table().columns)
         ['source', 'target', 'factor', 'p_0', 'p_1', 'reason']
     """
-    hint = hint_of(model) if isinstance(model, TrainedModel) else None
-    if not isinstance(model, TrainedModel) or not (hint or model.network.traits.routes):
+    if not isinstance(model, TrainedModel) or not (model.namer or model.network.traits.routes):
         raise InputError(
             "Only a trained DisenGCN or residual network has channels to explain edges."
         )
     check_counts(layer=layer)
-    if layer > (layers := 1 if hint else len(model.network.computation().routing_layers)):
+    if layer > (
+        layers := 1 if model.namer else len(model.networks[0].computation().routing_layers)
+    ):
         raise InputError(f"There is no layer {layer}: the model has {layers} that route.")
-    device = checked_device(model, device)
-    data = read_graph_for(model, graph, **reading)
+    device = model.checked_device(device)
+    data = model.read_unchecked(graph, **reading)
     if not as_is:
-        check_columns(description_of(model), data)
+        check_columns(model.description, data)
     edges, rows_of = _links(data)
     if not edges.shape[1]:
         raise InputError(f"{data.name} has no edges to explain.")
     explanation = functools.partial(Explanation, model=model, data=data, edges=edges, layer=layer)
-    if hint:
-        names, of_pairs, _ = named_reasons(model, data)
+    if namer := model.namer:
+        names, of_pairs, _ = namer.reasons(data)
         named: dict[str, Any] = {
-            "hint": hint,
+            "hint": namer.task.hint,
             "_names": names,
-            "_findings": findings_of(model, data),
+            "_findings": namer.findings(data),
         }
         return explanation(probabilities=of_pairs(edges), agreement=None, **named)
 
+    assert isinstance(model, EmbeddingModel)  # since it routes
+
     def probabilities(restart: int) -> NDArray[np.float32]:
         sums = None
-        for ids, p in edge_probabilities_of(model, data, device, restart, layer):
+        for ids, p in model.edge_probabilities(data, device, restart, layer):
             sums = p.new_zeros(edges.shape[1], p.shape[1]) if sums is None else sums
             sums.index_add_(0, rows_of(ids), p)
         assert sums is not None
         return checked_finite(sums, data).div_(sums.sum(1, keepdim=True)).numpy()
 
-    restarts = range(1, len(networks_of(model)))
+    restarts = range(1, len(model.networks))
     others = [probabilities(each).argmax(axis=1).astype(np.int16) for each in restarts]
     found = probabilities(0)
     agreed = agreement([found, *others]) if others else None
@@ -226,7 +231,7 @@ def explain(
 
 def _links(data: GraphData) -> tuple[NDArray[Any], Callable[[Tensor], Tensor]]:
     """Return the links, and a function from edge ids to their places among them."""
-    ends, nodes = adjacency_of(data).ends(), len(data.ids)
+    ends, nodes = data.adjacency.ends(), len(data.ids)
     if data.directed:
         return ends, lambda ids: ids
     if data.types:  # the second half of its edges reverses the first

@@ -14,7 +14,7 @@ from disen_dgl.factors.evidence import evidence_for
 from disen_dgl.factors.explanation import Explanation, explain
 from disen_dgl.factors.nodes import find_node, node_names
 from disen_dgl.models.likeness import check_like_training
-from disen_dgl.models.trained import TrainedModel, description_of, read_graph_for
+from disen_dgl.models.model import PredictsNodes, TrainedModel
 from disen_dgl.training.devices import DeviceName
 
 
@@ -65,9 +65,9 @@ def why(
     """
     if not isinstance(model, TrainedModel):
         raise InputError("why takes a model that fit trained, or that load_model opened.")
-    data = read_graph_for(model, graph, **reading)
+    data = model.read_unchecked(graph, **reading)
     if not as_is:
-        check_like_training(description_of(model), data)
+        check_like_training(model.description, data)
     ends = np.array([find_node(data, each) for each in (node, other) if each is not None])
     found, names = explain(model, data, device=device, as_is=True), node_names(data, ends)
     rows = np.flatnonzero((found.edges == ends[0]).any(axis=0))
@@ -93,9 +93,11 @@ def _predictions(
 ) -> pd.DataFrame:
     """Return what the model predicts for the first node, or in a plain graph for all, by number."""
     nodes = nodes[:1] if data.types else pd.unique(nodes)
+    if not isinstance(model, PredictsNodes):
+        return pd.DataFrame()
     try:
         table = model.predict(data, only=data.ids[nodes], device=device, as_is=True)
-    except InputError:  # the model has no labels, or none for this type of node
+    except InputError:  # the model has no labels for this type of node
         return pd.DataFrame()
     if data.types:
         table = table[table.type == data.types.names_of(nodes)[0]].drop(columns="type")

@@ -7,10 +7,10 @@ import numpy as np
 import torch
 from scipy import sparse
 
-from disen_dgl.data.container import GraphData, provenance_of
+from disen_dgl.data.container import GraphData
 from disen_dgl.errors import InputError
-from disen_dgl.models.inference import edge_probabilities_of, outputs_of
-from disen_dgl.models.trained import TrainedModel, read_graph_for
+from disen_dgl.models.inference import EmbeddingModel
+from disen_dgl.models.model import TrainedModel
 from disen_dgl.spectral.analysis import Profile, Spectrum
 from disen_dgl.spectral.eigenpairs import leading_eigenpairs, restricted
 from disen_dgl.spectral.matrices import Floats, Matrix, normalize
@@ -62,14 +62,17 @@ def model_spectrum(model: TrainedModel, data: GraphData, spectrum: Spectrum) -> 
         >>> len(model_spectrum(model, club, spectral.analyze(club)).channels)
         2
     """
-    if not isinstance(model, TrainedModel) or not isinstance(data, GraphData):
-        raise InputError("model_spectrum takes what fit or load_model, and load, return.")
-    own, everyone = read_graph_for(model, data), torch.arange(len(data.ids))
-    logits = outputs_of(model, own, everyone, None)
-    hidden = outputs_of(model, own, everyone, None, embedding=True).flatten(1)
+    if not isinstance(model, EmbeddingModel) or not isinstance(data, GraphData):
+        raise InputError(
+            "model_spectrum takes a model with layers, which one of named reasons lacks, and a "
+            "graph from load."
+        )
+    own, everyone = model.read_unchecked(data), torch.arange(len(data.ids))
+    logits = model.outputs(own, everyone, None)
+    hidden = model.outputs(own, everyone, None, embedding=True).flatten(1)
     channels: tuple[ChannelSpectrum, ...] = ()
     if model.network.computation().routing_layers:
-        ids, found = map(torch.cat, zip(*edge_probabilities_of(model, own, None), strict=True))
+        ids, found = map(torch.cat, zip(*model.edge_probabilities(own, None), strict=True))
         p = found.new_zeros(own.num_edges, found.shape[1]).index_add_(0, ids, found)
         channels = channel_spectra(data, p / p.sum(1, keepdim=True), spectrum)
     return ModelSpectrum(spectrum.profile(logits), spectrum.profile(hidden), channels)
@@ -80,7 +83,7 @@ def channel_spectra(
 ) -> tuple[ChannelSpectrum, ...]:
     """Return each channel's spectrum, from edge probabilities of shape (edges, K)."""
     ends = tuple(ids.numpy() for ids in data.graph.edges())
-    listed = provenance_of(data).weights
+    listed = data.provenance.weights
     own, found = spectrum.largest.vectors, []
 
     def matrix(values: Any) -> Matrix:

@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
-from disen_dgl.data.container import GraphData, adjacency_of, node_categories, provenance_of
+from disen_dgl.data.container import GraphData, node_categories
 from disen_dgl.data.features.columns import INDICES, NUMBER, kind_of
 from disen_dgl.data.node_columns import shown_table
 from disen_dgl.data.prepare.edges import undirected
@@ -17,7 +17,7 @@ from disen_dgl.data.tables.numbers import read_numbers
 from disen_dgl.data.tables.table import as_text, listed
 from disen_dgl.data.tensors import from_tensor
 from disen_dgl.errors import InputError
-from disen_dgl.training.tasks.communities import label_groups
+from disen_dgl.factors.found.communities import label_groups
 
 _COMMON_VALUES = 12  # of a column, or of the features, each of which is a trait of its own
 STANDARD_ERRORS = 3
@@ -119,7 +119,7 @@ def coded_columns(data: GraphData) -> Iterator[tuple[str, NDArray[Any], pd.Index
 
 
 def _number_columns(data: GraphData) -> dict[str, NDArray[np.float64]]:
-    own, found = provenance_of(data), {}
+    own, found = data.provenance, {}
     if (table := shown_table(own.parsed(), own.schema)) is None:
         return {}
     for name in table.names:
@@ -149,7 +149,7 @@ def _shared_labels(data: GraphData, edges: NDArray[Any]) -> Iterator[Trait]:
 
 def _shared_features(data: GraphData, edges: NDArray[Any]) -> Iterator[Trait]:
     """Yield the sparse features, such as words, that are not a category of a column."""
-    schema = provenance_of(data).schema
+    schema = data.schema
     if data.features.is_sparse and not data.adjacency_features and not schema.typed:
         columns, matrix = schema.encoding.columns, schema.encoding.matrix
         kept = [each.kind == INDICES for each in columns for _ in range(each.width)]
@@ -168,7 +168,7 @@ def _shared_columns(kind: str, members: Any, names: Any, edges: NDArray[Any]) ->
 
 
 def _common_neighbours(data: GraphData, edges: NDArray[Any]) -> Iterator[Trait]:
-    graph = undirected(adjacency_of(data))
+    graph = undirected(data.adjacency)
     if np.square(graph.degrees, dtype=float).sum() <= _MOST_PATHS:
         counts = _overlaps(graph.matrix(bool), edges)
         least = int(np.median(counts)) + 1

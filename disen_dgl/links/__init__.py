@@ -1,1 +1,1 @@
-"""What link prediction knows of a graph: its splits, paths, descriptors and negative samples."""
+"""Missing links: the task, its networks and baselines, and the model."""

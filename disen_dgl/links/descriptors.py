@@ -13,7 +13,7 @@ from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
 from torch import Tensor, nn
 
-from disen_dgl.data.container import GraphData, provenance_of
+from disen_dgl.data.container import GraphData
 from disen_dgl.data.features.schema import Schema
 from disen_dgl.data.tensors import from_tensor
 from disen_dgl.links.link_set import Array, LinkSet
@@ -81,7 +81,7 @@ def own_features(data: GraphData) -> Any:
     """Return the features without adjacency rows, which would hold the hidden links."""
     if data.adjacency_features:
         return np.zeros((len(data.ids), 0), np.float32)
-    own, features = own_columns(provenance_of(data).schema), from_tensor(data.features)
+    own, features = own_columns(data.schema), from_tensor(data.features)
     return features if own.all() else features[:, np.flatnonzero(own)]
 
 

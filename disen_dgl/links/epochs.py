@@ -11,8 +11,8 @@ from torch import Tensor
 from disen_dgl.io.progress import with_progress
 from disen_dgl.links import negatives
 from disen_dgl.links.link_set import Array
+from disen_dgl.links.networks import NodeInputs, PairInputs
 from disen_dgl.links.visible import Scale, VisibleGraph
-from disen_dgl.nn.link_scorers import NodeInputs, PairInputs
 
 PAIRS_PER_BATCH = 1024
 _MOST_LINKS = 15_000  # in an epoch

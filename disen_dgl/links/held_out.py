@@ -11,9 +11,9 @@ from sklearn.metrics import average_precision_score
 
 from disen_dgl.links import negatives
 from disen_dgl.links.link_set import Array, LinkSet, Pairs
+from disen_dgl.links.networks import PairInputs
 from disen_dgl.links.splits import MOST_SCORED
 from disen_dgl.links.visible import VisibleGraph
-from disen_dgl.nn.link_scorers import PairInputs
 
 Scorer: TypeAlias = Callable[[PairInputs], Array]  # larger is likelier
 

@@ -11,7 +11,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from disen_dgl.data.arrays import selection_matrix
-from disen_dgl.data.container import GraphData, adjacency_of, node_keys, provenance_of
+from disen_dgl.data.container import GraphData, node_keys
 from disen_dgl.data.features.schema import Schema, relations_of
 from disen_dgl.data.link_hints import link_hashes
 from disen_dgl.data.prepare.ids import id_hashes
@@ -158,10 +158,10 @@ def link_set(data: GraphData, schema: Schema) -> LinkSet:
         node_types = pd.Index(list(schema.encodings)).get_indexer(data.types.names_of(nodes))
     hashes = id_hashes(node_keys(data))
     links = LinkSet(nodes[:0], None, schema.directed, node_types, hashes)
-    keys, first = np.unique(links.keys_of(adjacency_of(data).ends()), return_index=True)
+    keys, first = np.unique(links.keys_of(data.adjacency.ends()), return_index=True)
     links = replace(links, keys=keys)
     if width := link_columns_of(schema):
-        pairs, columns = provenance_of(data).pair_features, np.zeros((len(keys), width), np.float32)
+        pairs, columns = data.provenance.pair_features, np.zeros((len(keys), width), np.float32)
         if pairs:
             columns = (pairs.of(keys) @ _mixing(schema.edges.are_numbers, width)).toarray()
         links = replace(links, columns=columns)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from disen_dgl.data.container import GraphData, adjacency_of, link_times
+from disen_dgl.data.container import GraphData, link_times
 from disen_dgl.data.features.schema import Schema
 from disen_dgl.data.prepare.snapshots import with_edges_until
 from disen_dgl.data.prepare.splits import positions_of, time_cuts
@@ -83,7 +83,7 @@ def _earliest_times(data: GraphData, links: LinkSet) -> Array | None:
     if (times := link_times(data)) is None:
         return None
     earliest = np.full(len(links), np.nan)
-    np.fmin.at(earliest, links.keys.searchsorted(links.keys_of(adjacency_of(data).ends())), times)
+    np.fmin.at(earliest, links.keys.searchsorted(links.keys_of(data.adjacency.ends())), times)
     return np.where(np.isnan(earliest), np.nanmin(earliest), earliest)
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from disen_dgl.data.container import GraphData, provenance_of
+from disen_dgl.data.container import GraphData
 from disen_dgl.data.features.schema import Schema
 from disen_dgl.data.tensors import array_of
 from disen_dgl.links.calibration import probabilities
@@ -29,7 +29,7 @@ def seen_by(
     if "training_share" not in details:  # a model of format 3 gives the scores that it gave
         return graph
     reference = Scale(kept["means"], kept["spreads"]) if "means" in kept else None
-    return replace(graph, reference=reference).with_sides(provenance_of(data).hints.sides)
+    return replace(graph, reference=reference).with_sides(data.hints.sides)
 
 
 def link_probabilities(log_odds: Array, details: Mapping[str, Any]) -> Array:

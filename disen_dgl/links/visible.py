@@ -13,8 +13,8 @@ from torch import Tensor, nn
 from disen_dgl.links import negatives
 from disen_dgl.links.descriptors import Content, Descriptors, describe
 from disen_dgl.links.link_set import INCOMING, OUTGOING, Array, LinkSet, Pairs
+from disen_dgl.links.networks import NodeInputs, PairInputs
 from disen_dgl.links.paths import Paths, paths_between, triangles
-from disen_dgl.nn.link_scorers import NodeInputs, PairInputs
 
 _PAIRS_AT_ONCE, _NEIGHBOURS_AT_ONCE = 2**15, 2**21
 _SAMPLED_LINKS = 2000  # for whose negative samples the features' scale is taken

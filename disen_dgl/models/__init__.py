@@ -1,1 +1,1 @@
-"""A trained model: how it reads a graph, predicts, and is saved."""
+"""What the models of nodes, links and factors share: reading a graph, inference, and saving."""

@@ -1,32 +1,11 @@
-"""``evaluate``: a model's scores on each split, and where it goes wrong."""
+"""What ``evaluate`` returns, for nodes and for links."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
 import pandas as pd
-import torch
-from torch import Tensor
 
-from disen_dgl.data.container import (
-    SPLIT_FIELDS,
-    GraphData,
-    adjacency_of,
-    provenance_of,
-    with_fields,
-)
-from disen_dgl.data.prepare.labels import labelled
-from disen_dgl.errors import InputError
-from disen_dgl.models.likeness import check_ids, check_like_training
-from disen_dgl.models.memberships import nodes_by_split, nodes_that_were_in
-from disen_dgl.models.reading import by_id, read_with_labels
-from disen_dgl.models.saving import Description
-from disen_dgl.training.tasks.hinted import SCORED_IN_TRAINING, HintedTask
-from disen_dgl.training.tasks.missing_labels import no_labels_error
-from disen_dgl.training.tasks.node_task import NodeTask, by_quantile
-
-_SPLIT_OPTIONS = ("split", "shares", "split_by", "folds", "fold")
+_QUANTILES = 5
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -64,102 +43,11 @@ class Evaluation:
         return self.scores.get("test", {}).get(self.metric)
 
 
-def evaluate(
-    description: Description,
-    outputs_of: Callable[..., Tensor],
-    graph: Any,
-    reading: dict[str, Any],
-    as_is: bool,
-) -> Evaluation:
-    """Score the model that has this description, and whose network gives these outputs."""
-    kind, settings = description.task, description.settings
-    if issubclass(kind, HintedTask):
-        raise InputError(SCORED_IN_TRAINING)
-    if not issubclass(kind, NodeTask):
-        raise InputError("This model was trained without labels, so there are none to score.")
-    asked = reading if isinstance(graph, GraphData) else {**kind.reading, **reading}
-    data = read_with_labels(description.schema, graph, **asked)
-    if not as_is:
-        check_ids(description, data)
-        check_like_training(description, data)
-    if not description.splits:  # as it was drawn when the model was trained
-        data = _with_earlier_split(data)
-    data = kind.aligned(data, description.target)
-    task = kind(data).with_target(description.target)
-    nodes = _labelled_nodes(data)
-    splits, notes = _splits(description, data, nodes, reading)
-    outputs = outputs_of(data, nodes, shown=splits.get("train", nodes[:0]))
-    metric = description.scores["metric"]
-    settings = replace(settings, metric=metric)
-
-    def scores(some: Tensor) -> dict[str, float]:
-        try:
-            return task.reported_scores(outputs[torch.searchsorted(nodes, some)], some, settings)
-        except InputError:  # a ranking score, on nodes of one class
-            return {}
-
-    unseen = tuple(name for name in ("test", "new") if name in splits)
-    judged = unseen or tuple(splits)[-1:]
-    some = torch.cat([splits[name] for name in judged])
-    details = task.diagnostics(outputs[torch.searchsorted(nodes, some)], some)
-    details["by_degree"] = _by_degree(data, some, metric, scores)
-    split_names = np.empty(len(data.ids), object)
-    for name, own in splits.items():
-        split_names[own.numpy()] = name
-    results = {"split": split_names[nodes.numpy()], **task.node_results(outputs, nodes)}
-    table = by_id(pd.DataFrame(results), data, nodes)
-    table.attrs["notes"] += notes
-    by_split = {name: scores(own) for name, own in splits.items()}
-    return Evaluation(metric=metric, scores=by_split, judged=judged, details=details, nodes=table)
-
-
-def _with_earlier_split(data: GraphData) -> GraphData:
-    again = provenance_of(data).by_earlier_rules
-    if not again or len((earlier := again()).ids) != len(data.ids):
-        return data
-    fields = ("labels", "class_names", *SPLIT_FIELDS)
-    return with_fields(data, **{name: getattr(earlier, name) for name in fields})
-
-
-def _labelled_nodes(data: GraphData) -> Tensor:
-    known = torch.from_numpy(labelled(data.labels.numpy()))
-    # With several labels, a node that a split names may rightly have none.
-    nodes = known.index_fill(0, torch.cat([*nodes_by_split(data).values()]), True).nonzero()[:, 0]
-    if not len(nodes):
-        raise no_labels_error(data)
-    return nodes
-
-
-def _splits(
-    description: Description, data: GraphData, nodes: Tensor, reading: Mapping[str, Any]
-) -> tuple[dict[str, Tensor], tuple[str, ...]]:
-    """Return the nodes of each split that has any, and notes."""
-    splits, notes = nodes_by_split(data), list[str]()
-    if not description.splits:
-        notes.append(
-            "Warning: this model is from a release that did not keep its split. The graph's own "
-            "is used, which is that of training only if the labels and flags are the same."
-        )
-    elif any(reading.get(name) is not None for name in _SPLIT_OPTIONS):
-        own = nodes_that_were_in(description.splits, data, nodes)
-        seen = torch.cat([own["train"], own["valid"]])
-        if count := int(torch.isin(splits["test"], seen).sum()):
-            notes.append(
-                f"Warning: {count:,} test node(s) of this split have the ids of nodes that trained "
-                "or validated the model, and are scored as those."
-            )
-        splits = {name: some[~torch.isin(some, seen)] for name, some in splits.items()}
-        splits |= {name: torch.cat([own[name], splits[name]]) for name in ("train", "valid")}
-    else:
-        splits = nodes_that_were_in(description.splits, data, nodes)
-    splits["new"] = nodes[~torch.isin(nodes, torch.cat([*splits.values()]))]
-    return {name: own for name, own in splits.items() if len(own)}, tuple(notes)
-
-
-def _by_degree(
-    data: GraphData, nodes: Tensor, metric: str, scores: Callable[[Tensor], dict[str, float]]
-) -> pd.DataFrame:
-    degrees = pd.Series(adjacency_of(data).degrees[nodes.numpy()])
-    groups = by_quantile(pd.Series(nodes.numpy()), degrees, "degree")
-    found = groups.agg(lambda own: scores(torch.tensor(own.to_numpy())).get(metric, np.nan))
-    return pd.DataFrame({"nodes": groups.size(), metric: found})
+def by_quantile(rows: Any, values: pd.Series, name: str) -> Any:
+    """Group rows by their values, into up to five ranges that have about equally many."""
+    bounds = values.quantile([step / _QUANTILES for step in range(1, _QUANTILES)], "lower")
+    codes = pd.factorize(bounds.unique().searchsorted(values), sort=True)[0]
+    ranges = values.groupby(codes).agg(["min", "max"])
+    names = [f"{low:.6g} to {high:.6g}" for low, high in ranges.itertuples(index=False)]
+    groups = pd.Categorical(pd.Index(names)[codes], pd.Index(names).unique())
+    return rows.groupby(pd.Series(groups, name=name), observed=True)

@@ -1,11 +1,11 @@
 """Refuses a graph on which a model's answers would be wrong without any sign of it."""
 
-from disen_dgl.data.container import GraphData, adjacency_of
+from disen_dgl.data.container import GraphData
 from disen_dgl.data.profile import edge_counts, profile_of
 from disen_dgl.data.tables.table import listed
 from disen_dgl.errors import InputError
 from disen_dgl.models.memberships import respelled, were_there
-from disen_dgl.models.saving import Description
+from disen_dgl.storage.model_files import Description
 
 _CONFIRM = "If it is right as it is, pass --as-is."
 _OTHER_UNIT = 10  # times the usual size
@@ -21,7 +21,7 @@ def check_like_training(description: Description, data: GraphData) -> None:
     edges = sum(then for then, now in counts if now)
     if data.num_edges < edges:
         known, usual = were_there(description.splits, data), edges / trained["nodes"]
-        here = known[adjacency_of(data).ends()].sum() / 2 / max(known.sum(), 1)
+        here = known[data.adjacency.ends()].sum() / 2 / max(known.sum(), 1)
         if known.sum() >= _FEWEST_KNOWN and here < usual / 2:
             raise InputError(
                 f"{data.name} looks like a piece of the graph of training: its known nodes have "

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from disen_dgl.data import loading
-from disen_dgl.data.container import GraphData, provenance_of, with_fields
+from disen_dgl.data.container import GraphData, with_fields
 from disen_dgl.data.features.schema import Schema
 from disen_dgl.data.options import DECLARED, MODEL_OPTIONS, Options
 from disen_dgl.data.parsed_graph import UNLABELLED, Labels
@@ -32,7 +32,7 @@ def read_with_label_inputs(schema: Schema, graph: Any, task: str, **reading: Any
     data = _read(schema, graph, reading, **asked)
     if not isinstance(graph, GraphData):
         return data
-    own = provenance_of(graph)
+    own = graph.provenance
     same = all(
         own.schema.columns.get(key) == schema.columns.get(key) for key in ("label", "labels")
     )
@@ -79,7 +79,7 @@ def read_with_any_labels(schema: Schema, graph: Any, **reading: Any) -> GraphDat
 
 
 def checked_partition(schema: Schema, parts: Parts) -> Parts:
-    own = provenance_of(parts).schema
+    own = parts.schema
     same_edges = own.edges == schema.edges or not schema.edges.width
     if (own.encodings, own.rules) != (schema.encodings, schema.rules) or not same_edges:
         raise InputError("The partition's features or weights are not those of the model's.")

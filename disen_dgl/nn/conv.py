@@ -87,7 +87,6 @@ class DisenConv(nn.Module):
         self._widths = (src_feats, dst_feats)
         self._warns_of_self_loops = True
         self._unit_output = unit_output
-        self._routes = True  # in a network with diffusion, some layers have uniform probabilities
         self.fc = Projection(src_feats, out_feats, bias) if weight else None
         self.fc_dst = Projection(dst_feats, out_feats, bias) if weight and paired else None
         check_counts(0, num_relations=num_relations)

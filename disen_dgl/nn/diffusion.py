@@ -1,12 +1,16 @@
-"""DisenGCN's layer for the setting ``diffusion``, which scales as a GCN does."""
+"""A DisenGCN whose layers scale their sums as a GCN does."""
 
 from dataclasses import replace
+from typing import Any, cast
 
 from torch import Tensor
 
 from disen_dgl._dgl import Graph
+from disen_dgl.errors import check_counts
 from disen_dgl.nn.aggregation import of_destinations, symmetric_scales, weighted_sums
 from disen_dgl.nn.conv import DisenConv, Projected
+from disen_dgl.nn.disengcn import DisenGCN
+from disen_dgl.nn.registry import register_network
 from disen_dgl.routing import dgl_ops, frontend
 from disen_dgl.routing.compiling import eager
 from disen_dgl.routing.edge_index import as_dgl
@@ -22,6 +26,8 @@ class DiffusionConv(DisenConv):
     dropping some nodes leaves the expected output about as it was.
     """
 
+    routes = True  # otherwise p is uniform
+
     @eager
     def _route(
         self,
@@ -36,14 +42,14 @@ class DiffusionConv(DisenConv):
         weight = self._weights(graph, given, edge_type)
         sent, received = (each[:, None] for each in symmetric_scales(graph, given, z))
         values = (z if self.fc is None else z.relu()) * sent
-        if self._routes:
+        if self.routes:
             keys, queries = self._keys_and_queries(graph, z, weight, bias)
             sums = frontend.gather(
                 graph, keys, queries, values, self.tau, weight, self.backend, edge_bias=bias
             )
         else:
             sums = weighted_sums(graph, values.flatten(1), weight, self.backend)
-        scale, own = self.num_channels if self._routes else 1, of_destinations(graph, values)
+        scale, own = self.num_channels if self.routes else 1, of_destinations(graph, values)
         return own.add(sums.view(own.shape), alpha=scale) * received
 
     def edge_probabilities(
@@ -58,9 +64,9 @@ class DiffusionConv(DisenConv):
         graph, z = self._project(graph, feat)
         assert isinstance(z, Tensor)
         weight = self._weights(graph, edge_weight, edge_type)
-        bias = self._bias(graph, edge_attr) if self._routes else None
+        bias = self._bias(graph, edge_attr) if self.routes else None
         keys, queries = self._keys_and_queries(graph, z, weight, bias)
-        return dgl_ops.edge_probabilities(graph, keys, queries * self._routes, self._spec(), bias)
+        return dgl_ops.edge_probabilities(graph, keys, queries * self.routes, self._spec(), bias)
 
     def _keys_and_queries(
         self, graph: Graph, z: Tensor, weight: Tensor | None, bias: Tensor | None
@@ -73,3 +79,37 @@ class DiffusionConv(DisenConv):
 
     def _router(self, feat: Tensor | Projected) -> None:
         return None
+
+
+@register_network
+class DiffusionGCN(DisenGCN):
+    """DisenGCN, with each layer's sums scaled by the degrees and not to length 1.
+
+    Args:
+        *arguments, **keywords: As for :class:`DisenGCN`. ``unit_output`` has no effect.
+        route_every: Only each so-manyth layer routes, from the first.
+
+    Example:
+        >>> from disen_dgl import load
+        >>> club = load("karate")
+        >>> network = DiffusionGCN(club.num_features, club.num_classes, route_every=2)
+        >>> network(club.graph, club.features).shape
+        torch.Size([34, 2])
+    """
+
+    traits = replace(
+        DisenGCN.traits,
+        name="diffusion",
+        settings=DisenGCN.traits.settings - {"unit_output"} | {"route_every"},
+        needs_degrees=True,
+    )
+    layer_class = DiffusionConv
+
+    def __init__(self, *arguments: Any, route_every: int = 1, **keywords: Any) -> None:
+        check_counts(route_every=route_every)
+        super().__init__(*arguments, **keywords)
+        for depth, layer in enumerate(self.layers):
+            cast(DiffusionConv, layer).routes = depth % route_every == 0
+
+    def _own_channels(self, projected: Tensor) -> Tensor:
+        return projected.relu()

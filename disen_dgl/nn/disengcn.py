@@ -4,7 +4,7 @@ import functools
 import inspect
 from collections.abc import Mapping
 from dataclasses import asdict
-from typing import Any, cast
+from typing import Any, ClassVar, cast
 
 import torch
 from torch import Tensor, nn
@@ -12,7 +12,6 @@ from torch import Tensor, nn
 from disen_dgl._dgl import Graph
 from disen_dgl.errors import InputError, check_counts
 from disen_dgl.nn.conv import DisenConv, Projected
-from disen_dgl.nn.diffusion import DiffusionConv
 from disen_dgl.nn.features import (
     ComponentProjection,
     Projection,
@@ -30,6 +29,7 @@ from disen_dgl.nn.network import (
     Traits,
     row_by_row,
 )
+from disen_dgl.nn.registry import register_network
 from disen_dgl.nn.settings import InputSettings, NetworkSettings, RoutingSettings, names_of
 from disen_dgl.routing.checks import checked_graph, graph_first
 from disen_dgl.routing.dgl_ops import unit
@@ -37,6 +37,7 @@ from disen_dgl.routing.dgl_ops import unit
 _PROJECTION, _FIRST_LAYER = 1, 2  # places among the steps
 
 
+@register_network
 class DisenGCN(Network):
     """DisenConv layers, each followed by dropout, and then a linear classifier.
 
@@ -66,8 +67,6 @@ class DisenGCN(Network):
         components: Directions in the input, of shape (in_feats, count), along which the first
             layer learns faster. ``fit`` uses principal components. A count alone makes room
             for the directions of a ``state_dict``.
-        diffusion: Scale each layer's sums by the degrees, as a GCN does, and not to length 1.
-        route_every: With ``diffusion``, only each so-manyth layer routes, from the first.
         node_dropout: The rate at which a node's whole projection is dropped.
 
     Example:
@@ -82,11 +81,12 @@ class DisenGCN(Network):
         "disengcn",
         USUAL_SETTINGS
         | {*names_of(RoutingSettings, InputSettings)}
-        | {"route_every", "link_loss", "guide", "sample_correction"},
+        | {"link_loss", "guide", "sample_correction"},
         routes=True,
         has_heads=True,
         default_rule="disengcn",
     )
+    layer_class: ClassVar[type[DisenConv]] = DisenConv
 
     def __init__(
         self,
@@ -111,13 +111,15 @@ class DisenGCN(Network):
         own_layers: int = 0,
         readout_gain: float = 1.0,
         components: Tensor | int = 0,
-        diffusion: bool = False,
-        route_every: int = 1,
         node_dropout: float = 0.0,
     ) -> None:
         directions = components if isinstance(components, Tensor) else None
         components = components if directions is None else directions.shape[-1]
-        NetworkSettings.check_values(**locals())
+        check = NetworkSettings.check_values
+        check(projection=projection, channel_decrease=channel_decrease, components=components)
+        check(readout=readout, own_layers=own_layers, readout_gain=readout_gain)
+        check(dropout=dropout, input_dropout=input_dropout, node_dropout=node_dropout)
+        check(feature_norm=feature_norm, iterations=iterations, tau=tau, backend=backend)
         check_counts(num_classes=num_classes, num_channels=num_channels)
         check_counts(channel_feats=channel_feats, num_layers=num_layers)
         if channel_decrease and projection == "first":
@@ -128,14 +130,15 @@ class DisenGCN(Network):
         self.readout, self.dropout, self.input_dropout = readout, dropout, input_dropout
         self.feature_norm, self.skip = feature_norm, skip
         self.own_layers = own_layers if readout == "mean" else 0
-        self.readout_gain, self.diffusion, self.node_dropout = readout_gain, diffusion, node_dropout
+        self.readout_gain = readout_gain
+        self.node_dropout = node_dropout
 
         self.layers = nn.ModuleList()
         widths = [in_feats]
         for depth in range(num_layers):
             channels = max(num_channels - depth * channel_decrease, 1)
             widths.append(channels * channel_feats)
-            layer = (DiffusionConv if diffusion else DisenConv)(
+            layer = self.layer_class(
                 widths[-2],
                 widths[-1],
                 channels,
@@ -147,7 +150,6 @@ class DisenGCN(Network):
                 unit_output=unit_output,
             )
             layer._warns_of_self_loops = depth == 0  # once for the network is enough
-            layer._routes = not (diffusion and depth % route_every)
             self.layers.append(layer)
         read = {"concat": widths[1:], "mean": widths[1:2], "last": widths[-1:]}[readout]
         self.classifier = Projection(sum(read) + widths[1] * skip, num_classes)
@@ -157,7 +159,7 @@ class DisenGCN(Network):
 
     @classmethod
     def from_settings(cls, settings: NetworkSettings, sizes: Sizes) -> "DisenGCN":
-        keywords = inspect.signature(DisenGCN).parameters
+        keywords = {*inspect.signature(DisenGCN).parameters, *inspect.signature(cls).parameters}
         return cls(
             sizes.features,
             sizes.outputs,
@@ -249,10 +251,12 @@ class DisenGCN(Network):
         count = len(self.layers) + self.own_layers
         terms = [functools.reduce(_add_narrower, layers) / count] if layers else []
         if own is not None and self.own_layers:
-            channels = own.relu()
-            channels = channels if self.diffusion else unit(self._in_channels(channels)).flatten(1)
-            terms.append(self._dropout(channels * (self.own_layers / count)))
+            terms.append(self._dropout(self._own_channels(own) * (self.own_layers / count)))
         return [functools.reduce(torch.add, terms)] if terms else []
+
+    def _own_channels(self, projected: Tensor) -> Tensor:
+        """Return a node's projection on the scale of a layer's output."""
+        return unit(self._in_channels(projected.relu())).flatten(1)
 
 
 def _add_narrower(total: Tensor, rows: Tensor) -> Tensor:

@@ -54,7 +54,8 @@ class Traits:
         has_heads: Whether ``channels`` matters apart from the width that it gives.
         floats_per_node, floats_per_edge: What a layer keeps for each node and column, and for
             each edge and channel, to estimate its memory.
-        default_rule: Which rule in ``settings/defaults.py`` gives it the recipe ``default``.
+        family: What it scores: ``nodes``, ``pairs`` or ``answers``. A task trains one family.
+        default_rule: For nodes, which rule in ``nodes/defaults.py`` gives its recipe ``default``.
     """
 
     name: str
@@ -65,6 +66,7 @@ class Traits:
     has_heads: bool = False
     floats_per_node: int = 3
     floats_per_edge: int = 0
+    family: str = "nodes"
     default_rule: str = "plain"
 
 
@@ -154,15 +156,23 @@ class Computation:
         return self.read_out(read)
 
 
-class Network(nn.Module, ABC):
-    """A network that ``fit`` can train, once it stands in the registry."""
+class Trainable(nn.Module):
+    """What ``fit`` can train, once it is registered."""
 
     traits: ClassVar[Traits]
 
     @classmethod
-    def from_settings(cls, settings: NetworkSettings, sizes: Sizes) -> "Network":
+    def from_settings(cls, settings: NetworkSettings, sizes: Sizes) -> "Trainable":
         """Build an untrained network. By default, the constructor takes these two arguments."""
         return cls(settings, sizes)
+
+    def parameter_groups(self, learning_rate: float) -> list[dict[str, Any]]:
+        """Return the weights as Adam's groups, each of which may have options of its own."""
+        return [{"params": list(self.parameters())}]
+
+
+class Network(Trainable, ABC):
+    """A network whose steps give a row for each node."""
 
     @abstractmethod
     def computation(self) -> Computation:
@@ -170,10 +180,6 @@ class Network(nn.Module, ABC):
 
     def start_at(self, outputs: Tensor) -> None:
         """Make the untrained network give about these outputs, if it gains from that."""
-
-    def parameter_groups(self, learning_rate: float) -> list[dict[str, Any]]:
-        """Return the weights as Adam's groups, each of which may have options of its own."""
-        return [{"params": list(self.parameters())}]
 
     def forward(self, graph: Any, feat: Tensor, edge_weight: Any = None) -> Tensor:
         """Compute the outputs of a graph's nodes, or of the last block's destination nodes.

@@ -63,7 +63,6 @@ class RoutingSettings:
     iterations: int = setting(7, count(), largest=1000)
     tau: float = setting(1.0, lambda _, value: RoutingSpec(1, value))
     unit_output: bool = setting(True)
-    diffusion: bool = setting(False)
     backend: str = setting("auto", lambda _, value: check_backend(value))
 
 
@@ -91,7 +90,7 @@ class BlockSettings:
     batch_norm: bool = setting(True)
     smoothing: bool = setting(False)
     degree_scale: float = setting(0.0, NOT_NEGATIVE)
-    input_pace: float = setting(
+    input_lr_scale: float = setting(
         1.0, number("above 0, and at most 10", lambda value: 0 < value <= 10)
     )
     input_decay: float = setting(0.0, NOT_NEGATIVE)

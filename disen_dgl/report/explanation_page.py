@@ -12,7 +12,6 @@ from disen_dgl.errors import ConvergenceError, InputError
 from disen_dgl.factors.descriptions import describe_factors
 from disen_dgl.factors.explanation import UNEXPLAINED, Explanation
 from disen_dgl.factors.metrics import correlations
-from disen_dgl.models.inference import outputs_of
 from disen_dgl.report.excerpt import GREY, Excerpt, colour, excerpt, shortened
 from disen_dgl.report.templates import render_page
 from disen_dgl.spectral.eigenpairs import leading_eigenpairs
@@ -109,7 +108,7 @@ def _channel_plots(
     from disen_dgl.report.plots import plot
 
     nodes = torch.from_numpy(np.sort(shown.nodes[: shown.drawn]))
-    channels = outputs_of(explanation.model, explanation.data, nodes, None, embedding=True)
+    channels = explanation.model.outputs(explanation.data, nodes, None, embedding=True)
     channels = channels[:, :_CORRELATED_COLUMNS]
     embedding = channels[:, :, : _CORRELATED_COLUMNS // channels.shape[1]].numpy()
     matrix = correlations(embedding)

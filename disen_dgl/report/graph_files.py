@@ -15,11 +15,7 @@ from markupsafe import Markup, escape
 from numpy.typing import NDArray
 
 from disen_dgl.data.container import (
-    adjacency_of,
     display_names,
-    edge_examples,
-    factor_columns,
-    provenance_of,
 )
 from disen_dgl.data.link_hints import link_keys
 from disen_dgl.data.tables.table import LIST_SEPARATOR, as_text
@@ -45,7 +41,7 @@ def write_graph(
     edges = (_rows(table, "edge") for table in itertools.chain([first], tables))
     pieces = template(f"graph{path.suffix.lower()}").generate(
         directed=explanation.data.directed,
-        weighted=provenance_of(explanation.data).weights is not None,
+        weighted=explanation.data.provenance.weights is not None,
         attributes={"node": _attributes(nodes, "node"), "edge": _attributes(first, "edge")},
         nodes=_rows(nodes, "node"),
         edges=itertools.chain.from_iterable(edges),
@@ -70,7 +66,7 @@ def _node_table(explanation: Explanation, predictions: pd.DataFrame | None) -> p
     elif data.class_names:
         nodes["class"] = names[labels]
     # The prefixes keep Gephi from taking a column such as size or color for its drawing.
-    if (known := factor_columns(data)) is not None:
+    if (known := data.hints.factors) is not None:
         nodes = nodes.join(known.reset_index(drop=True).add_prefix("known_"))
     if predictions is None:
         return nodes
@@ -98,10 +94,10 @@ def _edge_tables(explanation: Explanation) -> Iterator[pd.DataFrame]:
 def _link_weights(explanation: Explanation) -> NDArray[Any]:
     """Return the weights as the user gave them, and not as a model scales them."""
     data, links = explanation.data, explanation.edges.shape[1]
-    weights = provenance_of(data).weights
+    weights = data.provenance.weights
     if weights is None or data.types:  # a typed graph's links are its first edges
         return np.ones(links) if weights is None else weights[:links]
-    both = (adjacency_of(data).ends(), explanation.edges)
+    both = (data.adjacency.ends(), explanation.edges)
     edges, wanted = (link_keys(ends[0], ends[1], len(data.ids), True) for ends in both)
     return np.asarray(weights[pd.Index(edges).get_indexer(wanted)])
 
@@ -109,7 +105,7 @@ def _link_weights(explanation: Explanation) -> NDArray[Any]:
 def _given_names(explanation: Explanation) -> NDArray[Any] | None:
     """Return the names that ``--edge-label`` gives each link."""
     data = explanation.data
-    if (examples := edge_examples(data)) is None:
+    if (examples := data.hints.examples) is None:
         return None
     ends, codes, names = examples
     named, links = (

@@ -100,10 +100,10 @@ def _listed_edges(graph: Any, weight: Any) -> tuple[Any, bool]:
 
     # Imported late, so that SciPy and networkx input needs no torch.
     from disen_dgl._dgl import dgl, unrestricted
-    from disen_dgl.data.container import GraphData, provenance_of
+    from disen_dgl.data.container import GraphData
 
     if isinstance(graph, GraphData):
-        listed = provenance_of(graph).weights  # not those scaled for a model
+        listed = graph.provenance.weights  # not those scaled for a model
         graph, weight = graph.graph, listed if isinstance(weight, str) else weight
     if not isinstance(graph, dgl.DGLGraph) or not graph.is_homogeneous:
         raise InputError(

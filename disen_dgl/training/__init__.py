@@ -1,1 +1,1 @@
-"""Settings and recipes, and the one training loop."""
+"""The one training loop, with its settings, batches and checkpoints. It knows no task by name."""

@@ -18,10 +18,10 @@ from disen_dgl.errors import InputError
 from disen_dgl.io.files import parsing
 from disen_dgl.io.formats import StoredFormat
 from disen_dgl.io.writing import check_file_destination, replacing_path
-from disen_dgl.training.jobs import changed_part, checked_job
+from disen_dgl.training.jobs import changed_part, migrated_job
 from disen_dgl.training.loop import Epoch, Progress
 
-FORMAT = StoredFormat("checkpoint", 2)
+FORMAT = StoredFormat("checkpoint", 3)
 _KEY = "disen_dgl"
 _PARTS = ("best_weights", "state")
 _WORK_FOR_EACH_WRITE = 20  # so writing takes a twentieth of the time at most
@@ -91,7 +91,7 @@ class Checkpoint:
         with parsing(self.path), safetensors.safe_open(self.path, "pt") as file:
             about = json.loads(file.metadata()[_KEY])
             FORMAT.check(about["format"], self.path)
-            if change := changed_part(about["job"], self._identity):
+            if change := changed_part(migrated_job(about["job"]), self._identity):
                 raise InputError(
                     f"{self.path} is of a training with {change}. Repeat that command, "
                     "or pass --overwrite in place of --resume to start afresh."
@@ -111,5 +111,5 @@ class Checkpoint:
 def stored_job(path: Path) -> dict[str, Any] | None:
     """Return the job that a checkpoint is of, if there is one that can be read."""
     with contextlib.suppress(InputError), parsing(path), safetensors.safe_open(path, "pt") as file:
-        return checked_job(json.loads(file.metadata()[_KEY])["job"])
+        return migrated_job(json.loads(file.metadata()[_KEY])["job"])
     return None

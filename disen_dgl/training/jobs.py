@@ -9,59 +9,82 @@ from typing import Any, TypeAlias, TypeVar, cast
 import numpy as np
 import torch
 
-from disen_dgl.data.container import GraphData, adjacency_of, link_times, node_keys, provenance_of
+from disen_dgl.data.container import GraphData, link_times, node_keys
 from disen_dgl.data.partitions import Data, Parts
 from disen_dgl.data.prepare.ids import id_hashes
-from disen_dgl.training.settings.groups import Settings
+from disen_dgl.training.settings.groups import Settings, migrated_settings
 
 Job: TypeAlias = dict[str, Any]  # as JSON has it
 _Data = TypeVar("_Data", bound=Data)
 _OF_DATA = ("data", "hints")  # a job of format 1 has the first alone
+_OF_SETTINGS = ("settings", "fold_settings", "stated")
 
 
-def identity_of(data: Data, candidates: Sequence[Settings], **rest: Any) -> Job:
-    """Return what decides a training's result: data, settings, seed, and so on."""
+def identity_of(
+    data: Data, plans: Sequence[Sequence[Settings]], stated: Iterable[str], **rest: Any
+) -> Job:
+    """Return what decides a training's result: data, settings, seed, and so on.
+
+    Args:
+        plans: Each split's candidates.
+        stated: The settings that the user chose, by a recipe or one by one.
+    """
+    first, *others = ([*map(asdict, candidates)] for candidates in plans)
     identity = {
         "data": _digest(_training_arrays(data)),
         "hints": _digest(_hint_arrays(data)) if isinstance(data, GraphData) else "",
-        "earlier_rules": provenance_of(data).schema.earlier_rules,
-        "settings": list(map(asdict, candidates)),
+        "earlier_rules": data.schema.earlier_rules,
+        "settings": first,
+        "fold_settings": others,
+        "stated": sorted(stated),
     }
     return dict(json.loads(json.dumps(identity | rest)))
 
 
-def checked_job(job: Job) -> Job:
-    """Return a stored job, or raise an error if its settings are damaged."""
-    settings_in(job)
-    return job
+def migrated_job(job: Job) -> Job:
+    """Return a stored job as the newest format has it, or raise an error if it is damaged."""
+    settings = [asdict(Settings(**migrated_settings(each))) for each in job["settings"]]
+    # Before format 3, only the first fold's settings were kept, and not which were stated.
+    found = {"fold_settings": [settings] * ((job.get("folds") or 1) - 1), "stated": [], **job}
+    if "fixed" in job:
+        found["fixed"] = sorted(migrated_settings(dict.fromkeys(job["fixed"], True)))
+    return found | {"settings": settings}
 
 
-def settings_in(job: Job | None) -> dict[str, Any] | None:
-    """Return the settings that a stored job began with."""
-    return asdict(Settings(**job["settings"][0])) if job else None
+def continued(stored: Job | None, asked: Job) -> Job:
+    """Return the job to do. A stored one keeps its settings, whatever today's defaults are."""
+    if stored is None or changed_part(stored, asked):
+        return asked
+    return asked | {name: stored[name] for name in _OF_SETTINGS}
+
+
+def candidates_in(job: Job) -> list[list[Settings]]:
+    """Return each split's candidates."""
+    plans = [job["settings"], *job["fold_settings"]]
+    return [[Settings(**each) for each in candidates] for candidates in plans]
+
+
+def changed_part(stored: Job, asked: Job) -> str | None:
+    """Return, in words, the first thing that the user asked for otherwise in a stored job."""
+    for name in stored:
+        if name not in _OF_SETTINGS and stored[name] != asked[name]:
+            return "other data" if name in _OF_DATA else f"{name} = {stored[name]}"
+    then, now = (candidates_in(job)[0] for job in (stored, asked))
+    for name in sorted({*stored["stated"], *asked["stated"]}):
+        old, new = (dict.fromkeys(getattr(each, name) for each in own) for own in (then, now))
+        if old.keys() != new.keys():
+            return f"{name} = {', '.join(map(str, old))}"
+    return None
 
 
 def as_when_stored(data: _Data, job: Job | None) -> _Data:
     """Return the graph, split and encoded by the rules of the release that began the job."""
-    again = provenance_of(data).by_earlier_rules
+    again = data.provenance.by_earlier_rules
     if not (job and again and job.get("earlier_rules", True)):
         return data
     earlier = cast(_Data, again())
     # Otherwise it is other data, or the caller has changed what was loaded.
     return earlier if _digest(_training_arrays(earlier)) == job.get("data") else data
-
-
-def changed_part(stored: Job, identity: Job) -> str | None:
-    """Return, in words, the first thing in which a stored identity differs."""
-    # Through Settings, so that a setting that was added since then has its default.
-    pairs = [(stored, identity)] + [
-        (asdict(Settings(**old)), asdict(Settings(**new)))
-        for old, new in zip(stored["settings"], identity["settings"], strict=False)
-    ]
-    for old, new in pairs:
-        for name in (name for name in old if name != "settings" and old[name] != new[name]):
-            return "other data" if name in _OF_DATA else f"{name} = {old[name]}"
-    return None
 
 
 def _digest(arrays: Iterable[Any]) -> str:
@@ -74,9 +97,9 @@ def _digest(arrays: Iterable[Any]) -> str:
 def _training_arrays(data: Data) -> list[Any]:
     if isinstance(data, Parts):
         return [list(data.identity.encode())]
-    known, adjacency = torch.cat([data.train_nodes, data.valid_nodes]), adjacency_of(data)
+    known, adjacency = torch.cat([data.train_nodes, data.valid_nodes]), data.adjacency
     features, times = data.features.detach(), link_times(data)
-    own = provenance_of(data)
+    own = data.provenance
     asked = own.schema.columns
     if times is None or own.hints.node_times is not None:
         times = np.empty(0)
@@ -90,7 +113,7 @@ def _training_arrays(data: Data) -> list[Any]:
 
 def _hint_arrays(data: GraphData) -> list[Any]:
     """Return all else that training reads. The ids decide which links and hints are held out."""
-    own = provenance_of(data)
+    own = data.provenance
     hints = own.hints
     arrays = [id_hashes(node_keys(data)), own.schema.columns.get("link_folds"), hints.sides]
     arrays += [hints.node_times, data.types and data.types.edge_relations]

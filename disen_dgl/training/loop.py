@@ -14,7 +14,7 @@ from torch.optim.swa_utils import AveragedModel
 
 from disen_dgl.distributed.process_group import ALONE, ProcessGroup
 from disen_dgl.errors import InputError
-from disen_dgl.nn.network import Network
+from disen_dgl.nn.network import Trainable
 from disen_dgl.routing.memory import reusing_memory
 from disen_dgl.training.settings.groups import Settings
 
@@ -80,7 +80,7 @@ class Progress:
 
 
 def train(
-    model: Network,
+    model: Trainable,
     objective: Objective,
     settings: Settings,
     progress: Progress,
@@ -176,7 +176,7 @@ def seed_torch(seed: int, device: torch.device) -> None:
         torch.cuda.default_generators[device.index].manual_seed(seed)
 
 
-def _optimizer(model: Network, settings: Settings) -> torch.optim.Adam:
+def _optimizer(model: Trainable, settings: Settings) -> torch.optim.Adam:
     groups, rate = model.parameter_groups(settings.learning_rate), settings.learning_rate
     # The plain one makes several passes over each tensor. Older CPU builds have no other.
     many = sum(map(torch.numel, model.parameters())) > _MANY_WEIGHTS

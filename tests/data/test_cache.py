@@ -9,7 +9,7 @@ import torch
 
 from disen_dgl import InputError, fit, load
 from disen_dgl.data import cache, loading
-from disen_dgl.data.container import adjacency_of, node_categories
+from disen_dgl.data.container import node_categories
 from disen_dgl.data.readers.tabular import edge_list
 
 
@@ -44,8 +44,8 @@ def test_cached_graph_is_the_graph(files, request, directed, with_table):
     plain, conversions = load(files[0], **reading), request.getfixturevalue("conversions")
     for data in (load(files[0], **reading), load(files[0], **reading)):
         assert contents(data) == contents(plain)
-        assert isinstance(adjacency_of(data).sources.base, np.memmap)
-        assert adjacency_of(data).sources.dtype == np.int32
+        assert isinstance(data.adjacency.sources.base, np.memmap)
+        assert data.adjacency.sources.dtype == np.int32
     assert len(conversions) == 1
 
 

@@ -7,7 +7,6 @@ from graphs import signed_tables
 
 from disen_dgl import InputError, load
 from disen_dgl.data import cache
-from disen_dgl.data.container import adjacency_of, provenance_of
 from disen_dgl.data.edge_inputs import edge_input_widths, edge_inputs
 from disen_dgl.data.prepare.snapshots import as_of
 from disen_dgl.models.reading import read_for_model
@@ -26,12 +25,12 @@ PAYMENTS = pd.DataFrame(
 
 def by_edge(data):
     inputs = edge_inputs(data)
-    ends = (data.ids[each] for each in adjacency_of(inputs.graph).ends())
+    ends = (data.ids[each] for each in inputs.graph.adjacency.ends())
     return list(zip(map("".join, zip(*ends, strict=True)), inputs.features.to_dense(), strict=True))
 
 
 def scaled(data, amounts):
-    column = provenance_of(data).schema.edges.columns[0]
+    column = data.schema.edges.columns[0]
     return np.arcsinh((np.array(amounts) - column.centre) / column.spread)
 
 
@@ -59,7 +58,7 @@ def test_summaries_equal_those_of_each_nodes_rows(directed):
     data = load(edges, directed=directed)
     inputs, edges = edge_inputs(data), edges.assign(value=scaled(data, edges.rating))
     widths = (inputs.features.shape[1], inputs.summaries.shape[1])
-    assert widths == edge_input_widths(provenance_of(data).schema)
+    assert widths == edge_input_widths(data.schema)
     for node, found in zip(data.ids.astype(int), inputs.summaries.to_dense(), strict=True):
         incoming, outgoing = edges.target == node, edges.source == node
         expected = []
@@ -79,18 +78,18 @@ def test_neither_the_order_of_rows_nor_of_ends_matters():
 
 def test_ignored_columns_and_a_few_repeats_give_no_features():
     edges = signed_tables(200)[0]
-    assert provenance_of(load(edges, ignore="rating")).schema.edges.width == 0
-    assert provenance_of(load(pd.concat([edges, edges[::2]]), ignore="rating")).schema.edges.repeats
+    assert load(edges, ignore="rating").schema.edges.width == 0
+    assert load(pd.concat([edges, edges[::2]]), ignore="rating").schema.edges.repeats
 
 
 def test_seconds_since_1970_are_a_time_and_no_serial_number():
     edges = signed_tables(50)[0].assign(time=lambda own: 1_600_000_000 + 977 * own.index)
-    assert [each.kind for each in provenance_of(load(edges)).schema.edges.columns] == ["number"] * 2
+    assert [each.kind for each in load(edges).schema.edges.columns] == ["number"] * 2
 
 
 def test_a_model_reads_other_rows_by_its_own_scale_and_needs_its_columns():
     trained = load(PAYMENTS)
-    schema, more = provenance_of(trained).schema, PAYMENTS.assign(amount=PAYMENTS.amount * 2)
+    schema, more = trained.schema, PAYMENTS.assign(amount=PAYMENTS.amount * 2)
     for graph in (more, load(more)):
         found = dict(by_edge(read_for_model(schema, graph)))["bc"][0]
         assert found == pytest.approx(scaled(trained, [40])[0], abs=1e-6)
@@ -123,7 +122,7 @@ def test_a_malformed_column_is_reported_and_left_out():
     edges = signed_tables(50)[0].astype({"rating": object})
     edges.loc[3, "rating"] = "ten"
     data = load(edges)
-    assert not provenance_of(data).schema.edges.columns
+    assert not data.schema.edges.columns
     assert any("'ten' in column 'rating'" in each and "not used" in each for each in data.notes)
 
 

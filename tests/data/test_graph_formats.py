@@ -8,7 +8,6 @@ from scipy import sparse
 
 from disen_dgl import InputError, load, summarize
 from disen_dgl._dgl import dgl
-from disen_dgl.data.container import provenance_of
 
 PATH = sparse.csr_array([[0, 2.0, 0], [2, 0, 3], [0, 3, 1]])
 PATH_PAIRS = {("0", "1"): 2, ("1", "2"): 3}
@@ -205,4 +204,4 @@ def test_public_graphs_with_reasons(data_dir, monkeypatch, name, options, linked
 def test_hecos_acm(data_dir):
     data = load(data_dir / "acm_heco")
     assert (len(data.types.nodes["p"]), data.num_classes) == (4019, 3)
-    assert provenance_of(data).schema.encodings["p"].width == 1902
+    assert data.schema.encodings["p"].width == 1902

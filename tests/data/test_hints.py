@@ -11,14 +11,10 @@ from disen_dgl import InputError, load, partition
 from disen_dgl.data import cache, loading
 from disen_dgl.data.adjacency import adjacency_from_ends
 from disen_dgl.data.container import (
-    adjacency_of,
     display_names,
-    edge_examples,
-    factor_columns,
     link_times,
     node_categories,
     predicts_links,
-    provenance_of,
     with_hints,
 )
 from disen_dgl.data.prepare.building import with_adjacency
@@ -53,7 +49,7 @@ def nodes(write):
 
 
 def examples(data):
-    ends, codes, names = edge_examples(data)
+    ends, codes, names = data.hints.examples
     return [(*data.ids[pair], names[code]) for pair, code in zip(ends.T, codes, strict=True)]
 
 
@@ -62,18 +58,18 @@ def cells(frame):
 
 
 def times(data):
-    ends, found = adjacency_of(data).ends(), link_times(data)
+    ends, found = data.adjacency.ends(), link_times(data)
     timed = zip(ends.T, found, strict=True)
     return {"-".join(data.ids[pair]): time for pair, time in timed if not np.isnan(time)}
 
 
 def schema_of(data):
-    return provenance_of(data).schema
+    return data.schema
 
 
 def test_factors_are_categories_in_node_order_and_no_features(edges, nodes):
     data = load(edges, nodes=nodes, factors="Year, dorm")
-    found = factor_columns(data)
+    found = data.hints.factors
     assert cells(found) == {
         "year": ["2009", "998", "", "2009"],
         "dorm": ["north", "", "south", "north"],
@@ -85,7 +81,7 @@ def test_factors_are_categories_in_node_order_and_no_features(edges, nodes):
 
 def test_missing_applies_to_factors_and_to_edge_labels(edges, nodes):
     data = load(edges, nodes=nodes, factors="dorm", missing="dorm=south")
-    assert cells(factor_columns(data)) == {"dorm": ["north", "", "", "north"]}
+    assert cells(data.hints.factors) == {"dorm": ["north", "", "", "north"]}
     for marker in ("kind=club", "club"):
         assert examples(load(edges, edge_label="kind", missing=marker)) == [("ann", "bo", "work")]
 
@@ -100,7 +96,7 @@ def test_factors_of_graph_files_objects_and_colleges(tmp_path):
     table = pd.DataFrame({"id": list("abc"), "dorm": [7, None, 9]})
     loaded = [load(each, factors="dorm") for each in (graph, *tmp_path.glob("g.*"))]
     for data in (*loaded, load(nx.to_pandas_edgelist(graph), nodes=table, factors=["dorm"])):
-        assert cells(factor_columns(data)) == {"dorm": ["7", "", "9"]}
+        assert cells(data.hints.factors) == {"dorm": ["7", "", "9"]}
 
 
 def test_a_benchmarks_own_label_is_no_feature_but_can_be_a_factor():
@@ -109,7 +105,7 @@ def test_a_benchmarks_own_label_is_no_feature_but_can_be_a_factor():
     assert (data.class_names, data.num_features) == ((), plain.num_features)
     clubs = [plain.class_names[each] for each in plain.labels]
     assert list(cells(node_categories(data)).values()) == [clubs]
-    assert list(cells(factor_columns(load("karate", factors="label"))).values()) == [clubs]
+    assert list(cells(load("karate", factors="label").hints.factors).values()) == [clubs]
 
 
 @pytest.mark.parametrize(
@@ -233,24 +229,24 @@ def test_an_unused_time_is_pointed_out_and_konects_has_a_name(write, edges):
 def test_a_model_reads_hints_again_as_far_as_the_graph_has_them(edges, nodes, write, read):
     trained = load(edges, nodes=nodes, factors="dorm,year")
     again = read(schema_of(trained), edges, nodes=nodes)
-    assert cells(factor_columns(again)) == cells(factor_columns(trained))
+    assert cells(again.hints.factors) == cells(trained.hints.factors)
     assert (again.class_names, graphs.features(again)) == ((), graphs.features(trained))
     fewer = pd.read_csv(nodes).drop(columns="dorm")
-    assert list(factor_columns(read(schema_of(trained), edges, nodes=fewer))) == ["year"]
+    assert list(read(schema_of(trained), edges, nodes=fewer).hints.factors) == ["year"]
 
     trained = load(edges, edge_label="kind", task="links", split_by="when")
     again = read(schema_of(trained), edges)
     assert (examples(again), times(again)) == (EXAMPLES, times(trained))
     bare = read(schema_of(trained), write("bare.csv", "source,target\nann,bo\n"))
-    assert (edge_examples(bare), link_times(bare), predicts_links(bare)) == (None, None, True)
+    assert (bare.hints.examples, link_times(bare), predicts_links(bare)) == (None, None, True)
 
 
 def test_a_loaded_graph_keeps_its_hints_for_a_model(edges, nodes):
     trained = load(edges, nodes=nodes, factors="dorm")
     schema = schema_of(trained)
     for data in (trained, load(edges, nodes=nodes)):
-        assert cells(factor_columns(read_for_model(schema, data))) == cells(factor_columns(trained))
-    assert factor_columns(read_for_model(schema, with_hints(trained, factors=None))) is None
+        assert cells(read_for_model(schema, data).hints.factors) == cells(trained.hints.factors)
+    assert read_for_model(schema, with_hints(trained, factors=None)).hints.factors is None
 
 
 def test_a_typed_graph_keeps_its_hints_for_a_model(library):
@@ -269,7 +265,7 @@ def test_the_cache_keeps_hints(edges, nodes, monkeypatch):
         first = load(edges, nodes=nodes, factors="year,dorm")
         second = load(edges, edge_label="kind", task="links", split_by="when")
         for_model = read_for_model(schema_of(first), edges, nodes=nodes)
-        factors = [factor_columns(each).to_dict() for each in (first, for_model)]
+        factors = [each.hints.factors.to_dict() for each in (first, for_model)]
         return str(factors), examples(second), times(second), predicts_links(second)
 
     plain = everything()

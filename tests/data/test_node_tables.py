@@ -11,7 +11,6 @@ from scipy import sparse
 
 from disen_dgl import InputError, fit, load, load_model, summarize
 from disen_dgl.data import limits
-from disen_dgl.data.container import factor_columns, provenance_of
 from disen_dgl.models.reading import read_with_labels
 
 
@@ -99,11 +98,11 @@ def test_spellings_of_a_class_and_marks_of_none():
     edges, nodes = with_columns(team=cells)
     data = load(edges, nodes=nodes, label="team")
     assert list(labels(data).values()) == expected
-    schema = provenance_of(data).schema
+    schema = data.schema
     assert labels(read_with_labels(schema, edges, nodes=nodes[1:]))["1"] == "sales"
     earlier = replace(schema, columns={"label": "team"})
     assert labels(read_with_labels(earlier, edges, nodes=nodes))["1"] == "Sales"
-    known = factor_columns(load(edges, nodes=nodes, factors="team")).team
+    known = load(edges, nodes=nodes, factors="team").hints.factors.team
     assert (list(known.cat.categories), known.isna().sum()) == (["legal", "sales"], 2)
 
 
@@ -158,9 +157,7 @@ def test_what_each_column_is_used_as():
         bio=[f"text {number}" for number in range(count)],
         skip=rng.random(count),
     )
-    columns = {
-        each.name: (each.kind, each.width) for each in provenance_of(data).schema.encoding.columns
-    }
+    columns = {each.name: (each.kind, each.width) for each in data.schema.encoding.columns}
     assert columns == {
         "age": ("number", 1),
         "born": ("date", 1),

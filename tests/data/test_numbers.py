@@ -8,7 +8,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from disen_dgl import InputError, load
-from disen_dgl.data.container import provenance_of
 from disen_dgl.data.options import Options
 from disen_dgl.data.tables.numbers import read_numbers, read_times
 from disen_dgl.data.tables.table import TEXT, Table
@@ -101,7 +100,7 @@ def test_unclear_dates(cells, message):
 def test_a_model_keeps_the_order_of_day_and_month():
     nodes = pd.DataFrame({"id": range(3), "born": ["01/02/2000", "03/02/2000", "25/02/2000"]})
     data = load(PAIR, nodes=nodes)
-    later = read_for_model(provenance_of(data).schema, PAIR, nodes=nodes[:2])
+    later = read_for_model(data.schema, PAIR, nodes=nodes[:2])
     assert features(later).items() < features(data).items()
     assert "--day-first" in notes(load(PAIR, nodes=nodes[:2]))
 

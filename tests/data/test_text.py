@@ -9,7 +9,6 @@ import pandas as pd
 import pytest
 
 from disen_dgl import InputError, load
-from disen_dgl.data.container import provenance_of
 from disen_dgl.models.reading import read_for_model
 
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
@@ -21,7 +20,7 @@ def loaded(name, cells, **options):
 
 
 def text_columns(data):
-    return [each for each in provenance_of(data).schema.encoding.columns if each.kind == "words"]
+    return [each for each in data.schema.encoding.columns if each.kind == "words"]
 
 
 def test_values_are_those_of_the_formula():
@@ -71,7 +70,7 @@ def test_names_stay_out_until_they_are_asked_for():
 
 def test_the_ids_can_be_text_also_for_a_model():
     edges = pd.DataFrame({"source": ["lib-a", "lib-b"], "target": ["a-doc", "b-doc"]})
-    schema = provenance_of(load(edges, text="id")).schema
+    schema = load(edges, text="id").schema
     assert schema.feature_names() == [f"id has {each!r}" for each in ("a", "b", "doc", "lib")]
     other = pd.DataFrame({"source": ["c-doc"], "target": ["lib-c"]})
     for graph in (other, load(other)):
@@ -93,7 +92,7 @@ def test_a_typed_graph_has_text_for_each_type(library):
         nodes.type == "paper", "On the " + nodes.label + " of " + nodes.id.map(str), ""
     )
     data = load(edges, nodes=nodes.assign(title=titles))
-    assert "paper: title has 'law'" in provenance_of(data).schema.feature_names()
+    assert "paper: title has 'law'" in data.schema.feature_names()
 
 
 SCRIPT = """

@@ -7,18 +7,17 @@ import pytest
 import torch
 
 from disen_dgl import factors, fit, load
-from disen_dgl.data.container import adjacency_of
-from disen_dgl.factors.recurrence import explained_links, fitting_names
-from disen_dgl.training.tasks import anchors
-from disen_dgl.training.tasks.link_loss import LinkBatch
-from disen_dgl.training.tasks.overlapping_communities import community_strengths
+from disen_dgl.factors.found import anchors
+from disen_dgl.factors.found.link_loss import LinkBatch
+from disen_dgl.factors.found.overlapping_communities import community_strengths
+from disen_dgl.factors.found.recurrence import explained_links, fitting_names
 
 QUICK = {"labels": False, "epochs": 30, "restarts": 2, "channel_width": 8}
 
 
 def test_strengths_of_cliques_that_share_a_node():
     data = load(nx.windmill_graph(3, 6))
-    strengths = community_strengths(adjacency_of(data), 3, np.random.default_rng(0))
+    strengths = community_strengths(data.adjacency, 3, np.random.default_rng(0))
     # Each community has 30 ends of links, and each of its members 5 of them.
     members = np.vstack([np.ones(3), np.eye(3)[strengths[1::5].argmax(axis=1)].repeat(5, axis=0)])
     assert members.sum(axis=0).tolist() == [6, 6, 6]
@@ -116,4 +115,4 @@ def test_one_unlucky_run_does_not_hide_planted_partitions(unlucky, recurs):
         beliefs = np.eye(4)[graph.communities]
         return np.random.default_rng(seed).permutation(beliefs) if seed in unlucky else beliefs
 
-    assert (anchors._recurrence(adjacency_of(graph.data), partitions) > 0.9) == recurs
+    assert (anchors._recurrence(graph.data.adjacency, partitions) > 0.9) == recurs

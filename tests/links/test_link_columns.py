@@ -6,12 +6,11 @@ import pytest
 from graphs import signed_tables
 
 from disen_dgl import fit, load
-from disen_dgl.data.container import provenance_of
 from disen_dgl.data.tensors import array_of
 from disen_dgl.links.link_set import link_set
 from disen_dgl.links.pair_columns import node_columns
 from disen_dgl.links.splits import TRAIN
-from disen_dgl.training.tasks.missing_links import MissingLinks
+from disen_dgl.links.task import MissingLinks
 
 
 def test_distance_goes_round_the_globe_and_categories_are_compared():
@@ -24,7 +23,7 @@ def test_distance_goes_round_the_globe_and_categories_are_compared():
         }
     )
     data = load(None, nodes=nodes)
-    columns = node_columns(array_of(data, "features"), provenance_of(data).schema)
+    columns = node_columns(array_of(data, "features"), data.schema)
     near, far, unknown = (np.linalg.norm(columns.places[0] - columns.places[n]) for n in (1, 2, 3))
     assert near / far == pytest.approx(np.sin(np.radians(1)) / np.sin(np.radians(89.5)), rel=1e-3)
     assert np.isnan(unknown)
@@ -49,7 +48,7 @@ def test_links_at_a_middle_distance_are_found():
 def test_each_entry_has_its_links_columns(directed):
     edges = signed_tables(30)[0].query("source < target").drop_duplicates(["source", "target"])
     data = load(edges, task="links", directed=directed)
-    schema = provenance_of(data).schema
+    schema = data.schema
     links, ids = link_set(data, schema), data.ids.astype(int)
     ends = np.sort([ids[links.owners], ids[links.neighbours.indices]], axis=0)
     expected = edges.set_index(["source", "target"]).rating[[*zip(*ends, strict=True)]]

@@ -12,8 +12,8 @@ from disen_dgl import InputError, compare, fit, load, load_model, tune
 from disen_dgl.data.prepare.folds import link_folds
 from disen_dgl.links.epochs import Epochs
 from disen_dgl.links.splits import TEST, TRAIN, VALID
+from disen_dgl.links.task import MissingLinks
 from disen_dgl.training.settings.groups import Settings
-from disen_dgl.training.tasks.missing_links import MissingLinks
 
 
 def groups(directed=False):
@@ -250,7 +250,7 @@ def test_a_link_and_its_reverse_share_a_split():
 
 
 def test_compare_has_every_baseline(result, monkeypatch):
-    monkeypatch.setattr("disen_dgl.tuning.link_contest._MOST_EPOCHS", 3)
+    monkeypatch.setattr("disen_dgl.links.comparing._MOST_EPOCHS", 3)
     found = compare(load(edge_list(groups()), task="links"), runs=1, epochs=2)
     scores = found.table().test
     assert list(scores.index) == [

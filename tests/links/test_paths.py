@@ -10,10 +10,10 @@ import torch
 from disen_dgl import load
 from disen_dgl.links import candidates, negatives, paths
 from disen_dgl.links.held_out import measured
-from disen_dgl.nn.link_scorers import RoutingScorer
+from disen_dgl.links.networks import RoutingScorer
+from disen_dgl.links.task import MissingLinks
 from disen_dgl.nn.network import Sizes
 from disen_dgl.training.settings.groups import Settings
-from disen_dgl.training.tasks.missing_links import MissingLinks
 
 
 def task_on(graph, **reading):

@@ -12,7 +12,6 @@ import pytest
 from disen_dgl import factors, fit, load, load_model
 from disen_dgl.data.container import node_categories
 from disen_dgl.models.reading import read_for_model
-from disen_dgl.models.trained import description_of
 
 EDGES = nx.to_pandas_edgelist(nx.planted_partition_graph(3, 30, 0.35, 0.01, seed=0))
 SECRETS = ("asthma", "gout", "lupus")
@@ -59,7 +58,7 @@ def test_it_stays_ignored_in_a_graph_that_was_loaded_with_it(model):
 
 
 def test_a_model_of_format_3_shows_only_the_columns_that_it_used(sample):
-    schema = description_of(load_model(Path(__file__).parent / "format_3/values")).schema
+    schema = load_model(Path(__file__).parent / "format_3/values").description.schema
     people = pd.read_csv(sample[1], dtype=str).assign(diagnosis=np.resize(SECRETS, 300))
     shown = node_categories(read_for_model(schema, sample[0], nodes=people))
     assert "office" in shown

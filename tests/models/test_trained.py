@@ -8,9 +8,8 @@ import torch
 from networks import OWN_NETWORKS
 
 from disen_dgl import InputError, fit, load, load_model
-from disen_dgl.models import saving
 from disen_dgl.models.reading import read_for_model
-from disen_dgl.models.trained import description_of
+from disen_dgl.storage import model_files as saving
 
 STORED = Path(__file__).with_name("format_1")
 
@@ -155,7 +154,7 @@ def test_feature_ids_are_matched_by_name(write):
 def test_weights_are_scaled_by_the_saved_rule(frames):
     edges, people = frames
     model = fit(load(edges.assign(w=4), nodes=people, label="team", weight="w"), epochs=1).model
-    heavier = read_for_model(description_of(model).schema, edges.assign(w=12), nodes=people)
+    heavier = read_for_model(model.description.schema, edges.assign(w=12), nodes=people)
     assert heavier.edge_weight.unique().tolist() == [2]
 
 

@@ -1,17 +1,17 @@
-"""DisenGCN with ``diffusion``, against its formulas."""
+"""DiffusionGCN, against its formulas."""
 
 import pytest
 import torch
 from literal import assert_near, assert_same_function, literal_gather, literal_route, random_graph
 
-from disen_dgl import DisenGCN
+from disen_dgl import DiffusionGCN
 from disen_dgl._dgl import dgl
 from disen_dgl.nn.features import drop_rows
 
 
 def network(layers, **settings):
-    settings |= {"diffusion": True, "readout": "mean", "own_layers": 1, "tau": 0.5}
-    return DisenGCN(6, 3, 4, 8, layers, **settings).eval().requires_grad_(False)
+    settings |= {"readout": "mean", "own_layers": 1, "tau": 0.5}
+    return DiffusionGCN(6, 3, 4, 8, layers, **settings).eval().requires_grad_(False)
 
 
 def layer_by_hand(graph, z, iterations, routes):

@@ -20,8 +20,8 @@ import typer
 import disen_dgl
 from disen_dgl import factors, fit, load, spectral
 from disen_dgl.cli.app import app, main
-from disen_dgl.data.container import provenance_of
 
+HERE = Path(__file__).parent
 SAMPLE = Path(__file__).parents[2] / "data"
 GRAPH = f"{SAMPLE}/edges.csv --nodes {SAMPLE}/people.csv"
 COMMANDS = {
@@ -37,10 +37,15 @@ COMMANDS = {
     "doctor": "doctor --json",
 }
 TRAININGS = {
-    "cora": {"recipe": "cora", "components": 4, "channel_width": 8, "layers": 3},
+    "cora": {"recipe": HERE / "cora.toml", "components": 4, "channel_width": 8, "layers": 3},
     "paper": {"recipe": "paper", "channel_decrease": 3, "readout": "concat"},
     "authors": {"recipe": "authors", "channel_width": 8, "layers": 2},
-    "sampled": {"recipe": "ogbn-products", "channel_width": 8, "fanout": (3, 3), "batch_size": 64},
+    "sampled": {
+        "recipe": HERE / "ogbn-products.toml",
+        "channel_width": 8,
+        "fanout": (3, 3),
+        "batch_size": 64,
+    },
     "links": {"recipe": "explain", "channel_width": 8, "labels": False, "restarts": 1},
     **{name: {"recipe": name} for name in ("gcn", "gat", "sage", "sgc", "mlp")},
     "several labels": {"recipe": "pos", "channel_width": 8, "components": 4},
@@ -146,7 +151,7 @@ def training_result(name):
         data = factors.planted(2, nodes=120, communities=4, degree=16).data
     else:
         data = load(SAMPLE / "edges.csv", nodes=SAMPLE / "people.csv", label="team")
-        data = provenance_of(data).by_earlier_rules()  # the split of the recorded results
+        data = data.provenance.by_earlier_rules()  # the split of the recorded results
     result = fit(data, seed=1, epochs=3, **TRAININGS[name])
     losses = [loss for epoch in result.history for loss in (epoch.train_loss, epoch.valid_loss)]
     return losses + result.model.embed(data).iloc[0, :3].tolist()

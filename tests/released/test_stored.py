@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 from released.stored_jobs import JOBS, graph
 
-from disen_dgl import fit, load, tune
-from disen_dgl.tuning import search
+from disen_dgl import fit, load, load_model, tune
+from disen_dgl.selection import search
 
 HERE = Path(__file__).parent
 WAY = {"channels": 2, "channel_width": 8, "epochs": 4, "dropout": 0}
@@ -59,3 +59,13 @@ def test_study_of_tables(tmp_path):
     way = {"reruns": 1, **JOBS["table"][1]}
     assert tune(graph("table"), tmp_path / "study", trials=1, **way).valid == pytest.approx(11 / 18)
     assert len(tune(graph("table"), tmp_path / "study", trials=2, **way).trials) == 2
+
+
+def test_diffusion_from_when_it_was_a_setting(tmp_path):
+    predicted = load_model(HERE / "diffusion.model").predict("karate", only=[0, 9, 33])
+    assert predicted.confidence.tolist() == pytest.approx([0.75262, 0.5451, 0.64367], abs=1e-4)
+    path = shutil.copy(HERE / "diffusion.checkpoint", tmp_path)
+    result = fit(load("karate"), checkpoint=path, resume=True)  # with the settings that it stores
+    assert result.settings.model == "diffusion"
+    losses = [epoch.valid_loss for epoch in result.history]
+    assert losses == pytest.approx([0.62921, 0.56446, 0.5051, 0.43712], abs=1e-4)

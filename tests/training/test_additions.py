@@ -11,6 +11,7 @@ from literal import assert_near
 from disen_dgl import DisenGCN, fit, load, load_model, route
 from disen_dgl.nn.network import Sizes
 from disen_dgl.nn.registry import build_network
+from disen_dgl.nodes.single_label import SingleLabel
 from disen_dgl.training import loop
 from disen_dgl.training.batching import batches
 from disen_dgl.training.batching.local_access import LocalAccess
@@ -18,7 +19,6 @@ from disen_dgl.training.batching.sampled import SampledBatches
 from disen_dgl.training.devices import CPU
 from disen_dgl.training.principal_components import principal_directions
 from disen_dgl.training.settings.groups import Settings
-from disen_dgl.training.tasks.single_label import SingleLabel
 
 ALL = {"components": 4, "averaging": 0.9, "consistency": 1.0, "consistency_ramp": 5}
 

@@ -7,11 +7,11 @@ import torch
 
 from disen_dgl import fit, load_model, tune
 from disen_dgl._dgl import dgl
+from disen_dgl.fitting.registry import TASKS, register_task
 from disen_dgl.nn.network import Computation, Network, Step, Traits, row_by_row
 from disen_dgl.nn.registry import NETWORKS, register_network
-from disen_dgl.training.tasks.node_task import NodeTask
-from disen_dgl.training.tasks.registry import TASKS, register_task
-from disen_dgl.training.tasks.task import Target
+from disen_dgl.nodes.task import NodeTask
+from disen_dgl.training.task import Target
 
 
 class NeighbourMean(Network):

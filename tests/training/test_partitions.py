@@ -20,7 +20,7 @@ from disen_dgl import InputError, fit, load, load_model, partition
 from disen_dgl._dgl import dgl
 from disen_dgl.data import partitions
 from disen_dgl.distributed import launcher
-from disen_dgl.training.settings.resolution import resolve
+from disen_dgl.fitting.planning import resolve
 
 needs_distdgl = pytest.mark.skipif(bool(launcher.distdgl_obstacle()), reason="needs DistDGL")
 FORMAT_1 = Path(__file__).with_name("partition_format_1")

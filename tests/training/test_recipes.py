@@ -5,9 +5,10 @@ import pytest
 
 from disen_dgl import InputError, load
 from disen_dgl.data.datasets.benchmarks import BENCHMARKS
+from disen_dgl.fitting.planning import resolve
 from disen_dgl.training.settings.groups import Settings, additions
 from disen_dgl.training.settings.parsing import parse_assignments
-from disen_dgl.training.settings.resolution import resolve
+from disen_dgl.training.settings.recipes import BENCHMARK_RECIPES, BUNDLED, merged, read_recipe
 
 STORED = Path(__file__).with_name("recipe_format_1.toml")
 
@@ -20,10 +21,10 @@ def read(tmp_path, content):
 @pytest.mark.parametrize("name", BENCHMARKS)
 def test_a_benchmark_selects_its_recipe_and_flags_override_it(data_dir, name):
     data = load(name, data_dir=data_dir)
-    recipe, (settings,), _ = resolve(data, None, {})
+    recipe, (settings,), *_ = resolve(data, None, {})
     diffusion = "-diffusion" * (name != "citeseer")
     assert recipe == name + ("-residual" if data.multilabel else diffusion)
-    assert settings.model == ("residual" if data.multilabel else "disengcn")
+    assert resolve(data, None, {"model": settings.model}).candidates == [settings]
     assert asdict(resolve(data, None, {"channels": 3})[1][0]) == {**asdict(settings), "channels": 3}
 
 
@@ -32,20 +33,7 @@ def test_disengcn_keeps_its_recipe_where_best_is_another_network(data_dir):
     own = resolve(data, "ppi", {}).candidates
     assert (own[0].model, own[0].components) == ("disengcn", 128)
     assert resolve(data, None, {"model": "disengcn"}).candidates == own
-    assert resolve(data, None, {"skip": True}).candidates == own
-    assert resolve(data, "best", {}, earlier={"model": "disengcn"}).candidates == own
     assert resolve(data, None, {"labels": False}).recipe == "explain"
-
-
-@pytest.mark.parametrize("recipe", [None, "best"])
-@pytest.mark.parametrize("overrides", [{}, {"layers": 5, "epochs": 400, "node_dropout": 0.1}])
-def test_a_training_goes_on_with_the_recipe_that_it_began_with(data_dir, recipe, overrides):
-    data = load("cora", data_dir=data_dir)
-    (current,) = resolve(data, recipe, overrides).candidates
-    (former,) = resolve(data, "cora", overrides).candidates
-    assert current != former
-    for began in (current, former):
-        assert resolve(data, recipe, overrides, earlier=asdict(began)).candidates == [began]
 
 
 @pytest.mark.parametrize("name", BENCHMARKS)
@@ -53,9 +41,22 @@ def test_each_benchmark_has_three_recipes(data_dir, name):
     data = load(name, data_dir=data_dir)
     assert resolve(data, "best", {})[:2] == ("best", resolve(data, None, {})[1])
     for recipe in ("paper", "authors"):
-        assert resolve(data, recipe, {})[:2] == (recipe, resolve(data, f"{name}-{recipe}", {})[1])
+        own = BENCHMARK_RECIPES[name].get(recipe, recipe)
+        assert resolve(data, recipe, {})[:2] == (recipe, resolve(load("karate"), own, {})[1])
     (paper,) = resolve(data, "paper", {})[1]
     assert (additions(paper), paper.iterations, paper.tau) == ([], 7, 1)
+
+
+def test_no_recipe_repeats_another_and_the_table_names_real_ones():
+    assert len({merged(read_recipe(name), {}) for name in BUNDLED}) == len(BUNDLED)
+    assert {name for each in BENCHMARK_RECIPES.values() for name in each.values()} <= {*BUNDLED}
+    assert read_recipe("cora") == read_recipe("cora-diffusion")
+
+
+def test_format_1_has_diffusion_as_a_switch(tmp_path):
+    settings = read(tmp_path, b"format = 1\ndiffusion = true\ninput_pace = 0.3")
+    assert (settings.model, settings.input_lr_scale) == ("diffusion", 0.3)
+    assert read(tmp_path, b'format = 1\ndiffusion = true\nmodel = "gcn"').model == "gcn"
 
 
 def test_other_graphs_get_the_general_recipes():

@@ -5,6 +5,7 @@ import torch
 from literal import assert_near
 
 from disen_dgl import InputError, fit, load
+from disen_dgl.fitting.planning import resolve
 from disen_dgl.nn.network import Sizes
 from disen_dgl.nn.registry import build_network
 from disen_dgl.routing import memory
@@ -14,7 +15,6 @@ from disen_dgl.training.batching.sampled import SampledBatches
 from disen_dgl.training.devices import CPU
 from disen_dgl.training.settings import memory as sizing
 from disen_dgl.training.settings.groups import Settings
-from disen_dgl.training.settings.resolution import resolve
 
 NETWORKS = [
     {},
@@ -25,8 +25,8 @@ NETWORKS = [
     {"readout": "mean", "unit_output": False, "components": 2},
     {"readout": "mean", "own_layers": 2},
     {"readout": "mean", "own_layers": 1, "skip": True, "readout_gain": 3.0},
-    {"diffusion": True, "route_every": 2, "readout": "mean", "own_layers": 1, "iterations": 2},
-    {"diffusion": True, "projection": "every", "iterations": 1, "node_dropout": 0.5},
+    {"model": "diffusion", "route_every": 2, "readout": "mean", "own_layers": 1, "iterations": 2},
+    {"model": "diffusion", "projection": "every", "iterations": 1, "node_dropout": 0.5},
     *({"model": model} for model in ("gcn", "gat", "sage", "sgc", "mlp")),
     {"model": "residual", "degree_scale": 1.0, "route_every": 2, "smoothing": True},
     *({"model": f"residual-{name}"} for name in ("gcn", "gat", "sage", "mlp")),

@@ -10,10 +10,10 @@ from disen_dgl import fit, load
 from disen_dgl.distributed.process_group import ALONE, current_group
 from disen_dgl.nn.network import Sizes
 from disen_dgl.nn.registry import build_network
+from disen_dgl.nodes.single_label import SingleLabel
 from disen_dgl.training.batching.local_access import LocalAccess
 from disen_dgl.training.devices import CPU
 from disen_dgl.training.settings.groups import Settings
-from disen_dgl.training.tasks.single_label import SingleLabel
 
 
 def gradients(data, group):

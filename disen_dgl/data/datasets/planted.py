@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from disen_dgl.data import limits
-from disen_dgl.data.container import GraphData, provenance_of, with_fields
+from disen_dgl.data.container import GraphData, with_fields
 from disen_dgl.data.options import Options
 from disen_dgl.data.parsed_graph import Labels, ParsedGraph
 from disen_dgl.data.prepare.building import build
@@ -60,7 +60,7 @@ def planted(
     """
     parsed, members, made = _draw(factors, nodes, communities, degree, seed)
     data = build(f"factors-{factors}", parsed, Options())
-    data = with_fields(data, _provenance=replace(provenance_of(data), benchmark=DRAWN))
+    data = with_fields(data, provenance=replace(data.provenance, benchmark=DRAWN))
     return Planted(data, members, np.stack([parsed.sources, parsed.targets]), made)
 
 

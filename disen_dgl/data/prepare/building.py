@@ -13,8 +13,6 @@ from disen_dgl.data.container import (
     SPLIT_FIELDS,
     GraphData,
     Provenance,
-    adjacency_of,
-    provenance_of,
     with_fields,
 )
 from disen_dgl.data.features.edge_columns import encode_edges
@@ -115,7 +113,7 @@ def build(
         duplicates=edges.duplicates,
         notes=(*notes, *notes_on_hints, *notes_on_features),
         types=types,
-        _provenance=Provenance(
+        provenance=Provenance(
             schema, partial(_itself, parsed), edges.weights, hints=hints, pair_features=pairs
         ),
         **arrays,
@@ -127,7 +125,7 @@ def build(
 
 def recode(data: GraphData, schema: Schema) -> GraphData:
     """Return a loaded graph with its features and weights made again by a model's rules."""
-    own = provenance_of(data)
+    own = data.provenance
     if own.schema.typed != schema.typed:
         raise _mismatch(data.name, schema)
     if own.schema.directed and not schema.directed:
@@ -140,14 +138,14 @@ def recode(data: GraphData, schema: Schema) -> GraphData:
     if schema.typed and not (same_features and same_edges):
         options = Options(directed=schema.directed, remembered=schema.columns)
         again = build(data.name, own.parsed(), options, schema)
-        hinted = replace(provenance_of(again), hints=own.hints)
+        hinted = replace(again.provenance, hints=own.hints)
         return with_fields(
-            again, labels=data.labels, class_names=data.class_names, _provenance=hinted
+            again, labels=data.labels, class_names=data.class_names, provenance=hinted
         )
     features, weight, notes = data.features, data.edge_weight, list[str]()
     if not same_features:
         parsed = partial(_with_ids_as_text, options=Options(remembered=schema.columns))
-        about = (None, data.ids, adjacency_of(data))
+        about = (None, data.ids, data.adjacency)
         features, notes = _features(schema, lambda: parsed(own.parsed()), *about)
     if own.schema.edges != schema.edges:
         pairs, more = encode_edges(schema.edges, own.parsed(), own.schema.directed)
@@ -157,13 +155,13 @@ def recode(data: GraphData, schema: Schema) -> GraphData:
         notes += notes_on_weights
     provenance = replace(own, schema=replace(schema, directed=own.schema.directed))
     return with_fields(
-        data, features=features, edge_weight=weight, notes=tuple(notes), _provenance=provenance
+        data, features=features, edge_weight=weight, notes=tuple(notes), provenance=provenance
     )
 
 
 def with_adjacency(data: GraphData, adjacency: Adjacency) -> GraphData:
     """Return the graph with other edges. Features that are adjacency rows follow them."""
-    own, features = provenance_of(data), data.features
+    own, features = data.provenance, data.features
     if any(each.neighbours is not None for each in own.schema.encodings.values()):
         features = _features(own.schema, own.parsed, data.types, data.ids, adjacency)[0]
     return with_fields(data, graph=adjacency, features=features)
@@ -172,7 +170,7 @@ def with_adjacency(data: GraphData, adjacency: Adjacency) -> GraphData:
 def without_features(data: GraphData) -> GraphData:
     """Return a graph without types as if it had come with edges alone."""
     encoding = Encoding(neighbours=tuple(data.ids.tolist()))
-    return recode(data, replace(provenance_of(data).schema, encodings={NODE: encoding}))
+    return recode(data, replace(data.schema, encodings={NODE: encoding}))
 
 
 def _with_ids_as_text(parsed: ParsedGraph, options: Options) -> ParsedGraph:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from disen_dgl.data.container import SPLIT_FIELDS, GraphData, node_keys, provenance_of, with_fields
+from disen_dgl.data.container import SPLIT_FIELDS, GraphData, node_keys, with_fields
 from disen_dgl.data.parsed_graph import Labels
 from disen_dgl.data.prepare import splits
 from disen_dgl.data.prepare.ids import id_hashes
@@ -23,11 +23,11 @@ def folds(data: GraphData, k: int) -> list[GraphData]:
 def link_folds(data: GraphData, k: int) -> Iterator[GraphData]:
     """Yield the graph as if it had been loaded with ``task="links"`` and each of k folds."""
     check_counts(2, folds=k)
-    own = provenance_of(data)
+    own = data.provenance
     for number in range(k):
         columns = {**own.schema.columns, "link_folds": k, "link_fold": number}
         schema = replace(own.schema, columns=columns)
-        yield with_fields(data, _provenance=replace(own, schema=schema))
+        yield with_fields(data, provenance=replace(own, schema=schema))
 
 
 def with_fold(data: GraphData, k: int, number: int) -> GraphData:
@@ -36,7 +36,7 @@ def with_fold(data: GraphData, k: int, number: int) -> GraphData:
     nodes = np.flatnonzero(labelled(values))
     if len(nodes) < k:
         raise InputError(f"{data.name} has {len(nodes):,} labelled nodes: too few for {k} folds.")
-    if provenance_of(data).schema.earlier_rules:
+    if data.schema.earlier_rules:
         ids, tests = None, np.zeros(len(nodes), bool)
         tests[splits.shuffled_by_stratum(splits.strata_of(values[nodes]))[number::k]] = True
     else:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from disen_dgl.data.adjacency import Adjacency, adjacency_from_ends
-from disen_dgl.data.container import GraphData, adjacency_of, node_keys, provenance_of, with_fields
+from disen_dgl.data.container import GraphData, node_keys, with_fields
 from disen_dgl.data.link_hints import link_hashes
 from disen_dgl.data.prepare.building import with_adjacency
 from disen_dgl.data.prepare.edges import undirected
@@ -33,7 +33,7 @@ class HeldOut:
 
 def hold_out(data: GraphData) -> HeldOut:
     """Set links aside: the same ones for every seed and setting, so that scores compare."""
-    adjacency, nodes = adjacency_of(data), len(data.ids)
+    adjacency, nodes = data.adjacency, len(data.ids)
     first, second = undirected(adjacency).ends()
     pairs = (first * nodes + second)[first < second]
     if len(pairs) < _FEWEST_LINKS:
@@ -60,7 +60,7 @@ def hold_out(data: GraphData) -> HeldOut:
 def _chosen(data: GraphData, pairs: NDArray[Any]) -> list[NDArray[Any]]:
     """Return the keys of the validation links and of the test links, which their ids decide."""
     count = int(min(max(_SHARE * len(pairs), min(_FEWEST, len(pairs) / _FEWEST_LINKS)), _MOST))
-    own = provenance_of(data)
+    own = data.provenance
     if own.benchmark or own.schema.earlier_rules:  # a benchmark does not grow
         return np.split(pairs[np.random.RandomState(0).permutation(len(pairs))[: 2 * count]], 2)
     ends = id_hashes(node_keys(data))[np.stack(np.divmod(pairs, len(data.ids)))]

@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from disen_dgl.data.container import (
     SPLIT_FIELDS,
     GraphData,
-    provenance_of,
     with_fields,
 )
 from disen_dgl.data.features.edge_columns import encode_edges
@@ -22,12 +21,12 @@ from disen_dgl.data.tensors import array_of
 
 def with_edges_until(data: GraphData, time: float) -> GraphData:
     """Return a graph whose edges have times as its earlier rows made it, with their weights."""
-    return _with_edges_of(data, edges_until(provenance_of(data).parsed(), time))
+    return _with_edges_of(data, edges_until(data.provenance.parsed(), time))
 
 
 def as_of(data: GraphData, nodes: NDArray[Any]) -> GraphData:
     """Return a graph that is split by time as it was when the last of these nodes came."""
-    own = provenance_of(data)
+    own = data.provenance
     if (times := own.hints.node_times) is None or own.schema.earlier_rules:
         return data
     early, kept = nodes_until(own.parsed(), times, np.nanmax(times[nodes]), nodes)
@@ -39,10 +38,10 @@ def as_of(data: GraphData, nodes: NDArray[Any]) -> GraphData:
 
 
 def _with_edges_of(data: GraphData, parsed: ParsedGraph) -> GraphData:
-    own = provenance_of(data)
+    own = data.provenance
     cleaned = cleaned_graph(parsed, data.directed, own.schema)
     pairs = encode_edges(own.schema.edges, parsed, data.directed)[0]
     own = replace(own, parsed=lambda: parsed, weights=cleaned.edges.weights, pair_features=pairs)
-    fields = {"ids": cleaned.ids, "types": cleaned.types, "_provenance": own}
+    fields = {"ids": cleaned.ids, "types": cleaned.types, "provenance": own}
     changed = with_fields(data, edge_weight=cleaned.model_weights(own.schema)[0], **fields)
     return with_adjacency(changed, cleaned.edges.adjacency)

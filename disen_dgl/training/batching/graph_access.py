@@ -11,7 +11,6 @@ import torch
 from torch import Tensor
 
 from disen_dgl._dgl import Graph, dgl, seeded_sampling
-from disen_dgl.data.container import provenance_of
 from disen_dgl.data.edge_inputs import edge_input_widths
 from disen_dgl.data.partitions import Data
 from disen_dgl.distributed.process_group import ProcessGroup
@@ -151,7 +150,7 @@ class GraphAccess(ABC):
         block = devices.graph_on(
             self.device, dgl.create_block(edges, len(hop.nodes), len(hop.starts) - 1)
         )
-        if self.traits.needs_degrees or self.settings.diffusion:
+        if self.traits.needs_degrees:
             block.srcdata[DEGREES] = self.normalising_degrees(hop.nodes).to(block.device)
             block.srcdata[IN_DEGREES] = self.in_degrees(hop.nodes).to(block.device)
         if (relations := self.relations(hop.edges)) is not None:
@@ -188,7 +187,7 @@ class BlockInputs:
 def reads_edge_columns(settings: Settings, data: Data) -> bool:
     """Return whether a network reads edge columns, and a graph's edges differ in any way."""
     reads = settings.edge_columns and "edge_columns" in traits_of(settings.model).settings
-    return reads and any(edge_input_widths(provenance_of(data).schema))
+    return reads and any(edge_input_widths(data.schema))
 
 
 def _sorted(values: Tensor) -> Tensor:

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from disen_dgl._dgl import Graph, dgl, has_cuda
-from disen_dgl.data.container import GraphData, adjacency_of
+from disen_dgl.data.container import GraphData
 from disen_dgl.data.edge_inputs import edge_inputs
 from disen_dgl.distributed.process_group import ALONE, ProcessGroup
 from disen_dgl.routing.in_edges import runs_of
@@ -26,9 +26,9 @@ class LocalAccess(GraphAccess):
         super().__init__(settings, device, group)
         self._inputs = edge_inputs(data) if reads_edge_columns(settings, data) else None
         self.data = data = self._inputs.graph if self._inputs else data
-        self.num_nodes, self.num_edges = len(data.ids), adjacency_of(data).num_edges
+        self.num_nodes, self.num_edges = len(data.ids), data.adjacency.num_edges
         self.symmetric = not data.directed
-        self._adjacency = adjacency_of(data)
+        self._adjacency = data.adjacency
         self._weight = data.edge_weight if settings.edge_weights else None
 
     def in_edges(self, nodes: Tensor, fanout: int) -> tuple[Tensor, Tensor, Tensor]:

@@ -9,7 +9,6 @@ from torch import Tensor
 
 from disen_dgl._dgl import dgl
 from disen_dgl.data import partitions
-from disen_dgl.data.container import provenance_of
 from disen_dgl.data.partitions import Data, Parts
 from disen_dgl.distributed.process_group import ProcessGroup
 from disen_dgl.errors import InputError
@@ -35,8 +34,8 @@ class PartitionedAccess(GraphAccess):
     ) -> None:
         super().__init__(settings, device, group)
         self.num_nodes, self.num_edges = len(parts.ids), parts.num_edges
-        self.symmetric = not provenance_of(parts).schema.directed
-        self._weighted = settings.edge_weights and provenance_of(parts).schema.weighted
+        self.symmetric = not parts.schema.directed
+        self._weighted = settings.edge_weights and parts.schema.weighted
         # A directed graph's reverses are there for the networks that can tell them apart.
         reads = reads_edge_columns(settings, parts)
         if reads and not parts.has_edge_inputs:

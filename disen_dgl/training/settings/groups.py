@@ -3,9 +3,10 @@
 The groups that shape a network are in ``nn/settings.py``.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
 from numbers import Integral, Real
+from typing import Any
 
 from disen_dgl.errors import InputError, check_choice
 from disen_dgl.io.limits import check_limit
@@ -77,7 +78,6 @@ class SamplingSettings:
     sampler: str = setting("neighbour", one_of("neighbour", "labor"))
 
 
-# A stored study names its runs by their settings in this order, so existing ones must keep it.
 @dataclass(frozen=True, kw_only=True)
 class Settings(
     SamplingSettings,
@@ -90,7 +90,7 @@ class Settings(
     """Everything that decides a training run, except the data and the seed.
 
     A recipe that leaves a setting out gets its default, so these defaults are part of
-    the recipe format. To change what users get by default, change defaults.py.
+    the recipe format. To change what users get by default, change the task's ``default_settings``.
     """
 
     def __post_init__(self) -> None:
@@ -131,6 +131,16 @@ def check_names(names: Iterable[str]) -> None:
         check_choice("setting", name, SETTING_NAMES)
 
 
+def migrated_settings(stored: Mapping[str, Any]) -> dict[str, Any]:
+    """Return settings that any release stored, under today's names."""
+    values = dict(stored)
+    if values.pop("diffusion", False) is True and values.get("model", "disengcn") == "disengcn":
+        values["model"] = "diffusion"
+    if "input_pace" in values:
+        values["input_lr_scale"] = values.pop("input_pace")
+    return values
+
+
 # The paper searches for these, or leaves them open.
 _OPEN_IN_THE_PAPER = {
     *names_of(SizeSettings, OptimiserSettings, SamplingSettings),
@@ -146,7 +156,6 @@ _ADDITIONS = {  # their names, in order. Any other is listed as NAME=VALUE.
     "own_layers": "own channels",
     "readout_gain": "readout gain",
     "unit_output": "unscaled output",
-    "diffusion": "diffusion",
     "input_dropout": "input dropout",
     "node_dropout": "node dropout",
     "label_smoothing": "label smoothing",
@@ -167,7 +176,6 @@ def additions(settings: Settings) -> list[str]:
     unused = NETWORK_SETTINGS - own if "projection" in own else NETWORK_SETTINGS
     idle = {
         **{name: not settings.consistency for name in SETTING_NAMES if "consistency_" in name},
-        "route_every": not settings.diffusion,
         **dict.fromkeys(("projection", "readout"), settings.layers == 1),
         "own_layers": settings.readout != "mean",
         "component_gain": not settings.components,

@@ -8,7 +8,7 @@ from disen_dgl.nn.registry import traits_of
 from disen_dgl.training.devices import CPU, free_memory
 from disen_dgl.training.settings.groups import Settings
 from disen_dgl.training.settings.parsing import ALL_NEIGHBOURS
-from disen_dgl.training.tasks.task import Task
+from disen_dgl.training.task import Task
 
 _COMFORTABLE_BYTES = 4e9  # fixed, so that most machines choose alike
 _EDGE_BYTES = 64  # the graph, the kernel's schedule, and what building that takes

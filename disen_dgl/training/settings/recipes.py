@@ -11,7 +11,7 @@ from typing import Any
 from disen_dgl.errors import InputError
 from disen_dgl.io.formats import StoredFormat
 from disen_dgl.io.writing import check_file_destination, replacing
-from disen_dgl.training.settings.groups import Settings, check_names
+from disen_dgl.training.settings.groups import Settings, check_names, migrated_settings
 from disen_dgl.training.settings.parsing import parse_fanout
 
 if sys.version_info >= (3, 11):
@@ -19,20 +19,47 @@ if sys.version_info >= (3, 11):
 else:
     import tomli as tomllib
 
-FORMAT = StoredFormat("recipe", 1)
+FORMAT = StoredFormat("recipe", 2)
 FANOUT = (15, 10, 5)
 BUNDLED = {path.stem: path for path in sorted(Path(__file__).with_name("bundled").glob("*.toml"))}
-# A released recipe never changes. A better one gets a new name, and becomes the benchmark's `best`.
-_SUCCESSORS = {
-    "cora": "cora-diffusion",
-    "pubmed": "pubmed-diffusion",
-    "ogbn-products": "ogbn-products-quick",
+DEFAULT, EXPLAIN, BEST = "default", "explain", "best"  # these depend on the graph
+PAPER = "paper"
+# Each benchmark's recipe for --recipe best, paper and authors, and for the models that have one.
+BENCHMARK_RECIPES: dict[str | None, dict[str, str]] = {
+    "cora": {
+        **dict.fromkeys((BEST, "diffusion"), "cora-diffusion"),
+        **dict.fromkeys((PAPER, "disengcn"), "cora-paper"),
+    },
+    "citeseer": {
+        **dict.fromkeys((BEST, "disengcn"), "citeseer"),
+        PAPER: "citeseer-paper",
+        "authors": "citeseer-authors",
+    },
+    "pubmed": {
+        **dict.fromkeys((BEST, "diffusion"), "pubmed-diffusion"),
+        **dict.fromkeys((PAPER, "disengcn"), "pubmed-paper"),
+        "authors": "pubmed-authors",
+    },
+    **{
+        name: {
+            **dict.fromkeys((BEST, "residual"), f"{name}-residual"),
+            "disengcn": name,
+            PAPER: "ppi-paper" if name == "ppi" else "blogcatalog-paper",
+            "authors": f"{name}-authors",
+        }
+        for name in ("blogcatalog", "ppi", "pos")
+    },
+    "ogbn-products": dict.fromkeys(
+        (BEST, "disengcn", "gcn", "gat", "sage", "sgc", "mlp"), "ogbn-products-quick"
+    ),
 }
 _LARGEST_RECIPE = 1_000_000  # bytes
 
 
 def read_recipe(recipe: str | os.PathLike[str]) -> dict[str, Any]:
-    """Return a recipe's settings by name. It is a bundled one's name, or a file."""
+    """Return a recipe's settings by name. It is a bundled one, a benchmark's best, or a file."""
+    if isinstance(recipe, str) and recipe not in BUNDLED:
+        recipe = BENCHMARK_RECIPES.get(recipe, {}).get(BEST, recipe)
     bundled = isinstance(recipe, str) and recipe in BUNDLED
     path = BUNDLED[str(recipe)] if bundled else Path(recipe).expanduser()
     if not path.is_file():
@@ -47,6 +74,7 @@ def read_recipe(recipe: str | os.PathLike[str]) -> dict[str, Any]:
         if not values:
             raise InputError("it is empty.")
         FORMAT.check(values.pop("format", 1), "it")
+        values = migrated_settings(values)
         check_names(values)
         merged({}, values)
     except UnicodeDecodeError as error:
@@ -56,20 +84,10 @@ def read_recipe(recipe: str | os.PathLike[str]) -> dict[str, Any]:
     return values
 
 
-def newest_recipe(name: str, earlier: Mapping[str, Any]) -> str:
-    """Return a bundled recipe's successor, unless an earlier training's settings are its own."""
-
-    def differences(recipe: str) -> int:
-        values = asdict(merged(read_recipe(recipe), {}))
-        return sum(value != values[key] for key, value in earlier.items())
-
-    return min(_SUCCESSORS.get(name, name), name, key=differences)
-
-
 def write_recipe(settings: Settings, about: str, path: Path, overwrite: bool) -> None:
     """Write settings as a recipe. A file that says the same stays, as processes may share it."""
     # A batch size alone would ask for sampling.
-    left_out = ("backend", *("fanout", "batch_size") * (not settings.fanout))
+    left_out = ("backend",) if settings.fanout else ("backend", "fanout", "batch_size")
     values = {"format": FORMAT.newest, **asdict(settings)}
     lines = [f"{name} = {json.dumps(values[name])}" for name in values if name not in left_out]
     content = "\n".join([f"# {about}", *lines, ""]).encode()

@@ -1,0 +1,1 @@
+"""Reasons that are found from the links alone, with no hint from the user."""

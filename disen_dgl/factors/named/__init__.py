@@ -1,0 +1,1 @@
+"""Reasons that the user names, by node columns or by example links."""

@@ -1,0 +1,1 @@
+"""``fit`` and ``load_model``, which pick the task and its class of model."""

@@ -1,1 +1,0 @@
-"""Evidence for reasons that the user names, by node columns or by example links."""

@@ -1,0 +1,1 @@
+"""A class or a number for each node: the tasks, their networks and baselines, and the model."""

@@ -1,0 +1,106 @@
+"""A trained model of the nodes' classes or values."""
+
+from typing import Any
+
+import pandas as pd
+import torch
+from torch import Tensor
+
+from disen_dgl.data.container import GraphData, with_fields
+from disen_dgl.data.loading import log_notes
+from disen_dgl.data.partitions import Data
+from disen_dgl.models.evaluation import Evaluation
+from disen_dgl.models.inference import EmbeddingModel
+from disen_dgl.models.reading import by_id, chosen_nodes, read_with_label_inputs
+from disen_dgl.nodes.evaluation import evaluate
+from disen_dgl.nodes.task import NodeTask
+from disen_dgl.training.batching.known_labels import KnownLabels, shows_labels
+from disen_dgl.training.devices import DeviceName
+
+
+class NodeModel(EmbeddingModel):
+    """What ``fit`` trains on labels."""
+
+    purpose = "predicts the nodes' labels"
+    task: type[NodeTask]
+
+    def predict(
+        self,
+        graph: Any,
+        *,
+        only: Any = None,
+        probabilities: bool = False,
+        device: DeviceName = None,
+        as_is: bool = False,
+        **reading: Any,
+    ) -> pd.DataFrame:
+        """Return each node's ``label`` and ``confidence``, keyed by id.
+
+        With several labels a node, those above one half, or else the likeliest, are joined
+        by ``;``, and the confidence is the least of theirs. A regression gives ``value``, and an
+        interval from ``low`` to ``high``. ``attrs["notes"]`` says how the graph was read. Of a
+        typed graph, the types that had labels are predicted, with a ``type``.
+
+        Args:
+            graph: What ``load`` takes or returns. It may have grown, or be another graph.
+            only: The ids to predict, in the order wanted. By default, all.
+            probabilities: Add a column ``p_CLASS`` for each class.
+            device: Where to compute, as for ``fit``. By default, where the model is.
+            as_is: Answer although the graph looks like a piece of training's, or a column is in
+                another unit or mostly unknown.
+            **reading: ``nodes``, ``features`` and the like, as for ``load``. The columns
+                of training are remembered.
+        """
+        device = self.checked_device(device)
+        data = self.read(graph, reading, as_is)
+        nodes = chosen_nodes(data, only, self.description.schema.labelled)
+        outputs = self.outputs(data, nodes, device)
+        columns = self.task.predictions(outputs, self.description.target, probabilities)
+        return by_id(pd.DataFrame(columns), data, nodes)
+
+    def evaluate(
+        self, graph: Any, *, device: DeviceName = None, as_is: bool = False, **reading: Any
+    ) -> Evaluation:
+        """Score the model on a graph's labels, in each split that training had and on new nodes.
+
+        Args:
+            graph, device, as_is: As for :meth:`predict`.
+            **reading: As for ``load``. The label's column is remembered. With ``split`` or the
+                like, that split counts for the nodes that did not train or validate.
+
+        Returns:
+            ``train``, ``valid`` and ``test``; all ``scores``; ``details`` by class, confidence
+            and degree; and a row for each of the ``nodes``.
+
+        Example:
+            >>> from disen_dgl import fit, load
+            >>> result = fit(load("karate"), recipe="gcn", epochs=5)
+            >>> result.model.evaluate("karate").test == result.test
+            True
+        """
+        return evaluate(self, graph, reading, self.checked_device(device), as_is)
+
+    def read_unchecked(self, graph: Any, **reading: Any) -> GraphData:
+        """Also read any labels, if the model takes those as inputs."""
+        if not shows_labels(self.settings):
+            return super().read_unchecked(graph, **reading)
+        data = read_with_label_inputs(self.description.schema, graph, self.task.keyword, **reading)
+        if count := len(self.task.known_values(data, self.description.target)[0]):
+            note = f"{count:,} known label(s) are used as inputs. No node sees its own."
+        else:
+            note = "Warning: the model learned to use neighbours' labels, and this graph has none."
+        log_notes([note])
+        return with_fields(data, notes=(*data.notes, note))
+
+    def known_labels(self, data: Data, allowed: Tensor | None = None) -> KnownLabels | None:
+        if not shows_labels(self.settings):
+            return None
+        nodes, values = self.task.known_values(data, self.description.target)
+        kept = slice(None) if allowed is None else torch.isin(nodes, allowed)
+        return KnownLabels.of(len(data.ids), nodes[kept], values[kept])
+
+    @property
+    def _has_weights_by_id(self) -> bool:
+        """Whether its features have adjacency rows."""
+        encodings = self.description.schema.encodings.values()
+        return any(each.neighbours is not None for each in encodings)

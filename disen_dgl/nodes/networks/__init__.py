@@ -1,0 +1,1 @@
+"""The networks that predict for nodes, apart from DisenGCN itself."""

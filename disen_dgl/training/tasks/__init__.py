@@ -1,1 +1,0 @@
-"""What a model learns: one task for each kind of target."""
