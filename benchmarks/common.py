@@ -21,6 +21,7 @@ from typing import Any, TypeVar
 import psutil
 
 _Value = TypeVar("_Value")
+PLAIN_PUBMED = Path(__file__).with_name("plain_pubmed.toml")  # its layers are the paper's
 
 
 def run_parts(about: str | None, parts: Sequence[Callable[..., None]], **flags: Any) -> None:

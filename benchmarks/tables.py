@@ -68,7 +68,7 @@ class ResidualKinds(ResidualSAGE):
     def __init__(self, settings: Any, sizes: Any) -> None:
         super().__init__(settings, sizes)
         for block in self.layers:
-            block.hears = KindMeans(settings, sizes.edge_features)
+            block.aggregation = KindMeans(settings, sizes.edge_features)
 
 
 def signed_tables(count: int = 5000) -> tuple[pd.DataFrame, pd.DataFrame]:

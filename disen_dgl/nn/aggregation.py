@@ -1,4 +1,4 @@
-"""The ways in which a residual block hears its neighbours: by routing, and the baselines' ways.
+"""The ways in which a residual block aggregates its neighbours: by routing, or as baselines do.
 
 Each takes a graph or block, its sources' rows and its edge weights, and gives its destinations'
 rows. All of them use the fused operator.
@@ -172,5 +172,5 @@ def _total_weight(graph: Graph, weight: Tensor | None, like: Tensor) -> Tensor:
 
 
 def _one_over(totals: Tensor) -> Tensor:
-    """Return the reciprocals. A node without in-edges has heard zeros, which stay."""
+    """Return the reciprocals. A node without in-edges has sums of zero, which stay."""
     return totals.masked_fill(totals == 0, 1).reciprocal()

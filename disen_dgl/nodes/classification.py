@@ -105,8 +105,8 @@ class Classification(NodeTask):
             return loss.lerp(undecided, settings.label_smoothing)
         return loss
 
-    def consistency_loss(self, noisy: Tensor, calm: Tensor, settings: Settings) -> Tensor:
-        both = self.probabilities(torch.stack([noisy, calm / settings.consistency_temperature]))
+    def consistency_loss(self, noisy: Tensor, teacher: Tensor, settings: Settings) -> Tensor:
+        both = self.probabilities(torch.stack([noisy, teacher / settings.consistency_temperature]))
         found, sharpened = both
         if settings.consistency_measure == "squared":
             return torch.square(found - sharpened).sum(1).mean()

@@ -51,7 +51,7 @@ class ComparedNodes(ComparedSplit):
         return self._outcome(*max(choices, key=lambda pair: pair[0]))
 
     def _score(self, outputs: Tensor, nodes: Tensor) -> float:
-        return self.task.scores()[self.metric](*self.task.comparable(outputs, nodes))
+        return self.task.score(self.metric, outputs, nodes)
 
     def _outcome(self, valid: float, test_outputs: Tensor) -> Outcome:
         nodes, scores = self.task.data.test_nodes, []

@@ -95,9 +95,9 @@ class NodeTask(Task):
         """Return the outputs from which an untrained network best starts, if not from zero."""
         return None
 
-    def consistency_loss(self, noisy: Tensor, calm: Tensor, settings: Settings) -> Tensor:
+    def consistency_loss(self, noisy: Tensor, teacher: Tensor, settings: Settings) -> Tensor:
         """Return how far the outputs under dropout are from those without."""
-        return nn.functional.mse_loss(noisy, calm)
+        return nn.functional.mse_loss(noisy, teacher)
 
     def calibrated(self, validation_outputs: Callable[[], Tensor]) -> Target:
         """Return the target with what it takes from a trained network's validation outputs."""
@@ -111,13 +111,16 @@ class NodeTask(Task):
         """Return any nodes' outputs and targets, as the scores take them."""
         return outputs, self.targets(nodes)
 
+    def score(self, name: str, outputs: Tensor, nodes: Tensor) -> float:
+        """Return one score of some nodes' outputs."""
+        return self.scores()[name](*self.comparable(outputs, nodes))
+
     def reported_scores(
         self, outputs: Tensor, nodes: Tensor, settings: Settings
     ) -> dict[str, float]:
         """Return the metric of some nodes' outputs, and then the usual scores."""
-        scores, names = self.scores(), dict.fromkeys([self.metric(settings), *self.usual_scores])
-        pair = self.comparable(outputs, nodes)
-        return {name: scores[name](*pair) for name in names}
+        names = dict.fromkeys([self.metric(settings), *self.usual_scores])
+        return {name: self.score(name, outputs, nodes) for name in names}
 
     def node_results(self, outputs: Tensor, nodes: Tensor) -> dict[str, Any]:
         """Return the columns of ``evaluate``'s table."""
@@ -260,9 +263,9 @@ class NodeObjective:
         outputs = nodes.all_outputs(network)
         loss = task.loss(outputs[nodes.rows], nodes.targets, settings)
         if settings.consistency:
-            calm = self._source.calm_outputs(average or network, nodes)
+            teacher = self._source.teacher_outputs(average or network, nodes)
             loss = loss + ramp * settings.consistency * task.consistency_loss(
-                outputs, calm, settings
+                outputs, teacher, settings
             )
         loss = nodes.share * loss
         return loss + links.loss(network, settings) if links else loss

@@ -23,7 +23,8 @@ from disen_dgl.io.files import parsing
 from disen_dgl.io.formats import StoredFormat
 from disen_dgl.io.writing import check_destination, replacing
 from disen_dgl.training.jobs import changed_part, migrated_job
-from disen_dgl.training.settings.groups import Settings, migrated_settings
+from disen_dgl.training.renames import migrated_settings
+from disen_dgl.training.settings.groups import Settings
 
 FORMAT = StoredFormat("study", 3)
 _ABOUT, _JOURNAL, _LOCKS = "study.json", "journal.log", "locks"

@@ -29,7 +29,8 @@ from disen_dgl.io.writing import check_destination, is_draft, new_folder, replac
 from disen_dgl.nn.network import Sizes, Trainable
 from disen_dgl.nn.registry import with_weights
 from disen_dgl.storage.migrations import migrated
-from disen_dgl.training.settings.groups import Settings, migrated_settings
+from disen_dgl.training.renames import migrated_settings, migrated_weight_name
+from disen_dgl.training.settings.groups import Settings
 from disen_dgl.training.task import Target
 
 FORMAT = StoredFormat("model", 5)
@@ -147,7 +148,7 @@ def load(folder: Path) -> StoredModel:
             raise ValueError("its checksum is wrong")
         # Copied, since the products' rounding can depend on how memory is aligned.
         loaded = safetensors.torch.load(weights)
-        tensors = {key: loaded.pop(key).clone() for key in list(loaded)}
+        tensors = {migrated_weight_name(key): loaded.pop(key).clone() for key in list(loaded)}
         companion = None
         if _COMPANION in stored:
             own = _with_schema(stored[_COMPANION], description.schema)

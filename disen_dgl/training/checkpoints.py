@@ -20,6 +20,7 @@ from disen_dgl.io.formats import StoredFormat
 from disen_dgl.io.writing import check_file_destination, replacing_path
 from disen_dgl.training.jobs import changed_part, migrated_job
 from disen_dgl.training.loop import Epoch, Progress
+from disen_dgl.training.renames import migrated_weight_name
 
 FORMAT = StoredFormat("checkpoint", 3)
 _KEY = "disen_dgl"
@@ -101,7 +102,7 @@ class Checkpoint:
                 for run in about["runs"]
             ]
             for key in file.keys():  # noqa: SIM118  (it is no dict)
-                place, part, name = key.split("/", 2)
+                place, part, name = migrated_weight_name(key).split("/", 2)
                 parts = {each: getattr(self.runs[int(place)], each) for each in _PARTS}
                 tensor = file.get_tensor(key).clone()
                 # Format 1 has the hints of named reasons, which a new model does not hold.

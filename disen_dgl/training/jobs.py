@@ -12,7 +12,8 @@ import torch
 from disen_dgl.data.container import GraphData, link_times, node_keys
 from disen_dgl.data.partitions import Data, Parts
 from disen_dgl.data.prepare.ids import id_hashes
-from disen_dgl.training.settings.groups import Settings, migrated_settings
+from disen_dgl.training.renames import migrated_settings
+from disen_dgl.training.settings.groups import Settings
 
 Job: TypeAlias = dict[str, Any]  # as JSON has it
 _Data = TypeVar("_Data", bound=Data)

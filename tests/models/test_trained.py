@@ -186,7 +186,7 @@ def test_overwrites_only_when_asked_and_only_its_own_files(model, data, tmp_path
     ("pattern", "damage", "message"),
     [
         ("*.json", lambda data: data[:200], "Cannot read .*model.json"),
-        ("*.json", lambda data: data.replace(b'"format": 4', b'"format": 5'), "Upgrade"),
+        ("*.json", lambda data: data.replace(b'"format": ', b'"format": 9'), "Upgrade"),
         ("*.json", lambda data: data.replace(b"design", b"resign"), "changed after"),
         ("*.safetensors", lambda data: data[:-1] + b"!", "checksum"),
     ],

@@ -62,15 +62,15 @@ def test_losses():
 
 
 def test_consistency_loss_aims_at_the_sharpened_prediction():
-    noisy, calm = torch.tensor([[0.5, 0.5]]).log(), torch.tensor([[0.75, 0.25]]).log()
-    assert SINGLE.consistency_loss(noisy, calm, Settings()).item() == pytest.approx(
+    noisy, teacher = torch.tensor([[0.5, 0.5]]).log(), torch.tensor([[0.75, 0.25]]).log()
+    assert SINGLE.consistency_loss(noisy, teacher, Settings()).item() == pytest.approx(
         2 * (0.9 - 0.5) ** 2
     )
 
 
 def test_consistency_temperature():
-    noisy, calm = torch.tensor([[0.5, 0.5]]).log(), torch.tensor([[0.8, 0.2]]).log()
-    found = SINGLE.consistency_loss(noisy, calm, Settings(consistency_temperature=1))
+    noisy, teacher = torch.tensor([[0.5, 0.5]]).log(), torch.tensor([[0.8, 0.2]]).log()
+    found = SINGLE.consistency_loss(noisy, teacher, Settings(consistency_temperature=1))
     assert found.item() == pytest.approx(2 * 0.3**2)
 
 
@@ -85,12 +85,12 @@ def test_label_smoothing_moves_the_targets_towards_undecided():
 
 
 def test_consistency_as_cross_entropy():
-    noisy, calm = torch.tensor([[0.6, 0.4]]), torch.tensor([[0.75, 0.25]])
+    noisy, teacher = torch.tensor([[0.6, 0.4]]), torch.tensor([[0.75, 0.25]])
     entropy = Settings(consistency_measure="entropy")
     of_one_label = -(0.9 * math.log(0.6) + 0.1 * math.log(0.4))
-    found = SINGLE.consistency_loss(noisy.log(), calm.log(), entropy)
+    found = SINGLE.consistency_loss(noisy.log(), teacher.log(), entropy)
     assert found.item() == pytest.approx(of_one_label)
-    found = MULTI.consistency_loss(noisy.logit(), calm.logit(), entropy)
+    found = MULTI.consistency_loss(noisy.logit(), teacher.logit(), entropy)
     assert found.item() == pytest.approx(2 * of_one_label)
 
 

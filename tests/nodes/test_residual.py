@@ -43,40 +43,42 @@ def mean(weights, z):
     return weights @ z / weights.sum(1, keepdim=True).clamp_min(1e-9)
 
 
-def routing_probabilities(hears, z):
-    keys, queries = (each.view(NODES, CHANNELS, WIDTH) for each in (z, hears.query(z)))
+def routing_probabilities(aggregation, z):
+    keys, queries = (each.view(NODES, CHANNELS, WIDTH) for each in (z, aggregation.query(z)))
     return (torch.einsum("ukd,vkd->uvk", queries, keys) / WIDTH**0.5).softmax(2)
 
 
-def routed(hears, adjacency, z):
-    p, total = routing_probabilities(hears, z), adjacency.sum(1, keepdim=True).clamp_min(1e-9)
+def routed(aggregation, adjacency, z):
+    p, total = routing_probabilities(aggregation, z), adjacency.sum(1, keepdim=True).clamp_min(1e-9)
     parts = [(adjacency * p[..., k]) @ part for k, part in enumerate(z.chunk(CHANNELS, 1))]
     return CHANNELS * torch.cat(parts, 1) / total
 
 
-def symmetric(hears, adjacency, z):
+def symmetric(aggregation, adjacency, z):
     looped = adjacency + torch.eye(NODES)
     weighted = (adjacency != adjacency.sign()).any()
     sent = looped.sum(1 if weighted else 0)  # as the plain GCN has it
     return looped / (looped.sum(1, keepdim=True) * sent).sqrt() @ z
 
 
-def attended(hears, adjacency, z):
-    scores = torch.nn.functional.leaky_relu(hears.destination(z)[:, None] + hears.source(z), 0.2)
+def attended(aggregation, adjacency, z):
+    scores = torch.nn.functional.leaky_relu(
+        aggregation.destination(z)[:, None] + aggregation.source(z), 0.2
+    )
     parts = enumerate(z.chunk(CHANNELS, 1))
     return torch.cat([mean(adjacency * scores[..., k].exp(), part) for k, part in parts], 1)
 
 
-HEARD = {
+AGGREGATIONS = {
     "residual": routed,
-    "residual-sage": lambda hears, adjacency, z: mean(adjacency, z),
+    "residual-sage": lambda aggregation, adjacency, z: mean(adjacency, z),
     "residual-gcn": symmetric,
     "residual-gat": attended,
 }
 
 
 @pytest.mark.parametrize("smoothing", [False, True])
-@pytest.mark.parametrize("model", HEARD)
+@pytest.mark.parametrize("model", AGGREGATIONS)
 def test_network_is_its_formula(problem, model, smoothing):
     (graph, weight, adjacency), x = problem, torch.randn(NODES, 6)
     network = build(model, smoothing=smoothing)
@@ -84,8 +86,14 @@ def test_network_is_its_formula(problem, model, smoothing):
     rows = network.projection(x) + degrees * network.degree
     for block in network.layers:
         z = activated(block.activation, rows)
-        heard = HEARD[model](block.hears, adjacency, z)
-        rows = rows + block.own(z) + block.heard(heard) + degrees * block.degree + smoothing * heard
+        messages = AGGREGATIONS[model](block.aggregation, adjacency, z)
+        rows = (
+            rows
+            + block.own(z)
+            + block.neighbours(messages)
+            + degrees * block.degree
+            + smoothing * messages
+        )
     hidden = activated(network.activation, rows)
     assert_near(network(graph, x, weight), network.classifier(hidden))
     assert_near(network.embed(graph, x, weight).flatten(1), hidden)
@@ -95,7 +103,7 @@ def test_edge_probabilities_are_the_first_blocks(problem):
     (graph, weight, adjacency), x, network = problem, torch.randn(NODES, 6), build("residual")
     degrees, first = adjacency.sign().sum(1, keepdim=True).log1p() - 2, network.layers[0]
     z = activated(first.activation, network.projection(x) + degrees * network.degree)
-    expected = routing_probabilities(first.hears, z)[adjacency > 0]
+    expected = routing_probabilities(first.aggregation, z)[adjacency > 0]
     assert_near(network.edge_probabilities(graph, x, weight), expected)
 
 
@@ -108,7 +116,7 @@ def test_routing_starts_as_the_plain_mean(problem):
     assert_near(routing(graph, x, weight), plain(graph, x, weight))
 
 
-def test_mlp_hears_nothing(problem):
+def test_mlp_ignores_the_edges(problem):
     network, x = build("residual-mlp"), torch.randn(NODES, 6)
     assert torch.equal(network(problem[0], x), network(dgl.graph(([], []), num_nodes=NODES), x))
 

@@ -167,7 +167,7 @@ def test_refuses_what_is_not_this_study(people, tmp_path, pretend):
         tune(people, tmp_path, trials=1)
     assert os.listdir(tmp_path) == ["study"]
     about = tmp_path / "study/study.json"
-    about.write_text(about.read_text().replace('"format": 2', '"format": 3'))
+    about.write_text(about.read_text().replace('"format": ', '"format": 9'))
     with pytest.raises(InputError, match="Upgrade"):
         tune(people, tmp_path / "study", trials=1)
 

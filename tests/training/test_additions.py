@@ -91,7 +91,7 @@ def test_validations_outputs_serve_as_the_next_targets(people, monkeypatch, way)
         return [each.train_loss for each in fit(people, consistency=1.0, epochs=4, **way).history]
 
     reusing = losses()
-    monkeypatch.setattr(batches.FullGraph, "calm_outputs", batches.BatchSource.calm_outputs)
+    monkeypatch.setattr(batches.FullGraph, "teacher_outputs", batches.BatchSource.teacher_outputs)
     assert losses() == reusing
 
 

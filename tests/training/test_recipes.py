@@ -90,7 +90,7 @@ def test_file_as_windows_saves_it(tmp_path):
         (b"learning_rate = '0.1'", "learning_rate must be a number"),
         (b"layers = 2\ntau = 0,5", "line 2"),
         (b"", "empty"),
-        (b"format = 2", "Upgrade"),
+        (b"format = 99", "Upgrade"),
         ("tau = 1".encode("utf-16"), "not UTF-8"),
     ],
 )

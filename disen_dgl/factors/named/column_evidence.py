@@ -96,9 +96,9 @@ class ColumnEvidence:
             measures += [estimate, again[piece], first.by_features[some]]
             measures.append(np.log1p(self._links.degrees[some, None]) + np.zeros_like(shares))
             for weights in (self._plain[some], routed[some]):
-                counts, heard = _among_neighbours(weights @ known, own, shares)
+                counts, messages = _among_neighbours(weights @ known, own, shares)
                 guessed = _among_neighbours(weights @ first.beliefs, own, shares)[1]
-                measures += [np.log1p(counts), heard, np.log(heard / shares)]
+                measures += [np.log1p(counts), messages, np.log(messages / shares)]
                 measures += [guessed, np.log(guessed / shares)]
             others = np.zeros((len(some), 1, MEASURES), np.float32)
             others[:, 0, :2] = np.log((1 - shares.sum(axis=1, keepdims=True)).clip(1e-6))

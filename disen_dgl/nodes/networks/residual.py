@@ -1,11 +1,11 @@
-"""A deep network of residual blocks that hear their neighbours by routing, and its baselines.
+"""A deep network of residual blocks that aggregate messages by routing, and its baselines.
 
 With ``z = dropout(relu(batch_norm(h)))``, each block computes::
 
-    h = h + z @ W_own + heard(z) @ W_heard + log(1 + degree) * w_degree
+    h = h + z @ W_own + aggregate(z) @ W_neighbours + log(1 + degree) * w_degree
 
 Unlike DisenGCN's layer, it keeps the node apart from its neighbours and does not normalise what
-it heard. So it can count them, and can learn that linked nodes differ.
+its neighbours send. So it can count them, and can learn that linked nodes differ.
 """
 
 from dataclasses import replace
@@ -72,44 +72,44 @@ class _Activation(nn.Module):
 
 
 class _Block(nn.Module):
-    """Without ``hears``, a block works row by row."""
+    """Without ``aggregation``, a block works row by row."""
 
-    def __init__(self, settings: NetworkSettings, hears: nn.Module | None) -> None:
+    def __init__(self, settings: NetworkSettings, aggregation: nn.Module | None) -> None:
         super().__init__()
         width = settings.channels * settings.channel_width
-        self.activation, self.hears, self.smoothing = (
+        self.activation, self.aggregation, self.smoothing = (
             _Activation(settings),
-            hears,
+            aggregation,
             settings.smoothing,
         )
         self.own = nn.Linear(width, width)
-        self.heard = nn.Linear(width, width, bias=False) if hears else None
-        self.degree = nn.Parameter(torch.zeros(1, width)) if hears else None
+        self.neighbours = nn.Linear(width, width, bias=False) if aggregation else None
+        self.degree = nn.Parameter(torch.zeros(1, width)) if aggregation else None
         for weights in self.matrices() if settings.smoothing else ():
             nn.init.zeros_(weights)
 
     def matrices(self) -> list[nn.Parameter]:
-        return [*self.own.parameters(), *(self.heard.parameters() if self.heard else ())]
+        return [*self.own.parameters(), *(self.neighbours.parameters() if self.neighbours else ())]
 
     def forward(self, graph: Graph, rows: Tensor, weight: Tensor | None) -> Tensor:
         z = self.activation(rows)
-        if self.hears is None or self.heard is None or self.degree is None:
-            change, heard = self.own(z), z
+        if self.aggregation is None or self.neighbours is None or self.degree is None:
+            change, messages = self.own(z), z
         else:
-            heard, rows = self.hears(graph, z, weight), of_destinations(graph, rows)
+            messages, rows = self.aggregation(graph, z, weight), of_destinations(graph, rows)
             degrees = of_destinations(graph, _log_degrees(graph, rows))
             change = self.own(of_destinations(graph, z))
-            change.addmm_(heard, self.heard.weight.T).addmm_(degrees, self.degree)
-        result: Tensor = (change.add_(heard) if self.smoothing else change).add_(rows)
+            change.addmm_(messages, self.neighbours.weight.T).addmm_(degrees, self.degree)
+        result: Tensor = (change.add_(messages) if self.smoothing else change).add_(rows)
         return result
 
 
 @register_network
 class ResidualSAGE(Network):
-    """The blocks with GraphSAGE's mean. Its subclasses differ only in how they hear."""
+    """The blocks with GraphSAGE's mean. Its subclasses differ only in how they aggregate."""
 
     traits = _BASELINE_TRAITS
-    aggregation: ClassVar[type[Mean] | None] = Mean
+    aggregation_class: ClassVar[type[Mean] | None] = Mean
 
     def __init__(self, settings: NetworkSettings, sizes: Sizes) -> None:
         super().__init__()
@@ -123,14 +123,14 @@ class ResidualSAGE(Network):
         self.projection = Projection(self.linear.width if self.linear else sizes.features, width)
         self.projection.weight.data *= settings.input_lr_scale**2
         self.summaries = self.labels = None
-        if self._edge_features and self.aggregation:
+        if self._edge_features and self.aggregation_class:
             self.summaries = Projection(sizes.edge_summaries, width, bias=False)
             nn.init.zeros_(self.summaries.weight)
-        if settings.known_labels and self.aggregation:
+        if settings.known_labels and self.aggregation_class:
             self.labels = Projection(sizes.outputs, width)  # its bias says that there is a label
             self.labels.weight.data.normal_(std=_LABEL_SPREAD)
         self.degree = None
-        if settings.degree_scale and self.aggregation:
+        if settings.degree_scale and self.aggregation_class:
             self.degree = nn.Parameter(settings.degree_scale * torch.randn(1, width))
         blocks = (_Block(settings, self._aggregation(depth)) for depth in range(settings.layers))
         self.layers = nn.ModuleList(blocks)
@@ -167,7 +167,7 @@ class ResidualSAGE(Network):
         return cast(list[_Block], list(self.layers))
 
     def _aggregation(self, depth: int) -> nn.Module | None:
-        return self.aggregation(self._settings) if self.aggregation else None
+        return self.aggregation_class(self._settings) if self.aggregation_class else None
 
     def _start_from_scores(self, outputs: int) -> None:
         """Read each output along its score's direction, so that scores are passed on at first."""
@@ -197,7 +197,7 @@ class ResidualSAGE(Network):
 
     def _block_step(self, depth: int) -> Step:
         block = self._blocks[depth]
-        if block.hears is None:
+        if block.aggregation is None:
             return row_by_row(partial(block, None, weight=None))
 
         def inputs(graph: Graph, rows: Tensor) -> Tensor:
@@ -212,14 +212,14 @@ class ResidualSAGE(Network):
         def probabilities(graph: Graph, rows: Tensor, weight: Tensor | None) -> Tensor:
             graph = as_dgl(checked_graph(graph, rows))
             z = block.activation(inputs(graph, rows))
-            return cast(Routing, block.hears).edge_probabilities(graph, z)
+            return cast(Routing, block.aggregation).edge_probabilities(graph, z)
 
-        return Step(apply, True, probabilities if isinstance(block.hears, Routing) else None)
+        return Step(apply, True, probabilities if isinstance(block.aggregation, Routing) else None)
 
 
 @register_network
 class ResidualRouting(ResidualSAGE):
-    """Every ``route_every``-th block routes, and those between hear the plain mean."""
+    """Every ``route_every``-th block routes, and those between take the plain mean."""
 
     traits = replace(
         _BASELINE_TRAITS,
@@ -246,13 +246,13 @@ class ResidualRouting(ResidualSAGE):
 @register_network
 class ResidualGCN(ResidualSAGE):
     traits = replace(_BASELINE_TRAITS, name="residual-gcn")
-    aggregation = Symmetric
+    aggregation_class = Symmetric
 
 
 @register_network
 class ResidualGAT(ResidualSAGE):
     traits = replace(_BASELINE_TRAITS, name="residual-gat", has_heads=True, floats_per_edge=6)
-    aggregation = Attention
+    aggregation_class = Attention
 
 
 @register_network
@@ -266,7 +266,7 @@ class ResidualMLP(ResidualSAGE):
         uses_edges=False,
         needs_degrees=False,
     )
-    aggregation = None
+    aggregation_class = None
 
 
 @eager

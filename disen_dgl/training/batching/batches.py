@@ -48,7 +48,7 @@ class BatchSource(ABC):
     def validation_outputs(self, network: Network, nodes: Tensor) -> Tensor:
         """Return the same, having measured the statistics of its batch normalisation."""
 
-    def calm_outputs(self, network: Network, batch: Batch) -> Tensor:
+    def teacher_outputs(self, network: Network, batch: Batch) -> Tensor:
         """Return all of a batch's outputs without dropout, for a network's next step."""
         with evaluating(network), measuring_statistics(network):
             return batch.all_outputs(network)
@@ -118,8 +118,8 @@ class FullGraph(BatchSource):
             self._validated = self.batch.all_outputs(network)
         return self._validated[nodes.to(self._validated.device)].cpu()
 
-    def calm_outputs(self, network: Network, batch: Batch) -> Tensor:
+    def teacher_outputs(self, network: Network, batch: Batch) -> Tensor:
         # An epoch is one step, so the weights have not moved since they were validated.
         known, self._validated = self._validated, None
         hides = self._hiding.labels is not None or self._hiding.paths  # which validation does not
-        return super().calm_outputs(network, batch) if known is None or hides else known
+        return super().teacher_outputs(network, batch) if known is None or hides else known

@@ -3,10 +3,9 @@
 The groups that shape a network are in ``nn/settings.py``.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, fields
 from numbers import Integral, Real
-from typing import Any
 
 from disen_dgl.errors import InputError, check_choice
 from disen_dgl.io.limits import check_limit
@@ -129,16 +128,6 @@ NETWORK_SETTINGS = {*names_of(NetworkSettings), "link_loss", "guide", "sample_co
 def check_names(names: Iterable[str]) -> None:
     for name in names:
         check_choice("setting", name, SETTING_NAMES)
-
-
-def migrated_settings(stored: Mapping[str, Any]) -> dict[str, Any]:
-    """Return settings that any release stored, under today's names."""
-    values = dict(stored)
-    if values.pop("diffusion", False) is True and values.get("model", "disengcn") == "disengcn":
-        values["model"] = "diffusion"
-    if "input_pace" in values:
-        values["input_lr_scale"] = values.pop("input_pace")
-    return values
 
 
 # The paper searches for these, or leaves them open.

@@ -11,7 +11,8 @@ from typing import Any
 from disen_dgl.errors import InputError
 from disen_dgl.io.formats import StoredFormat
 from disen_dgl.io.writing import check_file_destination, replacing
-from disen_dgl.training.settings.groups import Settings, check_names, migrated_settings
+from disen_dgl.training.renames import migrated_settings
+from disen_dgl.training.settings.groups import Settings, check_names
 from disen_dgl.training.settings.parsing import parse_fanout
 
 if sys.version_info >= (3, 11):

@@ -1,17 +1,27 @@
-"""A task and a network from outside the package, as docs/architecture.md describes them."""
+"""A task and a network for each feature, from outside the package, as docs/architecture.md says."""
 
 import json
+from pathlib import Path
+from unittest import mock
 
 import pytest
 import torch
 
-from disen_dgl import fit, load_model, tune
+from disen_dgl import factors, fit, load, load_model, tune
 from disen_dgl._dgl import dgl
+from disen_dgl.factors.named.columns import ColumnFactorModel, FactorColumns
+from disen_dgl.factors.named.networks import EvidenceScorer
 from disen_dgl.fitting.registry import TASKS, register_task
+from disen_dgl.links.model import LinkModel
+from disen_dgl.links.networks import UniformScorer
+from disen_dgl.links.task import MissingLinks
 from disen_dgl.nn.network import Computation, Network, Step, Traits, row_by_row
 from disen_dgl.nn.registry import NETWORKS, register_network
+from disen_dgl.nodes.model import NodeModel
 from disen_dgl.nodes.task import NodeTask
 from disen_dgl.training.task import Target
+
+SAMPLE = Path(__file__).parents[1] / "data"
 
 
 class NeighbourMean(Network):
@@ -51,12 +61,47 @@ class IsFirstClass(NodeTask):
         return [f"wrong: {1 - tested.scores['right']:.4f}"]
 
 
+class LinearScorer(UniformScorer):
+    traits = Traits("linear-scorer", frozenset(), family="pairs")
+
+    def __init__(self, settings, sizes):
+        super().__init__(settings, sizes)
+        self.linear = torch.nn.Linear(sizes.others["pair_columns"], 1)
+
+    def logits(self, channels, pairs):
+        return self.linear((pairs.features - self.means) / self.spreads)[:, 0]
+
+
+class RankedLinks(MissingLinks):
+    name = keyword = "ranked-links"
+    default_model = "linear-scorer"
+
+    def metric(self, settings):
+        return "mrr"
+
+
+class LinearEvidence(EvidenceScorer):
+    traits = Traits("linear-evidence", frozenset(), family="answers")
+
+    def logits(self, head, question, measures):
+        return measures[:, :, 0] * (1 + self.direct[question, 0, head])
+
+
+class EvenColumns(FactorColumns):
+    name = keyword = "even-columns"
+    default_model = "linear-evidence"
+    metrics = ("balanced_accuracy",)
+
+
 @pytest.fixture(autouse=True)
 def registered():
-    register_network(NeighbourMean)
-    register_task(IsFirstClass)
-    yield
-    del NETWORKS["neighbour-mean"], TASKS["is-first"]
+    tasks = {IsFirstClass: NodeModel, RankedLinks: LinkModel, EvenColumns: ColumnFactorModel}
+    with mock.patch.dict(NETWORKS), mock.patch.dict(TASKS):
+        for network in (NeighbourMean, LinearScorer, LinearEvidence):
+            register_network(network)
+        for task, model in tasks.items():
+            register_task(task, model)
+        yield
 
 
 @pytest.mark.parametrize(
@@ -83,3 +128,22 @@ def test_the_command_and_tuning_take_them(disen, people, tmp_path):
         2,
     )
     assert {each.settings.dropout for each in tuned.trials} == {0.5}  # which the network ignores
+
+
+def test_links(tmp_path):
+    result = fit(load(SAMPLE / "edges.csv", task="links"), task="ranked-links", epochs=3)
+    result.model.save(tmp_path)
+    opened = load_model(tmp_path)
+    assert (result.metric, type(opened.network), opened.task) == ("mrr", LinearScorer, RankedLinks)
+    assert opened.evaluate(SAMPLE / "edges.csv").test == pytest.approx(result.test)
+    assert len(opened.links(SAMPLE / "edges.csv", top=3)) == 3
+
+
+def test_factors(tmp_path):
+    data = load(SAMPLE / "edges.csv", nodes=SAMPLE / "people.csv", factors="team")
+    result = fit(data, task="even-columns", epochs=3)
+    result.model.save(tmp_path)
+    opened = load_model(tmp_path)
+    assert (result.metric, type(opened.network)) == ("balanced_accuracy", LinearEvidence)
+    assert result.test > result.baseline + 0.2
+    assert factors.explain(opened, data).names == ("team", "none of these")
