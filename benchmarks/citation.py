@@ -45,7 +45,7 @@ def searched(published: dict[str, Any], **changes: Any) -> NetworkMethod:
 
 # Each with its number of runs.
 METHODS = {
-    "DisenGCN, `best`": (NetworkMethod(), 20),
+    "DisenGCN, `best`": (NetworkMethod([{"recipe": "best"}]), 20),
     "DisenGCN, `paper`": (NetworkMethod([{"recipe": "paper"}]), 5),
     "DisenGCN, `authors`": (NetworkMethod([{"recipe": "authors"}]), 3),
     "GAT": (searched({"model": "gat"}), 3),

@@ -71,16 +71,11 @@ def use_cache(folder: Path) -> None:
     os.environ["XDG_CACHE_HOME"] = str(folder)
 
 
-def run_disen(*arguments: object, checkout: Path | None = None) -> tuple[str, float, float]:
-    """Run the command. Return its output, its seconds, and its and its workers' peak GB.
-
-    It is the command of the ``checkout`` if one is given.
-    """
+def run_disen(*arguments: object) -> tuple[str, float, float]:
+    """Run the command. Return its output, its seconds, and its and its workers' peak GB."""
     started, peak = time.perf_counter(), 0
     with tempfile.TemporaryFile("w+") as output:
-        start = f"import sys; sys.path.insert(0, {str(checkout)!r}); "
-        start += "from disen_dgl.cli.app import main; main()"
-        command = [sys.executable, *(["-c", start] if checkout else ["-m", "disen_dgl"])]
+        command = [sys.executable, "-m", "disen_dgl"]
         process = psutil.Popen([*command, *map(str, arguments)], stdout=output)
         while process.poll() is None:
             with contextlib.suppress(psutil.Error, OSError, IndexError):

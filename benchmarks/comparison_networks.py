@@ -10,8 +10,9 @@ from torch import Tensor, nn
 
 from disen_dgl._dgl import Graph, dgl
 from disen_dgl.data.container import GraphData
-from disen_dgl.nn.features import Projection, dropout, prepared
+from disen_dgl.nn.dropout import dropout, prepared
 from disen_dgl.nn.network import USUAL_SETTINGS, Computation, Network, Sizes, Step, Traits
+from disen_dgl.nn.projection import Projection
 from disen_dgl.nn.registry import register_network
 from disen_dgl.nn.settings import NetworkSettings
 from disen_dgl.nodes.networks.plain import Layer, Stack, with_self_loops

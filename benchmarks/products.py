@@ -12,7 +12,6 @@ import statistics
 import tempfile
 import time
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -88,10 +87,8 @@ def loading(graph: Path) -> tuple[float, float]:
     return time.perf_counter() - started, common.megabytes("VmHWM") / 1000
 
 
-def epoch_and_prediction(
-    graph: Path, scratch: Path, checkout: Path | None = None
-) -> dict[str, float]:
-    run, output = partial(common.run_disen, checkout=checkout), scratch / "labels.csv"
+def epoch_and_prediction(graph: Path, scratch: Path) -> dict[str, float]:
+    run, output = common.run_disen, scratch / "labels.csv"
     train = ("train", graph, "--model", "disengcn", "--epochs", 1, "--workers", 1, "--json")
     report, _, training = run(*train, "--out", scratch / "model")
     found = json.loads(report)

@@ -15,10 +15,11 @@ def epochs(graphs: str, rounds: int) -> None:
     common.print_header("Graph", "Fused, ms", "DGL, ms", "DGL / fused")
     for name in graphs.split(","):
         data = load(name)
+        network = {"model": "diffusion" if name in ("cora", "pubmed") else "disengcn"}
         seconds: dict[str, list[float]] = {"numba": [], "dgl": []}
         for _ in range(rounds):
             for backend, times in seconds.items():
-                history = fit(data, model="disengcn", backend=backend, epochs=4).history
+                history = fit(data, backend=backend, epochs=4, **network).history
                 times += [epoch.seconds for epoch in history[1:]]
         fused, stock = map(statistics.median, seconds.values())
         common.print_row(

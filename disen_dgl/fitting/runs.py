@@ -16,8 +16,9 @@ from disen_dgl.fitting.registry import model_from
 from disen_dgl.fitting.results import Candidate, Run
 from disen_dgl.models.memberships import hashed_splits
 from disen_dgl.models.model import TrainedModel
-from disen_dgl.nn.features import ComponentProjection, normalize_rows
+from disen_dgl.nn.features import normalize_rows
 from disen_dgl.nn.network import Sizes, Trainable
+from disen_dgl.nn.projection import ComponentProjection
 from disen_dgl.nn.registry import build_network, with_weights
 from disen_dgl.storage.model_files import Description, StoredModel, sizes_of
 from disen_dgl.training import loop

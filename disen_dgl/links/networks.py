@@ -16,7 +16,7 @@ import torch
 from torch import Tensor, nn
 
 from disen_dgl._dgl import Graph
-from disen_dgl.nn.features import dropout
+from disen_dgl.nn.dropout import dropout
 from disen_dgl.nn.network import Computation, Network, Sizes, Step, Traits, evaluating, row_by_row
 from disen_dgl.nn.registry import register_network
 from disen_dgl.nn.settings import NetworkSettings

@@ -8,9 +8,9 @@ import torch
 from torch import Tensor, nn
 
 from disen_dgl._dgl import Graph, cached_on
-from disen_dgl.nn.features import Projection
 from disen_dgl.nn.graph_inputs import needed_inputs
 from disen_dgl.nn.network import DEGREES
+from disen_dgl.nn.projection import Projection
 from disen_dgl.nn.settings import NetworkSettings
 from disen_dgl.routing import dgl_ops
 from disen_dgl.routing.frontend import gather

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from disen_dgl._dgl import Graph, cached_on, dgl
 from disen_dgl.errors import InputError, check_counts
-from disen_dgl.nn.features import Projection
+from disen_dgl.nn.projection import Projection
 from disen_dgl.nn.relations import RelationWeights
 from disen_dgl.routing import dgl_ops, frontend
 from disen_dgl.routing.checks import checked_edge_rows, checked_graph, graph_first, of_relation

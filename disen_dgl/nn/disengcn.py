@@ -12,14 +12,8 @@ from torch import Tensor, nn
 from disen_dgl._dgl import Graph
 from disen_dgl.errors import InputError, check_counts
 from disen_dgl.nn.conv import DisenConv, Projected
-from disen_dgl.nn.features import (
-    ComponentProjection,
-    Projection,
-    drop_rows,
-    dropout,
-    normalize_rows,
-    prepared,
-)
+from disen_dgl.nn.dropout import drop_rows, dropout, prepared
+from disen_dgl.nn.features import normalize_rows
 from disen_dgl.nn.network import (
     USUAL_SETTINGS,
     Computation,
@@ -29,6 +23,7 @@ from disen_dgl.nn.network import (
     Traits,
     row_by_row,
 )
+from disen_dgl.nn.projection import ComponentProjection, Projection
 from disen_dgl.nn.registry import register_network
 from disen_dgl.nn.settings import InputSettings, NetworkSettings, RoutingSettings, names_of
 from disen_dgl.routing.checks import checked_graph, graph_first

@@ -1,4 +1,4 @@
-"""Projection, scaling and dropout for node features, which stay sparse if they are."""
+"""Products, scaling and selection of node features, which stay sparse if they are."""
 
 import functools
 from collections.abc import Sequence
@@ -13,64 +13,12 @@ from disen_dgl.routing.compiling import tracing
 from disen_dgl.routing.in_edges import runs_of
 from disen_dgl.routing.memory import LARGE, large_empty
 
-_CHUNK_ROWS = 4096
-
-
-class Projection(nn.Module):
-    """``feat @ weight + bias``, for dense or sparse ``feat``."""
-
-    def __init__(self, in_feats: int, out_feats: int, bias: bool = True) -> None:
-        super().__init__()
-        self.weight = nn.Parameter(torch.empty(in_feats, out_feats))
-        self.bias = nn.Parameter(torch.empty(out_feats)) if bias else None
-        self.reset_parameters()
-
-    def reset_parameters(self) -> None:
-        nn.init.xavier_uniform_(self.weight)
-        if self.bias is not None:
-            nn.init.zeros_(self.bias)
-
-    def _matrix(self) -> Tensor:
-        return self.weight
-
-    def forward(self, feat: Tensor) -> Tensor:
-        out: Tensor
-        weight = self._matrix()
-        if feat.layout == torch.strided:
-            if _is_large(feat, weight.shape[1]) and not torch._C._is_any_autocast_enabled():
-                out = _LargeProduct.apply(feat, weight, self.bias)
-                return out
-            return nn.functional.linear(feat, weight.T, self.bias)
-        out = product(feat, weight)
-        return out if self.bias is None else out + self.bias
-
-    def extra_repr(self) -> str:
-        return f"{self.weight.shape[0]}, {self.weight.shape[1]}, bias={self.bias is not None}"
-
-
-class ComponentProjection(Projection):
-    """A projection whose matrix is ``weight + directions @ loadings``, with fixed directions.
-
-    It can express no more than a plain one. But along long directions it learns faster, and
-    weight decay holds it back less.
-    """
-
-    directions: Tensor
-
-    def __init__(self, in_feats: int, out_feats: int, components: int) -> None:
-        super().__init__(in_feats, out_feats)
-        self.register_buffer("directions", torch.zeros(in_feats, components))
-        self.loadings = nn.Parameter(torch.zeros(components, out_feats))
-
-    def _matrix(self) -> Tensor:
-        return self.weight + self.directions @ self.loadings
-
 
 def product(feat: Tensor, weight: Tensor) -> Tensor:
     """``feat @ weight``, for dense or sparse ``feat``."""
     if feat.layout == torch.strided:
         return feat @ weight
-    feat = _coalesced(feat)
+    feat = coalesced(feat)
     if feat.requires_grad:
         return cast(Tensor, torch.sparse.mm(feat, weight))
     return cast(Tensor, _SparseProduct.apply(_pattern_of(feat), feat.values(), weight))
@@ -79,8 +27,8 @@ def product(feat: Tensor, weight: Tensor) -> Tensor:
 def scale_columns(feat: Tensor, scale: Tensor) -> Tensor:
     if feat.layout == torch.strided:
         return feat * scale
-    feat = _coalesced(feat)
-    return _with_values(feat, feat.values() * scale.index_select(0, feat.indices()[1]))
+    feat = coalesced(feat)
+    return with_values(feat, feat.values() * scale.index_select(0, feat.indices()[1]))
 
 
 def dense_columns(feat: Tensor, columns: Sequence[int]) -> Tensor:
@@ -88,27 +36,12 @@ def dense_columns(feat: Tensor, columns: Sequence[int]) -> Tensor:
     chosen = torch.tensor(columns, dtype=torch.int64, device=feat.device)
     if feat.layout == torch.strided:
         return feat.index_select(1, chosen)
-    feat, count = _coalesced(feat), len(columns)
+    feat, count = coalesced(feat), len(columns)
     places = chosen.new_full((feat.shape[1],), count)  # the others go to a column that is cut off
     places[chosen] = torch.arange(count, device=feat.device)
     rows, own = feat.indices()
     dense = feat.values().new_zeros(len(feat), count + 1)
     return dense.index_put_((rows, places.index_select(0, own)), feat.values())[:, :count]
-
-
-def dropout(feat: Tensor, rate: float, training: bool) -> Tensor:
-    """Dropout on a dense tensor, or on the stored values of a sparse one."""
-    if not training or rate == 0:
-        return feat
-    if feat.layout == torch.strided:
-        return _dense_dropout(feat, rate)
-    feat = _coalesced(feat)
-    return _with_values(feat, _dense_dropout(feat.values(), rate))
-
-
-def drop_rows(rows: Tensor, rate: float, training: bool) -> Tensor:
-    """Dropout of a dense tensor's whole rows."""
-    return rows * dropout(rows.new_ones(len(rows), 1), rate, training) if rate else rows
 
 
 def normalize_rows(feat: Tensor, norm: str) -> Tensor:
@@ -118,25 +51,20 @@ def normalize_rows(feat: Tensor, norm: str) -> Tensor:
     power = 1 if norm == "l1" else 2
     if feat.layout == torch.strided:
         return nn.functional.normalize(feat, power, dim=1)
-    feat = _coalesced(feat)
+    feat = coalesced(feat)
     rows, values = feat.indices()[0], feat.values()
     sums = values.new_zeros(len(feat)).scatter_add(0, rows, values.abs() ** power)
     scale = sums.masked_fill(sums == 0, 1) ** (-1 / power)
-    return _with_values(feat, values * scale.index_select(0, rows))
-
-
-def prepared(feat: Tensor, norm: str, rate: float, training: bool) -> Tensor:
-    """Return the features as a network's first layer takes them: scaled, then with dropout."""
-    return dropout(normalize_rows(feat, norm), rate, training)
+    return with_values(feat, values * scale.index_select(0, rows))
 
 
 def select_rows(feat: Tensor, rows: Tensor) -> Tensor:
     """``feat[rows]`` of constant features, in time that does not grow with the other rows."""
     if feat.layout == torch.strided:
         shape = (len(rows), feat.shape[1])
-        out = large_empty(*shape) if _is_large(feat, feat.shape[1], len(rows)) else None
+        out = large_empty(*shape) if is_large(feat, feat.shape[1], len(rows)) else None
         return torch.index_select(feat.detach(), 0, rows, out=out)
-    feat = _coalesced(feat)
+    feat = coalesced(feat)
     pattern = _pattern_of(feat)
     new_rows, entries = runs_of(pattern.row_starts[rows], pattern.row_sizes[rows])
     places = torch.stack([new_rows, pattern.columns[entries]])
@@ -147,7 +75,7 @@ def first_rows(feat: Tensor, count: int) -> Tensor:
     """``feat[:count]``, which torch lacks for sparse tensors."""
     if feat.layout == torch.strided:
         return feat[:count]
-    feat = _coalesced(feat)
+    feat = coalesced(feat)
     stop = int(torch.searchsorted(feat.indices()[0], count))
     return _sparse(feat.indices()[:, :stop], feat.values()[:stop], (count, feat.shape[1]))
 
@@ -156,30 +84,17 @@ def _sparse(places: Tensor, values: Tensor, shape: tuple[int, ...]) -> Tensor:
     return torch.sparse_coo_tensor(places, values, shape, is_coalesced=True, check_invariants=False)
 
 
-def _is_large(feat: Tensor, width: int, rows: int | None = None) -> bool:
+def is_large(feat: Tensor, width: int, rows: int | None = None) -> bool:
     if tracing():  # the compiler plans its own memory
         return False
     plain = feat.device.type == "cpu" and feat.dtype == torch.float32 and feat.dim() == 2
     return plain and (len(feat) if rows is None else rows) * width >= LARGE
 
 
-def _with_values(feat: Tensor, values: Tensor) -> Tensor:
+def with_values(feat: Tensor, values: Tensor) -> Tensor:
     changed = _sparse(feat.indices(), values, feat.shape)
     _PATTERNS[changed] = (_edit_count(changed), _pattern_of(feat))
     return changed
-
-
-def _dense_dropout(values: Tensor, rate: float) -> Tensor:
-    if values.device.type != "cpu" or tracing():
-        return nn.functional.dropout(values, rate)
-    # torch's CPU dropout draws one number at a time, which takes longer than routing does.
-    # Each 64-bit draw here decides four values.
-    draws = torch.empty(-(-values.numel() // 4), dtype=torch.int64).random_(-(2**63), None)
-    levels = draws.view(torch.int16)[: values.numel()].view(values.shape)
-    dropped = min(round(rate * 2**16), 2**16 - 1)
-    # Comparing in place gives ones and zeros; booleans would be slow to convert.
-    mask = levels.ge_(dropped - 2**15).to(values.dtype).mul_(2**16 / (2**16 - dropped))
-    return values * mask if values.requires_grad else mask.mul_(values)
 
 
 @dataclass
@@ -225,34 +140,12 @@ def _edit_count(feat: Tensor) -> int | None:
     return None if feat.is_inference() else feat._version
 
 
-def _coalesced(feat: Tensor) -> Tensor:
+def coalesced(feat: Tensor) -> Tensor:
     return (feat if feat.is_sparse else feat.to_sparse_coo()).coalesce()
 
 
 def _starts(ascending: Tensor, count: int) -> Tensor:
     return torch.searchsorted(ascending, torch.arange(count, device=ascending.device))
-
-
-class _LargeProduct(torch.autograd.Function):
-    """``linear``, into huge pages, and in chunks that stay in the cache for the bias."""
-
-    @staticmethod
-    def forward(ctx: Any, feat: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-        ctx.save_for_backward(feat, weight)
-        out = large_empty(len(feat), weight.shape[1])
-        bias = weight.new_zeros(weight.shape[1]) if bias is None else bias
-        for rows, products in zip(feat.split(_CHUNK_ROWS), out.split(_CHUNK_ROWS), strict=True):
-            torch.addmm(bias, rows, weight, out=products)
-        return out
-
-    @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        feat, weight = ctx.saved_tensors
-        parts = (lambda: grad @ weight.T, lambda: feat.T @ grad, lambda: grad.sum(0))
-        return tuple(
-            part() if needed else None
-            for part, needed in zip(parts, ctx.needs_input_grad, strict=True)
-        )
 
 
 class _SparseProduct(torch.autograd.Function):

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from disen_dgl._dgl import Graph, dgl
 from disen_dgl.errors import InputError, check_counts
 from disen_dgl.nn.conv import check_layer, edge_projection, projected_bias, projected_channels
-from disen_dgl.nn.features import Projection
+from disen_dgl.nn.projection import Projection
 from disen_dgl.nn.relations import RelationWeights
 from disen_dgl.routing import dgl_ops, frontend
 from disen_dgl.routing.checks import (

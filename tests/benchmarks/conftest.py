@@ -43,7 +43,7 @@ def visit_counts_for_skip_gram(monkeypatch):
 def one_process(monkeypatch, disen, capsys):
     """What would get a process of its own runs in this one."""
 
-    def run_disen(*arguments, checkout=None):
+    def run_disen(*arguments):
         table_so_far = capsys.readouterr().out
         done = disen(*arguments)
         print(table_so_far, end="")

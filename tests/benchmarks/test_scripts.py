@@ -1,4 +1,4 @@
-"""Each script at a tiny size. The figures mean nothing there, but every table must be whole."""
+"""Each script at a tiny size. Its tables must be whole, and show what their headers say."""
 
 import json
 import math
@@ -8,7 +8,6 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-import against_release
 import citation
 import common
 import default
@@ -34,7 +33,7 @@ import training
 import typed_graphs
 
 import disen_dgl
-from disen_dgl import factors, load
+from disen_dgl import factors, fit, load
 
 pytestmark = pytest.mark.usefixtures("two_epochs", "one_process")
 ROOT = Path(__file__).parents[2]
@@ -50,8 +49,24 @@ def figures(table, *names):
     return [float(re.match(r"[-+]?[\d,]*\.?\d+(e-\d+)?", c)[0].replace(",", "")) for c in cells]
 
 
-def within(values, low=0, high=100):
+def within(values, low, high=100):
     return bool(values) and all(low <= value <= high for value in values)
+
+
+def percent_of(data, score="accuracy", seeds=(0,), **way):
+    """What a cell should say, from trainings of the test's own."""
+    return common.percent([fit(data, seed, **way).scores[score] for seed in seeds])
+
+
+def is_ratio(row, ratio, over, under):
+    """Within the rounding of the three cells."""
+    shown, top, bottom = figures([row], ratio, over, under)
+    step = 10.0 ** -len(row[under].partition(".")[2])
+    return (
+        (top - step) / (bottom + step) - 0.1
+        <= shown
+        <= (top + step) / max(bottom - step, 1e-9) + 0.1
+    )
 
 
 def is_png(path):
@@ -79,16 +94,19 @@ def test_every_script_is_tested():
 def test_citation(tables, monkeypatch, karate_for_all, visit_counts_for_skip_gram):
     karate_for_all(citation)
     monkeypatch.setattr(citation, "FULL_RUNS", 1)
+    ablations = {name: each | {"model": "diffusion"} for name, each in citation.ABLATION.items()}
+    monkeypatch.setattr(citation, "ABLATION", ablations)  # which Cora takes, and the club does not
     monkeypatch.setattr(citation.semi_supervised, "STEPS", 30)
     monkeypatch.setattr(citation.semi_supervised, "CONTEXT_STEPS", 30)
     table, ablation = tables(citation.main, "--graphs", "citeseer", "--full")
     assert column(table, "Method") == list(citation.METHODS)
     by_method = {row["Method"]: row for row in table}
     assert by_method["GCN"]["Citeseer"].endswith("(70.3)")
-    assert within(figures(table, "Citeseer"))
+    paper = percent_of(load("karate"), recipe="paper")
+    assert by_method["DisenGCN, `paper`"]["Citeseer"] == f"{paper} (73.4)"
     assert within(figures(table[-6:], "Citeseer"), 80)  # those that are not cut to two epochs
     assert column(ablation, "On Cora") == list(citation.ABLATION)
-    assert within(figures(ablation, "Validation", "Test"))
+    assert ablation[1]["Test"] == percent_of(load("karate"), tau=1e6, model="diffusion")
 
 
 def test_multilabel(tables, monkeypatch, results_folder, visit_counts_for_skip_gram):
@@ -97,10 +115,14 @@ def test_multilabel(tables, monkeypatch, results_folder, visit_counts_for_skip_g
     methods = ("--methods", "GCN|GAT|node2vec|paper")
     figure, recipes, absent = tables(multilabel.main, "--graphs", "ppi", *methods)
     assert column(figure, "Method") == ["DisenGCN", "GCN", "GAT", "node2vec"]
-    assert within(figures(figure, "10%", "50%", "80%", "80%, thresholded"))
+    half = multilabel.split(graph, 50, 0)
+    assert figure[0]["50%"] == " / ".join(
+        percent_of(half, name, model="disengcn") for name in multilabel.F1[:2]
+    )
     assert is_png(results_folder / "figure2.png")
     assert column(recipes, "The authors' figures") == ["26.1 / 22.1"]
-    assert within(figures(recipes, "Ours"))
+    most = multilabel.split(graph, 80, 0)
+    assert recipes[0]["Ours"].startswith(percent_of(most, multilabel.F1[0], recipe="paper"))
     assert figures(absent, "As 0") <= figures(absent, "Left out") <= figures(absent, "As 1")
 
 
@@ -108,9 +130,12 @@ def test_synthetic(tables, monkeypatch, results_folder, small_planted_graphs):
     monkeypatch.setattr(synthetic, "PAPER", {8: synthetic.PAPER[8]})
     table, blocks, channels, iterations = tables(synthetic.main)
     assert table[0]["GAT"].endswith("(45.9)")
-    assert within(figures(table, *synthetic.METHODS, "DisenGCN, `explain`"))
+    explaining = percent_of(synthetic.graph(8, 0), synthetic.F1, channels=8, **synthetic.EXPLAINING)
+    assert table[0]["DisenGCN, `explain`"] == explaining
     assert within(figures(blocks, "Mean within a block", "Between blocks"), 0.001, 1)
-    assert within(figures(channels, "1", "32") + figures(iterations, "1", "10"))
+    # The usual settings are one point of each sweep.
+    assert channels[0]["8"] == iterations[0]["7"] == table[0]["DisenGCN as printed"].split(" (")[0]
+    assert channels[0]["8"] != channels[0]["1"]
     assert is_png(results_folder / "figure3.png")
     assert is_png(results_folder / "figure4.png")
 
@@ -150,8 +175,11 @@ def test_typed_graphs(tables, monkeypatch, library):
     monkeypatch.setattr(typed_graphs, "SEARCH", typed_graphs.SEARCH[1:3])
     accuracy, epochs = tables(typed_graphs.main, "--runs", 2)
     assert column(accuracy, "Model") == ["DisenGCN", "R-GCN", "GAT"]
-    assert within(figures(accuracy, "Validation", "Micro-F1", "Macro-F1", "Thresholded"), 0)
-    assert within(figures(epochs, "DisenGCN, ms", "R-GCN, ms", "GAT, ms"), 0, math.inf)
+    data = load(edges, nodes=nodes)
+    tried = [typed_graphs.trained("DisenGCN", data, each, runs=2) for each in typed_graphs.SEARCH]
+    runs = max(tried, key=lambda result: result.runs[0].valid).runs
+    assert accuracy[0]["Micro-F1"] == common.percent([run.test for run in runs])
+    assert list(epochs[0]) == ["Graph", "DisenGCN, ms", "R-GCN, ms", "GAT, ms"]
 
 
 def test_default(tables, monkeypatch, sample):
@@ -169,19 +197,12 @@ def test_default(tables, monkeypatch, sample):
     assert column(times, "Graph") == ["Teams"]
 
 
-def test_against_release(tables, monkeypatch, tmp_path, one_process):
-    monkeypatch.setattr(default, "CLASSES", {"Club": {"benchmark": "karate"}})
-    flags = ("--graphs", "Club", "--other", against_release.HERE, "--folder", tmp_path)
-    (row,), sampled = tables(against_release.main, *flags, "--scale", 0.0001)
-    assert within(figures([row], "Test", "The other's test"), 1)
-    assert list(sampled[0].values()) == ["Nodes predicted", "245", "245", "1.00"]
-
-
 def test_new_nodes(tables, karate_for_all):
     karate_for_all(new_nodes)
     (table,) = tables(new_nodes.main, "--runs", 1)
     assert column(table, "Features") == ["words", "adjacency rows"]
-    assert within(figures(table, "Trained with the test nodes", "Without them"))
+    # The club's features are the adjacency rows, under other numbers.
+    assert within(figures(table, "Trained with the test nodes"), 51)
 
 
 def test_sampling(tables, monkeypatch, karate_for_all):
@@ -189,7 +210,8 @@ def test_sampling(tables, monkeypatch, karate_for_all):
     monkeypatch.setattr(default, "load_graph", sampling.load)
     (table,) = tables(sampling.main)
     assert column(table, "Runs") == ["3", "1", "1"]
-    assert within(figures(table, *sampling.WAYS))
+    for name, way in sampling.WAYS.items():
+        assert table[1][name] == percent_of(load("karate"), model="disengcn", skip=False, **way)
 
 
 def test_spectral_bias(tables, karate_for_all):
@@ -199,14 +221,16 @@ def test_spectral_bias(tables, karate_for_all):
     features, labels = figures(alignment[:2], "Fiedler, %")
     assert features < 50 < labels
     assert column(depth, "Layers") == ["1", "2", "4", "8", "16"]
-    assert within(figures(depth, *list(depth[0])[1:]))
-    assert within(figures(channels, "Fiedler overlap", "Leading overlap"), 0, 1)
+    deep = percent_of(load("karate"), model="gcn", layers=4)
+    assert depth[2]["gcn: accuracy, frequency"].startswith(deep)
+    soft, sharp = figures(channels[:2], "Fiedler overlap")  # a low tau parts the channels' graphs
+    assert sharp < soft <= 1
 
 
 def test_training(tables):
     (table,) = tables(training.main, "--graphs", "karate", "--rounds", 1)
     assert column(table, "Graph") == ["karate"]
-    assert within(figures(table, "Fused, ms", "DGL, ms", "DGL / fused"), 0, math.inf)
+    assert is_ratio(table[0], "DGL / fused", "DGL, ms", "Fused, ms")
 
 
 def test_spectrum(tables, monkeypatch, karate_for_all):
@@ -232,9 +256,9 @@ def test_routing(tables, monkeypatch, karate_for_all, threads):
         lambda: common.run_parts("", parts, rounds=1, quick=False)
     )
     assert column(speed + memory + growth, "K x d") == ["8 x 8"] * 3
-    assert within(figures(speed + gathering, "DGL / fused", "PyTorch / fused"), 0, math.inf)
+    assert all(is_ratio(row, "DGL / fused", "DGL, ms", "Fused, ms") for row in speed + gathering)
     assert column(bias, "Pass") == ["routing", "gathering"]
-    assert within(figures(bias, "Ratio"), 0, math.inf)
+    assert all(is_ratio(row, "Ratio", "With a bias, ms", "No bias, ms") for row in bias)
     assert column(memory, "Fused / DGL") == ["1.00"]
     assert column(growth, "Nodes, edges") == ["20, 100"]
 
@@ -275,7 +299,10 @@ def test_products(tables, tmp_path, small_stand_ins):
     assert column(steps, "Model") == list(products.WAYS)
     assert steps[0]["Over DisenGCN's"] == "1.00"
     assert list(whole[4].values()) == ["Nodes predicted", "245", "490", "2.0"]
-    assert within(figures(whole[-2:], "A tenth", "Full size"))
+    graph = products.stand_in(tmp_path, products.SMALL)
+    assert figures(whole[-1:], "A tenth") == [
+        pytest.approx(100 * fit(load(graph), model="mlp").test, abs=0.06)
+    ]
 
 
 def test_distributed(tables, monkeypatch, tmp_path, small_stand_ins, capsys):
@@ -342,7 +369,7 @@ def test_gpu(tables, monkeypatch):
     assert float(column(epochs, "ms an epoch")[0]) > 0
     assert max(figures(table, "Gradient's difference")) < 1e-3
     assert column(table, "Way")[:3] == ["Triton kernel", "PyTorch", "torch.compile"]
-    assert within(figures(table, "Of the bandwidth"))
+    assert within(figures(table, "Of the bandwidth"), 0.01)
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="test_gpu covers it")

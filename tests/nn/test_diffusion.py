@@ -6,7 +6,7 @@ from literal import assert_near, assert_same_function, literal_gather, literal_r
 
 from disen_dgl import DiffusionGCN
 from disen_dgl._dgl import dgl
-from disen_dgl.nn.features import drop_rows
+from disen_dgl.nn.dropout import drop_rows
 
 
 def network(layers, **settings):

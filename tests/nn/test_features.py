@@ -3,7 +3,9 @@ import torch
 from literal import assert_near, random_graph
 
 from disen_dgl import DisenGCN
-from disen_dgl.nn.features import Projection, dropout, normalize_rows
+from disen_dgl.nn.dropout import dropout
+from disen_dgl.nn.features import normalize_rows
+from disen_dgl.nn.projection import Projection
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""What was released keeps working. The recorded files may grow, but nothing in them may change."""
+"""What the manual showed in a release keeps working, and seeded results stay the same."""
 
 import json
 from pathlib import Path

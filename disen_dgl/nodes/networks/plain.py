@@ -13,7 +13,8 @@ import torch
 from torch import Tensor, nn
 
 from disen_dgl._dgl import Graph, cached_on, dgl
-from disen_dgl.nn.features import Projection, dropout, first_rows, prepared
+from disen_dgl.nn.dropout import dropout, prepared
+from disen_dgl.nn.features import first_rows
 from disen_dgl.nn.network import (
     DEGREES,
     USUAL_SETTINGS,
@@ -24,6 +25,7 @@ from disen_dgl.nn.network import (
     Traits,
     row_by_row,
 )
+from disen_dgl.nn.projection import Projection
 from disen_dgl.nn.registry import register_network
 from disen_dgl.nn.settings import NetworkSettings
 from disen_dgl.routing.checks import checked_graph

@@ -25,7 +25,7 @@ from disen_dgl.nn.aggregation import (
     in_degrees,
     of_destinations,
 )
-from disen_dgl.nn.features import Projection, dropout, prepared
+from disen_dgl.nn.dropout import dropout, prepared
 from disen_dgl.nn.graph_inputs import inputs_of, needed_inputs
 from disen_dgl.nn.linear_path import LinearPath, Reduced
 from disen_dgl.nn.network import (
@@ -40,6 +40,7 @@ from disen_dgl.nn.network import (
     row_by_row,
 )
 from disen_dgl.nn.normalization import BatchNorm
+from disen_dgl.nn.projection import Projection
 from disen_dgl.nn.registry import register_network
 from disen_dgl.nn.settings import BlockSettings, NetworkSettings, names_of
 from disen_dgl.routing.checks import checked_graph
