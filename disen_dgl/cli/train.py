@@ -120,6 +120,7 @@ def _report(graph: str, result: "Result") -> dict[str, Any]:
         **{key: getattr(result, key) for key in keys},
         "runs": len(result.runs),
         "factors": result.model.description.target.details.get("factors"),
+        "blend": getattr(result.model, "blend", None),
         "settings": asdict(result.settings),
         "candidates": [
             {**{key: getattr(settings, key) for key in _VARIED}, "valid": valid}
@@ -158,5 +159,5 @@ def _summary(graph: str, result: "Result") -> str:
             lines.append(f"with {settings.channels} channel(s): validation {valid:.4f}{taken}")
     tested = TestScores(result.scores, result.recall, result.baseline)
     lines += task.summary(result.metric, tested)
-    lines += task.findings_in_words(result.model.description.target)
+    lines += result.model.in_words()
     return "\n".join(map(printable, lines))

@@ -135,7 +135,7 @@ def fit(
         best = max(tries, key=lambda each: each.valid or 0)
         _log.info("The model %s the features.", "uses" if best is result else "goes without")
         result = replace(best, seconds=sum(each.seconds for each in tries))
-    for run in result.runs:
+    for run in result.runs if companion else ():
         run.model.companion = companion
     return result
 

@@ -53,11 +53,12 @@ def task_for(data: Data, keyword: str = "auto", labels: bool = True) -> Task:
 
 def model_from(stored: StoredModel) -> TrainedModel:
     """Return a model of the class that its task has."""
-    networks, description, companion = stored
+    networks, description, companion, arrays = stored
     tasks = {task.name: task for task in TASKS}
     check_choice("task", description.target.task, tasks)
     task = tasks[description.target.task]
-    return TASKS[task](task, description, networks, model_from(companion) if companion else None)
+    other = model_from(companion) if companion else None
+    return TASKS[task](task, description, networks, other, arrays)
 
 
 def load_model(path: str | os.PathLike[str]) -> Any:

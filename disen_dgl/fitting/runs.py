@@ -1,10 +1,11 @@
 """The runs of one ``fit``: its candidates, seeds and restarts, each put through the loop."""
 
 import functools
+import logging
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import torch
 from torch import Tensor
@@ -19,16 +20,18 @@ from disen_dgl.models.model import TrainedModel
 from disen_dgl.nn.features import ComponentProjection, normalize_rows
 from disen_dgl.nn.network import Sizes, Trainable
 from disen_dgl.nn.registry import build_network, with_weights
+from disen_dgl.nodes.blend.blending import blended, why_no_blend
 from disen_dgl.storage.model_files import Description, StoredModel, sizes_of
 from disen_dgl.training import loop
 from disen_dgl.training.batching.graph_access import GraphAccess
 from disen_dgl.training.batching.known_labels import shows_labels
 from disen_dgl.training.batching.partitioned_access import access_to
 from disen_dgl.training.principal_components import principal_directions
-from disen_dgl.training.settings.groups import Settings
+from disen_dgl.training.settings.groups import Settings, network_in_words
 from disen_dgl.training.task import Target, Task
 
 _LABELS_LEAD = 0.005
+_log = logging.getLogger(__name__)
 
 
 class _Attempt(NamedTuple):
@@ -59,19 +62,28 @@ class Trainer:
     def run(
         self, candidates: Sequence[Settings], seeds: Sequence[int]
     ) -> tuple[list[Run], list[Candidate]]:
-        """Try each candidate with the first seed, and go on with the best one."""
+        """Try each candidate with the first seed. Go on with the best, or to blend, with two."""
         trials: list[_Attempt] = []
-        for each in candidates:
+        for place, each in enumerate(candidates, 1):
+            if len(candidates) > 1:
+                _log.info("Network %d of %d: %s.", place, len(candidates), network_in_words(each))
             to_beat = max((trial.best.valid_score for trial in trials), default=-math.inf)
             trials.append(self._train(each, seeds[0], 0, to_beat))
         first, runs = _chosen(trials), []
+        blends = self._blends(first.settings)
+        alike = [each for each in trials if each.settings.channels == first.settings.channels]
+        others = [each for each in alike if each is not first and blends]
+        second = _chosen(others) if others else None
         for seed in seeds:
             attempts = [first] if seed == seeds[0] else []
             for restart in range(len(attempts), first.settings.restarts):
                 attempts.append(self._train(first.settings, seed, restart))
-            runs.append(sorted(attempts, key=_Attempt.merit, reverse=True))
+            attempts.sort(key=_Attempt.merit, reverse=True)
+            if second and seed != seeds[0]:
+                second = self._train(second.settings, seed, 0, attempts[0].best.valid_score)
+            runs.append((attempts, second))
         tried = [Candidate(each.settings, each.best.valid_score) for each in trials]
-        return list(map(self._tested, runs)), tried
+        return [self._run(*each, blends) for each in runs], tried
 
     def best_so_far(self) -> TrainedModel | None:
         validated = [each for each in self._attempts if each.progress.best_weights]
@@ -110,11 +122,21 @@ class Trainer:
     def _access(self, settings: Settings) -> GraphAccess:
         return access_to(self.task.training_graph, settings, self.device, self.group)
 
-    def _tested(self, attempts: list[_Attempt]) -> Run:
+    def _blends(self, settings: Settings) -> bool:
+        obstacle = why_no_blend(self.task)
+        if settings.blend and obstacle:
+            _log.info("The model is one network, since %s.", obstacle)
+        return settings.blend and not obstacle
+
+    def _run(self, attempts: list[_Attempt], second: _Attempt | None, blends: bool) -> Run:
+        """Calibrate and test what one seed has trained."""
         settings, progress = attempts[0]
         network = self._network(attempts[0]).to(self.device)
         target, tested = self.task.objective(self._access(settings)).finish(network)
         model = self._model(attempts, target, test=tested.scores)
+        if blends:
+            other = self._model([second], self.task.target) if second else None
+            model, tested = blended(*cast(Any, (self.task, model, other)), self.device)
         return Run(
             seed=progress.seed,
             model=model,

@@ -46,7 +46,7 @@ from disen_dgl.training.loop import Validation
 from disen_dgl.training.settings.groups import (
     BATCH_SETTINGS,
     CLASS_SETTINGS,
-    CONSISTENCY_SETTINGS,
+    NODE_SETTINGS,
     Settings,
 )
 from disen_dgl.training.task import Objective, OwnBatches, Target, Task, TestScores
@@ -79,7 +79,7 @@ class MissingLinks(Task):
     family = "pairs"
     default_model = "links"
     companion = "reasons"
-    ignored_settings = (*CLASS_SETTINGS, *CONSISTENCY_SETTINGS, *BATCH_SETTINGS)
+    ignored_settings = (*CLASS_SETTINGS, *NODE_SETTINGS, *BATCH_SETTINGS)
     plain_metric = "average_precision"
     scores_test = True
 

@@ -85,7 +85,7 @@ class EmbeddingModel(TrainedModel):
         places, parts = [], []
         with self._running(data, device) as (whole, access):
             computation = whole.of_embedding() if embedding else whole
-            for some, labels in _passes(self.known_labels(data, shown), data, nodes):
+            for some, labels in label_passes(self.known_labels(data, shown), data, nodes):
                 mine = access.owners(nodes[some]) == access.group.rank
                 with access.showing(labels):
                     own = infer(access, computation, nodes[some][mine])
@@ -142,7 +142,7 @@ def checked_finite(outputs: Tensor, data: Data) -> Tensor:
     return outputs
 
 
-def _passes(
+def label_passes(
     known: KnownLabels | None, data: Data, nodes: Tensor
 ) -> Iterator[tuple[Tensor, KnownLabels | None]]:
     """Yield parts of some nodes, as places among them, each with the labels that it may see.

@@ -1,13 +1,13 @@
 """What every trained model has: its network, and all that it needs to read a graph."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, Protocol, runtime_checkable
 
 import pandas as pd
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from disen_dgl.data.container import GraphData
 from disen_dgl.data.partitions import Data, Parts
@@ -27,7 +27,9 @@ class TrainedModel(nn.Module):
     Attributes:
         purpose: Completes the sentence "This model ...".
         networks: The model's own ``network``, and then those of independent restarts.
-        companion: A model that was trained beside it, to name the reasons for its links.
+        companion: A model that was trained beside it, to name the reasons for its links or to be
+            blended with it.
+        arrays: Whatever it has learned outside its networks, by name.
     """
 
     purpose: ClassVar[str]
@@ -38,6 +40,7 @@ class TrainedModel(nn.Module):
         description: Description,
         networks: Sequence[Trainable],
         companion: "TrainedModel | None" = None,
+        arrays: Mapping[str, Tensor] | None = None,
     ) -> None:
         super().__init__()
         self.task = task
@@ -45,6 +48,7 @@ class TrainedModel(nn.Module):
         self.network = networks[0]
         self._restarts = tuple(networks[1:])
         self.companion = companion
+        self.arrays = arrays or {}
         self.settings = description.settings
         self.class_names = description.target.classes
         self.scores = description.scores
@@ -58,6 +62,10 @@ class TrainedModel(nn.Module):
     def namer(self) -> Any:
         """The model that gives links their reasons in the user's own words, or None."""
         return self.companion
+
+    def in_words(self) -> list[str]:
+        """Return lines on what training made of the model."""
+        return self.task.findings_in_words(self.description.target)
 
     def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
         """Write a folder with ``model.json`` and safetensors weights."""
@@ -96,7 +104,7 @@ class TrainedModel(nn.Module):
 
     def _stored(self) -> StoredModel:
         companion = self.companion._stored() if self.companion else None
-        return StoredModel(self.networks, self.description, companion)
+        return StoredModel(self.networks, self.description, companion, self.arrays)
 
 
 @runtime_checkable

@@ -85,6 +85,7 @@ class BlockSettings:
 
     edge_columns: bool = setting(False)
     known_labels: bool = setting(False)
+    use_features: bool = setting(True)
     ridge: float = setting(0.0, NOT_NEGATIVE)
     route_every: int = setting(1, count())
     batch_norm: bool = setting(True)

@@ -3,6 +3,7 @@
 import functools
 from abc import abstractmethod
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -21,10 +22,14 @@ from disen_dgl.data.tables.table import as_text, listed
 from disen_dgl.errors import InputError
 from disen_dgl.models.evaluation import by_quantile
 from disen_dgl.nodes.task import NodeTask
+from disen_dgl.nodes.weighing import fitted_weights
 from disen_dgl.training.settings.groups import Settings
 from disen_dgl.training.task import Target, TestScores
 
 _CLASSES_SHOWN = 50
+_ENOUGH_TO_CALIBRATE = 20  # validation nodes
+_HOTTEST = 100.0  # so that even outputs that say nothing keep their order
+_PRIOR_SHARE, _LEAST_SHARE = 0.1, 0.001
 
 
 class Classification(NodeTask):
@@ -77,7 +82,7 @@ class Classification(NodeTask):
 
     @classmethod
     @abstractmethod
-    def labels_of(cls, logits: Tensor, names: Any) -> tuple[Any, Any]:
+    def labels_of(cls, logits: Tensor, probabilities: Tensor, names: Any) -> tuple[Any, Any]:
         """Return each node's predicted label as text, and the confidence in it."""
 
     def check(self, overrides: Mapping[str, Any]) -> None:
@@ -105,6 +110,42 @@ class Classification(NodeTask):
             return loss.lerp(undecided, settings.label_smoothing)
         return loss
 
+    def surprise(self, outputs: Tensor, values: Tensor) -> Tensor:
+        # As in Platt's scaling, n nodes that are all right do not show a certainty beyond 1 - 1/n.
+        even = self.probabilities(torch.zeros_like(outputs))
+        return len(values) * self.cross_entropy(outputs, values.lerp(even, 2 / (len(values) + 2)))
+
+    def favour(self, settings: Settings) -> Tensor:
+        return settings.class_balance * self._rarity.log()
+
+    def calibrated(self, validation_outputs: Callable[[], Tensor], settings: Settings) -> Target:
+        """Find a temperature, and how much of the class weights the outputs have taken on."""
+        if len(self.data.valid_nodes) < _ENOUGH_TO_CALIBRATE:
+            return self.target
+        outputs, favour = validation_outputs(), self.favour(settings)
+        parts = torch.stack([outputs, -favour.expand_as(outputs)])
+        values = self.expected_values(self.data.valid_nodes)
+        scale, taken = fitted_weights(self.surprise, parts, values)[0].tolist()
+        details: dict[str, Any] = {"temperature": 1 / max(scale, 1 / _HOTTEST)}
+        if settings.class_balance:
+            details["favour"] = (taken * favour).tolist()
+        return replace(self.target, details=details)
+
+    @classmethod
+    def corrected(cls, outputs: Tensor, target: Target) -> Tensor:
+        details = target.details
+        return outputs / details.get("temperature", 1) - torch.tensor(details.get("favour", 0))
+
+    @classmethod
+    def favoured(cls, outputs: Tensor, target: Target) -> Tensor:
+        """Class weights leave the probabilities, but still decide which label is given."""
+        return outputs + torch.tensor(target.details.get("favour", 0))
+
+    @classmethod
+    def cautious_outputs(cls, means: Tensor, prior: Tensor) -> Tensor:
+        shares = means.clamp(0, 1).lerp(prior, _PRIOR_SHARE)
+        return cls.outputs_from(shares * (1 - 2 * _LEAST_SHARE) + _LEAST_SHARE)
+
     def consistency_loss(self, noisy: Tensor, calm: Tensor, settings: Settings) -> Tensor:
         both = self.probabilities(torch.stack([noisy, calm / settings.consistency_temperature]))
         found, sharpened = both
@@ -128,7 +169,8 @@ class Classification(NodeTask):
 
     def comparable(self, outputs: Tensor, nodes: Tensor) -> tuple[Tensor, Tensor]:
         unknown = len(self.data.class_names) - outputs.shape[1]  # classes that it can never give
-        return nn.functional.pad(outputs, (0, unknown), value=-torch.inf), self.data.labels[nodes]
+        logits = self.favoured(outputs, self.target)
+        return nn.functional.pad(logits, (0, unknown), value=-torch.inf), self.data.labels[nodes]
 
     def test_scores(self, outputs: Tensor, settings: Settings) -> TestScores:
         names, nodes = self.data.class_names, self.data.test_nodes
@@ -172,7 +214,8 @@ class Classification(NodeTask):
         classes = {"nodes": sizes, "precision": hits / claims, "recall": hits / sizes}
         occurs = ((sizes + claims) > 0).numpy()
         # Only the classes that are given have a confidence to judge.
-        confidence = pd.Series(self.probabilities(logits)[given].double().numpy().round(3))
+        of_given = self.probabilities(outputs)[given[:, : outputs.shape[1]]]
+        confidence = pd.Series(of_given.double().numpy().round(3))
         claimed = pd.DataFrame({"confidence": confidence, "right": true[given].numpy()})
         calibration = by_quantile(claimed, confidence, "confidence").agg(
             predictions=("right", "size"),
@@ -194,10 +237,11 @@ class Classification(NodeTask):
 
     @classmethod
     def predictions(cls, outputs: Tensor, target: Target, probabilities: bool) -> dict[str, Any]:
-        labels, confidence = cls.labels_of(outputs, np.array(target.classes, dtype=object))
+        shares, names = cls.probabilities(outputs), np.array(target.classes, dtype=object)
+        labels, confidence = cls.labels_of(cls.favoured(outputs, target), shares, names)
         columns = {"label": as_text(labels).array, "confidence": confidence}
         if probabilities:
-            by_class = zip(target.classes, cls.probabilities(outputs).numpy().T, strict=True)
+            by_class = zip(target.classes, shares.numpy().T, strict=True)
             columns |= {f"p_{name}": column for name, column in by_class}
         return columns
 

@@ -23,7 +23,8 @@ _FEW_NEIGHBOURS = 12
 _FEW_LABELS = 0.1  # of the nodes
 _SCARCE_LABELS = 500
 _ENOUGH_TO_SHOW = 50  # training labels
-_MANY_CLASSES = 30
+_SEVERAL_CLASSES, _MANY_CLASSES = 5, 30
+_MANY_NODES = 50_000
 
 _BLOCKS: Values = {
     "channels": 4,
@@ -75,21 +76,27 @@ _INFORMED_SCARCE: Values = {
     "block_decay": 0.1,
     "weight_decay": 0.01,
 }
+# For a large graph without features, where adjacency rows would need weights for each node.
+_WITHOUT_FEATURES = _INFORMED | {
+    "use_features": False,
+    "layers": 2,
+    "learning_rate": 0.03,
+    "averaging": 0.5,
+    "epochs": 20,
+}
 
 
 def default_settings(
     task: NodeTask, model: str, given: Mapping[str, Any], shared: bool
 ) -> list[Values]:
-    """Return the candidates, of which validation picks one."""
-    candidates = _RULES[traits_of(model).default_rule](task)
-    if given.get("known_labels") is False and not candidates[0].get("known_labels"):
-        candidates = [each for each in candidates if not each.get("known_labels")]
-    candidates = [each | task.suggested_settings() for each in candidates]
-    by_accuracy = given.get("metric", "accuracy") == "accuracy"
-    for each in candidates:
-        # Among many classes some are always rare, and weighing those up costs accuracy.
-        if by_accuracy and each.get("known_labels") and task.target.outputs > _MANY_CLASSES:
-            each.pop("class_balance", None)
+    """Return the networks to train. Ours are blended, and of a baseline's validation picks one."""
+    suggested = task.suggested_settings()
+    # Among many classes some are always rare, and weighing those up costs accuracy.
+    if given.get("metric", "accuracy") == "accuracy" and task.target.outputs > _SEVERAL_CLASSES:
+        suggested.pop("class_balance", None)
+    if model == task.default_model:
+        suggested["blend"] = True
+    candidates = [each | suggested for each in _RULES[traits_of(model).default_rule](task, given)]
     if shared or any(name in given for name in ("layers", "fanout", "batch_size")):
         for each in candidates:  # only the full depth is worth routing in some blocks alone
             each.pop("route_every", None)
@@ -100,19 +107,18 @@ def default_settings(
     return candidates
 
 
-def _for_residual_blocks(task: NodeTask) -> list[Values]:
+def _for_residual_blocks(task: NodeTask, given: Mapping[str, Any]) -> list[Values]:
+    """Return two networks that err differently: only the first sees labels, if either does."""
     data, schema = task.training_graph, task.schema
-    plain = _from_features(task)
-    if schema.text_width or schema.edges.width:
-        candidates = [_informed(task), *plain]
-    elif len(data.train_nodes) >= _ENOUGH_TO_SHOW:
-        candidates = [*plain, _informed(task)]
+    has_tables = schema.text_width or schema.edges.width
+    shows = given.get("known_labels", len(data.train_nodes) >= _ENOUGH_TO_SHOW)
+    if data.adjacency_features and len(data.ids) > _MANY_NODES and shows:
+        candidates = [_WITHOUT_FEATURES]
     else:
-        candidates = plain
-    if schema.edges.width or schema.directed:
-        # The last goes without, in case the columns are noise.
-        reading = len(candidates) if schema.directed else -1
-        candidates[:reading] = [each | {"edge_columns": True} for each in candidates[:reading]]
+        first = _informed(task) if has_tables or shows else _smooth(data)
+        candidates = [first, _from_features(task, after_smooth=not first.get("known_labels"))]
+    if schema.directed:
+        candidates = [each | {"edge_columns": True} for each in candidates]
     decays = ("weight_decay", "input_decay", "block_decay")
     return [
         each | {name: round(each[name] * task.loss_scale(), 6) for name in decays if name in each}
@@ -134,28 +140,30 @@ def _informed(task: NodeTask) -> Values:
     return values
 
 
-def _from_features(task: NodeTask) -> list[Values]:
-    """Return the candidates that see no labels."""
+def _smooth(data: Data) -> Values:
+    scarce = _has_few_labels(data) and len(data.train_nodes) < _SCARCE_LABELS
+    values = _SCARCE if scarce else _SMOOTH
+    if suitable_norm(data) == "l2":
+        return values | {"feature_norm": "l2"}
+    return values | {"input_dropout": 0.2 * (data.num_features >= MANY_FEATURES)}
+
+
+def _from_features(task: NodeTask, after_smooth: bool) -> Values:
+    """Return the network that sees no labels, nor any edge columns, in case those are noise."""
     data = task.training_graph
     if task.schema.text_width:
-        return [_DEEP | {"layers": 6, "input_dropout": 0.0, "ridge": 1.0}]
-    candidates: list[Values]
-    scarce = _has_few_labels(data) and len(data.train_nodes) < _SCARCE_LABELS
-    smooth = _SCARCE if scarce else _SMOOTH
+        return _DEEP | {"layers": 6, "input_dropout": 0.0, "ridge": 1.0}
     if suitable_norm(data) == "l2":
-        unit_rows = {"feature_norm": "l2"}
-        candidates = [smooth | unit_rows, _SMOOTH | unit_rows if scarce else _CAUTIOUS]
-    else:
-        wide = data.num_features >= MANY_FEATURES
-        size = {
-            "layers": 12 if _has_few_neighbours(data) else 6,
-            "channel_width": 16 if wide else 8,
-        }
-        candidates = [each | {"input_dropout": 0.2 * wide} for each in (_DEEP | size, smooth)]
-    return candidates
+        return _smooth(data) if data.adjacency_features and not after_smooth else _CAUTIOUS
+    wide = data.num_features >= MANY_FEATURES
+    return _DEEP | {
+        "layers": 12 if _has_few_neighbours(data) else 6,
+        "channel_width": 16 if wide else 8,
+        "input_dropout": 0.2 * wide,
+    }
 
 
-def _for_plain_layers(task: NodeTask) -> list[Values]:
+def _for_plain_layers(task: NodeTask, given: Mapping[str, Any]) -> list[Values]:
     return [
         {
             "channels": 4,
@@ -173,17 +181,17 @@ def _for_plain_layers(task: NodeTask) -> list[Values]:
     ]
 
 
-def _for_disengcn(task: NodeTask) -> list[Values]:
+def _for_disengcn(task: NodeTask, given: Mapping[str, Any]) -> list[Values]:
     # Depth carries labels further, where they or the edges are few.
     data = task.training_graph
     layers = (3 if _has_few_neighbours(data) else 2) * (1 + _has_few_labels(data))
-    values = _for_plain_layers(task)[0] | {"layers": layers, "dropout": 0.3}
+    values = _for_plain_layers(task, given)[0] | {"layers": layers, "dropout": 0.3}
     # Routing can drown a node's own features, and a path around it can overfit badly.
     # No count that we tried tells which, so validation decides.
     return [values | {"skip": False}, values | {"skip": True, "layers": 2}]
 
 
-_RULES: dict[str, Callable[[NodeTask], list[Values]]] = {
+_RULES: dict[str, Callable[[NodeTask, Mapping[str, Any]], list[Values]]] = {
     "residual": _for_residual_blocks,
     "plain": _for_plain_layers,
     "disengcn": _for_disengcn,

@@ -1,5 +1,6 @@
 """A trained model of the nodes' classes or values."""
 
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
@@ -8,18 +9,23 @@ from torch import Tensor
 
 from disen_dgl.data.container import GraphData, with_fields
 from disen_dgl.data.loading import log_notes
-from disen_dgl.data.partitions import Data
+from disen_dgl.data.partitions import Data, Parts
+from disen_dgl.errors import InputError
 from disen_dgl.models.evaluation import Evaluation
-from disen_dgl.models.inference import EmbeddingModel
+from disen_dgl.models.inference import EmbeddingModel, checked_finite, label_passes
 from disen_dgl.models.reading import by_id, chosen_nodes, read_with_label_inputs
+from disen_dgl.nodes.blend.members import KINDS, Members
 from disen_dgl.nodes.evaluation import evaluate
 from disen_dgl.nodes.task import NodeTask
 from disen_dgl.training.batching.known_labels import KnownLabels, shows_labels
 from disen_dgl.training.devices import DeviceName
+from disen_dgl.training.settings.groups import network_in_words
+
+NETWORKS = ("network", "second network")  # their names in a blend
 
 
 class NodeModel(EmbeddingModel):
-    """What ``fit`` trains on labels."""
+    """What ``fit`` trains on labels: a network, which may be blended with other models."""
 
     purpose = "predicts the nodes' labels"
     task: type[NodeTask]
@@ -51,11 +57,14 @@ class NodeModel(EmbeddingModel):
             **reading: ``nodes``, ``features`` and the like, as for ``load``. The columns
                 of training are remembered.
         """
-        device = self.checked_device(device)
+        device, model = self.checked_device(device), self
         data = self.read(graph, reading, as_is)
+        if isinstance(data, Parts) and self._blend:
+            log_notes(["Warning: on a partition, a blend's main network predicts alone."])
+            model = self.without_blend()
         nodes = chosen_nodes(data, only, self.description.schema.labelled)
-        outputs = self.outputs(data, nodes, device)
-        columns = self.task.predictions(outputs, self.description.target, probabilities)
+        outputs = model.outputs(data, nodes, device)
+        columns = self.task.predictions(outputs, model.description.target, probabilities)
         return by_id(pd.DataFrame(columns), data, nodes)
 
     def evaluate(
@@ -80,9 +89,82 @@ class NodeModel(EmbeddingModel):
         """
         return evaluate(self, graph, reading, self.checked_device(device), as_is)
 
+    @property
+    def blend(self) -> dict[str, float] | None:
+        """Each member's share in the predictions, by name, or None if the network is alone."""
+        return self._blend["shares"] if self._blend else None
+
+    @property
+    def takes_labels(self) -> bool:
+        """Whether the labels of other nodes are among its inputs."""
+        by_networks = (shows_labels(each.settings) for each in self._blended_networks.values())
+        by_members = (KINDS[name].takes_labels for name in self._member_names)
+        return any(by_networks) or (any(by_members) and self._members.takes_labels)
+
+    @property
+    def hops(self) -> int:
+        """How far away a node can be, and still change a prediction by its features or label.
+
+        The farthest nodes' own edges count too, through their degrees and summaries.
+        """
+        networks = (each.network.computation() for each in self._blended_networks.values())
+        depths = [sum(step.crosses_edges for step in each.steps) for each in networks]
+        return max([0, *depths, *(KINDS[name].hops for name in self._member_names)])
+
+    def outputs(
+        self,
+        data: Data,
+        nodes: Tensor,
+        device: DeviceName = None,
+        embedding: bool = False,
+        shown: Tensor | None = None,
+    ) -> Tensor:
+        """Return the whole model's calibrated outputs, or its main network's embedding."""
+        if embedding:
+            return super().outputs(data, nodes, device, embedding, shown)
+        if self._blend:
+            raw = self._blended_outputs(data, nodes, device, shown)
+        else:
+            raw = self.network_outputs(data, nodes, device, shown)
+        return self.task.corrected(raw, self.description.target)
+
+    def network_outputs(
+        self, data: Data, nodes: Tensor, device: DeviceName, shown: Tensor | None
+    ) -> Tensor:
+        """Return those of its main network, as they are before any blend or calibration."""
+        return super().outputs(data, nodes, device, shown=shown)
+
+    def without_blend(self) -> "NodeModel":
+        """Return the main network as a model of its own. The ``scores`` are still the blend's."""
+        if not self._blend:
+            return self
+        target = replace(self.description.target, details=self._blend["alone"])
+        return NodeModel(self.task, replace(self.description, target=target), self.networks)
+
+    def in_words(self) -> list[str]:
+        lines = []
+        if self.blend:
+            lines.append("The model is a blend, weighed on the validation nodes:")
+            words = {name: kind.words for name, kind in KINDS.items()}
+            for name, each in self._blended_networks.items():
+                words[name] = f"the network {network_in_words(each.settings)}"
+            for name in sorted(self.blend, key=self.blend.__getitem__, reverse=True):
+                lines.append(f"  {self.blend[name]:4.0%}  {words[name]}")
+        elif self._blend:
+            lines.append("No model did better than a constant, so all nodes get the same answer.")
+        else:
+            lines.append(f"The model is the network {network_in_words(self.settings)}.")
+        if self.class_names and "temperature" not in self.description.target.details:
+            lines.append("Its probabilities are not calibrated: there are too few validation nodes.")
+        return lines
+
+    @property
+    def namer(self) -> None:
+        return None
+
     def read_unchecked(self, graph: Any, **reading: Any) -> GraphData:
         """Also read any labels, if the model takes those as inputs."""
-        if not shows_labels(self.settings):
+        if not (self.takes_labels or shows_labels(self.settings)):
             return super().read_unchecked(graph, **reading)
         data = read_with_label_inputs(self.description.schema, graph, self.task.keyword, **reading)
         if count := len(self.task.known_values(data, self.description.target)[0]):
@@ -93,11 +175,48 @@ class NodeModel(EmbeddingModel):
         return with_fields(data, notes=(*data.notes, note))
 
     def known_labels(self, data: Data, allowed: Tensor | None = None) -> KnownLabels | None:
-        if not shows_labels(self.settings):
-            return None
+        return self._labels(data, allowed) if shows_labels(self.settings) else None
+
+    def _labels(self, data: Data, allowed: Tensor | None) -> KnownLabels:
         nodes, values = self.task.known_values(data, self.description.target)
         kept = slice(None) if allowed is None else torch.isin(nodes, allowed)
         return KnownLabels.of(len(data.ids), nodes[kept], values[kept])
+
+    def _blended_outputs(
+        self, data: Data, nodes: Tensor, device: DeviceName, shown: Tensor | None
+    ) -> Tensor:
+        if not isinstance(data, GraphData):
+            raise InputError("A blend needs the whole graph. Take the model's without_blend().")
+        weights, device = self._blend["weights"], self.checked_device(device)
+        total = torch.tensor(self._blend["bias"]).repeat(len(nodes), 1)
+        for name, each in self._blended_networks.items():
+            total += weights[name] * each.network_outputs(data, nodes, device, shown)
+        if self._member_names and len(nodes):
+            members = self._members.on(data)
+            known = self._labels(data, shown) if self.takes_labels else None
+            for some, labels in label_passes(known, data, nodes):
+                for name, own in members.outputs(self._member_names, nodes[some], labels).items():
+                    total[some] += weights[name] * own
+        return checked_finite(total, data)
+
+    @property
+    def _blend(self) -> Any:
+        return self.description.target.details.get("blend")
+
+    @property
+    def _blended_networks(self) -> dict[str, Any]:
+        """The models whose networks have a say, by their names in the blend."""
+        kept = self._blend["weights"] if self._blend else NETWORKS[:1]
+        both = zip(NETWORKS, (self, self.companion), strict=True)
+        return {name: each for name, each in both if name in kept}
+
+    @property
+    def _member_names(self) -> list[str]:
+        return [name for name in self.blend or () if name not in NETWORKS]
+
+    @property
+    def _members(self) -> Members:
+        return Members.from_tensors(self.task, self.arrays)
 
     @property
     def _has_weights_by_id(self) -> bool:

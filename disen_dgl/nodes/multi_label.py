@@ -57,9 +57,9 @@ class MultiLabel(Classification):
         return (logits > 0).scatter(1, logits.argmax(1, keepdim=True), True)
 
     @classmethod
-    def labels_of(cls, logits: Tensor, names: Any) -> tuple[Any, Any]:
+    def labels_of(cls, logits: Tensor, probabilities: Tensor, names: Any) -> tuple[Any, Any]:
         given = cls.given(logits)
-        return cls.names_of(given, names), cls.probabilities(logits).where(given, 1).amin(1).numpy()
+        return cls.names_of(given, names), probabilities.where(given, 1).amin(1).numpy()
 
     def last_class(self, labels: Tensor) -> int:
         return int(labels.any(0).nonzero().max())
@@ -86,7 +86,8 @@ class MultiLabel(Classification):
         cases = {"found": true & given, "missed": true & ~given, "wrongly_given": given & ~true}
         return pd.DataFrame({name: each.sum(0).numpy() for name, each in cases.items()}, names)
 
-    def outputs_from(self, means: Tensor) -> Tensor:
+    @classmethod
+    def outputs_from(cls, means: Tensor) -> Tensor:
         return means.logit()
 
     def starting_outputs(self) -> Tensor:

@@ -126,7 +126,7 @@ class Regression(NodeTask):
         usual = list(self.scores())[-1]
         return usual if settings.metric == "auto" else super().metric(settings)
 
-    def calibrated(self, validation_outputs: Callable[[], Tensor]) -> Target:
+    def calibrated(self, validation_outputs: Callable[[], Tensor], settings: Settings) -> Target:
         nodes = self.data.valid_nodes
         errors = (self.targets(nodes) - validation_outputs()).ravel().sort().values.tolist()
         outside = math.floor((len(errors) + 1) * (1 - COVERAGE) / 2 + 1e-9)  # on each side

@@ -41,7 +41,7 @@ def fit_linear_paths(
     """
     features, known = access.rows(access.features, nodes), targets.numpy()
     about = (known, folds, schema.wide_sources, access.settings.ridge)
-    scale = torch.from_numpy(_scale(from_tensor(features), *about))
+    scale = torch.from_numpy(feature_scale(from_tensor(features), *about))
     scaled = functools.partial(unit_rows, scale=scale)
     rows = from_tensor(scaled(features))
     directions = principal_directions(access, _COMPONENTS, scaled).numpy()
@@ -86,20 +86,27 @@ def _ridge_weights(rows: Any, targets: Any, penalty: float) -> Any:
     )
 
 
-def _scale(
-    rows: Any, targets: Any, folds: Sequence[Tensor], sources: Sequence[slice], penalty: float
+def feature_scale(
+    rows: Any,
+    targets: Any,
+    folds: Sequence[Tensor],
+    sources: Sequence[slice],
+    penalty: float,
+    all_rows: Any = None,
 ) -> Any:
     """Return each feature's weight, which is 0 outside the wide sources.
 
-    Counts are weighed by their rarity, as TF-IDF already is. Several sources are weighed by how
-    well each predicts alone, or a column of noise would dilute the others.
+    Counts are weighed by their rarity, as TF-IDF already is: among ``all_rows``, or else among the
+    training nodes' ``rows``. Several sources are weighed by how well each predicts alone, or a
+    column of noise would dilute the others.
     """
     scale, filled = np.zeros(rows.shape[1], np.float32), []
     for source in sources:
         own = sparse.csr_array(rows[:, source])
-        holders = np.bincount(own.indices, minlength=own.shape[1])
-        rarity = 1 + np.log((1 + own.shape[0]) / (1 + holders), dtype=np.float32)
-        scale[source] = 1 if (own.data % 1).any() else rarity
+        counted = own if all_rows is None else sparse.csr_array(all_rows[:, source])
+        holders = np.bincount(counted.indices, minlength=own.shape[1])
+        rarity = 1 + np.log((1 + counted.shape[0]) / (1 + holders), dtype=np.float32)
+        scale[source] = 1 if (counted.data % 1).any() else rarity
         if own.nnz:
             filled.append((source, own @ sparse.diags(scale[source])))
     for source, own in filled if len(filled) > 1 and len(folds) > 1 else ():

@@ -51,8 +51,9 @@ class SingleLabel(Classification):
         return SingleLabel.members(logits.argmax(1), logits.shape[1])
 
     @classmethod
-    def labels_of(cls, logits: Tensor, names: Any) -> tuple[Any, Any]:
-        return names[logits.argmax(1).numpy()], cls.probabilities(logits).amax(1).numpy()
+    def labels_of(cls, logits: Tensor, probabilities: Tensor, names: Any) -> tuple[Any, Any]:
+        given = logits.argmax(1)
+        return names[given.numpy()], probabilities.gather(1, given[:, None])[:, 0].numpy()
 
     def last_class(self, labels: Tensor) -> int:
         return int(labels.max())
@@ -77,7 +78,8 @@ class SingleLabel(Classification):
         counts = pairs.bincount(minlength=len(names) ** 2).view(len(names), -1)
         return pd.DataFrame(counts.numpy(), names.rename("true"), names.rename(None))
 
-    def outputs_from(self, means: Tensor) -> Tensor:
+    @classmethod
+    def outputs_from(cls, means: Tensor) -> Tensor:
         return means.log()
 
     def suggested_settings(self) -> dict[str, Any]:

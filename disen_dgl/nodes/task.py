@@ -34,6 +34,7 @@ from disen_dgl.training.task import Target, Task, TestScores
 Score: TypeAlias = Callable[[Tensor, Tensor], float]  # from outputs and targets
 
 _Self = TypeVar("_Self", bound="NodeTask")
+_LEAST_VARIANCE = 1e-6
 _LINKS_FOR_EACH_NODE = 8  # for the link loss, in a sampled batch
 
 
@@ -99,9 +100,30 @@ class NodeTask(Task):
         """Return how far the outputs under dropout are from those without."""
         return nn.functional.mse_loss(noisy, calm)
 
-    def calibrated(self, validation_outputs: Callable[[], Tensor]) -> Target:
-        """Return the target with what it takes from a trained network's validation outputs."""
+    def surprise(self, outputs: Tensor, values: Tensor) -> Tensor:
+        """Return the negative log-likelihood of some nodes' ``expected_values``, in all.
+
+        By default, their errors are normal, with the variance that they show.
+        """
+        return values.numel() / 2 * ((outputs - values).square().mean() + _LEAST_VARIANCE).log()
+
+    def favour(self, settings: Settings) -> Tensor:
+        """Return how far the loss's weights shift each output from its calibrated value."""
+        return torch.zeros(self.target.outputs)
+
+    def calibrated(self, validation_outputs: Callable[[], Tensor], settings: Settings) -> Target:
+        """Return the target with what it takes from a trained model's validation outputs."""
         return self.target
+
+    @classmethod
+    def corrected(cls, outputs: Tensor, target: Target) -> Tensor:
+        """Return a model's raw outputs as they are once calibrated."""
+        return outputs
+
+    @classmethod
+    def favoured(cls, outputs: Tensor, target: Target) -> Tensor:
+        """Return calibrated outputs as the model decides by them."""
+        return outputs
 
     def test_scores(self, outputs: Tensor, settings: Settings) -> TestScores:
         """Score the outputs of the test nodes."""
@@ -131,8 +153,14 @@ class NodeTask(Task):
         """Return the targets as numbers that can be averaged, of the shape of the outputs."""
         return self.targets(nodes).float()
 
-    def outputs_from(self, means: Tensor) -> Tensor:
+    @classmethod
+    def outputs_from(cls, means: Tensor) -> Tensor:
         """Return the outputs that stand for averages of such numbers."""
+        return means
+
+    @classmethod
+    def cautious_outputs(cls, means: Tensor, prior: Tensor) -> Tensor:
+        """Return finite ones, also for estimates that no average could be."""
         return means
 
     @property
@@ -149,8 +177,9 @@ class NodeTask(Task):
         settings, targets = access.settings, self.targets(self.data.train_nodes)
         labels = self.expected_values(self.data.train_nodes) if shows_labels(settings) else None
         hiding = Hiding(labels)
-        if seed is not None and settings.ridge and "ridge" in access.traits.settings:
-            hiding = Hiding(labels, self._linear_paths(access).without_fold, self._fixed_folds)
+        has_path = settings.ridge and settings.use_features and "ridge" in access.traits.settings
+        if seed is not None and has_path:
+            hiding = Hiding(labels, self._linear_paths(access).without_fold, self.fixed_folds)
 
         @functools.cache
         def view_of(data: Data) -> _View:
@@ -162,7 +191,7 @@ class NodeTask(Task):
             return _View(data, SampledBatches(own, data.train_nodes, targets, workers, hiding))
 
         links = link_loss.sampler_for(self.training_graph, access, seed)
-        graphs = (self.training_graph, self._validation_graph, self.data)
+        graphs = (self.training_graph, self.validation_graph, self.data)
         return NodeObjective(self, settings, [*map(view_of, graphs)], links)
 
     def prepare(self, network: Network, access: GraphAccess) -> None:
@@ -182,7 +211,7 @@ class NodeTask(Task):
                 self.training_graph.train_nodes,
                 self.expected_values(self.data.train_nodes),
             )
-            about = (self._fixed_folds, self.schema)
+            about = (self.fixed_folds, self.schema)
             self._fitted_paths[key] = fit_linear_paths(access, nodes, targets, *about)
         return self._fitted_paths[key]
 
@@ -191,7 +220,7 @@ class NodeTask(Task):
         return {}
 
     @functools.cached_property
-    def _fixed_folds(self) -> list[Tensor]:
+    def fixed_folds(self) -> list[Tensor]:
         return drawn_folds(len(self.data.train_nodes), [0])
 
     @classmethod
@@ -205,7 +234,7 @@ class NodeTask(Task):
         return self._as_of(self.data.train_nodes)
 
     @functools.cached_property
-    def _validation_graph(self) -> Data:
+    def validation_graph(self) -> Data:
         return self._as_of(torch.cat([self.data.train_nodes, self.data.valid_nodes]))
 
     def _as_of(self, nodes: Tensor) -> Data:
@@ -281,8 +310,8 @@ class NodeObjective:
         (graph, source), nodes = self._validation, self._task.data.test_nodes
         with evaluating(network):
             of_validation = partial(source.outputs, network, graph.valid_nodes)
-            task = self._task.with_target(self._task.calibrated(of_validation))
+            task = self._task.with_target(self._task.calibrated(of_validation, self._settings))
             if not len(nodes):
                 return task.target, TestScores({}, {}, None)
-            outputs = self._test.source.outputs(network, nodes)
+            outputs = task.corrected(self._test.source.outputs(network, nodes), task.target)
             return task.target, task.test_scores(outputs, self._settings)

@@ -34,8 +34,8 @@ from disen_dgl.training.task import Target
 
 FORMAT = StoredFormat("model", 5)
 _JSON = "model.json"
-_SPLITS = "splits/"
-_COMPANION = "namer"
+_SPLITS, _ARRAYS = "splits/", "arrays/"
+_COMPANION, _COMPANION_IN_FORMAT_4 = "companion", "namer"
 _WEIGHTS = re.compile(r"weights-[0-9a-f]{12}\.safetensors")
 
 
@@ -57,11 +57,17 @@ class Description:
 
 
 class StoredModel(NamedTuple):
-    """The best restart's network comes first. A ``companion`` names the reasons for links."""
+    """The best restart's network comes first.
+
+    Attributes:
+        companion: Names the reasons for links, or is a blend's second network.
+        arrays: Whatever else the model has learned, by name.
+    """
 
     networks: Sequence[Trainable]
     description: Description
     companion: "StoredModel | None" = None
+    arrays: Mapping[str, Tensor] = {}
 
 
 def sizes_of(schema: Schema, target: Target) -> Sizes:
@@ -110,6 +116,7 @@ def save(model: StoredModel, folder: Path, overwrite: bool) -> None:
         for name, each in network.state_dict().items()
     }
     tensors |= {_SPLITS + name: hashes for name, hashes in model.description.splits.items()}
+    tensors |= {_ARRAYS + name: each for name, each in model.arrays.items()}
     weights = safetensors.torch.save(tensors)
     checksum = hashlib.sha256(weights).hexdigest()
     about = {"file": f"weights-{checksum[:12]}.safetensors", "sha256": checksum, "sets": sets}
@@ -149,12 +156,12 @@ def load(folder: Path) -> StoredModel:
         loaded = safetensors.torch.load(weights)
         tensors = {key: loaded.pop(key).clone() for key in list(loaded)}
         companion = None
-        if _COMPANION in stored:
-            own = _with_schema(stored[_COMPANION], description.schema)
-            companion = StoredModel(_networks(own, [_COMPANION], tensors), own)
+        for name in {_COMPANION, _COMPANION_IN_FORMAT_4} & stored.keys():
+            own = _with_schema(stored[name], description.schema)
+            companion = StoredModel(_networks(own, [name], tensors), own)
         description = replace(description, splits=_under(_SPLITS, tensors))
         networks = _networks(description, stored["weights"]["sets"], tensors)
-        return StoredModel(networks, description, companion)
+        return StoredModel(networks, description, companion, _under(_ARRAYS, tensors))
 
 
 def _networks(
@@ -195,7 +202,7 @@ def _digest(stored: dict[str, Any]) -> str:
 
 
 def _stored(model: StoredModel, weights: dict[str, Any]) -> dict[str, Any]:
-    _, description, companion = model
+    description, companion = model.description, model.companion
     return {
         "format": FORMAT.newest,
         "written_by": f"disen_dgl {__version__}",

@@ -180,7 +180,7 @@ def test_the_linear_path_is_ridge_regression_without_each_fold(monkeypatch):
     (whole, others), task = paths_of(data)
     rows, nodes = data.features.to_dense().numpy(), data.train_nodes
     targets, everyone = task.expected_values(nodes).numpy(), np.arange(len(nodes))
-    kept = [everyone, *(np.setdiff1d(everyone, fold) for fold in task._fixed_folds)]
+    kept = [everyone, *(np.setdiff1d(everyone, fold) for fold in task.fixed_folds)]
     for path, some in zip([whole, *others], kept, strict=True):
         expected = Ridge().fit(rows[nodes[some]], targets[some]).predict(rows)
         expected = 4 * (expected - targets[some].mean(0))

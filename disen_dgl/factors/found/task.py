@@ -25,7 +25,7 @@ from disen_dgl.training.settings.explaining import explaining_settings
 from disen_dgl.training.settings.groups import (
     BATCH_SETTINGS,
     CLASS_SETTINGS,
-    CONSISTENCY_SETTINGS,
+    NODE_SETTINGS,
     Settings,
 )
 from disen_dgl.training.task import Objective, OwnBatches, Target, Task, TestScores
@@ -44,7 +44,7 @@ class LinkLikelihood(Task):
     ignored_settings = (
         *("readout", "own_layers", "readout_gain", "skip", "dropout", "metric"),
         *CLASS_SETTINGS,
-        *CONSISTENCY_SETTINGS,
+        *NODE_SETTINGS,
         *BATCH_SETTINGS,
         "sample_correction",
     )

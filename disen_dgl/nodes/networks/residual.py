@@ -118,9 +118,10 @@ class ResidualSAGE(Network):
         self.feature_norm = settings.feature_norm
         self._edge_features = sizes.edge_features if settings.edge_columns else 0
         self.linear = None
-        if settings.ridge:
+        if settings.ridge and settings.use_features:
             self.linear = LinearPath(sizes.features, sizes.outputs, sizes.narrow_features)
-        self.projection = Projection(self.linear.width if self.linear else sizes.features, width)
+        inputs = self.linear.width if self.linear else sizes.features
+        self.projection = Projection(inputs if settings.use_features else 1, width)
         self.projection.weight.data *= settings.input_lr_scale**2
         self.summaries = self.labels = None
         if self._edge_features and self.aggregation:
@@ -179,6 +180,8 @@ class ResidualSAGE(Network):
     def _project(self, feat: Tensor | Reduced) -> Tensor:
         if isinstance(feat, Reduced):
             feat = feat.rows
+        elif not self._settings.use_features:
+            feat = self.projection.weight.new_zeros(len(feat), 1)
         elif self.linear:
             feat = self.linear(feat)
         inputs = prepared(cast(Tensor, feat), self.feature_norm, self.input_dropout, self.training)

@@ -45,6 +45,7 @@ class TaskSettings:
     metric: str = setting("auto")
     class_balance: float = setting(0.0, number("from 0 to 1", lambda value: 0 <= value <= 1))
     label_smoothing: float = setting(0.0, RATE)
+    blend: bool = setting(False)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -115,7 +116,7 @@ class Settings(
 SETTING_NAMES = names_of(Settings)
 # Only tasks on nodes use the first two, and only classification the third.
 BATCH_SETTINGS = ("fanout", "batch_size", "sampler")
-CONSISTENCY_SETTINGS = ("consistency", "consistency_ramp")
+NODE_SETTINGS = ("consistency", "consistency_ramp", "blend")
 CLASS_SETTINGS = (
     *("class_balance", "label_smoothing"),
     *("consistency_measure", "consistency_temperature"),
@@ -164,6 +165,7 @@ _ADDITIONS = {  # their names, in order. Any other is listed as NAME=VALUE.
     "link_loss": "link loss",
     "guide": "guide",
     "class_balance": "class balance",
+    "blend": "blending",
 }
 
 
@@ -187,6 +189,14 @@ def additions(settings: Settings) -> list[str]:
             found.append(name if name in _ADDITIONS else f"{name}={value}")
     named = [words for key, words in _ADDITIONS.items() if key in found]
     return named + [each for each in found if each not in _ADDITIONS]
+
+
+def network_in_words(settings: Settings) -> str:
+    """Return a network's size, and what sets it apart from the other candidates."""
+    inputs = {"known labels": settings.known_labels, "edge columns": settings.edge_columns}
+    read = [name for name, taken in inputs.items() if taken]
+    size = f"{settings.model}, {settings.layers} layer(s) of {settings.channels} channel(s)"
+    return f"{size}, which may read {' and '.join(read)}" if read else size
 
 
 def _as_type(name: str, value: object, kind: object) -> object:

@@ -1,0 +1,75 @@
+"""A graph as SciPy's matrices, which is how the models that are no networks take it."""
+
+import functools
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from disen_dgl.data.container import GraphData
+from disen_dgl.data.edge_inputs import edge_input_widths, edge_inputs
+from disen_dgl.data.tensors import from_tensor
+
+Array: TypeAlias = NDArray[Any]
+
+
+@dataclass(frozen=True, eq=False)
+class Matrices:
+    """Each has a row for each node.
+
+    Attributes:
+        links: The edges' weights, by destination. They go both ways, also in a directed graph.
+        summaries: Of the columns of each node's edges. There may be none.
+    """
+
+    features: Any
+    links: sparse.csr_array
+    summaries: Any
+
+    @classmethod
+    def of(cls, data: GraphData, weights: bool = True, edge_columns: bool = True) -> "Matrices":
+        summaries = np.empty((len(data.ids), 0), np.float32)
+        if edge_columns and any(edge_input_widths(data.provenance.schema)):
+            summaries = from_tensor(edge_inputs(data).summaries)
+        both_ways = edge_inputs(data).graph if data.directed else data
+        sources, destinations = both_ways.adjacency.ends()
+        values = np.ones(len(sources), np.float32)
+        if weights and both_ways.edge_weight is not None:
+            values = both_ways.edge_weight.numpy()
+        links = sparse.csr_array((values, (destinations, sources)), (len(data.ids),) * 2)
+        return cls(from_tensor(data.features), links, summaries)
+
+    @property
+    def count(self) -> int:
+        return int(self.links.shape[0])
+
+    @functools.cached_property
+    def smoothing(self) -> sparse.csr_array:
+        """A GCN's step, in which a node is one of its own neighbours."""
+        return _symmetric(self.links + sparse.eye_array(self.count, dtype=np.float32))
+
+    @functools.cached_property
+    def spreading(self) -> sparse.csr_array:
+        """The same step, of the neighbours alone."""
+        return _symmetric(self.links)
+
+    @functools.cached_property
+    def mean(self) -> sparse.csr_array:
+        """The step that gives each node the mean of its neighbours."""
+        return sparse.csr_array(sparse.diags_array(1 / _totals(self.links)) @ self.links)
+
+
+def dense(values: Any) -> Array:
+    return np.asarray(values.toarray() if sparse.issparse(values) else values)
+
+
+def _totals(links: Any) -> Array:
+    totals = links.sum(1)
+    return np.where(totals > 0, totals, 1).astype(np.float32)
+
+
+def _symmetric(links: Any) -> sparse.csr_array:
+    scale = sparse.diags_array(_totals(links) ** -0.5)
+    return sparse.csr_array(scale @ links @ scale)
