@@ -137,7 +137,9 @@ class Trainer:
         model = self._model(attempts, target, test=tested.scores)
         if blends:
             other = self._model([second], self.task.target) if second else None
-            model, tested = blended(*cast(Any, (self.task, model, other)), self.device)
+            model, tested = blended(
+                cast(Any, self.task), cast(Any, model), cast(Any, other), self.device
+            )
         return Run(
             seed=progress.seed,
             model=model,

@@ -11,17 +11,14 @@ import numpy as np
 import torch
 from scipy import sparse
 from scipy.special import expit
-from sklearn.linear_model import LogisticRegression
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import normalize
-from torch import Tensor
 
 from disen_dgl.data.container import GraphData
-from disen_dgl.data.edge_inputs import edge_input_widths, edge_inputs
-from disen_dgl.data.tensors import from_tensor
-from disen_dgl.models.comparing import LEAVES, grown
 from disen_dgl.data.features.encoding import as_features
 from disen_dgl.graph_ops import spread, truncated_svd
+from disen_dgl.models.comparing import LEAVES, grown
 from disen_dgl.nodes.blend.graph import Matrices, dense
 from disen_dgl.nodes.blend.linear import Ridge, Scaling
 from disen_dgl.nodes.blend.members import LINEAR_HOPS, fitted_scaling
@@ -81,7 +78,10 @@ def _linear_models(
         means = Ridge.fitted(graph, rows, nodes, values, hops, penalty).means(graph, rows)
         yield expit(4 * means - 2) if task.target.classes else means  # ridge can leave 0 to 1
     if isinstance(task, SingleLabel) and not sparse.issparse(rows):
-        table, classes = np.hstack([*spread(graph.smoothing, rows, range(hops + 1))]), values.argmax(1)
+        table, classes = (
+            np.hstack([*spread(graph.smoothing, rows, range(hops + 1))]),
+            values.argmax(1),
+        )
         for penalty in _PENALTIES if classes.min() < classes.max() else ():
             model = LogisticRegression(C=10 / penalty, tol=1e-3, max_iter=1000)
             shares = np.zeros((len(table), values.shape[1]))

@@ -134,7 +134,7 @@ class Classification(NodeTask):
     @classmethod
     def corrected(cls, outputs: Tensor, target: Target) -> Tensor:
         details = target.details
-        return outputs / details.get("temperature", 1) - torch.tensor(details.get("favour", 0))
+        return outputs.div(details.get("temperature", 1)) - torch.tensor(details.get("favour", 0))
 
     @classmethod
     def favoured(cls, outputs: Tensor, target: Target) -> Tensor:

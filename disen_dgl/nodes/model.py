@@ -155,7 +155,9 @@ class NodeModel(EmbeddingModel):
         else:
             lines.append(f"The model is the network {network_in_words(self.settings)}.")
         if self.class_names and "temperature" not in self.description.target.details:
-            lines.append("Its probabilities are not calibrated: there are too few validation nodes.")
+            lines.append(
+                "Its probabilities are not calibrated: there are too few validation nodes."
+            )
         return lines
 
     @property

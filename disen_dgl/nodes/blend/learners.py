@@ -9,8 +9,8 @@ from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostin
 from torch import Tensor, nn
 
 from disen_dgl.errors import InputError
-from disen_dgl.nn.network import Trainable
 from disen_dgl.graph_ops import Array, compiled
+from disen_dgl.nn.network import Trainable
 from disen_dgl.training import devices, loop
 from disen_dgl.training.settings.groups import Settings
 

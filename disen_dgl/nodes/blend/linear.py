@@ -7,9 +7,9 @@ from scipy import sparse
 from scipy.special import softmax
 from sklearn.preprocessing import normalize
 
+from disen_dgl.factors.named.ridge import conjugate_gradients
 from disen_dgl.graph_ops import Array, product
 from disen_dgl.nodes.blend.graph import Matrices, dense, times, transposed
-from disen_dgl.factors.named.ridge import conjugate_gradients
 
 DIFFUSION_HOPS = 6
 _STEPS = 15  # of conjugate gradients

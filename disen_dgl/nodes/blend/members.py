@@ -178,7 +178,7 @@ class OnGraph:
             if own and len(prior) <= _FEW_OUTPUTS:  # what the features do not explain nearby
                 errors = _spread(self.graph, labelled, values - scores[labelled], 0 * prior, nodes)
                 others += errors.means
-        outputs = map(self._as_outputs, [sum(guesses) / len(guesses), *means])
+        outputs = map(self._as_outputs, [np.mean(guesses, 0), *means])
         table = np.column_stack([*outputs, *others, self._columns[nodes]])
         return table.astype(np.float32, copy=False).round(_DECIMALS)
 
