@@ -38,20 +38,20 @@ def explain(
     from disen_dgl import explanation_page, factors, load_model
     from disen_dgl.factors.explanation import tables_of
     from disen_dgl.models.model import PredictsNodes
-    from disen_dgl.models.reading import read_for_model, read_with_any_labels, read_with_labels
+    from disen_dgl.models.reading import read_for_model, read_with_labels
     from disen_dgl.report.graph_files import GRAPH_SUFFIXES, write_graph
 
     as_graph = output is not None and output.suffix.lower() in GRAPH_SUFFIXES
     check_outputs(output, report, overwrite, as_table=not as_graph)
     trained = load_model(model)
     trained.checked_device(device)
-    # The page, the summary and a graph file show the labels too.
-    read = read_for_model if as_json and not (report or as_graph) else read_with_any_labels
     schema, task = trained.description.schema, trained.description.target.task
-    data = read(schema, graph, **reading)
-    if as_graph and task == REGRESS:
-        with suppress(InputError):  # the values may be absent
-            data = read_with_labels(schema, graph, task=task, **reading)
+    data = None
+    if report or as_graph or not as_json:  # the page, the summary and a graph file show labels
+        with suppress(InputError):  # they may be absent
+            values = REGRESS if as_graph and task == REGRESS else None
+            data = read_with_labels(schema, graph, task=values, **reading)
+    data = data or read_for_model(schema, graph, **reading)
     found = factors.explain(trained, data, layer=layer, device=device, as_is=as_is)
     options.say([*data.notes, *(f"Warning: {each}" for each in found.warnings)])
     to_standard_output = not (output or report or as_json)

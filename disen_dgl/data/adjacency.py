@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from disen_dgl._dgl import Graph, cached_on, unrestricted
+from disen_dgl._dgl import Graph
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -75,9 +75,7 @@ class Adjacency:
 
         from disen_dgl._dgl import dgl
 
-        graph = dgl.graph(tuple(torch.from_numpy(self.ends())), num_nodes=self.num_nodes)
-        cached_on(graph, "adjacency", lambda: Adjacency(self.starts, self.sources, self.edge_ids))
-        return graph
+        return dgl.graph(tuple(torch.from_numpy(self.ends())), num_nodes=self.num_nodes)
 
 
 def id_type(nodes: int, edges: int) -> type[np.integer[Any]]:
@@ -92,11 +90,3 @@ def adjacency_from_ends(
     order = destinations.argsort(kind="stable") if order is None else order
     starts = np.append(0, np.bincount(destinations, minlength=nodes).cumsum())
     return Adjacency(starts.astype(dtype), sources[order].astype(dtype), order.astype(dtype))
-
-
-def adjacency_from_graph(graph: Graph) -> Adjacency:
-    def build() -> Adjacency:
-        sources, destinations = (ends.cpu().numpy() for ends in unrestricted(graph).edges())
-        return adjacency_from_ends(sources, destinations, graph.num_nodes())
-
-    return cached_on(graph, "adjacency", build)

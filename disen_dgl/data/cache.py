@@ -60,6 +60,7 @@ def cached(
     stamp = _digest([FORMAT, __version__, stats])
     plain = replace(options, nodes=None, features=None, data_dir=None)
     asked = json.loads(json.dumps(asdict(plain)))  # with lists for tuples, as it is stored
+    asked["remembered"] = options.remembered.to_json()
     entry = folder / f"{stamp}-{_digest([asked, schema and schema_to_json(schema)])}"
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -157,7 +158,9 @@ def _open(folder: Path, convert: Callable[[], GraphData]) -> tuple[GraphData, di
     weights = arrays.get("listed_weights")
     provenance = Provenance(schema, parsed, weights, hints=hints, pair_features=pairs)
     adjacency = Adjacency(arrays["starts"], arrays["sources"], arrays.get("edge_ids"))
-    data = GraphData(ids=ids, graph=adjacency, features=features, provenance=provenance, **fields)
+    data = GraphData(
+        ids=ids, adjacency=adjacency, features=features, provenance=provenance, **fields
+    )
     return data, about["options"]
 
 

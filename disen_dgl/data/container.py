@@ -11,14 +11,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy import sparse
 
 from disen_dgl._dgl import Graph
-from disen_dgl.data.adjacency import Adjacency, adjacency_from_graph
+from disen_dgl.data.adjacency import Adjacency
+from disen_dgl.data.dgl_graphs import flattened_graph, heterograph
 from disen_dgl.data.features.edge_columns import PairFeatures
 from disen_dgl.data.features.schema import Schema
 from disen_dgl.data.link_hints import Hints, link_keys
-from disen_dgl.data.node_columns import categorical_columns, name_column, shown_table
 from disen_dgl.data.options import LINKS
 from disen_dgl.data.parsed_graph import UNLABELLED, ParsedGraph
 from disen_dgl.data.tensors import array_of, shape_of, tensors_on_demand
@@ -52,30 +51,6 @@ class Provenance:
     pair_features: PairFeatures | None = None
 
 
-class _GraphOnDemand:
-    """A field that may hold an ``Adjacency``, and builds its DGL graph only when it is read."""
-
-    def __get__(self, data: GraphData | None, owner: type) -> Graph:
-        if data is None:
-            raise AttributeError("graph")  # which tells dataclasses that there is no default
-        held = vars(data)["_edges"]
-        if not isinstance(held, Adjacency):
-            return held
-        import torch
-
-        from disen_dgl._dgl import dgl
-
-        if data.types and dgl.ETYPE not in held.graph.edata:
-            codes = data.types.codes_of(np.arange(held.num_nodes))
-            held.graph.ndata[dgl.NTYPE] = torch.from_numpy(codes)
-            held.graph.edata[dgl.ETYPE] = data.types.edge_relations
-        _OWNERS[held.graph] = weakref.ref(data)
-        return held.graph
-
-    def __set__(self, data: GraphData, graph: Graph) -> None:
-        vars(data)["_edges"] = graph
-
-
 @tensors_on_demand("features", "labels", *SPLIT_FIELDS, "edge_weight")
 @dataclass(frozen=True, eq=False, kw_only=True)
 class GraphData:
@@ -84,8 +59,8 @@ class GraphData:
     Attributes:
         name: The benchmark's or the file's.
         ids: Each node's id, as text.
-        graph: A DGL graph without repeats or self-loops, and with each edge in both
-            directions unless it is ``directed``.
+        adjacency: The edges, without repeats or self-loops, and each in both directions unless
+            it is ``directed``. ``graph`` gives them as a DGL graph.
         features: (nodes, features), float32, dense or sparse.
         labels: Class numbers of shape (nodes,), with -1 where there is none, or booleans
             of shape (nodes, classes) where a node may have several. For a regression, floats of
@@ -103,7 +78,7 @@ class GraphData:
 
     name: str
     ids: pd.Index
-    graph: Graph = _GraphOnDemand()
+    adjacency: Adjacency
     features: Tensor
     labels: Tensor
     class_names: tuple[str, ...]
@@ -139,10 +114,23 @@ class GraphData:
         return self.provenance.hints
 
     @property
-    def adjacency(self) -> Adjacency:
-        """The edges in compact form, which needs no DGL graph."""
-        held = vars(self)["_edges"]
-        return held if isinstance(held, Adjacency) else adjacency_from_graph(held)
+    def graph(self) -> Graph:
+        """The DGL graph, which is built when it is first asked for."""
+        graph = flattened_graph(self.adjacency, self.types)
+        _OWNERS[graph] = weakref.ref(self)
+        return graph
+
+    @property
+    def node_keys(self) -> pd.Index:
+        """The ids, each after its node's type if the graph has types, so that none repeats."""
+        if not self.types:
+            return self.ids
+        return self.types.names_of(np.arange(len(self.ids))) + TYPE_MARK + self.ids
+
+    @property
+    def predicts_links(self) -> bool:
+        """Whether the graph was read for the task ``links``."""
+        return self.schema.choices.task == LINKS
 
     @property
     def directed(self) -> bool:
@@ -171,34 +159,28 @@ class GraphData:
     def multilabel(self) -> bool:
         return len(shape_of(self, "labels")) == 2
 
+    @property
+    def has_count_features(self) -> bool:
+        """Whether the features look like counts, of words or of links."""
+        return self.features.is_sparse or bool(self.features.min() >= 0)
+
     def heterograph(self) -> Graph:
         """Return a typed graph as a DGL heterograph, with each type's features as ``feat``."""
-        import torch
-
-        from disen_dgl._dgl import dgl
-
         if self.types is None:
             raise InputError(f"{self.name} has no types: its DGL graph is .graph.")
-        nodes, ends = self.types.nodes, torch.from_numpy(self.adjacency.ends())
-        edges = {}
-        for code, relation in enumerate(self.types.relations):
-            if relation.source in nodes and relation.target in nodes:
-                sources, targets = ends[:, self.types.edge_relations == code]
-                own = (
-                    sources - nodes[relation.source].start,
-                    targets - nodes[relation.target].start,
-                )
-                edges[tuple(relation)] = own
-        graph = dgl.heterograph(edges, {name: len(each) for name, each in nodes.items()})
-        features = array_of(self, "features")
-        for name, columns in self.schema.feature_columns().items():
-            if name in nodes:
-                encoding = self.schema.encodings[name]
-                links = 0 if encoding.is_bare else len(encoding.neighbours or ())
-                columns = slice(columns.start, columns.stop - links)
-                values = sparse.csr_array(features[nodes[name].start : nodes[name].stop, columns])
-                graph.nodes[name].data["feat"] = torch.from_numpy(values.toarray())
-        return graph
+        return heterograph(self.adjacency, self.types, self.schema, array_of(self, "features"))
+
+    def link_times(self) -> NDArray[np.float64] | None:
+        """Return the earliest time of each edge's link, by edge id, with NaN where it has none."""
+        if (times := self.hints.times) is None:
+            return None
+        sources, targets = self.adjacency.ends()
+        return times.of(link_keys(sources, targets, len(self.ids), self.directed))
+
+    def with_hints(self, **changes: Any) -> GraphData:
+        """Return a copy with other ``factors`` or ``examples``, such as those not held out."""
+        hints = replace(self.hints, **changes)
+        return with_fields(self, provenance=replace(self.provenance, hints=hints))
 
     def __repr__(self) -> str:
         return (
@@ -207,7 +189,8 @@ class GraphData:
         )
 
     def _check_split(self) -> None:
-        parts, labels = [array_of(self, name) for name in SPLIT_FIELDS], array_of(self, "labels")
+        parts = [array_of(self, name) for name in SPLIT_FIELDS]
+        labels = array_of(self, "labels")
         if any(part.dtype != np.int64 or part.ndim != 1 for part in parts):
             raise InputError("A split lists node numbers as int64; for a mask use nonzero().")
         used = np.sort(np.concatenate(parts))
@@ -234,47 +217,3 @@ def with_fields(data: GraphData, **changes: Any) -> GraphData:
     for name, value in changes.items():
         object.__setattr__(changed, name, value)
     return changed
-
-
-def with_hints(data: GraphData, **changes: Any) -> GraphData:
-    """Return a copy with other ``factors`` or ``examples``, such as those left after a hold-out."""
-    own = data.provenance
-    return with_fields(data, provenance=replace(own, hints=replace(own.hints, **changes)))
-
-
-def predicts_links(data: GraphData) -> bool:
-    """Return whether the graph was read for the task ``links``."""
-    return data.schema.columns.get("task") == LINKS
-
-
-def link_times(data: GraphData) -> NDArray[np.float64] | None:
-    """Return the earliest time of each edge's link, by edge id, with NaN where it has none."""
-    if (times := data.hints.times) is None:
-        return None
-    sources, targets = data.adjacency.ends()
-    return times.of(link_keys(sources, targets, len(data.ids), data.directed))
-
-
-def node_keys(data: Any) -> pd.Index:
-    """Return the ids of a graph or partition, each after its type if it has any."""
-    if not data.types:
-        return data.ids
-    return data.types.names_of(np.arange(len(data.ids))) + TYPE_MARK + data.ids
-
-
-def display_names(data: GraphData) -> pd.Index | None:
-    """Return the nodes' names or titles, if a column has them. A node without one has its id."""
-    table = shown_table(data.provenance.parsed(), data.schema)
-    if table is None or (column := name_column(table)) is None:
-        return None
-    names = pd.Index(table.text(column))
-    return names.where(names != "", data.ids)
-
-
-def node_categories(data: GraphData) -> pd.DataFrame:
-    """Return the factors, the label and the other categorical node columns, in node order."""
-    own = data.provenance
-    factors = {} if own.hints.factors is None else dict(own.hints.factors.items())
-    others = categorical_columns(own.parsed(), own.schema)
-    columns = factors | {name: others[name] for name in others if name not in factors}
-    return pd.DataFrame(columns, pd.RangeIndex(len(data.ids)))

@@ -62,7 +62,7 @@ def _edge_inputs(data: GraphData) -> EdgeInputs:
         features = sparse.block_diag([features, features], "csr")
         both = adjacency_from_ends(np.append(sources, targets), np.append(targets, sources), nodes)
         weights = None if weights is None else np.tile(weights, 2)
-        graph = with_fields(data, graph=both, edge_weight=weights, types=None)
+        graph = with_fields(data, adjacency=both, edge_weight=weights, types=None)
     return EdgeInputs(graph, to_tensor(as_features([features])), to_tensor(as_features(summaries)))
 
 

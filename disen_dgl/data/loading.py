@@ -15,8 +15,7 @@ from disen_dgl.data import cache
 from disen_dgl.data.container import GraphData, with_fields
 from disen_dgl.data.datasets import benchmarks
 from disen_dgl.data.features.schema import Schema
-from disen_dgl.data.options import DECLARED, Options
-from disen_dgl.data.options import options_from as options_from
+from disen_dgl.data.options import DECLARED, Options, options_from
 from disen_dgl.data.parsed_graph import ParsedGraph
 from disen_dgl.data.prepare.building import build
 from disen_dgl.data.readers import formats, ogb

@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 
+from disen_dgl.data.container import GraphData
 from disen_dgl.data.features.columns import CATEGORY, kind_of
 from disen_dgl.data.features.schema import Schema
 from disen_dgl.data.parsed_graph import ParsedGraph
@@ -17,22 +18,34 @@ _NAME_COLUMNS = ("(?:display|full)?name", "label", "title", ".*(?:name|title|lab
 _SPLIT_WORD = re.compile(r"(?i)(?:is|in)?[ _]?(?:train(?:ing)?|val(?:id)?|test)[ _]?(?:mask)?\d*")
 
 
+def display_names(data: GraphData) -> pd.Index | None:
+    """Return the nodes' names or titles, if a column has them. A node without one has its id."""
+    table = shown_table(data.provenance.parsed(), data.schema)
+    if table is None or (column := _name_column(table)) is None:
+        return None
+    names = pd.Index(table.text(column))
+    return names.where(names != "", data.ids)
+
+
+def node_categories(data: GraphData) -> pd.DataFrame:
+    """Return the factors, the label and the other categorical node columns, in node order."""
+    factors = {} if data.hints.factors is None else dict(data.hints.factors.items())
+    others = _categorical_columns(data.provenance.parsed(), data.schema)
+    columns = factors | {name: others[name] for name in others if name not in factors}
+    return pd.DataFrame(columns, pd.RangeIndex(len(data.ids)))
+
+
 def shown_table(parsed: ParsedGraph, schema: Schema) -> Table | None:
     """Return the node columns that output may speak of: none that the user or a model ignores."""
     if (table := parsed.table) is None:
         return None
-    hidden = {name for each in _ignored(parsed, schema) if (name := table.find([each]))}
-    if (used := schema.columns.get("only_shown")) is not None:
-        shown = {name_column(table), *(table.find([each]) for each in used)}
-        hidden |= set(table.names) - shown
-    return table.without(hidden) if hidden else table
+    hidden = table.find_all(parsed.choices.ignore + schema.choices.ignore)
+    if (used := schema.choices.only_shown) is not None:
+        hidden |= set(table.names) - {_name_column(table), *table.find_all(used)}
+    return table.without(hidden)
 
 
-def _ignored(parsed: ParsedGraph, schema: Schema) -> list[str]:
-    return [*parsed.columns.get("ignore", ()), *schema.columns.get("ignore", ())]
-
-
-def name_column(table: Table) -> str | None:
+def _name_column(table: Table) -> str | None:
     """Return the column that holds the nodes' names or titles: words, most of them distinct."""
     for pattern in _NAME_COLUMNS:
         for name in (each for each in table.names if re.fullmatch(pattern, plain_name(each))):
@@ -43,24 +56,17 @@ def name_column(table: Table) -> str | None:
     return None
 
 
-def own_label(parsed: ParsedGraph) -> pd.Categorical | None:
-    """Return the classes that a graph has apart from its node table, as a benchmark does."""
-    labels = parsed.labels
-    if labels is None or not labels.names or labels.values.ndim != 1:
-        return None
-    return pd.Categorical.from_codes(labels.values, pd.Index(labels.names, object))
-
-
-def categorical_columns(parsed: ParsedGraph, schema: Schema) -> dict[str, pd.Categorical]:
+def _categorical_columns(parsed: ParsedGraph, schema: Schema) -> dict[str, pd.Categorical]:
     """Return the label and the other node columns that hold categories, but for the factors."""
-    table, label = shown_table(parsed, schema), schema.columns.get("label")
-    hidden = name_key(parsed.columns.get("label", "")) in map(name_key, _ignored(parsed, schema))
-    own = None if hidden else own_label(parsed)
+    table = shown_table(parsed, schema)
+    label = schema.choices.label
+    ignored = map(name_key, parsed.choices.ignore + schema.choices.ignore)
+    own = None if name_key(parsed.choices.label or "") in ignored else parsed.own_classes
     found = {} if own is None else {label or "label": own}
     if table is None:
         return found
     kinds = {each.name: each.kind for own in schema.encodings.values() for each in own.columns}
-    factors = {table.find([name]) for name in schema.columns.get("factors", ())}
+    factors = table.find_all(schema.choices.factors)
     for name in table.names:
         if name in found or name in factors or name in parsed.left_out:
             continue

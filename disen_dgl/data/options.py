@@ -7,19 +7,22 @@ import os
 import shlex
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, fields
+from functools import cached_property
 from numbers import Number
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple, get_args, get_origin
 
+from disen_dgl.data.choices import Choices
 from disen_dgl.errors import InputError, check_choice, check_counts
 
 TASKS = CLASSIFY, REGRESS, LINKS = "classify", "regress", "links"
 LAYOUTS = EDGES, MATRIX, TRIPLES, ADJACENCY_LIST = "edges", "matrix", "triples", "adjacency-list"
 POINT, COMMA = ".", ","
 DAY_FIRST, MONTH_FIRST = "day first", "month first"
-_HINTS = ("factors", "edge_label")
-_FOR_LABELS = ("label", "split")
-_FOR_LABELS_OR_LINKS = ("task", "split_by", "shares", "folds", "fold")
+_OVERRIDING = (
+    *("id", "weight", "source_type", "target_type", "relation", "node_type", "edge_label"),
+    *("factors", "key", "node_columns", "missing", "skip_blank_ends", "task"),
+)
 
 
 class Kind(NamedTuple):
@@ -42,8 +45,10 @@ def _comma_list(value: Any) -> tuple[str, ...]:
 
 
 _COLUMN = Kind(str | None, str, "COLUMN", str)
-Column = Annotated[str | None, _COLUMN]
-Columns = Annotated[tuple[str, ...], Kind(str | Sequence[str] | None, list[str], "COLUMN", _texts)]
+ColumnName = Annotated[str | None, _COLUMN]
+ColumnNames = Annotated[
+    tuple[str, ...], Kind(str | Sequence[str] | None, list[str], "COLUMN", _texts)
+]
 Values = Annotated[tuple[str, ...], Kind(Any, list[str], "TEXT", _texts)]
 CommaList = Annotated[tuple[str, ...], Kind(str | Sequence[Any] | None, str, "A,B,C", _comma_list)]
 Name = Annotated[str | None, Kind(str | None, str, "NAME")]
@@ -61,14 +66,16 @@ class _FileOptions:
 
     nodes: Annotated[File, "A table with a row for each node."] = None
     features: Annotated[File, "An array of features, or a .npy, .npz or .json file."] = None
-    id: Annotated[Column, "The node table's ids."] = None
-    source: Annotated[Column, "The edges' sources."] = None
-    target: Annotated[Column, "The edges' targets."] = None
-    weight: Annotated[Column, "The edges' weights."] = None
-    source_type: Annotated[Column, "The types of the edges' sources."] = None
-    target_type: Annotated[Column, "The types of the edges' targets."] = None
-    relation: Annotated[Column, "The edges' relations."] = None
-    node_type: Annotated[Column, "The node table's types, or the one kind that it lists."] = None
+    id: Annotated[ColumnName, "The node table's ids."] = None
+    source: Annotated[ColumnName, "The edges' sources."] = None
+    target: Annotated[ColumnName, "The edges' targets."] = None
+    weight: Annotated[ColumnName, "The edges' weights."] = None
+    source_type: Annotated[ColumnName, "The types of the edges' sources."] = None
+    target_type: Annotated[ColumnName, "The types of the edges' targets."] = None
+    relation: Annotated[ColumnName, "The edges' relations."] = None
+    node_type: Annotated[ColumnName, "The node table's types, or the one kind that it lists."] = (
+        None
+    )
     header: Annotated[YesOrNo, "Whether the edge list's first row is a header."] = None
     layout: Annotated[Name, "What a table holds: edges, matrix, triples or adjacency-list."] = None
     bipartite: Annotated[YesOrNo, "Whether sources and targets are two kinds of node."] = None
@@ -87,22 +94,27 @@ class _FileOptions:
 class Options(_FileOptions):
     """``load``'s keywords, and what a trained model adds to them."""
 
-    label: Annotated[Columns, "The class or value to predict, or one of several 0/1 labels."] = ()
+    label: Annotated[
+        ColumnNames, "The class or value to predict, or one of several 0/1 labels."
+    ] = ()
     task: Annotated[Name, "classify; regress, for a number; or links, to find missing ones."] = None
     factors: Annotated[CommaList, "Node columns that may explain links. Cells may be blank."] = ()
-    edge_label: Annotated[Column, "The edge column that names the reasons for some links."] = None
-    split: Annotated[Column, "The node column that says train, valid or test."] = None
+    edge_label: Annotated[ColumnName, "The edge column that names the reasons for some links."] = (
+        None
+    )
+    split: Annotated[ColumnName, "The node column that says train, valid or test."] = None
     shares: Annotated[CommaList, "To train, validate and test on. Nodes' default: 60,20,20."] = ()
-    split_by: Annotated[Column, "Nodes' or links' times: the latest are tested on."] = None
+    split_by: Annotated[ColumnName, "Nodes' or links' times: the latest are tested on."] = None
     folds: Annotated[Count, "Divide the labelled nodes into N folds, and test on one."] = None
     fold: Annotated[Count, "Which fold, or which of a file's own splits, counted from 0."] = None
-    ignore: Annotated[Columns, "A column of the nodes or edges to leave out."] = ()
-    categorical: Annotated[Columns, "A column of the nodes or edges to take as categories."] = ()
-    text: Annotated[Columns, "A node column to read as words, even names or the ids."] = ()
+    ignore: Annotated[ColumnNames, "A column of the nodes or edges to leave out."] = ()
+    categorical: Annotated[
+        ColumnNames, "A column of the nodes or edges to take as categories."
+    ] = ()
+    text: Annotated[ColumnNames, "A node column to read as words, even names or the ids."] = ()
     directed: Annotated[Switch, "Keep edges one-way, so that a model tells the ways apart."] = False
 
-    # How a model's graph was read, by option. Those columns are tried before the usual names.
-    remembered: Mapping[str, Any] = field(default_factory=dict)
+    remembered: Choices = field(default_factory=Choices)  # a model's, which ``resolved`` takes in
     use_weights: bool = True
     keep_labels: bool = False  # which a model otherwise does not read
     labels_are_inputs: bool = False  # so it reads any that there are, and no split
@@ -126,6 +138,26 @@ class Options(_FileOptions):
             )
         self._check_goal()
 
+    @cached_property
+    def resolved(self) -> Choices:
+        """What readers go by: the keywords, and a model's choices where those are silent.
+
+        A column that a keyword names must exist, whereas a model's is only tried first. The ends
+        are tried as a pair, and the notation only settles doubts, so those stay the model's.
+        """
+        return self.remembered.updated(
+            **{name: getattr(self, name) for name in _OVERRIDING},
+            label=self.label[0] if self.label else None,
+            ignore=self.ignore + self.remembered.ignore,
+            link_folds=self.folds,
+            link_fold=self.fold,
+        )
+
+    @property
+    def for_model(self) -> bool:
+        """Whether a trained model reads the graph, and so has settled what is in doubt."""
+        return self.typed is not None
+
     @property
     def notation(self) -> tuple[str, ...]:
         """What ``--decimal`` and ``--day-first`` say."""
@@ -134,18 +166,13 @@ class Options(_FileOptions):
 
     @property
     def wants_links(self) -> bool:
-        return (self.task or self.remembered.get("task")) == LINKS
-
-    @property
-    def all_ignored(self) -> list[str]:
-        """The columns that are left out now, and those that were in a model's training."""
-        return [*self.ignore, *self.remembered.get("ignore", ())]
+        return self.resolved.task == LINKS
 
     @property
     def wants_labels(self) -> bool:
         """Whether the nodes' labels are the thing to learn, and so are looked for."""
-        hints = (getattr(self, name) or self.remembered.get(name) for name in _HINTS)
-        return bool(self.label) or not (self.wants_links or any(hints))
+        hinted = self.resolved.factors or self.resolved.edge_label
+        return bool(self.label) or not (self.wants_links or hinted)
 
     @property
     def edge_hints(self) -> dict[str, str]:
@@ -159,10 +186,14 @@ class Options(_FileOptions):
             raise InputError("Give --factors or --edge-label, not both.")
         if "" in self.factors:
             raise InputError("--factors has a blank name. Write it as in --factors dorm,year.")
-        goals = [flag_of(name) for name in _HINTS if getattr(self, name)]
-        goals += [f"--task {LINKS}"] * (self.task == LINKS)
-        for name in _FOR_LABELS + _FOR_LABELS_OR_LINKS * (self.task != LINKS) if goals else ():
-            if getattr(self, name):
+        goals = [flag_of(name) for name in ("factors", "edge_label") if getattr(self, name)]
+        refused = ["label", "split"]
+        if self.task == LINKS:
+            goals.append(f"--task {LINKS}")
+        else:
+            refused += ["task", "split_by", "shares", "folds", "fold"]
+        for name in refused:
+            if goals and getattr(self, name):
                 raise InputError(
                     f"With {goals[0]} no label is predicted, so leave out {flag_of(name)}"
                     + (f", or add --task {LINKS}." if name == "split_by" else ".")
@@ -172,7 +203,7 @@ class Options(_FileOptions):
         self, names: Collection[str], origin: str, parts: Collection[str], only: str | None = None
     ) -> dict[str, str]:
         """Return which of a file's arrays or sheets ``--key`` names, or else the model, by part."""
-        given = (each.partition("=") for each in self.key or self.remembered.get("key", ()))
+        given = (each.partition("=") for each in self.resolved.key)
         asked = {part: name for part, _, name in given}
         for part, name in asked.items() if self.key else ():
             check_choice("part for --key", part, parts, "It takes PART=NAME.")
@@ -192,8 +223,6 @@ DECLARED: dict[str, tuple[Kind, str]] = {
 MODEL_OPTIONS = tuple(each.name for each in fields(_FileOptions))
 #: Those of them that name a column.
 COLUMN_OPTIONS = tuple(name for name in MODEL_OPTIONS if DECLARED[name][0] is _COLUMN)
-#: Those that a model keeps as they were given.
-KEPT_OPTIONS = ("key", "node_columns", "missing", "notation")
 
 
 def flag_of(option: str) -> str:

@@ -1,12 +1,13 @@
 """What every reader returns: a graph as its file has it, before any cleaning."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import pandas as pd
 from numpy.typing import NDArray
 
+from disen_dgl.data.choices import Choices
 from disen_dgl.data.tables.table import Table
 from disen_dgl.data.types import Relation
 
@@ -62,7 +63,6 @@ class ParsedGraph:
         undirected: Whether the file itself says so.
         table: The nodes' columns, with a row for each node.
         left_out: The table's columns that must not become features, each with the reason.
-        columns: The columns and other choices that were used, by option. A model keeps them.
         edge_columns: The names of all of the edges' columns.
         edge_table: Those that are not ends, types, weights or ``edge_label``, with a row for each
             edge. They may become features, and what becomes of them is noted then.
@@ -80,10 +80,24 @@ class ParsedGraph:
     labels: Labels | None = None
     splits: tuple[Split, ...] = ()
     left_out: Mapping[str, str] = field(default_factory=dict)
-    columns: Mapping[str, Any] = field(default_factory=dict)
+    choices: Choices = field(default_factory=Choices)
     edge_columns: tuple[str, ...] = ()
     edge_table: Table | None = None
     edge_labels: Labels | None = None
     times: NDArray[Any] | None = None
     notes: tuple[str, ...] = ()
     types: ParsedTypes | None = None
+
+    @property
+    def own_classes(self) -> pd.Categorical | None:
+        """The classes that it has apart from its node table, as a benchmark does."""
+        labels = self.labels
+        if labels is None or not labels.names or labels.values.ndim != 1:
+            return None
+        return pd.Categorical.from_codes(labels.values, pd.Index(labels.names, object))
+
+    def with_notes(self, *notes: str) -> "ParsedGraph":
+        return replace(self, notes=(*self.notes, *notes))
+
+    def with_choices(self, **changes: Any) -> "ParsedGraph":
+        return replace(self, choices=self.choices.updated(**changes))

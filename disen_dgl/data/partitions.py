@@ -22,7 +22,6 @@ from disen_dgl._dgl import Graph, dgl
 from disen_dgl.data.container import (
     GraphData,
     Provenance,
-    predicts_links,
 )
 from disen_dgl.data.edge_inputs import edge_input_widths, edge_inputs
 from disen_dgl.data.features.schema import Schema, schema_from_json, schema_to_json
@@ -91,7 +90,7 @@ class Parts:
     adjacency_features: bool
     num_edges: int
     has_edge_inputs: bool
-    _counts_features: bool
+    has_count_features: bool
     provenance: Provenance
     notes: tuple[str, ...] = ()
     types: None = None
@@ -100,16 +99,13 @@ class Parts:
     def schema(self) -> Schema:
         return self.provenance.schema
 
+    @property
+    def node_keys(self) -> pd.Index:
+        return self.ids
+
 
 Data: TypeAlias = GraphData | Parts
 _COPIED = ("name", "multilabel", "num_features", "adjacency_features", "num_edges")
-
-
-def has_count_features(data: Data) -> bool:
-    """Return whether the features look like counts, of words or of links."""
-    if isinstance(data, Parts):
-        return data._counts_features
-    return data.features.is_sparse or bool(data.features.min() >= 0)
 
 
 def partition(data: GraphData, parts: int, out: str | os.PathLike[str]) -> Partition:
@@ -134,7 +130,7 @@ def partition(data: GraphData, parts: int, out: str | os.PathLike[str]) -> Parti
     """
     if not isinstance(data, GraphData) or data.types:
         raise InputError("Only a graph without types, as load returns it, can be partitioned.")
-    if predicts_links(data) or data.hints.factors is not None or data.hints.examples:
+    if data.predicts_links or data.hints.factors is not None or data.hints.examples:
         raise InputError("A partition serves to predict labels: load the graph with --label.")
     if data.hints.node_times is not None:
         raise InputError(
@@ -183,7 +179,7 @@ def partition(data: GraphData, parts: int, out: str | os.PathLike[str]) -> Parti
             "benchmark": data.provenance.benchmark,
             "classes": data.class_names,
             "graph": {name: getattr(data, name) for name in _COPIED}
-            | {"counts_features": has_count_features(data), "has_edge_inputs": any(widths)},
+            | {"counts_features": data.has_count_features, "has_edge_inputs": any(widths)},
             **schema_to_json(data.schema),
         }
         (draft / PARTITION_FILE).write_text(json.dumps(about, indent=1))
@@ -198,7 +194,7 @@ def open_parts(path: str | os.PathLike[str]) -> Parts:
         fields: dict[str, Any] = {
             **{n: torch.from_numpy(np.load(folder / f"{n}.npy", "c")) for n in _ARRAYS},
             **{name: about["graph"][name] for name in _COPIED},
-            "_counts_features": about["graph"]["counts_features"],
+            "has_count_features": about["graph"]["counts_features"],
             "has_edge_inputs": about["graph"].get("has_edge_inputs", False),
         }
         ids = pyarrow.feather.read_table(folder / "ids.arrow", memory_map=True)["id"]

@@ -51,7 +51,7 @@ def _shared_values(
     """Yield the values that both ends have: the reason's own first, and then the rarest."""
     columns = {name: (codes, values) for name, codes, values in coded_columns(found.data)}
     if found.model.settings.labels and not found.hint:  # the label is no input of its model
-        columns.pop(found.data.schema.columns.get("label", "label"), None)
+        columns.pop(found.data.schema.choices.label or "label", None)
     shared = [name for name, (codes, _) in columns.items() if codes[node] >= 0]
     shared.sort(key=lambda name: np.count_nonzero(columns[name][0] == columns[name][0][node]))
     for other, reason in zip(others, found.reasons[rows], strict=True):

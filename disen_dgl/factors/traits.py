@@ -9,9 +9,9 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
-from disen_dgl.data.container import GraphData, node_categories
+from disen_dgl.data.container import GraphData
 from disen_dgl.data.features.columns import INDICES, NUMBER, kind_of
-from disen_dgl.data.node_columns import shown_table
+from disen_dgl.data.node_columns import node_categories, shown_table
 from disen_dgl.data.prepare.edges import undirected
 from disen_dgl.data.tables.numbers import read_numbers
 from disen_dgl.data.tables.table import as_text, listed

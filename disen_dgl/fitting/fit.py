@@ -11,7 +11,7 @@ from typing import Any
 
 import torch
 
-from disen_dgl.data.container import GraphData, predicts_links
+from disen_dgl.data.container import GraphData
 from disen_dgl.data.options import LINKS
 from disen_dgl.data.partitions import Data, Parts
 from disen_dgl.data.prepare import folds as folding
@@ -158,7 +158,7 @@ def splits_of(data: Data, folds: int | None, settings: Mapping[str, Any]) -> Ite
         return [data]
     if not isinstance(data, GraphData):
         raise InputError("A partition has one split, and cannot be cross-validated.")
-    if predicts_links(data) or settings.get("task") == LINKS:
+    if data.predicts_links or settings.get("task") == LINKS:
         return folding.link_folds(data, folds)
     return folding.folds(data, folds)
 

@@ -11,7 +11,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from disen_dgl.data.arrays import selection_matrix
-from disen_dgl.data.container import GraphData, node_keys
+from disen_dgl.data.container import GraphData
 from disen_dgl.data.features.schema import Schema, relations_of
 from disen_dgl.data.link_hints import link_hashes
 from disen_dgl.data.prepare.ids import id_hashes
@@ -156,7 +156,7 @@ def link_set(data: GraphData, schema: Schema) -> LinkSet:
     node_types = np.zeros(len(nodes), np.int8)
     if data.types:
         node_types = pd.Index(list(schema.encodings)).get_indexer(data.types.names_of(nodes))
-    hashes = id_hashes(node_keys(data))
+    hashes = id_hashes(data.node_keys)
     links = LinkSet(nodes[:0], None, schema.directed, node_types, hashes)
     keys, first = np.unique(links.keys_of(data.adjacency.ends()), return_index=True)
     links = replace(links, keys=keys)

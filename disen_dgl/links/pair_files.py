@@ -28,13 +28,13 @@ def read_pairs(
     given: Any, data: GraphData, schema: Schema, encoding: str | None
 ) -> tuple[Pairs, tuple[str, ...]]:
     """Return the node numbers of a file's, a DataFrame's or a list's pairs, and notes."""
-    options = Options(remembered=schema.columns, encoding=encoding)
+    options = Options(remembered=schema.choices, encoding=encoding)
     table = _table(given, options, data)
     if len(table.names) < 2 or not len(table.frame):
         raise InputError(
             f"{table.origin} needs a row for each pair, with the ids of its two nodes."
         )
-    typing = [table.find([f"{end}_type", schema.columns.get(f"{end}_type")]) for end in _ENDS]
+    typing = [table.find([f"{end}_type", getattr(schema.choices, f"{end}_type")]) for end in _ENDS]
     found = readings(table.without(filter(None, typing)), options)
     known = [pair for pair in found if all(table.text(n).isin(data.ids).all() for n in pair)]
     if len(known) > 1:

@@ -11,7 +11,8 @@ import pyarrow as pa
 import torch
 from scipy import sparse
 
-from disen_dgl.data.container import GraphData, display_names
+from disen_dgl.data.container import GraphData
+from disen_dgl.data.node_columns import display_names
 from disen_dgl.data.tables.table import TEXT
 from disen_dgl.errors import InputError, check_counts
 from disen_dgl.io.progress import with_progress

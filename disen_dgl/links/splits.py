@@ -1,12 +1,12 @@
 """Divides a graph's links into those that train, validate and test."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
-from disen_dgl.data.container import GraphData, link_times
+from disen_dgl.data.choices import Choices
+from disen_dgl.data.container import GraphData
 from disen_dgl.data.features.schema import Schema
 from disen_dgl.data.prepare.snapshots import with_edges_until
 from disen_dgl.data.prepare.splits import positions_of, time_cuts
@@ -24,9 +24,9 @@ def cuts_in_time(data: GraphData, links: LinkSet, schema: Schema) -> list[float]
     """Return the last times of training, validation and test, if the links have times."""
     if (times := _earliest_times(data, links)) is None:
         return None
-    if schema.columns.get("link_fold") or schema.columns.get("link_folds"):
+    if schema.choices.link_fold or schema.choices.link_folds:
         raise InputError("The latest links are one split. Leave out --split-by, or the folds.")
-    valid, test = _shares(schema.columns, len(links))
+    valid, test = _shares(schema.choices, len(links))
     cuts = time_cuts(times, 1 - valid - test, valid / (valid + test), "links")
     return [*cuts, float(times.max())]
 
@@ -44,32 +44,32 @@ def split_links(
             f"{data.name} has {len(links)} link(s), and learning to find more needs at least "
             f"{_FEWEST_LINKS}."
         )
-    asked, times = schema.columns, _earliest_times(data, links)
+    asked, times = schema.choices, _earliest_times(data, links)
     if schema.earlier_rules:
         return _split_by_rank(links, asked, times)
     if cuts:
         if times is None:
             raise InputError(
-                f"The model's links were split by the column {asked['link_time']!r}, which "
+                f"The model's links were split by the column {asked.link_time!r}, which "
                 f"{data.name} lacks."
             )
         return np.searchsorted(cuts, times)
-    (valid, test), fold = _shares(asked, len(links)), asked.get("link_fold", 0)
+    (valid, test), fold = _shares(asked, len(links)), asked.link_fold or 0
     if (fold + 1) * test > 1 + 1e-9:
         raise InputError(
             f"With {test:.0%} of the links to test on, --fold must be from 0 to "
             f"{int(1 / test + 1e-9) - 1}, not {fold}. For more, pass --folds."
         )
-    of_folds = 1 - test * np.arange(1, asked.get("link_folds", 0) or fold + 2)
+    of_folds = 1 - test * np.arange(1, asked.link_folds or fold + 2)
     bounds = np.append(of_folds, (1 - (fold + 1) * test - valid) % 1).round(12)
     positions = (positions_of(links.hashes(), bounds) + fold * test) % 1
     return np.asarray(np.digitize(positions, [1 - valid - test, 1 - test]))
 
 
-def _shares(asked: Mapping[str, Any], count: int) -> tuple[float, float]:
+def _shares(asked: Choices, count: int) -> tuple[float, float]:
     """Return the shares of the links that validate, and that test."""
-    _, valid, test = asked.get("link_shares", (None, _USUAL_SHARE, _USUAL_SHARE))
-    if folds := asked.get("link_folds"):
+    _, valid, test = asked.link_shares or (0, _USUAL_SHARE, _USUAL_SHARE)
+    if folds := asked.link_folds:
         if folds > count:
             raise InputError(f"There are {count:,} links: too few for {folds:,} folds.")
         test = 1 / folds
@@ -80,19 +80,19 @@ def _shares(asked: Mapping[str, Any], count: int) -> tuple[float, float]:
 
 def _earliest_times(data: GraphData, links: LinkSet) -> Array | None:
     """Return each link's. One without a time counts as the earliest of all."""
-    if (times := link_times(data)) is None:
+    if (times := data.link_times()) is None:
         return None
     earliest = np.full(len(links), np.nan)
     np.fmin.at(earliest, links.keys.searchsorted(links.keys_of(data.adjacency.ends())), times)
     return np.where(np.isnan(earliest), np.nanmin(earliest), earliest)
 
 
-def _split_by_rank(links: LinkSet, asked: Mapping[str, Any], times: Array | None) -> Array:
+def _split_by_rank(links: LinkSet, asked: Choices, times: Array | None) -> Array:
     """Return the split of a checkpoint or study of format 1."""
     usual = min(_USUAL_SHARE, MOST_SCORED / len(links))
-    _, *shares = asked.get("link_shares", (None, usual, usual))
+    _, *shares = asked.link_shares or (0, usual, usual)
     valid, test = (max(round(share * len(links)), 1) for share in shares)
-    order = np.roll(links.hashes(links.directed).argsort(), asked.get("link_fold", 0) * test)
+    order = np.roll(links.hashes(links.directed).argsort(), (asked.link_fold or 0) * test)
     if times is not None:
         order = order[times[order].argsort(kind="stable")]
     splits = np.full(len(links), TRAIN, np.int8)

@@ -11,10 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from disen_dgl.data.container import (
-    GraphData,
-    predicts_links,
-)
+from disen_dgl.data.container import GraphData
 from disen_dgl.data.features.edge_columns import refitted
 from disen_dgl.data.features.schema import Schema
 from disen_dgl.data.options import LINKS
@@ -85,7 +82,7 @@ class MissingLinks(Task):
 
     @classmethod
     def suits(cls, data: Data) -> bool:
-        return isinstance(data, GraphData) and predicts_links(data)
+        return isinstance(data, GraphData) and data.predicts_links
 
     def check(self, overrides: Mapping[str, Any]) -> None:
         if not isinstance(self.data, GraphData):

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from disen_dgl._dgl import Graph
-from disen_dgl.data.container import GraphData, node_keys, owner_of
+from disen_dgl.data.container import GraphData, owner_of
 from disen_dgl.data.partitions import Data, Parts
 from disen_dgl.data.prepare.building import recode
 from disen_dgl.data.prepare.ids import id_hashes
@@ -154,7 +154,7 @@ def _passes(
     if not labelled.all() or not len(nodes):
         yield (~labelled).nonzero()[:, 0], known
     if known and labelled.any():
-        folds = torch.from_numpy((id_hashes(node_keys(data)) % FOLDS).astype(np.int64))
+        folds = torch.from_numpy((id_hashes(data.node_keys) % FOLDS).astype(np.int64))
         for fold in folds[nodes[labelled]].unique().tolist():
             own = labelled & (folds[nodes] == fold)
             yield own.nonzero()[:, 0], known.without((folds == fold).nonzero()[:, 0])

@@ -9,7 +9,6 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from disen_dgl.data.container import node_keys
 from disen_dgl.data.partitions import Data
 from disen_dgl.data.prepare.ids import id_hashes, plain_spellings
 from disen_dgl.data.types import TYPE_MARK
@@ -25,7 +24,7 @@ def nodes_by_split(data: Data) -> dict[str, Tensor]:
 
 def hashed_splits(data: Data) -> dict[str, Tensor]:
     """Return the hashes by split, those of the other nodes, and pairs of two spellings' hashes."""
-    keys = node_keys(data)
+    keys = data.node_keys
     hashes, others = _hashes(keys), torch.ones(len(keys), dtype=torch.bool)
     found = {name: hashes[nodes] for name, nodes in nodes_by_split(data).items()}
     others[torch.cat([*nodes_by_split(data).values()])] = False
@@ -38,18 +37,18 @@ def nodes_that_were_in(
     hashed: Mapping[str, Tensor], data: Data, nodes: Tensor
 ) -> dict[str, Tensor]:
     """Return, for each split of a training, those of a graph's ``nodes`` that were in it."""
-    hashes = _hashes(node_keys(data)[nodes.numpy()])
+    hashes = _hashes(data.node_keys[nodes.numpy()])
     return {name: nodes[torch.isin(hashes, hashed[name])] for name in SPLITS}
 
 
 def were_there(hashed: Mapping[str, Tensor], data: Data) -> NDArray[np.bool_]:
     """Return which of a graph's nodes have the id of one that training had."""
-    return torch.isin(_hashes(node_keys(data)), _all(hashed)).numpy()
+    return torch.isin(_hashes(data.node_keys), _all(hashed)).numpy()
 
 
 def respelled(hashed: Mapping[str, Tensor], data: Data) -> pd.Index:
     """Return new ids, such as ``1``, that differ only in spelling from one that is gone."""
-    hashes, known = _hashes(node_keys(data)), _all(hashed)
+    hashes, known = _hashes(data.node_keys), _all(hashed)
     gone = known[~torch.isin(known, hashes)]
     spellings = hashed.get(_SPELLINGS, gone.new_zeros(2, 0))
     gone = torch.cat([gone, spellings[1, torch.isin(spellings[0], gone)]])

@@ -1,7 +1,6 @@
 """Reads a graph for a model: with the columns, features and weights of its training."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,7 @@ from torch import Tensor
 from disen_dgl.data import loading
 from disen_dgl.data.container import GraphData, with_fields
 from disen_dgl.data.features.schema import Schema
-from disen_dgl.data.options import DECLARED, MODEL_OPTIONS, Options
+from disen_dgl.data.options import DECLARED, MODEL_OPTIONS, Options, options_from
 from disen_dgl.data.parsed_graph import UNLABELLED, Labels
 from disen_dgl.data.partitions import Data, Parts
 from disen_dgl.data.prepare.building import recode
@@ -21,61 +20,55 @@ from disen_dgl.data.tables.table import as_text, listed
 from disen_dgl.errors import InputError, check_choice
 
 
-def read_for_model(schema: Schema, graph: Any, **reading: Any) -> GraphData:
-    """Return the graph, with features and weights made as they were in training."""
-    return _read(schema, graph, reading)
+def read_for_model(
+    schema: Schema, graph: Any, label_inputs: str | None = None, /, **reading: Any
+) -> GraphData:
+    """Return the graph, with features and weights made as they were in training.
 
-
-def read_with_label_inputs(schema: Schema, graph: Any, task: str, **reading: Any) -> GraphData:
-    """Do the same, and keep any labels that are where training's were, but no split."""
-    asked: dict[str, Any] = {"task": task, "labels_are_inputs": True}
-    data = _read(schema, graph, reading, **asked)
-    if not isinstance(graph, GraphData):
-        return data
-    own = graph.provenance
-    same = all(
-        own.schema.columns.get(key) == schema.columns.get(key) for key in ("label", "labels")
+    Args:
+        label_inputs: The ``task`` of a model that takes known labels as inputs. The graph then
+            has any labels that are where training's were, but no split.
+    """
+    for name in reading:
+        check_choice("argument", name, MODEL_OPTIONS)
+    options = _like_training(
+        schema,
+        use_weights=schema.weighted,
+        task=label_inputs,
+        labels_are_inputs=bool(label_inputs),
+        **reading,
     )
-    if same:
+    if not isinstance(graph, GraphData):
+        return _logged(loading.read(graph, options, schema))
+    if any(value is not None for value in reading.values()):
+        raise InputError("This graph is already loaded: give its files' options to load.")
+    data = _logged(recode(graph, schema))
+    if not label_inputs or graph.schema.choices.label_columns == schema.choices.label_columns:
         return data
-    found = known_labels(own.parsed(), Options(remembered=schema.columns, **asked))
+    found = known_labels(graph.provenance.parsed(), options)
     values, names = found or Labels(np.full(len(data.ids), UNLABELLED), ())
     return with_fields(data, labels=values, class_names=names)
 
 
-def _read(schema: Schema, graph: Any, reading: dict[str, Any], **asked: Any) -> GraphData:
-    for name in reading:
-        check_choice("argument", name, MODEL_OPTIONS)
-    if isinstance(graph, GraphData):
-        if any(value is not None for value in reading.values()):
-            raise InputError("This graph is already loaded: give its files' options to load.")
-        return _logged(recode(graph, schema))
-    usual = {**_remembered(schema), "use_weights": schema.weighted}
-    return _logged(loading.read(graph, loading.options_from(**usual, **reading, **asked), schema))
-
-
-def load_like_training(schema: Schema, graph: Any, **reading: Any) -> GraphData:
-    """Do what ``load`` does, but try the columns of training first."""
-    return loading.read(graph, loading.options_from(**_remembered(schema) | reading))
-
-
 def read_with_labels(schema: Schema, graph: Any, **reading: Any) -> GraphData:
-    """Return the graph as the model reads it, with its labels and split."""
+    """Do the same, with the graph's labels and split. It takes all of ``load``'s keywords."""
     if isinstance(graph, GraphData):
         return read_for_model(schema, graph, **reading)
     for name in reading:
         check_choice("argument", name, DECLARED)
-    label = schema.columns.get("label") or schema.columns.get("labels")
-    usual = {**_remembered(schema), "label": label, "use_weights": schema.weighted}
-    options = loading.options_from(**usual | reading, keep_labels=True)
+    reading = {"label": schema.choices.label_columns, **reading}
+    options = _like_training(schema, use_weights=schema.weighted, keep_labels=True, **reading)
     return _logged(loading.read(graph, options, schema))
 
 
-def read_with_any_labels(schema: Schema, graph: Any, **reading: Any) -> GraphData:
-    """Do the same, but leave the labels out if they cannot be read."""
-    with suppress(InputError):
-        return read_with_labels(schema, graph, **reading)
-    return read_for_model(schema, graph, **reading)
+def load_like_training(schema: Schema, graph: Any, **reading: Any) -> GraphData:
+    """Do what ``load`` does, with features of the graph's own, but try training's columns first."""
+    return loading.read(graph, _like_training(schema, **reading))
+
+
+def _like_training(schema: Schema, **keywords: Any) -> Options:
+    keywords = {"directed": schema.directed, **keywords}
+    return options_from(remembered=schema.choices, typed=schema.typed, **keywords)
 
 
 def checked_partition(schema: Schema, parts: Parts) -> Parts:
@@ -116,7 +109,3 @@ def by_id(frame: pd.DataFrame, data: Data, nodes: Tensor) -> pd.DataFrame:
 def _logged(data: GraphData) -> GraphData:
     loading.log_notes(data.notes)
     return data
-
-
-def _remembered(schema: Schema) -> dict[str, Any]:
-    return {"directed": schema.directed, "remembered": schema.columns, "typed": schema.typed}

@@ -11,7 +11,7 @@ from disen_dgl.data.loading import log_notes
 from disen_dgl.data.partitions import Data
 from disen_dgl.models.evaluation import Evaluation
 from disen_dgl.models.inference import EmbeddingModel
-from disen_dgl.models.reading import by_id, chosen_nodes, read_with_label_inputs
+from disen_dgl.models.reading import by_id, chosen_nodes, read_for_model
 from disen_dgl.nodes.evaluation import evaluate
 from disen_dgl.nodes.task import NodeTask
 from disen_dgl.training.batching.known_labels import KnownLabels, shows_labels
@@ -84,7 +84,7 @@ class NodeModel(EmbeddingModel):
         """Also read any labels, if the model takes those as inputs."""
         if not shows_labels(self.settings):
             return super().read_unchecked(graph, **reading)
-        data = read_with_label_inputs(self.description.schema, graph, self.task.keyword, **reading)
+        data = read_for_model(self.description.schema, graph, self.task.keyword, **reading)
         if count := len(self.task.known_values(data, self.description.target)[0]):
             note = f"{count:,} known label(s) are used as inputs. No node sees its own."
         else:

@@ -14,10 +14,8 @@ import pandas as pd
 from markupsafe import Markup, escape
 from numpy.typing import NDArray
 
-from disen_dgl.data.container import (
-    display_names,
-)
 from disen_dgl.data.link_hints import link_keys
+from disen_dgl.data.node_columns import display_names
 from disen_dgl.data.tables.table import LIST_SEPARATOR, as_text
 from disen_dgl.factors.explanation import Explanation, tables_of
 from disen_dgl.io.writing import replacing

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from disen_dgl.data.container import GraphData, display_names
+from disen_dgl.data.container import GraphData
+from disen_dgl.data.node_columns import display_names
 from disen_dgl.factors.descriptions import classes_of
 from disen_dgl.factors.spectra import ModelSpectrum
 from disen_dgl.report.spectrum_meaning import listed_sizes, meaning

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias, TypeVar, cast
 import numpy as np
 import torch
 
-from disen_dgl.data.container import GraphData, link_times, node_keys
+from disen_dgl.data.container import GraphData
 from disen_dgl.data.partitions import Data, Parts
 from disen_dgl.data.prepare.ids import id_hashes
 from disen_dgl.training.renames import migrated_settings
@@ -99,13 +99,13 @@ def _training_arrays(data: Data) -> list[Any]:
     if isinstance(data, Parts):
         return [list(data.identity.encode())]
     known, adjacency = torch.cat([data.train_nodes, data.valid_nodes]), data.adjacency
-    features, times = data.features.detach(), link_times(data)
+    features, times = data.features.detach(), data.link_times()
     own = data.provenance
-    asked = own.schema.columns
+    asked = own.schema.choices
     if times is None or own.hints.node_times is not None:
         times = np.empty(0)
     return [
-        *(asked.get("link_shares", []), asked.get("link_fold", []), times),
+        *(asked.link_shares, [] if asked.link_fold is None else asked.link_fold, times),
         *(adjacency.starts, adjacency.sources, data.train_nodes, data.valid_nodes),
         *(data.labels[known], [] if data.edge_weight is None else data.edge_weight),
         *((features.indices(), features.values()) if features.is_sparse else (features,)),
@@ -116,7 +116,7 @@ def _hint_arrays(data: GraphData) -> list[Any]:
     """Return all else that training reads. The ids decide which links and hints are held out."""
     own = data.provenance
     hints = own.hints
-    arrays = [id_hashes(node_keys(data)), own.schema.columns.get("link_folds"), hints.sides]
+    arrays: list[Any] = [id_hashes(data.node_keys), own.schema.choices.link_folds, hints.sides]
     arrays += [hints.node_times, data.types and data.types.edge_relations]
     arrays += [*(hints.times or ()), *(hints.examples or ())[:2]]
     if pairs := own.pair_features:

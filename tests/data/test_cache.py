@@ -9,7 +9,7 @@ import torch
 
 from disen_dgl import InputError, fit, load
 from disen_dgl.data import cache, loading
-from disen_dgl.data.container import node_categories
+from disen_dgl.data.node_columns import node_categories
 from disen_dgl.data.readers.tabular import edge_list
 
 

@@ -10,13 +10,7 @@ import scipy.io
 from disen_dgl import InputError, load, partition
 from disen_dgl.data import cache, loading
 from disen_dgl.data.adjacency import adjacency_from_ends
-from disen_dgl.data.container import (
-    display_names,
-    link_times,
-    node_categories,
-    predicts_links,
-    with_hints,
-)
+from disen_dgl.data.node_columns import display_names, node_categories
 from disen_dgl.data.prepare.building import with_adjacency
 from disen_dgl.models.reading import load_like_training, read_for_model, read_with_labels
 
@@ -58,7 +52,7 @@ def cells(frame):
 
 
 def times(data):
-    ends, found = data.adjacency.ends(), link_times(data)
+    ends, found = data.adjacency.ends(), data.link_times()
     timed = zip(ends.T, found, strict=True)
     return {"-".join(data.ids[pair]): time for pair, time in timed if not np.isnan(time)}
 
@@ -101,7 +95,7 @@ def test_factors_of_graph_files_objects_and_colleges(tmp_path):
 
 def test_a_benchmarks_own_label_is_no_feature_but_can_be_a_factor():
     plain, data = load("karate"), load("karate", task="links")
-    assert (predicts_links(data), predicts_links(plain)) == (True, False)
+    assert (data.predicts_links, plain.predicts_links) == (True, False)
     assert (data.class_names, data.num_features) == ((), plain.num_features)
     clubs = [plain.class_names[each] for each in plain.labels]
     assert list(cells(node_categories(data)).values()) == [clubs]
@@ -213,8 +207,8 @@ def test_link_times_are_the_earliest_and_follow_the_edges(edges):
 def test_shares_and_fold_are_kept_for_links_and_split_no_nodes():
     data = load("karate", task="links", shares="80,5,15", folds=5, fold=0)
     kept = {"task": "links", "link_shares": [0.8, 0.05, 0.15], "link_fold": 0, "link_folds": 5}
-    assert (schema_of(data).columns, len(data.test_nodes)) == (kept, 0)
-    assert schema_of(load_like_training(schema_of(data), "karate")).columns == kept
+    assert (schema_of(data).choices.to_json(), len(data.test_nodes)) == (kept, 0)
+    assert schema_of(load_like_training(schema_of(data), "karate")).choices.to_json() == kept
 
 
 def test_an_unused_time_is_pointed_out_and_konects_has_a_name(write, edges):
@@ -222,7 +216,7 @@ def test_an_unused_time_is_pointed_out_and_konects_has_a_name(write, edges):
     konect = write("out.x", "% sym positive\n1 2 1 1300000009\n2 1 1 1300000005\n")
     assert any("pass --split-by 4" in note for note in load(konect, task="links").notes)
     for name in ("4", "time"):
-        assert set(link_times(load(konect, task="links", split_by=name))) == {1300000005}
+        assert set(load(konect, task="links", split_by=name).link_times()) == {1300000005}
 
 
 @pytest.mark.parametrize("read", [read_for_model, read_with_labels, load_like_training])
@@ -238,7 +232,7 @@ def test_a_model_reads_hints_again_as_far_as_the_graph_has_them(edges, nodes, wr
     again = read(schema_of(trained), edges)
     assert (examples(again), times(again)) == (EXAMPLES, times(trained))
     bare = read(schema_of(trained), write("bare.csv", "source,target\nann,bo\n"))
-    assert (bare.hints.examples, link_times(bare), predicts_links(bare)) == (None, None, True)
+    assert (bare.hints.examples, bare.link_times(), bare.predicts_links) == (None, None, True)
 
 
 def test_a_loaded_graph_keeps_its_hints_for_a_model(edges, nodes):
@@ -246,7 +240,7 @@ def test_a_loaded_graph_keeps_its_hints_for_a_model(edges, nodes):
     schema = schema_of(trained)
     for data in (trained, load(edges, nodes=nodes)):
         assert cells(read_for_model(schema, data).hints.factors) == cells(trained.hints.factors)
-    assert read_for_model(schema, with_hints(trained, factors=None)).hints.factors is None
+    assert read_for_model(schema, trained.with_hints(factors=None)).hints.factors is None
 
 
 def test_a_typed_graph_keeps_its_hints_for_a_model(library):
@@ -266,7 +260,7 @@ def test_the_cache_keeps_hints(edges, nodes, monkeypatch):
         second = load(edges, edge_label="kind", task="links", split_by="when")
         for_model = read_for_model(schema_of(first), edges, nodes=nodes)
         factors = [each.hints.factors.to_dict() for each in (first, for_model)]
-        return str(factors), examples(second), times(second), predicts_links(second)
+        return str(factors), examples(second), times(second), second.predicts_links
 
     plain = everything()
     monkeypatch.setattr(cache, "LARGE_BYTES", 0)

@@ -11,6 +11,7 @@ from scipy import sparse
 
 from disen_dgl import InputError, fit, load, load_model, summarize
 from disen_dgl.data import limits
+from disen_dgl.data.choices import Choices
 from disen_dgl.models.reading import read_with_labels
 
 
@@ -100,7 +101,7 @@ def test_spellings_of_a_class_and_marks_of_none():
     assert list(labels(data).values()) == expected
     schema = data.schema
     assert labels(read_with_labels(schema, edges, nodes=nodes[1:]))["1"] == "sales"
-    earlier = replace(schema, columns={"label": "team"})
+    earlier = replace(schema, choices=Choices(label="team"))
     assert labels(read_with_labels(earlier, edges, nodes=nodes))["1"] == "Sales"
     known = load(edges, nodes=nodes, factors="team").hints.factors.team
     assert (list(known.cat.categories), known.isna().sum()) == (["legal", "sales"], 2)

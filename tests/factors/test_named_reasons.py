@@ -9,7 +9,6 @@ import pytest
 import torch
 
 from disen_dgl import InputError, compare, factors, fit, load, load_model, tune
-from disen_dgl.data.container import with_hints
 from disen_dgl.factors.descriptions import describe_factors
 from disen_dgl.factors.named.examples import ExampleEdges
 from disen_dgl.factors.named.folds import TEST, UNUSED
@@ -229,7 +228,7 @@ def test_no_hint_has_a_part_in_its_own_test(regions):
     tested = question.hints[question.roles[:, 0] == TEST].numpy()
     codes = data.hints.examples.codes.copy()
     codes[tested] = (codes[tested] + 1) % 4
-    changed = with_hints(data, examples=data.hints.examples._replace(codes=codes))
+    changed = data.with_hints(examples=data.hints.examples._replace(codes=codes))
     (other,) = ExampleEdges(changed).questions(routed=True)
     used = question.roles[:, 0] != UNUSED
     assert torch.equal(question.measures[used], other.measures[used])

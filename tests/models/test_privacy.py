@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 from disen_dgl import factors, fit, load, load_model
-from disen_dgl.data.container import node_categories
+from disen_dgl.data.node_columns import node_categories
 from disen_dgl.models.reading import read_for_model
 
 EDGES = nx.to_pandas_edgelist(nx.planted_partition_graph(3, 30, 0.35, 0.01, seed=0))

@@ -202,7 +202,8 @@ def test_a_second_column_of_noise_does_not_dilute_the_first():
 def test_the_baseline_without_the_graph_gets_none_through_its_linear_path():
     data = articles(informative=True)
     other = replace(
-        data, graph=load(signed_tables(400, seed=1)[0], nodes=data.ids.to_frame(name="id")).graph
+        data,
+        adjacency=load(signed_tables(400, seed=1)[0], nodes=data.ids.to_frame(name="id")).adjacency,
     )
     first, second = (fit(each, model="residual-mlp", epochs=2) for each in (data, other))
     assert first.history[-1].valid_loss == pytest.approx(second.history[-1].valid_loss, abs=1e-3)

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, NamedTuple
 
+from disen_dgl.data.choices import Choices
 from disen_dgl.data.features.columns import SENTENCES, WORDS, Column
 from disen_dgl.data.features.edge_columns import EdgeEncoding
 from disen_dgl.data.features.encoding import Encoding, MatrixRule
@@ -28,14 +29,13 @@ class Schema:
 
     Attributes:
         encodings: By node type, in the order of their columns.
-        columns: The files' columns and other choices in reading them, by option.
         labelled: A typed graph's types that have labels.
     """
 
     encodings: Mapping[str, Encoding]
     rules: tuple[RelationRule, ...]
     directed: bool
-    columns: Mapping[str, Any]
+    choices: Choices
     typed: bool = False
     labelled: tuple[str, ...] = ()
     edges: EdgeEncoding = field(default_factory=EdgeEncoding)
@@ -48,7 +48,7 @@ class Schema:
     @property
     def earlier_rules(self) -> bool:
         """Whether the graph is split as for a checkpoint or study of format 1."""
-        return "earlier_rules" in self.columns
+        return self.choices.earlier_rules
 
     @property
     def weighted(self) -> bool:
@@ -117,10 +117,10 @@ class Schema:
 
 
 def plain_schema(
-    encoding: Encoding, directed: bool, typical_weight: float | None, columns: Mapping[str, Any]
+    encoding: Encoding, directed: bool, typical_weight: float | None, choices: Choices
 ) -> Schema:
     rule = RelationRule(Relation(NODE, EDGE, NODE), None, typical_weight)
-    return Schema({NODE: encoding}, (rule,), directed, columns)
+    return Schema({NODE: encoding}, (rule,), directed, choices)
 
 
 def relations_of(rules: Sequence[RelationRule]) -> tuple[Relation, ...]:
@@ -130,7 +130,7 @@ def relations_of(rules: Sequence[RelationRule]) -> tuple[Relation, ...]:
 def schema_to_json(schema: Schema) -> dict[str, Any]:
     """Return a schema as JSON. Types and relations are lists, since their order counts."""
     return {
-        "file_columns": dict(schema.columns),
+        "file_columns": schema.choices.to_json(),
         "directed": schema.directed,
         "typed": schema.typed,
         "relations": [rule._asdict() for rule in schema.rules],
@@ -157,7 +157,7 @@ def schema_from_json(stored: dict[str, Any]) -> Schema:
         encodings={each["name"]: _encoding_from_json(each) for each in stored["node_types"]},
         rules=tuple(rules),
         directed=stored["directed"],
-        columns=stored["file_columns"],
+        choices=Choices.from_json(stored["file_columns"]),
         typed=stored["typed"],
         labelled=tuple(each["name"] for each in stored["node_types"] if each["labelled"]),
     )
@@ -165,10 +165,10 @@ def schema_from_json(stored: dict[str, Any]) -> Schema:
 
 def schema_from_format_1(stored: dict[str, Any]) -> Schema:
     """Return the schema of a model of format 1, which has one node type and one relation."""
-    relation, encoding = stored["relations"][EDGE], _encoding_from_json(stored["node_types"][NODE])
-    return plain_schema(
-        encoding, relation["directed"], relation["typical_weight"], stored["file_columns"]
-    )
+    relation = stored["relations"][EDGE]
+    encoding = _encoding_from_json(stored["node_types"][NODE])
+    choices = Choices.from_json(stored["file_columns"])
+    return plain_schema(encoding, relation["directed"], relation["typical_weight"], choices)
 
 
 def _encoding_to_json(encoding: Encoding) -> dict[str, Any]:

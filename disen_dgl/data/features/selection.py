@@ -51,7 +51,7 @@ def feature_columns(
         return [], []
     reserved = {name for names in taken.values() for name in names}
     fitted, uses = _fitted(table.without(reserved), dict(parsed.left_out), options)
-    ids = {"id": [parsed.columns["id"]]} if "id" in parsed.columns else {}
+    ids = {"id": [parsed.choices.id]} if parsed.choices.id else {}
     parts = [f"{use} {listed(names)}" for use, names in {**ids, **taken}.items()]
     return fitted, [f"{table.origin}: {'; '.join(parts + uses)}."]
 
@@ -64,7 +64,7 @@ def edge_feature_columns(parsed: ParsedGraph, options: Options) -> tuple[list[Co
     # Seconds since 1970 would pass for serial numbers.
     times = (name for name in table.names if TIME_NAME.fullmatch(name_key(name)))
     kinds = {name: NUMBER for name in times if columns.kind_of(table, name) == "identifiers"}
-    if time := parsed.columns.get("link_time"):  # later values would lie outside all of training's
+    if time := parsed.choices.link_time:  # later values would lie outside all of training's
         kinds[time] = "the time of the split"
     if not (options.wants_labels or options.wants_links):
         kinds = dict.fromkeys(table.names, "reasons are named without edge columns")
@@ -93,7 +93,11 @@ def _fitted(
     on_fault: Callable[[str], None] | None = None,
 ) -> tuple[list[Column], list[str]]:
     """Return the rules for a table's columns, some of whose ``kinds`` are known, and their uses."""
-    asked = {CATEGORY: options.categorical, WORDS: options.text, "--ignore": options.all_ignored}
+    asked = {
+        CATEGORY: options.categorical,
+        WORDS: options.text,
+        "--ignore": options.resolved.ignore,
+    }
     kinds |= {table.find([name]) or "": kind for kind, names in asked.items() for name in names}
     fitted, by_kind = [], defaultdict(list)
     for name in sorted(table.names, key=lambda name: (name_key(name), name)):

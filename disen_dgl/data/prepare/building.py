@@ -31,7 +31,7 @@ from disen_dgl.data.prepare.edges import (
     undirected,
 )
 from disen_dgl.data.prepare.folds import with_fold
-from disen_dgl.data.prepare.hints import find_factors, find_hints, remembered_choices
+from disen_dgl.data.prepare.hints import find_factors, find_hints, with_choices_of_hints
 from disen_dgl.data.prepare.ids import look_alikes
 from disen_dgl.data.prepare.new_schema import new_schema
 from disen_dgl.data.prepare.relations import with_relations_declared
@@ -61,8 +61,8 @@ def build(
     directed = options.directed and not parsed.undirected
     notes = [f"{parsed.origin} says that it is undirected."] * (options.directed and not directed)
     hints, notes_on_hints = find_hints(parsed, options, directed)
-    choices = {**parsed.columns, **remembered_choices(hints, options)}
-    parsed = _with_ids_as_text(replace(parsed, columns=choices, edge_labels=None), options)
+    parsed = with_choices_of_hints(replace(parsed, edge_labels=None), hints, options)
+    parsed = _with_ids_as_text(parsed, options)
     own_labels, is_new = parsed.labels, schema is None
     inputs = known_labels(parsed, options) if options.labels_are_inputs else None
     if options.wants_labels and (options.keep_labels or not schema):
@@ -107,7 +107,7 @@ def build(
     data = GraphData(
         name=name,
         ids=ids,
-        graph=edges.adjacency,
+        adjacency=edges.adjacency,
         class_names=labels.names,
         self_loops=edges.self_loops,
         duplicates=edges.duplicates,
@@ -130,13 +130,13 @@ def recode(data: GraphData, schema: Schema) -> GraphData:
         raise _mismatch(data.name, schema)
     if own.schema.directed and not schema.directed:
         raise InputError("The model was trained on an undirected graph, but this one is directed.")
-    if schema.columns.get("factors") not in (None, own.schema.columns.get("factors")):
-        factors = find_factors(own.parsed(), Options(remembered=schema.columns))[0]
+    options = Options(directed=schema.directed, remembered=schema.choices)
+    if schema.choices.factors not in ((), own.schema.choices.factors):
+        factors = find_factors(own.parsed(), options)[0]
         own = replace(own, hints=replace(own.hints, factors=factors))
     same_features = list(own.schema.encodings.items()) == list(schema.encodings.items())
     same_edges = (own.schema.rules, own.schema.edges) == (schema.rules, schema.edges)
     if schema.typed and not (same_features and same_edges):
-        options = Options(directed=schema.directed, remembered=schema.columns)
         again = build(data.name, own.parsed(), options, schema)
         hinted = replace(again.provenance, hints=own.hints)
         return with_fields(
@@ -144,9 +144,9 @@ def recode(data: GraphData, schema: Schema) -> GraphData:
         )
     features, weight, notes = data.features, data.edge_weight, list[str]()
     if not same_features:
-        parsed = partial(_with_ids_as_text, options=Options(remembered=schema.columns))
-        about = (None, data.ids, data.adjacency)
-        features, notes = _features(schema, lambda: parsed(own.parsed()), *about)
+        features, notes = _features(
+            schema, lambda: _with_ids_as_text(own.parsed(), options), None, data.ids, data.adjacency
+        )
     if own.schema.edges != schema.edges:
         pairs, more = encode_edges(schema.edges, own.parsed(), own.schema.directed)
         own, notes = replace(own, pair_features=pairs), notes + more
@@ -164,7 +164,7 @@ def with_adjacency(data: GraphData, adjacency: Adjacency) -> GraphData:
     own, features = data.provenance, data.features
     if any(each.neighbours is not None for each in own.schema.encodings.values()):
         features = _features(own.schema, own.parsed, data.types, data.ids, adjacency)[0]
-    return with_fields(data, graph=adjacency, features=features)
+    return with_fields(data, adjacency=adjacency, features=features)
 
 
 def without_features(data: GraphData) -> GraphData:
@@ -175,17 +175,15 @@ def without_features(data: GraphData) -> GraphData:
 
 def _with_ids_as_text(parsed: ParsedGraph, options: Options) -> ParsedGraph:
     """Return the graph with its ids as a node column too, if ``--text`` names them, or did."""
-    own = name_key(parsed.columns.get("id", "id"))
+    own = name_key(parsed.choices.id or "id")
     asked = (name for name in options.text if name_key(name) == own)
-    name = next(asked, options.remembered.get("ids_as_text"))
+    name = next(asked, options.resolved.ids_as_text)
     if name is None or (parsed.table and parsed.table.find([name])):
         return parsed
     table = parsed.table or Table(pd.DataFrame(index=range(len(parsed.ids))), parsed.origin)
     ids = split_typed_ids(parsed.ids)[1] if parsed.types else parsed.ids
-    return replace(
-        parsed,
-        table=replace(table, frame=table.frame.assign(**{name: ids.array})),
-        columns={**parsed.columns, "ids_as_text": name},
+    return replace(parsed, table=table.with_columns({name: ids.array})).with_choices(
+        ids_as_text=name
     )
 
 
@@ -201,8 +199,8 @@ def _features(
         return encode_types(schema, parsed(), types, undirected(adjacency).matrix(np.float32))
     if schema.encoding.neighbours is not None:
         # Models of named reasons and of missing links read the links themselves.
-        needed = schema.columns.keys().isdisjoint({"factors", "edge_label"})
-        needed &= schema.columns.get("task") != LINKS
+        choices = schema.choices
+        needed = not (choices.factors or choices.edge_label or choices.task == LINKS)
         links = undirected(adjacency).matrix(np.float32)
         return adjacency_rows(schema.encoding.neighbours, ids, links, needed)
     found = parsed()

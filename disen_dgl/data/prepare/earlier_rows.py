@@ -25,7 +25,7 @@ def nodes_until(
     A node without a time is there from its first edge on, and the ``needed`` ones always are.
     """
     if parsed.times is not None and (parsed.times > time).all():
-        column = parsed.columns["link_time"]
+        column = parsed.choices.link_time or ""
         raise InputError(
             f"By column {column!r}, all edges of {parsed.origin} are after the training nodes. "
             f"Give both times in one unit, or go without the edges': {flag_with('ignore', column)}."

@@ -77,7 +77,7 @@ def check_weights(parsed: ParsedGraph) -> None:
 
 
 def _without_weights(parsed: ParsedGraph) -> str:
-    return f"go without weights: {flag_with('ignore', parsed.columns.get('weight', 'weight'))}"
+    return f"go without weights: {flag_with('ignore', parsed.choices.weight or 'weight')}"
 
 
 def report_cleaning(parsed: ParsedGraph, duplicates: int) -> tuple[int, list[str]]:

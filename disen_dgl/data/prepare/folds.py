@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from disen_dgl.data.container import SPLIT_FIELDS, GraphData, node_keys, with_fields
+from disen_dgl.data.container import SPLIT_FIELDS, GraphData, with_fields
 from disen_dgl.data.parsed_graph import Labels
 from disen_dgl.data.prepare import splits
 from disen_dgl.data.prepare.ids import id_hashes
@@ -25,8 +25,8 @@ def link_folds(data: GraphData, k: int) -> Iterator[GraphData]:
     check_counts(2, folds=k)
     own = data.provenance
     for number in range(k):
-        columns = {**own.schema.columns, "link_folds": k, "link_fold": number}
-        schema = replace(own.schema, columns=columns)
+        choices = replace(own.schema.choices, link_folds=k, link_fold=number)
+        schema = replace(own.schema, choices=choices)
         yield with_fields(data, provenance=replace(own, schema=schema))
 
 
@@ -40,7 +40,7 @@ def with_fold(data: GraphData, k: int, number: int) -> GraphData:
         ids, tests = None, np.zeros(len(nodes), bool)
         tests[splits.shuffled_by_stratum(splits.strata_of(values[nodes]))[number::k]] = True
     else:
-        ids = node_keys(data)
+        ids = data.node_keys
         tests = splits.positions_of(id_hashes(ids[nodes]), np.arange(k) / k) * k // 1 == number
     # Validation takes as many nodes as a fold has, but no more than a quarter of the rest.
     train_share = max(1 - 1 / (k - 1), splits.TRAIN_SHARE_OF_GIVEN)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from disen_dgl.data.adjacency import Adjacency, adjacency_from_ends
-from disen_dgl.data.container import GraphData, node_keys, with_fields
+from disen_dgl.data.container import GraphData, with_fields
 from disen_dgl.data.link_hints import link_hashes
 from disen_dgl.data.prepare.building import with_adjacency
 from disen_dgl.data.prepare.edges import undirected
@@ -63,7 +63,7 @@ def _chosen(data: GraphData, pairs: NDArray[Any]) -> list[NDArray[Any]]:
     own = data.provenance
     if own.benchmark or own.schema.earlier_rules:  # a benchmark does not grow
         return np.split(pairs[np.random.RandomState(0).permutation(len(pairs))[: 2 * count]], 2)
-    ends = id_hashes(node_keys(data))[np.stack(np.divmod(pairs, len(data.ids)))]
+    ends = id_hashes(data.node_keys)[np.stack(np.divmod(pairs, len(data.ids)))]
     share = count / len(pairs)
     positions = positions_of(link_hashes(ends, directed=False), [share, 1 - share])
     return [pairs[positions < share], pairs[positions >= 1 - share]]

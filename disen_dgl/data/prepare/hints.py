@@ -6,7 +6,6 @@ from numpy.typing import NDArray
 
 from disen_dgl.data import limits
 from disen_dgl.data.link_hints import EdgeExamples, Hints, LinkTimes, link_keys
-from disen_dgl.data.node_columns import own_label
 from disen_dgl.data.options import LINKS, Options
 from disen_dgl.data.parsed_graph import UNLABELLED, ParsedGraph
 from disen_dgl.data.prepare.edges import merged
@@ -16,7 +15,6 @@ from disen_dgl.data.tables.categories import as_categorical
 from disen_dgl.data.tables.table import listed, name_key, spelling_warning
 from disen_dgl.errors import InputError
 
-LINK_SPLIT = ("link_shares", "link_fold", "link_folds")  # the choices that say how links divide
 _FEW_NODES = 50  # with no more filled in, each may well have a value of its own
 
 
@@ -29,34 +27,36 @@ def find_hints(parsed: ParsedGraph, options: Options, directed: bool) -> tuple[H
     return Hints(factors, examples, times, sides=sides), notes + on_examples + on_times
 
 
-def remembered_choices(hints: Hints, options: Options) -> dict[str, object]:
-    """Return what a model must remember, beyond the edge columns that the reader chose."""
-    choices: dict[str, object] = {} if hints.factors is None else {"factors": list(hints.factors)}
-    if options.all_ignored:
-        choices["ignore"] = options.all_ignored
-    if "only_shown" in options.remembered:
-        choices["only_shown"] = options.remembered["only_shown"]
-    if options.earlier_rules:
-        choices["earlier_rules"] = True
+def with_choices_of_hints(parsed: ParsedGraph, hints: Hints, options: Options) -> ParsedGraph:
+    """Add what a model must remember, beyond the columns that the reader chose."""
+    resolved = options.resolved
+    parsed = parsed.with_choices(
+        factors=None if hints.factors is None else tuple(hints.factors),
+        ignore=resolved.ignore,
+        only_shown=resolved.only_shown,
+        earlier_rules=options.earlier_rules,
+    )
     if not options.wants_links:
-        return choices
-    kept = {name: options.remembered.get(name) for name in LINK_SPLIT}
-    if options.shares:
-        train, of_rest = checked_shares(options.shares)
-        if of_rest == 1:
-            raise InputError("--task links needs links to test on, so the last share cannot be 0.")
-        shares = np.array([train, (1 - train) * of_rest, (1 - train) * (1 - of_rest)])
-        kept["link_shares"] = shares.round(12).tolist()
-    if options.folds:
-        kept["link_folds"] = options.folds
-    if options.fold is not None:
-        kept["link_fold"] = options.fold
-    return choices | {"task": LINKS} | {name: kept[name] for name in kept if kept[name] is not None}
+        return parsed
+    return parsed.with_choices(
+        task=LINKS,
+        link_shares=_link_shares(options.shares) if options.shares else resolved.link_shares,
+        link_folds=resolved.link_folds,
+        link_fold=resolved.link_fold,
+    )
+
+
+def _link_shares(given: tuple[str, ...]) -> tuple[float, ...]:
+    train, of_rest = checked_shares(given)
+    if of_rest == 1:
+        raise InputError("--task links needs links to test on, so the last share cannot be 0.")
+    shares = np.array([train, (1 - train) * of_rest, (1 - train) * (1 - of_rest)])
+    return tuple(shares.round(12).tolist())
 
 
 def find_factors(parsed: ParsedGraph, options: Options) -> tuple[pd.DataFrame | None, list[str]]:
     columns, notes = dict[str, pd.Categorical](), list[str]()
-    for asked in options.factors or options.remembered.get("factors", ()):
+    for asked in options.resolved.factors:
         name, values = _factor(parsed, asked, required=bool(options.factors))
         if values is None or not len(values.categories):
             if options.factors:
@@ -88,7 +88,7 @@ def _factor(parsed: ParsedGraph, asked: str, required: bool) -> tuple[str, pd.Ca
     table = parsed.table
     if table and (name := table.find([asked])):
         return name, as_categorical(table.text(name))
-    if name_key(asked) == "label" and (label := own_label(parsed)) is not None:
+    if name_key(asked) == "label" and (label := parsed.own_classes) is not None:
         return "label", label
     if required and table:
         table.column(asked, "--factors")  # which raises the usual error
@@ -102,7 +102,8 @@ def _examples(
 ) -> tuple[EdgeExamples | None, list[str]]:
     if parsed.edge_labels is None:
         return None, []
-    column, nodes = parsed.columns["edge_label"], len(parsed.ids)
+    column = parsed.choices.edge_label or ""
+    nodes = len(parsed.ids)
     named, loops = parsed.edge_labels.values != UNLABELLED, parsed.sources == parsed.targets
     kept = named & ~loops
     if not kept.any():
@@ -132,7 +133,8 @@ def _times(
 ) -> tuple[LinkTimes | None, list[str]]:
     if parsed.times is None:
         return None, []
-    column, kept = parsed.columns["link_time"], parsed.sources != parsed.targets
+    column = parsed.choices.link_time
+    kept = parsed.sources != parsed.targets
     if np.isnan(parsed.times[kept]).all():
         if options.split_by:
             raise InputError(

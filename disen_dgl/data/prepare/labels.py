@@ -32,8 +32,8 @@ def label_columns(table: Table, options: Options) -> list[str]:
     if not table.has_header and len(table.names) == 1:
         usual: Sequence[str | None] = table.names
     else:
-        usual = [options.remembered.get("label"), *_LABEL_NAMES]
-    ignored = {table.find([name]) for name in options.all_ignored}
+        usual = [options.resolved.label, *_LABEL_NAMES]
+    ignored = table.find_all(options.resolved.ignore)
     found = (table.find([name]) for name in usual)
     # Gephi's Label is a node's title.
     usable = [name for name in found if name and name not in ignored]

@@ -30,26 +30,25 @@ def with_classes_tidied(parsed: ParsedGraph, options: Options) -> ParsedGraph:
     """
     if (table := parsed.table) is None:
         return parsed
-    spellings = dict(options.remembered.get("spellings", {}))
-    if not (options.remembered or options.earlier_rules or options.task == REGRESS):
+    spellings = dict(options.resolved.spellings or {})
+    if not (options.for_model or options.earlier_rules or options.task == REGRESS):
         labels = label_columns(table, options) if options.wants_labels and not parsed.labels else []
-        literal = {table.find([name]) for name in options.categorical}
+        literal = table.find_all(options.categorical)
         for name in filter(None, [*labels, *(table.find([each]) for each in options.factors)]):
             if name not in literal and (found := _respellings(table.text(name))):
                 spellings[name] = found
-    for asked, found in spellings.items():
+    for asked, replaced in spellings.items():
         if name := table.find([asked]) or "":
-            cells = table.text(name).replace(found)
-            table = replace(table, frame=table.frame.assign(**{name: cells}))
-            pairs = [f"{old!r} as {repr(new) if new else 'missing'}" for old, new in found.items()]
+            table = table.with_columns({name: table.text(name).replace(replaced)})
+            pairs = [
+                f"{old!r} as {repr(new) if new else 'missing'}" for old, new in replaced.items()
+            ]
             note = (
                 f"Warning: in column {name!r}, took {', '.join(pairs[:8])}. To keep each as it is "
                 f"written, pass {flag_with('categorical', name)}."
             )
             parsed = replace(parsed, table=table, notes=(*parsed.notes, note))
-    return (
-        replace(parsed, columns={**parsed.columns, "spellings": spellings}) if spellings else parsed
-    )
+    return parsed.with_choices(spellings=spellings or None)
 
 
 def _respellings(cells: pd.Series) -> dict[str, str]:
@@ -66,9 +65,9 @@ def _respellings(cells: pd.Series) -> dict[str, str]:
 
 def without_markers(parsed: ParsedGraph, options: Options) -> ParsedGraph:
     """Apply each marker of ``--missing``: VALUE to every column, COLUMN=VALUE to one."""
-    for marker in options.missing or options.remembered.get("missing", ()):
+    for marker in options.resolved.missing:
         column, _, value = marker.rpartition("=")
-        of_ends = column and marker in parsed.columns.get("missing_ends", ())
+        of_ends = column and marker in parsed.choices.missing_ends
         if not value or (of_ends and not (parsed.table and parsed.table.find([column]))):
             continue
         table, labels, counts = parsed.table, parsed.labels, {}
@@ -82,7 +81,7 @@ def without_markers(parsed: ParsedGraph, options: Options) -> ParsedGraph:
             )
         elif labels and on_labels and labels.values.ndim == 1:
             labels, counts["label"] = _without_class(labels, pattern)
-        of_edges = parsed.columns.get("edge_label", "")
+        of_edges = parsed.choices.edge_label or ""
         if parsed.edge_labels and name_key(column) in ("", name_key(of_edges)):
             edge_labels, counts[of_edges] = _without_class(parsed.edge_labels, pattern)
             parsed = replace(parsed, edge_labels=edge_labels)
@@ -94,7 +93,7 @@ def without_markers(parsed: ParsedGraph, options: Options) -> ParsedGraph:
                 marked = table.text(name).str.fullmatch(pattern).to_numpy(bool)
                 frame[name], counts[name] = frame[name].mask(marked), int(marked.sum())
             table = replace(table, frame=frame)
-        if marker in parsed.columns.get("missing_ends", ()) and not any(counts.values()):
+        if marker in parsed.choices.missing_ends and not any(counts.values()):
             continue
         where = listed(name for name, count in counts.items() if count)
         note = f"{sum(counts.values()):,} cell(s) hold {value!r}, and count as missing"

@@ -39,7 +39,7 @@ def new_schema(
         weights = cleaned.edges.weights
         typical = None if weights is None else typical_weight(weights)
         encoding = fit_encoding(columns, parsed.matrix, cleaned.ids)
-        schema = plain_schema(encoding, directed, typical, parsed.columns)
+        schema = plain_schema(encoding, directed, typical, parsed.choices)
     columns, more = edge_feature_columns(parsed, options)
     if not options.earlier_rules and (options.wants_labels or options.wants_links):
         schema = replace(schema, edges=fit_edge_encoding(columns, parsed, cleaned.edges.duplicates))
@@ -64,4 +64,4 @@ def _typed_schema(
     notes += spelling_warning("node types", nodes)
     notes += spelling_warning("relations", (each.name for each in typed.types.relations))
     directed = options.directed and not parsed.undirected
-    return Schema(encodings, typed.rules, directed, parsed.columns, True, targets), notes
+    return Schema(encodings, typed.rules, directed, parsed.choices, True, targets), notes

@@ -20,7 +20,7 @@ _CELLS_TO_TRY = 20
 def splits_in_table(table: Table, options: Options) -> tuple[tuple[Split, ...], list[str]]:
     """Return the table's splits, and all the columns that hold one, which are no features."""
     other_uses = (*options.ignore, *options.categorical, *options.label)
-    free = table.without({name for each in other_uses if (name := table.find([each]))})
+    free = table.without(table.find_all(other_uses))
     named = [table.column(options.split, "--split")] if options.split else []
     masks = _mask_columns(free)
     mask_names = [name for group in masks for name in group.values()]

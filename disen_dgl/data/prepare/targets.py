@@ -29,7 +29,7 @@ def with_labels(parsed: ParsedGraph, options: Options) -> tuple[ParsedGraph, dic
         if getattr(options, first) and getattr(options, second):
             raise InputError(f"Give {flag_of(first)} or {flag_of(second)}, not both.")
     table, taken = parsed.table, dict[str, list[str]]()
-    own_label = bool(parsed.labels and "label" in parsed.columns)  # an array that --label named
+    own_label = bool(parsed.labels and parsed.choices.label)  # an array that --label named
     if table is None:
         for name in ("split", "split_by", *(() if own_label else ("label",))):
             if getattr(options, name):
@@ -46,27 +46,26 @@ def with_labels(parsed: ParsedGraph, options: Options) -> tuple[ParsedGraph, dic
         taken["label"] = names
         held_out = parsed.splits[0].test if parsed.splits else np.empty(0, int)
         labels, notes = labels_from_columns(table, names, held_out, options.task)
-        used = {**parsed.columns, **({"label": names[0]} if len(names) == 1 else {"labels": names})}
-        parsed = replace(parsed, labels=labels, columns=used, notes=(*parsed.notes, *notes))
+        used = {"label": names[0]} if len(names) == 1 else {"labels": tuple(names)}
+        parsed = replace(parsed, labels=labels).with_choices(**used).with_notes(*notes)
     return parsed, taken
 
 
 def known_labels(parsed: ParsedGraph, options: Options) -> Labels | None:
     """Return the labels that a graph has in the place where a model's training had them."""
-    one, table = options.remembered.get("label"), parsed.table
-    names = options.remembered.get("labels") or ([one] if one else [])
+    table = parsed.table
+    names = options.resolved.label_columns
     found = [name for each in names if table and (name := table.find([each]))]
     if table and found and len(found) == len(names):
         return labels_from_columns(table, found, np.empty(0, int), options.task)[0]
-    return parsed.labels if parsed.columns.get("label") == one else None
+    return parsed.labels if parsed.choices.label == options.resolved.label else None
 
 
 def reserved_columns(parsed: ParsedGraph, options: Options) -> dict[str, list[str]]:
     """Return the columns that are no features where no label is predicted: factors and splits."""
     if parsed.table is None:
         return {}
-    asked = parsed.columns.get("factors", ())
-    factors = [name for each in asked if (name := parsed.table.find([each]))]
+    factors = [name for each in parsed.choices.factors if (name := parsed.table.find([each]))]
     others = parsed.table.without(factors)
     taken = {"factors": factors, "unused split": splits_in_table(others, options)[1]}
     return {use: names for use, names in taken.items() if names}

@@ -64,7 +64,7 @@ _BOOKKEEPING = {
 
 def end_pairs(options: Options, has_header: bool) -> list[tuple[str, str]]:
     """Return a model's names for the ends, and then the usual ones."""
-    remembered = (options.remembered.get("source", ""), options.remembered.get("target", ""))
+    remembered = (options.resolved.source or "", options.resolved.target or "")
     # Positions mean the same columns only in another table without a header.
     fits = all(remembered) and "".join(remembered).isdigit() != has_header
     return [remembered, *_PAIRS] if fits else _PAIRS

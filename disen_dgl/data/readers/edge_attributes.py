@@ -38,7 +38,7 @@ def hint_columns(table: Table, options: Options) -> dict[str, str]:
         if asked := options.edge_hints.get(use):
             columns[use] = table.column(asked, flag)
         elif table.has_header or len(table.names) > 2:  # or else both columns are ends
-            found = table.find([options.remembered.get(use)])
+            found = table.find([getattr(options.resolved, use)])
             columns |= {use: found} if found else {}
     others = {flag_of(each): getattr(options, each) for each in _OTHER_USES}
     for use, name in columns.items():
@@ -51,7 +51,8 @@ def hint_columns(table: Table, options: Options) -> dict[str, str]:
 
 def array_columns(arrays: Mapping[str, Any], edges: int, options: Options) -> pd.DataFrame:
     """Return arrays with a row for each edge as columns: ``edge_attr[0]``, ``edge_attr[1]``, ..."""
-    named = (options.weight, options.edge_label, options.split_by, *options.remembered.values())
+    resolved = options.resolved
+    named = (resolved.weight, resolved.edge_label, resolved.link_time, options.split_by)
     frames = [pd.DataFrame(index=pd.RangeIndex(edges))]
     for name, array in arrays.items():
         width = math.prod(array.shape[1:])
@@ -92,7 +93,7 @@ def with_edge_columns(
         used["weight"], rest = name, rest.without([name])
     if options.split_by and not options.wants_links:
         used |= _times_beside_nodes(rest, options)
-    elif options.wants_links and not (options.split_by or options.remembered):
+    elif options.wants_links and not (options.split_by or options.for_model):
         for name in _time_columns(rest, options)[:1]:
             flag = flag_with("split_by", name)
             notes.append(
@@ -102,8 +103,8 @@ def with_edge_columns(
         notes.insert(0, ", ".join(f"{use} {name!r}" for use, name in used.items()) + ".")
     label, time = used.get("edge_label"), used.get("link_time")
     # A model knows which columns it takes, and a few rows of one might pass for row numbers.
-    idle = [] if options.remembered else _about_no_edge(rest, [taken.get(end, "") for end in _ENDS])
-    wanted = (time, *(table.find([each]) for each in options.categorical))
+    idle = [] if options.for_model else _about_no_edge(rest, [taken.get(end, "") for end in _ENDS])
+    wanted = (time, *table.find_all(options.categorical))
     if idle := [name for name in rest.names if name in (*idle, *drawing) and name not in wanted]:
         notes.append(f"not used, as they say nothing of an edge itself: {listed(idle)}.")
     kept = [name for name in table.names if name not in idle and name in (*rest.names, time)]
@@ -111,7 +112,7 @@ def with_edge_columns(
     return replace(
         parsed,
         weights=weights,
-        columns={**parsed.columns, **used} | ({"weight_format": COMMA} if written == COMMA else {}),
+        choices=parsed.choices.updated(**used, weight_format=COMMA if written == COMMA else None),
         edge_columns=tuple(table.names),
         edge_table=replace(table, frame=table.frame[kept]) if kept else None,
         edge_labels=None if labels is None else Labels(labels.codes, tuple(labels.categories)),
@@ -129,16 +130,17 @@ def _weight_column(table: Table, options: Options, usual: Sequence[str]) -> str 
     if options.weight or not found:
         return found
     blank = table.rows(slice(1)).text(found).eq("").all() and table.text(found).eq("").all()
-    ignored = any(table.find([name]) == found for name in options.ignore)
+    ignored = found in table.find_all(options.ignore)
     return found if options.use_weights and not (blank or ignored) else None
 
 
 def _weights(table: Table, name: str, options: Options) -> tuple[Any, str | None, list[str]]:
     """Return the weights, their format and notes. Signed ones are none, unless asked for."""
     remedy = f"Mend it, or go without weights: {flag_with('ignore', name)}."
-    written, notes = options.remembered.get("weight_format"), []
+    written = options.resolved.weight_format
+    notes = []
     weights, mark = numbers_and_format(table, name, remedy, written)
-    if (weights < 0).any() and not (options.weight or options.remembered.get("weight")):
+    if (weights < 0).any() and not options.resolved.weight:
         return None, None, [f"{name!r} has negative values, so it is not used as a weight."]
     # Graph formats leave out a weight of 1.
     if table.unit == "edge" and table.frame[name].dtype == object:
@@ -189,8 +191,8 @@ def _times_beside_nodes(table: Table, options: Options) -> dict[str, str]:
 
 
 def _time_columns(table: Table, options: Options) -> list[str]:
-    ignored, found = {table.find([name]) for name in options.ignore}, []
-    for name in (each for each in table.names if each not in ignored):
+    found = []
+    for name in table.without(table.find_all(options.ignore)).names:
         cells = table.rows(slice(_ROWS_TO_JUDGE)).text(name)
         cells = cells[cells != ""]
         named = TIME_NAME.fullmatch(name_key(name)) and looks_numeric(cells).all()

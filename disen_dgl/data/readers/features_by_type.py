@@ -26,7 +26,7 @@ def attach_by_type(parsed: ParsedGraph, options: Options, nodes: NodeRows | None
     origin, matrix, ids = given_features(options)
     types, rows = split_typed_ids(parsed.ids)[0], matrix.values.shape[0]
     if ids is None and nodes and len(nodes.ids) == rows:
-        keys = pd.Index(with_typed_ids(nodes, dict(parsed.columns), parsed.ids).ids)
+        keys = pd.Index(with_typed_ids(nodes, parsed.choices, parsed.ids).ids)
         if not keys.is_unique:
             raise InputError(f"{nodes.table.origin} repeats an id, so {origin} cannot be joined.")
         places = keys.get_indexer(parsed.ids)

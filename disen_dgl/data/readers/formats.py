@@ -12,7 +12,7 @@ import pandas as pd
 from scipy import sparse
 
 from disen_dgl import _dgl
-from disen_dgl.data.options import COLUMN_OPTIONS, KEPT_OPTIONS, MATRIX, Options, flag_of
+from disen_dgl.data.options import COLUMN_OPTIONS, MATRIX, Options, flag_of
 from disen_dgl.data.parsed_graph import ParsedGraph
 from disen_dgl.data.prepare.missing import with_classes_tidied, without_markers
 from disen_dgl.data.readers import heco, hgb, linqs, matrices, named_arrays, objects, ogb
@@ -69,17 +69,21 @@ def parse(graph: Any, options: Options) -> ParsedGraph:
             parsed, options, nodes and with_distinct_ids(nodes.table, nodes.id_column)
         )
     for name in COLUMN_OPTIONS:
-        if getattr(options, name) and name not in parsed.columns:
+        if getattr(options, name) and not getattr(parsed.choices, name):
             raise InputError(f"{flag_of(name)} names a column, but {parsed.origin} has none such.")
     for use, name in options.edge_hints.items():
-        if use not in parsed.columns:
+        if not getattr(parsed.choices, use):
             raise InputError(f"{parsed.origin} has no edge columns, and so none called {name!r}.")
     if options.bipartite and not parsed.types:
         raise InputError(f"--bipartite is for tables and matrices, and {parsed.origin} is neither.")
     if options.node_columns and not parsed.table:
         raise InputError("--node-columns names the columns of a node table: pass --nodes too.")
-    kept = {name: list(value) for name in KEPT_OPTIONS if (value := getattr(options, name))}
-    parsed = replace(parsed, columns={**parsed.columns, **kept})
+    parsed = parsed.with_choices(
+        key=options.key,
+        node_columns=options.node_columns,
+        missing=options.missing,
+        notation=options.notation,
+    )
     if parsed.table:
         left_out = {**bookkeeping(parsed.table), **parsed.left_out}
         parsed = replace(parsed, table=parsed.table.with_notation(options), left_out=left_out)

@@ -28,7 +28,7 @@ def from_matrix(matrix: Any, options: Options, origin: str, first_id: int = 0) -
         raise InputError(
             f"{origin} is no matrix of real numbers, but {matrix.shape} of {matrix.dtype}."
         )
-    two_kinds = options.bipartite or options.remembered.get("kinds")
+    two_kinds = options.bipartite or options.resolved.kinds
     if matrix.shape[0] != matrix.shape[1] and not two_kinds:
         raise InputError(
             f"{origin} is no square matrix, but {matrix.shape}. If its rows and its columns are "
@@ -50,11 +50,11 @@ def from_matrix(matrix: Any, options: Options, origin: str, first_id: int = 0) -
             "weights: --ignore weight."
         )
     if two_kinds:
-        left, right = kinds = options.remembered.get("kinds", UNNAMED_KINDS)
+        left, right = kinds = options.resolved.kinds or UNNAMED_KINDS
         sides = zip(kinds, matrix.shape, strict=True)
         nodes = {kind: NodePart(numbered_ids(count, first_id)) for kind, count in sides}
         edges = {Relation(left, ONE_RELATION, right): EdgePart(rows, columns)}
-        parsed = replace(typed_graph(origin, nodes, edges, notes), columns={"kinds": list(kinds)})
+        parsed = typed_graph(origin, nodes, edges, notes).with_choices(kinds=kinds)
     else:
         ids = numbered_ids(matrix.shape[0], first_id)
         parsed = ParsedGraph(origin=origin, ids=ids, sources=rows, targets=columns, notes=(*notes,))

@@ -117,7 +117,9 @@ def _read_arrays(
     origin: str, stored: dict[str, Any], options: Options, first_node: int
 ) -> ParsedGraph:
     """``first_node`` is the number from which the format's users count."""
-    arrays = _Arrays(origin, stored, _asked_names(origin, stored, options))
+    asked = options.keys_among(stored, origin, _USUAL_NAMES)
+    label = options.resolved.label if options.resolved.label in stored else None
+    arrays = _Arrays(origin, stored, {**asked, "labels": label} if label else asked)
     edges = _take_edges(arrays)
     per_node = {part: arrays.take(part) for part in ("features", "labels")}
     if _is_edge_array(edges, arrays.taken["edges"]):
@@ -139,19 +141,7 @@ def _read_arrays(
             f" Not used: {listed(unused, 40)}. To use one, pass --key PART=NAME, where PART is "
             f"one of {', '.join(_USUAL_NAMES)}."
         )
-    label = {"label": arrays.taken["labels"]} if _label_array(stored, options) else {}
-    return replace(parsed, columns={**parsed.columns, **label}, notes=(note, *parsed.notes))
-
-
-def _asked_names(origin: str, stored: dict[str, Any], options: Options) -> dict[str, str]:
-    asked = options.keys_among(stored, origin, _USUAL_NAMES)
-    label = _label_array(stored, options)
-    return {**asked, "labels": label} if label else asked
-
-
-def _label_array(stored: dict[str, Any], options: Options) -> str | None:
-    name = options.label[0] if options.label else options.remembered.get("label")
-    return name if name in stored else None
+    return replace(parsed, notes=(note, *parsed.notes)).with_choices(label=label)
 
 
 def _take_edges(arrays: _Arrays) -> Any:

@@ -12,6 +12,7 @@ import pandas as pd
 
 from disen_dgl._dgl import Graph, unrestricted
 from disen_dgl.data.arrays import checked_matrix
+from disen_dgl.data.choices import Choices
 from disen_dgl.data.options import Options
 from disen_dgl.data.parsed_graph import ParsedGraph
 from disen_dgl.data.prepare.ids import checked_ids, numbered_ids
@@ -75,7 +76,7 @@ def from_networkx(
         undirected=not graph.is_directed(),
         table=nodes if nodes.names else None,
         matrix=matrix,
-        columns={"id": id_column} if id_column else {},
+        choices=Choices(id=id_column),
     )
     return with_edge_attributes(parsed, edges, options, weight_names, drawing(list(edges)))
 
@@ -196,8 +197,9 @@ def _from_stores(
         edges[weight] = edges[weight].astype(object)
     left = {"node": unused, "edge": sorted(set(others))}
     notes = [f"{origin}: {of} data not used: {listed(own)}." for of, own in left.items() if own]
-    label = {"label": options.label[0]} if options.label and parsed.labels else {}
-    return with_edge_attributes(replace(parsed, columns=label, notes=tuple(notes)), edges, options)
+    if options.label and parsed.labels:
+        parsed = parsed.with_choices(label=options.label[0])
+    return with_edge_attributes(parsed.with_notes(*notes), edges, options)
 
 
 def _nodes(library: _Library, store: _Store, options: Options) -> tuple[NodePart, list[str]]:

@@ -3,7 +3,7 @@
 import functools
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from pathlib import Path
@@ -79,6 +79,10 @@ class Table:
                 return self._names_by_key[name_key(candidate)]
         return None
 
+    def find_all(self, names: Iterable[str | None]) -> set[str]:
+        """Return the columns that any of the names stand for."""
+        return {found for name in names if (found := self.find([name]))}
+
     def column(self, name: str, flag: str) -> str:
         found = self.find([str(name)])
         if found is None:
@@ -92,11 +96,15 @@ class Table:
         """Return the column that an option names, or else the model's, or else a usual one."""
         if name := getattr(options, option):
             return self.column(name, flag_of(option))
-        return self.find([options.remembered.get(option), *usual])
+        return self.find([getattr(options.resolved, option), *usual])
 
     def without(self, names: Iterable[str]) -> "Table":
         dropped = list(names)
         return replace(self, frame=self.frame.drop(columns=dropped)) if dropped else self
+
+    def with_columns(self, columns: Mapping[str, Any]) -> "Table":
+        """Return the table with some columns added or replaced."""
+        return replace(self, frame=self.frame.assign(**columns))
 
     def rows(self, kept: Any) -> "Table":
         """Return the rows of a mask or a slice."""
@@ -104,8 +112,7 @@ class Table:
         return replace(self, frame=self.frame.iloc[places])
 
     def with_notation(self, options: Options) -> "Table":
-        usual = tuple(options.remembered.get("notation", ()))
-        return replace(self, notation=options.notation, usual_notation=usual)
+        return replace(self, notation=options.notation, usual_notation=options.resolved.notation)
 
     def with_note(self, note: str) -> "Table":
         return replace(self, notes=(*self.notes, f"{self.origin}: {note}"))
@@ -152,7 +159,7 @@ class Table:
             raise InputError(
                 f"--node-columns gives {len(names)} names, but {self.origin} has {width} columns."
             )
-        for each in (names, options.remembered.get("node_columns", ()), usual):
+        for each in (options.resolved.node_columns, usual):
             if len(each) == width:
                 return self.headed(each)
         return self

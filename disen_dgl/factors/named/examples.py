@@ -10,7 +10,7 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
-from disen_dgl.data.container import GraphData, with_hints
+from disen_dgl.data.container import GraphData
 from disen_dgl.data.link_hints import EdgeExamples
 from disen_dgl.data.partitions import Data
 from disen_dgl.errors import InputError
@@ -146,7 +146,7 @@ class ExampleFactorModel(NamedFactorModel):
 
     def findings(self, data: Data) -> Findings:
         graph = self._hinted_graph(data)
-        task = ExampleEdges(with_hints(graph.data, examples=_examples_for(graph, self)))
+        task = ExampleEdges(graph.data.with_hints(examples=_examples_for(graph, self)))
         task.graph, details = graph, self.description.target.details
         if task._digest == details.get("digest") and "factors" in details:
             return dict(details["factors"])

@@ -3,7 +3,7 @@
 from typing import Any
 
 from disen_dgl.data.datasets import planted
-from disen_dgl.data.partitions import Data, has_count_features
+from disen_dgl.data.partitions import Data
 
 MANY_FEATURES = 100
 
@@ -34,4 +34,4 @@ def explaining_settings(data: Data, labels: bool) -> dict[str, Any]:
 
 def suitable_norm(data: Data) -> str:
     # Rows of words or links differ in length for reasons that say little of a class.
-    return "l2" if data.num_features >= MANY_FEATURES and has_count_features(data) else "none"
+    return "l2" if data.num_features >= MANY_FEATURES and data.has_count_features else "none"

@@ -28,10 +28,10 @@ def read_gml(source: Source, options: Options) -> ParsedGraph:
         attributes[BOTH_WAYS], undirected = not one_way, undirected and not one_way
     names = {node: str(name).strip() for node, name in graph.nodes("label", default="")}
     named = len(set(names.values()) - {""}) == len(graph)
-    if options.nodes is None and "id" in (options.id, options.remembered.get("id")):
+    if options.nodes is None and options.resolved.id == "id":
         nx.set_node_attributes(graph, {node: node for node in graph}, "id")
-    if named and options.nodes is None and not options.id:
-        options = replace(options, remembered={"id": "label", **options.remembered})
+    if named and options.nodes is None and not options.resolved.id:
+        options = replace(options, id="label")
     elif named and options.nodes is not None and (options.id or "id").lower() != "id":
         graph = nx.relabel_nodes(graph, names)
     return from_parsed_file(graph, source.name, options, undirected, (*WEIGHT_NAMES, "value"))

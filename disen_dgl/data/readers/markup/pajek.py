@@ -45,12 +45,9 @@ def read_pajek(source: Source, options: Options) -> ParsedGraph:
     options = replace(options, id=None) if by_number else options
     undirected = all(each[BOTH_WAYS] for each in edges)
     parsed = from_parsed_file(graph, source.name, options, undirected, drawing=_DRAWING)
-    return replace(
-        parsed,
-        left_out={**parsed.left_out, "name": "names"},
-        columns={**parsed.columns, "id": "id"} if by_number else parsed.columns,
-        notes=(*notes, *parsed.notes),
-    )
+    left_out = {**parsed.left_out, "name": "names"}
+    parsed = replace(parsed, left_out=left_out, notes=(*notes, *parsed.notes))
+    return parsed.with_choices(id="id") if by_number else parsed
 
 
 def _fill(graph: Any, source: Source) -> tuple[dict[str, str], list[str]]:

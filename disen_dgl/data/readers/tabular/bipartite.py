@@ -33,7 +33,7 @@ def kinds_of_ends(
         raise InputError(f"{question} {shown} Say --bipartite or --no-bipartite.")
     if not verdict:
         return None, []
-    if kept := options.remembered.get("kinds"):
+    if kept := options.resolved.kinds:
         return (kept[0], kept[1]), []
     first, second = map(kind_named, pair)
     named = table.has_header and not column_names.are_one_kind(*pair)
@@ -49,7 +49,7 @@ def are_two_kinds(
     """Return whether one id in the two columns means two nodes, or None if that is open."""
     if options.bipartite is False or options.typed is False:
         return False
-    if options.bipartite or options.remembered.get("kinds"):
+    if options.bipartite or options.resolved.kinds:
         return True
     spaces = all(map(ID_SPACE.search, pair)) and len(set(map(kind_named, pair))) == 2
     one_kind = column_names.has_own_names(table) and column_names.are_one_kind(*pair)

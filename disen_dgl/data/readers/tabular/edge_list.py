@@ -1,12 +1,12 @@
 """Reads a table that has a row for each edge. Every other layout of a table is made into one."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from disen_dgl.data.choices import Choices
 from disen_dgl.data.options import Options, flag_with
 from disen_dgl.data.parsed_graph import ParsedGraph, ParsedTypes
 from disen_dgl.data.prepare.blocks import looked_up
@@ -38,13 +38,15 @@ def read_edge_list(
     typing = typed_tables.type_columns(plain, nodes, options)
     of_edges = [name for option, name in typing.items() if option != "node_type"]
     pair = end_columns(plain.without(of_edges), options)
-    columns: dict[str, Any] = {"source": pair[0], "target": pair[1], **typing}
+    columns = {"source": pair[0], "target": pair[1], **typing}
     table = _without_total(table, pair)
     ids, ends = _numbered_ends(table, pair)
-    table, absent, choices = _absent_ends(table, pair, ids, ends, options, nodes, lone_ends)
+    table, absent, markers = _absent_ends(table, pair, ids, ends, options, nodes, lone_ends)
     if absent.any():
         ids, ends = ids[~absent], np.where(absent, -1, (~absent).cumsum() - 1)[ends]
 
+    choices = Choices(skip_blank_ends=options.resolved.skip_blank_ends, missing_ends=markers)
+    choices = choices.updated(**columns)
     notes: list[str] = []
     if "source_type" in typing or "node_type" in typing:
         sides = zip(("source", "target"), ends >= 0, strict=True)
@@ -56,9 +58,9 @@ def read_edge_list(
         kinds, notes = bipartite.kinds_of_ends(table, pair, options, ids, ends)
         if kinds:
             ids, ends = bipartite.separated(kinds, ids, ends)
-            choices["kinds"] = list(kinds)
+            choices = choices.updated(kinds=kinds)
             if nodes and (kind := listed_kind or typed_tables.listed_kind(nodes, kinds, ids)):
-                choices["node_type"] = kind
+                choices = choices.updated(node_type=kind)
         elif typing:
             ids = pd.Index(typed_ids(typed_tables.ONE_TYPE, ids))
     if absent.any():
@@ -68,10 +70,10 @@ def read_edge_list(
     if "relation" in typing:
         codes, names = numbered(_NO_IDS, [typed_tables.relation_names(table, columns)])
         types = ParsedTypes(tuple(names), codes)
-    elif typing or "kinds" in choices:
+    elif typing or choices.kinds:
         types = ParsedTypes((typed_tables.ONE_RELATION,), np.zeros(ends.shape[1], int))
     if nodes:
-        own = typed_tables.with_typed_ids(nodes, columns | choices, ids) if types else nodes
+        own = typed_tables.with_typed_ids(nodes, choices, ids) if types else nodes
         ids = numbered(ids, [own.ids.iloc[: -1 if own.ends_in_total else None]])[1]
     order = id_order(ids)
     sources, targets = looked_up(order.argsort().astype(ends.dtype), ends)
@@ -80,11 +82,11 @@ def read_edge_list(
         ids=ids[order],
         sources=sources,
         targets=targets,
+        choices=choices,
         notes=table.notes,
         types=types,
     )
-    parsed = with_edge_columns(parsed, table, options, columns | hints)
-    return replace(parsed, columns={**parsed.columns, **choices}, notes=(*parsed.notes, *notes))
+    return with_edge_columns(parsed, table, options, columns | hints).with_notes(*notes)
 
 
 def _numbered_ends(table: Table, pair: Pair) -> tuple[pd.Index, NDArray[Any]]:
@@ -106,33 +108,31 @@ def _absent_ends(
     options: Options,
     nodes: NodeRows | None,
     lone_ends: bool,
-) -> tuple[Table, NDArray[np.bool_], dict[str, Any]]:
-    """Return the table with notes, which ids stand for no node, and what a model must keep."""
-    absent, choices = np.array(ids == ""), dict[str, Any]()
-    skips = options.skip_blank_ends or options.remembered.get("skip_blank_ends")
+) -> tuple[Table, NDArray[np.bool_], tuple[str, ...]]:
+    """Return the table with notes, which ids stand for no node, and the markers that applied."""
+    absent = np.array(ids == "")
     if absent.any() and not lone_ends:
         blank = absent[ends]
-        if (halves := blank[0] != blank[1]).any() and not skips:
+        if (halves := blank[0] != blank[1]).any() and not options.resolved.skip_blank_ends:
             raise table.error(
                 halves,
                 f"the id in column {pair[blank[:, halves.argmax()].argmax()]!r} is blank. To take "
                 f"such rows, {halves.sum():,} in all, as no edges, pass --skip-blank-ends.",
             )
         table = table.with_note(f"skipped {blank.any(axis=0).sum():,} row(s) with a blank end.")
-    if skips:
-        choices["skip_blank_ends"] = True
 
     def is_node(word: str) -> bool:
         return bool(nodes and (nodes.ids == word).any())
 
-    for marker in (*options.missing, *options.remembered.get("missing_ends", ())):
+    markers = []
+    for marker in options.missing + options.resolved.missing_ends:
         column, _, word = marker.rpartition("=")
         # A marker such as 0 is meant for the nodes' columns, unless it names an end's.
         named = plain_name(column) in map(plain_name, pair)
         applies = word and (named if column else not (word.isdigit() or is_node(word)))
         if applies and (found := np.asarray(ids == word) & ~absent).any():
             absent |= found
-            choices["missing_ends"] = [*choices.get("missing_ends", ()), marker]
+            markers.append(marker)
             count = found[ends].any(axis=0).sum()
             table = table.with_note(f"skipped {count:,} row(s) with {word!r} as an end.")
     for word in [] if "" in options.missing else marks_of_none(ids[~absent]):
@@ -141,10 +141,10 @@ def _absent_ends(
             rows[1].any() or rows.sum() > 1 or ids.drop(word).str.isdigit().all()
         ):
             doubt = f"{word!r} may stand for no node. If so, pass {flag_with('missing', word)}"
-            if not options.remembered:
+            if not options.for_model:
                 raise table.error(rows.any(axis=0), f"{doubt}; if it is one, --missing ''.")
             table = table.with_note(f"{doubt}.")
-    return table, absent, choices
+    return table, absent, tuple(markers)
 
 
 def _without_total(table: Table, pair: Pair) -> Table:

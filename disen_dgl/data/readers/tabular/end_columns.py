@@ -66,7 +66,7 @@ def readings(table: Table, options: Options) -> list[Pair]:
         raise InputError(
             f"{table.origin} needs a source and a target column, and has {listed(table.names)}."
         )
-    known = [table.find([options.remembered.get(end)]) for end in ("source", "target")]
+    known = [table.find([end]) for end in (options.resolved.source, options.resolved.target)]
     settled = any(asked) or named == known or options.layout == EDGES
     if settled or len(columns) < 3 or not len(table.frame):
         return [(source, target)]
@@ -92,7 +92,7 @@ def question(
             answers += [f"{flags} --no-bipartite", f"{flags} --bipartite"]
         else:
             answers.append(flags)
-    shown = table.without({name for each in options.all_ignored if (name := table.find([each]))})
+    shown = table.without(table.find_all(options.resolved.ignore))
     return InputError(
         f"{table.origin}: {what} {shown.beginning()} Say {', or else '.join(answers)}"
     )

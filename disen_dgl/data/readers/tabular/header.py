@@ -28,7 +28,7 @@ def _with_header_doubted(table: Table, options: Options) -> Table:
     ends = named_ends(table, options)
     head = table.frame[ends].iloc[: 100 * _FEW_ROWS]
     head = head[(head != ends).any(axis=1)]
-    if not ends or options.source or options.remembered.get("source") == ends[0] or not len(head):
+    if not ends or options.source or options.resolved.source == ends[0] or not len(head):
         return table
     if _has_numbers(table):
         return table
@@ -70,7 +70,7 @@ def _first_row_is_header(table: Table, options: Options, nodes: NodeRows | None)
     alone = (~others.duplicated(keep=False)).to_numpy().reshape(2, -1).all(axis=0)
     if len(alone) >= _FEW_ROWS and alone.mean() < 0.01:
         return True
-    if not len(alone) or options.remembered.get("source", "").isdigit():
+    if not len(alone) or (options.resolved.source or "").isdigit():
         return False
     raise table.error([True], f"is {listed(first)} a header? Say --header or --no-header.")
 

@@ -55,7 +55,7 @@ def node_and_edge_rows(table: Table, options: Options) -> tuple[Table, NodeRows]
     if "ID" in bookkeeping(table):  # NodeXL's leftover rows have an ID, and are no nodes
         return None
     no_source = table.text(source) == ""
-    ids = table.find([options.id, options.remembered.get("id"), *ID_NAMES, "name"])
+    ids = table.find([options.resolved.id, *ID_NAMES, "name"])
     kind = next(
         (name for name in table.names if _says_node_or_edge(table.text(name), no_target)), None
     )

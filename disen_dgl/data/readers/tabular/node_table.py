@@ -61,7 +61,7 @@ def node_rows(table: Table, options: Options) -> NodeRows:
     """Return a node table with its id column."""
     if not len(table.frame):
         raise InputError(f"{table.origin} is empty: it has no rows of nodes.")
-    candidates = table.without(() if options.id or options.remembered else bookkeeping(table))
+    candidates = table.without(() if options.id or options.for_model else bookkeeping(table))
     column = candidates.chosen(options, "id", ID_NAMES) or _first_distinct(candidates)
     if (null := table.ids(column) == _NULL).sum() > 1:
         note = f"skipped {null.sum():,} row(s) whose id is {_NULL}, a database's mark for none."
@@ -128,7 +128,7 @@ def join(parsed: ParsedGraph, nodes: NodeRows, options: Options) -> ParsedGraph:
         ours, theirs = spoken(parsed.ids[strangers]), spoken(unlinked)
         check_spellings(ours, parsed.origin, theirs, table.origin, any_case=most)
     # A table of factors may well list only the few nodes of which something is known.
-    chosen = options.id or options.remembered.get("id") or options.factors
+    chosen = options.resolved.id or options.factors
     if missing.sum() > matched.sum() and not (chosen and 2 * matched.sum() > len(table.frame)):
         raise _mismatch(parsed, nodes, linked & expected, missing)
     unknown = ~are_among(nodes.ids, parsed.ids)
@@ -142,7 +142,7 @@ def join(parsed: ParsedGraph, nodes: NodeRows, options: Options) -> ParsedGraph:
     if parsed.table:
         own = parsed.table.frame.drop(columns=table.names, errors="ignore").reset_index(drop=True)
         frame = pd.concat([frame.reset_index(drop=True), own], axis=1).set_axis(lines)
-    notes = [*parsed.notes, *table.notes]
+    notes = list(table.notes)
     if not linked.any():
         notes.append(f"Warning: {parsed.origin} has no edges, so each node stands alone.")
     if not expected.all():
@@ -157,8 +157,8 @@ def join(parsed: ParsedGraph, nodes: NodeRows, options: Options) -> ParsedGraph:
         notes.append(
             f"{np.sum(~linked):,} node(s) have no edge: {listed(spoken(parsed.ids[~linked][:3]))}."
         )
-    columns = {**parsed.columns, "id": nodes.id_column}
-    return replace(parsed, table=replace(table, frame=frame), columns=columns, notes=tuple(notes))
+    parsed = replace(parsed, table=replace(table, frame=frame))
+    return parsed.with_choices(id=nodes.id_column).with_notes(*notes)
 
 
 def _first_distinct(table: Table) -> str:
@@ -194,7 +194,7 @@ def _open(options: Options) -> Table:
 
 
 def _names_a_column(options: Options, cells: list[str]) -> bool:
-    asked = [options.id, options.split, options.remembered.get("id"), *ID_NAMES]
+    asked = [options.resolved.id, options.split, *ID_NAMES]
     asked += [*options.label, *options.factors]
     keys = {plain_name(name) for name in asked if name and not name.isdigit()}
     return not keys.isdisjoint(map(plain_name, cells))
@@ -203,7 +203,7 @@ def _names_a_column(options: Options, cells: list[str]) -> bool:
 def _first_row_is_header(table: Table, options: Options) -> bool:
     """Take the first row for a header, unless it has a number or a value that recurs below."""
     first, body = table.frame.iloc[0], table.frame.iloc[1:]
-    if options.node_columns or len(options.remembered.get("node_columns", ())) == len(first):
+    if options.node_columns or len(options.resolved.node_columns) == len(first):
         return False
     if looks_numeric(first).any():
         return bool(first.iloc[0] == "")

@@ -7,7 +7,7 @@ from functools import partial
 
 import pandas as pd
 
-from disen_dgl.data.options import ADJACENCY_LIST, COLUMN_OPTIONS, EDGES, MATRIX, TRIPLES, Options
+from disen_dgl.data.options import ADJACENCY_LIST, EDGES, MATRIX, TRIPLES, Options
 from disen_dgl.data.parsed_graph import ParsedGraph
 from disen_dgl.data.prepare.ids import are_among
 from disen_dgl.data.readers.column_names import names_both_ends
@@ -38,7 +38,7 @@ _KONECT = re.compile(rb"\W*%\s*(sym|asym|bip)\s+(\w+)")  # its first line, as in
 
 def read_text(source: Source, options: Options, nodes: NodeRows | None) -> ParsedGraph:
     """Read delimited text, which is in UTF-8."""
-    if not source.data[:1000].strip(b"\xef\xbb\xbf \t\r\n") and options.remembered:
+    if not source.data[:1000].strip(b"\xef\xbb\xbf \t\r\n") and options.for_model:
         return without_edges(source.name, options, nodes)
     if source.suffix == ".sif" and options.layout is None:
         return _read_triples(adjacency_list.sif_table(source), options, nodes, lone_ends=True)
@@ -57,8 +57,7 @@ def read_text(source: Source, options: Options, nodes: NodeRows | None) -> Parse
     if lists:
         return _read_lists(text.rows, text.separator, source.name, options, nodes)
 
-    label = options.edge_label or options.remembered.get("edge_label")
-    table = table_of(text, is_header, label, ragged=options.layout == EDGES)
+    table = table_of(text, is_header, options.resolved.edge_label, ragged=options.layout == EDGES)
     del text
     if len(table.names) < 2:
         raise InputError(f"{source.name} has one column, but an edge list needs two.")
@@ -115,8 +114,8 @@ def read_table(table: Table, options: Options, nodes: NodeRows | None) -> Parsed
 
 def without_edges(origin: str, options: Options, nodes: NodeRows | None) -> ParsedGraph:
     """Return the nodes alone, as if from an empty edge list with the columns that a model knows."""
-    known = {name: options.remembered.get(name) for name in COLUMN_OPTIONS}
-    names = [known[name] for name in ("source_type", "target_type", "relation") if known[name]]
+    known = options.resolved
+    names = filter(None, (known.source_type, known.target_type, known.relation))
     table = Table(pd.DataFrame(columns=["source", "target", *names], dtype=TEXT), origin)
     parsed = read_edge_list(table, replace(options, source=None, target=None), nodes)
     return replace(parsed, notes=())
@@ -216,7 +215,7 @@ def _read_triples(
     others = [name for name in names if name not in (source, target)]
     relation = plain.find(["predicate", "relation"]) or others[0]
     several = len(set(table.text(relation).unique()) - {""}) > 1
-    ignored = any(table.find([name]) == relation for name in options.ignore)
+    ignored = relation in table.find_all(options.ignore)
     typed = (several and not ignored) if options.typed is None else options.typed
     options = replace(options, source=source, target=target, relation=relation if typed else None)
     return read_edge_list(_noted(table, TRIPLES), options, nodes, lone_ends)
@@ -235,7 +234,7 @@ def _read_konect(
     if structure == b"bip":
         ends = {"1": "left " + table.text("1"), "2": "right " + table.text("2")}
         note = "the graph is bipartite, so its ids are 'left N' and 'right N'."
-        table = replace(table, frame=table.frame.assign(**ends)).with_note(note)
+        table = table.with_columns(ends).with_note(note)
     options = replace(options, layout=EDGES, bipartite=bool(options.bipartite))
     return replace(read_edge_list(table, options, nodes), undirected=structure != b"asym")
 

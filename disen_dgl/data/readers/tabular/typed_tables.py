@@ -1,11 +1,11 @@
 """Reads the columns that give nodes their types and edges their relations."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from disen_dgl.data.choices import Choices
 from disen_dgl.data.options import Options, flag_of, flag_with
 from disen_dgl.data.parsed_graph import ParsedGraph
 from disen_dgl.data.prepare.ids import are_among
@@ -35,8 +35,8 @@ def type_columns(edges: Table, nodes: NodeRows | None, options: Options) -> dict
     asked = {option: getattr(options, option) for option in _NAMES}
     if options.typed is False:
         return {}
-    spoken_for = (*options.ignore, *options.label, *options.categorical, *options.factors)
-    other_uses = set(map(name_key, (*spoken_for, *options.remembered.get("factors", ()))))
+    spoken_for = (*options.ignore, *options.label, *options.categorical, *options.resolved.factors)
+    other_uses = set(map(name_key, spoken_for))
     found = {}
     for option, usual in _NAMES.items():
         table = (nodes and nodes.table) if option == "node_type" else edges
@@ -58,9 +58,9 @@ def kind_of_node_table(
     edges: Table, nodes: NodeRows | None, options: Options
 ) -> tuple[Options, str | None]:
     """Return the options without a ``node_type`` that is a kind and no column, and that kind."""
-    kind, kinds = options.node_type, (*UNNAMED_KINDS, *map(kind_named, edges.names))
-    if not kind:
-        kind, kinds = options.remembered.get("node_type"), options.remembered.get("kinds", ())
+    kind, kinds = options.resolved.node_type, options.resolved.kinds
+    if options.node_type:
+        kinds = (*UNNAMED_KINDS, *map(kind_named, edges.names))
     if nodes and kind in kinds and not nodes.table.find([kind]):
         return replace(options, node_type=None, bipartite=True), kind
     return options, None
@@ -106,14 +106,14 @@ def with_node_table(parsed: ParsedGraph, nodes: NodeRows, options: Options) -> P
     if parsed.types:
         if parsed.types.declared:
             raise InputError(f"{parsed.origin} has its own node types, and takes no --nodes.")
-        nodes = with_typed_ids(nodes, dict(parsed.columns), parsed.ids)
+        nodes = with_typed_ids(nodes, parsed.choices, parsed.ids)
     return join(parsed, with_distinct_ids(nodes.table, nodes.id_column), options)
 
 
-def with_typed_ids(nodes: NodeRows, columns: dict[str, Any], linked: pd.Index) -> NodeRows:
+def with_typed_ids(nodes: NodeRows, choices: Choices, linked: pd.Index) -> NodeRows:
     """Return the node table with typed ids. Without a column of types, ``linked`` tells them."""
     table, frame = nodes.table, nodes.table.frame
-    kinds, types = columns.get("kinds", ()), columns.get("node_type")
+    kinds, types = choices.kinds, choices.node_type
     if kinds and (usual := table.find(_NAMES["node_type"])) and table.text(usual).isin(kinds).all():
         types = usual
     if types in kinds and types not in table.names:
@@ -122,7 +122,7 @@ def with_typed_ids(nodes: NodeRows, columns: dict[str, Any], linked: pd.Index) -
         keys, frame = typed_ids(_names(table, types, "type"), nodes.ids), frame.drop(columns=types)
     elif kind_named(nodes.id_column) in kinds:
         keys = typed_ids(kind_named(nodes.id_column), nodes.ids)
-    elif "source_type" in columns or kinds:
+    elif choices.source_type or kinds:
         known = linked.str.split(TYPE_MARK, n=1, expand=True).to_frame(False, ["type", "id"])
         keys = _looked_up(table, nodes.ids, known, "Give the nodes a column type.")
     else:
