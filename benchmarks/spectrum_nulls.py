@@ -19,8 +19,8 @@ from disen_dgl.report.spectrum_meaning import meaning
 # Headlines are judged by their words, as a user would, and not by what they say of themselves.
 CLAIMS = {
     "Smoothing": r"The labels follow",
-    "Division": r".* divides (clearly|loosely)|.* separate parts\.",
-    "Sides or parts": r"The (sides|parts) (partly )?follow",
+    "Division": r".* divides (clearly|loosely)|.* separate parts\.|.* has about \d+ groups",
+    "Sides, parts or groups": r"The (sides|parts|groups) (partly )?follow",
     "Clusters": r"The clusters (partly )?follow",
 }
 Graph = Callable[[int], nx.Graph]  # from a seed

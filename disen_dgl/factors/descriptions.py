@@ -55,6 +55,8 @@ def describe_factors(
     degrees = np.bincount(edges.ravel(), minlength=len(data.ids))
     traits = itertools.chain(edge_traits(data, edges, reasons), traits_of(data, edges))
     by_column = [(trait.subject, _statements(trait, reasons, count)) for trait in traits]
+    if explanation.hint == "columns":  # whose links share their column by construction
+        by_column = [each for each in by_column if each[0] not in explanation.names]
     for factor in range(count) if chosen is None else np.asarray(chosen).tolist():
         own = reasons == factor
         touched = np.bincount(edges[:, own].ravel(), minlength=len(degrees))

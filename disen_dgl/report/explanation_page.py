@@ -1,27 +1,54 @@
 """The page of ``disen explain --report``."""
 
 import contextlib
-from typing import Any
+import itertools
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 import torch
 from numpy.typing import NDArray
 from scipy import sparse
 
+from disen_dgl.data.container import edge_examples, provenance_of
+from disen_dgl.data.link_hints import link_keys
 from disen_dgl.errors import ConvergenceError, InputError
 from disen_dgl.factors.descriptions import describe_factors
 from disen_dgl.factors.explanation import UNEXPLAINED, Explanation
 from disen_dgl.factors.metrics import correlations
+from disen_dgl.factors.traits import coded_columns
 from disen_dgl.models.inference import outputs_of
-from disen_dgl.report.excerpt import GREY, Excerpt, colour, excerpt, shortened
-from disen_dgl.report.templates import render_page
+from disen_dgl.report.excerpt import (
+    GREY,
+    SHORT_NAME,
+    Excerpt,
+    bytes_of,
+    colour,
+    excerpt,
+    grouping,
+    is_word,
+    name_columns,
+    shortened,
+)
+from disen_dgl.report.grades import graded
+from disen_dgl.report.templates import template
 from disen_dgl.spectral.eigenpairs import leading_eigenpairs
 from disen_dgl.spectral.matrices import normalize
 
 _DESCRIBED_FACTORS, _PLOTTED_FACTORS, _RELATIONS = 32, 8, 100
 _CORRELATED_COLUMNS, _EIGENVALUES = 512, 24
 _GUESS_BELOW = 60  # per cent
-_DARK_GREY = "#5f6368"
+_COLUMNS, _GROUPINGS, _BYTES_OF_COLUMNS = 12, 6, 1_500_000
+_DARK_GREY = "#6b7480"
+
+
+class _Column(NamedTuple):
+    """A node column. ``sure`` is the per cent of a value that the model filled in, or else -1."""
+
+    name: str
+    values: pd.Index
+    codes: NDArray[Any]
+    sure: NDArray[Any]
 
 
 def explanation_page(explanation: Explanation) -> str:
@@ -36,15 +63,26 @@ def explanation_page(explanation: Explanation) -> str:
         raise InputError("explanation_page takes what factors.explain returns.")
     data, given = explanation.data, explanation.reasons.codes
     shown, reasons = excerpt(data, explanation.edges), _reasons(explanation, given)
-    by_size = sorted(range(len(explanation.names)), key=lambda each: -reasons[each]["links"])
+    by_size = sorted(
+        range(len(explanation.names)),
+        key=lambda each: (reasons[each]["vague"], -reasons[each]["links"]),
+    )
     largest = np.array(by_size[:_DESCRIBED_FACTORS])
     script = {"reasons": reasons, "guessBelow": _GUESS_BELOW, "directed": data.directed}
-    return render_page(
-        "explanation.html",
+    columns = _columns(explanation)
+    groupings = _groupings(explanation, shown, reasons, columns)
+    listed = _listed_columns(columns, shown.nodes)
+    script |= {"groupings": groupings, "columns": listed}
+    held = [each["name"] for each in (*listed, *groupings) if each["name"]]
+    return template("explanation.html").render(
         name=data.name,
         explanation=explanation,
         reasons=reasons,
-        descriptions=list(describe_factors(explanation, largest)),
+        cards=[
+            (each, graded(explanation, each)) for each in describe_factors(explanation, largest)
+        ],
+        grouping_titles={each["name"]: each["name"] or "main reason" for each in groupings},
+        columns=list(dict.fromkeys([*name_columns(data), *held])),
         relations=_relations(explanation, given, [*largest, len(reasons) - 1]),
         plots={} if explanation.hint else _channel_plots(explanation, shown, reasons, largest),
         graph=shown.for_script | script | _links(explanation, given, shown.rows),
@@ -59,9 +97,88 @@ def _reasons(explanation: Explanation, given: NDArray[Any]) -> list[dict[str, An
         colours[-2] = _DARK_GREY  # "none of these"
     counts = np.bincount(given, minlength=len(names)).tolist()
     return [
-        {"name": shortened(name), "colour": own, "links": links}
+        {"name": shortened(name), "colour": own, "links": links, "vague": own in (GREY, _DARK_GREY)}
         for name, own, links in zip(names, colours, counts, strict=True)
     ]
+
+
+def _columns(explanation: Explanation) -> list[_Column]:
+    """Return the columns that ``why`` takes as evidence, with the reasons' own filled in."""
+    data, filled = explanation.data, pd.DataFrame()
+    if explanation.hint == "columns" and not data.types:
+        with contextlib.suppress(InputError):  # a model of links fills in nothing
+            filled = explanation.model.predict(data, as_is=True)
+    is_target = explanation.model.settings.labels and not explanation.hint
+    target = provenance_of(data).schema.columns.get("label", "label") if is_target else None
+    columns = []
+    for name, codes, values in itertools.islice(coded_columns(data), _COLUMNS):
+        sure = np.full(len(codes), -1)
+        if name in filled:
+            percents = np.rint(100 * filled[f"{name}_confidence"].to_numpy()).astype(int)
+            sure, codes = np.where(codes < 0, percents, -1), values.get_indexer(filled[name])
+        if name != target:
+            columns.append(_Column(shortened(name), values, codes, sure))
+    return columns
+
+
+def _listed_columns(columns: list[_Column], nodes: NDArray[Any]) -> list[dict[str, Any]]:
+    """Return these nodes' cells, for as many of the columns as the page has room for."""
+    listed, room = [], _BYTES_OF_COLUMNS
+    for name, values, codes, sure in columns:
+        used = np.unique(codes[nodes][codes[nodes] >= 0])
+        column = {
+            "name": name,
+            "values": [shortened(value, SHORT_NAME) for value in values[used]],
+            "codes": np.where(codes[nodes] < 0, -1, used.searchsorted(codes[nodes])).tolist(),
+            "sure": sure[nodes].tolist() if (sure >= 0).any() else None,
+        }
+        if (size := bytes_of(str(column))) <= room:
+            listed.append(column)
+            room -= size
+    return listed
+
+
+def _groupings(
+    explanation: Explanation, shown: Excerpt, reasons: list[dict[str, Any]], columns: list[_Column]
+) -> list[dict[str, Any]]:
+    """Group the nodes by each column that is a reason, or else by their links' main reason."""
+    data, edges, given = explanation.data, explanation.edges, explanation.reasons.codes
+
+    def by_column(column: _Column) -> dict[str, Any]:
+        def describe(value: int, _: str) -> dict[str, str]:
+            inferred = np.count_nonzero(column.sure[column.codes == value] >= 0)
+            title = shortened(column.values[value], SHORT_NAME)
+            # A bare number says nothing without its column.
+            title = title if is_word(title) else f"{column.name} {title}"
+            return {"title": title, "about": f"{inferred:,} inferred" if inferred else "all known"}
+
+        return {"name": column.name} | grouping(data, shown, edges, column.codes, describe, given)
+
+    def by_reason(reason: int, hubs: str) -> dict[str, str]:
+        return {"title": reasons[reason]["name"], "about": hubs}
+
+    own = [each for each in columns if each.name in explanation.names and (each.codes >= 0).any()]
+    if explanation.hint == "columns" and own:
+        links = {reason["name"]: reason["links"] for reason in reasons}
+        own.sort(key=lambda column: -links[column.name])
+        return [by_column(column) for column in own[:_GROUPINGS]]
+    # A node counts as unexplained only if all of its links are.
+    weights = np.tile(np.where(explanation.explained, 1, 1e-9), 2)
+    counts = sparse.csr_array(
+        (weights, (edges.ravel(), np.tile(given, 2))), (len(data.ids), len(reasons))
+    )
+    main = np.where(np.diff(counts.indptr) > 0, np.ravel(counts.argmax(axis=1)), -1)
+    return [{"name": ""} | grouping(data, shown, edges, main, by_reason, given)]
+
+
+def _examples(explanation: Explanation, rows: NDArray[Any]) -> dict[str, Any]:
+    """Return, for each of these links, the number of the name that the user gave it, or -1."""
+    data, ends = explanation.data, explanation.edges[:, rows]
+    if not (examples := edge_examples(data)):
+        return {}
+    named, own = (link_keys(u, v, len(data.ids), data.directed) for u, v in (examples.ends, ends))
+    codes = pd.Series(examples.codes, named).groupby(level=0).first().reindex(own, fill_value=-1)
+    return {"examples": codes.tolist(), "exampleNames": [*map(shortened, examples.names)]}
 
 
 def _links(explanation: Explanation, given: NDArray[Any], rows: NDArray[Any]) -> dict[str, Any]:
@@ -71,7 +188,7 @@ def _links(explanation: Explanation, given: NDArray[Any], rows: NDArray[Any]) ->
     own = np.arange(len(rows)), given[rows]
     percents = np.rint(100 * p[own]).astype(int)
     p[own] = -1
-    links = {
+    links: dict[str, Any] = {
         "given": given[rows].tolist(),
         "percents": percents.tolist(),
         "others": p.argmax(axis=1).tolist(),
@@ -80,7 +197,7 @@ def _links(explanation: Explanation, given: NDArray[Any], rows: NDArray[Any]) ->
     if types := explanation.data.types:
         links["relations"] = types.edge_relations.numpy()[rows].tolist()
         links["relationNames"] = [shortened(each.name, 40) for each in types.relations]
-    return links
+    return links | _examples(explanation, rows)
 
 
 def _relations(

@@ -12,7 +12,8 @@ from disen_dgl.factors.descriptions import classes_of
 from disen_dgl.factors.spectra import ModelSpectrum
 from disen_dgl.report.spectrum_meaning import listed_sizes, meaning
 from disen_dgl.spectral.analysis import KERNIGHAN_LIN_EDGES, Spectrum, partitions_of
-from disen_dgl.spectral.eigenpairs import localization
+from disen_dgl.spectral.eigenpairs import localization, restricted
+from disen_dgl.spectral.groups import GROUPED_EDGES
 from disen_dgl.spectral.partitions import OUTSIDE
 
 PARTITION_NAMES = {
@@ -20,12 +21,14 @@ PARTITION_NAMES = {
     "sweep": "Best sweep cut",
     "kernighan_lin": "Kernighan-Lin",
     "parts": "Separate parts",
+    "groups": "Groups found",
     "clusters": "Spectral clusters",
 }
 _COLUMNS = {
     "sweep": "sweep_side",
     "kernighan_lin": "kernighan_lin_side",
     "parts": "part",
+    "groups": "group",
     "clusters": "cluster",
 }
 _SHOWN = 20
@@ -60,7 +63,9 @@ def findings(data: GraphData, spectrum: Spectrum, model: ModelSpectrum | None) -
             for name, cut in spectrum.cuts.items()
         },
         "parts": _groups(spectrum.parts, agreement.get("parts")),
+        "groups": _groups(spectrum.groups, agreement.get("groups")),
         "clusters": _groups(spectrum.clusters, agreement.get("clusters")),
+        "groups_left_out": bool(restricted(spectrum.links, fiedler.nodes).nnz > 2 * GROUPED_EDGES),
         "model": model and asdict(model, dict_factory=_with_lists),
         "noise": noise and asdict(noise, dict_factory=_with_lists),
     }
@@ -86,7 +91,9 @@ def sentences(found: dict[str, Any]) -> list[str]:
     lines += [_cut_sentence(name, cut) for name, cut in found["cuts"].items()]
     if "kernighan_lin" not in found["cuts"]:
         lines.append(f"Kernighan-Lin is left out above {KERNIGHAN_LIN_EDGES:,} edges.")
-    for name in ("parts", "clusters"):
+    if found["groups_left_out"]:
+        lines.append(f"Groups are not counted above {GROUPED_EDGES:,} edges: try --clusters.")
+    for name in ("parts", "groups", "clusters"):
         if groups := found[name]:
             sizes = listed_sizes(groups["sizes"])
             lines.append(f"{PARTITION_NAMES[name]}: {sizes} nodes{_agreement(groups)}.")

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 from scipy.stats import rankdata
 
 from disen_dgl.data.container import GraphData
@@ -19,6 +20,7 @@ from disen_dgl.report.templates import percent
 from disen_dgl.spectral.analysis import Spectrum
 from disen_dgl.spectral.chance import cut_beats_chance, parts_beat_chance
 from disen_dgl.spectral.eigenpairs import restricted
+from disen_dgl.spectral.groups import shares_inside
 from disen_dgl.spectral.homophily import (
     likeness_beats_chance,
     neighbour_likeness,
@@ -30,6 +32,7 @@ from disen_dgl.spectral.homophily import (
 _STRONG, _WEAK = 0.3, 0.1  # correlations of labels
 _CLEAR_CUT, _LOOSE_CUT = 0.1, 0.25  # conductances
 _CLOSE_FIT, _SOME_FIT = 0.6, 0.2  # of the way from chance to all nodes lying with their class
+_NEARLY_ALL = 0.95  # of the nodes, in the largest component
 _FEWEST_PAIRS = 10
 _NAMED_CLASSES = 3
 _LISTED_SIZES = 20
@@ -52,17 +55,24 @@ def meaning(data: GraphData, spectrum: Spectrum) -> list[Answer]:
     if spectrum.parts is not None:
         answers.append(_parts(spectrum, spectrum.parts))
         compare(spectrum.parts, "part")
-    cut, division = spectrum.cuts["sign"], _division(spectrum)
-    # A graph in parts divides between them, so a cut through one is news only if it is good.
-    if spectrum.parts is None or division.finding:
-        answers.append(division)
-        compare(None if cut.lopsided else cut.side, "side")
+    elif len(spectrum.fiedler.nodes) < _NEARLY_ALL * len(data.ids):
+        answers.append(_components(spectrum))
+    if spectrum.groups is not None:
+        answers.append(_groups(spectrum, spectrum.groups))
+        compare(spectrum.groups, "group")
+    # A graph in parts or groups divides between them, so a cut is news only if it is good.
+    cut = spectrum.cuts["sign"]
+    if spectrum.groups is None or cut.conductance <= _CLEAR_CUT:
+        division = _division(spectrum)
+        if division.finding or (spectrum.parts is None and spectrum.groups is None):
+            answers.append(division)
+            compare(None if cut.lopsided else cut.side, "side")
     compare(spectrum.clusters, "cluster")
     return answers
 
 
 def against_classes(compared: SidesAndClasses, names: Sequence[str], noun: str) -> Answer:
-    """Say how well the sides, parts or clusters, as ``noun`` calls them, follow the classes."""
+    """Say how well the groups, which ``noun`` may call sides or clusters, follow the classes."""
     counts, unplaced = compared.counts, compared.unplaced
     total, fitting = counts.sum(), counts[compared.fits].sum()
     misplaced = compared.disagrees.sum()
@@ -177,6 +187,32 @@ def _parts(spectrum: Spectrum, parts: NDArray[Any]) -> Answer:
     return Answer(
         f"{headline}, which chance could explain.",
         f"{evidence} A random graph with the same degrees can fall apart as much.",
+    )
+
+
+def _components(spectrum: Spectrum) -> Answer:
+    sizes = np.sort(np.bincount(connected_components(spectrum.links, directed=False)[1]))[::-1]
+    return Answer(
+        f"The graph has {len(sizes):,} components, and the largest holds "
+        f"{percent(sizes[0] / sizes.sum())} of the nodes.",
+        f"No link joins one component to another. The largest has {sizes[0]:,} nodes, and the "
+        f"next {sizes[1]:,}. The groups and cuts are of the largest alone.",
+    )
+
+
+def _groups(spectrum: Spectrum, groups: NDArray[Any]) -> Answer:
+    links, own = restricted(spectrum.links, spectrum.fiedler.nodes), groups[groups >= 0]
+    sizes = np.bincount(own)
+    inside, expected = shares_inside(
+        links, [np.flatnonzero(own == each) for each in np.unique(own)]
+    )
+    whole = "graph" if spectrum.components == 1 else "largest component"
+    what = "links stay" if np.all(links.data == 1) else "links' weight stays"
+    return Answer(
+        f"The {whole} has about {len(sizes):,} groups.",
+        f"They have {sizes[-1]:,} to {sizes[0]:,} nodes, and {percent(inside)} of the {what} "
+        f"within a group, where chance would give {percent(expected)}.",
+        finding=True,
     )
 
 

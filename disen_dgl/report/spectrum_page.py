@@ -1,30 +1,37 @@
 """The page of ``disen spectrum --report``."""
 
-import re
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
+from scipy.optimize import linear_sum_assignment
 
 from disen_dgl.data.container import GraphData
 from disen_dgl.factors.descriptions import classes_of
 from disen_dgl.factors.spectra import ModelSpectrum
-from disen_dgl.report.excerpt import GREY, colour, excerpt, shortened
+from disen_dgl.report.excerpt import (
+    SHORT_NAME,
+    colour,
+    excerpt,
+    grouping,
+    is_word,
+    label_column,
+    name_columns,
+    shortened,
+)
 from disen_dgl.report.sides import SidesAndClasses, sides_and_classes
 from disen_dgl.report.spectrum_findings import PARTITION_NAMES, findings, sentences
 from disen_dgl.report.spectrum_meaning import against_classes
-from disen_dgl.report.templates import render_page
+from disen_dgl.report.templates import template
 from disen_dgl.spectral.analysis import Profile, Spectrum, partitions_of
 
-# The folders of an absolute path in a sentence. Their names may hold spaces.
-_FOLDERS = re.compile(r"(?<!\S)/(?:(?:(?!: | /)[^/])+/)+")
 _TABLE_SIZE = 50  # the most classes, and the most clusters
-_NAME_LENGTH = 40  # of a class
 
 
 def spectrum_page(data: GraphData, spectrum: Spectrum, model: ModelSpectrum | None = None) -> str:
-    """Return a self-contained HTML page on a spectrum. It names files without their folders.
+    """Return a self-contained HTML page on a spectrum.
 
     Args:
         data: What ``load`` returned.
@@ -47,52 +54,71 @@ def spectrum_page(data: GraphData, spectrum: Spectrum, model: ModelSpectrum | No
     if profiles and spectrum.noise:
         profiles["random values"] = spectrum.noise
     partitions = partitions_of(spectrum)
-    first = next(key for key in ("clusters", "parts", "sign") if key in partitions)
-    shown = excerpt(data, np.stack(sparse.triu(spectrum.S, 1).nonzero()), partitions[first])
-    compared = {key: sides_and_classes(sides, classes) for key, sides in partitions.items()}
+    order = [key for key in ("clusters", "parts", "groups", *spectrum.cuts) if key in partitions]
+    links, first = np.stack(sparse.triu(spectrum.S, 1).nonzero()), partitions[order[0]]
+    shown = excerpt(data, links, first)
+    groupings, tables = [], {}
+    for key in order:
+        groups, noun = partitions[key], key[:-1] if key not in spectrum.cuts else "side"
+        compared = sides_and_classes(groups, classes)
+        like = spectrum.cuts["sign"].side if key in spectrum.cuts else first
+        describe = partial(_described, data, noun, compared, _colours(groups, like))
+        disagreeing = np.flatnonzero(compared.disagrees[shown.nodes]).tolist() if compared else []
+        found = grouping(data, shown, links, groups, describe)
+        groupings.append(found | {"name": key, "disagreeing": disagreeing})
+        if compared:
+            tables[key] = _table(data, noun, compared) | {"listed": len(disagreeing)}
     listed_classes = np.unique(classes[shown.nodes][classes[shown.nodes] >= 0]).tolist()
     script = {
         "classes": classes[shown.nodes].tolist(),
         "classLooks": {
-            each: {"name": shortened(data.class_names[each], _NAME_LENGTH), "colour": colour(each)}
+            each: {"title": shortened(data.class_names[each], SHORT_NAME), "colour": colour(each)}
             for each in listed_classes
         },
-        "grey": GREY,
-        "partitions": {
-            key: _for_script(_noun(key), sides, compared[key], shown.nodes)
-            for key, sides in partitions.items()
-        },
+        "groupings": groupings,
     }
     found = findings(data, spectrum, model)
-    return render_page(
-        "spectrum.html",
+    return template("spectrum.html").render(
         found=found,
         sentences=sentences(found),
-        partition_names={key: PARTITION_NAMES[key] for key in partitions},
-        first=first,
-        tables={key: _table(data, _noun(key), each) for key, each in compared.items() if each},
+        partition_names={key: PARTITION_NAMES[key] for key in order},
+        tables=tables,
         plots=_plots(data, spectrum, model, classes, profiles),
         profiles=profiles,
-        notes=[_FOLDERS.sub("", note) for note in data.notes],
+        columns=name_columns(data) + ([label_column(data)] if listed_classes else []),
         graph=shown.for_script | script,
     )
 
 
-def _noun(partition: str) -> str:
-    return {"parts": "part", "clusters": "cluster"}.get(partition, "side")
+def _colours(groups: NDArray[Any], like: NDArray[Any]) -> list[str]:
+    """Give each group the colour of the one in another division that it overlaps most."""
+    count, both = int(max(groups.max(), like.max())) + 1, (groups >= 0) & (like >= 0)
+    overlaps = np.zeros((count, count))
+    np.add.at(overlaps, (groups[both].astype(int), like[both].astype(int)), 1)
+    return [colour(each) for each in linear_sum_assignment(overlaps, maximize=True)[1].tolist()]
 
 
-def _for_script(
-    noun: str, sides: NDArray[Any], compared: SidesAndClasses | None, nodes: NDArray[Any]
-) -> dict[str, Any]:
-    return {
-        "sides": sides[nodes].tolist(),
-        "looks": [
-            {"name": f"{noun} {side}", "colour": colour(side), "nodes": size}
-            for side, size in enumerate(np.bincount(sides[sides >= 0]).tolist())
-        ],
-        "disagreeing": np.flatnonzero(compared.disagrees[nodes]).tolist() if compared else [],
-    }
+def _described(
+    data: GraphData,
+    noun: str,
+    compared: SidesAndClasses | None,
+    colours: list[str],
+    group: int,
+    hubs: str,
+) -> dict[str, str]:
+    """Call a group after the class that it stands for, if one does, or its best linked nodes."""
+    name = f"{noun} {group}"
+    title, about = (hubs, name) if is_word(hubs) else (name, f"around {hubs}")
+    if compared:
+        counts = compared.counts
+        own = counts[:, group].argmax()
+        if 2 * counts[own, group] > max(counts[:, group].sum(), counts[own].sum()):
+            label = shortened(data.class_names[own], SHORT_NAME)
+            if is_word(label):
+                title, about = f"mostly {label}", name
+            else:
+                about = f"{name}, class {label}" if title == hubs else f"mostly class {label}"
+    return {"name": name, "title": title, "about": about, "colour": colours[group]}
 
 
 def _table(data: GraphData, noun: str, compared: SidesAndClasses) -> dict[str, Any]:
@@ -102,7 +128,7 @@ def _table(data: GraphData, noun: str, compared: SidesAndClasses) -> dict[str, A
     kinds = np.select([fits, placed], ["fits", "disagrees"], "")[:, :_TABLE_SIZE]
     rows = [
         (
-            shortened(data.class_names[row], _NAME_LENGTH),
+            shortened(data.class_names[row], SHORT_NAME),
             list(zip(compared.counts[row, :_TABLE_SIZE], kinds[row], strict=True)),
         )
         for row in np.argsort(-sizes, kind="stable")[:_TABLE_SIZE]

@@ -2,7 +2,6 @@
 
 import importlib.metadata
 from pathlib import Path
-from typing import Any
 
 import jinja2
 
@@ -28,16 +27,11 @@ def template(name: str) -> jinja2.Template:
     )
     templates.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
     templates.globals["source"] = lambda file: (_FOLDER / file).read_text("utf-8")
+    templates.globals["libraries"] = lambda: "\n".join(map(_from_ipysigma, _LIBRARIES))
+    templates.globals["licence"] = lambda: _from_ipysigma("LICENSE.txt")
     templates.filters["thousands"] = "{:,}".format
     templates.filters["percent"] = percent
     return templates.get_template(name)
-
-
-def render_page(name: str, /, **values: Any) -> str:
-    """Fill a page, and put the drawing's libraries and their licence into it."""
-    libraries = "\n".join(map(_from_ipysigma, _LIBRARIES))
-    licence = _from_ipysigma("LICENSE.txt")
-    return template(name).render(libraries=libraries, licence=licence, **values)
 
 
 def percent(share: float) -> str:

@@ -12,6 +12,7 @@ from disen_dgl.errors import InputError, check_counts
 from disen_dgl.spectral import eigenpairs
 from disen_dgl.spectral.eigenpairs import Eigenpairs, restricted
 from disen_dgl.spectral.fiedler import PAIRS_NEEDED, Fiedler, fiedler_from
+from disen_dgl.spectral.groups import groups_in
 from disen_dgl.spectral.matrices import Floats, Matrix, adjacency, as_floats, normalize
 from disen_dgl.spectral.partitions import (
     OUTSIDE,
@@ -82,6 +83,17 @@ class Spectrum:
         return 1 - self.fiedler.value
 
     @cached_property
+    def groups(self) -> NDArray[np.intp] | None:
+        """Each node's group, from 0 for the largest, or -1 outside the largest component.
+
+        It is None unless that has groups that say more than its main cut and than chance.
+        """
+        nodes, side = self.fiedler.nodes, self.cuts["sign"].side
+        sides = [np.flatnonzero(side[nodes] == each) for each in (0, 1)]
+        found = groups_in(restricted(self.links, nodes), sides)
+        return numbered([nodes[each] for each in found], len(side)) if found else None
+
+    @cached_property
     def noise(self) -> Profile | None:
         """The profile of random values, which is what a signal's is to be compared with."""
         return self.profile(sparse.identity(self.S.shape[0], format="csr"))
@@ -106,7 +118,7 @@ class Spectrum:
         return Profile(frequency, bands, float(shares[1]), float(shares.sum()))
 
     def agreement(self, labels: Any) -> dict[str, dict[str, float]]:
-        """Score each cut, and any ``"parts"`` and ``"clusters"``, against class numbers or -1.
+        """Score each cut, and any parts, groups and clusters, against class numbers or -1.
 
         ``matched`` is the share of nodes that are right when each side is given a class of
         its own. ``adjusted_rand`` is 0 by chance and 1 for the same partition.
@@ -122,9 +134,9 @@ class Spectrum:
 
 
 def partitions_of(spectrum: Spectrum) -> dict[str, NDArray[Any]]:
-    """Return each node's side in each cut, and its part and cluster if there are any."""
+    """Return each node's side in each cut, and its part, group and cluster if there are any."""
     sides: dict[str, NDArray[Any]] = {name: cut.side for name, cut in spectrum.cuts.items()}
-    groups = {"parts": spectrum.parts, "clusters": spectrum.clusters}
+    groups = {"parts": spectrum.parts, "groups": spectrum.groups, "clusters": spectrum.clusters}
     return sides | {name: each for name, each in groups.items() if each is not None}
 
 

@@ -46,14 +46,14 @@ def parts_beat_chance(links: Matrix) -> bool:
     return beats_chance(_parts_score(links), lambda random: _parts_score(rewired(links, random)))
 
 
-def rewired(links: Matrix, random: np.random.Generator) -> Matrix:
+def rewired(links: Matrix, random: np.random.Generator, most: int = _REWIRED_NODES) -> Matrix:
     """Pair the links' ends at random, as in the configuration model. Each keeps one end's weight.
 
-    Of a large graph only a sample of nodes is taken. Chance does more in a small graph than
-    in a large one, so that errs on the side of finding nothing.
+    Of more than ``most`` nodes only a sample is taken. Chance cuts a small graph better than
+    a large one, so that errs on the side of finding nothing.
     """
     linked = np.flatnonzero(np.diff(links.indptr))
-    rows = links[random.choice(linked, min(len(linked), _REWIRED_NODES), replace=False)]
+    rows = links[random.choice(linked, min(len(linked), most), replace=False)]
     size, pairs = rows.shape[0], rows.nnz // 2
     owners = np.repeat(np.arange(size), np.diff(rows.indptr))
     first, second = random.permutation(rows.nnz)[: 2 * pairs].reshape(2, pairs)

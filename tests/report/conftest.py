@@ -1,23 +1,69 @@
+import json
 import shutil
+import socket
+import subprocess
+import time
 
 import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
 
-from disen_dgl import factors, fit, load
+from disen_dgl import explanation_page, factors, fit, load, spectral, spectrum_page
+
+
+def installed(request, *names):
+    if not (found := next(filter(None, map(shutil.which, names)), None)):
+        stop = pytest.fail if request.config.getoption("--require-data") else pytest.skip
+        stop(f"needs {names[0]} on the PATH")
+    return found
 
 
 @pytest.fixture(scope="module")
 def browser(request):
-    chromium = shutil.which("chromium") or shutil.which("google-chrome")
-    if not chromium:
-        stop = pytest.fail if request.config.getoption("--require-data") else pytest.skip
-        stop("needs Chromium on the PATH")
+    chromium = installed(request, "chromium", "google-chrome")
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as driver:
         yield driver.chromium.launch(executable_path=chromium, args=["--disable-quic"])
+
+
+@pytest.fixture(scope="module")
+def firefox(request, tmp_path_factory):
+    """Sends a WebDriver command by Marionette, since Playwright cannot drive Debian's Firefox."""
+    profile = tmp_path_factory.mktemp("firefox")
+    (profile / "user.js").write_text('user_pref("marionette.port", 0);')
+    command = [installed(request, "firefox-esr", "firefox"), "--headless", "--marionette"]
+    process = subprocess.Popen([*command, "--profile", profile], stderr=subprocess.DEVNULL)
+    with process:
+        try:
+            yield from marionette(profile)
+        finally:
+            process.terminate()
+
+
+def marionette(profile):
+    port, deadline = profile / "MarionetteActivePort", time.monotonic() + 120
+    while not (port.exists() and port.read_text()):
+        assert time.monotonic() < deadline
+        time.sleep(0.1)
+    connection = socket.create_connection(("127.0.0.1", int(port.read_text())), timeout=120)
+    with connection, connection.makefile("rb") as replies:
+
+        def reply():
+            length = b"".join(iter(lambda: replies.read(1) or b":", b":"))
+            return json.loads(replies.read(int(length)))
+
+        def send(name, **arguments):
+            message = json.dumps([0, 0, f"WebDriver:{name}", arguments]).encode()
+            connection.sendall(b"%d:%s" % (len(message), message))
+            _, _, error, result = reply()
+            assert error is None
+            return result.get("value")
+
+        reply()  # its greeting
+        send("NewSession")
+        yield send
 
 
 @pytest.fixture
@@ -25,7 +71,7 @@ def visit(browser, tmp_path):
     """Opens a page. It must raise no error, run no user's text, and ask for nothing but itself."""
     pages, errors, requests = [], [], []
 
-    def open_page(html, phone=False, before=""):
+    def open_page(html, view="", phone=False, before=""):
         (tmp_path / "page.html").write_text(html, encoding="utf-8")
         size = {"width": 390, "height": 844} if phone else {"width": 1280, "height": 800}
         page = browser.new_page(viewport=size, has_touch=phone)
@@ -34,8 +80,8 @@ def visit(browser, tmp_path):
         page.on("pageerror", lambda error: errors.append(error))
         page.on("request", lambda request: requests.append(request.url[:5]))
         page.add_init_script(before)
-        page.goto((tmp_path / "page.html").as_uri())
-        page.wait_for_selector("#drawing[aria-busy=false]")
+        page.goto((tmp_path / "page.html").as_uri() + view)
+        page.wait_for_selector("#stage:not(:has([aria-busy=true]))")
         assert page.evaluate("document.documentElement.scrollWidth") <= size["width"]
         return page
 
@@ -62,7 +108,8 @@ def odd_names():
 @pytest.fixture(scope="session")
 def town(odd_names):
     """A graph of 130 nodes with names, in which the first is linked to 70 of the others."""
-    names = np.array([*odd_names, "Jon", "Jon Arryn", *(f"a{node}" for node in range(8, 130))])
+    named = ["Jon", "Jon Arryn", "Łukasz", "Tyrion", "=1+1"]
+    names = np.array([*odd_names, *named, *(f"a{node}" for node in range(11, 130))])
     graph = nx.compose(nx.watts_strogatz_graph(130, 4, 0.1, seed=0), nx.star_graph(70))
     return load(pd.DataFrame(names[np.array(graph.edges)], columns=["source", "target"]))
 
@@ -89,3 +136,13 @@ def explained():
         )
 
     return explanation
+
+
+@pytest.fixture(scope="session")
+def reasons_html(explained, town):
+    return explanation_page(explained(town))
+
+
+@pytest.fixture(scope="session")
+def spectrum_html(town):
+    return spectrum_page(town, spectral.analyze(town, clusters=5))

@@ -1,19 +1,17 @@
+import re
 from dataclasses import replace
+from pathlib import Path
 
-import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
 
 from disen_dgl import explanation_page, factors, fit, load
 from disen_dgl.factors.descriptions import describe_factors
-from disen_dgl.report import excerpt
+from disen_dgl.report.grades import graded
 
-PLACES = "explorer.drawing.graph.mapNodes((_, { x, y }) => [x, y])"
-CAMERA = "explorer.drawing.camera.getState()"
-DRAWN = """explorer.drawing.graph.filterEdges(
-    (link) => !explorer.drawing.renderer.getEdgeDisplayData(link).hidden).length"""
-NEIGHBOURS = """[...document.querySelectorAll("#node section li")].map((row) => [
+SAMPLES = Path(__file__).parents[2] / "data"
+NEIGHBOURS = """[...document.querySelectorAll("#panel section li")].map((row) => [
     row.querySelector("button").textContent,
     row.closest("section").querySelector("bdi").textContent,
     row.querySelector("b")?.textContent, Boolean(row.querySelector(".mark"))])"""
@@ -25,8 +23,16 @@ def found(explained, town):
 
 
 @pytest.fixture(scope="module")
-def html(found):
-    return explanation_page(found)
+def students():
+    """Reasons named after columns, of which one is noise, beside a column that is ignored."""
+    nodes, random = pd.read_csv(SAMPLES / "students.csv"), np.random.default_rng(0)
+    nodes = nodes.assign(
+        sign=random.choice([*"abc"], 480), illness=random.choice(["gout", "flu"], 480)
+    )
+    data = load(
+        SAMPLES / "friends.csv", nodes=nodes, factors=["dorm", "club", "sign"], ignore="illness"
+    )
+    return factors.explain(fit(data, epochs=20).model, data)
 
 
 def choose(page, name):
@@ -48,117 +54,97 @@ def neighbours_of(found, name):
     return sorted(rows)
 
 
-@pytest.mark.parametrize("phone", [False, True])
-def test_first_screen_says_what_each_reason_is(visit, found, html, phone):
-    page = visit(html, phone)
-    assert page.inner_text(".lead").startswith("A reason, or factor, is one kind of tie")
-    for each in describe_factors(found):
-        card = page.locator(".card").filter(has=page.locator("h3", has_text=each.name))
-        assert card.locator(".verdict").text_content() == each.verdict
-        assert f"{each.share:.0%} of links" in card.inner_text()
-        box = card.bounding_box()
-        assert box["y"] + box["height"] < page.viewport_size["height"]
-    assert not page.locator("figure").count()  # the plots of channels
+def test_cards_give_one_share_and_a_grade(visit, students):
+    page, shares = (
+        visit(explanation_page(students)),
+        students.table().reason.value_counts(normalize=True),
+    )
+    grades = {}
+    for card in page.locator(".card").all():
+        name = card.locator("h3 bdi").inner_text()
+        assert re.findall(r"\S+ of (?:the )?links", card.inner_text()) == [
+            f"{shares.get(name, 0):.0%} of links"
+        ]
+        assert f"with the same {name}" not in card.text_content()  # true by construction
+        assert card.bounding_box()["y"] < 400
+        grades[name] = card.locator(".grade").all_inner_texts()
+    assert grades == {
+        "dorm": ["strong"],
+        "club": ["strong"],
+        "sign": ["unproven"],
+        "none of these": [],
+    }
+    assert page.locator("#contents .column").all_inner_texts() == [
+        "name",
+        "dorm",
+        "club",
+        "sign",
+        "year",
+    ]
+    assert not re.search(r"\b(illness|gout)\b", page.content())
 
 
-def test_neighbours_show_probabilities_and_follow_the_switches(visit, found, html, odd_names):
-    page = visit(html)
-    for name in [*odd_names[1:4], "Jon"]:
+@pytest.mark.parametrize(("accuracy", "grade"), [(0.9, "strong"), (0.6, "fair"), (0.4, "weak")])
+def test_grade_follows_the_held_out_accuracy(found, accuracy, grade):
+    own = {"accuracy": accuracy, "held_out": 900, "independent": 900}
+    found = replace(found, _findings=dict.fromkeys(found.names, own))
+    verdict = graded(found, next(describe_factors(found)))
+    assert verdict.grade == grade
+    assert verdict.grounds.startswith(f"{accuracy:.0%} of its 900 held-out")
+
+
+def test_groups_are_those_that_predict_gives(visit, students):
+    page = visit(explanation_page(students), "#by=dorm")
+    dorms, table = students.model.predict(students.data).dorm, students.table()
+    titles = page.locator("#picture title").all_text_contents()
+    assert {f"{dorm}: {size} nodes" for dorm, size in dorms.value_counts().items()} <= {*titles}
+    between = sum(
+        {dorms[a], dorms[b]} == {"Ash", "Pine"}
+        for a, b in zip(table.source, table.target, strict=True)
+    )
+    assert {f"Ash and Pine: {between} links", f"Pine and Ash: {between} links"} & {*titles}
+    page.click("#picture .node:has-text('Pine')")
+    page.click("#panel .more:visible")
+    assert f"{sum(dorms == 'Pine')} nodes" in page.inner_text("#panel p")
+
+
+def test_link_has_the_evidence_of_why(visit, students):
+    page, kinds = visit(explanation_page(students)), set()
+    for link in factors.why(students.model, students.data, "Mei Oriel").links.itertuples():
+        choose(page, f"Mei Oriel, {link.id}")
+        shown, evidence = page.inner_text("#panel"), "; ".join(link.evidence)
+        assert f"Mei Oriel and {link.name} linked?" in shown
+        assert page.inner_text(".answer bdi") == link.reason
+        assert page.inner_text(".answer b") == f"{link.probability:.0%}"
+        for counts in re.findall(r"\d+ neighbours? in common(?:, \d+ for the same)?", evidence):
+            assert counts in shown
+        for some, every in re.findall(r"(\d+) of the neighbour's (\d+)", evidence):
+            assert f"{some} of the {every} links" in shown
+        for probably, value in re.findall(rf"(probably )?same {link.reason} \((\w+)", evidence):
+            kinds.add(words := "Probably the" if probably else "The")
+            assert f"{words} same {link.reason} ({value})" in shown
+    assert len(kinds) == 2
+
+
+def test_neighbours_follow_the_switches_and_are_saved(visit, found, reasons_html, odd_names):
+    page = visit(reasons_html)
+    for name in [*odd_names[1:4], "=1+1"]:
         choose(page, name)
-        assert page.text_content("#node h3") == name
+        assert page.text_content("#panel h3") == name
         assert neighbours_in(page) == neighbours_of(found, name)
-
-    choose(page, odd_names[0])
-    places, expected = page.evaluate(PLACES), neighbours_of(found, odd_names[0])
     page.get_by_label("dorm", exact=True).uncheck()
-    page.get_by_label("Show guesses").uncheck()
-    kept = [row for row in expected if row[1] != "dorm" and not row[3]]
-    assert neighbours_in(page) == kept
-    assert f"The switches hide {len(expected) - len(kept)} links" in page.inner_text("#node")
-    drawn = np.sum((found.factors > 0) & (found.probabilities.max(axis=1) >= 0.595))
-    assert page.evaluate(DRAWN) == drawn
-    assert page.inner_text("#shown") == f"{drawn} links are drawn."
-    assert page.evaluate(PLACES) == places
-
-    for label, same in (("year", False), ("all links", True)):
-        page.select_option("#arrangement", label=label)
-        page.wait_for_selector("#drawing[aria-busy=false]")
-        assert (page.evaluate(PLACES) == places) == same
-
-
-def test_every_match_is_reached_by_keyboard(visit, found, html):
-    page = visit(html)
-    expected = {name for name in found.data.ids if "a" in name.lower()}
-    page.fill("#search", "A")
-    assert page.inner_text("#status") == f"{len(expected)} nodes match."
-    for _ in range(2):
-        page.press("#matches .more", "Enter")
-    assert set(page.locator("#matches li button").all_text_contents()) == expected
-    assert page.locator("#matches .more").is_hidden()
-
-    page.fill("#search", "jon")
-    assert page.locator("#matches li button").all_text_contents() == ["Jon", "Jon Arryn"]
-    for key in ("Tab", "Tab", "Enter"):
-        page.keyboard.press(key)
-    assert page.inner_text(":focus") == page.inner_text("#node h3") == "Jon Arryn"
-    page.keyboard.press("Escape")
-    assert page.is_visible("#matches")
-    page.fill("#search", "kapitan")  # without its accent
-    assert page.inner_text("#node h3").startswith("Donau")
-
-
-def test_zoom_pan_reset_and_click(visit, found, html):
-    page = visit(html)
-    page.locator("#drawing").scroll_into_view_if_needed()
-    box, start = page.locator("#drawing").bounding_box(), page.evaluate(CAMERA)
-    page.mouse.move(box["x"] + 300, box["y"] + 300)
-    page.mouse.wheel(0, -200)
-    page.wait_for_function("() => explorer.drawing.camera.ratio < 0.6")
-    page.wait_for_function("() => !explorer.drawing.camera.isAnimated()")
+    expected = neighbours_of(found, "=1+1")
+    kept = [row for row in expected if row[1] != "dorm"]
+    assert neighbours_in(page) == kept != expected
+    assert f"The switches hide {len(expected) - len(kept)}." in page.inner_text("#panel")
+    with page.expect_download() as saved:
+        page.click("#save-table")
+    table = pd.read_csv(saved.value.path())
+    others = table.target.where(table.source == "'=1+1", table.source)
+    rows = zip(others, table.reason, table.probability.map("{:.0%}".format), strict=True)
+    assert sorted(rows) == [row[:3] for row in kept]
     page.click("#reset")
-    assert page.evaluate(CAMERA) == start
-
-    for key in ("+", "ArrowUp"):
-        page.press("#drawing", key)
-    assert page.evaluate(CAMERA) == pytest.approx({**start, "ratio": 2 / 3, "y": 0.58})
-    page.press("#drawing", "0")
-
-    node = page.evaluate("data.names.indexOf('Jon')")
-    place = page.evaluate(
-        """(node) => { const { renderer, graph } = explorer.drawing; renderer.refresh();
-        return renderer.graphToViewport(graph.getNodeAttributes(node)); }""",
-        node,
-    )
-    page.click("#drawing", position=place)
-    assert page.inner_text("#node h3") == "Jon"
-    assert page.evaluate(f"explorer.drawing.renderer.getNodeDisplayData({node}).highlighted")
-
-    page.hover("#drawing", position={"x": 300, "y": 300})
-    page.mouse.down()
-    page.mouse.move(box["x"] + 400, box["y"] + 300, steps=4)
-    page.mouse.up()
-    assert page.evaluate(CAMERA)["x"] < 0.45
-    assert page.inner_text("#node h3") == "Jon"  # a drag chooses nothing
-
-
-def test_pinch_on_a_phone(visit, html):
-    page = visit(html, phone=True)
-    page.locator("#drawing").scroll_into_view_if_needed()
-    y, touches = (
-        page.locator("#drawing").bounding_box()["y"] + 200,
-        page.context.new_cdp_session(page),
-    )
-    for kind, apart in (("touchStart", 30), ("touchMove", 60), ("touchMove", 90)):
-        points = [{"x": 195 + side * apart, "y": y} for side in (-1, 1)]
-        touches.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
-    page.wait_for_function("() => explorer.drawing.camera.ratio < 0.5")
-
-
-def test_lists_work_without_webgl(visit, found, html):
-    page = visit(html, before="HTMLCanvasElement.prototype.getContext = () => null")
-    assert "needs WebGL" in page.inner_text("#drawing")
-    choose(page, "Jon")
-    assert neighbours_in(page) == neighbours_of(found, "Jon")
+    assert page.get_by_label("dorm", exact=True).is_checked()
 
 
 def test_many_reasons_with_odd_names(visit, explained, town, odd_names):
@@ -194,22 +180,8 @@ def test_typed_relations(visit, explained, library):
     shares = [f"{np.mean(own.factor == found.names.index(name)):.0%}" for name in names]
     assert cells.all_inner_texts()[1:] == [str(len(own)), *shares]
     choose(page, "0 (venue)")
-    remarks = page.locator("#node small").all_inner_texts()
+    remarks = page.locator("#panel small").all_inner_texts()
     assert [remark.split(";")[0] for remark in remarks] == ["appears_in"] * 20
-
-
-def test_sample_of_a_large_graph(visit, explained, monkeypatch):
-    monkeypatch.setattr(excerpt, "DRAWN_NODES", 600)
-    graph = nx.watts_strogatz_graph(5000, 4, 0, seed=0)
-    found = explained(load(pd.DataFrame(graph.edges, columns=["source", "target"])))
-    page = visit(explanation_page(found))
-    assert "600 of the 5,000 nodes" in page.inner_text("#sample")
-    drawn = graph.subgraph(map(int, page.evaluate("data.names.slice(0, data.drawn)")))
-    assert nx.is_connected(drawn)
-    assert page.evaluate(DRAWN) == len(drawn.edges)
-    choose(page, "2500")
-    assert "not in the drawn sample" in page.inner_text("#node")
-    assert neighbours_in(page) == neighbours_of(found, "2500")
 
 
 @pytest.mark.parametrize("prefix", ["", "<" * 40, "🙂" * 500])
@@ -218,7 +190,7 @@ def test_any_graph_stays_under_10_mb(explained, prefix):
     data = load(pd.DataFrame(ends, columns=["source", "target"]))
     found = explained(replace(data, ids=prefix + data.ids), [f"r{each}" for each in range(12)])
     page = explanation_page(found)
-    assert len(page.encode()) < 8e6
+    assert len(page.encode()) < 7e6  # the columns and their groups take up to 2.5 MB more
     assert "the table that <code>-o</code> writes has all" in page
 
 
@@ -229,4 +201,5 @@ def test_channels_are_plotted_last_with_a_legend(visit, town):
     page = visit(explanation_page(found), phone=True)
     legend = page.locator("figure .legend li").all_inner_texts()
     assert legend == [*found.names, "all links alike (dashed)"]
+    assert "communities" in page.inner_text(".lead")
     assert "Permission is hereby granted" in page.text_content("footer")

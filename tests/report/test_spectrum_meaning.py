@@ -93,12 +93,31 @@ def test_good_cut_through_a_part_is_still_told():
     assert "1 of the 91 links. It leaves out 8 nodes" in cut.evidence
 
 
+@pytest.mark.parametrize("count", [3, 12, 30])
+def test_planted_groups_are_counted(count):
+    graph = nx.planted_partition_graph(count, 12, 0.8, 0.15 / count, seed=0)
+    groups = spectral.analyze(graph).groups
+    assert (
+        len({*zip(groups, np.arange(len(graph)) // 12, strict=True)}) == groups.max() + 1 == count
+    )
+    inside = np.mean([u // 12 == v // 12 for u, v in graph.edges])
+    _, answer = answers(graph)
+    assert answer.headline == f"The graph has about {count} groups."
+    assert f"{inside:.0%} of the links stay within" in answer.evidence
+
+
+def test_many_small_components_are_told_first():
+    pairs = nx.disjoint_union_all([nx.complete_graph(60), *[nx.path_graph(2)] * 10])
+    expected = "The graph has 11 components, and the largest holds 75% of the nodes."
+    assert answers(pairs)[1].headline == expected
+
+
 def test_even_cut_is_not_called_an_outlying_group(data_dir):
     data = load(data_dir / "user_files/email-Eu-core.txt")
     spectrum = spectral.analyze(data)
     assert spectrum.fiedler.fringe
     found = findings(data, spectrum, None)
-    assert "542 nodes and the other 444" in found["answers"][1]["evidence"]
+    assert "542 and 444 nodes" in str(sentences(found))
     assert "outlying" not in str([found["answers"], sentences(found)])
 
 
@@ -108,10 +127,12 @@ def test_links_and_weight_are_counted_apart(data_dir):
     spectrum = spectral.analyze(data)
     side = pd.Series(spectrum.cuts["sign"].side, data.ids)
     across = edges[edges.Source.map(side) != edges.Target.map(side)]
-    assert (
-        f"{len(across)} of the {len(edges)} links, and {across.Weight.sum()} of their weight of "
-        f"{edges.Weight.sum():,}."
-    ) in meaning(data, spectrum)[1].evidence
+    said = str(sentences(findings(data, spectrum, None)))
+    assert f"{len(across)} links across of weight {across.Weight.sum()}," in said
+    group = pd.Series(spectrum.groups, data.ids)
+    inside = edges.Weight[edges.Source.map(group) == edges.Target.map(group)].sum()
+    share = f"{inside / edges.Weight.sum():.0%} of the links' weight"
+    assert share in meaning(data, spectrum)[1].evidence
 
 
 @pytest.mark.parametrize(
@@ -119,7 +140,7 @@ def test_links_and_weight_are_counted_apart(data_dir):
     [
         ("karate", None, None, [True, True, True]),
         ("user_files/football.gml", "value", 12, [True, True, True, True]),
-        ("cora", None, 7, [True, False, True]),  # its main cut is lopsided
+        ("cora", None, 7, [True, False, True, True, True]),  # its components are no finding
     ],
 )
 def test_real_structure_is_found(data_dir, graph, label, clusters, expected):

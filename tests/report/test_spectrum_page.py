@@ -4,6 +4,7 @@ import pandas as pd
 
 from disen_dgl import fit, load, model_spectrum, spectral, spectrum_page
 from disen_dgl.report import excerpt
+from disen_dgl.report.spectrum_findings import findings
 
 # The words in tables and legends that take up more than one line.
 BROKEN_WORDS = """[...document.querySelectorAll("td, th, .legend bdi, h3")].flatMap((cell) => {
@@ -22,7 +23,11 @@ def cells(page):
     return [row.locator("td").all_inner_texts() for row in rows[1:]]
 
 
-def listed(page, where="#matches"):
+def groups(page):
+    return page.locator("#picture .node title").all_text_contents()
+
+
+def listed(page, where="#panel"):
     return set(page.locator(f"{where} li button").all_text_contents())
 
 
@@ -36,26 +41,26 @@ def test_political_books(visit, data_dir):
     )
     spectrum = spectral.analyze(data, clusters=3)
     page = visit(spectrum_page(data, spectrum))
-    assert "smoothing along links should help" in page.locator(".card").first.inner_text()
+    assert "smoothing along links should help" in page.locator(".card").last.inner_text()
     assert "13 are of a class that fits no side: 'neutral'" in page.inner_text(".cards")
 
     books = books.set_index("Id").loc[data.ids]
     for key, sides in (("clusters", spectrum.clusters), ("sign", spectrum.cuts["sign"].side)):
-        page.select_option("#partition", key)
+        page.select_option("#by", key)
         table = pd.crosstab(books.political_ideology, sides)
         assert cells(page) == [[name, *map(str, row)] for name, row in table.iterrows()]
     misplaced = set(books.Label[(books.political_ideology == "conservative") & (sides == 1)])
     assert len(misplaced) == 2
     assert listed(page, "[data-partition=sign]") == misplaced
-    page.select_option("#listing", "disagreeing")
-    assert listed(page) == misplaced
-    page.select_option("#listing", "side 1")
-    page.click("#matches .more")
-    assert listed(page) == set(books.Label[sides == 1])
+    page.click("#picture .node:has-text('mostly liberal')")
+    with page.expect_download() as saved:
+        page.click("#save-table")
+    assert set(pd.read_csv(saved.value.path()).name) == set(books.Label[sides == 1])
+    assert page.locator("#contents .column").all_inner_texts() == ["Label", "political_ideology"]
 
     page.locator("[data-partition=sign] li button").first.click()
-    assert "side 1, class conservative disagrees" in page.inner_text("#node")
-    page.select_option("#colouring", "class")
+    assert "side 1, class conservative disagrees" in page.inner_text("#panel")
+    page.select_option("#colour", "class")
     assert page.locator("#legend li").all_inner_texts() == ["conservative", "liberal", "neutral"]
 
 
@@ -78,7 +83,8 @@ def test_model_and_odd_names_on_a_phone(visit, odd_names):
     assert legend("The Fiedler vector, sorted") == classes
     assert page.evaluate(BROKEN_WORDS) == []
     page.fill("#search", odd_names[1])
-    assert listed(page, "#node") == set(names[:12]) - {odd_names[1]}
+    page.press("#search", "Enter")
+    assert listed(page) == set(names[:12]) - {odd_names[1]}
 
 
 def test_sample_of_a_large_graph_has_both_sides(visit, monkeypatch):
@@ -87,13 +93,10 @@ def test_sample_of_a_large_graph_has_both_sides(visit, monkeypatch):
     graph = nx.disjoint_union_all([nx.random_regular_graph(4, 1000, seed=0)] * 2)
     data = load(pd.DataFrame([*graph.edges, (0, 1000)], columns=["source", "target"]))
     page = visit(spectrum_page(data, spectral.analyze(data, k=3)))
-    assert "200 of the 2,000 nodes" in page.inner_text("#sample")
-    assert page.inner_text("#status").startswith("1,500 nodes")
-    assert page.locator("#legend li").all_inner_texts() == [
-        f"side {side}: 1,000 nodes" for side in range(2)
-    ]
-    assert 50 < page.evaluate("partition.sides.slice(0, data.drawn).filter(Boolean).length") < 150
-    assert page.is_hidden("#colouring")
+    assert "1,500 of the 2,000 nodes" in page.inner_text("#sample")
+    assert groups(page) == [f"side {side}: 1,000 nodes" for side in range(2)]
+    assert 50 < page.evaluate("grouping.of.slice(0, data.drawn).filter(Boolean).length") < 150
+    assert page.is_hidden("#colour")
 
 
 def test_separate_parts_are_shown_first(visit):
@@ -102,17 +105,34 @@ def test_separate_parts_are_shown_first(visit):
     data = load(nx.to_pandas_edgelist(graph), nodes=nodes)
     page = visit(spectrum_page(data, spectral.analyze(data)))
     assert "2 separate parts" in page.inner_text(".cards")
-    legend = ["in a smaller component", "part 0: 12 nodes", "part 1: 8 nodes"]
-    assert page.locator("#legend li").all_inner_texts() == legend
+    assert groups(page) == ["mostly a: 12 nodes", "mostly b: 8 nodes"]
     assert cells(page) == [["a", "12", "0"], ["b", "0", "8"]]
 
 
-def test_files_are_named_without_their_folders(tmp_path):
-    folder = tmp_path / "secret project" / "12:30"
-    folder.mkdir(parents=True)
+def test_football_leads_with_its_groups_in_the_words_of_the_command(visit, data_dir):
+    data = load(data_dir / "user_files/football.gml", label="value")
+    spectrum = spectral.analyze(data)
+    page, found = visit(spectrum_page(data, spectrum)), findings(data, spectrum, None)
+    assert page.inner_text(".card h3") == "The graph has about 12 groups."
+    assert "in two" not in page.inner_text(".cards")
+    assert {*page.locator(".card p").all_inner_texts()} == {
+        each["evidence"] for each in found["answers"]
+    }
+    assert [int(title.split()[-2]) for title in groups(page)] == found["groups"]["sizes"]
+
+    colours = []
+    for cut in spectrum.cuts:
+        page.select_option("#by", cut)
+        colours.append(np.array(page.evaluate("byDegree.map((node) => groupOf(node).colour)")))
+    assert all(np.mean(each == colours[0]) >= 0.5 for each in colours)
+
+
+def test_page_has_no_folder_and_no_ignored_column(tmp_path):
+    folder = tmp_path / "secret project"
+    folder.mkdir()
     (folder / "edges.csv").write_text("source,target\na,b\nb,c\n")
-    (folder / "nodes.csv").write_text("id,km/h\na,1\nb,2\nc,4\n")
-    data = load(folder / "edges.csv", nodes=folder / "nodes.csv")
+    (folder / "nodes.csv").write_text("id,age,illness\na,1,gout\nb,2,gout\nc,4,flu\n")
+    data = load(folder / "edges.csv", nodes=folder / "nodes.csv", ignore="illness")
     page = spectrum_page(data, spectral.analyze(data))
-    assert all(text in page for text in ("<p>edges.csv", "<p>nodes.csv", "km/h"))
-    assert not any(text in page for text in (tmp_path.name, "secret", "12:30"))
+    assert "Spectrum of edges.csv" in page
+    assert not any(text in page for text in (tmp_path.name, "secret", "illness", "gout"))

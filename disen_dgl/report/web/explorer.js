@@ -1,142 +1,145 @@
-"use strict";
-// What both pages share: the drawing, the search, and the panel of the chosen node.
+// What all pages share: a picture, a searchable panel beside it, and an address that holds both.
 
 const data = JSON.parse(byId("data").textContent);
 
-/** Text without case or accents, for searching. */
-const plain = (text) =>
-  text
-    .normalize("NFKD")
-    .replace(/[\u0300-\u036f]/g, "")
-    .toLowerCase();
+/** The view, as texts by name. It is empty for the opening view. */
+let state = {};
 
-const otherEnd = (link, node) => data.sources[link] + data.targets[link] - node;
+/**
+ * Each page sets this before it calls `start`:
+ *   finder, row(item)   what the search finds, and its row in a list
+ *   panel(), table()    what is beside the picture, and the rows to save
+ *   draw(size)          shows the picture, and returns its caption
+ *   image()             the picture as a canvas, if it is not the SVG
+ *   found(text)         optional rows for a search that fits no name
+ */
+let page;
 
-class Explorer {
-  /**
-   * A page gives the drawing's `looks`, a `note(node)` for beside a name,
-   * `details(node, links)` for the panel and, if it lists only some nodes, `offers(node)`.
-   */
-  constructor(page) {
-    Object.assign(this, { page, chosen: null, drawing: null, search: byId("search") });
-    this.keys = data.names.map(plain);
-    this.byDegree = [...data.names.keys()].sort((a, b) => data.degrees[b] - data.degrees[a]);
-    this.search.oninput = () => {
-      this.find();
-      this.choose(this.search.value && this.matches.length === 1 ? this.matches[0] : null);
-    };
-    this.search.onkeydown = ({ key }) => {
-      if (key === "Enter" && this.matches.length) this.visit(this.matches[0]);
-    };
-    byId("node").onkeydown = ({ key }) => key === "Escape" && this.leave();
+/** Change the view. A step is kept for the browser's Back, unless it is `slight`. */
+function go(changes, slight = false) {
+  remember(changes, slight);
+  show();
+}
+
+function remember(changes, slight) {
+  const entries = Object.entries({ ...state, ...changes });
+  state = Object.fromEntries(entries.filter(([, value]) => value !== null && value !== ""));
+  const address = `${location.href.split("#")[0]}#${new URLSearchParams(state)}`;
+  try {
+    history[slight ? "replaceState" : "pushState"](null, "", address);
+  } catch {
+    // A preview in a mail program has no address, and the page works without one.
   }
+}
 
-  start() {
-    this.update();
-    this.whileBusy(() => {
-      if (!document.createElement("canvas").getContext("webgl")) {
-        byId("drawing").append(
-          quiet(
-            "p",
-            "The drawing needs WebGL, which this browser has switched off. The search and the lists work without it.",
-          ),
-        );
-        return;
-      }
-      this.drawing = new Drawing(byId("drawing"), data, this.page.looks, (node) =>
-        this.choose(node),
-      );
-      this.drawing.arrange("", () => 1);
-      byId("zoom-in").onclick = () => this.drawing.zoom(1);
-      byId("zoom-out").onclick = () => this.drawing.zoom(-1);
-      byId("reset").onclick = () => this.drawing.reset();
-    });
-  }
+/** Go somewhere from a list. Its button is then gone, so the focus moves to the panel. */
+function visit(changes) {
+  const fromPicture = !document.activeElement.matches("button, input");
+  go({ q: null, ...changes });
+  (byId("panel").querySelector("h3") ?? byId("search")).focus({ preventScroll: true });
+  if (!fromPicture) byId("stage").scrollIntoView({ block: "nearest" });
+}
 
-  /** A layout can take seconds, so the page is painted first, and says that it is at work. */
-  whileBusy(work) {
-    byId("drawing").setAttribute("aria-busy", "true");
-    requestAnimationFrame(() =>
-      setTimeout(() => {
-        work();
-        this.drawing?.show(this.chosen);
-        byId("drawing").setAttribute("aria-busy", "false");
-      }),
-    );
-  }
+/** The number that an address gives for one of `count` things, or null if it gives none. */
+function numberIn(text, count) {
+  return /^\d+$/.test(text) && Number(text) < count ? Number(text) : null;
+}
 
-  /** Show everything anew, after one of the page's controls has changed. */
-  update() {
-    this.find();
-    this.choose(this.chosen);
-  }
+/** Texts that stand for items in an address: their ids, numbered where those repeat. */
+function keysOf(ids) {
+  const seen = new Set();
+  return ids.map((id, item) => (seen.has(id) ? `${id}~${item}` : (seen.add(id), id)));
+}
 
-  /** List the matches: whole names, then those that begin with the text, then the rest. */
-  find() {
-    const typed = this.search.value.trim();
-    const text = plain(typed);
-    const rank = (node) => {
-      if (!text || data.names[node] === typed) return 0;
-      if (this.keys[node] === text || data.ids[node] === typed) return 1;
-      return this.keys[node].startsWith(text) ? 2 : 3;
-    };
-    this.matches = this.byDegree
-      .filter((node) => this.keys[node].includes(text) || plain(data.ids[node]).includes(text))
-      .filter((node) => this.page.offers?.(node) ?? true)
-      .sort((a, b) => rank(a) - rank(b));
-    byId("status").textContent = text
-      ? `${counted(this.matches.length, "node matches", "nodes match")}.`
-      : `${counted(this.matches.length, "node")}, the best linked first.`;
-    byId("matches").replaceChildren(pagedList(this.matches, (node) => this.row(node)));
-  }
+function heading(title, back, changes) {
+  const leave = element(
+    "button",
+    { className: "back", onclick: () => visit(changes) },
+    `← ${back}`,
+  );
+  return [leave, element("h3", { tabIndex: -1 }, title)];
+}
 
-  /** A row of a list: the node's name as a button, and the page's note unless others are given. */
-  row(node, ...notes) {
-    const button = element(
-      "button",
-      { onclick: () => this.visit(node) },
-      isolated(data.names[node]),
-    );
-    return element("li", {}, button, ...(notes.length ? notes : [this.page.note(node)]));
-  }
-
-  choose(node) {
-    this.chosen = node;
-    byId("matches").hidden = byId("status").hidden = node !== null;
-    byId("node").hidden = node === null;
-    byId("node").replaceChildren(...(node === null ? [] : this.panel(node)));
-    byId("node").scrollTop = 0;
-    this.drawing?.show(node);
-  }
-
-  /** Choose a node from a list. Its button is then gone, so the focus moves to its panel. */
-  visit(node) {
-    this.choose(node);
-    byId("node").querySelector("h3").focus();
-  }
-
-  leave() {
-    this.choose(null);
-    this.search.focus();
-  }
-
-  panel(node) {
-    const links = [...data.sources.keys()].filter(
-      (link) => data.sources[link] === node || data.targets[link] === node,
-    );
-    const back = `← Back to the list of ${counted(this.matches.length, "node")}`;
-    const facts = [
-      data.ids[node] && `Id ${data.ids[node]}.`,
-      `${counted(data.degrees[node], "link")}.`,
-      links.length < data.degrees[node] &&
-        `This page holds ${links.length.toLocaleString("en")} of them.`,
-      node >= data.drawn && "It is not in the drawn sample.",
-    ];
+function searchResults() {
+  const matches = page.finder.matches(state.q);
+  const status = (text) => element("p", { className: "quiet", role: "status" }, text);
+  if (matches.length)
     return [
-      element("button", { className: "back", onclick: () => this.leave() }, back),
-      element("h3", { tabIndex: -1 }, isolated(data.names[node])),
-      quiet("p", facts.filter(Boolean).join(" ")),
-      ...this.page.details(node, links).filter(Boolean),
+      status(`${counted(matches.length, "match", "matches")}.`),
+      pagedList(matches, page.row),
     ];
+  const found = page.found?.(state.q);
+  if (found) return found;
+  const near = page.finder.suggestions(state.q);
+  return [status(near.length ? "No match. Did you mean:" : "No match."), pagedList(near, page.row)];
+}
+
+function showPicture() {
+  const { clientWidth: width, clientHeight: height } = byId("stage");
+  if (!width) return; // a hidden page
+  byId("caption").textContent = page.draw({ width, height });
+  byId("picture").ariaLabel = byId("caption").textContent;
+}
+
+function show() {
+  for (const choice of document.querySelectorAll("select[name]")) {
+    choice.value = state[choice.name];
+    if (choice.selectedIndex < 0) choice.selectedIndex = 0;
   }
+  page.read?.();
+  if (byId("search").value !== (state.q ?? "")) byId("search").value = state.q ?? "";
+  byId("panel").replaceChildren(element("div", {}, state.q ? searchResults() : page.panel()));
+  byId("panel").scrollTop = 0;
+  showPicture();
+}
+
+async function savePicture() {
+  let image = page.image?.();
+  if (!image) {
+    const text = new XMLSerializer().serializeToString(byId("picture").firstChild);
+    image = element("img", { src: `data:image/svg+xml,${encodeURIComponent(text)}` });
+    await image.decode();
+  }
+  const { clientWidth: width, clientHeight: height } = byId("stage");
+  const canvas = element("canvas", { width: 2 * width, height: 2 * (height + 36) });
+  const pen = canvas.getContext("2d");
+  pen.scale(2, 2);
+  pen.fillStyle = "white";
+  pen.fillRect(0, 0, width, height + 36);
+  pen.drawImage(image, 0, 36, width, height);
+  Object.assign(pen, { fillStyle: INK, font: `600 15px ${FONT}` });
+  pen.fillText(document.title, 12, 24, width - 24);
+  canvas.toBlob((blob) => download(blob, "picture.png"));
+}
+
+function start() {
+  const search = byId("search");
+  search.oninput = () => go({ q: search.value }, Boolean(state.q));
+  search.onkeydown = ({ key }) => {
+    if (key === "Enter" && state.q) byId("panel").querySelector("li button")?.click();
+  };
+  byId("panel").onkeydown = ({ key }) => {
+    if (key === "Escape") byId("panel").querySelector(".back")?.click();
+  };
+  byId("skip").onclick = (event) => {
+    event.preventDefault(); // the address is the view's
+    search.focus();
+  };
+  for (const choice of document.querySelectorAll("select[name]")) {
+    choice.onchange = () =>
+      go({ [choice.name]: choice.selectedIndex ? choice.value : null, group: null });
+  }
+  byId("reset").onclick = () => {
+    state = {};
+    go({});
+  };
+  byId("save-picture").onclick = savePicture;
+  byId("save-table").onclick = () => download(asCsv(page.table()), "table.csv");
+  window.onpopstate = () => {
+    state = Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
+    show();
+  };
+  window.onpopstate();
+  window.onresize = showPicture;
+  if (location.hash.length > 1) byId("explorer").scrollIntoView();
 }

@@ -1,4 +1,3 @@
-"use strict";
 // ipysigma ships its libraries as webpack chunks of CommonJS modules. This loads the three we use.
 const { Sigma, Graph, forceAtlas2 } = (() => {
   const definitions = Object.assign({}, ...self.webpackChunkipysigma.map(([, modules]) => modules));

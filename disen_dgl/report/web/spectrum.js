@@ -1,116 +1,101 @@
-"use strict";
-// The spectrum's page: nodes have the colour of their side in the chosen cut, or of their class.
+// The spectrum's page: nodes have the colour of their group in the chosen division, or of their class.
 
-const NO_SIDE = { name: "in a smaller component", colour: data.grey };
-const NO_CLASS = { name: "no class", colour: data.grey };
-const WITHIN = { colour: "#8c959f", weak: true };
-const ACROSS = { colour: "#3c4450", weak: false };
-const LEGEND_LENGTH = 24;
+const NO_GROUP = { title: "in none of these groups", colour: GREY };
+const NO_CLASS = { title: "no class", colour: GREY };
+const LEGEND_LENGTH = 16;
 const MOST_RINGS = 40;
-const hasClasses = Object.keys(data.classLooks).length > 0;
 
-let partition, disagreeing;
+let disagreeing;
 
-const sideOf = (node) => partition.looks[partition.sides[node]] ?? NO_SIDE;
+const sideOf = (node) => groupOf(node) ?? NO_GROUP;
 const classOf = (node) => data.classLooks[data.classes[node]] ?? NO_CLASS;
-const lookOf = (node) => (byId("colouring").value === "class" ? classOf : sideOf)(node);
+const lookOf = (node) => (byId("colour").value === "class" ? classOf : sideOf)(node);
+const nameOf = (group) => group.name ?? group.title;
 
-function nodeLook(node) {
-  const marked = disagreeing.has(node) && disagreeing.size <= MOST_RINGS;
-  return isListed(node) ? { colour: lookOf(node).colour, marked } : { colour: FADED };
-}
-
-function linkLook(link) {
-  return sideOf(data.sources[link]) === sideOf(data.targets[link]) ? WITHIN : ACROSS;
-}
-
-function note(node) {
-  const words = [sideOf(node).name, classOf(node) !== NO_CLASS && `class ${classOf(node).name}`]
-    .filter(Boolean)
-    .join(", ");
-  const mark = disagreeing.has(node) && element("span", { className: "mark" }, "disagrees");
-  return element("small", {}, swatch(lookOf(node).colour), words, " ", mark);
-}
-
-function neighboursBySide(node, links) {
-  const neighbours = links.map((link) => otherEnd(link, node));
-  const groups = [...new Set(neighbours.map(sideOf))].map((side) => {
-    const own = neighbours.filter((each) => sideOf(each) === side);
-    const heading = element(
-      "h4",
-      {},
-      `Neighbours in ${side.name}`,
-      quiet("span", counted(own.length, "node")),
-    );
-    return element(
-      "section",
-      {},
-      heading,
-      pagedList(own, (each) => explorer.row(each)),
-    );
-  });
-  return [element("p", {}, note(node)), ...groups];
-}
-
-function isListed(node) {
-  const wanted = byId("listing").value;
-  return wanted === "disagreeing" ? disagreeing.has(node) : !wanted || sideOf(node).name === wanted;
+function placeOf(node) {
+  const own = classOf(node) !== NO_CLASS && [", class ", isolated(classOf(node).title)];
+  return [
+    swatch(lookOf(node).colour),
+    nameOf(sideOf(node)),
+    own,
+    " ",
+    disagreeing.has(node) && mark("disagrees"),
+  ];
 }
 
 function showLegend() {
-  const looks = [...new Set([...data.names.keys()].map(lookOf))];
-  looks.sort((a, b) => a.name.localeCompare(b.name, "en", { numeric: true }));
+  const looks = byId("colour").value === "class" ? Object.values(data.classLooks) : [];
   const entries = looks
     .slice(0, LEGEND_LENGTH)
-    .map(({ name, colour, nodes }) =>
-      element("li", {}, swatch(colour), isolated(name), nodes && `: ${counted(nodes, "node")}`),
-    );
+    .map(({ title, colour }) => element("li", {}, swatch(colour), isolated(title)));
   if (looks.length > LEGEND_LENGTH)
     entries.push(quiet("li", `and ${looks.length - LEGEND_LENGTH} more`));
   byId("legend").replaceChildren(...entries);
 }
 
-function showTable() {
-  for (const section of document.querySelectorAll("[data-partition]")) {
-    section.hidden = section.dataset.partition !== byId("partition").value;
-    const nodes = section.hidden ? [] : explorer.byDegree.filter((node) => disagreeing.has(node));
-    section
-      .querySelector(".disagreeing")
-      .replaceChildren(pagedList(nodes, (node) => explorer.row(node)));
+function showClassTable() {
+  for (const part of document.querySelectorAll("[data-partition]")) {
+    part.hidden = part.dataset.partition !== grouping.name;
+    const nodes = part.hidden ? [] : byDegree.filter((node) => disagreeing.has(node));
+    part.querySelector(".disagreeing").replaceChildren(pagedList(nodes, nodeRow));
   }
 }
 
-function readPartition() {
-  partition = data.partitions[byId("partition").value];
-  disagreeing = new Set(partition.disagreeing);
-  byId("listing").replaceChildren(
-    new Option("all nodes", ""),
-    ...partition.looks.map(({ name }) => new Option(name)),
-    ...(hasClasses ? [new Option("nodes that disagree", "disagreeing")] : []),
-  );
-}
+story = {
+  captions: {
+    groups:
+      "A ring is a group, with its number of nodes. Its coloured part is the share of its links that stay inside. A band is the links between two groups.",
+    node: "One node's neighbours, by their group.",
+    whole:
+      "Links between groups are paler. If few nodes disagree with their group, they have a ring.",
+  },
+  node: (node) => ({
+    colour: lookOf(node).colour,
+    marked: disagreeing.has(node) && disagreeing.size <= MOST_RINGS,
+  }),
+  tie: (a, b, kind, own) =>
+    a === b ? grouping.groups[a]?.colour : own === undefined ? QUIET : FADED,
+  note: (node) => element("small", {}, placeOf(node)),
+  facts: (node) => element("p", {}, placeOf(node)),
 
-function showAll() {
-  showLegend();
-  showTable();
-  explorer.update();
-}
+  read() {
+    disagreeing = new Set(grouping.disagreeing);
+    showLegend();
+    showClassTable();
+  },
 
-const explorer = new Explorer({
-  looks: { node: nodeLook, link: linkLook },
-  note,
-  details: neighboursBySide,
-  offers: isListed,
-});
-byId("partition").onchange = () => {
-  readPartition();
-  showAll();
+  link(link) {
+    const [first, second] = [data.sources[link], data.targets[link]].map(sideOf);
+    return first === second
+      ? { colour: byId("colour").value === "class" ? GREY : first.colour }
+      : { colour: QUIET, weak: true };
+  },
+
+  sectors: (node, links) =>
+    [...grouping.groups, NO_GROUP].map((group) => ({
+      title: nameOf(group),
+      colour: group.colour,
+      links: links.filter((link) => sideOf(otherEnd(link, node)) === group),
+    })),
+
+  neighbour(link, node) {
+    const other = otherEnd(link, node);
+    return { row: nodeRow(other), look: { onclick: toNode(other), colour: lookOf(other).colour } };
+  },
+
+  table(nodes) {
+    const around =
+      chosen.node === null ? [] : linksAt[chosen.node].map((link) => otherEnd(link, chosen.node));
+    const rows = [...nodes, ...around].map((node) => [
+      data.ids[node] || data.names[node],
+      data.names[node],
+      groupOf(node)?.name,
+      data.classLooks[data.classes[node]]?.title,
+      disagreeing.has(node),
+    ]);
+    return [["id", "name", "group", "class", "disagrees"], ...rows];
+  },
 };
-byId("colouring").onchange = showAll;
-byId("listing").onchange = () => {
-  explorer.find();
-  explorer.choose(null);
-};
-readPartition();
-showAll();
-explorer.start();
+
+page = graphPage;
+start();
