@@ -12,7 +12,6 @@ import statistics
 import tempfile
 import time
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +20,7 @@ import torch
 
 from disen_dgl import load, write_stand_in
 from disen_dgl.distributed.process_group import ALONE, ProcessGroup
+from disen_dgl.fitting.planning import resolve
 from disen_dgl.nn.network import Sizes
 from disen_dgl.nn.registry import build_network
 from disen_dgl.routing.memory import reusing_memory
@@ -28,7 +28,6 @@ from disen_dgl.training import loop
 from disen_dgl.training.batching.local_access import LocalAccess
 from disen_dgl.training.batching.sampled import SampledBatches
 from disen_dgl.training.devices import CPU
-from disen_dgl.training.settings.resolution import resolve
 
 SMALL, FULL = 0.1, 1.0  # the stand-in's scales
 WAYS = {
@@ -52,7 +51,7 @@ def stand_in(folder: str, scale: float) -> Path:
 
 def stepper(data: Any, group: ProcessGroup = ALONE, **overrides: Any) -> Callable[[], float]:
     """Return a function that samples and gathers the next batch, and takes the loop's step."""
-    _, (settings, *_), task = resolve(data, None, overrides)
+    _, (settings, *_), task, _ = resolve(data, None, overrides)
     objective = task.objective(LocalAccess(data, settings, CPU, group), seed=0)
     network = build_network(settings, Sizes(data.num_features, task.target.outputs))
     loss = group.objective(network, objective.loss, all_weights_used=True)
@@ -88,10 +87,8 @@ def loading(graph: Path) -> tuple[float, float]:
     return time.perf_counter() - started, common.megabytes("VmHWM") / 1000
 
 
-def epoch_and_prediction(
-    graph: Path, scratch: Path, checkout: Path | None = None
-) -> dict[str, float]:
-    run, output = partial(common.run_disen, checkout=checkout), scratch / "labels.csv"
+def epoch_and_prediction(graph: Path, scratch: Path) -> dict[str, float]:
+    run, output = common.run_disen, scratch / "labels.csv"
     train = ("train", graph, "--model", "disengcn", "--epochs", 1, "--workers", 1, "--json")
     report, _, training = run(*train, "--out", scratch / "model")
     found = json.loads(report)

@@ -1,4 +1,4 @@
-"""The ways in which a residual block hears its neighbours: by routing, and the baselines' ways.
+"""The ways in which a residual block aggregates its neighbours: by routing, or as baselines do.
 
 Each takes a graph or block, its sources' rows and its edge weights, and gives its destinations'
 rows. All of them use the fused operator.
@@ -8,9 +8,9 @@ import torch
 from torch import Tensor, nn
 
 from disen_dgl._dgl import Graph, cached_on
-from disen_dgl.nn.features import Projection
 from disen_dgl.nn.graph_inputs import needed_inputs
 from disen_dgl.nn.network import DEGREES
+from disen_dgl.nn.projection import Projection
 from disen_dgl.nn.settings import NetworkSettings
 from disen_dgl.routing import dgl_ops
 from disen_dgl.routing.frontend import gather
@@ -172,5 +172,5 @@ def _total_weight(graph: Graph, weight: Tensor | None, like: Tensor) -> Tensor:
 
 
 def _one_over(totals: Tensor) -> Tensor:
-    """Return the reciprocals. A node without in-edges has heard zeros, which stay."""
+    """Return the reciprocals. A node without in-edges has sums of zero, which stay."""
     return totals.masked_fill(totals == 0, 1).reciprocal()

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from disen_dgl._dgl import Graph, cached_on, dgl
 from disen_dgl.errors import InputError, check_counts
-from disen_dgl.nn.features import Projection
+from disen_dgl.nn.projection import Projection
 from disen_dgl.nn.relations import RelationWeights
 from disen_dgl.routing import dgl_ops, frontend
 from disen_dgl.routing.checks import checked_edge_rows, checked_graph, graph_first, of_relation
@@ -87,7 +87,6 @@ class DisenConv(nn.Module):
         self._widths = (src_feats, dst_feats)
         self._warns_of_self_loops = True
         self._unit_output = unit_output
-        self._routes = True  # in a network with diffusion, some layers have uniform probabilities
         self.fc = Projection(src_feats, out_feats, bias) if weight else None
         self.fc_dst = Projection(dst_feats, out_feats, bias) if weight and paired else None
         check_counts(0, num_relations=num_relations)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.sparse.csgraph import breadth_first_order
 
-from disen_dgl.data.container import GraphData, provenance_of
+from disen_dgl.data.container import GraphData
 from disen_dgl.data.node_columns import name_column, shown_table
 from disen_dgl.factors.descriptions import node_names
 
@@ -133,13 +133,13 @@ def _first_names(names: pd.Series) -> str:
 
 def name_columns(data: GraphData) -> list[str]:
     """Return the column that the nodes' names come from, if there is one."""
-    own = provenance_of(data)
+    own = data.provenance
     table = shown_table(own.parsed(), own.schema)
     return [column] if table is not None and (column := name_column(table)) else []
 
 
 def label_column(data: GraphData) -> str:
-    return str(provenance_of(data).schema.columns.get("label") or "label")
+    return str(data.schema.columns.get("label") or "label")
 
 
 def is_word(text: str) -> bool:

@@ -10,14 +10,12 @@ import torch
 from numpy.typing import NDArray
 from scipy import sparse
 
-from disen_dgl.data.container import edge_examples, provenance_of
 from disen_dgl.data.link_hints import link_keys
 from disen_dgl.errors import ConvergenceError, InputError
 from disen_dgl.factors.descriptions import describe_factors
 from disen_dgl.factors.explanation import UNEXPLAINED, Explanation
 from disen_dgl.factors.metrics import correlations
 from disen_dgl.factors.traits import coded_columns
-from disen_dgl.models.inference import outputs_of
 from disen_dgl.report.excerpt import (
     GREY,
     SHORT_NAME,
@@ -106,10 +104,9 @@ def _columns(explanation: Explanation) -> list[_Column]:
     """Return the columns that ``why`` takes as evidence, with the reasons' own filled in."""
     data, filled = explanation.data, pd.DataFrame()
     if explanation.hint == "columns" and not data.types:
-        with contextlib.suppress(InputError):  # a model of links fills in nothing
-            filled = explanation.model.predict(data, as_is=True)
+        filled = explanation.model.namer.predict(data, as_is=True)
     is_target = explanation.model.settings.labels and not explanation.hint
-    target = provenance_of(data).schema.columns.get("label", "label") if is_target else None
+    target = data.schema.columns.get("label", "label") if is_target else None
     columns = []
     for name, codes, values in itertools.islice(coded_columns(data), _COLUMNS):
         sure = np.full(len(codes), -1)
@@ -174,7 +171,7 @@ def _groupings(
 def _examples(explanation: Explanation, rows: NDArray[Any]) -> dict[str, Any]:
     """Return, for each of these links, the number of the name that the user gave it, or -1."""
     data, ends = explanation.data, explanation.edges[:, rows]
-    if not (examples := edge_examples(data)):
+    if not (examples := data.hints.examples):
         return {}
     named, own = (link_keys(u, v, len(data.ids), data.directed) for u, v in (examples.ends, ends))
     codes = pd.Series(examples.codes, named).groupby(level=0).first().reindex(own, fill_value=-1)
@@ -226,7 +223,7 @@ def _channel_plots(
     from disen_dgl.report.plots import plot
 
     nodes = torch.from_numpy(np.sort(shown.nodes[: shown.drawn]))
-    channels = outputs_of(explanation.model, explanation.data, nodes, None, embedding=True)
+    channels = explanation.model.outputs(explanation.data, nodes, None, embedding=True)
     channels = channels[:, :_CORRELATED_COLUMNS]
     embedding = channels[:, :, : _CORRELATED_COLUMNS // channels.shape[1]].numpy()
     matrix = correlations(embedding)

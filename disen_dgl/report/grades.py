@@ -4,8 +4,7 @@ from typing import NamedTuple
 
 from disen_dgl.factors.descriptions import FactorDescription
 from disen_dgl.factors.explanation import Explanation
-from disen_dgl.hints.verdicts import NONE_OF_THESE
-from disen_dgl.models.trained import _namer
+from disen_dgl.factors.named.verdicts import NONE_OF_THESE
 
 # Rules of thumb, for a held-out accuracy or the agreement between runs.
 _STRONG, _FAIR = 0.75, 0.5
@@ -36,9 +35,7 @@ def graded(explanation: Explanation, factor: FactorDescription) -> Verdict:
     )
     if found["links"] >= len(explanation.probabilities):
         return Verdict("strong", f"{grounds} It is known at both ends of every link.")
-    trained = (
-        _namer(explanation.model).description.target.details.get("factors", {}).get(factor.name)
-    )
+    trained = explanation.model.namer.description.target.details.get("factors", {}).get(factor.name)
     if not trained:  # its training was stopped
         return Verdict("unproven", f"{grounds} How well its blanks are filled in is unchecked.")
     return Verdict(

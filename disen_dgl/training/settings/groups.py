@@ -77,7 +77,6 @@ class SamplingSettings:
     sampler: str = setting("neighbour", one_of("neighbour", "labor"))
 
 
-# A stored study names its runs by their settings in this order, so existing ones must keep it.
 @dataclass(frozen=True, kw_only=True)
 class Settings(
     SamplingSettings,
@@ -90,7 +89,7 @@ class Settings(
     """Everything that decides a training run, except the data and the seed.
 
     A recipe that leaves a setting out gets its default, so these defaults are part of
-    the recipe format. To change what users get by default, change defaults.py.
+    the recipe format. To change what users get by default, change the task's ``default_settings``.
     """
 
     def __post_init__(self) -> None:
@@ -146,7 +145,6 @@ _ADDITIONS = {  # their names, in order. Any other is listed as NAME=VALUE.
     "own_layers": "own channels",
     "readout_gain": "readout gain",
     "unit_output": "unscaled output",
-    "diffusion": "diffusion",
     "input_dropout": "input dropout",
     "node_dropout": "node dropout",
     "label_smoothing": "label smoothing",
@@ -167,7 +165,6 @@ def additions(settings: Settings) -> list[str]:
     unused = NETWORK_SETTINGS - own if "projection" in own else NETWORK_SETTINGS
     idle = {
         **{name: not settings.consistency for name in SETTING_NAMES if "consistency_" in name},
-        "route_every": not settings.diffusion,
         **dict.fromkeys(("projection", "readout"), settings.layers == 1),
         "own_layers": settings.readout != "mean",
         "component_gain": not settings.components,
