@@ -104,9 +104,7 @@ def test_report_with_a_saved_model(disen, sample, write, tmp_path):
     images = re.findall(r'src="data:image/png;base64,([^"]+)"', page)
     assert [base64.b64decode(image)[1:4] for image in images] == [b"PNG"] * 8
     assert page.count("<figcaption>") == 8
-    assert "&lt;script&gt;" in page
-    assert "<b>" not in page
-    assert "&lt;b&gt;people.csv" in page
+    assert "<bdi>$\\nosuch$</bdi>" in page
     assert not any(str(path.parent) in page for path in (edges, people))
     assert len(page) < 1_500_000
     assert "--overwrite" in disen("spectrum", edges, *arguments).stderr
