@@ -139,7 +139,7 @@ def name_columns(data: GraphData) -> list[str]:
 
 
 def label_column(data: GraphData) -> str:
-    return str(data.schema.columns.get("label") or "label")
+    return str(data.schema.choices.label or "label")
 
 
 def is_word(text: str) -> bool:

@@ -106,7 +106,7 @@ def _columns(explanation: Explanation) -> list[_Column]:
     if explanation.hint == "columns" and not data.types:
         filled = explanation.model.namer.predict(data, as_is=True)
     is_target = explanation.model.settings.labels and not explanation.hint
-    target = data.schema.columns.get("label", "label") if is_target else None
+    target = (data.schema.choices.label or "label") if is_target else None
     columns = []
     for name, codes, values in itertools.islice(coded_columns(data), _COLUMNS):
         sure = np.full(len(codes), -1)
