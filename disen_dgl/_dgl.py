@@ -1,13 +1,14 @@
 """The one import of DGL, with every workaround for its versions.
 
 Importing this module installs the workarounds, so that a user's own ``import dgl`` gets
-them too. DGL and torch are loaded only by ``from disen_dgl._dgl import dgl``.
+them too. DGL may be absent, and ``dgl`` here loads it only when one of its names is used.
 """
 
 import contextlib
 import copy
 import functools
 import importlib
+import importlib.util
 import os
 import sys
 import warnings
@@ -16,13 +17,15 @@ from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from types import ModuleType
 from typing import Any, TypeAlias, TypeVar
 
-Graph: TypeAlias = Any  # a DGL graph or block, or an edge_index; DGL ships no type information
+from disen_dgl.errors import InputError
+
+Graph: TypeAlias = Any  # ours, DGL's or an edge_index; DGL ships no type information
 _Value = TypeVar("_Value")
 
-# Triton comes last, since that torch brings one that is too old for the kernel.
+NID, NTYPE, ETYPE = "_ID", "_TYPE", "_TYPE"  # DGL's keys in a graph's data
+NO_DGL = "needs DGL, which is not installed. To get it, install disen_dgl on Python 3.10 to 3.12."
 CUDA_DGL_INSTALL = (
-    "pip install torch==2.4.0 dgl==2.4.0 -f https://data.dgl.ai/wheels/torch-2.4/cu121/repo.html "
-    "&& pip install 'triton>=3.6'"
+    "pip install torch==2.4.0 dgl==2.4.0 -f https://data.dgl.ai/wheels/torch-2.4/cu121/repo.html"
 )
 
 
@@ -61,20 +64,39 @@ sys.meta_path.insert(0, _GraphBoltFinder)
 os.environ.setdefault("DGLBACKEND", "pytorch")
 
 
-def __getattr__(name: str) -> Any:
-    if name != "dgl":
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    dgl = importlib.import_module("dgl")
+def has_dgl() -> bool:
+    return importlib.util.find_spec("dgl") is not None
+
+
+def require_dgl(what: str) -> ModuleType:
+    """Import DGL, or say that ``what`` needs it."""
+    if not has_dgl():
+        raise _missing(what)
+    module = importlib.import_module("dgl")
     importlib.import_module("dgl.nn.pytorch")  # `import dgl` alone may leave this out
-    vars(dgl).setdefault("__getattr__", _missing_from_dgl)
-    return dgl
+    return module
 
 
-def _missing_from_dgl(name: str) -> ModuleType:
-    """From 2.4, DGL leaves ``distributed`` unimported. It needs GraphBolt, so it waits for use."""
-    if name != "distributed":
-        raise AttributeError(f"module 'dgl' has no attribute {name!r}")
-    return importlib.import_module("dgl.distributed")
+def _missing(what: str) -> InputError:
+    return InputError(f"{what} {NO_DGL}")
+
+
+class _DGLOnDemand:
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):  # doctest, mock and others probe every global for such names
+            raise AttributeError(name)
+        module = require_dgl(f"dgl.{name}")
+        if name == "distributed":  # from 2.4, DGL leaves it unimported
+            importlib.import_module("dgl.distributed")
+        return vars(self).setdefault(name, getattr(module, name))
+
+
+dgl: Any = _DGLOnDemand()
+
+
+def is_dgl_graph(value: Any) -> bool:
+    """Tell a DGL graph or block without importing DGL."""
+    return hasattr(type(value), "multi_update_all")
 
 
 def graphbolt_error() -> str | None:
@@ -85,8 +107,7 @@ def graphbolt_error() -> str | None:
 @functools.cache
 def has_cuda() -> bool:
     """Whether this build of DGL can keep a graph on a GPU of this machine."""
-    dgl = __getattr__("dgl")
-    if not importlib.import_module("torch").cuda.is_available():
+    if not (has_dgl() and importlib.import_module("torch").cuda.is_available()):
         return False
     try:
         dgl.graph(([0], [0])).to("cuda")
@@ -96,14 +117,12 @@ def has_cuda() -> bool:
 
 
 @contextlib.contextmanager
-def seeded_sampling(seed: int | None) -> Iterator[None]:
+def seeded_sampling(seed: int) -> Iterator[None]:
     """Seed DGL's samplers, and run them on one thread: with more, the draws would not repeat."""
-    dgl = __getattr__("dgl")
     threads = dgl.utils.get_num_threads()
     try:
-        if seed is not None:
-            dgl.utils.set_num_threads(1)
-            dgl.seed(seed)
+        dgl.utils.set_num_threads(1)
+        dgl.seed(seed)
         yield
     finally:
         dgl.utils.set_num_threads(threads)
@@ -114,7 +133,7 @@ def cached_on(graph: Graph, key: Hashable, build: Callable[[], _Value]) -> _Valu
 
     DGL has no public hook for this. Its index object is immutable and is replaced when
     a graph is edited in place, and its cache is left out of pickles and deep copies.
-    What stands in for a DGL graph brings its own cache, as ``derived``.
+    Our own graphs bring their cache, as ``derived``.
     """
     cache = graph.derived if hasattr(graph, "derived") else graph._graph._cache
     entry = ("disen_dgl", key)
@@ -131,6 +150,8 @@ def unrestricted(graph: Graph) -> Graph:
     One restricted to CSC, as large graphs often are, can neither list its edges by id
     nor run ``apply_edges``.
     """
+    if not is_dgl_graph(graph):
+        return graph
 
     def allow_all() -> Any:
         formats = ["coo", "csr", "csc"]

@@ -10,8 +10,12 @@ from functools import partial
 import disen_dgl
 from disen_dgl import _dgl
 
-_DGL_VERSION = "2.1.0" if sys.version_info >= (3, 12) else "1.1.3"
-_REINSTALL_DGL = f"pip install --force-reinstall --no-deps dgl=={_DGL_VERSION}"
+_DGL_VERSIONS = {(3, 10): "dgl<2", (3, 11): "dgl<2", (3, 12): "dgl>=2.1"}
+_MEND_DGL = (
+    f"pip install --force-reinstall --no-deps '{_DGL_VERSIONS[sys.version_info[:2]]}'"
+    if sys.version_info[:2] in _DGL_VERSIONS
+    else "pip uninstall dgl, which has no working wheel for this Python"
+)
 
 
 @dataclass(frozen=True)
@@ -26,7 +30,8 @@ def diagnose() -> list[Finding]:
     """Check the libraries and devices, and run a tiny forward and backward pass on each backend."""
     upgrade, fix_first = "pip install --upgrade", "fix what fails above, or"
     libgomp = "if libgomp is missing, install it (Debian: apt install libgomp1)"
-    numba_remedy = f"{fix_first} {upgrade} numba; until then, --backend dgl"
+    numba_remedy = f"{fix_first} {upgrade} numba"
+    unfused = "dgl" if _dgl.has_dgl() else "torch"
     return [
         Finding("disen_dgl", True, disen_dgl.__version__),
         Finding("python", True, f"{platform.python_version()} on {platform.platform()}"),
@@ -35,9 +40,9 @@ def diagnose() -> list[Finding]:
         _examine("sklearn", partial(_version, "sklearn"), f"{upgrade} scikit-learn"),
         _examine("torch", partial(_version, "torch"), f"{upgrade} torch"),
         _examine("numba", partial(_version, "numba"), f"{upgrade} numba"),
-        _examine("dgl", _dgl_version, f"{_REINSTALL_DGL}; {libgomp}"),
+        _examine("dgl", _dgl_version, f"{_MEND_DGL}; {libgomp}"),
         _examine("devices", _devices, "fix torch, above"),
-        _examine("backend dgl", partial(_try_backend, "dgl"), f"{fix_first} {_REINSTALL_DGL}"),
+        _examine(f"backend {unfused}", partial(_try_backend, unfused), "fix what fails above"),
         _examine("backend numba", partial(_try_backend, "numba"), numba_remedy),
         _examine("gpu", _gpu, "mend the cause named above, or pass --device cpu"),
         _examine("kernel cache", _kernel_cache, "set NUMBA_CACHE_DIR to a writable folder"),
@@ -56,7 +61,12 @@ def _version(module: str) -> str:
 
 
 def _dgl_version() -> str:
-    version = str(_dgl.dgl.__version__)
+    if not _dgl.has_dgl():
+        return (
+            "not installed. Sampling, partitions, the dgl backend and the models gcn, gat, sage "
+            "and sgc need it, and so Python 3.10 to 3.12. All else runs without"
+        )
+    version = str(_dgl.require_dgl("Its version").__version__)
     if tuple(map(int, version.split(".")[:2])) < (1, 1):
         raise ImportError(f"DGL {version} is too old")
     if _dgl.graphbolt_error():
@@ -80,12 +90,11 @@ def _gpu() -> str:
     from disen_dgl.routing.backends import kernel_obstacle
 
     if obstacle := kernel_obstacle("triton", torch.empty(0, 1, 1, device="cuda")):
-        instead = " For now, 'auto' takes the dgl backend." * _dgl.has_cuda()
-        raise RuntimeError(f"The GPU kernel cannot run: {obstacle}.{instead}")
+        raise RuntimeError(f"The GPU kernel cannot run, so routing is slower: {obstacle}")
     if not _dgl.has_cuda():
         return (
-            "CUDA torch with DGL's CPU-only wheel: DisenGCN trains on the GPU, and is sampled on "
-            f"the CPU; {_try_backend('triton', 'cuda')}. Baselines need: {_dgl.CUDA_DGL_INSTALL}"
+            "CUDA torch without a CUDA build of DGL: all models but gcn, gat, sage and sgc run on "
+            f"the GPU, and any sampling on the CPU; {_try_backend('triton', 'cuda')}"
         )
     _try_backend("dgl", "cuda")
     return f"a CUDA build of DGL: all models run on the GPU; {_try_backend('triton', 'cuda')}"
@@ -98,9 +107,7 @@ def _try_backend(backend: str, device: str = "cpu") -> str:
     # and of a gradient across z, 1 / 1.5 reaches the node itself and half as much its neighbour.
     axes = torch.eye(16, device=device)
     z = axes[0].repeat(2, 2, 1).requires_grad_()
-    graph = _dgl.dgl.graph(([0], [1]))
-    graph = graph.to(device) if backend == "dgl" else graph
-    c = disen_dgl.route(graph, z, iterations=1, backend=backend)
+    c = disen_dgl.route(torch.tensor([[0], [1]]), z, iterations=1, backend=backend)
     (grad,) = torch.autograd.grad(c[1, :, 1].sum(), z)
     expected = torch.tensor([1 / 3, 2 / 3], device=device).view(2, 1, 1) * axes[1]
     if not (torch.allclose(c, z, atol=1e-5) and torch.allclose(grad, expected, atol=1e-5)):

@@ -15,6 +15,7 @@ import pytest
 import torch
 
 import disen_dgl.fitting.registry  # noqa: F401  (settings can then name any network)
+from disen_dgl import _dgl
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25)
 hypothesis.settings.load_profile("seeded")
@@ -22,6 +23,9 @@ hypothesis.settings.load_profile("seeded")
 if not torch.cuda.is_available():
     os.environ["TRITON_INTERPRET"] = "1"  # Triton reads it when it is imported
     interpreter.speed_up()
+
+# Without DGL, a test is skipped at the point where it, or the package, first asks for DGL.
+_dgl._missing = lambda what: pytest.skip(f"{what} needs DGL", allow_module_level=True)
 
 PUBLIC_DATA = os.environ.get("DISEN_DATA")
 
@@ -136,7 +140,7 @@ def python(tmp_path):
 
     def run(*arguments, **environment):
         changed = {**os.environ, **environment}
-        return subprocess.run(
+        done = subprocess.run(
             [sys.executable, *map(str, arguments)],
             env={name: str(value) for name, value in changed.items() if value is not None},
             cwd=tmp_path,
@@ -145,6 +149,9 @@ def python(tmp_path):
             text=True,
             check=False,
         )
+        if _dgl.NO_DGL in done.stderr:
+            _dgl.require_dgl("Its process")
+        return done
 
     return run
 

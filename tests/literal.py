@@ -2,7 +2,8 @@
 
 import torch
 
-from disen_dgl._dgl import dgl
+from disen_dgl._dgl import dgl, has_dgl
+from disen_dgl.graph import WholeGraph
 
 
 def unit(channels):
@@ -40,6 +41,8 @@ def random_graph(nodes=20, edges=60, hub_edges=0, idtype=torch.int64):
     """Directed, without self-loops. Node 0 has no in-edges, and node 1 is the hub."""
     destinations = torch.cat([torch.randint(1, nodes, (edges,)), torch.ones(hub_edges).long()])
     sources = (destinations + torch.randint(1, nodes, destinations.shape)) % nodes
+    if not has_dgl():
+        return WholeGraph(torch.stack([sources, destinations]).to(idtype), nodes)
     return dgl.graph((sources, destinations), num_nodes=nodes).astype(idtype)
 
 

@@ -12,6 +12,7 @@ from disen_dgl._dgl import dgl
 from disen_dgl.factors.named.columns import ColumnFactorModel, FactorColumns
 from disen_dgl.factors.named.networks import EvidenceScorer
 from disen_dgl.fitting.registry import TASKS, register_task
+from disen_dgl.graph import as_dgl
 from disen_dgl.links.model import LinkModel
 from disen_dgl.links.networks import UniformScorer
 from disen_dgl.links.task import MissingLinks
@@ -25,7 +26,7 @@ SAMPLE = Path(__file__).parents[1] / "data"
 
 
 class NeighbourMean(Network):
-    traits = Traits("neighbour-mean", settings=frozenset())
+    traits = Traits("neighbour-mean", settings=frozenset(), needs_dgl=True)
 
     def __init__(self, settings, sizes):
         super().__init__()
@@ -33,7 +34,8 @@ class NeighbourMean(Network):
 
     def computation(self):
         project = row_by_row(lambda features: self.linear(features.to_dense()))
-        return Computation([project, Step(lambda graph, rows, _: dgl.ops.copy_u_mean(graph, rows))])
+        mean = Step(lambda graph, rows, _: dgl.ops.copy_u_mean(as_dgl(graph, rows.device), rows))
+        return Computation([project, mean])
 
 
 class IsFirstClass(NodeTask):

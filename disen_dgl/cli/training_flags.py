@@ -19,7 +19,9 @@ Fanout = Annotated[
     typer.Option(metavar="15,10,5", help="Sample this many neighbours in each layer; or 'full'."),
 ]
 BatchSize = Annotated[int | None, typer.Option(help="Training nodes in a batch.")]
-Backend = Annotated[str | None, typer.Option(help="auto (the default), numba, triton or dgl.")]
+Backend = Annotated[
+    str | None, typer.Option(help="auto (the default), numba, triton, dgl or torch.")
+]
 Metric = Annotated[
     str | None,
     typer.Option(

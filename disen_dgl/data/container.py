@@ -13,7 +13,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
-from disen_dgl._dgl import Graph
+from disen_dgl._dgl import ETYPE, NTYPE, Graph
 from disen_dgl.data.adjacency import Adjacency, adjacency_from_graph
 from disen_dgl.data.features.edge_columns import PairFeatures
 from disen_dgl.data.features.schema import Schema
@@ -63,12 +63,10 @@ class _GraphOnDemand:
             return held
         import torch
 
-        from disen_dgl._dgl import dgl
-
-        if data.types and dgl.ETYPE not in held.graph.edata:
+        if data.types and NTYPE not in held.graph.ndata:
             codes = data.types.codes_of(np.arange(held.num_nodes))
-            held.graph.ndata[dgl.NTYPE] = torch.from_numpy(codes)
-            held.graph.edata[dgl.ETYPE] = data.types.edge_relations
+            held.graph.ndata[NTYPE] = torch.from_numpy(codes)
+            held.graph.edata[ETYPE] = data.types.edge_relations
         _OWNERS[held.graph] = weakref.ref(data)
         return held.graph
 
@@ -85,7 +83,7 @@ class GraphData:
         name: The benchmark's or the file's.
         ids: Each node's id, as text.
         graph: A DGL graph without repeats or self-loops, and with each edge in both
-            directions unless it is ``directed``.
+            directions unless it is ``directed``. Without DGL, it is a ``WholeGraph``.
         features: (nodes, features), float32, dense or sparse.
         labels: Class numbers of shape (nodes,), with -1 where there is none, or booleans
             of shape (nodes, classes) where a node may have several. For a regression, floats of
@@ -221,6 +219,14 @@ class GraphData:
         for fault, found in faults.items():
             if found.any():
                 raise InputError(f"Node {used[found][0]} of the split of {self.name} {fault}.")
+
+
+def network_graph(data: GraphData) -> Graph:
+    """Return the graph that networks run on. Unlike ``data.graph``, it never loads DGL."""
+    graph = data.adjacency.whole
+    if data.types:
+        graph.edata[ETYPE] = data.types.edge_relations
+    return graph
 
 
 def owner_of(graph: Any) -> GraphData | None:

@@ -18,7 +18,7 @@ import pyarrow.feather
 import torch
 from torch import Tensor
 
-from disen_dgl._dgl import Graph, dgl
+from disen_dgl._dgl import Graph, dgl, require_dgl
 from disen_dgl.data.container import (
     GraphData,
     Provenance,
@@ -132,6 +132,7 @@ def partition(data: GraphData, parts: int, out: str | os.PathLike[str]) -> Parti
         ...     sum(partition(load("karate"), 2, f"{folder}/parts").nodes)
         34
     """
+    require_dgl("Partitioning")
     if not isinstance(data, GraphData) or data.types:
         raise InputError("Only a graph without types, as load returns it, can be partitioned.")
     if predicts_links(data) or data.hints.factors is not None or data.hints.examples:

@@ -28,7 +28,7 @@ import psutil
 import torch
 import torch.distributed as dist
 
-from disen_dgl._dgl import dgl, graphbolt_error
+from disen_dgl._dgl import dgl, graphbolt_error, require_dgl
 from disen_dgl.data.partitions import NAME, Parts
 from disen_dgl.distributed.heartbeats import BEAT_SECONDS, Heartbeats
 from disen_dgl.distributed.process_group import ProcessGroup, joining
@@ -61,11 +61,12 @@ class Cluster:
 
 def distdgl_obstacle() -> str | None:
     """Return why DistDGL cannot run here, or None if it can."""
+    version = require_dgl("Training on a partition").__version__
     with contextlib.suppress(ImportError, AttributeError):  # it may import an emptied GraphBolt
         if sys.platform == "linux" and dgl.distributed and not graphbolt_error():
             return None
     return (
-        f"Training on a partition needs DistDGL, which DGL {dgl.__version__} cannot run here. "
+        f"Training on a partition needs DistDGL, which DGL {version} cannot run here. "
         "Use Linux, Python 3.10 or 3.11, and: pip install dgl==1.1.3"
     )
 

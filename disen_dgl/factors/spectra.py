@@ -82,7 +82,7 @@ def channel_spectra(
     data: GraphData, p: torch.Tensor, spectrum: Spectrum
 ) -> tuple[ChannelSpectrum, ...]:
     """Return each channel's spectrum, from edge probabilities of shape (edges, K)."""
-    ends = tuple(ids.numpy() for ids in data.graph.edges())
+    ends = tuple(data.adjacency.ends())
     listed = data.provenance.weights
     own, found = spectrum.largest.vectors, []
 

@@ -12,9 +12,10 @@ from disen_dgl.nn.features import Projection
 from disen_dgl.nn.graph_inputs import needed_inputs
 from disen_dgl.nn.network import DEGREES
 from disen_dgl.nn.settings import NetworkSettings
-from disen_dgl.routing import dgl_ops
+from disen_dgl.routing import torch_ops
 from disen_dgl.routing.frontend import gather
-from disen_dgl.routing.memory import kept_on, to_device
+from disen_dgl.routing.in_edges import edges_on
+from disen_dgl.routing.memory import kept_on
 from disen_dgl.routing.spec import RoutingSpec
 
 _BIAS_GAIN, _BIAS_SPREAD = 3.0, 0.5  # so that the bias tells edges apart at once, and moves quickly
@@ -58,7 +59,7 @@ class Routing(Mean):
     def edge_probabilities(self, graph: Graph, rows: Tensor) -> Tensor:
         keys, queries = self._keys_and_queries(graph, rows)
         spec, bias = RoutingSpec(1, self.tau), self._edge_bias(graph)
-        return dgl_ops.edge_probabilities(graph, keys, queries, spec, edge_bias=bias)
+        return torch_ops.edge_probabilities(graph, keys, queries, spec, edge_bias=bias)
 
     def _edge_bias(self, graph: Graph) -> Tensor | None:
         return None
@@ -110,7 +111,7 @@ class Attention(Mean):
         self.source, self.destination = nn.Linear(width, self.heads), nn.Linear(width, self.heads)
 
     def forward(self, graph: Graph, rows: Tensor, weight: Tensor | None) -> Tensor:
-        sources, destinations = _ends(graph, rows.device)
+        sources, destinations = edges_on(rows.device, graph)
         scores = self.source(rows).index_select(0, sources)
         scores = scores + self.destination(rows).index_select(0, destinations)
         shares = nn.functional.leaky_relu(scores, 0.2).clamp(-_LARGEST_SCORE, _LARGEST_SCORE).exp()
@@ -156,18 +157,11 @@ def in_degrees(graph: Graph) -> Tensor:
     return degrees
 
 
-def _ends(graph: Graph, device: torch.device) -> list[Tensor]:
-    """Return the edges' sources and destinations. Those of a graph on the CPU are copied once."""
-    return cached_on(
-        graph, ("ends", device), lambda: [to_device(ids.long(), device) for ids in graph.edges()]
-    )
-
-
 def _total_weight(graph: Graph, weight: Tensor | None, like: Tensor) -> Tensor:
     """Return the weight of each destination's in-edges, as a column."""
     if weight is None:
         return kept_on(like.device, in_degrees(graph)).to(like)[:, None]
-    owners = _ends(graph, weight.device)[1]
+    owners = edges_on(weight.device, graph)[1]
     return weight.new_zeros(graph.num_dst_nodes()).scatter_add(0, owners, weight).to(like)[:, None]
 
 

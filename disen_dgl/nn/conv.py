@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor, nn
 
-from disen_dgl._dgl import Graph, cached_on, dgl
+from disen_dgl._dgl import ETYPE, NID, Graph, cached_on, is_dgl_graph
 from disen_dgl.errors import InputError, check_counts
 from disen_dgl.nn.features import Projection
 from disen_dgl.nn.relations import RelationWeights
-from disen_dgl.routing import dgl_ops, frontend
+from disen_dgl.routing import frontend, torch_ops
 from disen_dgl.routing.checks import checked_edge_rows, checked_graph, graph_first, of_relation
 from disen_dgl.routing.compiling import eager_on_dgl, tracing
 from disen_dgl.routing.frontend import NodeInput, Router
@@ -139,9 +139,9 @@ class DisenConv(nn.Module):
         graph, z = self._project(*graph_first(graph, feat))
         bias = self._bias(graph, edge_attr)
         c = self._route(graph, z, edge_weight, edge_type, bias)
-        c = c if self._unit_output else dgl_ops.unit(c)
+        c = c if self._unit_output else torch_ops.unit(c)
         z_src = z[0] if isinstance(z, tuple) else z
-        return dgl_ops.edge_probabilities(graph, z_src, c, self._spec(), bias)
+        return torch_ops.edge_probabilities(graph, z_src, c, self._spec(), bias)
 
     def extra_repr(self) -> str:
         return f"num_channels={self.num_channels}, iterations={self.iterations}, tau={self.tau}"
@@ -196,7 +196,7 @@ class DisenConv(nn.Module):
     ) -> Tensor:
         """Route as usual, but leave the last iteration's sums unscaled."""
         spec, given = self._spec(), z if isinstance(z, tuple) else (z,)
-        sources, *destinations = (dgl_ops.prepare(each, spec) for each in given)
+        sources, *destinations = (torch_ops.prepare(each, spec) for each in given)
         c = own = destinations[0] if destinations else sources[: graph.num_dst_nodes()]
         if spec.iterations > 1:
             all_but_one = replace(spec, iterations=spec.iterations - 1)
@@ -286,8 +286,7 @@ def projected_bias(
 
 
 def _relations(graph: Graph, edge_type: Tensor | None, device: torch.device) -> Tensor:
-    if edge_type is None:
-        edge_type = graph.edata.get(dgl.ETYPE) if isinstance(graph, dgl.DGLGraph) else None
+    edge_type = graph.edata.get(ETYPE) if edge_type is None else edge_type
     if edge_type is None or edge_type.shape != (graph.num_edges(),):
         raise InputError(
             "This layer needs each edge's relation, in edata[dgl.ETYPE] or as edge_type."
@@ -299,7 +298,7 @@ def _has_self_loops(graph: Graph) -> bool:
     if graph.srctypes != graph.dsttypes:
         return False
     sources, destinations = graph.edges()
-    if graph.is_block and dgl.NID in graph.srcdata and dgl.NID in graph.dstdata:
-        sources = graph.srcdata[dgl.NID].index_select(0, sources)
-        destinations = graph.dstdata[dgl.NID].index_select(0, destinations)
+    if is_dgl_graph(graph) and graph.is_block and NID in graph.srcdata and NID in graph.dstdata:
+        sources = graph.srcdata[NID].index_select(0, sources)
+        destinations = graph.dstdata[NID].index_select(0, destinations)
     return bool(torch.any(sources == destinations))

@@ -11,9 +11,8 @@ from disen_dgl.nn.aggregation import of_destinations, symmetric_scales, weighted
 from disen_dgl.nn.conv import DisenConv, Projected
 from disen_dgl.nn.disengcn import DisenGCN
 from disen_dgl.nn.registry import register_network
-from disen_dgl.routing import dgl_ops, frontend
+from disen_dgl.routing import frontend, torch_ops
 from disen_dgl.routing.compiling import eager
-from disen_dgl.routing.edge_index import as_dgl
 from disen_dgl.routing.frontend import NodeInput
 
 
@@ -38,7 +37,7 @@ class DiffusionConv(DisenConv):
         bias: Tensor | None = None,
     ) -> Tensor:
         assert isinstance(z, Tensor)  # a network gives no pairs
-        graph, given = as_dgl(graph), None if edge_weight is None else edge_weight.view(-1)
+        given = None if edge_weight is None else edge_weight.view(-1)
         weight = self._weights(graph, given, edge_type)
         sent, received = (each[:, None] for each in symmetric_scales(graph, given, z))
         values = (z if self.fc is None else z.relu()) * sent
@@ -66,12 +65,12 @@ class DiffusionConv(DisenConv):
         weight = self._weights(graph, edge_weight, edge_type)
         bias = self._bias(graph, edge_attr) if self.routes else None
         keys, queries = self._keys_and_queries(graph, z, weight, bias)
-        return dgl_ops.edge_probabilities(graph, keys, queries * self.routes, self._spec(), bias)
+        return torch_ops.edge_probabilities(graph, keys, queries * self.routes, self._spec(), bias)
 
     def _keys_and_queries(
         self, graph: Graph, z: Tensor, weight: Tensor | None, bias: Tensor | None
     ) -> tuple[Tensor, Tensor]:
-        keys = dgl_ops.prepare(z, self._spec()).to(z.dtype)
+        keys = torch_ops.prepare(z, self._spec()).to(z.dtype)
         if self.iterations == 1:
             return keys, keys[: graph.num_dst_nodes()]
         all_but_one = replace(self._spec(), iterations=self.iterations - 1)

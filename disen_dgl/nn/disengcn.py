@@ -32,7 +32,7 @@ from disen_dgl.nn.network import (
 from disen_dgl.nn.registry import register_network
 from disen_dgl.nn.settings import InputSettings, NetworkSettings, RoutingSettings, names_of
 from disen_dgl.routing.checks import checked_graph, graph_first
-from disen_dgl.routing.dgl_ops import unit
+from disen_dgl.routing.torch_ops import unit
 
 _PROJECTION, _FIRST_LAYER = 1, 2  # places among the steps
 

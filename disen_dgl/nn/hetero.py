@@ -6,12 +6,13 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from disen_dgl._dgl import Graph, dgl
+from disen_dgl._dgl import NID, Graph
 from disen_dgl.errors import InputError, check_counts
+from disen_dgl.graph import is_edge_index
 from disen_dgl.nn.conv import check_layer, edge_projection, projected_bias, projected_channels
 from disen_dgl.nn.features import Projection
 from disen_dgl.nn.relations import RelationWeights
-from disen_dgl.routing import dgl_ops, frontend
+from disen_dgl.routing import frontend, torch_ops
 from disen_dgl.routing.checks import (
     by_relation,
     checked_graph,
@@ -21,7 +22,6 @@ from disen_dgl.routing.checks import (
     node_counts,
 )
 from disen_dgl.routing.compiling import eager_on_dgl
-from disen_dgl.routing.edge_index import is_edge_index
 from disen_dgl.routing.node_inputs import Relation
 from disen_dgl.routing.spec import RoutingSpec
 
@@ -45,8 +45,8 @@ class HeteroDisenConv(nn.Module):
             gets a linear map of its own to :func:`route`'s ``edge_bias``, and the others get none.
 
     Example:
-        >>> graph = dgl.heterograph({("author", "writes", "paper"): ([0, 1], [0, 0])})
-        >>> layer = HeteroDisenConv({"paper": 3}, 16, 2, graph.etypes, num_nodes={"author": 2})
+        >>> graph = {("author", "writes", "paper"): torch.tensor([[0, 1], [0, 0]])}
+        >>> layer = HeteroDisenConv({"paper": 3}, 16, 2, ["writes"], num_nodes={"author": 2})
         >>> layer(graph, {"paper": torch.ones(1, 3)})["author"].shape
         torch.Size([2, 16])
     """
@@ -127,7 +127,9 @@ class HeteroDisenConv(nn.Module):
         graph, z = self._graph_and_channels(*graph_first(graph, feat))
         biases = self._biases(graph, edge_attr)
         c = self._route(graph, z, edge_weight, biases)
-        return dgl_ops.probabilities(graph, checked_input(graph, z).z_src, c, self._spec(), biases)
+        return torch_ops.probabilities(
+            graph, checked_input(graph, z).z_src, c, self._spec(), biases
+        )
 
     def _spec(self) -> RoutingSpec:
         return RoutingSpec(self.iterations, self.tau, relu=self.relu, normalize=True)
@@ -201,5 +203,5 @@ def _embeddings(graph: Graph, name: str, table: Tensor, for_dst: bool) -> Tensor
         return None
     if not graph.is_block:
         return table
-    ids = (graph.dstnodes if for_dst else graph.srcnodes)[name].data[dgl.NID]
+    ids = (graph.dstnodes if for_dst else graph.srcnodes)[name].data[NID]
     return table.index_select(0, ids.to(table.device))

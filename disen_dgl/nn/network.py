@@ -50,6 +50,7 @@ class Traits:
         settings: The settings of a network that it uses. Giving any other gets a warning.
         routes: Whether it has routing layers, and so can explain edges.
         uses_edges: If not, nothing is sampled for it.
+        needs_dgl: Whether it calls DGL's operators. ``graph.as_dgl`` gives them their graph.
         needs_degrees: Whether blocks must bring ``DEGREES`` and ``IN_DEGREES``.
         has_heads: Whether ``channels`` matters apart from the width that it gives.
         floats_per_node, floats_per_edge: What a layer keeps for each node and column, and for
@@ -62,6 +63,7 @@ class Traits:
     settings: frozenset[str] = USUAL_SETTINGS
     routes: bool = False
     uses_edges: bool = True
+    needs_dgl: bool = False
     needs_degrees: bool = False
     has_heads: bool = False
     floats_per_node: int = 3

@@ -14,13 +14,13 @@ import torch
 from packaging.version import Version
 from torch import Tensor
 
-from disen_dgl._dgl import CUDA_DGL_INSTALL
+from disen_dgl._dgl import CUDA_DGL_INSTALL, has_cuda, has_dgl, require_dgl
 from disen_dgl.errors import InputError, check_choice
-from disen_dgl.routing.compiling import tracing
+from disen_dgl.routing.compiling import eager, tracing
 
 _PACKAGES = {"numba": "cpu", "triton": "gpu"}
 _OLDEST_TRITON = "3.6"
-_OLDEST_GPU = (7, 0)  # the first with the kernel's relaxed atomics
+_OLDEST_GPU = (8, 0)  # the first that Triton supports
 _LARGEST_GPU_ROW = 2**16  # a program holds at least one row in its registers
 _log = logging.getLogger(__name__)
 
@@ -31,19 +31,23 @@ def module_of(backend: str, name: str) -> ModuleType:
 
 
 def check_backend(backend: str) -> None:
-    check_choice("backend", backend, ("auto", "dgl", "numba", "triton"))
+    check_choice("backend", backend, ("auto", "dgl", "numba", "torch", "triton"))
 
 
 def choose_backend(backend: str, z: Tensor, *others: Tensor) -> str:
     """Return the backend for these tensors. One that was named but cannot take them is an error."""
     check_backend(backend)
     if backend == "dgl":
+        require_dgl_on(z.device, "The dgl backend", "Use backend 'auto'")
+    if backend in ("dgl", "torch"):
         return backend
     kernel = backend if backend != "auto" else "triton" if z.is_cuda else "numba"
     obstacle = kernel_obstacle(kernel, z, *others)
     if obstacle and backend != "auto":
         raise InputError(f"The {kernel} backend cannot run: {obstacle}. Or use backend 'auto'.")
-    return "dgl" if obstacle else kernel
+    if not obstacle:
+        return kernel
+    return "dgl" if _dgl_runs_on(z.device) else "torch"
 
 
 def kernel_obstacle(kernel: str, *tensors: Tensor) -> str | None:
@@ -56,11 +60,19 @@ def kernel_obstacle(kernel: str, *tensors: Tensor) -> str | None:
     return _triton_problem(tensors[0].device) if kernel == "triton" else _numba_problem()
 
 
-def needing_cuda_dgl(z: Tensor) -> InputError:
-    """Return the error for the dgl backend on a GPU that this build of DGL cannot use."""
-    obstacle = kernel_obstacle("triton", z)
-    kernel = f"The GPU kernel cannot run: {obstacle}" if obstacle else "Use backend 'auto'"
-    return InputError(f"{kernel}.\nThe dgl backend needs a CUDA build of DGL: {CUDA_DGL_INSTALL}")
+@eager
+def require_dgl_on(device: torch.device, what: str, otherwise: str) -> None:
+    """Refuse ``what`` unless DGL's operators run on the device."""
+    require_dgl(what)
+    if not _dgl_runs_on(device):
+        raise InputError(
+            f"{what} needs a CUDA build of DGL on {device}. {otherwise}, or: {CUDA_DGL_INSTALL}"
+        )
+
+
+@eager
+def _dgl_runs_on(device: torch.device) -> bool:
+    return has_dgl() if device.type == "cpu" else device.type == "cuda" and has_cuda()
 
 
 def _unfit_for_numba(z: Tensor) -> str | None:
@@ -82,10 +94,14 @@ def _unfit_for_triton(z: Tensor) -> str | None:
 @functools.cache
 def _numba_problem() -> str | None:
     try:
-        numba = importlib.import_module("numba")
-    except ImportError as error:
-        return f"Numba does not import ({error})"
-    return "NUMBA_DISABLE_JIT is set" if numba.config.DISABLE_JIT else None
+        if importlib.import_module("numba").config.DISABLE_JIT:
+            return "NUMBA_DISABLE_JIT is set"
+        module_of("numba", "route")
+    except (ImportError, AttributeError) as error:  # the kernel uses private names, which may move
+        problem = f"Numba is absent, or of a version that it cannot use ({error})"
+        _log.warning("The CPU kernel cannot run, so routing is many times slower: %s.", problem)
+        return problem
+    return None
 
 
 @functools.cache
@@ -96,7 +112,7 @@ def _triton_problem(device: torch.device) -> str | None:
             return f"it takes tensors on a GPU (--device cuda), not on {device}"
         problem = _gpu_problem(device)
     if problem and device.type == "cuda":
-        _log.info("The GPU kernel cannot run: %s.", problem)
+        _log.warning("The GPU kernel cannot run, so routing is slower: %s.", problem)
     return problem
 
 
@@ -115,7 +131,7 @@ def _gpu_problem(device: torch.device) -> str | None:
     """Launch a small kernel. Triton builds its own driver module in C when it first does so."""
     major, minor = torch.cuda.get_device_capability(device)
     if (major, minor) < _OLDEST_GPU:
-        return f"it needs a GPU of compute capability 7.0 or more, not {major}.{minor}"
+        return f"it needs a GPU of compute capability 8.0 or more, not {major}.{minor}"
     try:
         module_of("triton", "launch").try_launching(device)
     except Exception as error:  # the compilers, the linker and the driver each raise their own

@@ -6,10 +6,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from disen_dgl._dgl import Graph, dgl, unrestricted
+from disen_dgl._dgl import Graph, is_dgl_graph, unrestricted
 from disen_dgl.errors import InputError
+from disen_dgl.graph import EdgeIndexGraph, from_edge_index, is_edge_index
 from disen_dgl.routing.compiling import eager_on_dgl
-from disen_dgl.routing.edge_index import EdgeIndexGraph, from_edge_index, is_edge_index
 from disen_dgl.routing.node_inputs import Relation, RoutingInput
 
 
@@ -18,7 +18,7 @@ def checked_graph(graph: Graph, nodes: Any, typed: bool = False) -> Graph:
     """Check a graph. An ``edge_index`` takes its numbers of nodes from their input, ``nodes``."""
     if isinstance(graph, Tensor) or is_edge_index(graph):
         graph = from_edge_index(graph, nodes)
-    if not isinstance(graph, dgl.DGLGraph | EdgeIndexGraph):
+    if not (isinstance(graph, EdgeIndexGraph) or is_dgl_graph(graph)):
         raise InputError(
             f"Expected a DGL graph, a block or an edge_index, not {type(graph).__name__}."
         )
@@ -27,13 +27,13 @@ def checked_graph(graph: Graph, nodes: Any, typed: bool = False) -> Graph:
             "The graph has several types. Give route a dict by type, use HeteroDisenConv, "
             "or flatten it with dgl.to_homogeneous."
         )
-    return graph if isinstance(graph, EdgeIndexGraph) else unrestricted(graph)
+    return unrestricted(graph)
 
 
 def graph_first(graph: Any, feat: Any) -> tuple[Any, Any]:
     """Put a layer's arguments in order. PyTorch Geometric's callers give the edges second."""
-    swapped = is_edge_index(feat) and not (isinstance(graph, dgl.DGLGraph) or is_edge_index(graph))
-    return (feat, graph) if swapped else (graph, feat)
+    in_order = isinstance(graph, EdgeIndexGraph) or is_dgl_graph(graph) or is_edge_index(graph)
+    return (feat, graph) if is_edge_index(feat) and not in_order else (graph, feat)
 
 
 def is_by_type(z: Any) -> bool:

@@ -11,7 +11,7 @@ from typing import Any, TypeVar, cast
 import torch
 from torch._compile import _disable_dynamo  # torch.compiler.disable, without its import
 
-from disen_dgl._dgl import dgl
+from disen_dgl._dgl import is_dgl_graph
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -30,7 +30,7 @@ def eager(function: _Function) -> _Function:
 
 def eager_on_dgl(function: _Function) -> _Function:
     """Do so only where an argument is a DGL graph."""
-    return _eager_if(function, lambda given: any(isinstance(x, dgl.DGLGraph) for x in given))
+    return _eager_if(function, lambda given: any(is_dgl_graph(x) for x in given))
 
 
 def _eager_if(function: _Function, applies: Callable[[tuple[Any, ...]], bool]) -> _Function:

@@ -1,6 +1,6 @@
 """Routing and gathering in DGL's operators: the definition that the fused kernels are held to."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
@@ -8,16 +8,21 @@ import torch
 from torch import Tensor
 
 from disen_dgl._dgl import Graph, cached_on, dgl
-from disen_dgl.routing.checks import checked_biases
+from disen_dgl.graph import as_dgl
 from disen_dgl.routing.compiling import eager
-from disen_dgl.routing.edge_index import as_dgl
-from disen_dgl.routing.node_inputs import Relation, RoutingInput, node_views
-from disen_dgl.routing.spec import ZERO_LENGTH, RoutingSpec
+from disen_dgl.routing.node_inputs import Relation, RoutingInput
+from disen_dgl.routing.spec import RoutingSpec
+from disen_dgl.routing.torch_ops import prepare, unit
 
 
 @eager
-def route(graph: Graph, given: RoutingInput, spec: RoutingSpec) -> dict[str, Tensor]:
-    """Run Algorithm 1 of the paper, and return ``c`` by node type."""
+def route(
+    graph: Graph, given: RoutingInput, spec: RoutingSpec, gather: Callable[..., dict[str, Tensor]]
+) -> dict[str, Tensor]:
+    """Run Algorithm 1 of the paper, and return ``c`` by node type.
+
+    ``gather`` is the one below, or its like in ``torch_ops`` where DGL cannot run.
+    """
     like = next(iter(given.z_src.values()))
     z_src = {name: prepare(z, spec) for name, z in given.z_src.items()}
     z_dst = {
@@ -42,8 +47,9 @@ def gather(
     tau: float,
 ) -> dict[str, Tensor]:
     """Return each destination's sum of ``w * p * value`` over its in-edges, by node type."""
-    graph = as_dgl(graph)
-    like, (sources, destinations) = next(iter(values.values())), node_views(graph)
+    like = next(iter(values.values()))
+    graph = as_dgl(graph, like.device)
+    sources, destinations = _node_views(graph)
     dtype = torch.promote_types(like.dtype, torch.float32)  # DGL has no 16-bit CPU kernels
     weighted_sum = (dgl.function.u_mul_e("value", "share", "m"), dgl.function.sum("m", "sum"))
     with graph.local_scope(), torch.autocast(like.device.type, enabled=False):
@@ -69,44 +75,9 @@ def gather(
     return {name: each.to(like.dtype) for name, each in sums.items()}
 
 
-@eager
-def probabilities(
-    graph: Graph,
-    z_src: Mapping[str, Tensor],
-    c: Mapping[str, Tensor],
-    spec: RoutingSpec,
-    edge_bias: Any = None,
-) -> dict[Relation, Tensor]:
-    """Return each edge's distribution over channels, given its destination's ``c``: (edges, K)."""
-    graph, like = as_dgl(graph), next(iter(c.values()))
-    keys = {name: prepare(z, spec) for name, z in z_src.items()}
-    biases = checked_biases(graph, edge_bias, like)
-    with graph.local_scope(), torch.autocast(like.device.type, enabled=False):
-        found = _probabilities(graph, keys, c, biases, spec.tau, next(iter(keys.values())).dtype)
-    none = like.new_zeros(0, like.shape[1], 1)
-    return {each: found.get(each, none).squeeze(-1).to(like) for each in graph.canonical_etypes}
-
-
-@eager
-def edge_probabilities(
-    graph: Graph, z_src: Tensor, c: Tensor, spec: RoutingSpec, edge_bias: Tensor | None = None
-) -> Tensor:
-    """Return ``probabilities`` for a graph of one type."""
-    (relation,) = graph.canonical_etypes
-    return probabilities(graph, {relation[0]: z_src}, {relation[2]: c}, spec, edge_bias)[relation]
-
-
-def unit(x: Tensor) -> Tensor:
-    """Scale the last axis to length 1. A zero vector stays zero and passes no gradient."""
-    square = (x * x).sum(-1, keepdim=True)
-    return x * (square.clamp_min(ZERO_LENGTH**2).rsqrt() * (square > ZERO_LENGTH**2))
-
-
-def prepare(z: Tensor, spec: RoutingSpec) -> Tensor:
-    """Return z in float32 or wider, after the ReLU and the normalisation that ``spec`` asks for."""
-    z = z.to(torch.promote_types(z.dtype, torch.float32))
-    z = z.relu() if spec.relu else z
-    return unit(z) if spec.normalize else z
+def _node_views(graph: Graph) -> tuple[Any, Any]:
+    """Return DGL's views of the sources and the destinations. They differ only in a block."""
+    return (graph.srcnodes, graph.dstnodes) if graph.is_block else (graph.nodes, graph.nodes)
 
 
 def _probabilities(
@@ -118,11 +89,11 @@ def _probabilities(
     dtype: torch.dtype,
 ) -> dict[Relation, Tensor]:
     """Return p, of shape (edges, K, 1), for each relation that has edges."""
-    sources, destinations = node_views(graph)
-    for name, key in keys.items():  # after the GPU kernel, the graph may be on the CPU
-        sources[name].data["key"] = key.to(graph.device, dtype)
+    sources, destinations = _node_views(graph)
+    for name, key in keys.items():
+        sources[name].data["key"] = key.to(dtype)
     for name, query in queries.items():
-        destinations[name].data["query"] = query.to(graph.device, dtype) / tau
+        destinations[name].data["query"] = query.to(dtype) / tau
     found = {}
     for relation in filter(graph.num_edges, graph.canonical_etypes):
         graph.apply_edges(dgl.function.u_dot_v("key", "query", "score"), etype=relation)

@@ -5,14 +5,13 @@ from typing import Any, TypeAlias, overload
 
 from torch import Tensor
 
-from disen_dgl._dgl import Graph, has_cuda
+from disen_dgl._dgl import Graph
 from disen_dgl.errors import InputError
-from disen_dgl.routing import dgl_ops, fused
+from disen_dgl.routing import dgl_ops, fused, torch_ops
 from disen_dgl.routing.backends import check_backend as check_backend
-from disen_dgl.routing.backends import choose_backend, module_of, needing_cuda_dgl
+from disen_dgl.routing.backends import choose_backend, module_of
 from disen_dgl.routing.checks import checked_graph, checked_input, checked_values, is_by_type
 from disen_dgl.routing.compiling import eager_on_dgl
-from disen_dgl.routing.edge_index import as_dgl
 from disen_dgl.routing.node_inputs import flattened, joined, split_by_type
 from disen_dgl.routing.spec import RoutingSpec, check_tau
 
@@ -20,6 +19,7 @@ NodeInput: TypeAlias = Tensor | tuple[Tensor, Tensor]
 TypedInput: TypeAlias = Mapping[str, Tensor] | tuple[Mapping[str, Tensor], Mapping[str, Tensor]]
 # From a block whose sources are all nodes, its destinations among those, and its edge weights.
 Router: TypeAlias = Callable[[Graph, Tensor, Tensor | None], Tensor]
+_UNFUSED = {"dgl": dgl_ops.gather, "torch": torch_ops.gather}
 
 
 @overload
@@ -56,8 +56,8 @@ def route(
         tau: The softmax's temperature. Smaller values give harder assignments.
         edge_weight: ``w``, of shape (edges,) or (edges, 1). It has a gradient. On a typed
             graph, a dict by relation; one that is left out has 1.
-        backend: ``"numba"`` (CPU), ``"triton"`` (GPU), ``"dgl"``, or ``"auto"`` for the
-            fastest that can do the job. With ``"triton"``, the graph may stay on the CPU.
+        backend: ``"numba"`` (CPU), ``"triton"`` (GPU), ``"dgl"``, ``"torch"``, or ``"auto"``
+            for the first of those that can do the job. The graph may stay on the CPU.
         values: Of shape (source nodes, K, e), or a dict by node type. If given, the result is
             the sum over v of ``w[v,u] * p[v,k] * values[v,k]``, with p from the final c. It is
             not normalised, and leaves out the node itself.
@@ -69,11 +69,12 @@ def route(
         (destination nodes, K, e). On a typed graph, a dict with those for every node type.
 
     Example:
-        >>> import dgl, torch
+        >>> import torch
         >>> z = torch.tensor([[[1.0, 0.0]], [[0.0, 1.0]]])  # two nodes with one channel each
-        >>> route(dgl.graph(([0], [1])), z, backend="dgl")[1]
+        >>> edge = torch.tensor([[0], [1]])
+        >>> route(edge, z, backend="torch")[1]
         tensor([[0.7071, 0.7071]])
-        >>> route(torch.tensor([[0], [1]]), z, backend="dgl", values=5 * z)[1]
+        >>> route(edge, z, backend="torch", values=5 * z)[1]
         tensor([[5., 0.]])
     """
     graph = checked_graph(graph, z, typed=is_by_type(z))
@@ -93,9 +94,9 @@ def run(
     given = checked_input(graph, z, weight, edge_bias)
     first = next(iter(given.z_src.values()))
     backend = choose_backend(backend, first)
-    _check_devices(graph, first, backend)
-    if backend == "dgl":
-        c = dgl_ops.route(graph, given, spec)
+    _check_devices(graph, first)
+    if backend in _UNFUSED:
+        c = dgl_ops.route(graph, given, spec, _UNFUSED[backend])
     else:
         c = split_by_type(fused.route(backend, *flattened(graph, given), spec), given.dst_counts)
     return c if is_by_type(z) else next(iter(c.values()))
@@ -139,10 +140,10 @@ def gather(
     values = checked_values(values, given.z_src, by_type)
     first_keys, first_values = (next(iter(each.values())) for each in (given.z_src, values))
     backend = choose_backend(backend, first_keys, first_values)
-    _check_devices(graph, first_keys, backend)
+    _check_devices(graph, first_keys)
     assert given.z_dst is not None
-    if backend == "dgl":
-        sums = dgl_ops.gather(
+    if backend in _UNFUSED:
+        sums = _UNFUSED[backend](
             graph, given.z_src, given.z_dst, values, given.weights, given.biases, tau
         )
     else:
@@ -152,13 +153,10 @@ def gather(
     return sums if by_type else next(iter(sums.values()))
 
 
-def _check_devices(graph: Graph, z: Tensor, backend: str) -> None:
-    """The GPU kernel also takes a graph on the CPU, and keeps a copy of its edges."""
-    device = as_dgl(graph).device if backend == "dgl" else graph.device
-    if z.device == device or (backend == "triton" and device.type == "cpu"):
-        return
-    if z.is_cuda and backend == "dgl" and not has_cuda():
-        raise needing_cuda_dgl(z)
-    raise InputError(
-        f"The input is on {z.device} and the graph on {device}. Move one of them with .to(device)."
-    )
+def _check_devices(graph: Graph, z: Tensor) -> None:
+    """Each backend also takes a graph on the CPU, and keeps a copy of its edges."""
+    if graph.device != z.device and graph.device.type != "cpu":
+        raise InputError(
+            f"The input is on {z.device} and the graph on {graph.device}. "
+            "Move one of them with .to(device)."
+        )

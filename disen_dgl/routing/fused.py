@@ -85,6 +85,6 @@ class _FusedRouting(torch.autograd.Function):
         if torch.is_grad_enabled():
             raise RuntimeError(
                 "The fused kernel has no second derivative (create_graph=True). "
-                "Pass backend='dgl', which has."
+                "Pass backend='dgl' or 'torch', which have."
             )
         return None, None, *ctx.run_backward(ctx.saved_tensors, grad, ctx.needs_input_grad[-1])

@@ -2,13 +2,13 @@
 
 import itertools
 from collections.abc import Mapping
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import torch
 from torch import Tensor
 
 from disen_dgl._dgl import Graph, cached_on, dgl
-from disen_dgl.routing.edge_index import EdgeIndexGraph
+from disen_dgl.graph import EdgeIndexGraph
 
 Relation: TypeAlias = tuple[str, str, str]
 
@@ -21,11 +21,6 @@ class RoutingInput(NamedTuple):
     weights: Mapping[Relation, Tensor]  # a relation that is left out has weights of 1
     biases: Mapping[Relation, Tensor]  # and biases of 0
     dst_counts: Mapping[str, int]  # for each type that gets an output
-
-
-def node_views(graph: Graph) -> tuple[Any, Any]:
-    """Return DGL's views of the sources and the destinations. They differ only in a block."""
-    return (graph.srcnodes, graph.dstnodes) if graph.is_block else (graph.nodes, graph.nodes)
 
 
 def flattened(

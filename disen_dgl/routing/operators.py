@@ -14,9 +14,9 @@ from weakref import WeakKeyDictionary
 import torch
 from torch import Tensor
 
+from disen_dgl.graph import EdgeIndexGraph
 from disen_dgl.routing.backends import choose_backend, module_of
 from disen_dgl.routing.compiling import HAS_CUSTOM_OPS
-from disen_dgl.routing.edge_index import EdgeIndexGraph
 from disen_dgl.routing.spec import RoutingSpec
 
 _GRAPH = "Tensor[] edges, int[] ends, SymInt[] sources, SymInt[] destinations, str backend"
@@ -32,7 +32,7 @@ def graph_arguments(graph: EdgeIndexGraph) -> tuple[list[Any], ...]:
         for number in (graph.srctypes.index(source), graph.dsttypes.index(destination))
     ]
     counts = (list(graph.src_counts.values()), list(graph.dst_counts.values()))
-    return list(graph.by_relation.values()), ends, *counts
+    return graph.edge_indices(), ends, *counts
 
 
 def _graph(edges: list[Tensor], ends: list[int], *counts: list[int]) -> EdgeIndexGraph:

@@ -99,13 +99,14 @@ def _listed_edges(graph: Any, weight: Any) -> tuple[Any, bool]:
         return nx.to_scipy_sparse_array(graph, weight=weight, dtype=np.float64), weighted
 
     # Imported late, so that SciPy and networkx input needs no torch.
-    from disen_dgl._dgl import dgl, unrestricted
-    from disen_dgl.data.container import GraphData
+    from disen_dgl._dgl import is_dgl_graph, unrestricted
+    from disen_dgl.data.container import GraphData, network_graph
+    from disen_dgl.graph import WholeGraph
 
     if isinstance(graph, GraphData):
         listed = graph.provenance.weights  # not those scaled for a model
-        graph, weight = graph.graph, listed if isinstance(weight, str) else weight
-    if not isinstance(graph, dgl.DGLGraph) or not graph.is_homogeneous:
+        graph, weight = network_graph(graph), listed if isinstance(weight, str) else weight
+    if not (isinstance(graph, WholeGraph) or (is_dgl_graph(graph) and graph.is_homogeneous)):
         raise InputError(
             "Expected a DGL graph of one type, a networkx graph or a SciPy matrix, "
             f"not this {type(graph).__name__}."

@@ -9,10 +9,9 @@ import psutil
 import torch
 from torch import Tensor
 
-from disen_dgl._dgl import CUDA_DGL_INSTALL, Graph, dgl, has_cuda
 from disen_dgl.errors import InputError
 from disen_dgl.nn.registry import traits_of
-from disen_dgl.routing.backends import choose_backend, needing_cuda_dgl
+from disen_dgl.routing.backends import choose_backend, require_dgl_on
 from disen_dgl.training.settings.groups import Settings
 
 DeviceName: TypeAlias = str | torch.device | None
@@ -52,18 +51,9 @@ def backend_on(device: torch.device, settings: Settings) -> str | None:
     if "backend" in traits.settings:
         probe = torch.empty(0, settings.channels, settings.channel_width, device=device)
         backend = choose_backend(settings.backend, probe)
-    if device != CPU and backend != "triton" and traits.uses_edges and not has_cuda():
-        if backend:
-            raise needing_cuda_dgl(probe)
-        raise InputError(
-            f"The model {settings.model} needs a CUDA build of DGL on {device}: {CUDA_DGL_INSTALL}"
-        )
+    if traits.needs_dgl:
+        require_dgl_on(device, f"The model {settings.model}", "Pass --device cpu")
     return backend
-
-
-def graph_on(device: torch.device, graph: Graph) -> Graph:
-    """Move a graph to the device. With DGL's CPU-only wheel, the kernel copies its edges."""
-    return graph.to(device) if device != CPU and has_cuda() else graph
 
 
 def has_room(device: torch.device, size: int) -> bool:
@@ -92,7 +82,7 @@ def free_memory(device: torch.device) -> int:
 def explaining_full_gpu(remedy: str) -> Iterator[None]:
     try:
         yield
-    except (RuntimeError, dgl.DGLError) as error:  # torch's, Triton's and DGL's own
+    except Exception as error:  # torch, Triton and DGL each raise their own
         if "out of memory" not in str(error).lower():
             raise
         raise InputError(f"The GPU ran out of memory. {remedy}") from error

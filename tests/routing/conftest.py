@@ -76,7 +76,7 @@ def large_tiles_in_the_interpreter():
         yield
 
 
-@pytest.fixture(params=["dgl", "numba", TRITON, *CUDA_GRAPHS], scope="session")
+@pytest.fixture(params=["dgl", "torch", "numba", TRITON, *CUDA_GRAPHS], scope="session")
 def backend(request):
     return request.param
 

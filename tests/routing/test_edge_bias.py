@@ -15,7 +15,7 @@ from literal import (
 
 from disen_dgl import route
 from disen_dgl._dgl import dgl
-from disen_dgl.routing import dgl_ops, frontend
+from disen_dgl.routing import frontend, torch_ops
 from disen_dgl.routing.spec import RoutingSpec
 
 
@@ -64,7 +64,7 @@ def test_edge_probabilities_follow_edge_ids():
     graph, (z, c), bias = random_graph(), unit_channels(2, 20, 4, 8), torch.randn(60, 4)
     sources, destinations = graph.edges()
     assert_same_function(
-        lambda z, c, b: dgl_ops.edge_probabilities(graph, z, c, RoutingSpec(1, 0.3), edge_bias=b),
+        lambda z, c, b: torch_ops.edge_probabilities(graph, z, c, RoutingSpec(1, 0.3), edge_bias=b),
         lambda z, c, b: ((z[sources] * c[destinations]).sum(-1) / 0.3 + b).softmax(1),
         *(z, c, bias),
     )

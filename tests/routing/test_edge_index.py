@@ -9,7 +9,7 @@ from literal import assert_same_function, literal_gather, literal_route, random_
 
 from disen_dgl import InputError, route
 from disen_dgl._dgl import dgl
-from disen_dgl.routing.edge_index import from_edge_index
+from disen_dgl.graph import from_edge_index
 from disen_dgl.routing.in_edges import in_edges
 
 

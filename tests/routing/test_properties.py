@@ -7,8 +7,8 @@ from literal import assert_near, random_graph, unit_channels
 
 from disen_dgl import route
 from disen_dgl._dgl import dgl
-from disen_dgl.routing.dgl_ops import edge_probabilities
 from disen_dgl.routing.spec import RoutingSpec
+from disen_dgl.routing.torch_ops import edge_probabilities
 
 
 @st.composite

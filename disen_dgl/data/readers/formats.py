@@ -202,7 +202,7 @@ def _read_object(graph: Any, options: Options, nodes: NodeRows | None) -> Parsed
         return _read_array(np.asarray(graph), "the array", options, nodes)
     if sparse.issparse(graph):
         return matrices.from_matrix(graph, options, "the adjacency matrix")
-    if isinstance(graph, _dgl.dgl.DGLGraph):
+    if _dgl.is_dgl_graph(graph):
         return objects.from_dgl(graph, options)
     if objects.is_pyg(graph):
         return objects.from_pyg(graph, options)

@@ -11,7 +11,7 @@ from disen_dgl.data.container import GraphData
 from disen_dgl.data.partitions import Data
 from disen_dgl.factors.found.communities import community_beliefs
 from disen_dgl.nn.network import Network, evaluating
-from disen_dgl.routing.dgl_ops import unit
+from disen_dgl.routing.torch_ops import unit
 from disen_dgl.training.batching.graph_access import GraphAccess
 from disen_dgl.training.settings.groups import Settings
 

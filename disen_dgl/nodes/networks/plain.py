@@ -13,6 +13,7 @@ import torch
 from torch import Tensor, nn
 
 from disen_dgl._dgl import Graph, cached_on, dgl
+from disen_dgl.graph import as_dgl
 from disen_dgl.nn.features import Projection, dropout, first_rows, prepared
 from disen_dgl.nn.network import (
     DEGREES,
@@ -27,7 +28,7 @@ from disen_dgl.nn.network import (
 from disen_dgl.nn.registry import register_network
 from disen_dgl.nn.settings import NetworkSettings
 from disen_dgl.routing.checks import checked_graph
-from disen_dgl.routing.edge_index import as_dgl
+from disen_dgl.routing.compiling import eager
 
 # These sum over neighbours, so a sample must be scaled up. A mean needs no correction.
 _SUMMING_SETTINGS = USUAL_SETTINGS | {"sample_correction"}
@@ -81,7 +82,7 @@ class Stack(Network):
 
 @register_network
 class GCN(Stack):
-    traits = Traits("gcn", _SUMMING_SETTINGS, needs_degrees=True)
+    traits = Traits("gcn", _SUMMING_SETTINGS, needs_dgl=True, needs_degrees=True)
 
     def build_layers(self, settings: NetworkSettings, widths: list[tuple[int, int]]) -> list[Layer]:
         return [_Propagation(*pair, hops=1) for pair in widths]
@@ -92,7 +93,10 @@ class SGC(Stack):
     """One projection, and ``layers`` rounds of propagation."""
 
     traits = Traits(
-        "sgc", _SUMMING_SETTINGS - {"channels", "channel_width", "dropout"}, needs_degrees=True
+        "sgc",
+        _SUMMING_SETTINGS - {"channels", "channel_width", "dropout"},
+        needs_dgl=True,
+        needs_degrees=True,
     )
 
     def build_layers(self, settings: NetworkSettings, widths: list[tuple[int, int]]) -> list[Layer]:
@@ -109,7 +113,7 @@ class MLP(Stack):
 
 @register_network
 class GraphSAGE(Stack):
-    traits = Traits("sage")
+    traits = Traits("sage", needs_dgl=True)
 
     def build_layers(self, settings: NetworkSettings, widths: list[tuple[int, int]]) -> list[Layer]:
         return [_MeanAggregation(*pair) for pair in widths]
@@ -119,7 +123,9 @@ class GraphSAGE(Stack):
 class GAT(Stack):
     """Each hidden layer has ``channels`` heads, and the last layer has one."""
 
-    traits = Traits("gat", USUAL_SETTINGS - {"edge_weights"}, has_heads=True, floats_per_edge=4)
+    traits = Traits(
+        "gat", USUAL_SETTINGS - {"edge_weights"}, needs_dgl=True, has_heads=True, floats_per_edge=4
+    )
     activation = staticmethod(nn.functional.elu)  # type: ignore[assignment]
 
     def build_layers(self, settings: NetworkSettings, widths: list[tuple[int, int]]) -> list[Layer]:
@@ -136,10 +142,11 @@ class _Propagation(Layer):
         self.hops = hops
         self.fc = Projection(in_feats, out_feats, bias=False)
         self.bias = nn.Parameter(torch.zeros(out_feats))
-        self.conv, self.weighted_conv = (
-            dgl.nn.GraphConv(out_feats, out_feats, norm, weight=False, bias=False)
-            for norm in ("both", "none")
-        )
+        if hops:
+            self.conv, self.weighted_conv = (
+                dgl.nn.GraphConv(out_feats, out_feats, norm, weight=False, bias=False)
+                for norm in ("both", "none")
+            )
 
     def steps(self, prepare: Callable[[Tensor], Tensor]) -> list[Step]:
         if not self.hops:
@@ -149,14 +156,14 @@ class _Propagation(Layer):
         return [first, *[Step(self._hop)] * (self.hops - 1), last]
 
     def _hop(self, graph: Graph, hidden: Tensor, weight: Tensor | None) -> Tensor:
-        graph = _dgl_graph(graph, hidden)
+        given, graph = graph, _dgl_graph(graph, hidden)
         looped, conv, entries = with_self_loops(graph), self.conv, None
         if weight is not None or graph.is_block:
             # GraphConv's own normalisation counts the edges that it sees, and not their weights.
             entries = hidden.new_ones(looped.num_edges())
             entries[: graph.num_edges()] = 1 if weight is None else weight
             if graph.is_block:
-                sent, received = graph.srcdata[DEGREES].rsqrt().T.contiguous()
+                sent, received = given.srcdata[DEGREES].to(hidden.device).rsqrt().T.contiguous()
             else:
                 sent = received = dgl.ops.copy_e_sum(looped, entries).rsqrt()
             scale = dgl.ops.u_mul_v(looped, sent, received[: graph.num_dst_nodes()])
@@ -193,8 +200,9 @@ class _MeanAggregation(Layer):
         return hidden
 
 
+@eager
 def _dgl_graph(graph: Graph, rows: Tensor) -> Graph:
-    return as_dgl(checked_graph(graph, rows)) if isinstance(graph, Tensor) else graph
+    return as_dgl(checked_graph(graph, rows) if isinstance(graph, Tensor) else graph, rows.device)
 
 
 def _sliceable(graph: Graph, feat: Tensor) -> Any:

@@ -44,7 +44,6 @@ from disen_dgl.nn.registry import register_network
 from disen_dgl.nn.settings import BlockSettings, NetworkSettings, names_of
 from disen_dgl.routing.checks import checked_graph
 from disen_dgl.routing.compiling import eager
-from disen_dgl.routing.edge_index import as_dgl
 from disen_dgl.routing.memory import kept_on
 
 _USUAL_LOG_DEGREE = 2
@@ -204,13 +203,13 @@ class ResidualSAGE(Network):
             return rows if depth else self._with_graph_inputs(graph, rows)
 
         def apply(graph: Graph, rows: Tensor, weight: Tensor | None) -> Tensor:
-            graph = as_dgl(checked_graph(graph, rows))
+            graph = checked_graph(graph, rows)
             weight = None if weight is None else weight.view(-1)
             result: Tensor = block(graph, inputs(graph, rows), weight)
             return result
 
         def probabilities(graph: Graph, rows: Tensor, weight: Tensor | None) -> Tensor:
-            graph = as_dgl(checked_graph(graph, rows))
+            graph = checked_graph(graph, rows)
             z = block.activation(inputs(graph, rows))
             return cast(Routing, block.aggregation).edge_probabilities(graph, z)
 

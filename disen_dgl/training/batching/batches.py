@@ -9,6 +9,7 @@ from functools import partial
 from torch import Tensor, nn
 
 from disen_dgl._dgl import Graph
+from disen_dgl.data.container import network_graph
 from disen_dgl.nn.graph_inputs import ShownLabels, with_inputs
 from disen_dgl.nn.linear_path import Reduced
 from disen_dgl.nn.network import Network, evaluating
@@ -16,7 +17,6 @@ from disen_dgl.nn.normalization import measuring_statistics
 from disen_dgl.training.batching.graph_access import reads_edge_columns
 from disen_dgl.training.batching.known_labels import FOLDS, Hiding, kept_labels
 from disen_dgl.training.batching.local_access import LocalAccess
-from disen_dgl.training.devices import graph_on
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,7 +86,7 @@ class FullGraph(BatchSource):
             *tables, None if labels is None else ShownLabels(nodes, labels.to(device))
         )
         self.batch = Batch(
-            with_inputs(graph_on(device, data.graph), self._inputs),
+            with_inputs(network_graph(data), self._inputs),
             features := data.features.to(device),
             None if weight is None else weight.to(device),
             nodes,

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -10,16 +10,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from disen_dgl._dgl import Graph, dgl, seeded_sampling
+from disen_dgl._dgl import ETYPE, Graph, seeded_sampling
 from disen_dgl.data.edge_inputs import edge_input_widths
 from disen_dgl.data.partitions import Data
 from disen_dgl.distributed.process_group import ProcessGroup
+from disen_dgl.graph import Block
 from disen_dgl.nn.features import select_rows
 from disen_dgl.nn.graph_inputs import ShownLabels, with_inputs
 from disen_dgl.nn.network import DEGREES, IN_DEGREES
 from disen_dgl.nn.registry import traits_of
 from disen_dgl.routing.memory import to_device
-from disen_dgl.training import devices
 from disen_dgl.training.batching.known_labels import KnownLabels
 from disen_dgl.training.settings.groups import Settings
 from disen_dgl.training.settings.parsing import ALL_NEIGHBOURS
@@ -124,7 +124,7 @@ class GraphAccess(ABC):
 
         The sources are numbered here, since ``dgl.to_block`` orders them anew in each run.
         """
-        with seeded_sampling(seed if fanout != ALL_NEIGHBOURS else None):
+        with nullcontext() if fanout == ALL_NEIGHBOURS else seeded_sampling(seed):
             sources, destinations, edges = self.in_edges(nodes, fanout)
         nodes, device = nodes.to(sources.device), sources.device
         dtype = torch.int32 if len(sources) + len(nodes) < 2**31 else torch.int64
@@ -145,16 +145,13 @@ class GraphAccess(ABC):
         return Hop(reached, starts, places.gather(0, sources).long(), edges)
 
     def block(self, hop: Hop, fanout: int = ALL_NEIGHBOURS) -> tuple[Graph, Tensor | None]:
-        """Return a hop's block and edge weights. DGL's operators are safe on its int64 ids."""
-        edges = ("csc", (hop.starts, hop.sources, hop.sources[:0]))
-        block = devices.graph_on(
-            self.device, dgl.create_block(edges, len(hop.nodes), len(hop.starts) - 1)
-        )
+        """Return a hop's block and edge weights."""
+        block = Block(hop.starts, hop.sources, len(hop.nodes))
         if self.traits.needs_degrees:
-            block.srcdata[DEGREES] = self.normalising_degrees(hop.nodes).to(block.device)
-            block.srcdata[IN_DEGREES] = self.in_degrees(hop.nodes).to(block.device)
+            block.srcdata[DEGREES] = self.normalising_degrees(hop.nodes)
+            block.srcdata[IN_DEGREES] = self.in_degrees(hop.nodes)
         if (relations := self.relations(hop.edges)) is not None:
-            block.edata[dgl.ETYPE] = relations.to(block.device)
+            block.edata[ETYPE] = relations
         corrected = self.settings.sample_correction and "sample_correction" in self.traits.settings
         weight = self.weights(hop.edges)
         if corrected and fanout != ALL_NEIGHBOURS:

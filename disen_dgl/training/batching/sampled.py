@@ -16,7 +16,7 @@ import torch
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
-from disen_dgl._dgl import has_cuda
+from disen_dgl._dgl import has_cuda, require_dgl
 from disen_dgl.io.progress import with_progress
 from disen_dgl.nn.network import Network
 from disen_dgl.nn.normalization import measuring_statistics
@@ -38,6 +38,8 @@ class SampledBatches(BatchSource):
     hiding: Hiding = field(default_factory=Hiding)
 
     def batches(self, seed: int, epoch: int) -> Iterator[Batch]:
+        if self.access.traits.uses_edges:  # here, so that no worker need import it
+            require_dgl("Sampling, which --fanout full turns off,")
         group = self.access.group
         folds, steps = zip(*self._steps(seed, epoch), strict=True)
         owned = [step[self.access.owners(self.nodes[step]) == group.rank] for step in steps]

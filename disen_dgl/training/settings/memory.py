@@ -56,7 +56,7 @@ def _pass_bytes(task: Task, settings: Settings) -> float:
             sizes.append((min(reached * (1 + degree), nodes), reached * degree))
             reached = sizes[-1][0]
     width = settings.channels * settings.channel_width
-    unfused = "iterations" in traits.settings and settings.backend == "dgl"
+    unfused = "iterations" in traits.settings and settings.backend in ("dgl", "torch")
     by_edge = settings.channels * (2 * settings.iterations * unfused + traits.floats_per_edge)
     by_node = width * (traits.floats_per_node + 2 * settings.iterations * unfused)
     floats = sum(rows * by_node + links * by_edge for rows, links in sizes)

@@ -1,4 +1,4 @@
-"""PyTorch Geometric's ``edge_index`` as a graph, and what is kept of it between calls."""
+"""The graphs that networks run on, without DGL: a whole one, a block, or an ``edge_index``."""
 
 from collections.abc import Hashable, Mapping
 from typing import Any
@@ -7,9 +7,8 @@ import torch
 from torch import Tensor
 from torch.utils.weak import WeakIdKeyDictionary
 
-from disen_dgl._dgl import Graph, cached_on, dgl, has_cuda
+from disen_dgl._dgl import Graph, cached_on, dgl
 from disen_dgl.errors import InputError
-from disen_dgl.routing.compiling import eager
 
 PLAIN = ("_N", "_E", "_N")  # DGL's names for the one type and relation of a plain graph
 BIPARTITE = ("_U", "_E", "_V")
@@ -19,10 +18,9 @@ _KEPT = WeakIdKeyDictionary()  # by tensor, then by view: a copy of it, and what
 
 
 class EdgeIndexGraph:
-    """An ``edge_index`` for each relation, with the part of DGL's interface that routing reads.
+    """An ``edge_index`` for each relation, with the part of DGL's interface that networks read.
 
-    It lasts for one call. Unlike a DGL graph it can be traced, and can stay on a GPU beside
-    DGL's CPU-only wheel.
+    Unlike a DGL graph it can be traced, and can stay on a GPU beside DGL's CPU-only wheel.
     """
 
     def __init__(
@@ -32,11 +30,17 @@ class EdgeIndexGraph:
         dst_counts: Mapping[Any, int],
         is_block: bool,
     ) -> None:
-        self.by_relation, self.src_counts, self.dst_counts = by_relation, src_counts, dst_counts
+        self._by_relation, self.src_counts, self.dst_counts = by_relation, src_counts, dst_counts
         self.canonical_etypes, self.is_block = list(by_relation), is_block
         self.srctypes, self.dsttypes = list(src_counts), list(dst_counts)
         self.device = next(iter(by_relation.values())).device
+        self.ndata: dict[str, Tensor] = {}
+        self.edata: dict[str, Tensor] = {}
+        self.srcdata = self.ndata
         self._derived: dict[Hashable, Any] | None = None
+
+    def num_nodes(self) -> int:
+        return self.num_src_nodes()
 
     def num_src_nodes(self) -> int:
         return sum(self.src_counts.values())
@@ -46,11 +50,29 @@ class EdgeIndexGraph:
 
     def num_edges(self, relation: Any = None) -> int:
         relations = self.canonical_etypes if relation is None else [relation]
-        return sum([self.by_relation[each].shape[1] for each in relations])
+        return sum([self._by_relation[each].shape[1] for each in relations])
 
     def edges(self, etype: Any = None) -> tuple[Tensor, Tensor]:
-        index = self.by_relation[self.canonical_etypes[0] if etype is None else etype]
+        index = self._by_relation[self.canonical_etypes[0] if etype is None else etype]
         return index[0], index[1]
+
+    def edge_indices(self) -> list[Tensor]:
+        return list(self._by_relation.values())
+
+    def in_degrees(self) -> Tensor:
+        return torch.bincount(self.edges()[1], minlength=self.num_dst_nodes())
+
+    def out_degrees(self) -> Tensor:
+        return torch.bincount(self.edges()[0], minlength=self.num_src_nodes())
+
+    def to_dgl(self, device: torch.device) -> Graph:
+        edges = {
+            key: tuple(ids.to(device, torch.int64, copy=True) for ids in self.edges(key))
+            for key in self.canonical_etypes
+        }
+        if self.is_block:
+            return dgl.create_block(edges, self.src_counts, self.dst_counts)
+        return dgl.heterograph(edges, self.src_counts)
 
     @property
     def derived(self) -> dict[Hashable, Any]:
@@ -60,10 +82,10 @@ class EdgeIndexGraph:
         return self._derived
 
     def _look_up(self) -> dict[Hashable, Any]:
-        indices = list(self.by_relation.values())
+        indices = self.edge_indices()
         owner = indices[0] if indices[0]._base is None else indices[0]._base
         counts = (tuple(self.src_counts.items()), tuple(self.dst_counts.items()), self.is_block)
-        views = [(key, x.storage_offset(), x.shape, x.dtype) for key, x in self.by_relation.items()]
+        views = [(k, x.storage_offset(), x.shape, x.dtype) for k, x in self._by_relation.items()]
         kept, key = _KEPT.setdefault(owner, {}), (self.device, *counts, *views)
         entry: tuple[list[Tensor], dict[Hashable, Any]] | None = kept.pop(key, None)
         # A tensor's version would miss an edit through NumPy or `.data`, so compare the values.
@@ -76,18 +98,62 @@ class EdgeIndexGraph:
         return entry[1]
 
     def _check_ids(self) -> None:
-        for relation, index in self.by_relation.items():
+        for relation, index in self._by_relation.items():
             if not index.shape[1]:
                 continue
             counts = (self.src_counts[relation[0]], self.dst_counts[relation[2]])
             ranges = torch.stack([index.amin(1), index.amax(1)], 1).tolist()
             for end, (low, high), n in zip(("source", "destination"), ranges, counts, strict=True):
                 if low < 0 or high >= n:
-                    which = f" of {relation}" * (len(self.by_relation) > 1)
+                    which = f" of {relation}" * (len(self._by_relation) > 1)
                     raise InputError(
                         f"edge_index{which} has the {end} {low if low < 0 else high}, but the "
                         f"input has {n} rows for {end}s. Ids are row numbers, from 0."
                     )
+
+
+class WholeGraph(EdgeIndexGraph):
+    """A graph of one type, whose edges are valid and never change."""
+
+    def __init__(self, edge_index: Tensor, nodes: int) -> None:
+        counts = {PLAIN[0]: nodes}
+        super().__init__({PLAIN: edge_index}, counts, counts, is_block=False)
+        self._derived = {}
+
+    def __repr__(self) -> str:
+        return f"WholeGraph(nodes={self.num_nodes()}, edges={self.num_edges()})"
+
+
+class Block(EdgeIndexGraph):
+    """Some nodes' in-edges, by destination (CSC) in int64. The destinations are the first sources.
+
+    The kernels take them in this form, so they are listed as pairs only on demand.
+    """
+
+    def __init__(self, starts: Tensor, sources: Tensor, source_count: int) -> None:
+        counts = {PLAIN[0]: source_count}, {PLAIN[2]: len(starts) - 1}
+        super().__init__({PLAIN: sources}, *counts, is_block=True)
+        self.starts, self.sources, self._derived = starts, sources, {}
+
+    def num_edges(self, relation: Any = None) -> int:
+        return len(self.sources)
+
+    def edges(self, etype: Any = None) -> tuple[Tensor, Tensor]:
+        def destinations() -> Tensor:
+            return torch.repeat_interleave(self.in_degrees(), output_size=len(self.sources))
+
+        return self.sources, cached_on(self, "destinations", destinations)
+
+    def edge_indices(self) -> list[Tensor]:
+        return [torch.stack(self.edges())]
+
+    def in_degrees(self) -> Tensor:
+        return self.starts.diff()
+
+    def to_dgl(self, device: torch.device) -> Graph:
+        starts, sources = self.starts.to(device), self.sources.to(device)
+        edges = ("csc", (starts, sources, sources[:0]))
+        return dgl.create_block(edges, self.num_src_nodes(), self.num_dst_nodes())
 
 
 def is_edge_index(value: Any) -> bool:
@@ -137,20 +203,10 @@ def _checked_index(index: Any) -> Tensor:
     return index
 
 
-@eager
-def as_dgl(graph: Graph) -> Graph:
-    """Return a DGL graph as it is, and an ``edge_index`` as one."""
-    if not isinstance(graph, EdgeIndexGraph):
+def as_dgl(graph: Graph, device: torch.device) -> Graph:
+    """Return any graph's edges as a DGL graph on the device. It is built or moved only once."""
+    if isinstance(graph, EdgeIndexGraph):
+        return cached_on(graph, ("dgl", device), lambda: graph.to_dgl(device))
+    if graph.device == device:
         return graph
-
-    def build() -> Graph:
-        device = graph.device if has_cuda() else "cpu"
-        edges = {
-            key: tuple(ids.to(device, torch.int64, copy=True) for ids in graph.edges(key))
-            for key in graph.canonical_etypes
-        }
-        if graph.is_block:
-            return dgl.create_block(edges, graph.src_counts, graph.dst_counts)
-        return dgl.heterograph(edges, graph.src_counts)
-
-    return cached_on(graph, "dgl", build)
+    return cached_on(graph, ("dgl", device), lambda: graph.to(device))
