@@ -10,12 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from disen_dgl._dgl import Graph, cached_on, has_dgl, unrestricted
+from disen_dgl._dgl import Graph, cached_on, unrestricted
 
 if TYPE_CHECKING:
     from torch import Tensor
-
-    from disen_dgl.graph import WholeGraph
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,18 +69,13 @@ class Adjacency:
         return np.diff(self.starts)
 
     @functools.cached_property
-    def whole(self) -> WholeGraph:
-        """The graph as networks take it."""
+    def graph(self) -> Graph:
+        """The DGL graph. Its ids are int64, on which all of DGL's samplers are safe."""
         import torch
 
-        from disen_dgl.graph import WholeGraph
+        from disen_dgl._dgl import dgl
 
-        return WholeGraph(torch.from_numpy(self.ends()), self.num_nodes)
-
-    @functools.cached_property
-    def graph(self) -> Graph:
-        """The users' graph: DGL's if that is installed. Its samplers are safe on int64 ids."""
-        graph = self.whole.to_dgl(self.whole.device) if has_dgl() else self.whole
+        graph = dgl.graph(tuple(torch.from_numpy(self.ends())), num_nodes=self.num_nodes)
         cached_on(graph, "adjacency", lambda: Adjacency(self.starts, self.sources, self.edge_ids))
         return graph
 

@@ -10,7 +10,7 @@ from disen_dgl._dgl import NID, Graph
 from disen_dgl.errors import InputError, check_counts
 from disen_dgl.graph import is_edge_index
 from disen_dgl.nn.conv import check_layer, edge_projection, projected_bias, projected_channels
-from disen_dgl.nn.features import Projection
+from disen_dgl.nn.projection import Projection
 from disen_dgl.nn.relations import RelationWeights
 from disen_dgl.routing import frontend, torch_ops
 from disen_dgl.routing.checks import (

@@ -9,7 +9,6 @@ from functools import partial
 from torch import Tensor, nn
 
 from disen_dgl._dgl import Graph
-from disen_dgl.data.container import network_graph
 from disen_dgl.nn.graph_inputs import ShownLabels, with_inputs
 from disen_dgl.nn.linear_path import Reduced
 from disen_dgl.nn.network import Network, evaluating
@@ -86,7 +85,7 @@ class FullGraph(BatchSource):
             *tables, None if labels is None else ShownLabels(nodes, labels.to(device))
         )
         self.batch = Batch(
-            with_inputs(network_graph(data), self._inputs),
+            with_inputs(access.whole_graph, self._inputs),
             features := data.features.to(device),
             None if weight is None else weight.to(device),
             nodes,
