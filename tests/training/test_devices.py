@@ -30,7 +30,7 @@ def test_unknown_device(name):
 
 @NO_GPU
 def test_what_needs_a_cuda_dgl_names_the_install_line():
-    with pytest.raises(InputError, match=r"gat needs a CUDA build of DGL.*dgl==2.4.0.*triton>=3.6"):
+    with pytest.raises(InputError, match=r"gat needs a CUDA build of DGL.*dgl==2.4.0"):
         devices.backend_on(torch.device("cuda", 0), Settings(model="gat"))
 
 

@@ -75,7 +75,7 @@ def test_sampled_edges_stand_for_all(corrected, total):
     data = star_with_a_tail(True, False, False)
     feed = feed_of(data, torch.tensor([0]), fanout=(4,), sample_correction=corrected)
     (batch,) = feed.batches(0, 1)
-    assert (batch.graph[0].num_edges(), batch.graph[0].idtype) == (4, torch.int64)
+    assert (batch.graph[0].num_edges(), batch.graph[0].sources.dtype) == (4, torch.int64)
     assert (batch.edge_weight[0].sum() if corrected else batch.graph[0].num_edges()) == total
 
 
