@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from disen_dgl.data.partitions import partition
     from disen_dgl.data.summary import summarize
     from disen_dgl.factors.spectra import model_spectrum
+    from disen_dgl.fitting.estimators import GraphClassifier, GraphRegressor
     from disen_dgl.fitting.fit import fit
     from disen_dgl.fitting.registry import load_model
     from disen_dgl.nn.conv import DisenConv
@@ -30,6 +31,8 @@ __all__ = [
     "DiffusionGCN",
     "DisenConv",
     "DisenGCN",
+    "GraphClassifier",
+    "GraphRegressor",
     "HeteroDisenConv",
     "InputError",
     "compare",
@@ -53,6 +56,8 @@ _HOMES = {
     "DiffusionGCN": "nn.diffusion",
     "DisenConv": "nn.conv",
     "DisenGCN": "nn.disengcn",
+    "GraphClassifier": "fitting.estimators",
+    "GraphRegressor": "fitting.estimators",
     "HeteroDisenConv": "nn.hetero",
     "compare": "selection.comparison",
     "explanation_page": "report.explanation_page",
