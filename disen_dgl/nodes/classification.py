@@ -133,13 +133,13 @@ class Classification(NodeTask):
 
     @classmethod
     def corrected(cls, outputs: Tensor, target: Target) -> Tensor:
-        details = target.details
-        return outputs.div(details.get("temperature", 1)) - torch.tensor(details.get("favour", 0))
+        favour = outputs.new_tensor(target.details.get("favour", 0))
+        return outputs.div(target.details.get("temperature", 1)) - favour
 
     @classmethod
     def favoured(cls, outputs: Tensor, target: Target) -> Tensor:
         """Class weights leave the probabilities, but still decide which label is given."""
-        return outputs + torch.tensor(target.details.get("favour", 0))
+        return outputs + outputs.new_tensor(target.details.get("favour", 0))
 
     @classmethod
     def cautious_outputs(cls, means: Tensor, prior: Tensor) -> Tensor:

@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections.abc import Callable, Container, Mapping
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+from disen_dgl.data.edge_inputs import edge_input_widths
 from disen_dgl.data.partitions import Data
 from disen_dgl.nn.registry import traits_of
 from disen_dgl.training.settings.explaining import MANY_FEATURES, explaining_settings, suitable_norm
@@ -117,8 +118,8 @@ def _for_residual_blocks(task: NodeTask, given: Mapping[str, Any]) -> list[Value
     else:
         first = _informed(task) if has_tables or shows else _smooth(data)
         candidates = [first, _from_features(task, after_smooth=not first.get("known_labels"))]
-    if schema.directed:
-        candidates = [each | {"edge_columns": True} for each in candidates]
+    if schema.directed or not any(edge_input_widths(schema)):
+        candidates = [each | {"edge_columns": schema.directed} for each in candidates]
     decays = ("weight_decay", "input_decay", "block_decay")
     return [
         each | {name: round(each[name] * task.loss_scale(), 6) for name in decays if name in each}

@@ -13,13 +13,14 @@ from disen_dgl.data.partitions import Data, Parts
 from disen_dgl.errors import InputError
 from disen_dgl.models.evaluation import Evaluation
 from disen_dgl.models.inference import EmbeddingModel, checked_finite, label_passes
-from disen_dgl.models.reading import by_id, chosen_nodes, read_with_label_inputs
+from disen_dgl.models.reading import by_id, chosen_nodes, read_for_model
 from disen_dgl.nodes.blend.members import KINDS, Members
 from disen_dgl.nodes.evaluation import evaluate
 from disen_dgl.nodes.task import NodeTask
 from disen_dgl.training.batching.known_labels import KnownLabels, shows_labels
 from disen_dgl.training.devices import DeviceName
 from disen_dgl.training.settings.groups import network_in_words
+from disen_dgl.training.task import Target
 
 NETWORKS = ("network", "second network")  # their names in a blend
 
@@ -89,6 +90,11 @@ class NodeModel(EmbeddingModel):
         """
         return evaluate(self, graph, reading, self.checked_device(device), as_is)
 
+    def forward(self, graph: Any, feat: Tensor, edge_weight: Any = None) -> Tensor:
+        """Return the main network's calibrated outputs. It sees no labels, and is not blended."""
+        outputs = super().forward(graph, feat, edge_weight)
+        return self.task.corrected(outputs, self._target_alone)
+
     @property
     def blend(self) -> dict[str, float] | None:
         """Each member's share in the predictions, by name, or None if the network is alone."""
@@ -136,10 +142,8 @@ class NodeModel(EmbeddingModel):
 
     def without_blend(self) -> "NodeModel":
         """Return the main network as a model of its own. The ``scores`` are still the blend's."""
-        if not self._blend:
-            return self
-        target = replace(self.description.target, details=self._blend["alone"])
-        return NodeModel(self.task, replace(self.description, target=target), self.networks)
+        description = replace(self.description, target=self._target_alone)
+        return NodeModel(self.task, description, self.networks)
 
     def in_words(self) -> list[str]:
         lines = []
@@ -168,7 +172,7 @@ class NodeModel(EmbeddingModel):
         """Also read any labels, if the model takes those as inputs."""
         if not (self.takes_labels or shows_labels(self.settings)):
             return super().read_unchecked(graph, **reading)
-        data = read_with_label_inputs(self.description.schema, graph, self.task.keyword, **reading)
+        data = read_for_model(self.description.schema, graph, self.task.keyword, **reading)
         if count := len(self.task.known_values(data, self.description.target)[0]):
             note = f"{count:,} known label(s) are used as inputs. No node sees its own."
         else:
@@ -204,6 +208,12 @@ class NodeModel(EmbeddingModel):
     @property
     def _blend(self) -> Any:
         return self.description.target.details.get("blend")
+
+    @property
+    def _target_alone(self) -> Target:
+        """The target with the main network's own calibration."""
+        target = self.description.target
+        return replace(target, details=self._blend["alone"]) if self._blend else target
 
     @property
     def _blended_networks(self) -> dict[str, Any]:

@@ -53,7 +53,8 @@ def test_two_labelled_nodes_are_enough(write):
 
 
 def test_metric_steers_early_stopping(sample):
-    result = fit(load(sample[0], nodes=sample[1], label="team"), metric="ROC-AUC", epochs=20)
+    data = load(sample[0], nodes=sample[1], label="team")
+    result = fit(data, metric="ROC-AUC", epochs=20, blend=False)
     assert (result.metric, result.baseline) == ("roc_auc", 0.5)
     assert result.valid == max(epoch.valid_score for epoch in result.history) > 0.8
 

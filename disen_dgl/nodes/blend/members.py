@@ -31,6 +31,7 @@ _SPREAD_HOPS, _NEAR_HOPS, _KEPT = 8, 3, 0.8
 _TRACE = 1e-3  # of the prior, which is all that a node has if no label reaches it
 _OWN_PENALTY, _GRAPH_PENALTY = 1.0, 3.0
 _LOGIT_GAIN = 4.0
+_ONE_WITHOUT_LABELS = 4  # of a fold's nodes
 _ENOUGH_TO_STACK = 500  # training labels
 _FEW_OUTPUTS = 10  # trees are grown for each
 _MOST_COLUMNS, _MOST_SUMMARIES, _COMPONENTS = 256, 64, 24
@@ -275,11 +276,16 @@ def fit_members(task: NodeTask, settings: Settings) -> Members:
         return Ridge.fitted(graph, view.rows, nodes[some], values[some], 0, _OWN_PENALTY)
 
     # A training node's row is made without its fold's labels, as a new node's is without its own.
-    folds, rows = [fold.numpy() for fold in task.fixed_folds], []
-    for fold in folds:
+    rows, places = [], []
+    for fold in (each.numpy() for each in task.fixed_folds):
         rest = np.setdiff1d(np.arange(len(nodes)), fold)
-        rows.append(view.table(nodes[fold], nodes[rest], values[rest], own_ridge(rest)))
-    train = Examples(np.vstack(rows), values[np.concatenate(folds)])
+        own = own_ridge(rest)
+        rows.append(view.table(nodes[fold], nodes[rest], values[rest], own))
+        places.append(fold)
+    if members.takes_labels:  # a few come again, to prepare for a graph that has no labels
+        places.append(fold[::_ONE_WITHOUT_LABELS])
+        rows.append(view.table(nodes[places[-1]], nodes[:0], values[:0], own))
+    train = Examples(np.vstack(rows), values[np.concatenate(places)])
     del rows
     if own := own_ridge(slice(None)):
         parts["own"] = own

@@ -1,20 +1,25 @@
 """Access to a graph that is in this process's memory."""
 
 import functools
+from weakref import WeakKeyDictionary
 
 import torch
 from torch import Tensor
 
-from disen_dgl._dgl import Graph, dgl, has_cuda
+from disen_dgl._dgl import ETYPE, Graph, dgl, has_cuda
+from disen_dgl.data.adjacency import Adjacency
 from disen_dgl.data.container import GraphData
 from disen_dgl.data.edge_inputs import edge_inputs
 from disen_dgl.distributed.process_group import ALONE, ProcessGroup
+from disen_dgl.graph import WholeGraph
 from disen_dgl.routing.in_edges import runs_of
 from disen_dgl.routing.memory import large_empty
 from disen_dgl.training import devices
 from disen_dgl.training.batching.graph_access import GraphAccess, Hop, reads_edge_columns
 from disen_dgl.training.settings.groups import Settings
 from disen_dgl.training.settings.parsing import ALL_NEIGHBOURS
+
+_WHOLE: WeakKeyDictionary[Adjacency, WholeGraph] = WeakKeyDictionary()
 
 
 class LocalAccess(GraphAccess):
@@ -30,6 +35,17 @@ class LocalAccess(GraphAccess):
         self.symmetric = not data.directed
         self._adjacency = data.adjacency
         self._weight = data.edge_weight if settings.edge_weights else None
+
+    @property
+    def whole_graph(self) -> WholeGraph:
+        """All edges. They last as long as the data, and so do the kernels' plans for them."""
+        if self._adjacency not in _WHOLE:
+            ends = torch.from_numpy(self._adjacency.ends())
+            _WHOLE[self._adjacency] = WholeGraph(ends, self.num_nodes)
+        graph = _WHOLE[self._adjacency]
+        if self.data.types:
+            graph.edata[ETYPE] = self.data.types.edge_relations
+        return graph
 
     def in_edges(self, nodes: Tensor, fanout: int) -> tuple[Tensor, Tensor, Tensor]:
         if fanout == ALL_NEIGHBOURS:  # DGL would shuffle them, and so change the sums' rounding

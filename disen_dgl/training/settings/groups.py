@@ -183,9 +183,10 @@ def additions(settings: Settings) -> list[str]:
 def network_in_words(settings: Settings) -> str:
     """Return a network's size, and what sets it apart from the other candidates."""
     inputs = {"known labels": settings.known_labels, "edge columns": settings.edge_columns}
-    read = [name for name, taken in inputs.items() if taken]
+    takes_them = "known_labels" in traits_of(settings.model).settings
+    read = [name for name, taken in inputs.items() if taken and takes_them]
     size = f"{settings.model}, {settings.layers} layer(s) of {settings.channels} channel(s)"
-    return f"{size}, which may read {' and '.join(read)}" if read else size
+    return f"{size}, which reads {' and '.join(read)}" if read else size
 
 
 def _as_type(name: str, value: object, kind: object) -> object:
