@@ -28,8 +28,8 @@ from sklearn.metrics import balanced_accuracy_score
 from disen_dgl import factors, fit, load
 from disen_dgl.links import negatives
 from disen_dgl.links.comparing import ComparedLinks
-from disen_dgl.links.held_out import Scorer, measured
-from disen_dgl.links.networks import PairInputs
+from disen_dgl.links.networks import PairInputs, Scorer
+from disen_dgl.links.scoring import measured
 from disen_dgl.links.task import MissingLinks
 
 CITATION = ("cora", "citeseer", "pubmed")

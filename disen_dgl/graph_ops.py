@@ -117,6 +117,20 @@ def truncated_svd(matrix: Any, rank: int, seed: int = 0) -> tuple[Array, Array]:
     return values[order], directions[order].T
 
 
+def conjugate_gradients(apply: Callable[[Array], Array], targets: Array, steps: int) -> Array:
+    """Solve ``apply(x) = targets`` for all columns at once, which SciPy's solver cannot do."""
+    solution, residual, direction = np.zeros_like(targets), targets.copy(), targets
+    squared = np.einsum("nc,nc->c", residual, residual)
+    for _ in range(steps):
+        moved = apply(direction)
+        length = squared / (np.einsum("nc,nc->c", direction, moved) + 1e-20)
+        solution += length * direction
+        residual -= length * moved
+        before, squared = squared, np.einsum("nc,nc->c", residual, residual)
+        direction = residual + squared / (before + 1e-20) * direction
+    return solution
+
+
 def inverse_document_frequency(holders: Array, rows: int, dtype: DTypeLike = np.float32) -> Array:
     """Return each column's weight, from how many of the rows hold it. It is 1 if all do."""
     return np.asarray(1 + np.log((1 + rows) / (1 + holders.astype(float)), dtype=dtype))

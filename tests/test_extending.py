@@ -10,7 +10,7 @@ import torch
 from disen_dgl import factors, fit, load, load_model, tune
 from disen_dgl._dgl import dgl
 from disen_dgl.factors.named.columns import ColumnFactorModel, FactorColumns
-from disen_dgl.factors.named.networks import EvidenceScorer
+from disen_dgl.factors.named.networks import HintScorer
 from disen_dgl.fitting.registry import TASKS, register_task
 from disen_dgl.links.model import LinkModel
 from disen_dgl.links.networks import UniformScorer
@@ -80,7 +80,7 @@ class RankedLinks(MissingLinks):
         return "mrr"
 
 
-class LinearEvidence(EvidenceScorer):
+class LinearEvidence(HintScorer):
     traits = Traits("linear-evidence", frozenset(), family="answers")
 
     def logits(self, head, question, measures):

@@ -36,7 +36,6 @@ def explain(
 ) -> None:
     """Write each link's reason and probabilities, and say whether they can be trusted."""
     from disen_dgl import explanation_page, factors, load_model
-    from disen_dgl.factors.explanation import tables_of
     from disen_dgl.models.model import PredictsNodes
     from disen_dgl.models.reading import read_for_model, read_with_any_labels, read_with_labels
     from disen_dgl.report.graph_files import GRAPH_SUFFIXES, write_graph
@@ -62,7 +61,7 @@ def explain(
         write_graph(found, output, predictions)
         options.say([f"Wrote {output}."])
     elif output or to_standard_output:
-        tables = (table.set_index("source") for table in tables_of(found))
+        tables = (table.set_index("source") for table in found.table_in_pieces())
         write_output(tables, output, raw, overwrite)
     if report:
         write_page(explanation_page(found), report)
@@ -108,7 +107,7 @@ def _shares_by_name(found: "Explanation") -> dict[str, float]:
 
 def _sentences(found: "Explanation", findings: dict[str, Any]) -> list[str]:
     from disen_dgl.factors.descriptions import describe_factors
-    from disen_dgl.factors.explanation import UNEXPLAINED
+    from disen_dgl.links.evidence import UNEXPLAINED
 
     lines, links = [], findings["edges"]
     for each in sorted(describe_factors(found), key=lambda each: -each.links):

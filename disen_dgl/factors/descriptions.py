@@ -1,6 +1,5 @@
 """What each factor is like: its verdict, and true statements on what its links have in common."""
 
-import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -12,10 +11,9 @@ from scipy.sparse.csgraph import breadth_first_order
 
 from disen_dgl.data.container import GraphData
 from disen_dgl.data.tables.table import listed
-from disen_dgl.factors.edge_traits import edge_traits
-from disen_dgl.factors.explanation import Explanation, verdict_of
+from disen_dgl.factors.explanation import Explanation
 from disen_dgl.factors.nodes import node_names as node_names
-from disen_dgl.factors.traits import Trait, contrasts, traits_of
+from disen_dgl.factors.patterns import Pattern, contrasts, patterns_of
 
 _NAMED, _HUBS, _STATEMENTS = 5, 3, 4
 # A statement must be true of this share of a factor's links, and of this much less of the others.
@@ -53,17 +51,17 @@ def describe_factors(
     data, edges, agreement = explanation.data, explanation.edges, explanation.agreement
     reasons, count = explanation.reasons.codes, len(explanation.names)
     degrees = np.bincount(edges.ravel(), minlength=len(data.ids))
-    traits = itertools.chain(edge_traits(data, edges, reasons), traits_of(data, edges))
-    by_column = [(trait.subject, _statements(trait, reasons, count)) for trait in traits]
+    patterns = patterns_of(data, edges, reasons)
+    by_column = [(pattern.subject, _statements(pattern, reasons, count)) for pattern in patterns]
     for factor in range(count) if chosen is None else np.asarray(chosen).tolist():
         own = reasons == factor
         touched = np.bincount(edges[:, own].ravel(), minlength=len(degrees))
         typical = _largest_positive(touched - own.mean() * degrees)
         names = node_names(data, typical)
         hubs = np.asarray(np.isin(edges, typical[:_HUBS]).any(axis=0))
-        at_hubs = Trait("", f"have one of {listed(names[:_HUBS])} at an end", hubs)
+        at_hubs = Pattern("", f"have one of {listed(names[:_HUBS])} at an end", hubs)
         candidates = [*by_column, ("", _statements(at_hubs, reasons, count))]
-        trusted, verdict = verdict_of(explanation, factor)
+        trusted, verdict = explanation.verdict(factor)
         yield FactorDescription(
             factor=factor,
             name=explanation.names[factor],
@@ -77,17 +75,20 @@ def describe_factors(
         )
 
 
-def _statements(trait: Trait, reasons: NDArray[Any], count: int) -> dict[int, tuple[float, str]]:
-    """Return, for each factor in which the trait stands out, by how much, and the sentence."""
-    blanks = trait.known is not None and not trait.known.all()
-    among, such = f" with {trait.subject} known at both ends" * blanks, "such " * blanks
+def _statements(
+    pattern: Pattern, reasons: NDArray[Any], count: int
+) -> dict[int, tuple[float, str]]:
+    """Return, for each factor in which the pattern stands out, by how much, and the sentence."""
+    among = such = ""
+    if pattern.known is not None and not pattern.known.all():
+        among, such = f" with {pattern.subject} known at both ends", "such "
     return {
         factor: (
             each.margin,
-            f"{each.holding:,} of its {each.links:,} links{among} {trait.phrase}, "
+            f"{each.holding:,} of its {each.links:,} links{among} {pattern.phrase}, "
             f"against {each.usual:.0%} of other {such}links.",
         )
-        for factor, each in contrasts(trait, reasons, count).items()
+        for factor, each in contrasts(pattern, reasons, count).items()
         if each.rate >= _SUBSTANTIAL and each.margin >= _MARGIN
     }
 

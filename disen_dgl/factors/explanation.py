@@ -12,27 +12,18 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from disen_dgl.data.container import GraphData
+from disen_dgl.data.link_hints import link_keys
 from disen_dgl.data.tables.table import TEXT
 from disen_dgl.errors import InputError, check_counts
-from disen_dgl.factors.found.recurrence import (
-    explained_links,
-    fits_noise,
-    fitting_names,
-    numbered_names,
-)
-from disen_dgl.factors.found.verdicts import verdict_on, warnings_on
+from disen_dgl.factors.found import trust
 from disen_dgl.factors.metrics import Agreement, agreement
-from disen_dgl.factors.named.verdicts import UNEXPLAINED as UNEXPLAINED
-from disen_dgl.factors.named.verdicts import Findings, verdict_on_name, warnings_on_names
+from disen_dgl.factors.named.task import Findings
+from disen_dgl.factors.patterns import fitting_names
 from disen_dgl.io.progress import with_progress
-from disen_dgl.models.inference import (
-    EmbeddingModel,
-    checked_finite,
-)
+from disen_dgl.links.evidence import UNEXPLAINED
+from disen_dgl.models.inference import EmbeddingModel, checked_finite
 from disen_dgl.models.likeness import check_columns
-from disen_dgl.models.model import (
-    TrainedModel,
-)
+from disen_dgl.models.model import TrainedModel
 from disen_dgl.training.devices import DeviceName
 
 _ROWS_AT_ONCE = 500_000
@@ -45,34 +36,26 @@ class Explanation:
     Attributes:
         edges: Sources and targets as two rows, of node numbers in ``data``.
         probabilities: (edges, K).
+        names: Each factor's.
+        explained: Whether each edge is given a reason. With no hint, runs must agree on it.
         agreement: Between the model's independent runs, or None if it has one.
         layer: The routing layer, from 1.
         hint: What named the factors: the user's ``"columns"`` or ``"examples"``, or None.
+        findings: With a hint, what this graph shows of each name.
+        fits_noise: With none, whether the model fails on held-out links.
     """
 
     model: Any = field(repr=False)
     data: GraphData
     edges: NDArray[Any] = field(repr=False)
     probabilities: NDArray[np.float32] = field(repr=False)
-    agreement: Agreement | None = field(repr=False)
-    layer: int
+    names: tuple[str, ...]
+    explained: NDArray[np.bool_] = field(repr=False)
+    agreement: Agreement | None = field(default=None, repr=False)
+    layer: int = 1
     hint: str | None = None
-    _names: tuple[str, ...] = field(default=(), repr=False)
-    _explained: NDArray[np.bool_] | None = field(default=None, repr=False)
-    _findings: Findings = field(default_factory=dict, repr=False)
-    _fits_noise: bool = field(default=False, repr=False)
-
-    @property
-    def names(self) -> tuple[str, ...]:
-        """The name of each factor."""
-        return self._names or numbered_names(self.probabilities.shape[1])
-
-    @property
-    def explained(self) -> NDArray[np.bool_]:
-        """Whether each edge is given a reason. With no hint, independent runs must agree on it."""
-        return (
-            np.ones(len(self.probabilities), bool) if self._explained is None else self._explained
-        )
+    findings: Findings = field(default_factory=dict, repr=False)
+    fits_noise: bool = field(default=False, repr=False)
 
     @functools.cached_property
     def reasons(self) -> pd.Categorical:
@@ -95,12 +78,38 @@ class Explanation:
     def warnings(self) -> tuple[str, ...]:
         """Why the factors should not be trusted, each with its remedy."""
         if self.hint:
-            return warnings_on_names(self.hint, self._findings)
-        return warnings_on(self.model, self.probabilities, self.agreement, self._fits_noise)
+            return tuple(self.model.namer.task.warnings(self.findings))
+        return trust.warnings_on(self.model, self.probabilities, self.agreement, self.fits_noise)
+
+    def verdict(self, factor: int) -> tuple[bool, str]:
+        """Return whether a factor can be trusted on this graph, and a sentence that says why."""
+        if self.hint:
+            return tuple(self.model.namer.task.verdict(self.findings, self.names[factor]))
+        return trust.verdict_on(self.model, self.agreement, self.fits_noise, factor)
 
     def table(self) -> pd.DataFrame:
         """Return a row for each link: ``source``, ``target``, ``factor``, ``reason``, ..."""
-        return pd.concat(tables_of(self), ignore_index=True)
+        return pd.concat(self.table_in_pieces(), ignore_index=True)
+
+    def table_in_pieces(self) -> Iterator[pd.DataFrame]:
+        """Yield the same rows, since ids as text take more memory than all the rest."""
+        headings = self.names if self.hint else range(len(self.names))
+        starts = range(0, len(self.probabilities), _ROWS_AT_ONCE)
+        for start in with_progress(starts, "Listing the links' reasons, part"):
+            rows = slice(start, start + _ROWS_AT_ONCE)
+            ends = dict(zip(("source", "target"), self.edges[:, rows], strict=True))
+            p = self.probabilities[rows]
+            columns = {end: self.data.ids[nodes] for end, nodes in ends.items()}
+            if types := self.data.types:
+                columns |= {f"{end}_type": types.names_of(nodes) for end, nodes in ends.items()}
+                names = pd.Index([relation.name for relation in types.relations])
+                columns["relation"] = names[types.edge_relations[rows][: len(p)].numpy()]
+            columns["factor"] = p.argmax(axis=1)
+            columns |= {f"p_{name}": column for name, column in zip(headings, p.T, strict=True)}
+            if self.agreement:
+                columns["stability"] = self.agreement.by_edge[rows]
+            columns["reason"] = pd.array(self.reasons[rows], TEXT)
+            yield pd.DataFrame(columns)
 
     def by_relation(self) -> pd.DataFrame:
         """Return, for a typed graph, the share of each relation's edges that each factor has."""
@@ -112,38 +121,6 @@ class Explanation:
         shares = shares.reindex(columns=range(self.probabilities.shape[1]), fill_value=0.0)
         names = pd.Index([str(types.relations[code]) for code in shares.index], name="relation")
         return shares.set_axis(names).rename_axis(columns="factor")
-
-
-def verdict_of(found: Explanation, factor: int) -> tuple[bool, str]:
-    """Return whether a factor can be trusted on this graph, and a sentence that says why."""
-    if found.hint:
-        return verdict_on_name(found.hint, found._findings, found.names[factor])
-    return verdict_on(found.model, found.agreement, found._fits_noise, factor)
-
-
-def tables_of(found: Explanation) -> Iterator[pd.DataFrame]:
-    """Yield the table in pieces, since ids as text take more memory than all the rest."""
-    count = len(found.names)
-    plain = () if found.hint else numbered_names(count)
-    named = {f"p_{name}": factor for factor, name in enumerate(found.names) if name not in plain}
-    # Where the user's own names are numbers, p_1 must mean their 1.
-    numbered = not any(f"p_{channel}" in named for channel in range(count))
-    starts = range(0, len(found.probabilities), _ROWS_AT_ONCE)
-    for start in with_progress(starts, "Listing the links' reasons, part"):
-        rows = slice(start, start + _ROWS_AT_ONCE)
-        ends = dict(zip(("source", "target"), found.edges[:, rows], strict=True))
-        p = found.probabilities[rows]
-        columns = {end: found.data.ids[nodes] for end, nodes in ends.items()}
-        if types := found.data.types:
-            columns |= {f"{end}_type": types.names_of(nodes) for end, nodes in ends.items()}
-            names = pd.Index([relation.name for relation in types.relations])
-            columns["relation"] = names[types.edge_relations[rows][: len(p)].numpy()]
-        columns["factor"] = p.argmax(axis=1)
-        columns |= {f"p_{channel}": column for channel, column in enumerate(p.T) if numbered}
-        if found.agreement:
-            columns["stability"] = found.agreement.by_edge[rows]
-        columns["reason"] = pd.array(found.reasons[rows], TEXT)
-        yield pd.DataFrame(columns | {name: p[:, factor] for name, factor in named.items()})
 
 
 def explain(
@@ -181,28 +158,40 @@ def explain(
             "Only a trained DisenGCN or residual network has channels to explain edges."
         )
     check_counts(layer=layer)
-    if layer > (
-        layers := 1 if model.namer else len(model.networks[0].computation().routing_layers)
-    ):
+    layers = 1 if model.namer else len(model.networks[0].computation().routing_layers)
+    if layer > layers:
         raise InputError(f"There is no layer {layer}: the model has {layers} that route.")
     device = model.checked_device(device)
     data = model.read_unchecked(graph, **reading)
     if not as_is:
         check_columns(model.description, data)
-    edges, rows_of = _links(data)
-    if not edges.shape[1]:
+    if not data.num_edges:
         raise InputError(f"{data.name} has no edges to explain.")
-    explanation = functools.partial(Explanation, model=model, data=data, edges=edges, layer=layer)
-    if namer := model.namer:
-        names, of_pairs, _ = namer.reasons(data)
-        named: dict[str, Any] = {
-            "hint": namer.task.hint,
-            "_names": names,
-            "_findings": namer.findings(data),
-        }
-        return explanation(probabilities=of_pairs(edges), agreement=None, **named)
-
+    if model.namer:
+        return _by_named_reasons(model, data)
     assert isinstance(model, EmbeddingModel)  # since it routes
+    return _by_routing(model, data, layer, device)
+
+
+def _by_named_reasons(model: TrainedModel, data: GraphData) -> Explanation:
+    edges, _ = _links(data)
+    reasons = model.namer.reasons(data)
+    return Explanation(
+        model=model,
+        data=data,
+        edges=edges,
+        probabilities=reasons.of(edges),
+        names=reasons.names,
+        explained=np.ones(edges.shape[1], bool),
+        hint=model.namer.task.hint,
+        findings=model.namer.findings(data),
+    )
+
+
+def _by_routing(
+    model: EmbeddingModel, data: GraphData, layer: int, device: torch.device
+) -> Explanation:
+    edges, rows_of = _links(data)
 
     def probabilities(restart: int) -> NDArray[np.float32]:
         sums = None
@@ -217,15 +206,18 @@ def explain(
     found = probabilities(0)
     agreed = agreement([found, *others]) if others else None
     factors, count = found.argmax(axis=1), found.shape[1]
-    is_noise = fits_noise(model, data)
-    explained = explained_links(model, factors, agreed) & (not is_noise)
-    names = fitting_names(data, edges, np.where(explained, factors, count), count)
-    return explanation(
+    is_noise = trust.fits_noise(model, data)
+    explained = trust.explained_links(model, factors, agreed) & (not is_noise)
+    return Explanation(
+        model=model,
+        data=data,
+        edges=edges,
         probabilities=found,
+        names=fitting_names(data, edges, np.where(explained, factors, count), count),
+        explained=explained,
         agreement=agreed,
-        _names=names,
-        _explained=explained,
-        _fits_noise=is_noise,
+        layer=layer,
+        fits_noise=is_noise,
     )
 
 
@@ -237,7 +229,7 @@ def _links(data: GraphData) -> tuple[NDArray[Any], Callable[[Tensor], Tensor]]:
     if data.types:  # the second half of its edges reverses the first
         half = ends.shape[1] // 2
         return ends[:, :half], lambda ids: ids % half
-    keys = np.minimum(*ends) * nodes + np.maximum(*ends)
+    keys = link_keys(ends[0], ends[1], nodes, directed=False)
     pairs = np.sort(keys[ends[0] < ends[1]])
     edges = np.stack(np.divmod(pairs, nodes))
     return edges, lambda ids: torch.from_numpy(pairs.searchsorted(keys[ids.numpy()]))

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from disen_dgl.data.container import GraphData
 from disen_dgl.data.tables.table import listed
 from disen_dgl.errors import InputError
-from disen_dgl.factors.evidence import evidence_for
 from disen_dgl.factors.explanation import Explanation, explain
+from disen_dgl.factors.facts import evidence_for
 from disen_dgl.factors.nodes import find_node, node_names
 from disen_dgl.models.likeness import check_like_training
 from disen_dgl.models.model import PredictsNodes, TrainedModel
@@ -61,7 +61,7 @@ def why(
         >>> from disen_dgl import fit, load
         >>> model = fit(load("karate"), epochs=5).model
         >>> why(model, "karate", 16, 5).links.evidence[0][-1]
-        '1 neighbour in common (6)'
+        '1 neighbour in common: 6'
     """
     if not isinstance(model, TrainedModel):
         raise InputError("why takes a model that fit trained, or that load_model opened.")

@@ -9,11 +9,12 @@ from scipy import sparse
 
 from disen_dgl.data.container import GraphData
 from disen_dgl.errors import InputError
+from disen_dgl.graph_ops import normalized_adjacency
 from disen_dgl.models.inference import EmbeddingModel
 from disen_dgl.models.model import TrainedModel
 from disen_dgl.spectral.analysis import Profile, Spectrum
 from disen_dgl.spectral.eigenpairs import leading_eigenpairs, restricted
-from disen_dgl.spectral.matrices import Floats, Matrix, normalize
+from disen_dgl.spectral.matrices import Floats, Matrix
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +68,8 @@ def model_spectrum(model: TrainedModel, data: GraphData, spectrum: Spectrum) -> 
             "model_spectrum takes a model with layers, which one of named reasons lacks, and a "
             "graph from load."
         )
-    own, everyone = model.read_unchecked(data), torch.arange(len(data.ids))
+    own = model.read_unchecked(data)
+    everyone = torch.arange(len(data.ids))
     logits = model.outputs(own, everyone, None)
     hidden = model.outputs(own, everyone, None, embedding=True).flatten(1)
     channels: tuple[ChannelSpectrum, ...] = ()
@@ -97,7 +99,7 @@ def channel_spectra(
     scale = weights.maximum(weights.T) * (present + present.T).power(-1) * p.shape[1]
     for column in p.double().numpy().T:
         one_way = matrix(column)
-        s = normalize((one_way + one_way.T) * scale, spectrum.self_loops)
+        s = normalized_adjacency((one_way + one_way.T) * scale, spectrum.self_loops)
         pairs = leading_eigenpairs(s, own.shape[1])
         cosines = own.T @ pairs.vectors[:, 1:]
         overlaps = float(abs(cosines[1, 0])), float(np.square(cosines).sum(axis=0).mean())

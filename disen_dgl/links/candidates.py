@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from disen_dgl.data.link_hints import link_keys
 from disen_dgl.links.link_set import Array, Pairs
 from disen_dgl.links.paths import likely_partners
 from disen_dgl.links.visible import VisibleGraph
@@ -28,7 +29,9 @@ def candidates(graph: VisibleGraph, nodes: Array, count: int) -> Pairs:
         popular = targets[np.argsort(-links.degrees[targets], kind="stable")[: count // 2 + 1]]
         found += _nearest(graph.likeness_vectors, sources, targets, count + 1)
         found.append(np.stack([sources.repeat(len(popular)), np.tile(popular, len(sources))]))
-    keys = np.sort(np.concatenate([each[0] * links.nodes + each[1] for each in found]))
+    keys = np.sort(
+        np.concatenate([link_keys(own, other, links.nodes, True) for own, other in found])
+    )
     pairs = links.pairs_of(keys[np.diff(keys, prepend=-1) > 0])
     return pairs[:, (pairs[0] != pairs[1]) & ~links.has(pairs)]
 

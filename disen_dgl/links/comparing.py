@@ -12,9 +12,9 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 
 from disen_dgl.errors import InputError
 from disen_dgl.links.epochs import Epochs
-from disen_dgl.links.held_out import HARD, HEURISTICS, MEASURES, Scorer
 from disen_dgl.links.model import LinkModel
-from disen_dgl.links.networks import PairInputs
+from disen_dgl.links.networks import PairInputs, Scorer
+from disen_dgl.links.scoring import HARD, HEURISTICS, MEASURES
 from disen_dgl.links.task import MissingLinks
 from disen_dgl.models.comparing import LEAVES, RESAMPLES, ComparedSplit, Outcome, grown
 

@@ -10,12 +10,18 @@ import numpy as np
 import torch
 from scipy import sparse
 from sklearn.preprocessing import normalize
-from sklearn.utils.extmath import randomized_svd
-from torch import Tensor, nn
+from torch import Tensor
 
 from disen_dgl.data.container import GraphData
 from disen_dgl.data.features.schema import Schema
 from disen_dgl.data.tensors import from_tensor
+from disen_dgl.graph_ops import (
+    inverse_document_frequency,
+    normalized_adjacency,
+    product,
+    spread,
+    truncated_svd,
+)
 from disen_dgl.links.link_set import Array, LinkSet
 from disen_dgl.links.pair_columns import NodeColumns
 
@@ -81,7 +87,8 @@ def own_features(data: GraphData) -> Any:
     """Return the features without adjacency rows, which would hold the hidden links."""
     if data.adjacency_features:
         return np.zeros((len(data.ids), 0), np.float32)
-    own, features = own_columns(data.schema), from_tensor(data.features)
+    own = own_columns(data.schema)
+    features = from_tensor(data.features)
     return features if own.all() else features[:, np.flatnonzero(own)]
 
 
@@ -89,13 +96,14 @@ def fit_basis(features: Any, width: int) -> Basis:
     """Weigh rare features up, and find the main directions, from a sample of the nodes."""
     sample = features[:: -(-features.shape[0] // _SAMPLED_ROWS)]
     rows, columns = sample.shape
-    scale = 1 + np.log((1 + rows) / (1 + np.ravel((sample != 0).sum(0))), dtype=np.float32)
-    if not sparse.issparse(sample):  # whose columns may be in any units
+    if sparse.issparse(sample):
+        scale = inverse_document_frequency(np.ravel((sample != 0).sum(0)), rows)
+    else:  # whose columns may be in any units
         scale = 1 / np.where(sample.std(0) > 0, sample.std(0), 1)
     scaled = _scaled(sample, scale)
     directions = np.eye(columns, min(columns, width), dtype=np.float32)
     if columns > width:
-        directions = randomized_svd(scaled, width, n_iter=3, random_state=0)[2].T
+        directions = truncated_svd(scaled, width)[1]
     return Basis(scale, np.ascontiguousarray(directions), (scaled @ directions).mean(0))
 
 
@@ -113,11 +121,11 @@ def describe(links: LinkSet, content: Array, width: int, statistics: Array) -> D
     for group, length in zip(groups, lengths, strict=True):
         for table, own in zip(group, length.T, strict=True):
             table /= own[:, None].clamp_min(1e-6)
-    own, *spread = groups[0]
+    own, *smoothed = groups[0]
     # How like its neighbours a node is, and how crowded its part of the space: where many nodes
     # are alike, likeness says less.
-    columns = [(own * each).sum(1) for each in spread]
-    for table in (own, spread[-1]):
+    columns = [(own * each).sum(1) for each in smoothed]
+    for table in (own, smoothed[-1]):
         crowding = ((table @ (table.T @ table / len(table))) * table).sum(1)
         columns.append((crowding + 1e-3).log() / 3 + 1)
     columns += [*(torch.cat(lengths, 1).T + 0.01).log() / 3]
@@ -128,50 +136,33 @@ def describe(links: LinkSet, content: Array, width: int, statistics: Array) -> D
 
 
 def _tables(links: LinkSet, content: Array, width: int) -> list[list[Array]]:
-    # Each id's hash gives its random signs, which therefore stay when the graph changes.
-    bits = np.unpackbits(links.node_hashes.view(np.uint8).reshape(-1, 8), axis=1, count=width)
-    signs, step = 2 * bits.astype(np.float32) - 1, _normalised(links, 1.0, loops=True)
-    groups = [_eigenvectors(links, signs[:, : width // 2]), _spread(step, signs, _DIFFUSION_STEPS)]
-    return [_spread(step, content.copy(), _CONTENT_STEPS), *groups] if content.shape[1] else groups
+    signs = links.random_signs(width)
+    step = normalized_adjacency(links.matrix(), self_loops=True)
+    groups = [
+        _eigenvectors(links, signs[:, : width // 2]),
+        [*spread(step, signs, _DIFFUSION_STEPS)],
+    ]
+    if content.shape[1]:
+        groups.insert(0, [*spread(step, content.copy(), _CONTENT_STEPS)])
+    return groups
+
+
+def scaled_columns(features: Any, scale: Array) -> Any:
+    return features @ sparse.diags(scale) if sparse.issparse(features) else features * scale
 
 
 def _scaled(features: Any, scale: Array) -> Any:
-    scaled = features @ sparse.diags(scale) if sparse.issparse(features) else features * scale
+    scaled = scaled_columns(features, scale)
     return normalize(scaled) if len(scale) >= _MANY_FEATURES else scaled
-
-
-def _normalised(links: LinkSet, added_degree: float, loops: bool) -> sparse.csr_array:
-    """Return ``D^-1/2 A D^-1/2``, with something added to each degree."""
-    matrix, roots = links.neighbours, (links.degrees + added_degree).astype(np.float32) ** -0.5
-    entries = (roots[links.owners] * roots[matrix.indices], matrix.indices, matrix.indptr)
-    normalised = sparse.csr_array(entries, matrix.shape)
-    return sparse.csr_array(normalised + sparse.diags(roots**2)) if loops else normalised
-
-
-def _product(matrix: sparse.csr_array, rows: Array) -> Array:
-    """Return ``matrix @ rows``, several times faster than SciPy does."""
-    parts = (matrix.indices, np.ascontiguousarray(rows), matrix.indptr[:-1], matrix.data)
-    picks, table, starts, weights = map(torch.from_numpy, parts)
-    sums = nn.functional.embedding_bag(picks, table, starts, mode="sum", per_sample_weights=weights)
-    return sums.numpy()
-
-
-def _spread(step: sparse.csr_array, rows: Array, steps: tuple[int, ...]) -> list[Array]:
-    tables = []
-    for count in np.diff(steps, prepend=0):
-        for _ in range(count):
-            rows = _product(step, rows)
-        tables.append(rows)
-    return tables
 
 
 def _eigenvectors(links: LinkSet, rows: Array) -> list[Array]:
     """Iterate towards the leading eigenvectors, in a basis that changes little with the graph."""
     # The added degree keeps small components and fringes from taking all of them.
-    matrix = _normalised(links, max(float(links.degrees.mean()), 1), loops=False)
+    matrix = normalized_adjacency(links.matrix(), added_degree=max(float(links.degrees.mean()), 1))
     for _ in range(_POWER_ITERATIONS):
-        rows = _product(matrix, _product(matrix, rows))
+        rows = product(matrix, product(matrix, rows))
         values, vectors = np.linalg.eigh((rows.T @ rows).astype(np.float64) / len(rows))
         roots = np.maximum(values, 1e-5 * values[-1] + 1e-20) ** -0.5
         rows = rows @ ((vectors * roots) @ vectors.T / len(roots) ** 0.5).astype(np.float32)
-    return [rows, _product(matrix, rows)]
+    return [rows, product(matrix, rows)]

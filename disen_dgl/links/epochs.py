@@ -44,7 +44,8 @@ class Epochs:
 
     def batches(self, seed: list[int], epoch: int) -> Iterator[LinkBatch]:
         """Yield an epoch's hidden links, among negative samples. Epochs count from 0."""
-        count, known = min(self._hidden, _MOST_LINKS), self.training.links
+        count = min(self._hidden, _MOST_LINKS)
+        known = self.training.links
         hiding, turn = divmod(epoch, self._hidden // count)
         _, hidden, graph = self._hiding([*seed, hiding, 1])
         random = np.random.default_rng([*seed, epoch, 2])

@@ -7,12 +7,13 @@ import pandas as pd
 
 from disen_dgl.data.container import GraphData
 from disen_dgl.errors import InputError
-from disen_dgl.links.held_out import HeldOutLinks, SplitGraph, measured
+from disen_dgl.links.calibration import link_probabilities
 from disen_dgl.links.link_set import Array, LinkSet, Pairs
 from disen_dgl.links.negatives import HIDDEN_SHARE
 from disen_dgl.links.networks import PairNetwork
+from disen_dgl.links.scoring import HeldOutLinks, SplitGraph, measured
 from disen_dgl.links.splits import NEW, SPLITS, TRAIN, split_links, training_links
-from disen_dgl.links.trained import link_probabilities, seen_by
+from disen_dgl.links.visible import seen_by
 from disen_dgl.models.evaluation import Evaluation, by_quantile
 from disen_dgl.storage.model_files import Description
 
@@ -20,12 +21,14 @@ from disen_dgl.storage.model_files import Description
 def evaluate_links(description: Description, network: PairNetwork, data: GraphData) -> Evaluation:
     """Score the links of each split, on a graph that lacks them."""
     whole = seen_by(network, data, description.schema, description.target.details)
-    links, cuts = whole.links, description.target.details.get("cuts")
+    links = whole.links
+    cuts = description.target.details.get("cuts")
     splits, notes = _splits(description, data, links)
     training = training_links(data, description.schema, links.where(splits == TRAIN), cuts)
     scores, baseline, tables, by_degree = {}, {}, [], {}
     for code in np.unique(splits).tolist():
-        name, shown = SPLITS[code], training
+        name = SPLITS[code]
+        shown = training
         if code == TRAIN:  # a part of them, as in an epoch; a link goes with its reverse
             shown = training.where(training.hashes() % 100 >= 100 * HIDDEN_SHARE)
         elif code == NEW:
@@ -38,7 +41,8 @@ def evaluate_links(description: Description, network: PairNetwork, data: GraphDa
         scores[name] = held_out.scores(scorer)
         baseline[name] = held_out.scores(held_out.heuristic("resource-allocation"))
         own, others = held_out.ranked(scorer, hard=False)
-        pairs, rank = np.flatnonzero(graph.nodes)[held_out.pairs], np.sort(others).searchsorted(own)
+        pairs = np.flatnonzero(graph.nodes)[held_out.pairs]
+        rank = np.sort(others).searchsorted(own)
         results = {"split": name, "score": link_probabilities(own, description.target.details)}
         tables.append(_table(data, pairs, {**results, "rank": 1 + len(others) - rank}))
         by_degree[name] = _by_degree(held_out, own, others)
@@ -62,7 +66,8 @@ def _splits(description: Description, data: GraphData, links: LinkSet) -> tuple[
     if "cuts" in details:
         return split_links(data, links, description.schema, details["cuts"]), []
     # A model of format 3 holds the hashes of its links.
-    hashes, splits = links.hashes(links.directed), np.full(len(links), NEW)
+    hashes = links.hashes(links.directed)
+    splits = np.full(len(links), NEW)
     for name, stored in description.splits.items():
         splits[np.isin(hashes, stored.numpy())] = SPLITS.index(name)
     if np.mean(splits == NEW) <= 0.5 and (splits == TRAIN).any():

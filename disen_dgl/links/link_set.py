@@ -2,7 +2,7 @@
 
 import functools
 from dataclasses import dataclass, replace
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -13,10 +13,11 @@ from scipy.sparse.csgraph import connected_components
 from disen_dgl.data.arrays import selection_matrix
 from disen_dgl.data.container import GraphData, node_keys
 from disen_dgl.data.features.schema import Schema, relations_of
-from disen_dgl.data.link_hints import link_hashes
+from disen_dgl.data.link_hints import link_hashes, link_keys
+from disen_dgl.data.prepare.edges import undirected
 from disen_dgl.data.prepare.ids import id_hashes
+from disen_dgl.graph_ops import Array as Array
 
-Array: TypeAlias = NDArray[Any]
 Pairs: TypeAlias = NDArray[np.int64]  # node numbers, as two rows
 
 OUTGOING, INCOMING = 1, 2  # the bits of an entry's direction
@@ -29,7 +30,7 @@ class LinkSet:
     """Each linked pair once, whatever its relations. If undirected, the smaller node is first.
 
     Attributes:
-        keys: ``source * nodes + target``, sorted.
+        keys: The links' ``link_keys``, sorted.
         weights: One for each link, or None.
         node_types: Each node's type as a number, or its side in a two-sided graph.
         node_hashes: Of the ids, so that nothing depends on the order of a file's rows.
@@ -58,8 +59,11 @@ class LinkSet:
         return np.stack(np.divmod(keys, self.nodes))
 
     def keys_of(self, pairs: Array) -> Array:
-        first, second = pairs if self.directed else (np.minimum(*pairs), np.maximum(*pairs))
-        return np.asarray(first.astype(np.int64) * self.nodes + second)
+        return link_keys(pairs[0], pairs[1], self.nodes, self.directed)
+
+    def places_of(self, pairs: Array) -> Array:
+        """Return each pair's place among the links. That of an unlinked pair means nothing."""
+        return np.asarray(self.keys.searchsorted(self.keys_of(pairs)).clip(max=len(self) - 1))
 
     def has(self, pairs: Array) -> Array:
         keys = self.keys_of(pairs)
@@ -79,7 +83,7 @@ class LinkSet:
         sources, targets = (kept.cumsum() - 1)[inside.pairs]
         return replace(
             inside,
-            keys=sources * kept.sum() + targets,
+            keys=link_keys(sources, targets, int(kept.sum()), self.directed),
             node_types=self.node_types[kept],
             node_hashes=self.node_hashes[kept],
         )
@@ -94,6 +98,17 @@ class LinkSet:
         ones = np.ones(len(self), np.int8)
         return self._at_both_ends(OUTGOING * ones, INCOMING * ones)
 
+    def matrix(self, entries: Array | None = None) -> sparse.csr_array:
+        """Return ``neighbours`` with other entries, by default ones."""
+        pattern = self.neighbours
+        entries = np.ones(pattern.nnz, np.float32) if entries is None else entries
+        return sparse.csr_array((entries, pattern.indices, pattern.indptr), pattern.shape)
+
+    def random_signs(self, width: int) -> Array:
+        """Return up to 64 signs for each node, from its id, so they stay as the graph changes."""
+        bits = np.unpackbits(self.node_hashes.view(np.uint8).reshape(-1, 8), axis=1, count=width)
+        return 2 * bits.astype(np.float32) - 1
+
     @functools.cached_property
     def entry_weights(self) -> Array:
         """The weight of each entry of ``neighbours``. The two directions of a link add up."""
@@ -107,10 +122,12 @@ class LinkSet:
         """The ``columns`` of each entry of ``neighbours``. Two directions have their mean."""
         if self.columns is None:
             return np.empty((self.neighbours.nnz, 0), np.float32)
-        keys = self.owners.astype(np.int64) * self.nodes + self.neighbours.indices
+        keys = link_keys(self.owners, self.neighbours.indices, self.nodes, directed=True)
         sums = np.zeros((len(keys), self.columns.shape[1]), np.float32)
         for first, second in (self.pairs, self.pairs[::-1]):
-            sums[keys.searchsorted(first * self.nodes + second)] += self.columns
+            sums[keys.searchsorted(link_keys(first, second, self.nodes, directed=True))] += (
+                self.columns
+            )
         both = (self.neighbours.data == OUTGOING | INCOMING).astype(np.float32)
         return np.asarray(sums / (1 + both[:, None]))
 
@@ -126,7 +143,8 @@ class LinkSet:
     @functools.cached_property
     def type_densities(self) -> Array:
         """For each two node types, about the share of their pairs that are linked."""
-        kinds, types = int(self.node_types.max()) + 1, self.node_types[self.pairs].astype(int)
+        kinds = int(self.node_types.max()) + 1
+        types = self.node_types[self.pairs].astype(int)
         counts = np.bincount(types[0] * kinds + types[1], minlength=kinds**2).reshape(kinds, -1)
         sizes = np.bincount(self.node_types).clip(1)
         either_way = counts if self.directed else counts + counts.T
@@ -161,8 +179,8 @@ def link_set(data: GraphData, schema: Schema) -> LinkSet:
     keys, first = np.unique(links.keys_of(data.adjacency.ends()), return_index=True)
     links = replace(links, keys=keys)
     if width := link_columns_of(schema):
-        pairs, columns = data.provenance.pair_features, np.zeros((len(keys), width), np.float32)
-        if pairs:
+        columns = np.zeros((len(keys), width), np.float32)
+        if pairs := data.provenance.pair_features:
             columns = (pairs.of(keys) @ _mixing(schema.edges.are_numbers, width)).toarray()
         links = replace(links, columns=columns)
     # A typed graph's weights are shares of a node's links, which would betray a hidden one.
@@ -171,6 +189,13 @@ def link_set(data: GraphData, schema: Schema) -> LinkSet:
     given = data.edge_weight
     weights = np.ones(len(keys), np.float32) if given is None else given.numpy()[first]
     return replace(links, weights=weights)
+
+
+def linked_pairs(data: GraphData) -> LinkSet:
+    """Return a graph's links without their directions, weights, columns or the nodes' types."""
+    first, second = undirected(data.adjacency).ends()
+    keys = link_keys(first, second, len(data.ids), directed=True)[first < second]
+    return LinkSet(keys, None, False, np.zeros(len(data.ids), np.int8), id_hashes(node_keys(data)))
 
 
 def link_columns_of(schema: Schema) -> int:

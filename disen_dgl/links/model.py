@@ -12,7 +12,7 @@ from disen_dgl.errors import InputError
 from disen_dgl.links.evaluation import evaluate_links
 from disen_dgl.links.networks import PairNetwork
 from disen_dgl.links.proposals import Proposer, Request
-from disen_dgl.links.trained import seen_by
+from disen_dgl.links.visible import seen_by
 from disen_dgl.models.evaluation import Evaluation
 from disen_dgl.models.inference import EmbeddingModel
 from disen_dgl.training.devices import DeviceName

@@ -105,8 +105,10 @@ def _random_pairs(links: LinkSet, count: int, random: np.random.Generator) -> Pa
 
 
 def _ends_of_walks(links: LinkSet, steps: int, count: int, random: np.random.Generator) -> Pairs:
-    matrix, entries = links.neighbours, random.integers(links.neighbours.nnz, size=count)
-    start, node, kept = links.owners[entries], matrix.indices[entries], np.ones(count, bool)
+    matrix = links.neighbours
+    entries = random.integers(matrix.nnz, size=count)
+    start, node = links.owners[entries], matrix.indices[entries]
+    kept = np.ones(count, bool)
     for _ in range(steps - 1):
         kept &= (steps == 2) | (links.degrees[node] <= HUB)
         node = matrix.indices[matrix.indptr[node] + random.integers(links.degrees[node])]

@@ -10,12 +10,15 @@ import itertools
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from disen_dgl._dgl import Graph
+from disen_dgl.links.evidence import UNEXPLAINED, Reasons, numbered_names
+from disen_dgl.links.link_set import Array, Pairs
 from disen_dgl.nn.dropout import dropout
 from disen_dgl.nn.network import Computation, Network, Sizes, Step, Traits, evaluating, row_by_row
 from disen_dgl.nn.registry import register_network
@@ -60,6 +63,9 @@ class PairInputs(NamedTuple):
         return PairInputs(*(each.to(device) for each in self))
 
 
+Scorer: TypeAlias = Callable[[PairInputs], Array]  # larger is likelier
+
+
 class PairNetwork(Network):
     """What the scorers share. It keeps how features were reduced, to treat other graphs alike."""
 
@@ -69,7 +75,8 @@ class PairNetwork(Network):
 
     def __init__(self, settings: NetworkSettings, sizes: Sizes) -> None:
         super().__init__()
-        self.settings, self.width = settings, settings.channels * settings.channel_width
+        self.settings = settings
+        self.width = settings.channels * settings.channel_width
         features, reduced = sizes.others["own_features"], sizes.others["reduced_features"]
         self.register_buffer("scale", torch.ones(features))
         self.register_buffer("directions", torch.zeros(features, reduced))
@@ -96,16 +103,24 @@ class PairNetwork(Network):
         """Return the log-odds of a hidden link against all unlinked pairs."""
         return self.logits(channels, pairs) + pairs.prior
 
-    def scorer(self, nodes: NodeInputs) -> Callable[[PairInputs], Any]:
+    def scorer(self, nodes: NodeInputs) -> Scorer:
         """Return a function from pairs to their log-odds, as a NumPy array."""
         with evaluating(self):
             channels = self.encode(nodes)
 
-        def scores(pairs: PairInputs) -> Any:
+        def scores(pairs: PairInputs) -> Array:
             with evaluating(self):
                 return self.log_odds(channels, pairs.to(channels.device)).cpu().numpy()
 
         return scores
+
+    def reasons(self, nodes: NodeInputs) -> Reasons:
+        """Return the factors of any pairs. Without routing, all are unexplained."""
+
+        def certain(pairs: Pairs) -> Array:
+            return np.ones((pairs.shape[1], 1))
+
+        return Reasons((UNEXPLAINED,), certain, certain)
 
     def computation(self) -> Computation:
         return Computation([row_by_row(self._project)], embedding_channels=self.settings.channels)
@@ -188,6 +203,16 @@ class RoutingScorer(UniformScorer):
         # A softmax over a short last dimension is several times slower.
         return ((first * second).sum(2).T.contiguous() / self.settings.tau).softmax(0).T
 
+    def reasons(self, nodes: NodeInputs) -> Reasons:
+        with evaluating(self):
+            channels = self.encode(nodes)
+
+        def of_pairs(pairs: Pairs) -> Array:
+            ends = torch.from_numpy(pairs).to(channels.device)
+            return self.probabilities(channels, ends).cpu().numpy()
+
+        return Reasons(numbered_names(self.settings.channels), of_pairs)
+
     def loss(self, channels: Tensor, pairs: PairInputs, is_link: Tensor) -> Tensor:
         agreement = self._agreement(channels, pairs, is_link)
         return super().loss(channels, pairs, is_link) - _AGREEMENT_WEIGHT * agreement
@@ -198,7 +223,8 @@ class RoutingScorer(UniformScorer):
         It is largest if the links of a triangle share a factor, and the factors share the links
         evenly. The scores alone would let one factor take them all.
         """
-        own, of_links = self.probabilities(channels, pairs.ends), is_link[pairs.owners]
+        own = self.probabilities(channels, pairs.ends)
+        of_links = is_link[pairs.owners]
         around = self.probabilities(channels, pairs.links[:, pairs.sides[:, of_links].flatten()])
         # A link in no triangle is compared with itself.
         around = (1e-3 * own).index_add(0, pairs.owners[of_links].repeat(2), around)

@@ -75,7 +75,8 @@ def _places(numbers: dict[Column, Array]) -> list[Array]:
 
     if columns := named(_LATITUDE, _LONGITUDE):
         latitude, longitude = (np.radians(values(each)) for each in columns)
-        ring, spread = np.cos(latitude), np.radians(max(each.spread for each in columns))
+        spread = np.radians(max(each.spread for each in columns))
+        ring = np.cos(latitude)
         points = [ring * np.cos(longitude), ring * np.sin(longitude), np.sin(latitude)]
         return [each / spread for each in points]
     columns = named("x", "y", "z") or named("x", "y")

@@ -49,7 +49,7 @@ def read_pairs(
             for kind in nodes:
                 by_type[kind][(table.text(type_column) != kind).to_numpy(bool)] = -1
         if (unknown := np.max([*by_type.values()], axis=0) < 0).any():
-            more = f" {unknown.sum():,} rows have an unknown {end}." * int(unknown.sum() > 1)
+            more = f" {unknown.sum():,} rows have an unknown {end}." if unknown.sum() > 1 else ""
             raise table.error(
                 unknown,
                 f"{data.name} has no node {ids[unknown].iloc[0][:80]!r}. Mend the id, or add the "

@@ -1,12 +1,10 @@
 """Counts the short paths between pairs of nodes, and finds the nodes that such paths reach."""
 
-import contextlib
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import numba
 import numpy as np
 
+from disen_dgl.graph_ops import common_neighbours, compiled
 from disen_dgl.links.link_set import INCOMING, Array, LinkSet, Pairs
 
 # Paths of three steps through a node with more neighbours say little, and would cost the most.
@@ -36,11 +34,12 @@ def paths_between(links: LinkSet, pairs: Pairs) -> Paths:
 
     A pair's own link is part of no path.
     """
-    degrees, graph = links.degrees[pairs], (links.neighbours.indptr, links.neighbours.indices)
+    degrees = links.degrees[pairs]
+    graph = (links.neighbours.indptr, links.neighbours.indices)
     flipped = (degrees[1] > HUB) & (degrees[1] > degrees[0])
     first, second = np.where(flipped, pairs[::-1], pairs)
     order = first.argsort(kind="stable")
-    common = _count_common(*graph, first, second, order)
+    common = common_neighbours(links.neighbours, pairs)
     sides, longer, inner = _follow_paths(
         *graph, first, second, order, np.append(0, common.cumsum()), links.has(pairs)
     )
@@ -50,25 +49,15 @@ def paths_between(links: LinkSet, pairs: Pairs) -> Paths:
     return Paths(common, sides, longer, inner)
 
 
-def common_neighbours(links: LinkSet, pairs: Pairs) -> Array:
-    """Count them. A pair costs as many steps as its node of lower degree has neighbours."""
-    first, second = np.where(np.less(*links.degrees[pairs]), pairs[::-1], pairs)
-    matrix, order = links.neighbours, first.argsort(kind="stable")
-    return np.asarray(_count_common(matrix.indptr, matrix.indices, first, second, order))
-
-
 def triangles(links: LinkSet) -> Array:
     """Return how many neighbours the two nodes of each entry of ``neighbours`` have in common."""
-    matrix, degrees = links.neighbours, links.degrees
-    # Each link is counted once, by going through the neighbours of the end that has fewer.
-    own, other = degrees[links.owners], degrees[matrix.indices]
-    counted = (own > other) | ((own == other) & (links.owners < matrix.indices))
-    counts = matrix.astype(np.float32)
-    order = np.flatnonzero(counted)
-    counts.data[:] = _count_common(
-        matrix.indptr, matrix.indices, links.owners, matrix.indices, order
-    )
-    return np.asarray(counts.data + counts.T.tocsr().data)
+    ends = np.stack([links.owners, links.neighbours.indices])
+    # Each link is counted once, in the row of its end of higher degree, so the pairs come sorted.
+    own, other = links.degrees[ends]
+    once = (own > other) | ((own == other) & (ends[0] < ends[1]))
+    counts = np.zeros(len(once), np.float32)
+    counts[once] = common_neighbours(links.neighbours, ends.compress(once, axis=1))
+    return np.asarray(counts + links.matrix(counts).T.tocsr().data)
 
 
 def likely_partners(links: LinkSet, nodes: Array, allowed: Array, count: int) -> Pairs:
@@ -85,32 +74,7 @@ def likely_partners(links: LinkSet, nodes: Array, allowed: Array, count: int) ->
     return np.stack([nodes[rows], found[rows, places]])
 
 
-def _compiled(function: Callable[..., Any]) -> Any:
-    compiled = numba.njit(nogil=True, error_model="numpy")(function)
-    with contextlib.suppress(RuntimeError, AttributeError):  # no folder is writable, or no JIT
-        compiled.enable_caching()
-    return compiled
-
-
-@_compiled
-def _count_common(starts: Array, ends: Array, first: Array, second: Array, order: Array) -> Array:
-    """``order`` lists the pairs to count, with those of one first node together."""
-    counts = np.zeros(len(first), np.int64)
-    beside, current = np.zeros(len(starts), np.bool_), len(starts) - 1
-    for pair in order:
-        if first[pair] != current:
-            if current < len(starts) - 1:
-                beside[ends[starts[current] : starts[current + 1]]] = False
-            current = first[pair]
-            beside[ends[starts[current] : starts[current + 1]]] = True
-        count = 0
-        for entry in range(starts[second[pair]], starts[second[pair] + 1]):
-            count += beside[ends[entry]]
-        counts[pair] = count
-    return counts
-
-
-@_compiled
+@compiled
 def _follow_paths(
     starts: Array,
     ends: Array,
@@ -120,7 +84,8 @@ def _follow_paths(
     places: Array,
     linked: Array,
 ) -> tuple[Array, Array, Array]:
-    sides, longer = np.empty((2, places[-1]), np.int64), np.zeros((len(first), 3), np.float32)
+    sides = np.empty((2, places[-1]), np.int64)
+    longer = np.zeros((len(first), 3), np.float32)
     inner = np.zeros((2, len(first)), np.int64)
     # Each node has one row, and so costs one fetch from memory: the search that reached it; its
     # entry in the start's row, plus 1; a node on the way; and the sums of that search's walks.
@@ -135,7 +100,8 @@ def _follow_paths(
                 middle = ends[entry]
                 if middle == avoided:
                     continue
-                marks[middle, 1], degree = entry + 1, starts[middle + 1] - starts[middle]
+                marks[middle, 1] = entry + 1
+                degree = starts[middle + 1] - starts[middle]
                 root = np.float32(degree**-0.5)
                 for onward in range(starts[middle], starts[middle + 1] if degree <= HUB else 0):
                     node = ends[onward]
@@ -161,7 +127,7 @@ def _follow_paths(
     return sides, longer, inner
 
 
-@_compiled
+@compiled
 def _step(
     starts: Array, ends: Array, nodes: Array, amounts: Array, totals: Array, reached: Array
 ) -> tuple[Array, Array]:
@@ -183,7 +149,7 @@ def _step(
     return found, got
 
 
-@_compiled
+@compiled
 def _walk(
     starts: Array,
     ends: Array,

@@ -7,23 +7,19 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import torch
-from scipy import sparse
 
 from disen_dgl.data.container import GraphData, display_names
 from disen_dgl.data.tables.table import TEXT
 from disen_dgl.errors import InputError, check_counts
 from disen_dgl.io.progress import with_progress
+from disen_dgl.links.calibration import link_probabilities
 from disen_dgl.links.candidates import candidates
-from disen_dgl.links.descriptors import own_columns, own_features
-from disen_dgl.links.evidence import Reasons, Witness
-from disen_dgl.links.held_out import Scorer
+from disen_dgl.links.descriptors import own_columns, own_features, scaled_columns
+from disen_dgl.links.evidence import EvidenceWriter, Reasons, as_arrow
 from disen_dgl.links.link_set import Array, Pairs
-from disen_dgl.links.networks import PairNetwork, RoutingScorer
+from disen_dgl.links.networks import PairNetwork, Scorer
 from disen_dgl.links.pair_files import read_pairs
-from disen_dgl.links.trained import link_probabilities, seen_by
-from disen_dgl.links.visible import VisibleGraph
+from disen_dgl.links.visible import VisibleGraph, seen_by
 from disen_dgl.models.reading import chosen_nodes
 from disen_dgl.storage.model_files import Description
 
@@ -84,12 +80,13 @@ class Proposer:
         )
 
     def best_overall(self, top: int) -> Iterator[pd.DataFrame]:
-        links, keys, scores = self.graph.links, np.empty(0, np.int64), np.empty(0, np.float32)
+        links = self.graph.links
+        keys, scores = np.empty(0, np.int64), np.empty(0, np.float32)
         for pairs in self._candidates(np.arange(links.nodes), -(-2 * top // links.nodes)):
             new = np.sort(links.keys_of(pairs))
             new = new[(np.diff(new, prepend=-1) > 0) & ~np.isin(new, keys)]
             keys = np.append(keys, new)
-            scores = np.append(scores, _scores(self.graph, self._scorer, links.pairs_of(new)))
+            scores = np.append(scores, self.graph.scores(self._scorer, links.pairs_of(new)))
             best = np.argsort(-scores, kind="stable")[:top]
             keys, scores = keys[best], scores[best]
         return self._tables(links.pairs_of(keys), scores)
@@ -98,7 +95,7 @@ class Proposer:
         places = np.empty(self.graph.links.nodes, np.int64)
         places[nodes] = np.arange(len(nodes))
         for pairs in self._candidates(nodes, top):
-            scores = _scores(self.graph, self._scorer, pairs)
+            scores = self.graph.scores(self._scorer, pairs)
             order = np.lexsort((-scores, places[pairs[0]]))
             owners = places[pairs[0, order]]
             best = order[np.arange(len(order)) - owners.searchsorted(owners) < top]
@@ -110,19 +107,18 @@ class Proposer:
         Each hiding describes the whole graph anew. So in a large graph a link is hidden with a
         group of others, which the graph alone decides, and never the other rows.
         """
-        links, linked = self.graph.links, self.graph.links.has(pairs)
+        links = self.graph.links
+        linked = links.has(pairs)
         scores = np.empty(pairs.shape[1], np.float32)
-        scores[~linked] = _scores(self.graph, self._scorer, pairs[:, ~linked])
+        scores[~linked] = self.graph.scores(self._scorer, pairs[:, ~linked])
         count = np.clip(_LINKS_DESCRIBED // max(len(links), 1), *_HIDDEN_GROUPS)
-        groups, own = (
-            links.hashes(links.directed).argsort().argsort() % count,
-            np.full(len(linked), -1),
-        )
-        own[linked] = groups[links.keys.searchsorted(links.keys_of(pairs[:, linked]))]
+        groups = links.hashes(links.directed).argsort().argsort() % count
+        own = np.full(len(linked), -1)
+        own[linked] = groups[links.places_of(pairs[:, linked])]
         for group in with_progress(np.unique(own[linked]), "Hiding links, group"):
             graph = replace(self.graph, links=links.where(groups != group))
             scorer = self.network.scorer(graph.nodes)
-            scores[own == group] = _scores(graph, scorer, pairs[:, own == group])
+            scores[own == group] = graph.scores(scorer, pairs[:, own == group])
         table = pd.concat(self._tables(pairs, scores), ignore_index=True)
         table.loc[linked, "evidence"] = "already linked; " + table.loc[linked, "evidence"]
         table.loc[pairs[0] == pairs[1], ["score", "evidence"]] = 0, "the same node"
@@ -137,16 +133,15 @@ class Proposer:
 
     def _tables(self, pairs: Pairs, scores: Array) -> Iterator[pd.DataFrame]:
         ids, types, names = self.data.ids, self.data.types, self._names
-        graph, factors = self.graph, self._reasons
-        for rows in graph.chunks(pairs):
+        for rows in self.graph.chunks(pairs):
             ends = dict(zip(("source", "target"), pairs[:, rows], strict=True))
-            reasons, evidence = self._witness.testify(graph.links, factors, pairs[:, rows])
+            reasons, evidence = self._writer.write(pairs[:, rows])
             columns = {end: ids[nodes] for end, nodes in ends.items()}
             columns |= {
                 "score": link_probabilities(scores[rows], self.description.target.details),
                 "reason": pd.array(reasons, TEXT),
+                "evidence": pd.array(evidence, TEXT),
             }
-            columns["evidence"] = pd.array(evidence, TEXT)
             if types:
                 columns |= {f"{end}_type": types.names_of(nodes) for end, nodes in ends.items()}
             if names is not None:
@@ -163,42 +158,16 @@ class Proposer:
         return None if names is None or names.equals(self.data.ids) else names
 
     @functools.cached_property
-    def _witness(self) -> Witness:
+    def _writer(self) -> EvidenceWriter:
         names = self.data.ids if self._names is None else self._names
         if self.data.types:
             names = self.data.types.names_of(np.arange(len(names))) + " " + names
-        scale, features = self.network.scale.cpu().numpy(), own_features(self.data)
-        scaled = features @ sparse.diags(scale) if sparse.issparse(features) else features * scale
-        schema, columns = self.description.schema, np.empty(0, object)
-        if len(scale):
-            columns = np.array(schema.feature_names(), object)[own_columns(schema)]
-        return Witness(_as_arrow(names), scaled, _as_arrow(columns))
-
-    @functools.cached_property
-    def _reasons(self) -> Reasons:
-        network = self.network
-        if self.named:
-            return self.named
-        if not isinstance(network, RoutingScorer):
-            return Reasons(("unexplained",), _certain, _certain)
-        with torch.no_grad():
-            channels = network.encode(self.graph.nodes)
-
-        def probabilities(pairs: Pairs) -> Array:
-            ends = torch.from_numpy(pairs).to(channels.device)
-            return network.probabilities(channels, ends).cpu().numpy()
-
-        names = tuple(f"factor {each}" for each in range(self.description.settings.channels))
-        return Reasons(names, probabilities)
-
-
-def _certain(pairs: Pairs) -> Array:
-    return np.ones((pairs.shape[1], 1))
-
-
-def _as_arrow(texts: Any) -> Any:
-    return pa.array(np.asarray(texts, object), pa.string())
-
-
-def _scores(graph: VisibleGraph, scorer: Scorer, pairs: Pairs) -> Array:
-    return np.concatenate([*map(scorer, graph.in_chunks(pairs))])
+        schema = self.description.schema
+        features = scaled_columns(own_features(self.data), self.network.scale.cpu().numpy())
+        feature_names = np.empty(0, object)
+        if features.shape[1]:
+            feature_names = np.array(schema.feature_names(), object)[own_columns(schema)]
+        reasons = self.named or self.network.reasons(self.graph.nodes)
+        return EvidenceWriter(
+            self.graph.links, reasons, as_arrow(names), features, as_arrow(feature_names)
+        )

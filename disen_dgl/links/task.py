@@ -11,10 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from disen_dgl.data.container import (
-    GraphData,
-    predicts_links,
-)
+from disen_dgl.data.container import GraphData, predicts_links
 from disen_dgl.data.features.edge_columns import refitted
 from disen_dgl.data.features.schema import Schema
 from disen_dgl.data.options import LINKS
@@ -27,10 +24,10 @@ from disen_dgl.errors import InputError, check_choice
 from disen_dgl.links.calibration import correction
 from disen_dgl.links.descriptors import Basis, fit_basis, own_features
 from disen_dgl.links.epochs import PAIRS_PER_BATCH, Epochs, LinkBatch
-from disen_dgl.links.held_out import HARD, MEASURES, METRICS, HeldOutLinks, SplitGraph
 from disen_dgl.links.link_set import Array, LinkSet, link_columns_of, link_set
 from disen_dgl.links.negatives import random_pairs
 from disen_dgl.links.networks import PairNetwork
+from disen_dgl.links.scoring import HARD, MEASURES, METRICS, HeldOutLinks, SplitGraph
 from disen_dgl.links.splits import (
     TEST,
     TRAIN,
@@ -39,8 +36,7 @@ from disen_dgl.links.splits import (
     split_links,
     training_links,
 )
-from disen_dgl.links.trained import visible_graph
-from disen_dgl.links.visible import Scale, VisibleGraph
+from disen_dgl.links.visible import Scale, VisibleGraph, visible_graph
 from disen_dgl.training.batching.graph_access import GraphAccess
 from disen_dgl.training.loop import Validation
 from disen_dgl.training.settings.groups import (
@@ -115,7 +111,8 @@ class MissingLinks(Task):
 
     @property
     def target(self) -> Target:
-        graph, (features, reduced) = self.visible, self._basis.directions.shape
+        graph = self.visible
+        features, reduced = self._basis.directions.shape
         sizes = {
             "own_features": features,
             "reduced_features": reduced,
@@ -139,7 +136,8 @@ class MissingLinks(Task):
 
     def metric(self, settings: Settings) -> str:
         check_choice("metric", settings.metric, ["auto", *METRICS])
-        held_out, hard = self.validation, HARD + "average_precision"
+        held_out = self.validation
+        hard = HARD + "average_precision"
         possible = held_out.score(held_out.heuristic("adamic-adar"), hard) is not None
         if settings.metric == "auto":
             enough = possible and held_out.near.sum() >= _ENOUGH_NEAR_LINKS
@@ -224,18 +222,17 @@ class MissingLinks(Task):
 
     @functools.cached_property
     def test(self) -> HeldOutLinks:
-        held_out, count = self._split_graph.held_out(TEST), np.sum(self.splits == TEST)
-        if unscored := count - len(held_out.scorable):
-            most = unscored > count / 2
-            _log.log(
-                logging.WARNING if most else logging.INFO,
-                "%s%s of the %s test links are not scored, as %s.",
-                "Warning: most test links are unseen. " if most else "",
-                f"{unscored:,}",
-                f"{count:,}",
-                "an end has no training link"
-                + (", or the reverse is one" if self.links.directed else ""),
-            )
+        held_out = self._split_graph.held_out(TEST)
+        count = np.sum(self.splits == TEST)
+        unscored = count - len(held_out.scorable)
+        note = f"{unscored:,} of the {count:,} test links are not scored"
+        note += ", as an end has no training link"
+        if self.links.directed:
+            note += ", or the reverse is one"
+        if unscored > count / 2:
+            _log.warning("Warning: most test links are unseen. %s.", note)
+        elif unscored:
+            _log.info("%s.", note)
         return held_out
 
     @property
@@ -298,7 +295,8 @@ class _Objective:
 
     def loss(self, network: PairNetwork, batch: LinkBatch, average: Any = None) -> Tensor:
         # Only the nodes that the batch touches are encoded.
-        pairs, sizes = batch.pairs, [batch.pairs.ends.shape[1], batch.pairs.links.shape[1]]
+        pairs = batch.pairs
+        sizes = [pairs.ends.shape[1], pairs.links.shape[1]]
         nodes, places = torch.cat([pairs.ends, pairs.links], 1).unique(return_inverse=True)
         ends, links = places.split(sizes, 1)
         channels = network.encode(batch.nodes, nodes)
@@ -322,7 +320,8 @@ class _Objective:
     def finish(self, network: PairNetwork) -> tuple[Target, TestScores]:
         if not self.task.scores_test:
             return self.task.target, TestScores({}, {}, None)
-        held_out, target = self.task.test, self.task.target
+        held_out = self.task.test
+        target = self.task.target
         scorer = network.scorer(held_out.graph.nodes)
         details = {**target.details, "correction": correction(self.task.validation, scorer)}
         ours = held_out.scores(scorer)

@@ -2,18 +2,37 @@
 
 import functools
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from disen_dgl.data.container import GraphData
+from disen_dgl.data.features.schema import Schema
+from disen_dgl.data.tensors import array_of
 from disen_dgl.links import negatives
-from disen_dgl.links.descriptors import Content, Descriptors, describe
-from disen_dgl.links.link_set import INCOMING, OUTGOING, Array, LinkSet, Pairs
-from disen_dgl.links.networks import NodeInputs, PairInputs
+from disen_dgl.links.descriptors import (
+    Basis,
+    Content,
+    Descriptors,
+    content_of,
+    describe,
+    own_features,
+)
+from disen_dgl.links.link_set import (
+    INCOMING,
+    OUTGOING,
+    Array,
+    LinkSet,
+    Pairs,
+    allowed_types,
+    link_set,
+)
+from disen_dgl.links.networks import NodeInputs, PairInputs, PairNetwork, Scorer
+from disen_dgl.links.pair_columns import node_columns
 from disen_dgl.links.paths import Paths, paths_between, triangles
 
 _PAIRS_AT_ONCE, _NEIGHBOURS_AT_ONCE = 2**15, 2**21
@@ -60,8 +79,8 @@ class VisibleGraph:
 
     @functools.cached_property
     def scale(self) -> Scale:
-        links, random = self.links, np.random.default_rng(0)
-        drawn = negatives.for_training(links, links, self.allowed, _SAMPLED_LINKS, random)
+        random = np.random.default_rng(0)
+        drawn = negatives.for_training(self.links, self.links, self.allowed, _SAMPLED_LINKS, random)
         features = torch.cat([self._inputs(drawn[:, rows]).features for rows in self.chunks(drawn)])
         return Scale(features.mean(0), features.std(0, correction=0).clamp_min(0.1))
 
@@ -95,6 +114,9 @@ class VisibleGraph:
     def in_chunks(self, pairs: Pairs) -> Iterator[PairInputs]:
         return (self.inputs(pairs[:, rows]) for rows in self.chunks(pairs))
 
+    def scores(self, scorer: Scorer, pairs: Pairs) -> Array:
+        return np.concatenate([*map(scorer, self.in_chunks(pairs))])
+
     def inputs(self, pairs: Pairs) -> PairInputs:
         found = self._inputs(pairs)
         if self.reference is None or not len(self.links) or self.scale.means.isnan().any():
@@ -124,7 +146,8 @@ class VisibleGraph:
         """Return common neighbours, resource allocation, Adamic-Adar, and then their kin."""
         links, sides = self.links, paths.sides
         middle = links.neighbours.indices[sides[0]]
-        degree, closed = links.degrees[middle].astype(np.float32), self._triangles[sides]
+        degree = links.degrees[middle].astype(np.float32)
+        closed = self._triangles[sides]
         terms = [np.ones_like(degree), 1 / degree, 1 / np.log(degree), self._clustering[middle]]
         terms += [(1 + closed).prod(0) / degree**2, closed.min(0, initial=np.inf) / degree]
         if links.weights is not None:
@@ -142,7 +165,8 @@ class VisibleGraph:
         return [np.arcsinh(each) for each in sums]
 
     def _structure(self, pairs: Pairs, sums: Array, paths: Paths) -> list[Array]:
-        degrees, common = self.links.degrees[pairs].astype(np.float32), sums[0]
+        degrees = self.links.degrees[pairs].astype(np.float32)
+        common = sums[0]
         overlaps = [common / (degrees.sum(0) - common).clip(1), common / degrees.min(0).clip(1)]
         longer = [*paths.longer.T, paths.longer[:, 0] / degrees.prod(0).clip(1)]
         first, second = self._descriptors.statistics[pairs]
@@ -154,7 +178,8 @@ class VisibleGraph:
 
     def _likeness(self, pairs: Pairs) -> list[Array]:
         """Return the cosines and products of the two nodes' descriptors, within each group."""
-        described, columns = self._descriptors, list[Array]()
+        described = self._descriptors
+        columns: list[Array] = []
         first, second = (
             described.groups(described.rows.index_select(0, torch.from_numpy(ends)))
             for ends in pairs
@@ -178,7 +203,8 @@ class VisibleGraph:
         """Return the two nodes of some entries of ``neighbours``, and what is known of each."""
         links = self.links
         ends = np.stack([links.owners[entries], links.neighbours.indices[entries]], dtype=np.int64)
-        degrees, closed = links.degrees[ends], self._triangles[entries]
+        degrees = links.degrees[ends]
+        closed = self._triangles[entries]
         ways = links.neighbours.data[entries] * links.directed
         columns = [
             *np.log(degrees) - 2,
@@ -218,3 +244,28 @@ class VisibleGraph:
     @functools.cached_property
     def _descriptors(self) -> Descriptors:
         return describe(self.links, self.content.reduced, self.sketch_width, self._statistics())
+
+
+def visible_graph(
+    data: GraphData, schema: Schema, basis: Basis, sketch_width: int, compares: bool
+) -> VisibleGraph:
+    """Return a whole graph for a scorer, which may be one that ``compares`` a pair's columns."""
+    content = content_of(own_features(data), basis)
+    allowed = allowed_types(schema)
+    if compares and any(each.columns for each in schema.encodings.values()):
+        content = content._replace(columns=node_columns(array_of(data, "features"), schema))
+    return VisibleGraph(link_set(data, schema), content, allowed, sketch_width, len(allowed) > 1)
+
+
+def seen_by(
+    network: PairNetwork, data: GraphData, schema: Schema, details: Mapping[str, Any]
+) -> VisibleGraph:
+    """Return a whole graph as a trained scorer sees it."""
+    kept = {name: each.cpu() for name, each in network.named_buffers()}
+    basis = Basis(*(kept[name].numpy() for name in Basis._fields))
+    sizes = details["sizes"]
+    graph = visible_graph(data, schema, basis, sizes["sketch_width"], bool(sizes.get("compares")))
+    if "training_share" not in details:  # a model of format 3 gives the scores that it gave
+        return graph
+    reference = Scale(kept["means"], kept["spreads"]) if "means" in kept else None
+    return replace(graph, reference=reference).with_sides(data.hints.sides)

@@ -42,7 +42,7 @@ class EmbeddingModel(TrainedModel):
     def forward(self, graph: Graph, feat: Tensor, edge_weight: Any = None) -> Tensor:
         owner = owner_of(graph) if self.settings.edge_columns else None
         data = recode(owner, self.description.schema) if owner else None
-        if data and reads_edge_columns(self.settings, data):
+        if data and reads_edge_columns(self.settings, data.schema):
             access = LocalAccess(data, self.settings, feat.device)
             whole = FullGraph(access, data.train_nodes, Hiding()).batch
             graph, edge_weight = whole.graph, whole.edge_weight

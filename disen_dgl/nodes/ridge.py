@@ -12,7 +12,7 @@ from torch import Tensor
 
 from disen_dgl.data.features.schema import Schema
 from disen_dgl.data.tensors import from_tensor
-from disen_dgl.factors.named.ridge import conjugate_gradients
+from disen_dgl.graph_ops import conjugate_gradients
 from disen_dgl.nn.linear_path import LinearPath, unit_rows
 from disen_dgl.training.batching.graph_access import GraphAccess
 from disen_dgl.training.principal_components import principal_directions

@@ -10,12 +10,13 @@ from scipy import sparse
 
 from disen_dgl.errors import ConvergenceError, InputError
 from disen_dgl.factors.descriptions import describe_factors
-from disen_dgl.factors.explanation import UNEXPLAINED, Explanation
+from disen_dgl.factors.explanation import Explanation
 from disen_dgl.factors.metrics import correlations
+from disen_dgl.graph_ops import normalized_adjacency
+from disen_dgl.links.evidence import UNEXPLAINED
 from disen_dgl.report.excerpt import GREY, Excerpt, colour, excerpt, shortened
 from disen_dgl.report.templates import render_page
 from disen_dgl.spectral.eigenpairs import leading_eigenpairs
-from disen_dgl.spectral.matrices import normalize
 
 _DESCRIBED_FACTORS, _PLOTTED_FACTORS, _RELATIONS = 32, 8, 100
 _CORRELATED_COLUMNS, _EIGENVALUES = 512, 24
@@ -130,7 +131,7 @@ def _spectra(
     for factor, values in (*weights.items(), (None, np.ones(ends.shape[1]))) if len(linked) else ():
         entries = (values.astype(float), tuple(places.reshape(2, -1)))
         links = sparse.csr_array(entries, (len(linked), len(linked)))
-        s = normalize(links.maximum(links.T), self_loops=True)
+        s = normalized_adjacency(links.maximum(links.T), self_loops=True)
         with contextlib.suppress(ConvergenceError):  # the page then lacks that curve
             found[factor] = leading_eigenpairs(s, min(_EIGENVALUES, len(linked))).values
     return found

@@ -19,7 +19,7 @@ from disen_dgl.data.container import (
 )
 from disen_dgl.data.link_hints import link_keys
 from disen_dgl.data.tables.table import LIST_SEPARATOR, as_text
-from disen_dgl.factors.explanation import Explanation, tables_of
+from disen_dgl.factors.explanation import Explanation
 from disen_dgl.io.writing import replacing
 from disen_dgl.report.templates import template
 
@@ -82,7 +82,7 @@ def _edge_tables(explanation: Explanation) -> Iterator[pd.DataFrame]:
     """Yield the explanation's table, with each link's weight and kind after its ends."""
     data, start = explanation.data, 0
     weights, named = _link_weights(explanation), _given_names(explanation)
-    for table in tables_of(explanation):
+    for table in explanation.table_in_pieces():
         rows, start = slice(start, start + len(table)), start + len(table)
         for end in _ENDS if data.types else ():  # an id may occur once in each type
             table[end] = _typed(table.pop(f"{end}_type"), table[end])

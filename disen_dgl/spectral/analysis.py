@@ -9,10 +9,11 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from disen_dgl.errors import InputError, check_counts
+from disen_dgl.graph_ops import normalized_adjacency
 from disen_dgl.spectral import eigenpairs
 from disen_dgl.spectral.eigenpairs import Eigenpairs, restricted
 from disen_dgl.spectral.fiedler import PAIRS_NEEDED, Fiedler, fiedler_from
-from disen_dgl.spectral.matrices import Floats, Matrix, adjacency, as_floats, normalize
+from disen_dgl.spectral.matrices import Floats, Matrix, adjacency, as_floats
 from disen_dgl.spectral.partitions import (
     OUTSIDE,
     Cut,
@@ -153,7 +154,7 @@ def analyze(
     component = LargestComponent(links)
     k = min(DEFAULT_K, size) if k is None else k
     eigenpairs.check_k(k, size)
-    s = normalize(links, self_loops)
+    s = normalized_adjacency(links, self_loops)
     parts = component.parts()
     if clusters is not None:
         _check_clusters(clusters, sum(map(len, parts)))

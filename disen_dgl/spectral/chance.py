@@ -6,8 +6,9 @@ from collections.abc import Callable
 import numpy as np
 from scipy import sparse
 
+from disen_dgl.graph_ops import normalized_adjacency
 from disen_dgl.spectral.fiedler import fiedler
-from disen_dgl.spectral.matrices import Matrix, adjacency, normalize
+from disen_dgl.spectral.matrices import Matrix, adjacency
 from disen_dgl.spectral.partitions import Cut, LargestComponent
 
 DRAWS = 199
@@ -35,7 +36,7 @@ def cut_beats_chance(links: Matrix, cut: Cut, self_loops: bool) -> bool:
         other = rewired(links, random)
         if not other.nnz:
             return -np.inf
-        vector = fiedler(normalize(other, self_loops)).vector
+        vector = fiedler(normalized_adjacency(other, self_loops)).vector
         return _cut_score(other, LargestComponent(other).sign_cut(vector))
 
     return beats_chance(_cut_score(links, cut), draw)

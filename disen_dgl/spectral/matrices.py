@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from disen_dgl import graph_ops
 from disen_dgl.errors import InputError
 
 Matrix: TypeAlias = sparse.csr_array
@@ -31,7 +32,7 @@ def normalized_adjacency(graph: Any, self_loops: bool = True, *, weight: Any = "
     array([[0.5, 0.5],
            [0.5, 0.5]])
     """
-    return normalize(adjacency(graph, weight), self_loops)
+    return graph_ops.normalized_adjacency(adjacency(graph, weight), self_loops)
 
 
 def normalized_laplacian(graph: Any, self_loops: bool = False, *, weight: Any = "weight") -> Matrix:
@@ -54,16 +55,6 @@ def laplacian(graph: Any, *, weight: Any = "weight") -> Matrix:
     """
     links = adjacency(graph, weight)
     return _diagonal(links.sum(axis=1)) - links
-
-
-def normalize(links: Matrix, self_loops: bool) -> Matrix:
-    s = links + _diagonal(np.full(links.shape[0], self_loops))
-    degrees = s.sum(axis=1)
-    scale = 1 / np.sqrt(np.where(degrees > 0, degrees, 1))
-    factors = np.repeat(scale, np.diff(s.indptr))
-    factors *= scale[s.indices]  # first, so that S is symmetric to the last bit
-    s.data *= factors
-    return s
 
 
 def adjacency(graph: Any, weight: Any = "weight") -> Matrix:

@@ -3,6 +3,9 @@
 Paths, trees, wheels and stars are thin. Their leading eigenvalues crowd together as they grow,
 so that Lanczos needs ever more steps. Solving with ``shift - S`` pulls them apart again, and the
 signs of its pivots count the eigenvalues above the shift, which shows if one was missed.
+
+SciPy's ``eigsh(sigma=)`` does not serve. It drops repeats without a word, as in a balanced tree,
+and its one fixed shift stalls where the eigenvalues crowd far below 1, as in a wheel.
 """
 
 from typing import Any
@@ -27,19 +30,20 @@ _TOLERANCE = 1e-12
 def further_pairs(s: Matrix, leading: Floats, count: int) -> tuple[Floats, Floats] | None:
     """Return the ``count`` pairs after ``leading``, or None if this method does not suit."""
     small = count <= _MOST_PAIRS and len(leading) * (count + _SPARE_VECTORS) <= _LARGEST_BLOCK
-    order = _elimination_order(s) if small else None
-    found = None if order is None else _iterate(s[order][:, order], leading[order], count)
-    if order is None or found is None:
+    if not small or (order := _elimination_order(s)) is None:
         return None
-    return found[0], found[1][order.argsort()]
+    found = _iterate(s[order][:, order], leading[order], count)
+    return found and (found[0], found[1][order.argsort()])
 
 
 def _elimination_order(s: Matrix) -> NDArray[Any] | None:
     """Take out nodes of low degree, round by round. Returns None if a large core remains."""
-    size, random = s.shape[0], np.random.default_rng(0)
+    size = s.shape[0]
     if s.nnz > 2 * _LARGEST_DEGREE * size:
         return None
-    graph, left, order = (s != 0) + sparse.identity(size, bool), np.arange(size), []
+    random = np.random.default_rng(0)
+    graph = (s != 0) + sparse.identity(size, bool)
+    left, order = np.arange(size), []
     while len(left) ** 2 > 16 * size:  # a core this small may fill in completely
         degrees = np.diff(graph.indptr) - 1
         # No two neighbours go in one round: of those that could, the one of least degree does.

@@ -18,7 +18,12 @@ def described(data, model, edges, factors):
     ends = np.stack([data.ids.get_indexer(edges[end]) for end in ("source", "target")])
     probabilities = np.eye(2, dtype=np.float32)[np.asarray(factors, int)]
     found = Explanation(
-        model=model, data=data, edges=ends, probabilities=probabilities, agreement=None, layer=1
+        model=model,
+        data=data,
+        edges=ends,
+        probabilities=probabilities,
+        names=("factor 0", "factor 1"),
+        explained=np.ones(len(edges), bool),
     )
     return list(describe_factors(found))
 

@@ -8,10 +8,10 @@ import torch
 from literal import assert_near
 
 from disen_dgl import InputError, factors, fit, load
-from disen_dgl.data.prepare.held_out import hold_out
 from disen_dgl.factors.found import link_loss
 from disen_dgl.factors.found.communities import community_beliefs, label_groups
 from disen_dgl.factors.found.link_loss import link_likelihoods
+from disen_dgl.links.splits import hold_out
 from disen_dgl.training.settings.groups import Settings
 
 QUICK = {"epochs": 40, "restarts": 1, "channel_width": 16}

@@ -151,7 +151,8 @@ def test_examples_name_the_other_links_as_well_as_is_expected(regions, tmp_path)
     result.model.save(tmp_path / "model")
     table = factors.explain(load_model(tmp_path / "model"), named).table()
     table = table.set_index(["source", "target"]).loc[true.index]
-    columns, blank = ["p_0", "p_1", "p_2", "p_3"], named.kind.isna().to_numpy()
+    columns, blank = list(table.filter(like="p_")), named.kind.isna().to_numpy()
+    assert columns == [f"p_{name}" for name in sorted(set(true))]
     accuracy = (table.reason.to_numpy() == true)[blank].groupby(true).mean().mean()
     assert accuracy > 0.85
     assert result.test == pytest.approx(accuracy, abs=0.08)

@@ -9,15 +9,15 @@ import torch
 from disen_dgl import factors, fit, load
 from disen_dgl.factors.found import anchors
 from disen_dgl.factors.found.link_loss import LinkBatch
-from disen_dgl.factors.found.overlapping_communities import community_strengths
-from disen_dgl.factors.found.recurrence import explained_links, fitting_names
+from disen_dgl.factors.found.trust import explained_links
+from disen_dgl.factors.patterns import fitting_names
 
 QUICK = {"labels": False, "epochs": 30, "restarts": 2, "channel_width": 8}
 
 
 def test_strengths_of_cliques_that_share_a_node():
     data = load(nx.windmill_graph(3, 6))
-    strengths = community_strengths(data.adjacency, 3, np.random.default_rng(0))
+    strengths = anchors.community_strengths(data.adjacency, 3, np.random.default_rng(0))
     # Each community has 30 ends of links, and each of its members 5 of them.
     members = np.vstack([np.ones(3), np.eye(3)[strengths[1::5].argmax(axis=1)].repeat(5, axis=0)])
     assert members.sum(axis=0).tolist() == [6, 6, 6]
@@ -43,7 +43,7 @@ def test_two_seeds_give_the_same_reasons_where_there_is_one_partition():
     both = first.explained & second.explained
     assert both.mean() > 0.7
     assert np.mean(first.table().reason[both] == second.table().reason[both]) > 0.95
-    assert first.table()["p_town b"].equals(first.table()[f"p_{first.names.index('town b')}"])
+    assert list(first.table().filter(like="p_")) == ["p_0", "p_1", "p_2"]
 
 
 def test_factors_are_named_after_columns_that_are_also_features():
@@ -59,7 +59,9 @@ def test_factors_are_named_after_columns_that_are_also_features():
 
 
 def test_a_link_needs_a_recurring_factor_and_the_runs_votes():
-    model = SimpleNamespace(settings=SimpleNamespace(link_loss=1, channels=3, edge_columns=False))
+    model = SimpleNamespace(
+        settings=SimpleNamespace(link_loss=1, channels=3), description=load("karate")
+    )
     agreed = factors.Agreement(0.6, np.array([0.9, 0.6, 0.2]), np.array([1, 1, 0.3, 1, -0.4]))
     assert explained_links(model, np.array([0, 1, 1, 2, 0]), agreed).tolist() == [1, 1, 0, 0, 0]
 
@@ -95,9 +97,9 @@ def test_only_a_column_that_fits_and_cannot_be_mistaken_names_a_factor(column, n
 
 def test_the_users_numbers_take_the_place_of_the_factors_numbers():
     data, p = load(nx.path_graph(2)), np.float32([[0.25, 0.75]])
-    given = {"model": None, "data": data, "edges": np.array([[0], [1]]), "agreement": None}
+    given = {"model": None, "data": data, "edges": np.array([[0], [1]]), "probabilities": p}
     found = factors.Explanation(
-        **given, probabilities=p, layer=1, hint="examples", _names=("1", "2")
+        **given, hint="examples", names=("1", "2"), explained=np.ones(1, bool)
     )
     assert found.table().iloc[0, 2:].to_dict() == {
         "factor": 1,

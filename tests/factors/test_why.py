@@ -45,16 +45,20 @@ def test_reasons_are_the_tables_and_the_evidence_is_true(model, data):
     assert set(explained.reason) == {"town n"}
     assert explained.probability.is_monotonic_decreasing
     for link in explained.itertuples():
-        assert link.probability == pytest.approx(graph["1"][link.id]["p_town n"])
+        assert link.probability == pytest.approx(max(link.probabilities.values()))
+        row = graph["1"][link.id]
+        assert link.probability == pytest.approx(row[f"p_{row['factor']}"])
         common = list(nx.common_neighbors(graph, "1", link.id))
         alike = [
             w for w in common if graph["1"][w]["reason"] == graph[link.id][w]["reason"] == "town n"
         ]
         own = [each["reason"] for each in graph[link.id].values()].count("town n")
         assert link.evidence[0] == "same town (n)"
-        assert link.evidence[1].startswith(
-            f"{len(common)} neighbours in common, {len(alike)} for the same reason ("
-        )
+        some = f", {len(alike)}" if len(alike) < len(common) else ""
+        words, named = link.evidence[1].split(": ")
+        assert words == f"{len(common)} neighbours in common{some} through town n"
+        first = find_node(data, named.split(", ")[0])
+        assert graph.degree[data.ids[first]] == min(graph.degree[w] for w in alike)
         assert link.evidence[2].startswith(
             f"{own} of the neighbour's {graph.degree[link.id]} links"
         )

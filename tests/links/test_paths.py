@@ -9,8 +9,8 @@ import torch
 
 from disen_dgl import load
 from disen_dgl.links import candidates, negatives, paths
-from disen_dgl.links.held_out import measured
 from disen_dgl.links.networks import RoutingScorer
+from disen_dgl.links.scoring import measured
 from disen_dgl.links.task import MissingLinks
 from disen_dgl.nn.network import Sizes
 from disen_dgl.training.settings.groups import Settings

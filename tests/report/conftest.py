@@ -85,7 +85,8 @@ def explained():
             agreement=None,
             layer=1,
             hint="examples",
-            _names=tuple(names),
+            names=tuple(names),
+            explained=np.ones(len(p), bool),
         )
 
     return explanation

@@ -176,7 +176,7 @@ def test_many_reasons_with_odd_names(visit, explained, town, odd_names):
 
 def test_unexplained_links_get_no_probability(visit, found):
     kept = found.factors > 0
-    page = visit(explanation_page(replace(found, _explained=kept)))
+    page = visit(explanation_page(replace(found, explained=kept)))
     assert f"{np.mean(~kept):.0%} of links" in page.locator(".card").last.inner_text()
     choose(page, "Jon")
     assert neighbours_in(page) == [

@@ -36,13 +36,15 @@ def community_beliefs(data: GraphData, settings: Settings, seed: int) -> Tensor 
     # Imported on first use, because Numba then creates its cache folder.
     from disen_dgl.factors.found.belief_propagation import FREE, Outcome, propagate
 
-    graph, channels = undirected(data.adjacency), settings.channels
+    graph = undirected(data.adjacency)
+    channels = settings.channels
     if not (room := room_for_communities(graph, settings)):
         _log.info("%s has too many links, or none, so the setting guide is left out.", data.name)
         return None
     groups = label_groups(data) if settings.labels else []
     groups = [group for group in groups if len(group) <= room][:channels]
-    known, train = np.full((graph.num_nodes, channels), FREE), data.train_nodes.numpy()
+    known = np.full((graph.num_nodes, channels), FREE)
+    train = data.train_nodes.numpy()
     for channel, group in enumerate(groups):
         members = _members(data)[:, group]
         known[train, channel] = np.where(members.any(axis=1), members.argmax(axis=1), FREE)
@@ -54,7 +56,8 @@ def community_beliefs(data: GraphData, settings: Settings, seed: int) -> Tensor 
 
     # With too many communities, beliefs do not settle. With too few, some are merged.
     count = min(_FIRST_COUNT, room)
-    best, searching = attempt(count), len(groups) < channels and room == settings.channel_width
+    best = attempt(count)
+    searching = len(groups) < channels and room == settings.channel_width
     step = _STEP if best.settled else 1 / _STEP
     while searching and 2 <= (following := min(round(count * step), room)) != count:
         found, count = attempt(following), following
@@ -76,7 +79,7 @@ def label_groups(data: GraphData) -> list[NDArray[Any]]:
     members = _members(data).astype(np.float32)
     seen = np.flatnonzero(members.any(axis=0))
     if not data.multilabel or len(seen) < 2:
-        return [seen] * (len(seen) > 1)
+        return [seen] if len(seen) > 1 else []
     apart = (members[:, seen].T @ members[:, seen] == 0).astype(np.float32)
     # Two labels may never meet by chance, but those of one group also avoid the same others.
     shared = apart @ apart

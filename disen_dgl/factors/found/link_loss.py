@@ -95,7 +95,8 @@ class LinkSampler:
 
     def draw(self, key: list[int], count: int) -> LinkBatch:
         """Return every link if there are no more than ``count``, or else that many random ones."""
-        random, access = np.random.default_rng([*key, self.access.group.rank]), self.access
+        access = self.access
+        random = np.random.default_rng([*key, access.group.rank])
         whole = access.num_edges <= count * (1 + access.symmetric)
         edges = torch.arange(access.num_edges) if whole else self._edges(random, count)
         pairs, weights = access.ends(edges), access.weights(edges)
@@ -107,7 +108,8 @@ class LinkSampler:
     def likelihood(self, network: Network, pairs: Tensor) -> float:
         """Return the pairs' mean log likelihood, always against the same negative samples."""
         negatives = self._negatives(np.random.default_rng(0), _NEGATIVES_TO_SCORE)
-        batch, tau = self._batch(pairs, None, negatives), self.access.settings.tau
+        batch = self._batch(pairs, None, negatives)
+        tau = self.access.settings.tau
         with evaluating(network):
             channels = batch.channels(network)
             return float(link_likelihoods(channels, batch.pairs, batch.negatives, tau).mean())

@@ -12,10 +12,10 @@ from disen_dgl.data.container import GraphData
 from disen_dgl.data.missing_labels import check_labels_not_forgotten, no_labels_error
 from disen_dgl.data.partitions import Data
 from disen_dgl.data.prepare.building import without_features
-from disen_dgl.data.prepare.held_out import HeldOut, hold_out
 from disen_dgl.errors import InputError
 from disen_dgl.factors.found import link_loss
 from disen_dgl.factors.found.anchors import Anchors, recurring_anchors
+from disen_dgl.links.splits import HeldOut, hold_out
 from disen_dgl.models.inference import EmbeddingModel
 from disen_dgl.nn.network import Network
 from disen_dgl.nn.registry import traits_of

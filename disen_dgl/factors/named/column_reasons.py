@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import bdtrc
 
-from disen_dgl.factors.named.column_evidence import Column, matches
+from disen_dgl.factors.named.column_measures import CodedColumn, matches
 from disen_dgl.links.link_set import Array, LinkSet, Pairs
 
 _STANDARD_ERRORS = 1.645  # one-sided, at 95%
@@ -46,7 +46,7 @@ class Sharing(NamedTuple):
         return max(self.rate - _STANDARD_ERRORS * error, self.chance)
 
 
-def sharing_of(links: LinkSet, column: Column) -> Sharing:
+def sharing_of(links: LinkSet, column: CodedColumn) -> Sharing:
     """Measure it on the links whose ends both have a known value."""
     ends = column.codes[links.pairs]
     ends = ends[:, (ends >= 0).all(axis=0)]
@@ -56,7 +56,7 @@ def sharing_of(links: LinkSet, column: Column) -> Sharing:
     return Sharing(ends.shape[1], float((ends[0] == ends[1]).mean()), float(shares @ shares))
 
 
-def worth_of_values(column: Column, sharing: Sharing) -> Array:
+def worth_of_values(column: CodedColumn, sharing: Sharing) -> Array:
     """Return how far a shared value is a reason, from 0 to 1.
 
     It is 1 if links have it twice as often as chance does. A value that most nodes have cannot

@@ -14,13 +14,18 @@ from disen_dgl.data.container import GraphData
 from disen_dgl.data.partitions import Data
 from disen_dgl.errors import InputError
 from disen_dgl.factors.named import task as hinted
-from disen_dgl.factors.named.column_evidence import MEASURES, Column, ColumnEvidence
-from disen_dgl.factors.named.column_reasons import reasons_for, sharing_of, worth_of_values
+from disen_dgl.factors.named.column_measures import MEASURES, CodedColumn, ColumnMeasures
+from disen_dgl.factors.named.column_reasons import Sharing, reasons_for, sharing_of, worth_of_values
 from disen_dgl.factors.named.folds import MOST_HIDDEN, hidings
-from disen_dgl.factors.named.model import NamedFactorModel
 from disen_dgl.factors.named.networks import HEADS
-from disen_dgl.factors.named.task import HintedGraph, HintedTask, Question
-from disen_dgl.factors.named.verdicts import NONE_OF_THESE, Findings, verdict_on_name
+from disen_dgl.factors.named.task import (
+    NONE_OF_THESE,
+    Findings,
+    HintedGraph,
+    HintedTask,
+    NamedFactorModel,
+    Question,
+)
 from disen_dgl.io.progress import with_progress
 from disen_dgl.links.evidence import Reasons
 from disen_dgl.links.link_set import Array, Pairs
@@ -37,8 +42,10 @@ class FactorColumns(HintedTask):
 
     name = "factor_columns"
     hint = "columns"
+    warning = "No column clearly explains any links. Fill in more values, or try other columns."
     metrics = ("accuracy", "balanced_accuracy")
-    feature_width, prior_weight = 64, 3.0
+    feature_width = 64
+    prior_weight = 3.0
 
     @classmethod
     def suits(cls, data: Data) -> bool:
@@ -57,7 +64,8 @@ class FactorColumns(HintedTask):
                     f"{hinted.FEWEST_HINTS}. Fill in more, or leave it out of --factors."
                 )
             _as_column(column)  # which checks its size
-        values, links = sum(column.size for column in self._columns), self.data.num_edges // 2
+        values = sum(column.size for column in self._columns)
+        links = self.data.num_edges // 2
         if values * links > _MOST_WORK:
             raise InputError(
                 f"The factors have {values:,} values, and with {links:,} links they may have "
@@ -77,18 +85,20 @@ class FactorColumns(HintedTask):
         _, links, features = self.graph
         ways = list(hidings(links.node_hashes, [column.codes >= 0 for column in self._columns]))
         pieces: list[list[tuple[Array, ...]]] = [[] for _ in self._columns]
-        for hidden, roles in with_progress(ways, "Gathering evidence, fold"):
-            rest = [Column(np.where(hidden, -1, each.codes), each.size) for each in self._columns]
-            evidence = ColumnEvidence(links, features, rest, routed)
+        for hidden, roles in with_progress(ways, "Measuring the hints, fold"):
+            rest = [
+                CodedColumn(np.where(hidden, -1, each.codes), each.size) for each in self._columns
+            ]
+            measured = ColumnMeasures(links, features, rest, routed)
             for place, column in enumerate(self._columns):
                 nodes = np.flatnonzero(hidden & (column.codes >= 0))
                 most = MOST_HIDDEN if len(ways) == 1 else MOST_HIDDEN // HEADS
                 nodes = nodes[:: max(-(-len(nodes) // most), 1)]
                 codes = column.codes[nodes].astype(np.int64)
-                is_right = evidence.candidates(place)[nodes] == codes[:, None]
+                is_right = measured.candidates(place)[nodes] == codes[:, None]
                 answers = np.where(is_right.any(axis=1), is_right.argmax(axis=1), is_right.shape[1])
                 if len(nodes):
-                    measures = np.concatenate(list(evidence.measures(place, nodes)))
+                    measures = np.concatenate(list(measured.of(place, nodes)))
                     pieces[place].append((measures, answers, codes, nodes, roles[nodes]))
         return list(map(hinted.joined, pieces))
 
@@ -109,10 +119,26 @@ class FactorColumns(HintedTask):
         return found
 
     @classmethod
+    def verdict(cls, findings: Findings, name: str) -> tuple[bool, str]:
+        if name == NONE_OF_THESE:
+            return True, "The ends of these links probably share no value that would explain them."
+        sharing = Sharing(*(findings[name][key] for key in Sharing._fields))
+        if not sharing.links:
+            return False, "It is unchecked: no link has a known value at both ends."
+        counts = (
+            f"{sharing.rate:.0%} of the {sharing.links:,} links with both ends known share it, "
+            f"where chance gives {sharing.chance:.0%}"
+        )
+        if not sharing.is_clear:
+            return False, f"It explains no more than chance might: {counts}."
+        share = sharing.beyond_chance
+        return True, f"It explains {share:.0%} of the links beyond chance: {counts}."
+
+    @classmethod
     def findings_in_words(cls, target: Target) -> list[str]:
         lines = []
         for name, found in target.details["factors"].items():
-            verdict = verdict_on_name(cls.hint, target.details["factors"], name)[1]
+            verdict = cls.verdict(target.details["factors"], name)[1]
             lines.append(name + verdict.removeprefix("It"))
             lines.append(
                 f"  It is filled in rightly for {found['accuracy']:.0%} of {found['held_out']:,} "
@@ -125,7 +151,7 @@ class FactorColumns(HintedTask):
         return cast(GraphData, self.data).hints.factors
 
     @functools.cached_property
-    def _columns(self) -> list[Column]:
+    def _columns(self) -> list[CodedColumn]:
         return [_as_column(column) for _, column in self._frame.items()]
 
 
@@ -152,9 +178,11 @@ class ColumnFactorModel(NamedFactorModel):
         data = self.read(graph, reading, as_is)
         nodes = chosen_nodes(data, only, self.description.schema.labelled)
         hinted_graph = self._hinted_graph(data)
-        frame, table, extra = _known_values(hinted_graph, self), {}, dict[str, Array]()
+        frame = _known_values(hinted_graph, self)
+        table, extra = {}, dict[str, Array]()
         for name, beliefs in zip(frame, _beliefs(hinted_graph, self, frame), strict=True):
-            own, values = beliefs[nodes.numpy()], frame[name].cat.categories
+            own = beliefs[nodes.numpy()]
+            values = frame[name].cat.categories
             table[name] = values.astype(str)[np.ravel(own.argmax(axis=1))]
             table[f"{name}_confidence"] = own.max(axis=1).toarray().ravel()
             if probabilities:
@@ -187,18 +215,19 @@ class ColumnFactorModel(NamedFactorModel):
         return Reasons((*frame, NONE_OF_THESE), of_pairs, shown)
 
 
-def _as_column(column: pd.Series) -> Column:
+def _as_column(column: pd.Series) -> CodedColumn:
     if (size := len(column.cat.categories)) > _MOST_VALUES:
         raise InputError(
             f"The column {column.name!r} has {size:,} values, and a factor may have "
             f"{_MOST_VALUES:,}. Group its values, or leave it out of --factors."
         )
-    return Column(column.cat.codes.to_numpy(np.int32), size)
+    return CodedColumn(column.cat.codes.to_numpy(np.int32), size)
 
 
 def _known_values(graph: HintedGraph, model: NamedFactorModel) -> pd.DataFrame:
     """Return the graph's own columns. For one that it lacks, take those that the model holds."""
-    own, found = graph.data.hints.factors, {}
+    own = graph.data.hints.factors
+    found = {}
     hashes, places, codes = model.network.hints.cpu().numpy().T
     for place, name in enumerate(model.description.target.classes):
         if own is not None and name in own and own[name].count():
@@ -221,13 +250,15 @@ def _known_values(graph: HintedGraph, model: NamedFactorModel) -> pd.DataFrame:
 def _beliefs(
     graph: HintedGraph, model: NamedFactorModel, frame: pd.DataFrame
 ) -> Iterator[sparse.csr_array]:
-    columns, network = [_as_column(column) for _, column in frame.items()], model.network
-    evidence = ColumnEvidence(graph.links, graph.features, columns, network.routed)
+    network = model.network
+    columns = [_as_column(column) for _, column in frame.items()]
+    measured = ColumnMeasures(graph.links, graph.features, columns, network.routed)
     for place, column in enumerate(columns):
-        candidates, unknown = evidence.candidates(place), np.flatnonzero(column.codes < 0)
+        candidates = measured.candidates(place)
+        unknown = np.flatnonzero(column.codes < 0)
         probabilities = np.zeros(candidates.shape, np.float32)
         if len(unknown):
-            pieces = map(torch.from_numpy, evidence.measures(place, unknown))
+            pieces = map(torch.from_numpy, measured.of(place, unknown))
             found = torch.cat([network.probabilities(place, each) for each in pieces])
             probabilities[unknown] = found[:, :-1].numpy()
         yield column.beliefs(candidates, probabilities)

@@ -15,19 +15,24 @@ from disen_dgl.data.link_hints import EdgeExamples
 from disen_dgl.data.partitions import Data
 from disen_dgl.errors import InputError
 from disen_dgl.factors.named import task as hinted
-from disen_dgl.factors.named.example_evidence import MEASURES, Describe, ExampleEvidence
+from disen_dgl.factors.named.example_measures import MEASURES, Describe, ExampleMeasures, LinkShapes
 from disen_dgl.factors.named.folds import TEST, example_groups, hidings
-from disen_dgl.factors.named.link_shapes import LinkShapes
-from disen_dgl.factors.named.model import NamedFactorModel
 from disen_dgl.factors.named.networks import HEADS
-from disen_dgl.factors.named.task import HintedGraph, HintedTask, Question
-from disen_dgl.factors.named.verdicts import PAIRED, Findings, warnings_on_names
+from disen_dgl.factors.named.task import (
+    Findings,
+    HintedGraph,
+    HintedTask,
+    NamedFactorModel,
+    Question,
+)
 from disen_dgl.io.progress import with_progress
 from disen_dgl.links.evidence import Reasons
 from disen_dgl.links.link_set import Array, Pairs
 from disen_dgl.training.task import Target
 
 _MOST_NAMES = 200
+# Two hints that happen to agree are each answered by the other, which can double a variance.
+_PAIRED = 2
 
 
 class ExampleEdges(HintedTask):
@@ -35,8 +40,10 @@ class ExampleEdges(HintedTask):
 
     name = "example_edges"
     hint = "examples"
+    warning = "Held-out examples are named no better than by chance. Name more links."
     metrics = ("balanced_accuracy", "accuracy")
-    feature_width, prior_weight = 16, 25.0
+    feature_width = 16
+    prior_weight = 25.0
 
     @classmethod
     def suits(cls, data: Data) -> bool:
@@ -72,17 +79,20 @@ class ExampleEdges(HintedTask):
         return len(self._examples.codes)
 
     def questions(self, routed: bool, tests_only: bool = False) -> list[Question]:
-        (ends, codes, names), links, views = self._examples, self.graph.links, _views(self.graph)
-        pieces, ways = [], list(hidings(self._groups, [np.ones(len(codes), bool)], tests_only))
-        for hidden, roles in with_progress(ways, "Gathering evidence, fold"):
+        ends, codes, names = self._examples
+        views = _views(self.graph)
+        ways = list(hidings(self._groups, [np.ones(len(codes), bool)], tests_only))
+        pieces = []
+        for hidden, roles in with_progress(ways, "Measuring the hints, fold"):
             rest = EdgeExamples(ends[:, ~hidden], codes[~hidden], names)
-            measures = ExampleEvidence(links, views, rest, routed).measures(ends[:, hidden])
+            measures = ExampleMeasures(self.graph.links, views, rest, routed).of(ends[:, hidden])
             about = (codes[hidden], codes[hidden], np.flatnonzero(hidden), roles[hidden])
             pieces.append((np.concatenate(list(measures)), *about))
         return [hinted.joined(pieces)]
 
     def findings(self, questions: Sequence[Question], given: Sequence[Tensor]) -> Findings:
-        (question,), found = questions, {}
+        (question,) = questions
+        found = {}
         for code, recall in hinted.recalls(question, given[0]).items():
             groups = self._groups[question.hints[question.codes == code].numpy()]
             sizes = np.unique(groups, return_counts=True)[1]
@@ -94,12 +104,31 @@ class ExampleEdges(HintedTask):
         return found
 
     @classmethod
+    def verdict(cls, findings: Findings, name: str) -> tuple[bool, str]:
+        if name not in findings:
+            return False, "It is unchecked: this graph has too few examples to hold any out."
+        own = findings[name]
+        chance = 1 / len(findings)
+        counts = (
+            f"{own['accuracy']:.0%} of its {own['held_out']:,} held-out examples were named "
+            f"rightly, where chance gives {chance:.0%}"
+        )
+        if not _names_beat_chance(findings):
+            return False, (
+                f"Do not trust it: the names as a whole do no better than chance ({counts})."
+            )
+        trusted = own["accuracy"] > max(chance, 1 / 3)
+        return trusted, f"{'It is learned' if trusted else 'It is often missed'}: {counts}."
+
+    @classmethod
     def findings_in_words(cls, target: Target) -> list[str]:
         findings = target.details["factors"]
         count = sum(each["held_out"] for each in findings.values())
         accuracy = sum(each["held_out"] * each["accuracy"] for each in findings.values()) / count
         independent = sum(each["independent"] for each in findings.values())
-        margin = 2 * (PAIRED * max(accuracy * (1 - accuracy), 1 / independent) / independent) ** 0.5
+        margin = (
+            2 * (_PAIRED * max(accuracy * (1 - accuracy), 1 / independent) / independent) ** 0.5
+        )
         lines = [
             f"Expect about {accuracy:.0%} of links like the examples to be named rightly, give or "
             f"take {100 * margin:.0f} points. That is from {count:,} held-out examples:",
@@ -113,7 +142,7 @@ class ExampleEdges(HintedTask):
                 "The examples crowd at a few nodes, unlike the other links, so they were held out "
                 "node by node. Examples from the whole graph would teach more."
             )
-        return [*lines, *warnings_on_names(cls.hint, findings)]
+        return [*lines, *cls.warnings(findings)]
 
     @functools.cached_property
     def _groups(self) -> Array:
@@ -122,7 +151,8 @@ class ExampleEdges(HintedTask):
     @property
     def _digest(self) -> str:
         """Tells whether another graph is the same, so that its findings need no measuring."""
-        links, (ends, codes, names) = self.graph.links, self._examples
+        links = self.graph.links
+        ends, codes, names = self._examples
         arrays = (
             links.node_hashes,
             links.keys,
@@ -147,7 +177,8 @@ class ExampleFactorModel(NamedFactorModel):
     def findings(self, data: Data) -> Findings:
         graph = self._hinted_graph(data)
         task = ExampleEdges(with_hints(graph.data, examples=_examples_for(graph, self)))
-        task.graph, details = graph, self.description.target.details
+        task.graph = graph
+        details = self.description.target.details
         if task._digest == details.get("digest") and "factors" in details:
             return dict(details["factors"])
         if task.hint_count < hinted.FEWEST_HINTS or len(np.unique(task._groups)) < HEADS:
@@ -157,15 +188,16 @@ class ExampleFactorModel(NamedFactorModel):
 
     def reasons(self, data: Data) -> Reasons:
         graph = self._hinted_graph(data)
-        examples, links, network = _examples_for(graph, self), graph.links, self.network
-        evidence = ExampleEvidence(links, _views(graph), examples, network.routed)
+        links, network = graph.links, self.network
+        examples = _examples_for(graph, self)
+        measured = ExampleMeasures(links, _views(graph), examples, network.routed)
         keys, rows = np.unique(links.keys_of(examples.ends), return_inverse=True)
         shares = 1 / np.bincount(rows)[rows]
         given = sparse.csr_array((shares, (rows, examples.codes)), (len(keys), len(examples.names)))
 
         def of_pairs(pairs: Pairs) -> Array:
             found, done = np.empty((pairs.shape[1], len(examples.names)), np.float32), 0
-            for measures in map(torch.from_numpy, evidence.measures(pairs)):
+            for measures in map(torch.from_numpy, measured.of(pairs)):
                 found[done : done + len(measures)] = network.probabilities(0, measures).numpy()
                 done += len(measures)
             asked = links.keys_of(pairs)
@@ -179,6 +211,14 @@ class ExampleFactorModel(NamedFactorModel):
             return np.asarray(own & np.isin(asked, keys)[:, None])
 
         return Reasons(examples.names, of_pairs, shown)
+
+
+def _names_beat_chance(findings: Findings) -> bool:
+    """One name's examples are all found if every link is given it, so all names count together."""
+    chance = 1 / len(findings)
+    mean = chance * sum(each["accuracy"] for each in findings.values())
+    variance = chance**3 * (1 - chance) * sum(1 / each["independent"] for each in findings.values())
+    return bool(mean - chance > 2 * (_PAIRED * variance) ** 0.5)
 
 
 def _views(graph: HintedGraph) -> list[Describe]:

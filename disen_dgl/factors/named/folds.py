@@ -1,6 +1,6 @@
 """Hides the hints in turn, so that none has any part in the answer that it is tested on.
 
-Each head of the network is tested on one fold. The evidence that it learns from must lack that
+Each head of the network is tested on one fold. The measures that it learns from must lack that
 fold as well as the hints that it is asked about: two neighbours that agree by chance would
 otherwise teach the pattern, and then confirm it.
 """

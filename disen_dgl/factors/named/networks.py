@@ -1,4 +1,4 @@
-"""The small network that weighs the evidence for named reasons."""
+"""The small network that weighs the measures for named reasons."""
 
 import torch
 from torch import Tensor, nn
@@ -11,7 +11,7 @@ HEADS = 5
 
 
 @register_network
-class EvidenceScorer(Trainable):
+class HintScorer(Trainable):
     """Scores each candidate answer from its measures, by weights that all candidates share.
 
     The first measure is a log-probability by itself, and the network learns a correction to it.
@@ -76,8 +76,8 @@ class EvidenceScorer(Trainable):
 
 
 @register_network
-class UnroutedEvidenceScorer(EvidenceScorer):
-    """The same, for evidence in which every link counts alike for every reason."""
+class UnroutedHintScorer(HintScorer):
+    """The same, for measures in which every link counts alike for every reason."""
 
-    traits = Traits("hints-uniform", EvidenceScorer.traits.settings, family="answers")
+    traits = Traits("hints-uniform", HintScorer.traits.settings, family="answers")
     routed = False

@@ -1,13 +1,13 @@
-"""What the tasks with named reasons share: they learn to weigh evidence on hints that are hidden.
+"""What tasks and models with named reasons share: they learn to answer for hints that are hidden.
 
-The hints are hidden as ``folds.py`` says, and the evidence is gathered from the others.
+The hints are hidden as ``folds.py`` says, and the network's measures are taken from the others.
 """
 
 import functools
-from abc import abstractmethod
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, NamedTuple, cast
+from typing import Any, ClassVar, NamedTuple, TypeAlias, cast
 
 import numpy as np
 import torch
@@ -18,10 +18,11 @@ from disen_dgl.data.features.schema import Schema
 from disen_dgl.data.partitions import Data
 from disen_dgl.errors import InputError, check_choice
 from disen_dgl.factors.named.folds import MOST_HIDDEN, TEST, TRAIN, VALID
-from disen_dgl.factors.named.networks import HEADS, EvidenceScorer
-from disen_dgl.factors.named.verdicts import NONE_OF_THESE, UNEXPLAINED, Findings
+from disen_dgl.factors.named.networks import HEADS, HintScorer
 from disen_dgl.links.descriptors import content_of, fit_basis, own_features
+from disen_dgl.links.evidence import UNEXPLAINED, Reasons
 from disen_dgl.links.link_set import Array, LinkSet, link_set
+from disen_dgl.models.model import TrainedModel
 from disen_dgl.nn.registry import NETWORKS
 from disen_dgl.training.batching.graph_access import GraphAccess
 from disen_dgl.training.loop import Validation
@@ -33,6 +34,9 @@ from disen_dgl.training.settings.groups import (
 )
 from disen_dgl.training.task import Objective, OwnBatches, Target, Task, TestScores
 
+Findings: TypeAlias = dict[str, dict[str, Any]]  # by name
+
+NONE_OF_THESE = "none of these"
 FEWEST_HINTS = 2 * HEADS
 _DEFAULT: dict[str, Any] = {
     "channel_width": 8,
@@ -71,6 +75,7 @@ class HintedTask(Task):
 
     Attributes:
         hint: What names them, as an ``Explanation`` says it.
+        warning: What to say if none of them can be trusted.
         feature_width: To how many directions the nodes' features are reduced.
         prior_weight: For how many hints the untrained network's answer counts.
     """
@@ -81,6 +86,7 @@ class HintedTask(Task):
     default_model = "hints"
     ignored_settings = (*CLASS_SETTINGS, *CONSISTENCY_SETTINGS, *BATCH_SETTINGS)
     hint: ClassVar[str]
+    warning: ClassVar[str]
     metrics: ClassVar[tuple[str, ...]]
     feature_width: ClassVar[int]
     prior_weight: ClassVar[float]
@@ -91,11 +97,20 @@ class HintedTask(Task):
 
     @abstractmethod
     def questions(self, routed: bool) -> list[Question]:
-        """Hide the hints fold by fold, and return their evidence."""
+        """Hide the hints fold by fold, and return their measures."""
 
     @abstractmethod
     def findings(self, questions: Sequence[Question], given: Sequence[Tensor]) -> Findings:
         """Return what to tell the user of each name, given the answers to held-out questions."""
+
+    @classmethod
+    @abstractmethod
+    def verdict(cls, findings: Findings, name: str) -> tuple[bool, str]:
+        """Return whether a reason can be trusted, and a sentence that says why."""
+
+    @classmethod
+    def warnings(cls, findings: Findings) -> tuple[str, ...]:
+        return () if any(cls.verdict(findings, name)[0] for name in findings) else (cls.warning,)
 
     @staticmethod
     def chosen(logits: Tensor) -> Tensor:
@@ -106,10 +121,10 @@ class HintedTask(Task):
     def read(cls, data: Data, schema: Schema) -> HintedGraph:
         if not isinstance(data, GraphData):
             raise InputError("Named reasons need the whole graph, and not a partition.")
-        features, links = own_features(data), link_set(data, schema)
+        features = own_features(data)
         reduced = content_of(features, fit_basis(features, cls.feature_width)).reduced
         reduced = reduced / max(float(np.linalg.norm(reduced)) / len(reduced) ** 0.5, 1e-9)
-        return HintedGraph(data, links, reduced)
+        return HintedGraph(data, link_set(data, schema), reduced)
 
     @functools.cached_property
     def graph(self) -> HintedGraph:
@@ -129,14 +144,14 @@ class HintedTask(Task):
         check_choice("metric", settings.metric, ["auto", *self.metrics])
         return self.metrics[0] if settings.metric == "auto" else settings.metric
 
-    def prepare(self, network: EvidenceScorer, access: GraphAccess) -> None:
+    def prepare(self, network: HintScorer, access: GraphAccess) -> None:
         for place, question in enumerate(self._questions(network.routed)):
             network.standardise(place, question.measures)
 
     def objective(
         self, access: GraphAccess, workers: int = 0, seed: int | None = None
     ) -> Objective:
-        routed = cast(type[EvidenceScorer], NETWORKS[access.settings.model]).routed
+        routed = cast(type[HintScorer], NETWORKS[access.settings.model]).routed
         return _Objective(self, self._questions(routed), self.metric(access.settings))
 
     @functools.cached_property
@@ -171,7 +186,7 @@ def recalls(question: Question, given: Tensor) -> Mapping[int, float]:
 
 @torch.no_grad()
 def answers_to(
-    questions: Sequence[Question], role: int, network: EvidenceScorer, task: HintedTask
+    questions: Sequence[Question], role: int, network: HintScorer, task: HintedTask
 ) -> list[Tensor]:
     """Return each row's answer, by the one head for which it has this role."""
     return [
@@ -194,7 +209,7 @@ class _Objective:
     def batches(self, seed: int, epoch: int) -> list[list[Question]]:
         return [self.questions]
 
-    def loss(self, network: EvidenceScorer, batch: list[Question], average: Any = None) -> Tensor:
+    def loss(self, network: HintScorer, batch: list[Question], average: Any = None) -> Tensor:
         losses = []
         for place, question in enumerate(batch):
             rows, heads = (question.roles == TRAIN).nonzero().T
@@ -203,7 +218,7 @@ class _Objective:
             losses.append(HEADS * nn.functional.cross_entropy(logits, answers))
         return torch.stack(losses).sum()
 
-    def validate(self, network: EvidenceScorer) -> Validation:
+    def validate(self, network: HintScorer) -> Validation:
         """The heads share their epoch, so a hint that chose it would have a part in its own test.
 
         The loss that chooses it is therefore training's. Weight decay is what limits the fit.
@@ -212,8 +227,9 @@ class _Objective:
         scores = self._scores(questions, answers_to(questions, VALID, network, self.task))
         return Validation(scores[self.metric], self.loss(network, self.questions).item())
 
-    def finish(self, network: EvidenceScorer) -> tuple[Target, TestScores]:
-        questions, target = [each.with_role(TEST) for each in self.questions], self.task.target
+    def finish(self, network: HintScorer) -> tuple[Target, TestScores]:
+        target = self.task.target
+        questions = [each.with_role(TEST) for each in self.questions]
         given = answers_to(questions, TEST, network, self.task)
         findings = self.task.findings(questions, given)
         scores = self._scores(questions, given)
@@ -234,3 +250,25 @@ class _Objective:
         right = [(each.answers == own).double().mean().item() for each, own in pairs]
         balanced = [np.mean(list(recalls(*pair).values())) for pair in pairs]
         return {"accuracy": float(np.mean(right)), "balanced_accuracy": float(np.mean(balanced))}
+
+
+class NamedFactorModel(TrainedModel, ABC):
+    """A model whose reasons the user named. It has no embedding."""
+
+    task: type[HintedTask]
+    network: HintScorer
+
+    @property
+    def namer(self) -> "NamedFactorModel":
+        return self
+
+    @abstractmethod
+    def reasons(self, data: Data) -> Reasons:
+        """Return the reasons for any pairs of a graph's nodes."""
+
+    @abstractmethod
+    def findings(self, data: Data) -> Findings:
+        """Return what a graph shows of each reason, for the verdicts."""
+
+    def _hinted_graph(self, data: Data) -> HintedGraph:
+        return self.task.read(data, self.description.schema)

@@ -80,7 +80,7 @@ class FullGraph(BatchSource):
         weight = data.edge_weight if access.settings.edge_weights else None
         nodes = data.train_nodes.to(device)
         tables: tuple[Tensor | None, Tensor | None] = (None, None)
-        if reads_edge_columns(access.settings, data):
+        if reads_edge_columns(access.settings, data.schema):
             tables = (access.edge_table.to(device), access.edge_summaries.to(device))
         self._inputs = _WholeInputs(
             *tables, None if labels is None else ShownLabels(nodes, labels.to(device))

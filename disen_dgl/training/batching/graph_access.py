@@ -12,7 +12,7 @@ from torch import Tensor
 
 from disen_dgl._dgl import Graph, dgl, seeded_sampling
 from disen_dgl.data.edge_inputs import edge_input_widths
-from disen_dgl.data.partitions import Data
+from disen_dgl.data.features.schema import Schema
 from disen_dgl.distributed.process_group import ProcessGroup
 from disen_dgl.nn.features import select_rows
 from disen_dgl.nn.graph_inputs import ShownLabels, with_inputs
@@ -184,10 +184,10 @@ class BlockInputs:
         return self.known.among(self.nodes, self.access.device) if self.known else None
 
 
-def reads_edge_columns(settings: Settings, data: Data) -> bool:
+def reads_edge_columns(settings: Settings, schema: Schema) -> bool:
     """Return whether a network reads edge columns, and a graph's edges differ in any way."""
     reads = settings.edge_columns and "edge_columns" in traits_of(settings.model).settings
-    return reads and any(edge_input_widths(data.schema))
+    return reads and any(edge_input_widths(schema))
 
 
 def _sorted(values: Tensor) -> Tensor:

@@ -24,7 +24,7 @@ class LocalAccess(GraphAccess):
         self, data: GraphData, settings: Settings, device: torch.device, group: ProcessGroup = ALONE
     ) -> None:
         super().__init__(settings, device, group)
-        self._inputs = edge_inputs(data) if reads_edge_columns(settings, data) else None
+        self._inputs = edge_inputs(data) if reads_edge_columns(settings, data.schema) else None
         self.data = data = self._inputs.graph if self._inputs else data
         self.num_nodes, self.num_edges = len(data.ids), data.adjacency.num_edges
         self.symmetric = not data.directed

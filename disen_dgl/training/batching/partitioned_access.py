@@ -37,7 +37,7 @@ class PartitionedAccess(GraphAccess):
         self.symmetric = not parts.schema.directed
         self._weighted = settings.edge_weights and parts.schema.weighted
         # A directed graph's reverses are there for the networks that can tell them apart.
-        reads = reads_edge_columns(settings, parts)
+        reads = reads_edge_columns(settings, parts.schema)
         if reads and not parts.has_edge_inputs:
             raise InputError(
                 f"The partition {parts.folder} is from a release that kept no edge columns. "

@@ -1,4 +1,4 @@
-"""The evidence for named reasons, against literal references."""
+"""The measures for named reasons, against literal references."""
 
 import networkx as nx
 import numpy as np
@@ -8,14 +8,16 @@ from sklearn.linear_model import Ridge as ExactRidge
 
 from disen_dgl import load
 from disen_dgl.data.link_hints import EdgeExamples
-from disen_dgl.factors.named import column_evidence
-from disen_dgl.factors.named.column_evidence import Column, ColumnEvidence
+from disen_dgl.factors.named import column_measures
+from disen_dgl.factors.named.column_measures import (
+    CodedColumn,
+    ColumnMeasures,
+    Ridge,
+    adjacency_rows,
+)
 from disen_dgl.factors.named.column_reasons import Sharing, reasons_for, sharing_of, worth_of_values
-from disen_dgl.factors.named.example_evidence import ExampleEvidence
-from disen_dgl.factors.named.link_shapes import LinkShapes
-from disen_dgl.factors.named.ridge import Ridge, adjacency_rows
+from disen_dgl.factors.named.example_measures import ExampleMeasures, LinkShapes
 from disen_dgl.links.link_set import link_set
-from disen_dgl.links.paths import common_neighbours
 
 
 @pytest.fixture(scope="module")
@@ -31,7 +33,9 @@ def links(graph):
 
 def random_column(size, seed, known=0.6):
     random = np.random.default_rng(seed)
-    return Column(np.where(random.random(120) < known, random.integers(size, size=120), -1), size)
+    return CodedColumn(
+        np.where(random.random(120) < known, random.integers(size, size=120), -1), size
+    )
 
 
 def test_ridge_agrees_with_the_exact_solution(graph):
@@ -43,28 +47,25 @@ def test_ridge_agrees_with_the_exact_solution(graph):
     np.testing.assert_allclose(found, exact, atol=2e-3)
 
 
-def test_common_neighbours_of_any_pairs(graph, links):
-    pairs = np.random.default_rng(0).integers(120, size=(2, 500))
-    expected = [len({*graph[a]} & {*graph[b]}) for a, b in pairs.T]
-    assert common_neighbours(links, pairs).tolist() == expected
-
-
-def by_value(evidence, place):
-    measures = np.concatenate(list(evidence.measures(place, np.arange(120))))[:, :-1]
-    return np.take_along_axis(measures, evidence.candidates(place).argsort()[:, :, None], axis=1)
+def by_value(measured, place):
+    measures = np.concatenate(list(measured.of(place, np.arange(120))))[:, :-1]
+    return np.take_along_axis(measures, measured.candidates(place).argsort()[:, :, None], axis=1)
 
 
 def test_neighbours_with_each_value_are_counted(graph, links):
     column = random_column(4, 1)
-    evidence = ColumnEvidence(links, np.zeros((120, 0), "f"), [column], routed=False)
+    measured = ColumnMeasures(links, np.zeros((120, 0), "f"), [column], routed=False)
     counts = [[sum(column.codes[v] == c for v in graph[u]) for c in range(4)] for u in range(120)]
-    np.testing.assert_allclose(np.expm1(by_value(evidence, 0)[:, :, 7]), counts, atol=1e-4)
+    np.testing.assert_allclose(np.expm1(by_value(measured, 0)[:, :, 7]), counts, atol=1e-4)
 
 
 def test_a_link_that_one_column_explains_counts_less_for_another(graph, links):
     sides = nx.community.kernighan_lin_bisection(graph, seed=0)[0]
-    telling, other = Column(np.isin(range(120), [*sides]).astype(int), 2), random_column(3, 2, 1)
-    measures = by_value(ColumnEvidence(links, np.zeros((120, 0), "f"), [telling, other], True), 1)
+    telling, other = (
+        CodedColumn(np.isin(range(120), [*sides]).astype(int), 2),
+        random_column(3, 2, 1),
+    )
+    measures = by_value(ColumnMeasures(links, np.zeros((120, 0), "f"), [telling, other], True), 1)
     plain, routed = np.expm1(measures[:, :, [7, 12]]).sum(axis=1).T
     across = np.array([sum(telling.codes[v] != telling.codes[u] for v in graph[u]) for u in graph])
     weight = (routed - across).sum() / (plain - across).sum()
@@ -72,24 +73,24 @@ def test_a_link_that_one_column_explains_counts_less_for_another(graph, links):
     np.testing.assert_allclose(routed, across + weight * (plain - across), rtol=1e-3)
 
 
-def test_evidence_does_not_depend_on_the_size_of_its_pieces(links, monkeypatch):
+def test_measures_do_not_depend_on_the_size_of_its_pieces(links, monkeypatch):
     arguments = (links, np.random.default_rng(0).random((120, 3), "f"), [random_column(30, 3, 1)])
-    whole = by_value(ColumnEvidence(*arguments, routed=True), 0)
-    monkeypatch.setattr(column_evidence, "_FLOATS_AT_ONCE", 120 * 7)
-    monkeypatch.setattr(column_evidence, "_NODES_AT_ONCE", 50)
-    monkeypatch.setattr(column_evidence, "_PAIRS_AT_ONCE", 99)
-    np.testing.assert_allclose(by_value(ColumnEvidence(*arguments, True), 0), whole, atol=1e-3)
+    whole = by_value(ColumnMeasures(*arguments, routed=True), 0)
+    monkeypatch.setattr(column_measures, "_FLOATS_AT_ONCE", 120 * 7)
+    monkeypatch.setattr(column_measures, "_NODES_AT_ONCE", 50)
+    monkeypatch.setattr(column_measures, "_PAIRS_AT_ONCE", 99)
+    np.testing.assert_allclose(by_value(ColumnMeasures(*arguments, True), 0), whole, atol=1e-3)
 
 
 def test_sharing_beyond_chance_is_modularity(graph, links):
     parts = nx.community.louvain_communities(graph, seed=0)
     codes = np.array([next(k for k, part in enumerate(parts) if u in part) for u in range(120)])
-    found = sharing_of(links, Column(codes, len(parts)))
+    found = sharing_of(links, CodedColumn(codes, len(parts)))
     assert found.beyond_chance == pytest.approx(nx.community.modularity(graph, parts))
 
 
 def test_a_value_that_most_nodes_have_is_worth_little():
-    column = Column(np.array([0] * 950 + [1] * 50), 2)
+    column = CodedColumn(np.array([0] * 950 + [1] * 50), 2)
     common, rare = worth_of_values(column, Sharing(links=10_000, rate=0.99, chance=0.905))
     assert common < 0.06
     assert rare == 1
@@ -108,13 +109,13 @@ def test_reasons_by_hand():
 def test_examples_spread_by_personalised_page_rank(graph, links):
     ends, codes = links.pairs[:, ::30], np.arange(len(links.keys[::30])) % 3
     views = [lambda pairs: np.zeros((pairs.shape[1], 0))] * 2
-    evidence = ExampleEvidence(links, views, EdgeExamples(ends, codes, ("a", "b", "c")), False)
+    measured = ExampleMeasures(links, views, EdgeExamples(ends, codes, ("a", "b", "c")), False)
     ranks = []
     for code in range(3):
         starts = dict(enumerate(np.bincount(ends[:, codes == code].ravel(), minlength=120)))
         ranks.append(list(nx.pagerank(graph, 0.85, starts, tol=1e-9).values()))
     logs = np.log(ranks).T[links.pairs].mean(axis=0)
-    (found,) = evidence.measures(links.pairs)
+    (found,) = measured.of(links.pairs)
     np.testing.assert_allclose(found[:, :, 0], logs - logs.mean(axis=1, keepdims=True), atol=0.01)
 
 

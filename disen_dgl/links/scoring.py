@@ -3,7 +3,6 @@
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import TypeAlias
 
 import numpy as np
 from scipy.special import digamma
@@ -11,11 +10,9 @@ from sklearn.metrics import average_precision_score
 
 from disen_dgl.links import negatives
 from disen_dgl.links.link_set import Array, LinkSet, Pairs
-from disen_dgl.links.networks import PairInputs
+from disen_dgl.links.networks import PairInputs, Scorer
 from disen_dgl.links.splits import MOST_SCORED
 from disen_dgl.links.visible import VisibleGraph
-
-Scorer: TypeAlias = Callable[[PairInputs], Array]  # larger is likelier
 
 HARD = "hard_"
 HEURISTICS = ("common-neighbours", "resource-allocation", "adamic-adar")
@@ -94,7 +91,8 @@ class HeldOutLinks:
     @functools.cached_property
     def like_training(self) -> tuple[list[PairInputs], list[PairInputs]]:
         """The links, scorable or not, and negative samples as training draws them: for a loss."""
-        graph, links = self.graph, _sample(self.hidden)
+        graph = self.graph
+        links = _sample(self.hidden)
         about = (graph.links, self.known, graph.allowed, links.shape[1], self._random(0))
         return [*graph.in_chunks(links)], [*graph.in_chunks(negatives.for_training(*about))]
 
@@ -125,13 +123,14 @@ class HeldOutLinks:
 
     @functools.cached_property
     def _random_pairs(self) -> list[PairInputs]:
-        graph, count = self.graph, self.pairs.shape[1]
-        about = (graph.links, self.known, graph.allowed)
-        return list(graph.in_chunks(negatives.random_pairs(*about, count, self._random(1))))
+        graph = self.graph
+        about = (graph.links, self.known, graph.allowed, self.pairs.shape[1], self._random(1))
+        return list(graph.in_chunks(negatives.random_pairs(*about)))
 
     @functools.cached_property
     def _hard_pairs(self) -> list[PairInputs]:
-        graph, count = self.graph, min(_HARD_FOR_EACH_LINK * int(self.near.sum()), _MOST_HARD)
+        graph = self.graph
+        count = min(_HARD_FOR_EACH_LINK * int(self.near.sum()), _MOST_HARD)
         about = (graph.links, self.known, graph.allowed, graph.steps)
         return list(graph.in_chunks(negatives.near_pairs(*about, count, self._random(2))))
 

@@ -6,12 +6,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy import sparse
 
+from disen_dgl.data.link_hints import link_keys
 from disen_dgl.factors.explanation import Explanation
 from disen_dgl.factors.nodes import node_names
-from disen_dgl.factors.traits import coded_columns
+from disen_dgl.factors.patterns import coded_columns
+from disen_dgl.links.evidence import as_arrow, neighbours_in_words
 
-_NAMED, _COLUMNS = 3, 4
+_COLUMNS = 4
 
 
 def evidence_for(
@@ -71,35 +74,41 @@ def _shared_values(
 def _common_neighbours(
     found: Explanation, node: int, rows: NDArray[Any], others: NDArray[Any]
 ) -> Iterator[list[str]]:
-    edges, reasons = found.edges, found.reasons.codes
-    near = np.zeros(len(found.data.ids), bool)
-    near[edges[:, (edges == node).any(axis=0)]] = True
-    among = near[edges].all(axis=0)
-    links: dict[int, dict[int, int]] = {}  # the reason, by both ends
-    for first, second, reason in zip(*edges[:, among].tolist(), reasons[among], strict=True):
-        links.setdefault(first, {})[second] = links.setdefault(second, {})[first] = reason
-    names = dict(zip(links, node_names(found.data, np.array(list(links), int)), strict=True))
-    explained = found.explained[rows]
-    for other, reason, has_reason in zip(others.tolist(), reasons[rows], explained, strict=True):
-        common = sorted(links[other].keys() - {node})
-        alike = [each for each in common if links[node][each] == links[other][each] == reason]
-        phrase = f"{len(common):,} neighbour{'s' * (len(common) > 1)} in common"
-        if alike and has_reason:
-            phrase += f", {len(alike):,} for the same reason"
-        shown = alike if alike and has_reason else common
-        listing = ", ".join(
-            [*map(names.__getitem__, shown[:_NAMED]), *["..."] * (len(shown) > _NAMED)]
-        )
-        yield [f"{phrase} ({listing})"] if common else []
+    edges, codes = found.edges, found.reasons.codes.astype(int)
+    near = np.union1d(node, edges[:, (edges == node).any(axis=0)])
+    among = np.isin(edges, near).all(axis=0)
+    # The reasons, plus 1, among the node's neighbours. Of several links between two, the last's.
+    first, second = near.searchsorted(edges[:, among][:, ::-1])
+    kept = np.unique(link_keys(first, second, len(near), directed=False), return_index=True)[1]
+    entries = (codes[among][::-1][kept] + 1, (first[kept], second[kept]))
+    reasons = sparse.csr_array(entries, (len(near), len(near)))
+    reasons += reasons.T
+    own = reasons[[near.searchsorted(node)]].toarray()[0]
+    theirs = sparse.coo_array(reasons[near.searchsorted(others)])
+    common = own[theirs.col] > 0
+    owners, middle = theirs.row[common], theirs.col[common]
+    wanted = np.where(found.explained[rows], codes[rows] + 1, 0)[owners]
+    texts = neighbours_in_words(
+        as_arrow(found.reasons[rows]),
+        owners,
+        middle,
+        (theirs.data[common] == wanted) & (own[middle] == wanted),
+        as_arrow(node_names(found.data, near)),
+        np.bincount(edges.ravel())[near],
+    )
+    counts = np.bincount(owners, minlength=len(rows))
+    return ([text] if count else [] for text, count in zip(texts.to_pylist(), counts, strict=True))
 
 
 def _other_links(
     found: Explanation, rows: NDArray[Any], others: NDArray[Any]
 ) -> Iterator[list[str]]:
     edges, reasons, nodes = found.edges, found.reasons.codes, len(found.data.ids)
-    degrees, alike = np.bincount(edges.ravel(), minlength=nodes)[others], np.zeros(len(rows), int)
+    degrees = np.bincount(edges.ravel(), minlength=nodes)[others]
+    alike = np.zeros(len(rows), int)
     for reason in np.unique(reasons[rows][found.explained[rows]]):
         counts = np.bincount(edges[:, reasons == reason].ravel(), minlength=nodes)
         alike = np.where(reasons[rows] == reason, counts[others], alike)
     for count, degree in zip(alike, degrees, strict=True):
-        yield [f"{count:,} of the neighbour's {degree:,} links have this reason"] * int(count > 1)
+        phrase = f"{count:,} of the neighbour's {degree:,} links have this reason"
+        yield [phrase] if count > 1 else []

@@ -6,12 +6,12 @@ seem to share. A link that one column explains then counts for less as evidence 
 
 import functools
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from disen_dgl.factors.named.ridge import Ridge, adjacency_rows
+from disen_dgl.graph_ops import conjugate_gradients
 from disen_dgl.io.progress import with_progress
 from disen_dgl.links.link_set import Array, LinkSet, Pairs
 
@@ -19,9 +19,10 @@ MEASURES = 17  # of each candidate
 CANDIDATES = 24  # for each node: the values that the first estimate finds likeliest
 _FLOATS_AT_ONCE, _NODES_AT_ONCE, _PAIRS_AT_ONCE = 32_000_000, 50_000, 500_000
 _ROUTING_ITERATIONS = 20
+_RIDGE_PENALTY, _RIDGE_STEPS = 0.7, 8  # for rows of about unit length
 
 
-class Column(NamedTuple):
+class CodedColumn(NamedTuple):
     """Each node's value as a number below ``size``, or -1 where it is unknown."""
 
     codes: Array
@@ -56,8 +57,8 @@ class _Estimate(NamedTuple):
     beliefs: sparse.csr_array
 
 
-class ColumnEvidence:
-    """The evidence of one graph with some known values.
+class ColumnMeasures:
+    """The measures of each node's candidates, in one graph with some known values.
 
     Args:
         features: The nodes' own, in rows of about unit length. There may be no columns.
@@ -65,9 +66,12 @@ class ColumnEvidence:
     """
 
     def __init__(
-        self, links: LinkSet, features: Array, columns: Sequence[Column], routed: bool
+        self, links: LinkSet, features: Array, columns: Sequence[CodedColumn], routed: bool
     ) -> None:
-        self._links, self._features, self._columns, self._routed = links, features, columns, routed
+        self._links = links
+        self._features = features
+        self._columns = columns
+        self._routed = routed
         self._plain = self._weighted(np.float32(1))
         rows = adjacency_rows(self._plain)
         self._first = [self._estimate(rows, column) for column in columns]
@@ -76,11 +80,13 @@ class ColumnEvidence:
         """Return each node's candidates for a column: (nodes, candidates)."""
         return self._first[place].candidates
 
-    def measures(self, place: int, nodes: Array) -> Iterator[Array]:
+    def of(self, place: int, nodes: Array) -> Iterator[Array]:
         """Yield (nodes, candidates + 1, MEASURES) in pieces. The last stands for other values."""
         column, first = self._columns[place], self._first[place]
-        routed, candidates = self._weighted(self._weights_for(place)), first.candidates[nodes]
-        ridge, again = Ridge(adjacency_rows(routed), column.codes), np.zeros(candidates.shape, "f")
+        candidates = first.candidates[nodes]
+        routed = self._weighted(self._weights_for(place))
+        ridge = Ridge(adjacency_rows(routed), column.codes)
+        again = np.zeros(candidates.shape, np.float32)
         for values in self._in_groups(column):
             rows, places = np.nonzero((candidates >= values.start) & (candidates < values.stop))
             found = ridge.deviations(values)
@@ -105,7 +111,7 @@ class ColumnEvidence:
             others[:, 0, 2] = 1
             yield np.concatenate([np.stack(measures, axis=2, dtype=np.float32), others], axis=1)
 
-    def _estimate(self, rows: sparse.csr_array, column: Column) -> _Estimate:
+    def _estimate(self, rows: sparse.csr_array, column: CodedColumn) -> _Estimate:
         ridges = [Ridge(each, column.codes) for each in (rows, self._features)]
         kept = [np.empty((self._links.nodes, 0), kind) for kind in (np.int32, "f", "f")]
         for values in self._in_groups(column):
@@ -144,11 +150,11 @@ class ColumnEvidence:
         return shares, lifts[:, :-1] * shares[:-1]
 
     def _weighted(self, factors: Array | np.float32) -> sparse.csr_array:
-        matrix, weights = self._links.neighbours, self._links.entry_weights
+        weights = self._links.entry_weights
         entries = (factors * weights / (weights.mean() if len(weights) else 1)).astype(np.float32)
-        return sparse.csr_array((entries, matrix.indices, matrix.indptr), matrix.shape)
+        return self._links.matrix(entries)
 
-    def _in_groups(self, column: Column) -> Iterator[range]:
+    def _in_groups(self, column: CodedColumn) -> Iterator[range]:
         width = max(_FLOATS_AT_ONCE // self._links.nodes, 1)
         starts = with_progress(range(0, column.size, width), "Estimating a column, part")
         return (range(column.size)[start : start + width] for start in starts)
@@ -170,3 +176,41 @@ def _among_neighbours(
     rows = np.arange(len(candidates)).repeat(candidates.shape[1])
     own = np.asarray(sums[rows, candidates.ravel()]).reshape(candidates.shape)
     return own, (own + shares) / (sums.sum(axis=1)[:, None] + 1)
+
+
+class Ridge:
+    """Estimates each node's probability of each value. An estimate may lie outside 0 to 1.
+
+    Args:
+        rows: A dense or sparse row for each node.
+        codes: Each node's value as a number, or -1.
+    """
+
+    def __init__(self, rows: Any, codes: Array) -> None:
+        self._rows = rows
+        self._known = np.flatnonzero(codes >= 0)
+        self._codes, self._known_rows = codes[self._known], rows[self._known]
+
+    def deviations(self, values: range) -> Array:
+        """Return how far the estimates are from these values' shares: (nodes, values)."""
+        targets = _centred((self._codes[:, None] == np.array(values)).astype(np.float32))
+        rows = self._known_rows
+        duals = conjugate_gradients(
+            lambda x: _centred(rows @ (rows.T @ x)) + _RIDGE_PENALTY * x, targets, _RIDGE_STEPS
+        )
+        estimates = np.asarray(self._rows @ (rows.T @ duals))
+        estimates -= estimates[self._known].mean(axis=0)
+        return estimates
+
+
+def adjacency_rows(weights: sparse.csr_array) -> sparse.csr_array:
+    """Return unit rows of the links and a self-loop, in which well-linked nodes count for less."""
+    loop = weights.data.mean() if weights.nnz else 1.0
+    rows = sparse.csr_array(weights + loop * sparse.identity(weights.shape[0], np.float32))
+    rows.data *= np.diff(rows.indptr).astype(np.float32)[rows.indices] ** -0.25
+    rows.data /= np.sqrt(rows.power(2).sum(axis=1)).repeat(np.diff(rows.indptr))
+    return rows
+
+
+def _centred(values: Array) -> Array:
+    return np.asarray(values - values.mean(axis=0))
