@@ -53,6 +53,8 @@ def describe_factors(
     degrees = np.bincount(edges.ravel(), minlength=len(data.ids))
     patterns = patterns_of(data, edges, reasons)
     by_column = [(pattern.subject, _statements(pattern, reasons, count)) for pattern in patterns]
+    if explanation.hint == "columns":  # whose links share their column by construction
+        by_column = [each for each in by_column if each[0] not in explanation.names]
     for factor in range(count) if chosen is None else np.asarray(chosen).tolist():
         own = reasons == factor
         touched = np.bincount(edges[:, own].ravel(), minlength=len(degrees))
