@@ -45,7 +45,8 @@ def product(matrix: sparse.csr_array, rows: Array) -> Array:
 
     weights = matrix.data.astype(rows.dtype, copy=False)
     parts = (matrix.indices, rows, matrix.indptr[:-1], weights)
-    picks, table, starts, factors = (torch.from_numpy(np.require(x, None, "CW")) for x in parts)
+    usable = (np.require(each, requirements=("C", "WRITEABLE")) for each in parts)
+    picks, table, starts, factors = map(torch.from_numpy, usable)
     bag = torch.nn.functional.embedding_bag
     return bag(picks, table, starts, mode="sum", per_sample_weights=factors).numpy()
 
