@@ -55,9 +55,10 @@ def test_sample_graph_is_what_its_script_writes(script, tmp_path, sample):
         assert (tmp_path / path.name).read_text() == path.read_text()
 
 
-def test_students_are_what_their_script_writes(script, tmp_path):
-    script("data/make_students.py", tmp_path)
-    for name in ("students.csv", "friends.csv"):
+@pytest.mark.parametrize(("nodes", "edges"), [("students", "friends"), ("shops", "dealings")])
+def test_samples_are_what_their_scripts_write(script, tmp_path, nodes, edges):
+    script(f"data/make_{nodes}.py", tmp_path)
+    for name in (f"{nodes}.csv", f"{edges}.csv"):
         assert (tmp_path / name).read_text() == (ROOT / "data" / name).read_text()
 
 

@@ -107,7 +107,8 @@ def registered():
 
 
 @pytest.mark.parametrize(
-    "way", [{"model": "neighbour-mean"}, {"model": "neighbour-mean", "fanout": 5}, {"skip": True}]
+    "way",
+    [{"model": "neighbour-mean"}, {"model": "neighbour-mean", "fanout": 5}, {"model": "disengcn"}],
 )
 def test_trains_saves_and_predicts(people, tmp_path, way):
     result = fit(people, task="is-first", epochs=60, **way)

@@ -174,7 +174,7 @@ def test_every_command(disen, library, tmp_path, monkeypatch, fanout):
     monkeypatch.chdir(tmp_path)
     graph = ("edges.csv", "--nodes", "nodes.csv")
     assert "120  paper appears_in venue" in disen("info", *graph).stdout
-    options = ("--fanout", fanout, "--epochs", 25, "--set", "skip=true", "--json")
+    options = ("--fanout", fanout, "--epochs", 25, "--model=disengcn", "--set=skip=true", "--json")
     assert json.loads(disen("train", *graph, *options, "--out", "model").stdout)["test"] > 0.85
     for command in ("predict", "embed", "explain"):
         done = disen(command, "model", *graph, "-o", f"{command}.csv")
@@ -193,7 +193,7 @@ def test_every_command(disen, library, tmp_path, monkeypatch, fanout):
 def test_other_graph_at_prediction(library, tmp_path):
     edges, nodes = library
     data = load(edges, nodes=nodes)
-    fit(data, epochs=5, skip=True).model.save(tmp_path)
+    fit(data, epochs=5, model="disengcn", skip=True).model.save(tmp_path)
     model = load_model(tmp_path)
     with torch.no_grad():
         logits = model(data.graph, data.features, data.edge_weight)[list(data.types.nodes["paper"])]

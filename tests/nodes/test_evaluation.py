@@ -102,7 +102,7 @@ def test_typed_graph(library):
 
 
 def test_model_of_an_earlier_release_says_that_it_has_no_split(sample, people):
-    model = load_model(Path(__file__).with_name("format_1") / "columns")
+    model = load_model(Path(__file__).parents[1] / "models/format_1/columns")
     found = model.evaluate(sample[0], nodes=sample[1])
     assert "did not keep its split" in found.nodes.attrs["notes"][-1]
     assert found.test == pytest.approx(model.scores["test"]["accuracy"])

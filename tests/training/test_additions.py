@@ -129,7 +129,14 @@ def test_features_without_components_get_none(features):
 
 @pytest.mark.parametrize("fanout", ["full", (3, 3)])
 def test_resumed_and_saved_models_are_the_same(people, tmp_path, fanout):
-    way = {**ALL, "readout": "mean", "skip": False, "epochs": 6, "fanout": fanout}
+    way = {
+        **ALL,
+        "model": "disengcn",
+        "readout": "mean",
+        "skip": False,
+        "epochs": 6,
+        "fanout": fanout,
+    }
     whole = fit(people, **way)
 
     def stop(epoch):

@@ -98,7 +98,16 @@ def test_ctrl_c_waits_until_the_workers_have_started():
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
 def test_command_is_stopped_and_resumed(disen, sample, tmp_path, stop):
     graph = ("train", sample[0], "--nodes", sample[1], "--label", "team", "--fanout", "3,3")
-    command = [*map(str, graph), "--set", "skip=true", "--epochs", "25", "--out"]
+    command = [
+        *map(str, graph),
+        "--model",
+        "disengcn",
+        "--set",
+        "skip=true",
+        "--epochs",
+        "25",
+        "--out",
+    ]
     process = subprocess.Popen(
         [sys.executable, "-m", "disen_dgl", *command, tmp_path / "model", "--workers", "1"],
         env={**os.environ, "OMP_NUM_THREADS": str(torch.get_num_threads())},

@@ -121,7 +121,16 @@ def test_refusals_come_before_any_work(disen, monkeypatch):
 @needs_distdgl
 def test_killed_server_ends_both_hosts_and_they_resume(start, weighted, tmp_path):
     partition(weighted, 2, tmp_path / "parts")
-    command = ("train", "parts", "--fanout", "4,4", "--batch-size", 40, "--set", "skip=true")
+    command = (
+        "train",
+        "parts",
+        "--fanout",
+        "4,4",
+        "--batch-size",
+        40,
+        "--model=disengcn",
+        "--set=skip=true",
+    )
     command += ("--model", "disengcn", "--epochs", 30, "--out", "model", "--json")
     hosts = [start(host, *command) for host in (0, 1)]
     while not (tmp_path / "0/model.checkpoint").exists():
