@@ -21,7 +21,7 @@ _SPLIT_WORD = re.compile(r"(?i)(?:is|in)?[ _]?(?:train(?:ing)?|val(?:id)?|test)[
 def display_names(data: GraphData) -> pd.Index | None:
     """Return the nodes' names or titles, if a column has them. A node without one has its id."""
     table = shown_table(data.provenance.parsed(), data.schema)
-    if table is None or (column := _name_column(table)) is None:
+    if table is None or (column := name_column(table)) is None:
         return None
     names = pd.Index(table.text(column))
     return names.where(names != "", data.ids)
@@ -41,11 +41,11 @@ def shown_table(parsed: ParsedGraph, schema: Schema) -> Table | None:
         return None
     hidden = table.find_all(parsed.choices.ignore + schema.choices.ignore)
     if (used := schema.choices.only_shown) is not None:
-        hidden |= set(table.names) - {_name_column(table), *table.find_all(used)}
+        hidden |= set(table.names) - {name_column(table), *table.find_all(used)}
     return table.without(hidden)
 
 
-def _name_column(table: Table) -> str | None:
+def name_column(table: Table) -> str | None:
     """Return the column that holds the nodes' names or titles: words, most of them distinct."""
     for pattern in _NAME_COLUMNS:
         for name in (each for each in table.names if re.fullmatch(pattern, plain_name(each))):
