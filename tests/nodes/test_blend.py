@@ -228,7 +228,7 @@ def test_a_large_graph_without_features_gets_no_weights_for_each_node(monkeypatc
 
 def test_linear_baselines_differ_by_the_graph(trained):
     table = compare(trained[2], runs=1, models="linear,linear-graph").table()
-    assert table.test["linear"] < 0.5 < table.test["linear-graph"]
+    assert table.test["linear-graph"] > table.test["linear"] + 0.05
 
 
 def test_train_says_what_it_tries_and_what_it_chose(disen, sample):

@@ -7,8 +7,7 @@ from scipy import sparse
 from scipy.special import softmax
 from sklearn.preprocessing import normalize
 
-from disen_dgl.factors.named.ridge import conjugate_gradients
-from disen_dgl.graph_ops import Array, product
+from disen_dgl.graph_ops import Array, conjugate_gradients, product
 from disen_dgl.nodes.blend.graph import Matrices, dense, times, transposed
 
 DIFFUSION_HOPS = 6
