@@ -66,10 +66,9 @@ class Trainer:
         """Try each candidate with the first seed. Go on with the best, or to blend, with two."""
         trials: list[_Attempt] = []
         for place, each in enumerate(candidates, 1):
-            if len(candidates) > 1:
-                _log.info("Network %d of %d: %s.", place, len(candidates), network_in_words(each))
+            name = f"Network {place} of {len(candidates)}" if len(candidates) > 1 else None
             to_beat = max((trial.best.valid_score for trial in trials), default=-math.inf)
-            trials.append(self._train(each, seeds[0], 0, to_beat))
+            trials.append(self._train(each, seeds[0], 0, to_beat, name))
         first, runs = _chosen(trials), []
         blends = self._blends(first.settings)
         alike = [each for each in trials if each.settings.channels == first.settings.channels]
@@ -92,7 +91,12 @@ class Trainer:
         return self._model(best, self.task.target, test={}, unfinished=True) if best else None
 
     def _train(
-        self, settings: Settings, seed: int, restart: int, to_beat: float = -math.inf
+        self,
+        settings: Settings,
+        seed: int,
+        restart: int,
+        to_beat: float = -math.inf,
+        name: str | None = None,
     ) -> _Attempt:
         progress = next(self.slots)
         progress.seed, progress.restart = seed, restart
@@ -102,6 +106,8 @@ class Trainer:
             objective = self.task.objective(access, self.workers, progress.own_seed)
             loop.seed_torch(progress.own_seed, self.device)
             network = build_network(settings, self._sizes)
+            if name:
+                _log.info("%s: %s.", name, network_in_words(settings))
             for part in network.modules():
                 if isinstance(part, ComponentProjection):
                     part.directions.copy_(settings.component_gain * self._directions(access))
