@@ -29,14 +29,14 @@ def normalized_adjacency(
     array([[0.25, 0.75],
            [0.75, 0.25]])
     """
-    if self_loops:
-        adjacency = adjacency + sparse.identity(adjacency.shape[0], adjacency.dtype, "csr")
-    degrees = (np.ravel(adjacency.sum(axis=1)).astype(float) + added_degree).astype(adjacency.dtype)
+    size, dtype = adjacency.shape[0], adjacency.dtype
+    result = adjacency + sparse.identity(size, dtype, "csr") if self_loops else adjacency.copy()
+    degrees = (np.ravel(result.sum(axis=1)).astype(float) + added_degree).astype(dtype)
     scale = np.where(degrees > 0, degrees, 1) ** -0.5
-    entries = np.repeat(scale, np.diff(adjacency.indptr))
-    entries *= scale[adjacency.indices]  # first, so that the result is symmetric to the last bit
-    entries *= adjacency.data
-    return sparse.csr_array((entries, adjacency.indices, adjacency.indptr), adjacency.shape)
+    factors = np.repeat(scale, np.diff(result.indptr))
+    factors *= scale[result.indices]  # first, so that the result is symmetric to the last bit
+    result.data *= factors
+    return sparse.csr_array(result)
 
 
 def product(matrix: sparse.csr_array, rows: Array) -> Array:

@@ -109,7 +109,8 @@ def _sentences(found: "Explanation", findings: dict[str, Any]) -> list[str]:
     from disen_dgl.factors.descriptions import describe_factors
     from disen_dgl.links.evidence import UNEXPLAINED
 
-    lines, links = [], findings["edges"]
+    lines = []
+    links = findings["edges"]
     for each in sorted(describe_factors(found), key=lambda each: -each.links):
         lines.append(f"{each.name}: {each.share:.1%} of {links:,} links. {each.verdict}")
         lines += [f"  {statement}" for statement in each.statements]

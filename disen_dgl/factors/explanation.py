@@ -205,7 +205,8 @@ def _by_routing(
     others = [probabilities(each).argmax(axis=1).astype(np.int16) for each in restarts]
     found = probabilities(0)
     agreed = agreement([found, *others]) if others else None
-    factors, count = found.argmax(axis=1), found.shape[1]
+    factors = found.argmax(axis=1)
+    count = found.shape[1]
     is_noise = trust.fits_noise(model, data)
     explained = trust.explained_links(model, factors, agreed) & (not is_noise)
     return Explanation(

@@ -74,7 +74,8 @@ def _shared_values(
 def _common_neighbours(
     found: Explanation, node: int, rows: NDArray[Any], others: NDArray[Any]
 ) -> Iterator[list[str]]:
-    edges, codes = found.edges, found.reasons.codes.astype(int)
+    edges = found.edges
+    codes = found.reasons.codes.astype(int)
     near = np.union1d(node, edges[:, (edges == node).any(axis=0)])
     among = np.isin(edges, near).all(axis=0)
     # The reasons, plus 1, among the node's neighbours. Of several links between two, the last's.
@@ -103,7 +104,9 @@ def _common_neighbours(
 def _other_links(
     found: Explanation, rows: NDArray[Any], others: NDArray[Any]
 ) -> Iterator[list[str]]:
-    edges, reasons, nodes = found.edges, found.reasons.codes, len(found.data.ids)
+    edges = found.edges
+    reasons = found.reasons.codes
+    nodes = len(found.data.ids)
     degrees = np.bincount(edges.ravel(), minlength=nodes)[others]
     alike = np.zeros(len(rows), int)
     for reason in np.unique(reasons[rows][found.explained[rows]]):

@@ -64,7 +64,8 @@ def score(found: ArrayLike, truth: ArrayLike) -> Score:
     factors, codes = np.unique(truth[truth >= 0], return_inverse=True)
     channels = channels[truth >= 0]
     counts = _contingency(channels, codes, int(channels.max()) + 1, len(factors))
-    recalls, matched = counts / counts.sum(axis=0), _matching(counts)
+    recalls = counts / counts.sum(axis=0)
+    matched = _matching(counts)
     return Score(
         accuracy=float(counts[matched].sum() / len(codes)),
         balanced_accuracy=float(recalls[_matching(recalls)].sum() / len(factors)),

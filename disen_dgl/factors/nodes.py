@@ -53,7 +53,8 @@ def _with_types(data: GraphData, names: pd.Index, nodes: NDArray[Any]) -> pd.Ind
 
 def _near(text: str, names: pd.Index) -> list[tuple[float, str]]:
     """Return names like the text, with how alike. Pairs of letters narrow down millions quickly."""
-    text, lowered = text.lower()[:_LONGEST_COMPARED], names.astype(TEXT).str.lower()
+    text = text.lower()[:_LONGEST_COMPARED]
+    lowered = names.astype(TEXT).str.lower()
     lengths = np.asarray(lowered.str.len(), float)
     merits = -abs(lengths - len(text)) / _LONGEST_COMPARED
     for start in range(min(max(len(text) - 1, 1), _LETTER_PAIRS)):

@@ -225,7 +225,8 @@ def _edge_columns(data: GraphData, edges: NDArray[Any], reasons: NDArray[Any]) -
     if not own.pair_features:
         return
     keys = link_keys(edges[0], edges[1], len(data.ids), data.directed)
-    features, start = sparse.csc_array(own.pair_features.of(keys)), 0
+    features = sparse.csc_array(own.pair_features.of(keys))
+    start = 0
     for column in own.schema.edges.columns:
         block, start = features[:, start : start + column.width], start + column.width
         if column.kind == CATEGORY:

@@ -86,7 +86,8 @@ def channel_spectra(
     """Return each channel's spectrum, from edge probabilities of shape (edges, K)."""
     ends = tuple(data.adjacency.ends())
     listed = data.provenance.weights
-    own, found = spectrum.largest.vectors, []
+    own = spectrum.largest.vectors
+    found = []
 
     def matrix(values: Any) -> Matrix:
         return restricted(

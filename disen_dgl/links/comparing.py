@@ -63,7 +63,9 @@ class ComparedLinks(ComparedSplit):
 def boosted_trees(task: MissingLinks, seed: int) -> Iterator[Scorer]:
     """Grow trees of each size, on the pairs that our scorer learns from and all their features."""
     epochs = map(partial(Epochs(task.visible).batches, [seed]), range(_MOST_EPOCHS))
-    features, is_link, count = [], [], 0
+    features = []
+    is_link = []
+    count = 0
     for batch in itertools.chain.from_iterable(epochs):
         features.append(batch.pairs.features)
         is_link.append(batch.is_link)

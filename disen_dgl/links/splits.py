@@ -107,7 +107,8 @@ def hold_out(data: GraphData) -> HeldOut:
 
 
 def _without(data: GraphData, hidden: LinkSet) -> GraphData:
-    adjacency, ends = data.adjacency, data.adjacency.ends()
+    adjacency = data.adjacency
+    ends = data.adjacency.ends()
     kept = ~hidden.has(ends)
     sources, targets = ends[0, kept], ends[1, kept]
     if adjacency.edge_ids is None:

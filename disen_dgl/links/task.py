@@ -70,7 +70,8 @@ _log = logging.getLogger(__name__)
 class MissingLinks(Task):
     """Validation and test links are in no graph that training or their own scoring sees."""
 
-    name, keyword = "missing_links", LINKS
+    name = "missing_links"
+    keyword = LINKS
     recipe = "default"
     family = "pairs"
     default_model = "links"

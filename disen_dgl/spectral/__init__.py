@@ -6,8 +6,7 @@
 
 from disen_dgl.errors import ConvergenceError
 from disen_dgl.spectral.analysis import analyze
-from disen_dgl.spectral.eigenpairs import leading_eigenpairs, localization
-from disen_dgl.spectral.fiedler import fiedler
+from disen_dgl.spectral.eigenpairs import fiedler, leading_eigenpairs, localization
 from disen_dgl.spectral.matrices import laplacian, normalized_adjacency, normalized_laplacian
 from disen_dgl.spectral.partitions import kernighan_lin, nodal_domains, sign_cut, sweep_cut
 from disen_dgl.spectral.signals import band_energy, eigenvalue_density, rayleigh_quotient

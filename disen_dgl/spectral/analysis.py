@@ -11,8 +11,13 @@ from scipy import sparse
 from disen_dgl.errors import InputError, check_counts
 from disen_dgl.graph_ops import normalized_adjacency
 from disen_dgl.spectral import eigenpairs
-from disen_dgl.spectral.eigenpairs import Eigenpairs, restricted
-from disen_dgl.spectral.fiedler import PAIRS_NEEDED, Fiedler, fiedler_from
+from disen_dgl.spectral.eigenpairs import (
+    FIEDLER_PAIRS,
+    Eigenpairs,
+    Fiedler,
+    fiedler_from,
+    restricted,
+)
 from disen_dgl.spectral.groups import groups_in
 from disen_dgl.spectral.matrices import Floats, Matrix, adjacency, as_floats
 from disen_dgl.spectral.partitions import (
@@ -170,7 +175,7 @@ def analyze(
     parts = component.parts()
     if clusters is not None:
         _check_clusters(clusters, sum(map(len, parts)))
-    kept = max(k, PAIRS_NEEDED)
+    kept = max(k, FIEDLER_PAIRS)
     pairs = eigenpairs.connected_pairs(restricted(s, component.nodes), max(kept, clusters or 0))
     largest = Eigenpairs(pairs.values[:kept], pairs.vectors[:, :kept], pairs.residual)
     fiedler = fiedler_from(largest, component.nodes, size)

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from disen_dgl.graph_ops import normalized_adjacency
-from disen_dgl.spectral.fiedler import fiedler
+from disen_dgl.spectral.eigenpairs import fiedler
 from disen_dgl.spectral.matrices import Matrix, adjacency
 from disen_dgl.spectral.partitions import Cut, LargestComponent
 
@@ -55,7 +55,8 @@ def rewired(links: Matrix, random: np.random.Generator, most: int = _REWIRED_NOD
     """
     linked = np.flatnonzero(np.diff(links.indptr))
     rows = links[random.choice(linked, min(len(linked), most), replace=False)]
-    size, pairs = rows.shape[0], rows.nnz // 2
+    size = rows.shape[0]
+    pairs = rows.nnz // 2
     owners = np.repeat(np.arange(size), np.diff(rows.indptr))
     first, second = random.permutation(rows.nnz)[: 2 * pairs].reshape(2, pairs)
     one_way = sparse.csr_array((rows.data[first], (owners[first], owners[second])), (size, size))

@@ -1,4 +1,4 @@
-"""S's leading eigenpairs: solved component by component, merged, and checked."""
+"""S's leading eigenpairs, solved component by component and checked, and its Fiedler vector."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -16,6 +16,8 @@ DENSE_NODES = 400  # up to here, LAPACK is the faster
 LARGEST_RESULT = 200_000_000  # nodes x k: 1.6 GB
 _LARGEST_RESIDUAL = 1e-8
 _ENERGY_SHARE = 0.9
+FIEDLER_PAIRS = 3  # the third says whether the second is unique
+_FRINGE_SHARE = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +59,50 @@ def localization(vectors: Any) -> Any:
     """
     energy = np.sort(as_floats(vectors) ** 2, axis=0)[::-1].cumsum(axis=0)
     return np.sum(energy < (_ENERGY_SHARE - 1e-12) * energy[-1], axis=0) + 1
+
+
+@dataclass(frozen=True, eq=False)
+class Fiedler:
+    """The second eigenpair of S in the largest component.
+
+    Attributes:
+        vector: One entry for each node of the graph: 0 outside that component.
+        nodes: The component's nodes.
+        unique: If not, the eigenvalue is repeated and the vector is one of many.
+        localization: The fewest nodes that hold 90% of its energy.
+        fringe: Whether those are under 5% of the component. Its signs may still halve the rest.
+    """
+
+    value: float
+    vector: Floats
+    nodes: NDArray[np.intp]
+    unique: bool
+    localization: int
+    fringe: bool
+
+
+def fiedler(S: Any) -> Fiedler:
+    """Return the Fiedler vector of S's largest component, and whether it can be relied on.
+
+    >>> import networkx as nx
+    >>> from disen_dgl.spectral import normalized_adjacency
+    >>> fiedler(normalized_adjacency(nx.path_graph(4))).vector.round(2)
+    array([ 0.62,  0.35, -0.35, -0.62])
+    """
+    s = checked_s(S)
+    nodes = Components(s).nodes(0)
+    return fiedler_from(connected_pairs(restricted(s, nodes), FIEDLER_PAIRS), nodes, s.shape[0])
+
+
+def fiedler_from(pairs: Eigenpairs, nodes: NDArray[np.intp], size: int) -> Fiedler:
+    if len(nodes) < 2:
+        raise InputError("The graph is empty: without edges it has no Fiedler vector.")
+    vector = np.zeros(size)
+    vector[nodes] = pairs.vectors[:, 1]
+    repeats = np.count_nonzero(np.abs(pairs.values - pairs.values[1]) <= lanczos.SAME_VALUE)
+    spread = int(localization(vector))
+    fringe = spread < _FRINGE_SHARE * len(nodes)
+    return Fiedler(float(pairs.values[1]), vector, nodes, bool(repeats == 1), spread, fringe)
 
 
 def most_pairs(nodes: int) -> int:

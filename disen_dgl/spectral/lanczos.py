@@ -45,7 +45,8 @@ def _search(s: Matrix, leading: Floats, count: int) -> tuple[Floats, Floats]:
     found = leading[None]  # one vector a row, which makes projecting them out fast
     # Ritz values never exceed the eigenvalues that they stand for, however rough they are.
     rough, _ = lanczos(lambda x: s @ x + x, found, count, _ROUGH_TOLERANCE, rng)
-    floor, wanted = rough.min() - 1, count
+    floor = rough.min() - 1
+    wanted = count
     for _ in range(count + 1):
         gain = _ChebyshevFilter(s, floor - (1 - floor) / 10)
         found = np.vstack([found, lanczos(gain, found, wanted, _TOLERANCE, rng)[1].T])

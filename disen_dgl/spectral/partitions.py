@@ -102,7 +102,8 @@ class LargestComponent:
     def __init__(self, links: Matrix) -> None:
         if not links.nnz:
             raise InputError("The graph is empty: it has no edges.")
-        self.components, self.graph_size = Components(links), links.shape[0]
+        self.components = Components(links)
+        self.graph_size = links.shape[0]
         self.nodes = self.components.nodes(0)
         self.links = restricted(links, self.nodes)
         self.degrees = self.links.sum(axis=1)
@@ -132,7 +133,8 @@ class LargestComponent:
 
     def kernighan_lin(self, seed: int) -> Cut:
         graph = nx.from_scipy_sparse_array(self.links)
-        nodes, middle = list(graph), len(graph) // 2
+        nodes = list(graph)
+        middle = len(graph) // 2
         random.Random(seed).shuffle(nodes)
         # networkx's own start is a list that it searches for every node, in quadratic time.
         start = set(nodes[:middle]), set(nodes[middle:])

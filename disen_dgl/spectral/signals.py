@@ -69,7 +69,8 @@ def band_shares(s: Matrix, signal: Any, bands: int = 10, method: str = "auto") -
     check_counts(bands=bands)
     check_choice("method", method, ("auto", "exact", "polynomial"))
     nodes = s.shape[0]
-    x, inner_edges = as_signal(signal, nodes), np.linspace(1, -1, bands + 1)[1:-1]
+    x = as_signal(signal, nodes)
+    inner_edges = np.linspace(1, -1, bands + 1)[1:-1]
     if method == "polynomial" or (method == "auto" and nodes > _EXACT_NODES):
         above = _polynomial_shares(s, sketch(x), inner_edges)
     elif nodes > _LARGEST_EXACT:
@@ -116,7 +117,8 @@ def _polynomial_shares(s: Matrix, x: Floats, edges: Floats) -> Floats:
         term, following = following, 2 * (s @ following) - term
 
     # Jackson's damping keeps the estimated density from going negative.
-    orders, angle = np.arange(1, _MOMENTS), np.pi / (_MOMENTS + 1)
+    orders = np.arange(1, _MOMENTS)
+    angle = np.pi / (_MOMENTS + 1)
     damping = (_MOMENTS + 1 - orders) * np.cos(orders * angle)
     damping = (damping + np.sin(orders * angle) / np.tan(angle)) / (_MOMENTS + 1)
     angles = np.arccos(edges)

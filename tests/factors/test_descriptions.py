@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import networkx as nx
 import numpy as np
 import pandas as pd
@@ -6,6 +8,7 @@ import pytest
 from disen_dgl import fit, load
 from disen_dgl.factors import Explanation
 from disen_dgl.factors.descriptions import describe_factors
+from disen_dgl.factors.facts import evidence_for
 
 
 @pytest.fixture(scope="module")
@@ -66,3 +69,26 @@ def test_close_numbers_hubs_and_common_neighbours(model):
     assert path.statements[0].startswith("60 of its 60 links join two nodes with no neighbour in")
     assert windmill.nodes[0] == "61"
     assert windmill.statements[1].startswith("41 of its 60 links have one of '61', '62', '63' at")
+
+
+def test_neighbours_in_common_are_counted_once_whatever_the_direction():
+    graph = nx.gnp_random_graph(25, 0.3, seed=0, directed=True)
+    data = load(nx.to_scipy_sparse_array(graph), directed=True)
+    edges = data.adjacency.ends()
+    codes = edges.sum(axis=0) % 3 // 2
+    found = Explanation(
+        model=SimpleNamespace(settings=SimpleNamespace(labels=False)),
+        data=data,
+        edges=edges,
+        probabilities=np.eye(2)[codes],
+        names=("a", "b"),
+        explained=codes == 0,
+    )
+    rows = np.flatnonzero((edges == 0).any(axis=0))
+    for row, phrases in zip(rows, evidence_for(found, 0, rows, None), strict=True):
+        other = edges[:, row].sum()
+        common = [*nx.common_neighbors(graph.to_undirected(), 0, other)]
+        alike = [w for w in common if 2 not in (other % 3, w % 3, (other + w) % 3)]
+        some = f", {len(alike)}" if len(alike) < len(common) else ""
+        reason = f"{some} through a" if alike else ""
+        assert phrases[0].startswith(f"{len(common)} neighbours in common{reason}: ")

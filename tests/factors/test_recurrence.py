@@ -118,3 +118,14 @@ def test_one_unlucky_run_does_not_hide_planted_partitions(unlucky, recurs):
         return np.random.default_rng(seed).permutation(beliefs) if seed in unlucky else beliefs
 
     assert (anchors._recurrence(graph.data.adjacency, partitions) > 0.9) == recurs
+
+
+def test_a_last_run_with_nothing_to_be_compared_with_is_left_out():
+    graph, seeds = factors.planted(2, nodes=200, communities=4, degree=10), []
+
+    def undecided(seed):
+        seeds.append(seed)
+        return np.full((200, 2, 4), 0.25)
+
+    assert anchors._recurrence(graph.data.adjacency, undecided) < 0
+    assert seeds == [0, 1]

@@ -125,13 +125,18 @@ def _fetch_messages(state: _State, node: int) -> None:
 @inline
 def _gather_evidence(state: _State, node: int) -> float:
     """Leave the node's evidence for each community in ``exp(logs) * products``."""
-    channels, width, messages, fit = len(state.counts), state.width, state.messages, 0.0
+    channels = len(state.counts)
+    width = state.width
+    messages = state.messages
+    fit = 0.0
     for at in range(0, channels * width, LANES):
         store(state.logs, at, zeros(ONE))
         store(state.products, at, zeros(ONE) + 1)
     for edge in range(state.starts[node], state.starts[node + 1]):
         incoming, outgoing = edge * channels * width, state.reverse[edge] * channels * width
-        gains, total, top = (edge - state.starts[node]) * channels, _STRAY * channels, zeros(ONE)
+        gains = (edge - state.starts[node]) * channels
+        total = _STRAY * channels
+        top = zeros(ONE)
         for k in range(channels):
             overlap = zeros(ONE)
             for at in range(k * width, (k + 1) * width, LANES):
@@ -160,14 +165,18 @@ def _gather_evidence(state: _State, node: int) -> float:
 
 @inline
 def _update_beliefs(state: _State, node: int) -> float:
-    channels, logs, change = len(state.counts), state.logs, 0.0
+    channels = len(state.counts)
+    logs = state.logs
+    change = 0.0
     degree, row = state.starts[node + 1] - state.starts[node], node * channels * state.width
     for k in range(channels):
         if state.known[node * channels + k] != FREE:
             continue
         # A large community should have given the node more edges.
         pressure = degree * state.counts[k] / (channels * (1 + _STRAY))
-        own, top, total = range(k * state.width, k * state.width + state.counts[k]), -1e30, 0.0
+        own = range(k * state.width, k * state.width + state.counts[k])
+        top = -1e30
+        total = 0.0
         for at in own:
             logs[at] += np.log(state.products[at]) - pressure * state.shares[at]
             top = max(top, logs[at])
@@ -188,7 +197,8 @@ def _send_messages(state: _State, node: int) -> None:
     for edge in range(state.starts[node], state.starts[node + 1]):
         incoming, outgoing = edge * channels * width, state.reverse[edge] * channels * width
         for k in range(channels):
-            gain, total = state.gains[(edge - state.starts[node]) * channels + k], zeros(ONE)
+            gain = state.gains[(edge - state.starts[node]) * channels + k]
+            total = zeros(ONE)
             for at in range(k * width, (k + 1) * width, LANES):
                 belief = load(state.beliefs, node * channels * width + at, ONE)
                 message = belief / (1 + load(messages, incoming + at, ONE) * gain)

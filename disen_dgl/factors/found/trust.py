@@ -87,7 +87,8 @@ def warnings_on(
     model: TrainedModel, probabilities: NDArray[Any], agreement: Agreement | None, is_noise: bool
 ) -> tuple[str, ...]:
     """Return why the factors as a whole should not be trusted, each with its remedy."""
-    channels, link_loss = probabilities.shape[1], model.settings.link_loss
+    channels = probabilities.shape[1]
+    link_loss = model.settings.link_loss
     if channels == 1:
         return ("There is one factor, which explains nothing. Train with more --channels.",)
     if _routes_by_columns(model):

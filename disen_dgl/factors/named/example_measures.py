@@ -132,7 +132,8 @@ class LinkShapes:
         self._links = links
         self._degrees = links.degrees.clip(1).astype(np.float32)
         self._sketches = _sketches(links)
-        adjacency, pairs = links.matrix(), links.pairs
+        adjacency = links.matrix()
+        pairs = links.pairs
         degrees = self._degrees[:, None]
         closeness = self._closeness(pairs)
         sums = [np.bincount(pairs.ravel(), np.tile(each, 2), links.nodes) for each in closeness.T]

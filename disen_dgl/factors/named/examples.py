@@ -50,7 +50,8 @@ class ExampleEdges(HintedTask):
         return isinstance(data, GraphData) and data.hints.examples is not None
 
     def check(self, overrides: Mapping[str, Any]) -> None:
-        names, count = self._examples.names, len(self._examples.codes)
+        names = self._examples.names
+        count = len(self._examples.codes)
         hinted.check_names(names, "edge label")
         if len(names) < 2:
             raise InputError(f"All examples are {names[0]!r}. Name some links of another kind too.")
@@ -196,7 +197,8 @@ class ExampleFactorModel(NamedFactorModel):
         given = sparse.csr_array((shares, (rows, examples.codes)), (len(keys), len(examples.names)))
 
         def of_pairs(pairs: Pairs) -> Array:
-            found, done = np.empty((pairs.shape[1], len(examples.names)), np.float32), 0
+            found = np.empty((pairs.shape[1], len(examples.names)), np.float32)
+            done = 0
             for measures in map(torch.from_numpy, measured.of(pairs)):
                 found[done : done + len(measures)] = network.probabilities(0, measures).numpy()
                 done += len(measures)

@@ -31,7 +31,9 @@ class HintScorer(Trainable):
 
     def __init__(self, settings: NetworkSettings, sizes: Sizes) -> None:
         super().__init__()
-        questions, measures, width = sizes.outputs, sizes.others["measures"], settings.channel_width
+        questions = sizes.outputs
+        measures = sizes.others["measures"]
+        width = settings.channel_width
         self.register_buffer(
             "hints", torch.zeros(sizes.others.get("hints", 0), 3, dtype=torch.int64)
         )
@@ -49,7 +51,8 @@ class HintScorer(Trainable):
 
     def logits(self, head: int, question: int, measures: Tensor) -> Tensor:
         """From (rows, candidates, measures) to one head's (rows, candidates)."""
-        measures, width = measures.to(self.centre), self.output.shape[2]
+        measures = measures.to(self.centre)
+        width = self.output.shape[2]
         own = slice(head * width, (head + 1) * width)
         scaled = (measures - self.centre[question]) * self.scale[question]
         hidden = torch.tanh(scaled @ self.hidden[question, :, own] + self.bias[question, own])
