@@ -20,7 +20,7 @@ from disen_dgl.factors.metrics import Agreement, agreement
 from disen_dgl.factors.named.task import Findings
 from disen_dgl.factors.patterns import fitting_names
 from disen_dgl.io.progress import with_progress
-from disen_dgl.links.evidence import UNEXPLAINED
+from disen_dgl.links.evidence import UNEXPLAINED, numbered_names
 from disen_dgl.models.inference import EmbeddingModel, checked_finite
 from disen_dgl.models.likeness import check_columns
 from disen_dgl.models.model import TrainedModel
@@ -36,8 +36,8 @@ class Explanation:
     Attributes:
         edges: Sources and targets as two rows, of node numbers in ``data``.
         probabilities: (edges, K).
-        names: Each factor's.
-        explained: Whether each edge is given a reason. With no hint, runs must agree on it.
+        names: Each factor's. If none are given, they are numbered.
+        explained: Whether each edge is given a reason: all, unless independent runs disagree.
         agreement: Between the model's independent runs, or None if it has one.
         layer: The routing layer, from 1.
         hint: What named the factors: the user's ``"columns"`` or ``"examples"``, or None.
@@ -49,13 +49,20 @@ class Explanation:
     data: GraphData
     edges: NDArray[Any] = field(repr=False)
     probabilities: NDArray[np.float32] = field(repr=False)
-    names: tuple[str, ...]
-    explained: NDArray[np.bool_] = field(repr=False)
+    names: tuple[str, ...] = ()
+    explained: NDArray[np.bool_] = field(default_factory=lambda: np.empty(0, bool), repr=False)
     agreement: Agreement | None = field(default=None, repr=False)
     layer: int = 1
     hint: str | None = None
     findings: Findings = field(default_factory=dict, repr=False)
     fits_noise: bool = field(default=False, repr=False)
+
+    def __post_init__(self) -> None:
+        edges, channels = self.probabilities.shape
+        if not self.names:
+            object.__setattr__(self, "names", numbered_names(channels))
+        if not len(self.explained):
+            object.__setattr__(self, "explained", np.ones(edges, bool))
 
     @functools.cached_property
     def reasons(self) -> pd.Categorical:
@@ -182,7 +189,6 @@ def _by_named_reasons(model: TrainedModel, data: GraphData) -> Explanation:
         edges=edges,
         probabilities=reasons.of(edges),
         names=reasons.names,
-        explained=np.ones(edges.shape[1], bool),
         hint=model.namer.task.hint,
         findings=model.namer.findings(data),
     )

@@ -20,14 +20,7 @@ def described(data, model, edges, factors):
     """Describe factors that are given, rather than found."""
     ends = np.stack([data.ids.get_indexer(edges[end]) for end in ("source", "target")])
     probabilities = np.eye(2, dtype=np.float32)[np.asarray(factors, int)]
-    found = Explanation(
-        model=model,
-        data=data,
-        edges=ends,
-        probabilities=probabilities,
-        names=("factor 0", "factor 1"),
-        explained=np.ones(len(edges), bool),
-    )
+    found = Explanation(model=model, data=data, edges=ends, probabilities=probabilities)
     return list(describe_factors(found))
 
 

@@ -9,6 +9,7 @@ import pytest
 import torch
 
 from disen_dgl import InputError, compare, factors, fit, load, load_model, tune
+from disen_dgl.cli.saved_model import model_for
 from disen_dgl.factors.descriptions import describe_factors
 from disen_dgl.factors.named.examples import ExampleEdges
 from disen_dgl.factors.named.folds import TEST, UNUSED
@@ -110,11 +111,12 @@ def test_features_fill_in_a_column_that_links_say_nothing_of(world):
     assert fit(load(edges, nodes=nodes, factors="noise")).test > 0.95
 
 
-def test_what_a_model_of_reasons_cannot_do_is_said(by_columns):
+def test_what_a_model_of_reasons_cannot_do_is_said(by_columns, tmp_path):
     data, result = by_columns
+    result.model.save(tmp_path)
     for call, message in (
-        (lambda: result.model.embed(data), "no layers or embedding"),
-        (lambda: result.model.evaluate(data), "disen train"),
+        (lambda: model_for("embed", tmp_path), "works with disen predict, explain"),
+        (lambda: model_for("evaluate", tmp_path), "works with disen predict, explain"),
         (lambda: factors.explain(result.model, data, layer=2), "no layer 2"),
         (lambda: compare(data), "disen train"),
         (lambda: fit(data, model="gcn"), "cannot train the model gcn"),
@@ -263,4 +265,4 @@ def test_the_commands(world, disen, tmp_path):
     assert found["noise"]["beyond_chance"] < 0.02
     graph = (model, edges, "--nodes", nodes)
     assert disen("predict", *graph).stdout.startswith("id,dorm,dorm_confidence,noise,")
-    assert "reason,p_dorm,p_noise,p_none of these\n" in disen("explain", *graph).stdout
+    assert "factor,p_dorm,p_noise,p_none of these,reason\n" in disen("explain", *graph).stdout

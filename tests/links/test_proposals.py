@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 
 from disen_dgl import InputError, factors, fit, load, load_model
+from disen_dgl.cli.saved_model import model_for
 
 INFERRED = r" \(inferred, \d+% sure\)"
 GRAPH = nx.relabel_nodes(nx.planted_partition_graph(6, 15, 0.4, 0.01, seed=0), "n{}".format)
@@ -143,11 +144,13 @@ def test_explain_gives_the_probabilities_that_the_scorer_routes_by(model, data):
     np.testing.assert_allclose(found.probabilities, odds / odds.sum(1, keepdims=True), atol=1e-5)
 
 
-def test_each_kind_of_model_points_to_its_own_command(model, data, people):
-    with pytest.raises(InputError, match="Run disen links"):
-        model.predict(data)
-    with pytest.raises(InputError, match="Train with --task links"):
-        fit(people, model="mlp", epochs=1).model.links(people)
+def test_each_kind_of_model_points_to_its_own_command(model, people, tmp_path):
+    model.save(tmp_path / "links")
+    fit(people, model="mlp", epochs=1).model.save(tmp_path / "nodes")
+    with pytest.raises(InputError, match="works with disen links"):
+        model_for("predict", tmp_path / "links")
+    with pytest.raises(InputError, match="train with --task links"):
+        model_for("links", tmp_path / "nodes")
 
 
 def test_a_saved_model_gives_reasons_in_the_users_words(tmp_path):

@@ -133,7 +133,6 @@ def explained():
             layer=1,
             hint="examples",
             names=tuple(names),
-            explained=np.ones(len(p), bool),
         )
 
     return explanation
