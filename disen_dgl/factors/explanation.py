@@ -36,10 +36,10 @@ class Explanation:
     Attributes:
         edges: Sources and targets as two rows, of node numbers in ``data``.
         probabilities: (edges, K).
-        names: Each factor's. If none are given, they are numbered.
-        explained: Whether each edge is given a reason: all, unless independent runs disagree.
         agreement: Between the model's independent runs, or None if it has one.
         layer: The routing layer, from 1.
+        names: Each factor's. If none are given, they are numbered.
+        explained: Whether each edge is given a reason: all, unless independent runs disagree.
         hint: What named the factors: the user's ``"columns"`` or ``"examples"``, or None.
         findings: With a hint, what this graph shows of each name.
         fits_noise: With none, whether the model fails on held-out links.
@@ -49,10 +49,10 @@ class Explanation:
     data: GraphData
     edges: NDArray[Any] = field(repr=False)
     probabilities: NDArray[np.float32] = field(repr=False)
+    agreement: Agreement | None = field(repr=False)
+    layer: int
     names: tuple[str, ...] = ()
     explained: NDArray[np.bool_] = field(default_factory=lambda: np.empty(0, bool), repr=False)
-    agreement: Agreement | None = field(default=None, repr=False)
-    layer: int = 1
     hint: str | None = None
     findings: Findings = field(default_factory=dict, repr=False)
     fits_noise: bool = field(default=False, repr=False)
@@ -188,6 +188,8 @@ def _by_named_reasons(model: TrainedModel, data: GraphData) -> Explanation:
         data=data,
         edges=edges,
         probabilities=reasons.of(edges),
+        agreement=None,
+        layer=1,
         names=reasons.names,
         hint=model.namer.task.hint,
         findings=model.namer.findings(data),

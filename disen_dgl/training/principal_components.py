@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 import torch
 from scipy import sparse
-from scipy.sparse.linalg import aslinearoperator, svds
+from scipy.sparse.linalg import aslinearoperator
 from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import row_norms
 from torch import Tensor
 
 from disen_dgl.data.tensors import from_tensor
+from disen_dgl.graph_ops import truncated_svd
 from disen_dgl.training.batching.graph_access import GraphAccess, Hop
 
 _NODES, _CHUNK, _FANOUT = 10_000, 250, 10
@@ -41,9 +42,8 @@ def principal_directions(
     rank = min(components, min(rows.shape) - 1)
     probe = np.random.default_rng(0).normal(size=rows.shape[1])
     if rank and np.linalg.norm(rows @ probe) > _ROUNDING * count**0.5:
-        _, lengths, vectors = svds(rows, rank, random_state=0)
-        found = vectors.T * lengths / lengths.max()
-        directions[:, :rank] = torch.from_numpy(found[:, np.argsort(-lengths)])
+        lengths, vectors = truncated_svd(rows, rank)
+        directions[:, :rank] = torch.from_numpy(vectors * lengths / lengths[0])
     return directions
 
 

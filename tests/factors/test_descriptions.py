@@ -20,7 +20,9 @@ def described(data, model, edges, factors):
     """Describe factors that are given, rather than found."""
     ends = np.stack([data.ids.get_indexer(edges[end]) for end in ("source", "target")])
     probabilities = np.eye(2, dtype=np.float32)[np.asarray(factors, int)]
-    found = Explanation(model=model, data=data, edges=ends, probabilities=probabilities)
+    found = Explanation(
+        model=model, data=data, edges=ends, probabilities=probabilities, agreement=None, layer=1
+    )
     return list(describe_factors(found))
 
 
@@ -74,6 +76,8 @@ def test_neighbours_in_common_are_counted_once_whatever_the_direction():
         data=data,
         edges=edges,
         probabilities=np.eye(2)[codes],
+        agreement=None,
+        layer=1,
         names=("a", "b"),
         explained=codes == 0,
     )

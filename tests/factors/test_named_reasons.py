@@ -120,7 +120,7 @@ def test_what_a_model_of_reasons_cannot_do_is_said(by_columns, tmp_path):
         (lambda: factors.explain(result.model, data, layer=2), "no layer 2"),
         (lambda: compare(data), "disen train"),
         (lambda: fit(data, model="gcn"), "cannot train the model gcn"),
-        (lambda: fit(load("karate"), model="hints"), "is for --factors"),
+        (lambda: fit(load("karate"), model="hints"), "cannot train the model hints"),
     ):
         with pytest.raises(InputError, match=message):
             call()

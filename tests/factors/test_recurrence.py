@@ -98,7 +98,7 @@ def test_only_a_column_that_fits_and_cannot_be_mistaken_names_a_factor(column, n
 def test_the_users_numbers_take_the_place_of_the_factors_numbers():
     data, p = load(nx.path_graph(2)), np.float32([[0.25, 0.75]])
     given = {"model": None, "data": data, "edges": np.array([[0], [1]]), "probabilities": p}
-    found = factors.Explanation(**given, hint="examples", names=("1", "2"))
+    found = factors.Explanation(**given, agreement=None, layer=1, hint="examples", names=("1", "2"))
     assert found.table().iloc[0, 2:].to_dict() == {
         "factor": 1,
         "reason": "2",

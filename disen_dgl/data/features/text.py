@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from scipy import sparse
 
 from disen_dgl.data.tables.table import plain_name
+from disen_dgl.graph_ops import inverse_document_frequency
 
 MOST_TERMS = 30_000
 _PAIR_WEIGHT = 0.5  # of two words, beside one
@@ -46,7 +47,7 @@ def fit_terms(cells: pd.Series) -> tuple[tuple[str, ...], tuple[float, ...]]:
     except ValueError:  # no term repeats
         return (), ()
     kept = np.sort(np.argsort(-holders, kind="stable")[:MOST_TERMS])
-    weights = 1 + np.log((1 + len(cells)) / (1 + holders[kept].astype(float)))
+    weights = inverse_document_frequency(holders[kept], len(cells), float)
     terms = tuple(counter.get_feature_names_out()[kept])
     weights[[" " in term for term in terms]] *= _PAIR_WEIGHT
     return terms, tuple(weights.round(3).tolist())
