@@ -87,7 +87,7 @@ class _DGLOnDemand:
             raise AttributeError(name)
         module = require_dgl(f"dgl.{name}")
         if name == "distributed":  # from 2.4, DGL leaves it unimported
-            importlib.import_module("dgl.distributed")
+            return importlib.import_module("dgl.distributed")
         return vars(self).setdefault(name, getattr(module, name))
 
 

@@ -113,11 +113,12 @@ class EdgeIndexGraph:
 
 
 class WholeGraph(EdgeIndexGraph):
-    """A graph of one type, whose edges are valid and never change."""
+    """A graph of one type, whose edges never change."""
 
     def __init__(self, edge_index: Tensor, nodes: int) -> None:
         counts = {PLAIN[0]: nodes}
         super().__init__({PLAIN: edge_index}, counts, counts, is_block=False)
+        self._check_ids()
         self._derived = {}
 
     def __repr__(self) -> str:

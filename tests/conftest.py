@@ -138,7 +138,7 @@ def threads():
 def python(tmp_path):
     """Runs Python in a new process, in an empty folder."""
 
-    def run(*arguments, **environment):
+    def run(*arguments, skip_without_dgl=True, **environment):
         changed = {**os.environ, **environment}
         done = subprocess.run(
             [sys.executable, *map(str, arguments)],
@@ -149,7 +149,7 @@ def python(tmp_path):
             text=True,
             check=False,
         )
-        if _dgl.NO_DGL in done.stderr:
+        if skip_without_dgl and _dgl.NO_DGL in done.stderr:
             _dgl.require_dgl("Its process")
         return done
 

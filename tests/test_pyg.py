@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 import torch
 
-from disen_dgl import DisenConv, InputError, load
+from disen_dgl import DisenConv, HeteroDisenConv, InputError, load
 from disen_dgl._dgl import dgl
 
 pyg = pytest.importorskip("torch_geometric")
@@ -78,6 +78,18 @@ def test_its_subclass_of_tensor_is_taken():
     layer, x, index = DisenConv(2, 64, 8), torch.randn(4, 2), pyg.EdgeIndex(PATH)
     assert torch.equal(layer(x, index), layer(x, PATH))
     assert load(pyg.data.Data(**attributes(edge_index=index))).graph.num_edges() == 6
+
+
+def test_lazy_layers_in_its_hetero_conv():
+    edges = {("a", "likes", "b"): PATH, ("b", "cites", "b"): PATH, ("b", "has", "a"): PATH}
+    x = {"a": torch.randn(4, 3), "b": torch.randn(4, 5)}
+    layers = {relation: DisenConv((-1, -1), 8, 2) for relation in edges}
+    summed = pyg.nn.HeteroConv(layers)(x, edges)["b"]
+    parts = [layer(PATH, (x[one], x[other])) for (one, _, other), layer in layers.items()]
+    torch.testing.assert_close(summed, parts[0] + parts[1])
+    typed = HeteroDisenConv({"a": -1, "b": -1}, 8, 2)
+    assert typed(x, edges)["b"].shape == (4, 8)
+    assert [each.in_feats for each in typed.fc] == [3, 5]
 
 
 def test_example(capsys):

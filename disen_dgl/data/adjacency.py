@@ -10,10 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from disen_dgl._dgl import Graph
+from disen_dgl._dgl import Graph, has_dgl
 
 if TYPE_CHECKING:
     from torch import Tensor
+
+    from disen_dgl.graph import WholeGraph
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,13 +71,18 @@ class Adjacency:
         return np.diff(self.starts)
 
     @functools.cached_property
-    def graph(self) -> Graph:
-        """The DGL graph. Its ids are int64, on which all of DGL's samplers are safe."""
+    def whole(self) -> WholeGraph:
+        """The graph as networks take it. The kernels' plans are kept with it."""
         import torch
 
-        from disen_dgl._dgl import dgl
+        from disen_dgl.graph import WholeGraph
 
-        return dgl.graph(tuple(torch.from_numpy(self.ends())), num_nodes=self.num_nodes)
+        return WholeGraph(torch.from_numpy(self.ends()), self.num_nodes)
+
+    @functools.cached_property
+    def graph(self) -> Graph:
+        """The users' graph: DGL's if that is installed. Its samplers are safe on int64 ids."""
+        return self.whole.to_dgl(self.whole.device) if has_dgl() else self.whole
 
 
 def id_type(nodes: int, edges: int) -> type[np.integer[Any]]:

@@ -115,7 +115,7 @@ class GraphData:
 
     @property
     def graph(self) -> Graph:
-        """The DGL graph, which is built when it is first asked for."""
+        """The DGL graph, built when first asked for. Without DGL, one that the layers take too."""
         graph = flattened_graph(self.adjacency, self.types)
         _OWNERS[graph] = weakref.ref(self)
         return graph

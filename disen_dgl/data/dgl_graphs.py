@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from disen_dgl import _dgl
-from disen_dgl._dgl import Graph
+from disen_dgl._dgl import ETYPE, NTYPE, Graph, require_dgl
 from disen_dgl.data.adjacency import Adjacency
 from disen_dgl.data.features.schema import Schema
 from disen_dgl.data.tensors import to_tensor
@@ -16,9 +15,9 @@ from disen_dgl.data.types import Types
 def flattened_graph(adjacency: Adjacency, types: Types | None) -> Graph:
     """Return one graph of all edges, which marks any types as ``dgl.to_homogeneous`` does."""
     graph = adjacency.graph
-    if types and _dgl.dgl.ETYPE not in graph.edata:
-        graph.ndata[_dgl.dgl.NTYPE] = to_tensor(types.codes_of(np.arange(adjacency.num_nodes)))
-        graph.edata[_dgl.dgl.ETYPE] = types.edge_relations
+    if types and NTYPE not in graph.ndata:
+        graph.ndata[NTYPE] = to_tensor(types.codes_of(np.arange(adjacency.num_nodes)))
+        graph.edata[ETYPE] = types.edge_relations
     return graph
 
 
@@ -30,7 +29,9 @@ def heterograph(adjacency: Adjacency, types: Types, schema: Schema, features: An
         if source in nodes and target in nodes:
             first, second = ends[:, types.edge_relations == code]
             edges[source, name, target] = first - nodes[source].start, second - nodes[target].start
-    graph = _dgl.dgl.heterograph(edges, {name: len(each) for name, each in nodes.items()})
+    graph = require_dgl("A heterograph").heterograph(
+        edges, {name: len(each) for name, each in nodes.items()}
+    )
     for name, columns in schema.feature_columns().items():
         if name in nodes:
             encoding = schema.encodings[name]

@@ -15,7 +15,7 @@ from torch.nn.parallel import DistributedDataParallel
 
 from disen_dgl.errors import InputError
 
-_SIGNS_OF_A_LOST_PROCESS = ("gloo", "nccl", "connection", "timed out", "timeout")
+_SIGNS_OF_A_LOST_PROCESS = ("connection", "timed out", "timeout", "broken pipe", "process exited")
 _Value = TypeVar("_Value")
 
 
@@ -128,8 +128,8 @@ def current_group(device: torch.device | None = None) -> ProcessGroup:
 
 
 def own_device(name: Any) -> Any:
-    """Return the device of this process: by default its own GPU, if the machine has any."""
-    if str(name or "auto").lower() not in ("auto", "cuda") or not torch.cuda.is_available():
+    """Return the device of this process. For ``cuda`` and ``auto``, that is a GPU of its own."""
+    if str(name).lower() not in ("auto", "cuda") or not torch.cuda.is_available():
         return name
     # A GPU that the caller has made current goes before torchrun's numbering.
     return f"cuda:{torch.cuda.current_device() or os.environ.get('LOCAL_RANK', 0)}"
@@ -147,10 +147,14 @@ def joining(device: torch.device, timeout: float, **where: Any) -> Iterator[Proc
         dist.init_process_group(backend, timeout=timedelta(seconds=timeout), **where)
         yield current_group()
     except RuntimeError as error:  # torch has no one type for these
-        if not any(sign in str(error).lower() for sign in _SIGNS_OF_A_LOST_PROCESS):
-            raise
-        raise InputError(
-            f"Another process has died, or has not answered for {timeout:g} s. "
-            "Start all of them again, with --resume."
-        ) from error
+        text = str(error).lower()
+        if any(sign in text for sign in _SIGNS_OF_A_LOST_PROCESS):
+            raise InputError(
+                f"Another process has died, or has not answered for {timeout:g} s. "
+                "Start all of them again, with --resume."
+            ) from error
+        if "nccl" in text or "gloo" in text:
+            cause = " ".join(str(error).split())
+            raise InputError(f"The processes cannot exchange their tensors: {cause}") from error
+        raise
     dist.destroy_process_group()

@@ -2,13 +2,15 @@
 
 import warnings
 from dataclasses import dataclass, replace
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from disen_dgl._dgl import ETYPE, NID, Graph, cached_on, is_dgl_graph
 from disen_dgl.errors import InputError, check_counts
-from disen_dgl.nn.projection import Projection
+from disen_dgl.nn.features import first_rows
+from disen_dgl.nn.projection import LAZY, Projection, input_projection
 from disen_dgl.nn.relations import RelationWeights
 from disen_dgl.routing import frontend, torch_ops
 from disen_dgl.routing.checks import checked_edge_rows, checked_graph, graph_first, of_relation
@@ -38,7 +40,7 @@ class DisenConv(nn.Module):
 
     Args:
         in_feats: The input's width, or a pair of widths for sources and destinations,
-            which then get a projection each.
+            which then get a projection each. With -1, the first call decides it.
         out_feats: The output's width, K times the width of one channel.
         num_channels: K.
         iterations, tau, backend: As for :func:`route`.
@@ -77,18 +79,16 @@ class DisenConv(nn.Module):
         super().__init__()
         paired = isinstance(in_feats, tuple)
         src_feats, dst_feats = in_feats if isinstance(in_feats, tuple) else (in_feats, in_feats)
-        check_counts(in_feats=min(src_feats, dst_feats))
         check_layer(out_feats, num_channels, backend)
-        if not weight and not src_feats == dst_feats == out_feats:
+        if not weight and {src_feats, dst_feats} - {out_feats, LAZY}:
             raise InputError("Without weights, in_feats must equal out_feats.")
         self.in_feats, self.out_feats, self.num_channels = in_feats, out_feats, num_channels
         self.iterations, self.tau, self.relu, self.backend = iterations, tau, relu, backend
         self._spec()
-        self._widths = (src_feats, dst_feats)
         self._warns_of_self_loops = True
         self._unit_output = unit_output
-        self.fc = Projection(src_feats, out_feats, bias) if weight else None
-        self.fc_dst = Projection(dst_feats, out_feats, bias) if weight and paired else None
+        self.fc = input_projection(src_feats, out_feats, bias) if weight else None
+        self.fc_dst = input_projection(dst_feats, out_feats, bias) if weight and paired else None
         check_counts(0, num_relations=num_relations)
         self.relation_weights = RelationWeights(num_relations) if num_relations else None
         self.edge_dim = edge_dim
@@ -183,7 +183,7 @@ class DisenConv(nn.Module):
         """Return the layer as a function of blocks, given all nodes' input, if that is faster."""
         if not self._unit_output or self.fc_edge is not None:
             return None
-        z = feat.channels if isinstance(feat, Projected) else self._channels(feat, self.fc, 0)
+        z = feat.channels if isinstance(feat, Projected) else self._channels(feat, self.fc)
         router = frontend.router_for(z, self._spec(), self.backend)
         if router is None:
             return None
@@ -225,15 +225,15 @@ class DisenConv(nn.Module):
             return checked_graph(graph, feat.channels), feat.channels
         graph = checked_graph(graph, feat)
         self._warn_of_self_loops(graph)
+        if isinstance(feat, Tensor) and self.fc_dst is not None:
+            feat = feat, first_rows(feat, graph.num_dst_nodes())
         if isinstance(feat, tuple | list):
             fc_dst = self.fc if self.fc_dst is None else self.fc_dst
-            return graph, (self._channels(feat[0], self.fc, 0), self._channels(feat[1], fc_dst, 1))
-        if self.fc_dst is not None:
-            raise InputError("This layer was given a pair of widths, so it needs a pair of inputs.")
-        return graph, self._channels(feat, self.fc, 0)
+            return graph, (self._channels(feat[0], self.fc), self._channels(feat[1], fc_dst))
+        return graph, self._channels(feat, self.fc)
 
-    def _channels(self, feat: Tensor, projection: Projection | None, end: int) -> Tensor:
-        return projected_channels(feat, self._widths[end], projection, self.num_channels)
+    def _channels(self, feat: Tensor, projection: Projection | None) -> Tensor:
+        return projected_channels(feat, self.out_feats, projection, self.num_channels)
 
 
 def check_layer(out_feats: int, num_channels: int, backend: str) -> None:
@@ -247,10 +247,12 @@ def check_layer(out_feats: int, num_channels: int, backend: str) -> None:
 
 
 def projected_channels(
-    feat: Tensor, width: int, projection: nn.Module | None, channels: int, kind: str = ""
+    feat: Tensor, out_feats: int, projection: Any, channels: int, kind: str = ""
 ) -> Tensor:
-    if feat.dim() != 2 or feat.shape[1] != width:
-        whose = f" for {kind!r}" * bool(kind)
+    """Return (nodes, K, d). Without a projection, ``feat`` must be ``out_feats`` wide."""
+    width = out_feats if projection is None else projection.in_feats
+    if feat.dim() != 2 or width not in (LAZY, feat.shape[1]):
+        whose = f" for {kind!r}" if kind else ""
         raise InputError(
             f"Expected features of shape (nodes, {width}){whose}, not {tuple(feat.shape)}."
         )

@@ -199,7 +199,7 @@ class DisenGCN(Network):
         return prepared(feat, self.feature_norm, self.input_dropout, self.training)
 
     def _project(self, feat: Tensor) -> Tensor:
-        projected = self._convs[0]._channels(feat, self._convs[0].fc, 0).flatten(1)
+        projected = self._convs[0]._channels(feat, self._convs[0].fc).flatten(1)
         return drop_rows(projected, self.node_dropout, self.training)
 
     def _in_channels(self, projected: Tensor) -> Tensor:

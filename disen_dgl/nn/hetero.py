@@ -10,7 +10,7 @@ from disen_dgl._dgl import NID, Graph
 from disen_dgl.errors import InputError, check_counts
 from disen_dgl.graph import is_edge_index
 from disen_dgl.nn.conv import check_layer, edge_projection, projected_bias, projected_channels
-from disen_dgl.nn.projection import Projection
+from disen_dgl.nn.projection import input_projection
 from disen_dgl.nn.relations import RelationWeights
 from disen_dgl.routing import frontend, torch_ops
 from disen_dgl.routing.checks import (
@@ -33,7 +33,7 @@ class HeteroDisenConv(nn.Module):
     output, also one without in-edges.
 
     Args:
-        in_feats: The input's width, by node type.
+        in_feats: The input's width, by node type. With -1, the first call decides it.
         out_feats: The output's width, K times the width of one channel.
         num_channels: K.
         iterations, tau, bias, relu, backend: As for :class:`DisenConv`.
@@ -70,14 +70,15 @@ class HeteroDisenConv(nn.Module):
         num_nodes = dict(num_nodes or {})
         if not isinstance(in_feats, Mapping) or in_feats.keys() & num_nodes.keys():
             raise InputError("in_feats is a dict by node type, of the types not in num_nodes.")
-        check_counts(in_feats=min([*in_feats.values(), *num_nodes.values()], default=0))
+        check_counts(node_types=len(in_feats) + len(num_nodes))
+        check_counts(num_nodes=min(num_nodes.values(), default=1))
         check_layer(out_feats, num_channels, backend)
         self.in_feats, self.out_feats, self.num_channels = dict(in_feats), out_feats, num_channels
         self.iterations, self.tau, self.relu, self.backend = iterations, tau, relu, backend
         self._spec()
         # Lists, since a ModuleDict refuses names such as "type" and "a.b".
         self.relations, self._embedded = list(dict.fromkeys(relations)), list(num_nodes)
-        self.fc = nn.ModuleList(Projection(width, out_feats, bias) for width in in_feats.values())
+        self.fc = nn.ModuleList(input_projection(n, out_feats, bias) for n in in_feats.values())
         self.embeddings = nn.ParameterList(torch.randn(n, out_feats) for n in num_nodes.values())
         self.relation_weights = RelationWeights(len(self.relations)) if self.relations else None
         self.edge_dim = _edge_widths(edge_dim, self.relations)
@@ -177,8 +178,9 @@ class HeteroDisenConv(nn.Module):
         for name, rows in feat.items():
             if name not in projections:
                 raise InputError(f"The layer has no projection for the node type {name!r}.")
-            width = self.in_feats[name]
-            z[name] = projected_channels(rows, width, projections[name], self.num_channels, name)
+            z[name] = projected_channels(
+                rows, self.out_feats, projections[name], self.num_channels, name
+            )
         for name, table in zip(self._embedded, self.embeddings, strict=True):
             rows = table if is_edge_index(graph) else _embeddings(graph, name, table, for_dst)
             if rows is not None:

@@ -4,10 +4,13 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn.modules.lazy import LazyModuleMixin
 
+from disen_dgl.errors import check_counts
 from disen_dgl.nn.features import is_large, product
 from disen_dgl.routing.memory import large_empty
 
+LAZY = -1  # an input width that the first call decides, as in PyTorch Geometric
 _CHUNK_ROWS = 4096
 
 
@@ -19,6 +22,10 @@ class Projection(nn.Module):
         self.weight = nn.Parameter(torch.empty(in_feats, out_feats))
         self.bias = nn.Parameter(torch.empty(out_feats)) if bias else None
         self.reset_parameters()
+
+    @property
+    def in_feats(self) -> int:
+        return LAZY if isinstance(self.weight, nn.UninitializedParameter) else len(self.weight)
 
     def reset_parameters(self) -> None:
         nn.init.xavier_uniform_(self.weight)
@@ -41,6 +48,35 @@ class Projection(nn.Module):
 
     def extra_repr(self) -> str:
         return f"{self.weight.shape[0]}, {self.weight.shape[1]}, bias={self.bias is not None}"
+
+
+class _LazyProjection(LazyModuleMixin, Projection):
+    cls_to_become = Projection
+
+    def __init__(self, out_feats: int, bias: bool) -> None:
+        super().__init__(1, out_feats, bias)
+        self.weight = nn.UninitializedParameter()  # type: ignore[assignment]
+        self._out_feats = out_feats
+
+    def reset_parameters(self) -> None:
+        if self.in_feats != LAZY:
+            super().reset_parameters()
+
+    def initialize_parameters(self, feat: Tensor) -> None:
+        if isinstance(self.weight, nn.UninitializedParameter):  # unless it was loaded
+            self.weight.materialize((feat.shape[1], self._out_feats))
+            self.reset_parameters()
+
+    def extra_repr(self) -> str:
+        return f"{LAZY}, {self._out_feats}, bias={self.bias is not None}"
+
+
+def input_projection(in_feats: int, out_feats: int, bias: bool) -> Projection:
+    """Return a layer's projection. ``in_feats`` may be ``LAZY``."""
+    if in_feats == LAZY:
+        return _LazyProjection(out_feats, bias)
+    check_counts(in_feats=in_feats)
+    return Projection(in_feats, out_feats, bias)
 
 
 class ComponentProjection(Projection):

@@ -27,6 +27,7 @@ def in_edges(graph: Graph) -> InEdges:
 
 def _of_ours(graph: EdgeIndexGraph) -> InEdges:
     if isinstance(graph, Block):
+        _check(graph.sources, graph.num_src_nodes())
         edge_ids = torch.arange(graph.num_edges(), device=graph.device)
         return InEdges(graph.starts, graph.sources, edge_ids)
     sources, destinations = joined_edges(graph, graph.src_counts, graph.dst_counts)

@@ -90,8 +90,6 @@ def _listed_edges(graph: Any, weight: Any) -> tuple[Any, bool]:
         return nx.to_scipy_sparse_array(graph, weight=weight, dtype=np.float64), weighted
 
     # Imported late, so that SciPy and networkx input needs no torch.
-    import torch
-
     from disen_dgl._dgl import is_dgl_graph, unrestricted
     from disen_dgl.data.container import GraphData
     from disen_dgl.graph import WholeGraph
@@ -99,7 +97,7 @@ def _listed_edges(graph: Any, weight: Any) -> tuple[Any, bool]:
     if isinstance(graph, GraphData):
         listed = graph.provenance.weights  # not those scaled for a model
         weight = listed if isinstance(weight, str) else weight
-        graph = WholeGraph(torch.from_numpy(graph.adjacency.ends()), len(graph.ids))
+        graph = graph.adjacency.whole
     if not (isinstance(graph, WholeGraph) or (is_dgl_graph(graph) and graph.is_homogeneous)):
         raise InputError(
             "Expected a DGL graph of one type, a networkx graph or a SciPy matrix, "

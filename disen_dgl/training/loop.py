@@ -1,5 +1,6 @@
 """The one training loop. Tasks differ only in the objective that they give it."""
 
+import copy
 import math
 import time
 from collections.abc import Callable, Iterable
@@ -10,7 +11,6 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.optim.swa_utils import AveragedModel
 
 from disen_dgl.distributed.process_group import ALONE, ProcessGroup
 from disen_dgl.errors import InputError
@@ -93,7 +93,8 @@ def train(
     With ``settings.averaging``, it is the moving average of the weights that is judged and kept.
     ``to_beat`` is the best validation score of the candidates before it.
     """
-    optimizer, average = _optimizer(model, settings), _moving_average(model, settings.averaging)
+    optimizer = _optimizer(model, settings)
+    average = _MovingAverage(model, settings.averaging) if settings.averaging else None
     kept = average.module if average else model
     loss_of = group.objective(
         model, partial(objective.loss, average=average and kept), objective.trains_all_weights
@@ -104,7 +105,7 @@ def train(
     def learn_from(batch: Any) -> float:
         loss = step(loss_of, optimizer, batch)
         if average:  # not by the optimiser's hook, which torch 2.1 drops once anything is compiled
-            average.update_parameters(model)
+            average.update()
         return loss
 
     while not progress.finished:
@@ -127,10 +128,12 @@ def train(
 
         progress.history.append(epoch)
         if number == 1 or merit(epoch, settings) > merit(progress.history[progress.best], settings):
-            weights = {name: each.to("cpu", copy=True) for name, each in kept.state_dict().items()}
+            weights = {name: each.clone() for name, each in kept.state_dict().items()}
             progress.best, progress.best_weights = number - 1, weights
         progress.finished = number == settings.epochs or _should_stop(progress, settings, to_beat)
         progress.state = {} if progress.finished else _state(model, average, optimizer)
+        if progress.finished:  # not sooner, since each copy waits for the GPU
+            progress.best_weights = {name: x.cpu() for name, x in progress.best_weights.items()}
         after_epoch(epoch)
 
 
@@ -184,16 +187,25 @@ def _optimizer(model: Trainable, settings: Settings) -> torch.optim.Adam:
     return torch.optim.Adam(groups, rate, weight_decay=settings.weight_decay, fused=fused or None)
 
 
-def _moving_average(model: nn.Module, decay: float) -> AveragedModel | None:
-    def follow(mean: Tensor, weight: Tensor, steps: Tensor | int) -> Tensor:
-        # The first steps get a plain mean, so that the random start leaves no trace.
-        return mean.lerp(weight, max(1 - decay, 1 / (int(steps) + 1)))
+class _MovingAverage:
+    """A copy of a model that follows its weights. torch's own waits for a GPU at each step."""
 
-    return AveragedModel(model, avg_fn=follow).eval() if decay else None
+    def __init__(self, model: nn.Module, decay: float) -> None:
+        self.module, self.steps = copy.deepcopy(model).eval(), 0
+        self._model, self._decay = model, decay
+
+    @torch.no_grad()
+    def update(self) -> None:
+        self.steps += 1
+        # The first steps get a plain mean, so that the random start leaves no trace.
+        share = max(1 - self._decay, 1 / self.steps)
+        torch._foreach_lerp_([*self.module.parameters()], [*self._model.parameters()], share)
+        for kept, buffer in zip(self.module.buffers(), self._model.buffers(), strict=True):
+            kept.copy_(buffer)
 
 
 def _state(
-    model: nn.Module, average: AveragedModel | None, optimizer: torch.optim.Adam
+    model: nn.Module, average: _MovingAverage | None, optimizer: torch.optim.Adam
 ) -> dict[str, Tensor]:
     """Return what resuming needs. It is not copied, and so holds until the next step."""
     device = next(model.parameters()).device
@@ -213,7 +225,7 @@ def _state(
 def _restore(
     state: dict[str, Tensor],
     model: nn.Module,
-    average: AveragedModel | None,
+    average: _MovingAverage | None,
     optimizer: torch.optim.Adam,
 ) -> None:
     device = next(model.parameters()).device
@@ -221,7 +233,7 @@ def _restore(
     if average:
         means = {name: state[f"average/{name}"] for name in model.state_dict()}
         average.module.load_state_dict(means)
-        average.n_averaged += max(int(state[key]) for key in state if key.startswith("step/"))
+        average.steps = max(int(state[key]) for key in state if key.startswith("step/"))
     names = {weight: name for name, weight in model.named_parameters()}
     in_order = (names[weight] for group in optimizer.param_groups for weight in group["params"])
     moments = {

@@ -32,6 +32,23 @@ def test_pair_of_widths_gets_a_projection_each():
     assert_near(layer(graph, (users, films)), literal_route(graph, *z).flatten(1))
 
 
+@pytest.mark.parametrize("widths", [-1, (-1, -1)])
+def test_a_lazy_width_is_taken_from_the_first_call_or_a_state(widths):
+    graph, x = random_graph(), torch.randn(20, 5)
+    lazy, loaded = DisenConv(widths, 8, 2), DisenConv(widths, 8, 2)
+    optimizer = torch.optim.SGD(lazy.parameters(), lr=1)
+    lazy.reset_parameters()
+    before = lazy(graph, x)
+    before.sum().backward()
+    optimizer.step()
+    assert lazy(graph, x).sum() < before.sum()
+    for other in (loaded, DisenConv(5 if widths == -1 else (5, 5), 8, 2)):
+        other.load_state_dict(lazy.state_dict())
+        assert torch.equal(other(graph, x), lazy(graph, x))
+    with pytest.raises(InputError, match=r"\(nodes, 5\)"):
+        lazy(graph, x[:, :4])
+
+
 def test_edge_probabilities_follow_edge_ids():
     graph, layer, x = random_graph(), DisenConv(6, 64, 4, tau=0.3), torch.randn(20, 6)
     z, c = channels(x, layer.fc.weight), layer(graph, x).view(20, 4, 16)

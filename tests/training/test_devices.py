@@ -45,7 +45,7 @@ def test_full_gpu_suggests_sampling(people, monkeypatch):
 
 def test_doctor_says_which_way_applies(disen):
     checks = {each["name"]: each for each in json.loads(disen("doctor", "--json").stdout)["checks"]}
-    way = "none" if not torch.cuda.is_available() else "CUDA build" if has_cuda() else "CPU-only"
+    way = "none" if not torch.cuda.is_available() else "all models run" if has_cuda() else "without"
     assert way in checks["gpu"]["detail"]
 
 

@@ -2,7 +2,7 @@
 
 import sys
 from collections import defaultdict
-from unittest.mock import MagicMock, Mock
+from unittest.mock import Mock
 
 import pytest
 import torch
@@ -10,12 +10,10 @@ import torch.distributed as dist
 from literal import random_graph
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from disen_dgl import InputError, doctor
-from disen_dgl._dgl import dgl
-from disen_dgl.distributed import launcher, process_group
+from disen_dgl import InputError, _dgl
+from disen_dgl.distributed import process_group
 from disen_dgl.nn.network import Sizes
 from disen_dgl.nn.registry import build_network
-from disen_dgl.routing import backends
 from disen_dgl.training import devices
 from disen_dgl.training.settings.groups import Settings
 
@@ -47,7 +45,7 @@ def test_no_step_leaves_the_device_of_a_graph_that_stays_on_the_cpu(monkeypatch,
     for name in ("prepare", "forward", "backward", "gather"):
         monkeypatch.setattr(kernels, name, defaultdict(Mock))
     graph, options = random_graph(), {"unit_output": False} if model == "disengcn" else {}
-    graph.edata[dgl.ETYPE] = torch.randint(2, (60,))
+    graph.edata[_dgl.ETYPE] = torch.randint(2, (60,))
     settings = Settings(model=model, backend="triton", **options)
     network = build_network(settings, Sizes(5, 3, relations=2)).to("meta")
     x, weight = torch.empty(20, 5, device="meta"), torch.empty(60, device="meta")
@@ -59,50 +57,21 @@ def test_no_step_leaves_the_device_of_a_graph_that_stays_on_the_cpu(monkeypatch,
     assert second.shapes == []
 
 
-@pytest.fixture
-def gpu_with(monkeypatch):
-    """Makes a GPU of some capability appear. Launching a kernel on it raises the error, if any."""
-
-    def pretend(capability, error=None):
-        monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
-        monkeypatch.setattr(torch.cuda, "get_device_capability", lambda _: capability)
-        monkeypatch.setattr(launch, "INTERPRETED", False)
-        monkeypatch.setattr(launch, "try_launching", Mock(side_effect=error))
-        rows = MagicMock(dtype=torch.float32, device=GPU, is_cuda=True, shape=(0, 8, 8))
-        monkeypatch.setattr(torch, "empty", lambda *_, **__: rows)
-
-    backends._triton_problem.cache_clear()
-    yield pretend
-    backends._triton_problem.cache_clear()
+def test_the_trial_launch_runs_in_the_interpreter():
+    launch.try_launching(devices.CPU)
 
 
 @pytest.mark.parametrize(
-    ("capability", "compiler", "cause"),
+    ("raised", "told"),
     [
-        ((6, 1), sys.executable, "compute capability 7.0 or more, not 6.1"),
-        ((8, 0), "absent-cc", "needs a C compiler; install gcc"),
-        ((12, 9), sys.executable, "RuntimeError: unknown target|Python's headers"),
+        ("NCCL error: remote process exited or there was a network error", "has died"),
+        ("NCCL error, ncclInvalidUsage:\nDuplicate GPU detected", "exchange.*Duplicate GPU"),
     ],
 )
-def test_what_triton_lacks_is_found_before_training(
-    gpu_with, monkeypatch, capability, compiler, cause
-):
-    gpu_with(capability, RuntimeError("unknown target"))
-    monkeypatch.setenv("CC", compiler)
-    for module in (devices, doctor._dgl):
-        monkeypatch.setattr(module, "has_cuda", lambda: False)
-    with pytest.raises(InputError, match=cause):
-        devices.backend_on(GPU, Settings())
-    with pytest.raises(RuntimeError, match=cause):
-        doctor._gpu()
-    monkeypatch.setattr(devices, "has_cuda", lambda: True)
-    assert devices.backend_on(GPU, Settings()) == "dgl"
-
-
-def test_a_triton_that_launches_is_taken(gpu_with):
-    launch.try_launching(torch.device("cpu"))  # in the interpreter
-    gpu_with((7, 5))
-    assert devices.backend_on(GPU, Settings()) == "triton"
+def test_only_a_lost_process_is_called_one(monkeypatch, raised, told):
+    monkeypatch.setattr(dist, "init_process_group", Mock(side_effect=RuntimeError(raised)))
+    with pytest.raises(InputError, match=told), process_group.joining(devices.CPU, 5):
+        pass
 
 
 def test_a_group_with_nccl_alone_exchanges_on_the_current_gpu(monkeypatch):
@@ -127,8 +96,6 @@ def test_a_group_with_nccl_alone_exchanges_on_the_current_gpu(monkeypatch):
 
 
 def test_distdgl_is_imported_where_dgl_leaves_it_out(monkeypatch):
-    obstacle = launcher.distdgl_obstacle()
-    monkeypatch.delattr(dgl, "distributed")  # as from DGL 2.4
-    assert dgl.distributed is sys.modules["dgl.distributed"]
-    assert launcher.distdgl_obstacle() == obstacle
-    assert not hasattr(dgl, "absent")
+    package = _dgl.require_dgl("The test")
+    monkeypatch.delattr(package, "distributed")  # as from DGL 2.4
+    assert type(_dgl.dgl)().distributed is sys.modules["dgl.distributed"]

@@ -65,6 +65,10 @@ class GraphAccess(ABC):
         finally:
             self._known = before
 
+    def beside_edges(self, nodes: Tensor) -> Tensor:
+        """Return node numbers on the device where their ``hop`` is found fastest."""
+        return nodes
+
     def owners(self, nodes: Tensor) -> Tensor:
         """Return which process works on each of these nodes."""
         return torch.arange(len(nodes)) % self.group.size
@@ -109,8 +113,8 @@ class GraphAccess(ABC):
 
     def sampled_from(self, hop: Hop) -> Tensor:
         """Return, for each edge, the number of edges among which it was sampled."""
-        counts = hop.starts.diff().cpu()
-        return self.in_degrees(hop.nodes[: len(counts)]).repeat_interleave(counts)
+        degrees = self.in_degrees(hop.nodes[: len(hop.starts) - 1])
+        return degrees.repeat_interleave(hop.starts.diff().to(degrees.device))
 
     def rows(self, table: Any, nodes: Tensor) -> Tensor:
         """Return these nodes' rows of a table, on the device."""
@@ -157,7 +161,7 @@ class GraphAccess(ABC):
         if corrected and fanout != ALL_NEIGHBOURS:
             # Each sampled edge stands for its share of those that were not.
             shares = (self.sampled_from(hop) / fanout).clamp_min_(1)
-            weight = shares if weight is None else shares * weight
+            weight = shares if weight is None else shares.to(weight.device) * weight
         block = with_inputs(block, BlockInputs(self, hop.nodes, hop.edges, self._known))
         return block, None if weight is None else to_device(weight, self.device)
 

@@ -87,7 +87,7 @@ def blocks(
     ``title`` names the work in the lines that show its progress.
     """
     for chunk in _chunks(nodes, access.in_degrees(nodes) + 1, _width(access, table), title):
-        hop = access.hop(chunk)
+        hop = access.hop(access.beside_edges(chunk))
         block, weight = access.block(hop)
         yield hop, block, access.rows(table, hop.nodes), weight
 
@@ -129,11 +129,12 @@ def _needed(access: GraphAccess, steps: Sequence[Step], nodes: Tensor) -> list[T
         if step.crosses_edges and 2 * len(nodes) > access.num_nodes:
             nodes = torch.arange(access.num_nodes)  # finding the few others costs more than they do
         elif step.crosses_edges:
-            marks = torch.zeros(access.num_nodes, dtype=torch.bool).index_fill_(0, nodes, True)
+            own = access.beside_edges(nodes)
+            marks = own.new_zeros(access.num_nodes, dtype=torch.bool).index_fill_(0, own, True)
             costs = access.in_degrees(nodes) + 1
-            for chunk in _chunks(nodes, costs, _width(access, None), "Finding neighbours"):
-                marks[access.in_edges(chunk, ALL_NEIGHBOURS)[0].cpu()] = True
-            nodes = marks.nonzero()[:, 0]
+            for chunk in _chunks(own, costs, _width(access, None), "Finding neighbours"):
+                marks.index_fill_(0, access.in_edges(chunk, ALL_NEIGHBOURS)[0], True)
+            nodes = marks.nonzero()[:, 0].cpu()
         needed.append(nodes)
     return needed[::-1]
 
