@@ -1,34 +1,45 @@
-"""The default beside the baselines, on real graphs. Each row is one ``compare``.
+"""The default beside the baselines, on real graphs. Each cell is what ``compare`` would give.
 
-python benchmarks/default.py [classes] [without_labels] [values] [seconds]
-    [--graphs REGEX] [--models A,B] [--runs 3]
+python benchmarks/default.py [measure] [scores] [calibration]
+    [--graphs REGEX] [--models A,B] [--runs 1]
 
-A graph with splits of its own gets one run on each of the first. Any other gets one split, and
-as many seeds.
+``measure`` runs what has not been run yet, and the other parts print all that has. A graph with
+splits of its own gets one run on each of the first. Any other gets one split, and as many seeds.
 """
 
+import contextlib
+import logging
 import os
 import re
 import statistics
-from collections.abc import Mapping
+import time
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import common
 import experiments
+import numpy as np
+import torch
 
-from disen_dgl import compare, load
+from disen_dgl import fit, load
+from disen_dgl.fitting.registry import task_for
+from disen_dgl.nodes.comparing import ComparedNodes
+from disen_dgl.training.settings.groups import Settings
 
+OURS = "default"
 MODELS = {
-    "residual": "Ours",
-    "residual-sage": "Uniform (SAGE)",
+    OURS: "Default",
+    "residual-sage": "SAGE",
     "residual-gcn": "GCN",
     "residual-gat": "GAT",
     "residual-mlp": "MLP",
+    "linear": "Linear",
+    "linear-graph": "With graph",
     "label-propagation": "Propagation",
     "trees": "Trees",
 }
+BINS, ENOUGH_TO_CALIBRATE, MOST_RUNS = 10, 500, 10
 _FILES = ("graph", "nodes", "features")
 
 
@@ -65,6 +76,26 @@ VALUES = {
 }
 
 
+TABLES = {
+    f"`{name}`": {"graph": f"tables/{name}/edges.csv.gz", "nodes": f"tables/{name}/nodes.csv.gz"}
+    | how
+    for name, how in {
+        "abstracts": {"label": "field"},
+        "films": {"label": "gender", "metric": "roc_auc"},
+        "houses": {"label": "price", "task": "regress"},
+        "words": {"label": "category"},
+        "arxiv": {"label": "subject"},
+        "debian": {"label": "section"},
+    }.items()
+}
+GRAPHS = CLASSES | VALUES | TABLES
+# The blend was designed without these.
+HELD_APART = (
+    *("actor", "IMDB", "ACM of HeCo", "Amazon Photo", "Facebook pages", "Johns Hopkins, `year`"),
+    *("POS", "ENGB, `days`", "`debian`"),
+)
+
+
 def with_paths(how: dict[str, Any]) -> dict[str, Any]:
     """Return one of the graphs above, with its files in the folder ``$DISEN_DATA``."""
     return how | {key: Path(os.environ["DISEN_DATA"], how[key]) for key in _FILES if key in how}
@@ -72,88 +103,107 @@ def with_paths(how: dict[str, Any]) -> dict[str, Any]:
 
 @cache
 def load_graph(name: str, fold: int | None = None) -> Any:
-    how = with_paths((CLASSES | VALUES)[name]) | {"fold": fold}
+    how = with_paths(GRAPHS[name]) | {"fold": fold}
     how.pop("metric", None)
     return load(how.pop("benchmark", None) or how.pop("graph"), **how)
 
 
-def _metric(how: Mapping[str, Any]) -> dict[str, str]:
-    return {"metric": how["metric"]} if "metric" in how else {}
+def calibration_error(confidence: Any, right: Any) -> float:
+    """Return the expected calibration error, over bins of equal width."""
+    bins = np.minimum(confidence * BINS, BINS - 1).astype(int)
+    return float(np.abs(np.bincount(bins, right - confidence)).sum() / len(bins))
 
 
-def measured(
-    name: str, how: Mapping[str, Any], model: str, runs: int, **settings: Any
-) -> dict[str, float]:
-    """Return a model's mean test score, its standard deviation, and its seconds for all runs."""
-    metric = _metric(how) | settings
-
-    def row(fold: int | None, seeds: int) -> list[float]:
-        (found,) = compare(load_graph(name, fold), runs=seeds, models=model, **metric).models
-        return [found.test, found.test_std, found.seconds]
-
-    splits = [(fold, 1) for fold in range(runs)] if "fold" in how else [(None, runs)]
-    rows = [
-        experiments.kept([name, model, settings, *each], partial(row, *each)) for each in splits
-    ]
-    tests, spreads, seconds = zip(*rows, strict=True)
-    spread = statistics.stdev(tests) if len(tests) > 1 else spreads[0]
-    return {
-        "test": 100 * statistics.fmean(tests),
-        "spread": 100 * (spread or 0),
-        "seconds": sum(seconds),
-    }
-
-
-def table(
-    chosen: Mapping[str, Mapping[str, Any]], graphs: str, models: str, runs: int, **settings: Any
-) -> None:
-    """Print test scores in percent, and the first model's lead over the best of the others."""
-    names = models.split(",")
-    common.print_header("Graph", *(MODELS.get(each, each) for each in names), "Lead")
-    for name, how in chosen.items():
-        if re.search(graphs, name):
-            ours, *others = found = [
-                measured(name, how, model, runs, **settings) for model in names
-            ]
-            lead = ours["test"] - max((each["test"] for each in others), default=ours["test"])
-            cells = (
-                ("{test:.1f}" if runs == 1 else "{test:.1f} ± {spread:.1f}").format(**each)
-                for each in found
-            )
-            common.print_row(name, *cells, f"{lead:+.1f}")
+def one_run(name: str, model: str, number: int) -> dict[str, Any]:
+    how = GRAPHS[name]
+    data, seed = load_graph(name, number if "fold" in how else None), number * ("fold" not in how)
+    task, metric = task_for(data), how.get("metric", "auto")
+    split, started = (
+        ComparedNodes(task, task.metric(Settings(metric=metric)), 0),
+        time.process_time(),
+    )
+    if model in split.baselines:
+        return split.of_baseline(model, seed)._asdict() | {"seconds": time.process_time() - started}
+    named = {} if model == OURS else {"model": model}
+    trained = fit(data, seed, recipe="default", metric=metric, **named).model
+    found = {"seconds": time.process_time() - started, "blend": trained.blend}
+    judged = (
+        len(data.valid_nodes) >= ENOUGH_TO_CALIBRATE and data.class_names and not data.multilabel
+    )
+    if model == OURS and judged:
+        outputs = trained.outputs(data, data.test_nodes, shown=data.train_nodes)
+        given = task.predictions(outputs, trained.description.target, False)
+        right = np.array(data.class_names)[data.labels[data.test_nodes]] == np.array(given["label"])
+        confidence = given["confidence"]
+        draws = np.random.default_rng(0).random((20, len(right))) < confidence
+        found["error"] = calibration_error(confidence, right)
+        found["least_error"] = statistics.fmean(calibration_error(confidence, d) for d in draws)
+    return split.of_model(trained, torch.device("cpu"))._asdict() | found
 
 
-def classes(graphs: str, models: str, runs: int) -> None:
-    """Accuracy; but ROC AUC on minesweeper, and micro-F1 where a node has several labels."""
-    table(CLASSES, graphs, models, runs)
+def kept_runs(name: str, model: str) -> list[dict[str, Any]]:
+    """Return the runs that have been made."""
+
+    def missing() -> None:
+        raise LookupError
+
+    runs = []
+    with contextlib.suppress(LookupError):
+        for number in range(MOST_RUNS):
+            runs.append(experiments.kept([name, model, number], missing))
+    return runs
 
 
-def without_labels(graphs: str, models: str, runs: int) -> None:
-    """The same, with no network shown its neighbours' labels."""
-    table(CLASSES | VALUES, graphs, models, runs, known_labels=False)
+def measure(graphs: str, models: str, runs: int) -> None:
+    fit(load("karate"), epochs=2)  # so that no graph's time has the kernels' compilation
+    for name in (name for name in GRAPHS if re.search(graphs, name)):
+        for model in models.split(","):
+            for number in range(runs):
+                experiments.kept([name, model, number], partial(one_run, name, model, number))
 
 
-def values(graphs: str, models: str, runs: int) -> None:
-    """R2, of the logarithms for the skewed ``views``."""
-    table(VALUES, graphs, models, runs)
+def _mean(runs: list[dict[str, Any]], key: str) -> Any:
+    return np.mean([each[key] for each in runs], 0)
 
 
-def seconds(graphs: str, models: str, runs: int) -> None:
-    """The time to one result, beside GraphSAGE in the same blocks and in two plain layers."""
-    names = ("residual", "residual-sage", "sage")
-    common.print_header("Graph", "Ours, s", "Over `residual-sage`", "Over `sage`")
-    for name, how in CLASSES.items():
-        if re.search(graphs, name):
-            data, metric = load_graph(name), _metric(how)
-            compare(data, runs=1, models=names, epochs=1)  # compiles the kernels
-            ours, *others = compare(data, runs=1, models=names, **metric).models
-            ratios = (f"{ours.seconds / each.seconds:.1f}" for each in others)
-            common.print_row(name, f"{ours.seconds:.1f}", *ratios)
+def _lead(ours: list[dict[str, Any]], other: list[dict[str, Any]]) -> tuple[float, float]:
+    """Return the lead over the runs that both have, and twice its error from the test nodes."""
+    ours, other = ours[: len(other)], other[: len(ours)]
+    differences = _mean(ours, "resampled") - _mean(other, "resampled")
+    return 100 * (_mean(ours, "test") - _mean(other, "test")), 200 * differences.std(ddof=1)
+
+
+def scores(graphs: str, models: str, runs: int) -> None:
+    """Test scores in percent, and the default's lead over whichever baseline tests best."""
+    for apart in (False, True):
+        titles = (MODELS.get(each, each) for each in models.split(","))
+        common.print_header("Held apart" if apart else "Graph", *titles, "Lead", "CPU s")
+        leads = []
+        for name in GRAPHS:
+            found = {model: kept_runs(name, model)[:runs] for model in models.split(",")}
+            others = [own for model, own in found.items() if own and model != OURS]
+            if re.search(graphs, name) and (name in HELD_APART) == apart and found[OURS] and others:
+                lead, noise = min(_lead(found[OURS], own) for own in others)
+                leads.append(lead)
+                cells = (f"{100 * _mean(own, 'test'):.1f}" if own else "" for own in found.values())
+                seconds = f"{_mean(found[OURS], 'seconds'):.0f}"
+                common.print_row(name, *cells, f"{lead:+.1f} ± {noise:.1f}", seconds)
+        if leads:
+            print(f"\nThe mean lead on {len(leads)} graphs is {statistics.fmean(leads):+.2f}.")
+
+
+def calibration(graphs: str, models: str, runs: int) -> None:
+    """The default's calibration error on the test nodes, and what sampling alone would give."""
+    common.print_header("Graph", "Error", "If perfectly calibrated")
+    for name in (name for name in GRAPHS if re.search(graphs, name)):
+        if found := [each for each in kept_runs(name, OURS)[:runs] if "error" in each]:
+            common.print_row(name, *(f"{_mean(found, k):.3f}" for k in ("error", "least_error")))
 
 
 def main() -> None:
-    parts = (classes, without_labels, values, seconds)
-    common.run_parts(__doc__, parts, graphs="", models=",".join(MODELS), runs=3)
+    logging.getLogger("disen_dgl").setLevel(logging.ERROR)
+    parts = (measure, scores, calibration)
+    common.run_parts(__doc__, parts, graphs="", models=",".join(MODELS), runs=1)
 
 
 if __name__ == "__main__":

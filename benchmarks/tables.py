@@ -106,7 +106,7 @@ def by_default(name: str, runs: int, **reading: Any) -> dict[str, Any]:
 def with_changes(name: str, data: Any, runs: int, **changes: Any) -> str:
     """Return the score of the default's candidate for whole tables, with some settings changed."""
     informed = resolve(table(name), None, METRICS.get(name, {})).candidates
-    settings = replace(next(each for each in informed if each.known_labels), **changes)
+    settings = replace(next(each for each in informed if each.known_labels), blend=False, **changes)
 
     def run() -> list[float | None]:
         plan = resolve(data, None, {})._replace(candidates=[settings])

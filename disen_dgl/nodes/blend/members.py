@@ -23,7 +23,7 @@ from disen_dgl.nodes.blend.linear import DIFFUSION_HOPS, Components, Ridge, Scal
 from disen_dgl.nodes.ridge import feature_scale
 from disen_dgl.nodes.single_label import SingleLabel
 from disen_dgl.nodes.task import NodeTask
-from disen_dgl.training.batching.known_labels import KnownLabels
+from disen_dgl.training.batching.known_labels import FOLDS, KnownLabels, drawn_folds
 from disen_dgl.training.settings.groups import Settings
 
 LINEAR_HOPS = 2
@@ -31,7 +31,8 @@ _SPREAD_HOPS, _NEAR_HOPS, _KEPT = 8, 3, 0.8
 _TRACE = 1e-3  # of the prior, which is all that a node has if no label reaches it
 _OWN_PENALTY, _GRAPH_PENALTY = 1.0, 3.0
 _LOGIT_GAIN = 4.0
-_ONE_WITHOUT_LABELS = 4  # of a fold's nodes
+_WITHOUT_LABELS = 0.06  # of the training nodes
+_MANY_FOLDS = 10  # which hide fewer labels, but cost more with many outputs
 _ENOUGH_TO_STACK = 500  # training labels
 _FEW_OUTPUTS = 10  # trees are grown for each
 _MOST_COLUMNS, _MOST_SUMMARIES, _COMPONENTS = 256, 64, 24
@@ -277,13 +278,14 @@ def fit_members(task: NodeTask, settings: Settings) -> Members:
 
     # A training node's row is made without its fold's labels, as a new node's is without its own.
     rows, places = [], []
-    for fold in (each.numpy() for each in task.fixed_folds):
+    count = _MANY_FOLDS if values.shape[1] <= _FEW_OUTPUTS else FOLDS
+    for fold in (each.numpy() for each in drawn_folds(len(nodes), [0], count)):
         rest = np.setdiff1d(np.arange(len(nodes)), fold)
         own = own_ridge(rest)
         rows.append(view.table(nodes[fold], nodes[rest], values[rest], own))
         places.append(fold)
     if members.takes_labels:  # a few come again, to prepare for a graph that has no labels
-        places.append(fold[::_ONE_WITHOUT_LABELS])
+        places.append(fold[: int(_WITHOUT_LABELS * len(nodes))])
         rows.append(view.table(nodes[places[-1]], nodes[:0], values[:0], own))
     train = Examples(np.vstack(rows), values[np.concatenate(places)])
     del rows

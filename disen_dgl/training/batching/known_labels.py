@@ -57,10 +57,10 @@ def kept_labels(count: int, key: Sequence[int]) -> Tensor:
     return torch.from_numpy(random.random(count) >= dropped)
 
 
-def drawn_folds(count: int, key: Sequence[int]) -> list[Tensor]:
+def drawn_folds(count: int, key: Sequence[int], folds: int = FOLDS) -> list[Tensor]:
     """Return the places of ``count`` nodes in random folds, of which none is empty."""
     order = torch.from_numpy(np.random.default_rng(key).permutation(count))
-    return [*order.tensor_split(min(FOLDS, count))]
+    return [*order.tensor_split(min(folds, count))]
 
 
 @dataclass(frozen=True, eq=False)
