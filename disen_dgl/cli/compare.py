@@ -20,7 +20,7 @@ def compare(
     graph: options.GraphName,
     reading: dict[str, Any],
     models: Annotated[
-        str | None, typer.Option(metavar="A,B", help="Of --model's, label-propagation and trees.")
+        str | None, typer.Option(metavar="A,B", help="Which rows: default, gcn, linear, trees, ...")
     ] = None,
     runs: Annotated[
         int | None, typer.Option(help="Seeds for each model. Default: 3, or with --folds 1.")

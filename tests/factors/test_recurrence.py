@@ -98,9 +98,7 @@ def test_only_a_column_that_fits_and_cannot_be_mistaken_names_a_factor(column, n
 def test_the_users_numbers_take_the_place_of_the_factors_numbers():
     data, p = load(nx.path_graph(2)), np.float32([[0.25, 0.75]])
     given = {"model": None, "data": data, "edges": np.array([[0], [1]]), "probabilities": p}
-    found = factors.Explanation(
-        **given, hint="examples", names=("1", "2"), explained=np.ones(1, bool)
-    )
+    found = factors.Explanation(**given, agreement=None, layer=1, hint="examples", names=("1", "2"))
     assert found.table().iloc[0, 2:].to_dict() == {
         "factor": 1,
         "reason": "2",
@@ -118,3 +116,14 @@ def test_one_unlucky_run_does_not_hide_planted_partitions(unlucky, recurs):
         return np.random.default_rng(seed).permutation(beliefs) if seed in unlucky else beliefs
 
     assert (anchors._recurrence(graph.data.adjacency, partitions) > 0.9) == recurs
+
+
+def test_a_last_run_with_nothing_to_be_compared_with_is_left_out():
+    graph, seeds = factors.planted(2, nodes=200, communities=4, degree=10), []
+
+    def undecided(seed):
+        seeds.append(seed)
+        return np.full((200, 2, 4), 0.25)
+
+    assert anchors._recurrence(graph.data.adjacency, undecided) < 0
+    assert seeds == [0, 1]

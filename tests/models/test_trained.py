@@ -97,6 +97,16 @@ def test_a_model_of_whole_tables_opens_for_good():
     np.testing.assert_allclose(found.confidence, expected.confidence, atol=1e-4)
 
 
+def test_format_5_opens_for_good():
+    """It is a blend, with trees and a perceptron. The files must never change."""
+    folder = STORED.with_name("format_5")
+    model, expected = load_model(folder / "blend"), pd.read_csv(folder / "blend.csv")
+    assert {"trees", "perceptron"} < model.blend.keys()
+    found = model.predict(folder / "edges.csv", nodes=folder / "nodes.csv", as_is=True)
+    assert found.label.tolist() == expected.label.tolist()
+    np.testing.assert_allclose(found.confidence, expected.confidence, atol=2e-3)
+
+
 def test_a_model_without_a_split_is_scored_on_that_of_its_release(sample):
     found = load_model(STORED / "columns").evaluate(sample[0], nodes=sample[1])
     assert found.valid == pytest.approx(load_model(STORED / "columns").scores["valid"])

@@ -125,7 +125,8 @@ def test_new_labels_help_at_once_and_none_are_needed(signed, tmp_path):
 
 def test_a_model_can_still_be_called_on_a_graph(signed):
     edges, _, data, result = signed
-    expected = result.model.predict(edges, probabilities=True).filter(like="p_").to_numpy()
+    alone = result.model.without_blend()
+    expected = alone.predict(edges, probabilities=True).filter(like="p_").to_numpy()
     found = result.model(data.graph, data.features, data.edge_weight).softmax(1)
     assert found.detach().numpy() == pytest.approx(expected, abs=1e-5)
 
@@ -180,7 +181,7 @@ def test_the_linear_path_is_ridge_regression_without_each_fold(monkeypatch):
     (whole, others), task = paths_of(data)
     rows, nodes = data.features.to_dense().numpy(), data.train_nodes
     targets, everyone = task.expected_values(nodes).numpy(), np.arange(len(nodes))
-    kept = [everyone, *(np.setdiff1d(everyone, fold) for fold in task._fixed_folds)]
+    kept = [everyone, *(np.setdiff1d(everyone, fold) for fold in task.fixed_folds)]
     for path, some in zip([whole, *others], kept, strict=True):
         expected = Ridge().fit(rows[nodes[some]], targets[some]).predict(rows)
         expected = 4 * (expected - targets[some].mean(0))
