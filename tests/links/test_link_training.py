@@ -277,7 +277,7 @@ def test_tune_scores_no_test_link_and_its_recipe_trains(tmp_path, monkeypatch):
         (nx.path_graph(5), {}, "needs at least 20"),
         (nx.complete_graph(9), {}, "none is missing"),
         (nx.gnp_random_graph(300, 0.99, seed=0), {}, "Most pairs of graph are linked"),
-        (nx.path_graph(50), {"model": "gcn"}, "choose from links, links-uniform, links-gcn"),
+        (nx.path_graph(50), {"model": "gcn"}, "choose from links, links-gcn, links-uniform"),
         (nx.path_graph(50), {"metric": "accuracy"}, "Unknown metric"),
         (nx.path_graph(50), {"metric": "hard_mrr"}, "Pass --metric mrr"),
     ],
@@ -288,5 +288,5 @@ def test_mistakes_name_their_remedy(graph, settings, message):
 
 
 def test_a_scorer_is_for_links_alone(people):
-    with pytest.raises(InputError, match="is for --task links"):
+    with pytest.raises(InputError, match="model links, which is for another --task"):
         fit(people, model="links")
