@@ -49,7 +49,7 @@ def checked_matrix(values: Any, origin: str) -> FeatureMatrix:
         )
     with np.errstate(over="ignore"):  # reported below
         values = values.astype(np.float32)
-    if sparse.issparse(values) or np.count_nonzero(values) <= SPARSE_SHARE * values.size:
+    if sparse.issparse(values) or is_mostly_zero(values):
         values = sparse.csr_array(values)
         limits.check_declared(f"features in {origin}", values.shape[1], values.nnz)
         bad = values.indptr.searchsorted(np.flatnonzero(~np.isfinite(values.data)), "right") - 1
@@ -61,6 +61,10 @@ def checked_matrix(values: Any, origin: str) -> FeatureMatrix:
             "float32, which ends at 3e38."
         )
     return FeatureMatrix(values)
+
+
+def is_mostly_zero(values: NDArray[Any]) -> bool:
+    return bool(np.count_nonzero(values) <= SPARSE_SHARE * values.size)
 
 
 def selection_matrix(columns: NDArray[Any], width: int) -> sparse.csr_array:

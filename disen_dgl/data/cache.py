@@ -103,7 +103,8 @@ def _digest(value: Any) -> str:
 
 
 def _write(data: GraphData, asked: dict[str, Any], folder: Path) -> None:
-    adjacency, features = data.adjacency, array_of(data, "features")
+    adjacency = data.adjacency
+    features = array_of(data, "features")
     pairs = data.provenance.pair_features
     hint_arrays, hint_names = _stored_hints(data.hints)
     arrays = {
@@ -154,7 +155,8 @@ def _open(folder: Path, convert: Callable[[], GraphData]) -> tuple[GraphData, di
     if about["nodes"]:
         nodes = {name: range(*bounds) for name, bounds in about["nodes"].items()}
         fields["types"] = Types(nodes, schema.relations, arrays["edge_relations"])
-    parsed, hints = _ParsedAgain(convert), _opened_hints(arrays, about)
+    parsed = _ParsedAgain(convert)
+    hints = _opened_hints(arrays, about)
     weights = arrays.get("listed_weights")
     provenance = Provenance(schema, parsed, weights, hints=hints, pair_features=pairs)
     adjacency = Adjacency(arrays["starts"], arrays["sources"], arrays.get("edge_ids"))

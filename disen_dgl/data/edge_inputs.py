@@ -37,7 +37,8 @@ class EdgeInputs(NamedTuple):
 
 def edge_input_widths(schema: Schema) -> tuple[int, int]:
     """Return those of the features and the summaries. They are 0 if all edges are alike."""
-    numbers, ways = _are_numbers(schema), 1 + schema.directed
+    numbers = _are_numbers(schema)
+    ways = 1 + schema.directed
     return ways * len(numbers), ways * (len(numbers) + (_STATISTICS - 1) * int(numbers.sum()))
 
 
@@ -49,7 +50,8 @@ def edge_inputs(data: GraphData) -> EdgeInputs:
 
 
 def _edge_inputs(data: GraphData) -> EdgeInputs:
-    schema, nodes = data.schema, len(data.ids)
+    schema = data.schema
+    nodes = len(data.ids)
     sources, targets = ends = data.adjacency.ends()
     weights = _weights(data, targets)
     features = _features(data, ends, weights)
@@ -74,7 +76,8 @@ def _are_numbers(schema: Schema) -> NDArray[np.bool_]:
 
 def _weights(data: GraphData, targets: NDArray[Any]) -> Any:
     """Return the scaled weights. Routing by relation has no need of each relation's equal share."""
-    weights, schema = array_of(data, "edge_weight"), data.schema
+    weights = array_of(data, "edge_weight")
+    schema = data.schema
     if not data.types or weights is None:
         return weights
     if not schema.weighted:
@@ -85,7 +88,8 @@ def _weights(data: GraphData, targets: NDArray[Any]) -> Any:
 
 
 def _features(data: GraphData, ends: NDArray[Any], weights: Any) -> sparse.csr_array:
-    own, count = data.provenance, ends.shape[1]
+    own = data.provenance
+    count = ends.shape[1]
     parts = [sparse.csr_array((count, own.schema.edges.width))]
     if own.pair_features:
         parts = [own.pair_features.of(link_keys(ends[0], ends[1], len(data.ids), data.directed))]

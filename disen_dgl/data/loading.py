@@ -60,7 +60,8 @@ def log_notes(notes: Iterable[str]) -> None:
 
 def _declare_options(function: Any) -> None:
     """Put the declared options in a function's signature and docstring, for ``**options``."""
-    signature, keyword = inspect.signature(function), inspect.Parameter.KEYWORD_ONLY
+    signature = inspect.signature(function)
+    keyword = inspect.Parameter.KEYWORD_ONLY
     parameters = [signature.parameters["graph"]]
     for name, (kind, _) in DECLARED.items():
         default = None if getattr(Options, name) == () else getattr(Options, name)

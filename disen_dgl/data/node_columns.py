@@ -9,8 +9,7 @@ from disen_dgl.data.container import GraphData
 from disen_dgl.data.features.columns import CATEGORY, kind_of
 from disen_dgl.data.features.schema import Schema
 from disen_dgl.data.parsed_graph import ParsedGraph
-from disen_dgl.data.tables.categories import as_categorical
-from disen_dgl.data.tables.numbers import looks_numeric
+from disen_dgl.data.tables.numbers import as_categorical, looks_numeric
 from disen_dgl.data.tables.table import Table, name_key, plain_name
 
 # The likeliest first. Gephi calls a node's title its Label.

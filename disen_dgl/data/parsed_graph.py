@@ -1,15 +1,18 @@
-"""What every reader returns: a graph as its file has it, before any cleaning."""
+"""What every reader returns: a graph as its file has it, before any cleaning; and parts of one."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from disen_dgl.data.choices import Choices
+from disen_dgl.data.options import flag_with
 from disen_dgl.data.tables.table import Table
-from disen_dgl.data.types import Relation
+from disen_dgl.data.types import Relation, split_typed_ids
+from disen_dgl.errors import InputError
 
 UNLABELLED = -1
 
@@ -101,3 +104,62 @@ class ParsedGraph:
 
     def with_choices(self, **changes: Any) -> "ParsedGraph":
         return replace(self, choices=self.choices.updated(**changes))
+
+
+def edges_until(parsed: ParsedGraph, time: float) -> ParsedGraph:
+    """Return the graph without the rows of edges that are dated later."""
+    return parsed if parsed.times is None else with_edges(parsed, ~(parsed.times > time))
+
+
+def nodes_until(
+    parsed: ParsedGraph, times: NDArray[Any], time: float, needed: NDArray[Any]
+) -> tuple[ParsedGraph, NDArray[Any]]:
+    """Return the graph without later nodes and edges, and the numbers of the nodes that it keeps.
+
+    A node without a time is there from its first edge on, and the ``needed`` ones always are.
+    """
+    if parsed.times is not None and (parsed.times > time).all():
+        column = parsed.choices.link_time or ""
+        raise InputError(
+            f"By column {column!r}, all edges of {parsed.origin} are after the training nodes. "
+            f"Give both times in one unit, or go without the edges': {flag_with('ignore', column)}."
+        )
+    early = edges_until(parsed, time)
+    later = times > time
+    early = with_edges(early, ~(later[early.sources] | later[early.targets]))
+    kept = times <= time
+    kept[early.sources] = kept[early.targets] = kept[needed] = True
+    numbers = kept.cumsum() - 1
+    types = early.types
+    if types:
+        nodes = split_typed_ids(parsed.ids)[0]
+        matrices = {name: _rows(each, kept[nodes[name]]) for name, each in types.matrices.items()}
+        types = replace(types, matrices=matrices)
+    early = replace(
+        early,
+        ids=parsed.ids[kept],
+        sources=numbers[early.sources],
+        targets=numbers[early.targets],
+        table=parsed.table and parsed.table.rows(kept),
+        matrix=parsed.matrix and _rows(parsed.matrix, kept),
+        labels=parsed.labels and parsed.labels._replace(values=parsed.labels.values[kept]),
+        splits=(),
+        types=types,
+    )
+    return early, np.flatnonzero(kept)
+
+
+def _rows(matrix: FeatureMatrix, kept: NDArray[Any]) -> FeatureMatrix:
+    return replace(matrix, values=matrix.values[np.flatnonzero(kept)])
+
+
+def with_edges(parsed: ParsedGraph, kept: NDArray[Any]) -> ParsedGraph:
+    return replace(
+        parsed,
+        edge_table=parsed.edge_table and parsed.edge_table.rows(kept),
+        sources=parsed.sources[kept],
+        targets=parsed.targets[kept],
+        weights=None if parsed.weights is None else parsed.weights[kept],
+        times=None if parsed.times is None else parsed.times[kept],
+        types=parsed.types and replace(parsed.types, edge_names=parsed.types.edge_names[kept]),
+    )

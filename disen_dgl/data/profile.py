@@ -21,14 +21,17 @@ def profile_of(data: GraphData) -> dict[str, Any]:
 
     The size is the median of the values that are not 0, without their signs.
     """
-    own, features, inputs = data.provenance, array_of(data, "features"), dict[str, Any]()
+    own = data.provenance
+    features = array_of(data, "features")
+    inputs = dict[str, Any]()
     nodes = (
         data.types.nodes
         if data.types
         else dict.fromkeys(own.schema.encodings, range(len(data.ids)))
     )
     for kind, columns in own.schema.feature_columns().items():
-        encoding, rows = own.schema.encodings[kind], np.array(nodes.get(kind, ()), int)
+        encoding = own.schema.encodings[kind]
+        rows = np.array(nodes.get(kind, ()), int)
         if encoding.neighbours is None and len(rows) >= _FEWEST:
             sample = sparse.csc_array(features[_sample(rows)][:, columns])
             of_type = f" of the type {kind!r}" if data.types else ""
@@ -56,12 +59,11 @@ def _inputs(encoding: Encoding, features: Any) -> Iterator[tuple[str, dict[str, 
     start = 0
     for column in encoding.columns:
         block = features[:, start : start + column.width - column.has_gaps - column.has_rare]
-        start, size = start + column.width, None
+        start = start + column.width
+        size = None
         if column.kind == NUMBER:
-            values = (
-                np.sinh(block.data.astype(float).clip(-700, 700)) + column.centre / column.spread
-            )
-            size = _size(values[np.abs(values) > _ROUNDING] * column.spread)
+            values = column.unscaled(block.data.clip(-700, 700))  # beyond that, sinh overflows
+            size = _size(values[np.abs(values) > _ROUNDING * column.spread])
         elif column.kind == VECTOR:
             size = _size(_unscaled(block, column.centres, column.spreads))
         yield f"column {column.name!r}", {"filled": _filled(block), "size": size}
@@ -75,7 +77,7 @@ def _unscaled(block: Any, centres: Any, spreads: Any) -> Any:
     columns = np.repeat(np.arange(block.shape[1]), np.diff(block.indptr))
     spread = np.array(spreads)[columns] if spreads else 1
     values = block.data + (np.array(centres)[columns] / spread if centres else 0)
-    return (values * spread)[np.abs(values) > _ROUNDING * bool(centres)]
+    return (values * spread)[np.abs(values) > (_ROUNDING if centres else 0)]
 
 
 def _filled(block: Any) -> float:

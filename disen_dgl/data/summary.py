@@ -29,9 +29,13 @@ def summarize(data: GraphData) -> dict[str, Any]:
         >>> summarize(load("karate"))["class_sizes"]
         {'Mr. Hi': 17, 'Officer': 17}
     """
-    adjacency, labels = undirected(data.adjacency), array_of(data, "labels")
-    nodes, known = adjacency.num_nodes, labelled(labels) & bool(data.class_names)
-    links, judged, alike = adjacency.matrix(bool), 0, 0
+    adjacency = undirected(data.adjacency)
+    labels = array_of(data, "labels")
+    nodes = adjacency.num_nodes
+    known = labelled(labels) & bool(data.class_names)
+    links = adjacency.matrix(bool)
+    judged = 0
+    alike = 0
     for start in range(0, nodes, _ROWS_AT_ONCE):
         pairs = links[start : start + _ROWS_AT_ONCE].tocoo()
         kept = known[pairs.row + start] & known[pairs.col]

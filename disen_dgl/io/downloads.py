@@ -50,11 +50,13 @@ def fetch_folder(name: str, url: str, data_dir: DataDir) -> Path:
 
     ``dataset`` is where the ``ogb`` package puts its downloads.
     """
-    names, target = (name, PurePosixPath(url).stem), cache_folder() / name
+    names = (name, PurePosixPath(url).stem)
+    target = cache_folder() / name
     for root in _data_folders(data_dir):
         places = [root / within / each for within in ("", "ogb", "dataset") for each in names]
         # ogb's own loaders, given the folder ``products``, make ``products/ogbn_products``.
-        for place in (*(each / name for each in places), *places, *[root] * (root.name in names)):
+        places = [*(each / name for each in places), *places]
+        for place in [*places, root] if root.name in names else places:
             if place.is_dir():
                 return place
     if Path("dataset", name).is_dir():

@@ -84,12 +84,14 @@ def only_source(sources: list[Source], path: object) -> Source:
 
 def open_files(path: str | os.PathLike[str]) -> list[Source]:
     """Return the file itself, or an archive's data files. Nothing is unpacked to disk."""
-    name, file = os.fspath(path), Path(path).expanduser()
+    name = os.fspath(path)
+    file = Path(path).expanduser()
     try:
         data = file.read_bytes()
     except OSError as error:
         raise InputError(f"Cannot open {name}: {error.strerror}.") from error
-    packed, suffix = len(data), file.suffix.lower()
+    packed = len(data)
+    suffix = file.suffix.lower()
     with parsing(name):
         if suffix in _COMPRESSED:
             data = _decompressed(name, _COMPRESSED[suffix](io.BytesIO(data)), packed)

@@ -15,9 +15,9 @@ from disen_dgl.data.container import GraphData
 from disen_dgl.data.features.edge_columns import refitted
 from disen_dgl.data.features.schema import Schema
 from disen_dgl.data.options import LINKS
+from disen_dgl.data.parsed_graph import with_edges
 from disen_dgl.data.partitions import Data
 from disen_dgl.data.prepare.building import recode
-from disen_dgl.data.prepare.earlier_rows import with_edges
 from disen_dgl.data.prepare.edges import typical_weight
 from disen_dgl.data.prepare.snapshots import with_edges_until
 from disen_dgl.errors import InputError, check_choice

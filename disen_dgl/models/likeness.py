@@ -9,7 +9,8 @@ from disen_dgl.storage.model_files import Description
 
 _CONFIRM = "If it is right as it is, pass --as-is."
 _OTHER_UNIT = 10  # times the usual size
-_EMPTIED, _WELL_FILLED = 1 / 3, 0.5
+_EMPTIED = 1 / 3
+_WELL_FILLED = 0.5
 _FEWEST_KNOWN = 10  # nodes
 
 
@@ -20,7 +21,8 @@ def check_like_training(description: Description, data: GraphData) -> None:
     counts = zip(trained.get("edges", ()), edge_counts(data), strict=False)
     edges = sum(then for then, now in counts if now)
     if data.num_edges < edges:
-        known, usual = were_there(description.splits, data), edges / trained["nodes"]
+        known = were_there(description.splits, data)
+        usual = edges / trained["nodes"]
         here = known[data.adjacency.ends()].sum() / 2 / max(known.sum(), 1)
         if known.sum() >= _FEWEST_KNOWN and here < usual / 2:
             raise InputError(

@@ -25,7 +25,8 @@ def nodes_by_split(data: Data) -> dict[str, Tensor]:
 def hashed_splits(data: Data) -> dict[str, Tensor]:
     """Return the hashes by split, those of the other nodes, and pairs of two spellings' hashes."""
     keys = data.node_keys
-    hashes, others = _hashes(keys), torch.ones(len(keys), dtype=torch.bool)
+    hashes = _hashes(keys)
+    others = torch.ones(len(keys), dtype=torch.bool)
     found = {name: hashes[nodes] for name, nodes in nodes_by_split(data).items()}
     others[torch.cat([*nodes_by_split(data).values()])] = False
     some = _sample(np.arange(len(keys)))
@@ -48,7 +49,8 @@ def were_there(hashed: Mapping[str, Tensor], data: Data) -> NDArray[np.bool_]:
 
 def respelled(hashed: Mapping[str, Tensor], data: Data) -> pd.Index:
     """Return new ids, such as ``1``, that differ only in spelling from one that is gone."""
-    hashes, known = _hashes(data.node_keys), _all(hashed)
+    hashes = _hashes(data.node_keys)
+    known = _all(hashed)
     gone = known[~torch.isin(known, hashes)]
     spellings = hashed.get(_SPELLINGS, gone.new_zeros(2, 0))
     gone = torch.cat([gone, spellings[1, torch.isin(spellings[0], gone)]])

@@ -192,12 +192,10 @@ def test_quoted_cells_and_their_lines(rows, separator):
     assert list(table.frame.index) == lines
 
 
-@pytest.mark.parametrize("mixer", [ids._MIXER, np.uint64(0)], ids=["usual", "all hashes collide"])
 @given(st.lists(st.text("a\0é", max_size=5), min_size=30), st.sampled_from([0, 3, 7, 14, 40]))
-def test_factorize(mixer, endings, shared):
+def test_factorize(endings, shared):
     cells = as_text(["first", *("x" * shared + ending for ending in endings)]).iloc[1:]
-    with mock.patch.object(ids, "_MIXER", mixer):
-        codes, distinct = ids.factorize(cells)
+    codes, distinct = ids.factorize(cells)
     assert list(distinct[codes]) == list(cells)
     assert sorted(distinct) == sorted(set(cells))
 
@@ -220,7 +218,7 @@ def test_ids_that_are_numbers_stay_text(numbers, others):
 def test_a_graph_of_several_blocks(prefix):
     ends = np.random.default_rng(0).integers(50, size=(300, 2))
     frame = pd.DataFrame(ends, columns=["source", "target"]).astype(str).radd(prefix)
-    with mock.patch.object(blocks, "_BLOCK", 7), mock.patch.object(ids, "_MIXER", np.uint64(2**58)):
+    with mock.patch.object(blocks, "_BLOCK", 7):
         data = load(frame)
     found = {tuple(data.ids[pair]) for pair in np.stack(data.graph.edges(), axis=1)}
     listed = {(u, v) for u, v in frame.itertuples(index=False) if u != v}

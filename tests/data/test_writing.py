@@ -7,9 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from disen_dgl import InputError
-from disen_dgl.data.tables.formulas import guarded, unguarded
 from disen_dgl.data.tables.table import as_text
-from disen_dgl.data.tables.writing import write_csv, write_table
+from disen_dgl.data.tables.writing import guarded, unguarded, write_csv, write_table
 from disen_dgl.io.writing import replacing
 
 

@@ -84,7 +84,9 @@ def _draw(
         )
 
     random = np.random.RandomState(seed)  # its stream is the same under every NumPy release
-    members, keys, size = np.empty((nodes, factors), np.int64), [], -(-nodes // communities)
+    members = np.empty((nodes, factors), np.int64)
+    keys = []
+    size = -(-nodes // communities)
     for factor in range(factors):
         order = random.permutation(nodes)
         members[order, factor] = np.arange(nodes) % communities
@@ -117,7 +119,8 @@ def _draw(
 
 def _successes(trials: int, chance: float, random: np.random.RandomState) -> NDArray[np.int64]:
     """Return which of many coin tosses succeed, by drawing the gaps between successes."""
-    places, enough = np.array([-1]), math.ceil(1.01 * trials * chance) + 100
+    places = np.array([-1])
+    enough = math.ceil(1.01 * trials * chance) + 100
     while places[-1] < trials:
         places = np.append(places, places[-1] + random.geometric(chance, enough).cumsum())
     return places[1 : places.searchsorted(trials)]

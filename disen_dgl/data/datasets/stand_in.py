@@ -85,7 +85,8 @@ def _edges(
         count = min(_CHUNK_CELLS, rows - done)
         places = random.integers(len(stubs), size=count)
         classes = starts.searchsorted(places, "right") - 1
-        within, draws = random.random(count) < _WITHIN_CLASS, random.random(count)
+        within = random.random(count) < _WITHIN_CLASS
+        draws = random.random(count)
         others = np.where(within, starts[classes] + draws * sizes[classes], draws * len(stubs))
         yield np.stack([stubs[places], stubs[others.astype(int)]])
 

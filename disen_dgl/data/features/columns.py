@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from disen_dgl.data import limits
-from disen_dgl.data.arrays import SPARSE_SHARE, selection_matrix
+from disen_dgl.data.arrays import is_mostly_zero, selection_matrix
 from disen_dgl.data.features import text
-from disen_dgl.data.features.sentences import Encoder, sentence_vectors
+from disen_dgl.data.features.text import Encoder, sentence_vectors
 from disen_dgl.data.options import flag_with
 from disen_dgl.data.tables.numbers import (
     ANY_DATE,
@@ -92,11 +92,12 @@ class Column:
             return [f"{self.name} has {each!r}" for each in self.categories]
         count = self.encoder.width if self.encoder else len(self.centres)
         entries = [f"{self.name}[{number}]" for number in range(count)]
-        return [*(entries or [self.name]), *[f"{self.name} is missing"] * self.has_gaps]
+        names = entries or [self.name]
+        return [*names, f"{self.name} is missing"] if self.has_gaps else names
 
 
 def kind_of(table: Table, name: str) -> str:
-    """Return one of the five kinds, or a phrase that says why the column is no feature."""
+    """Return a kind of feature, or a phrase that says why the column is no feature."""
     if _is_plainly_a_number(table, name):
         return NUMBER
     column = table.frame[name]
@@ -164,7 +165,7 @@ def fit_column(table: Table, name: str, kind: str, names_rare: bool = False) -> 
     known = values[~np.isnan(values)]
     if not known.any():
         centre, spread = 0.0, 1.0
-    elif np.count_nonzero(known) <= SPARSE_SHARE * len(known):  # counts and flags stay sparse
+    elif is_mostly_zero(known):  # counts and flags stay sparse
         centre, spread = 0.0, float(np.median(np.abs(known[known != 0])))
     else:
         low, centre, high = np.quantile(known, [0.16, 0.5, 0.84]).tolist()
@@ -174,7 +175,7 @@ def fit_column(table: Table, name: str, kind: str, names_rare: bool = False) -> 
 
 def _fit_vectors(name: str, vectors: NDArray[Any]) -> Column:
     known = np.nan_to_num(vectors[~np.isnan(vectors).all(axis=1)])
-    if np.count_nonzero(known) <= SPARSE_SHARE * known.size or np.isin(known, (0, 1)).all():
+    if is_mostly_zero(known) or np.isin(known, (0, 1)).all():
         centres, spreads = np.zeros(known.shape[1]), np.abs(known).max(axis=0)
     else:
         centres, spreads = known.mean(0, np.float64), known.std(0, np.float64)
@@ -194,29 +195,40 @@ def encode_column(column: Column, table: Table) -> tuple[Any, list[str]]:
         return sentence_vectors(column.encoder, table.text(name)), []
     if column.kind == WORDS:
         return text.tf_idf(table.text(name), column.categories, column.term_weights), []
-    if column.kind == INDICES:
-        lists = _lists(table, name)
-        codes = _codes(column, lists.texts())
-        rows = selection_matrix(lists.rows(), len(table.frame)).T
-        notes = [
-            f"Column {name!r} lists {np.sum(codes < 0):,} number(s) that training did not see."
-        ]
-        features = (rows @ selection_matrix(codes, column.width)).sign()
-        return features, notes * bool((codes < 0).any())
-    if column.kind != CATEGORY:
-        scaled = _scaled(column, table, name)
-        gaps = np.isnan(scaled).all(axis=1)
-        features = np.column_stack([np.where(np.isnan(scaled), 0, scaled), gaps])[:, : column.width]
-        notes = [f"Column {name!r} has {gaps.sum():,} missing value(s)."] * bool(gaps.any())
-        return _compact(features.astype(np.float32)), notes
-    cells = _category_cells(table, name)
-    cells = cells.replace(_other_spellings(column.categories))
+    encode = {INDICES: _encode_indices, CATEGORY: _encode_categories}.get(
+        column.kind, _encode_numbers
+    )
+    return encode(column, table, name)
+
+
+def _encode_indices(column: Column, table: Table, name: str) -> tuple[Any, list[str]]:
+    lists = _lists(table, name)
+    codes = _codes(column, lists.texts())
+    rows = selection_matrix(lists.rows(), len(table.frame)).T
+    features = (rows @ selection_matrix(codes, column.width)).sign()
+    if unseen := np.sum(codes < 0):
+        return features, [f"Column {name!r} lists {unseen:,} number(s) that training did not see."]
+    return features, []
+
+
+def _encode_numbers(column: Column, table: Table, name: str) -> tuple[Any, list[str]]:
+    scaled = _scaled(column, table, name)
+    gaps = np.isnan(scaled).all(axis=1)
+    features = np.column_stack([np.where(np.isnan(scaled), 0, scaled), gaps])
+    features = features[:, : column.width].astype(np.float32)
+    notes = [f"Column {name!r} has {gaps.sum():,} missing value(s)."] if gaps.any() else []
+    return sparse.csc_array(features) if is_mostly_zero(features) else features, notes
+
+
+def _encode_categories(column: Column, table: Table, name: str) -> tuple[Any, list[str]]:
+    cells = _category_cells(table, name).replace(_other_spellings(column.categories))
     codes = _codes(column, cells)
-    unseen = table.text(name)[(codes < 0) & (cells != "")]
-    notes = [
-        f"Column {name!r}: {len(unseen):,} row(s) have a category that training did not see, "
-        f"which counts as missing: {listed(unseen.unique())}."
-    ] * bool(len(unseen))
+    notes = []
+    if len(unseen := table.text(name)[(codes < 0) & (cells != "")]):
+        notes.append(
+            f"Column {name!r}: {len(unseen):,} row(s) have a category that training did not see, "
+            f"which counts as missing: {listed(unseen.unique())}."
+        )
     if rare := np.sum(codes == len(column.categories)):
         notes.append(
             f"Column {name!r}: {rare:,} row(s) have a category that at most one had in training. "
@@ -240,11 +252,6 @@ def _other_spellings(categories: tuple[str, ...]) -> dict[str, str]:
     return {word: each for each, words in found.items() for word in words}
 
 
-def _compact(features: NDArray[Any]) -> Any:
-    mostly_zero = np.count_nonzero(features) <= SPARSE_SHARE * features.size
-    return sparse.csc_array(features) if mostly_zero else features
-
-
 def _scaled(column: Column, table: Table, name: str) -> NDArray[Any]:
     """Return a row of scaled numbers for each node, with NaN where they are missing."""
     if column.kind != VECTOR:
@@ -252,7 +259,8 @@ def _scaled(column: Column, table: Table, name: str) -> NDArray[Any]:
         with np.errstate(over="ignore"):
             ratios = ((values - column.centre) / column.spread).clip(-_LARGEST, _LARGEST)
         return np.asarray(np.arcsinh(ratios))[:, None]
-    lists, width = _lists(table, name), len(column.centres)
+    lists = _lists(table, name)
+    width = len(column.centres)
     if (other := ~np.isin(lists.lengths, (0, width))).any():
         raise table.error(other, f"the model needs {width:,} numbers in column {name!r}.")
     return np.asarray((lists.matrix(width) - column.centres) / column.spreads)

@@ -37,7 +37,8 @@ class EdgeEncoding:
     def are_numbers(self) -> NDArray[np.bool_]:
         """For each feature, whether it is a quantity, and not the share of a category or a word."""
         of_rows = self.numbers_of_rows
-        return np.append(of_rows, np.ones(self.repeats * (2 * of_rows.sum() + 1), bool))
+        added = 2 * of_rows.sum() + 1 if self.repeats else 0
+        return np.append(of_rows, np.ones(added, bool))
 
     @property
     def numbers_of_rows(self) -> NDArray[np.bool_]:
@@ -82,7 +83,8 @@ def encode_edges(
     encoding: EdgeEncoding, parsed: ParsedGraph, directed: bool
 ) -> tuple[PairFeatures | None, list[str]]:
     """Return the features of a graph's linked pairs, if the rule gives any, and notes on them."""
-    table, rows = parsed.edge_table, len(parsed.sources)
+    table = parsed.edge_table
+    rows = len(parsed.sources)
     if not (encoding.width and rows):
         return None, []
     lacking = [each.name for each in encoding.columns if not (table and table.find([each.name]))]

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from disen_dgl.data.arrays import SPARSE_SHARE, selection_matrix
+from disen_dgl.data.arrays import SPARSE_SHARE, is_mostly_zero, selection_matrix
 from disen_dgl.data.features.columns import SENTENCES, WORDS, Column, encode_column
 from disen_dgl.data.parsed_graph import FeatureMatrix
 from disen_dgl.data.tables.table import TEXT, Table, listed
@@ -76,7 +76,8 @@ def fit_encoding(columns: list[Column], matrix: FeatureMatrix | None, ids: pd.In
         return Encoding(tuple(columns), MatrixRule(width, matrix.names, None, spreads))
     if not matrix.rescale:
         return Encoding(tuple(columns), MatrixRule(width, matrix.names))
-    means, deviations = matrix.values.mean(0, np.float64), matrix.values.std(0, np.float64)
+    means = matrix.values.mean(0, np.float64)
+    deviations = matrix.values.std(0, np.float64)
     scaling = (tuple(means.tolist()), tuple(np.where(deviations > 0, deviations, 1).tolist()))
     return Encoding(tuple(columns), MatrixRule(width, matrix.names, *scaling))
 
@@ -99,7 +100,8 @@ def encode(
 def _matrix_features(rule: MatrixRule, matrix: FeatureMatrix | None) -> tuple[Any, list[str]]:
     if matrix is None:
         raise InputError(f"The model needs its {rule.width:,} array features: pass --features.")
-    values, notes = matrix.values, []
+    values = matrix.values
+    notes = []
     if rule.names is not None and matrix.names is not None:
         places = pd.Index(rule.names).get_indexer(pd.Index(matrix.names))
         if (places < 0).all():
@@ -151,10 +153,12 @@ def adjacency_rows(
             f"{listed(neighbours[:3])}, and this graph has none of those."
         )
     features = links @ selection_matrix(places, len(known))
-    cut_off = (places < 0) & (np.diff(features.indptr) == 0)
+    if not needed or (places >= 0).all():
+        return features, []
     note = f"{np.sum(places < 0):,} new node(s) are described by their links to known nodes"
-    note += f"; {cut_off.sum():,} have no such link" * bool(cut_off.any())
-    return features, [f"{note}."] * (needed and bool((places < 0).any()))
+    if cut_off := np.sum((places < 0) & (np.diff(features.indptr) == 0)):
+        note += f"; {cut_off:,} have no such link"
+    return features, [f"{note}."]
 
 
 def as_features(parts: list[Any]) -> Any:
@@ -163,7 +167,7 @@ def as_features(parts: list[Any]) -> Any:
         return np.ascontiguousarray(parts[0], np.float32)
     if len(parts) > 1 and not any(map(sparse.issparse, parts)):
         parts = [np.hstack(parts)]
-        if np.count_nonzero(parts[0]) > SPARSE_SHARE * parts[0].size:
+        if not is_mostly_zero(parts[0]):
             return np.ascontiguousarray(parts[0], np.float32)
     joined = sparse.hstack([sparse.csc_array(part) for part in parts], "csc", np.float32).tocsr()
     return joined.toarray() if joined.nnz > SPARSE_SHARE * math.prod(joined.shape) else joined

@@ -9,7 +9,7 @@ from disen_dgl.data.choices import Choices
 from disen_dgl.data.features.columns import SENTENCES, WORDS, Column
 from disen_dgl.data.features.edge_columns import EdgeEncoding
 from disen_dgl.data.features.encoding import Encoding, MatrixRule
-from disen_dgl.data.features.sentences import Encoder
+from disen_dgl.data.features.text import Encoder
 from disen_dgl.data.types import Relation
 
 NODE, EDGE = "node", "edge"  # a plain graph's one type and relation

@@ -19,8 +19,7 @@ from disen_dgl.data.features.columns import (
     WORDS,
     Column,
 )
-from disen_dgl.data.features.sentences import find_encoder
-from disen_dgl.data.features.text import is_prose
+from disen_dgl.data.features.text import find_encoder, is_prose
 from disen_dgl.data.options import Options, flag_of, flag_with
 from disen_dgl.data.parsed_graph import ParsedGraph
 from disen_dgl.data.tables.numbers import ISO_DATE, TIME_NAME, read_numbers, units_of
@@ -58,8 +57,7 @@ def feature_columns(
 
 def edge_feature_columns(parsed: ParsedGraph, options: Options) -> tuple[list[Column], list[str]]:
     """Return the rules for the edges' columns, and a note on each column's use."""
-    table = parsed.edge_table
-    if table is None or options.earlier_rules:
+    if (table := parsed.edge_table) is None:
         return [], []
     # Seconds since 1970 would pass for serial numbers.
     times = (name for name in table.names if TIME_NAME.fullmatch(name_key(name)))
@@ -99,7 +97,8 @@ def _fitted(
         "--ignore": options.resolved.ignore,
     }
     kinds |= {table.find([name]) or "": kind for kind, names in asked.items() for name in names}
-    fitted, by_kind = [], defaultdict(list)
+    fitted = []
+    by_kind = defaultdict(list)
     for name in sorted(table.names, key=lambda name: (name_key(name), name)):
         kind = kinds.get(name) or _kind_of(table, name, options)
         if kind == WORDS and options.text_model:

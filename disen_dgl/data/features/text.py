@@ -1,16 +1,21 @@
-"""Tells prose from names, and turns it into TF-IDF vectors."""
+"""Tells prose from names, and turns it into TF-IDF vectors or those of a sentence encoder."""
 
+import functools
+import importlib
 import re
 from collections.abc import Sequence
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 from scipy import sparse
 
 from disen_dgl.data.tables.table import plain_name
+from disen_dgl.errors import InputError
 
 MOST_TERMS = 30_000
 _PAIR_WEIGHT = 0.5  # of two words, beside one
@@ -22,6 +27,8 @@ _WORDS_OF_PROSE = 4  # in a cell, on average. People's names have fewer
 _SAMPLED_CELLS = 2000
 # A character of a script that is written without spaces.
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]\pM*"
+_PROBE = "Which model reads this sentence?"
+_PROBED_ENTRIES, _TOLERANCE = 8, 0.005
 
 
 def is_prose(name: str, cells: pd.Series) -> bool:
@@ -83,3 +90,54 @@ def _spaced(cells: pd.Series) -> list[str]:
     text = pc.replace_substring_regex(text, r"[^\pL\pM\pN]+", " ")
     words: list[str] = pc.replace_substring_regex(text, _UNSPACED, r" \0 ").to_pylist()
     return words
+
+
+class Encoder(NamedTuple):
+    """A name on the model hub, or a folder. The fingerprint starts its vector of a fixed text."""
+
+    name: str
+    width: int
+    fingerprint: tuple[float, ...]
+
+
+def find_encoder(name: str) -> Encoder:
+    folder = Path(name).expanduser()
+    name = str(folder.resolve()) if folder.is_dir() else name
+    probed = _vectors(name, (_PROBE,))[0].astype(float).round(4)
+    return Encoder(name, len(probed), tuple(probed[:_PROBED_ENTRIES].tolist()))
+
+
+def sentence_vectors(encoder: Encoder, cells: pd.Series) -> NDArray[np.float32]:
+    """Return a unit vector for each cell, or zeros for a blank one."""
+    if not np.allclose(find_encoder(encoder.name).fingerprint, encoder.fingerprint, 0, _TOLERANCE):
+        raise InputError(
+            f"The text model {encoder.name} is not the one that the model was trained with. "
+            "Name a copy of that one with --text-model, or train again."
+        )
+    codes, distinct = cells.factorize()
+    vectors = _vectors(encoder.name, tuple(distinct))
+    return np.asarray((vectors * np.asarray(distinct != "")[:, None])[codes])
+
+
+def _vectors(name: str, texts: tuple[str, ...]) -> NDArray[np.float32]:
+    options = {"normalize_embeddings": True, "show_progress_bar": False}
+    return np.asarray(_opened(name).encode(list(texts), **options), np.float32)
+
+
+@functools.lru_cache(maxsize=1)
+def _opened(name: str) -> Any:
+    try:
+        library = importlib.import_module("sentence_transformers")
+    except ImportError as error:
+        raise InputError(
+            "--text-model needs the extra 'text': pip install sentence-transformers."
+        ) from error
+    try:  # with no code and no pickle from its files
+        safe = {"trust_remote_code": False, "model_kwargs": {"use_safetensors": True}}
+        return library.SentenceTransformer(name, **safe)
+    except (OSError, ValueError) as error:
+        cause = " ".join(str(error).split())[:200]
+        raise InputError(
+            f"Cannot open the text model {name}: {cause} Give --text-model a name on the model hub "
+            "or a folder, with weights in safetensors."
+        ) from error

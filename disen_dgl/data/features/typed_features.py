@@ -34,15 +34,16 @@ def fit_encodings(
 ) -> tuple[dict[str, Encoding], list[str]]:
     """Return each type's encoding, and notes. One without features gets its rows of ``links``."""
     assert parsed.types is not None
-    encodings, notes = {}, []
+    encodings = {}
+    notes = []
     for name, nodes in types.nodes.items():
         own = replace(parsed, table=_table_of_type(parsed, name, nodes))
         columns, more = feature_columns(own, options, taken)
         neighbours = parsed.ids[np.unique(links[nodes.start : nodes.stop].indices)]
         encodings[name] = fit_encoding(columns, parsed.types.matrices.get(name), neighbours)
         notes += more
-    bare = [name for name, encoding in encodings.items() if encoding.is_bare]
-    notes += [f"Without features, the type(s) {listed(bare)} get adjacency rows."] * bool(bare)
+    if bare := [name for name, encoding in encodings.items() if encoding.is_bare]:
+        notes.append(f"Without features, the type(s) {listed(bare)} get adjacency rows.")
     return encodings, notes
 
 
@@ -53,7 +54,8 @@ def with_links_as_features(
 
     Which films a user rated says more of them than their age does.
     """
-    own, nodes = encodings[name], types.nodes[name]
+    own = encodings[name]
+    nodes = types.nodes[name]
     neighbours = np.unique(links[nodes.start : nodes.stop].indices)
     bare = [kind for kind, each in encodings.items() if each.is_bare]
     neighbours = neighbours[types.names_of(neighbours).isin(bare)]
@@ -67,9 +69,12 @@ def encode_types(
 ) -> tuple[Any, list[str]]:
     """Return the features of all types' nodes, and notes on them."""
     assert parsed.types is not None
-    own_columns, parts, notes = schema.feature_columns(), [], []
+    own_columns = schema.feature_columns()
+    parts = []
+    notes = []
     for name, nodes in types.nodes.items():
-        encoding, table = schema.encodings[name], _table_of_type(parsed, name, nodes)
+        encoding = schema.encodings[name]
+        table = _table_of_type(parsed, name, nodes)
         own = []
         if not encoding.is_bare:
             try:

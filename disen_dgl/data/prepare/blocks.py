@@ -26,7 +26,8 @@ def map_blocks(function: Callable[[slice], _Result], count: int) -> list[_Result
 
 def looked_up(table: NDArray[Any], places: NDArray[Any]) -> NDArray[Any]:
     """Return ``table[places]``."""
-    flat, found = places.ravel(), np.empty(places.size, table.dtype)
+    flat = places.ravel()
+    found = np.empty(places.size, table.dtype)
     map_blocks(lambda block: np.copyto(found[block], table.take(flat[block])), len(flat))
     return found.reshape(places.shape)
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from disen_dgl.data.adjacency import Adjacency
 from disen_dgl.data.container import (
@@ -23,9 +24,8 @@ from disen_dgl.data.features.typed_features import (
     encode_types,
 )
 from disen_dgl.data.options import LINKS, Options
-from disen_dgl.data.parsed_graph import ParsedGraph
-from disen_dgl.data.prepare.cleaned import cleaned_graph, weights_for_model
-from disen_dgl.data.prepare.earlier_rows import nodes_until
+from disen_dgl.data.parsed_graph import Labels, ParsedGraph, Split, nodes_until
+from disen_dgl.data.prepare.cleaned import Cleaned, cleaned_graph, new_schema, weights_for_model
 from disen_dgl.data.prepare.edges import (
     check_weights,
     undirected,
@@ -33,7 +33,6 @@ from disen_dgl.data.prepare.edges import (
 from disen_dgl.data.prepare.folds import with_fold
 from disen_dgl.data.prepare.hints import find_factors, find_hints, with_choices_of_hints
 from disen_dgl.data.prepare.ids import look_alikes
-from disen_dgl.data.prepare.new_schema import new_schema
 from disen_dgl.data.prepare.relations import with_relations_declared
 from disen_dgl.data.prepare.targets import (
     known_labels,
@@ -59,12 +58,12 @@ def build(
     if schema and options.text_model:
         schema = schema.with_encoder_at(options.text_model)
     directed = options.directed and not parsed.undirected
-    notes = [f"{parsed.origin} says that it is undirected."] * (options.directed and not directed)
     hints, notes_on_hints = find_hints(parsed, options, directed)
     parsed = with_choices_of_hints(replace(parsed, edge_labels=None), hints, options)
     parsed = _with_ids_as_text(parsed, options)
-    own_labels, is_new = parsed.labels, schema is None
-    inputs = known_labels(parsed, options) if options.labels_are_inputs else None
+
+    own_labels = parsed.labels
+    label_inputs = known_labels(parsed, options) if options.labels_are_inputs else None
     if options.wants_labels and (options.keep_labels or not schema):
         parsed, taken = with_labels(parsed, options)
     else:
@@ -72,26 +71,22 @@ def build(
         parsed = replace(parsed, labels=None, splits=())
     hints = replace(hints, node_times=node_times(parsed, options))
     labels, split, notes_on_split = labels_and_split(parsed, options, hints.node_times)
-    labels = inputs or labels
+    labels = label_inputs or labels
 
-    if schema is None and hints.node_times is not None and not options.earlier_rules:
-        last = hints.node_times[split.train].max()
-        early = nodes_until(with_relations_declared(parsed), hints.node_times, last, split.train)[0]
-        schema, more = new_schema(early, cleaned_graph(early, directed), directed, options, taken)
+    notes = []
+    if options.directed and not directed:
+        notes.append(f"{parsed.origin} says that it is undirected.")
+    if schema:
+        cleaned = cleaned_graph(parsed, directed, schema)
+    else:
+        schema, cleaned, more = _fitted(parsed, directed, options, taken, hints.node_times, split)
         notes += more
-    cleaned = cleaned_graph(parsed, directed, schema)
-    if schema is None:
-        schema, more = new_schema(parsed, cleaned, directed, options, taken)
-        notes += more
-    if is_new and parsed.table and parsed.labels:
-        kinds = schema.labelled or schema.encodings
-        columns = {each.name: each for kind in kinds for each in schema.encodings[kind].columns}
-        known = np.concatenate([split.train, split.valid])
-        notes_on_split += leak_warnings(parsed.table, [*columns.values()], labels.values, known)
+        notes_on_split += _leaks(parsed, schema, labels, split)
     ids, edges, types = cleaned.ids, cleaned.edges, cleaned.types
     schema = schema if types else replace(schema, directed=directed)
     weight, more = cleaned.model_weights(schema)
-    notes += more if edges.adjacency.num_edges else []
+    if edges.adjacency.num_edges:
+        notes += more
     pairs, more = encode_edges(schema.edges, parsed, directed)
     notes += more
     # The rows of edges are needed again for a model's own rules, and to go back in time.
@@ -123,6 +118,34 @@ def build(
     return data
 
 
+def _fitted(
+    parsed: ParsedGraph,
+    directed: bool,
+    options: Options,
+    taken: dict[str, list[str]],
+    times: NDArray[Any] | None,
+    split: Split,
+) -> tuple[Schema, Cleaned, list[str]]:
+    """Return new rules, the cleaned graph, and notes. Nothing after training's time shapes them."""
+    if times is None or options.earlier_rules:
+        cleaned = cleaned_graph(parsed, directed)
+        schema, notes = new_schema(parsed, cleaned, directed, options, taken)
+        return schema, cleaned, notes
+    last = times[split.train].max()
+    early = nodes_until(with_relations_declared(parsed), times, last, split.train)[0]
+    schema, notes = new_schema(early, cleaned_graph(early, directed), directed, options, taken)
+    return schema, cleaned_graph(parsed, directed, schema), notes
+
+
+def _leaks(parsed: ParsedGraph, schema: Schema, labels: Labels, split: Split) -> list[str]:
+    if not (parsed.table and parsed.labels):
+        return []
+    kinds = schema.labelled or schema.encodings
+    columns = {each.name: each for kind in kinds for each in schema.encodings[kind].columns}
+    known = np.concatenate([split.train, split.valid])
+    return leak_warnings(parsed.table, [*columns.values()], labels.values, known)
+
+
 def recode(data: GraphData, schema: Schema) -> GraphData:
     """Return a loaded graph with its features and weights made again by a model's rules."""
     own = data.provenance
@@ -142,14 +165,17 @@ def recode(data: GraphData, schema: Schema) -> GraphData:
         return with_fields(
             again, labels=data.labels, class_names=data.class_names, provenance=hinted
         )
-    features, weight, notes = data.features, data.edge_weight, list[str]()
+    features = data.features
+    weight = data.edge_weight
+    notes = list[str]()
     if not same_features:
         features, notes = _features(
             schema, lambda: _with_ids_as_text(own.parsed(), options), None, data.ids, data.adjacency
         )
     if own.schema.edges != schema.edges:
         pairs, more = encode_edges(schema.edges, own.parsed(), own.schema.directed)
-        own, notes = replace(own, pair_features=pairs), notes + more
+        own = replace(own, pair_features=pairs)
+        notes = notes + more
     if own.schema.rules != schema.rules:
         weight, notes_on_weights = weights_for_model(own.weights, schema)
         notes += notes_on_weights

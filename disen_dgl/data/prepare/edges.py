@@ -50,7 +50,9 @@ def distinct_edges(parsed: ParsedGraph, rows: Any) -> tuple[NDArray[Any], Any, i
 
     With them come their weights, which add up over repeats, and the number of repeats.
     """
-    nodes, sources, targets = len(parsed.ids), parsed.sources[rows], parsed.targets[rows]
+    nodes = len(parsed.ids)
+    sources = parsed.sources[rows]
+    targets = parsed.targets[rows]
     weights = None if parsed.weights is None else parsed.weights[rows]
     with np.errstate(over="ignore"):  # reported below
         keys, weights = merged(sources.astype(np.int64) * nodes + targets, weights, np.add)
@@ -59,7 +61,8 @@ def distinct_edges(parsed: ParsedGraph, rows: Any) -> tuple[NDArray[Any], Any, i
         loops = keys.searchsorted(np.unique(looped).astype(np.int64) * (nodes + 1))
         kept = np.ones(len(keys), bool)
         kept[loops] = False
-        keys, weights = kept_in_place(keys, kept), None if weights is None else weights[kept]
+        keys = kept_in_place(keys, kept)
+        weights = None if weights is None else weights[kept]
     if weights is not None and not np.isfinite(weights).all():
         raise InputError(
             f"{parsed.origin}: the weights of a repeated edge add up to more than a number can "
@@ -83,9 +86,12 @@ def _without_weights(parsed: ParsedGraph) -> str:
 def report_cleaning(parsed: ParsedGraph, duplicates: int) -> tuple[int, list[str]]:
     """Return how many nodes have self-loops, and notes on those and on the repeats."""
     self_loops = len(np.unique(parsed.sources[parsed.sources == parsed.targets]))
-    added = ", adding up their weights" * (parsed.weights is not None)
-    notes = [f"Merged {duplicates:,} repeated edge(s){added}."] * bool(duplicates)
-    notes += [f"Dropped the self-loops of {self_loops:,} node(s)."] * bool(self_loops)
+    notes = []
+    if duplicates:
+        added = "" if parsed.weights is None else ", adding up their weights"
+        notes.append(f"Merged {duplicates:,} repeated edge(s){added}.")
+    if self_loops:
+        notes.append(f"Dropped the self-loops of {self_loops:,} node(s).")
     return self_loops, notes
 
 
@@ -93,7 +99,8 @@ def undirected(adjacency: Adjacency) -> Adjacency:
     """Return each linked pair once in each direction, sorted."""
     if adjacency.edge_ids is None:
         return adjacency
-    (sources, targets), nodes = adjacency.ends(), adjacency.num_nodes
+    (sources, targets) = adjacency.ends()
+    nodes = adjacency.num_nodes
     return _mirrored(_both_ways(sources * nodes + targets, None, nodes)[0], nodes)
 
 
@@ -133,7 +140,8 @@ def merged(keys: NDArray[Any], weights: Any, combine: np.ufunc) -> tuple[NDArray
         keys.sort()
     else:
         order = keys.argsort()
-        keys, weights = keys[order], weights[order]
+        keys = keys[order]
+        weights = weights[order]
     first = np.ones(len(keys), bool)
     np.not_equal(keys[1:], keys[:-1], out=first[1:])
     combined = None if weights is None else combine.reduceat(weights, first.nonzero()[0])

@@ -37,7 +37,8 @@ def with_fold(data: GraphData, k: int, number: int) -> GraphData:
     if len(nodes) < k:
         raise InputError(f"{data.name} has {len(nodes):,} labelled nodes: too few for {k} folds.")
     if data.schema.earlier_rules:
-        ids, tests = None, np.zeros(len(nodes), bool)
+        ids = None
+        tests = np.zeros(len(nodes), bool)
         tests[splits.shuffled_by_stratum(splits.strata_of(values[nodes]))[number::k]] = True
     else:
         ids = data.node_keys

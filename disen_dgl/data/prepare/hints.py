@@ -11,7 +11,7 @@ from disen_dgl.data.parsed_graph import UNLABELLED, ParsedGraph
 from disen_dgl.data.prepare.edges import merged
 from disen_dgl.data.prepare.labels import marker_warnings
 from disen_dgl.data.prepare.splits import checked_shares
-from disen_dgl.data.tables.categories import as_categorical
+from disen_dgl.data.tables.numbers import as_categorical
 from disen_dgl.data.tables.table import listed, name_key, spelling_warning
 from disen_dgl.errors import InputError
 
@@ -55,7 +55,8 @@ def _link_shares(given: tuple[str, ...]) -> tuple[float, ...]:
 
 
 def find_factors(parsed: ParsedGraph, options: Options) -> tuple[pd.DataFrame | None, list[str]]:
-    columns, notes = dict[str, pd.Categorical](), list[str]()
+    columns = dict[str, pd.Categorical]()
+    notes = list[str]()
     for asked in options.resolved.factors:
         name, values = _factor(parsed, asked, required=bool(options.factors))
         if values is None or not len(values.categories):
@@ -68,7 +69,8 @@ def find_factors(parsed: ParsedGraph, options: Options) -> tuple[pd.DataFrame | 
             continue
         if name in columns:
             raise InputError(f"--factors names the column {name!r} twice. Give it once.")
-        known, kinds = int(values.notna().sum()), values.categories
+        known = int(values.notna().sum())
+        kinds = values.categories
         limits.check_limit(f"categories in column {name!r}", len(kinds), limits.CATEGORIES)
         if options.factors and len(kinds) == known > _FEW_NODES:
             raise InputError(
@@ -104,7 +106,8 @@ def _examples(
         return None, []
     column = parsed.choices.edge_label or ""
     nodes = len(parsed.ids)
-    named, loops = parsed.edge_labels.values != UNLABELLED, parsed.sources == parsed.targets
+    named = parsed.edge_labels.values != UNLABELLED
+    loops = parsed.sources == parsed.targets
     kept = named & ~loops
     if not kept.any():
         if options.edge_label:
@@ -120,8 +123,9 @@ def _examples(
     keys, codes = np.divmod(merged(keys * len(names) + codes, None, np.add)[0], len(names))
 
     links, counts = np.unique(keys, return_counts=True)
-    note = f"Column {column!r} gives {len(links):,} link(s) a name: {listed(names)}."
-    notes = [note + f" {np.sum(counts > 1):,} have several." * bool(len(links) < len(keys))]
+    notes = [f"Column {column!r} gives {len(links):,} link(s) a name: {listed(names)}."]
+    if several := np.sum(counts > 1):
+        notes[0] += f" {several:,} have several."
     if dropped := int(np.sum(named & loops)):
         notes.append(f"{dropped:,} row(s) with a name are self-loops, and so are no examples.")
     notes += marker_warnings(column, names, "name") + spelling_warning("names", names)
@@ -143,8 +147,9 @@ def _times(
         return None, []
     keys = link_keys(parsed.sources[kept], parsed.targets[kept], len(parsed.ids), directed)
     times = LinkTimes(*merged(keys, parsed.times[kept], np.fmin))
-    untimed = int(np.isnan(times.times).sum())
-    return times, [f"{untimed:,} link(s) have no time in column {column!r}."] * bool(untimed)
+    if untimed := np.isnan(times.times).sum():
+        return times, [f"{untimed:,} link(s) have no time in column {column!r}."]
+    return times, []
 
 
 def _sides(parsed: ParsedGraph) -> NDArray[np.bool_] | None:

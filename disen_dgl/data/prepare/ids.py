@@ -16,11 +16,8 @@ from disen_dgl.data.types import spoken
 from disen_dgl.errors import InputError
 
 _MOST_DIGITS = 9  # so that the number fits in int32
+_LEAST_BY_LENGTH = np.array([0, 0, *10 ** np.arange(1, _MOST_DIGITS)])  # or it is padded
 _SPARSEST = 4  # numbers are looked up in a table, if that has at most so many places for each cell
-_LONGEST_PACKED = 40  # bytes
-_MIXER = np.uint64(0x9E3779B97F4A7C15)
-# By how many of a word's bytes belong to the id: 0xFF, which UTF-8 never has, in the others.
-_BEYOND_END = np.array([2**64 - 256**used for used in range(9)], np.uint64)
 
 
 def numbered_ids(count: int, first: int = 0) -> pd.Index:
@@ -55,23 +52,21 @@ def numbered(known: pd.Index, columns: list[pd.Series]) -> tuple[NDArray[Any], p
 
 
 def factorize(cells: pd.Series) -> tuple[NDArray[Any], pd.Index]:
-    """Return each cell's index among the distinct ones, and those, in no particular order.
-
-    In benchmarks/reading.py, the hash table of pandas and Arrow outgrows the processor's cache,
-    and takes several times as long as either way here.
-    """
-    text = pa.table({"id": pa.array(cells)})["id"].cast(pa.large_string())
+    """Return each cell's index among the distinct ones, and those, in no particular order."""
+    text = _arrow_text(cells)
     numbers = _plain_numbers(text)
+    # A plain table of numbers halves the time of a large file, whose hash table outgrows the cache.
     if numbers is not None and (largest := numbers.max(initial=0)) < _SPARSEST * len(numbers):
         used = np.zeros(largest + 1, bool)
         map_blocks(lambda block: used.put(numbers[block], True), len(numbers))
         codes = looked_up(used.cumsum(dtype=np.int32) - 1, numbers)
         return codes, pd.Index(as_text(used.nonzero()[0]))
-    longest = pc.max(pc.binary_length(text)).as_py() or 0
-    if 0 < longest <= _LONGEST_PACKED:
-        return _factorize_by_sorting(text, longest)
-    codes, ids = cells.factorize()
-    return codes, ids
+    encoded = text.dictionary_encode().combine_chunks()
+    return np.array(encoded.indices), pd.Index(pd.arrays.ArrowStringArray(encoded.dictionary))
+
+
+def _arrow_text(cells: Any) -> pa.ChunkedArray:
+    return pa.table({"id": pa.array(cells)})["id"].cast(pa.large_string())
 
 
 def _plain_numbers(text: pa.ChunkedArray) -> NDArray[np.int32] | None:
@@ -79,85 +74,21 @@ def _plain_numbers(text: pa.ChunkedArray) -> NDArray[np.int32] | None:
     numbers = np.empty(len(text), np.int32)
 
     def convert(block: slice) -> bool:
-        part = text[block].combine_chunks()
-        offsets, letters = _offsets_and_bytes(part)
-        lengths = np.diff(offsets)
-        if not 0 < lengths.min() <= lengths.max() <= _MOST_DIGITS:
-            return False
-        digits = ord("0") <= letters.min() and letters.max() <= ord("9")
-        if not digits or np.any((letters.take(offsets[:-1]) == ord("0")) & (lengths > 1)):
+        part = text[block]
+        lengths = np.asarray(pc.binary_length(part))
+        if lengths.max() > _MOST_DIGITS or not pc.all(pc.ascii_is_decimal(part)).as_py():
             return False
         numbers[block] = part.cast(pa.int32())
-        return True
+        return bool((numbers[block] >= _LEAST_BY_LENGTH.take(lengths)).all())
 
     # The first cell settles it for most ids that are names.
     promising = not len(text) or convert(slice(1))
     return numbers if promising and all(map_blocks(convert, len(text))) else None
 
 
-def _factorize_by_sorting(text: pa.ChunkedArray, longest: int) -> tuple[NDArray[Any], pd.Index]:
-    """Sort the cells' hashes, and then set apart the few cells whose hashes collide."""
-    count, row_bits = len(text), np.uint64(2 ** len(text).bit_length() - 1)
-    keys, words = np.zeros(count, np.uint64), np.empty((count, -(-longest // 8)), np.uint64)
-
-    def fill(block: slice) -> None:
-        own = keys[block]
-        for place, word in enumerate(_words(text[block].combine_chunks(), longest)):
-            words[block, place] = word
-            own ^= own >> np.uint64(32)
-            own += word
-            own *= _MIXER
-        own &= ~row_bits
-        own |= np.arange(block.start, block.stop, dtype=np.uint64)
-
-    map_blocks(fill, count)
-    keys.sort()  # which carries the rows along, in the low bits
-    first = np.ones(count, bool)
-
-    def mark_firsts(block: slice) -> None:
-        np.greater(keys[1:][block] ^ keys[block], row_bits, out=first[1:][block])
-
-    map_blocks(mark_firsts, count - 1)
-    keys &= row_bits
-    rows = keys.view(np.int64)
-    codes: NDArray[Any] = np.empty(count, np.int32 if count < 2**31 else np.int64)
-    runs = first.cumsum(dtype=codes.dtype)
-    map_blocks(lambda block: codes.put(rows[block], runs[block] - 1), count)
-    leaders = rows[first]
-    leading = words.take(leaders, axis=0)
-
-    def unlike_their_leaders(block: slice) -> NDArray[np.int64]:
-        differing = np.flatnonzero(leading.take(codes[block], axis=0) != words[block])
-        return np.asarray(block.start + differing // words.shape[1])
-
-    collided = np.unique(np.concatenate(map_blocks(unlike_their_leaders, count)))
-    distinct = pd.Series(pd.arrays.ArrowStringArray(text.take(np.append(leaders, collided))))
-    more, others = distinct.iloc[len(leaders) :].factorize()
-    codes[collided] = len(leaders) + more
-    return codes, pd.Index(distinct.iloc[: len(leaders)]).append(others)
-
-
-def _words(text: pa.LargeStringArray, longest: int) -> list[NDArray[np.uint64]]:
-    """Return the cells' first eight bytes, their next eight, and so on."""
-    offsets, letters = _offsets_and_bytes(text)
-    lengths, padded = np.diff(offsets), np.pad(letters, (0, _LONGEST_PACKED))
-    at_each_byte = np.ndarray(len(padded) - 7, "<u8", padded, strides=1)
-    return [
-        at_each_byte[skip:][offsets[:-1]] | _BEYOND_END.take(lengths - skip, mode="clip")
-        for skip in range(0, longest, 8)
-    ]
-
-
-def _offsets_and_bytes(text: pa.LargeStringArray) -> tuple[NDArray[np.int64], NDArray[np.uint8]]:
-    """Return where each cell starts and the last one ends, and the cells' bytes in a row."""
-    offsets = np.frombuffer(text.buffers()[1], np.int64)[text.offset :][: len(text) + 1]
-    letters = np.frombuffer(text.buffers()[2], np.uint8)[offsets[0] : offsets[-1]]
-    return offsets - offsets[0], letters
-
-
 def id_order(ids: pd.Index) -> NDArray[Any]:
     """Return the order that sorts ids, as numbers if all are, so that row order changes nothing."""
-    text = pa.table({"id": pa.array(ids)})["id"].cast(pa.large_string())
+    text = _arrow_text(ids)
     if (numbers := _plain_numbers(text)) is not None:
         return numbers.argsort(kind="stable")
     digits = pc.all(pc.ascii_is_decimal(text)).as_py()

@@ -13,8 +13,17 @@ from scipy import sparse
 from disen_dgl.data import limits
 from disen_dgl.data.options import CLASSIFY, REGRESS, Options, flag_with
 from disen_dgl.data.parsed_graph import UNLABELLED, Labels, Split
-from disen_dgl.data.tables.categories import are_numbers, as_number_names, sorted_names
-from disen_dgl.data.tables.numbers import MISSING, NO, PLAIN_NUMBER, YES, is_missing, read_numbers
+from disen_dgl.data.tables.numbers import (
+    MISSING,
+    NO,
+    PLAIN_NUMBER,
+    YES,
+    are_numbers,
+    as_number_names,
+    is_missing,
+    read_numbers,
+    sorted_names,
+)
 from disen_dgl.data.tables.table import Table, as_text, listed, spelling_warning
 from disen_dgl.data.tables.vectors import number_lists
 from disen_dgl.errors import InputError
@@ -48,9 +57,8 @@ def labels_from_columns(
     if task == REGRESS:
         if len(names) > 1:
             raise InputError("--task regress predicts one column. Give --label once.")
-        return Labels(
-            np.array(read_numbers(table, names[0], "--task regress needs numbers.")), ()
-        ), []
+        values = read_numbers(table, names[0], "--task regress needs numbers.")
+        return Labels(np.array(values), ()), []
     if len(names) > 1:
         return _from_indicators(table, names), []
     lists = number_lists(table, names[0])
@@ -137,10 +145,10 @@ def _check_not_a_quantity(subject: str, numbers: pd.Series, task: str | None) ->
     """Refuse numbers as classes if they have many values, each on few nodes."""
     distinct = numbers.nunique()
     if task is None and distinct > _FEW_NODES and len(numbers) < _FEWEST_PER_VALUE * distinct:
-        few = distinct <= len(numbers) / 2
+        other = "; for classes after all, --task classify" if distinct <= len(numbers) / 2 else ""
         raise InputError(
             f"{subject} has {distinct:,} different numbers, so it holds no classes. To predict "
-            f"the number, pass --task regress{'; for classes after all, --task classify' * few}."
+            f"the number, pass --task regress{other}."
         )
 
 

@@ -47,7 +47,7 @@ def with_classes_tidied(parsed: ParsedGraph, options: Options) -> ParsedGraph:
                 f"Warning: in column {name!r}, took {', '.join(pairs[:8])}. To keep each as it is "
                 f"written, pass {flag_with('categorical', name)}."
             )
-            parsed = replace(parsed, table=table, notes=(*parsed.notes, note))
+            parsed = replace(parsed, table=table).with_notes(note)
     return parsed.with_choices(spellings=spellings or None)
 
 
@@ -56,9 +56,7 @@ def _respellings(cells: pd.Series) -> dict[str, str]:
     counts = cells.value_counts().sort_index().sort_values(ascending=False, kind="stable")
     found = dict.fromkeys(marks_of_none(counts.index), "")
     words = as_text(counts.index.drop(list(found)))
-    words = words[
-        words.str.contains(r"[^\d.]{3}")
-    ]  # short codes, such as Aa and aa, may well differ
+    words = words[words.str.contains(r"[^\d.]{3}")]  # codes such as Aa and aa may well differ
     usual = words.groupby(spelling_keys(words)).transform("first")
     return found | dict(zip(words[words != usual], usual[words != usual], strict=True))
 
@@ -70,15 +68,15 @@ def without_markers(parsed: ParsedGraph, options: Options) -> ParsedGraph:
         of_ends = column and marker in parsed.choices.missing_ends
         if not value or (of_ends and not (parsed.table and parsed.table.find([column]))):
             continue
-        table, labels, counts = parsed.table, parsed.labels, {}
+        table = parsed.table
+        labels = parsed.labels
+        counts = {}
         pattern = rf"(?i){re.escape(value)}(?:\.0+)?"
         on_labels = not column or column.lower() == "label"
         if labels and on_labels and not labels.names:  # values to regress on
             marked = labels.values == pd.to_numeric(value, errors="coerce")
-            labels, counts["label"] = (
-                Labels(np.where(marked, np.nan, labels.values), ()),
-                int(marked.sum()),
-            )
+            labels = Labels(np.where(marked, np.nan, labels.values), ())
+            counts["label"] = int(marked.sum())
         elif labels and on_labels and labels.values.ndim == 1:
             labels, counts["label"] = _without_class(labels, pattern)
         of_edges = parsed.choices.edge_label or ""
@@ -98,7 +96,7 @@ def without_markers(parsed: ParsedGraph, options: Options) -> ParsedGraph:
         where = listed(name for name, count in counts.items() if count)
         note = f"{sum(counts.values()):,} cell(s) hold {value!r}, and count as missing"
         note += f", in {where}." if where else "."
-        parsed = replace(parsed, table=table, labels=labels, notes=(*parsed.notes, note))
+        parsed = replace(parsed, table=table, labels=labels).with_notes(note)
     return parsed
 
 

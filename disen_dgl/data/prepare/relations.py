@@ -63,19 +63,23 @@ def clean_relations(
 ) -> TypedEdges:
     """Clean each relation's edges. A model's ``rules`` reverse and number them as in training."""
     assert parsed.types is not None
-    count, found, duplicates = len(parsed.ids), {}, 0
+    count = len(parsed.ids)
+    found = {}
+    duplicates = 0
     for relation, rows in _rows_by_relation(parsed, parsed.types, nodes).items():
         keys, weights, repeats = distinct_edges(parsed, rows)
-        found[relation], duplicates = _Pairs(keys, weights, count), duplicates + repeats
+        found[relation] = _Pairs(keys, weights, count)
+        duplicates = duplicates + repeats
     self_loops, notes = report_cleaning(parsed, duplicates)
     if rules is None:
         rules = _find_rules(found, directed)
-        added = [rule.reverse for rule in rules if rule.reverse and rule.reverse not in found]
-        notes += [f"Added the reverse relation(s) {listed(added)}."] * bool(added)
+        if added := [rule.reverse for rule in rules if rule.reverse and rule.reverse not in found]:
+            notes.append(f"Added the reverse relation(s) {listed(added)}.")
     else:
         notes += _check_against_model(parsed.origin, found, rules)
 
-    relations, nothing = relations_of(rules), _Pairs(np.empty(0, int), None, count)
+    relations = relations_of(rules)
+    nothing = _Pairs(np.empty(0, int), None, count)
     nothing = nothing if parsed.weights is None else replace(nothing, weights=np.empty(0))
     parts = [_listed_pairs(rule, found, nothing) for rule in rules]
     sizes = [len(part.keys) for part in parts]
@@ -85,8 +89,10 @@ def clean_relations(
     scaled = np.concatenate([[], *map(_scaled, rules, parts)])
     if not directed:
         back = np.repeat([relations.index(rule.reverse or rule.relation) for rule in rules], sizes)
-        ends, codes = np.hstack([ends, ends[::-1]]), np.append(codes, back).astype(np.int64)
-        weights, scaled = None if weights is None else np.tile(weights, 2), np.tile(scaled, 2)
+        ends = np.hstack([ends, ends[::-1]])
+        codes = np.append(codes, back).astype(np.int64)
+        weights = None if weights is None else np.tile(weights, 2)
+        scaled = np.tile(scaled, 2)
     # A relation's edges into a node share one unit of weight, or dense ones would drown the rest.
     groups = pd.factorize(ends[1] * len(relations) + codes)[0]
     order = np.lexsort((codes, ends[1]))  # so that a sampler finds each relation's edges together
@@ -110,7 +116,8 @@ def with_relations_declared(parsed: ParsedGraph) -> ParsedGraph:
 def _rows_by_relation(
     parsed: ParsedGraph, typing: ParsedTypes, nodes: Mapping[str, range]
 ) -> dict[Relation, NDArray[Any]]:
-    names, types = list(nodes), Types(nodes, (), np.empty(0))
+    names = list(nodes)
+    types = Types(nodes, (), np.empty(0))
     triples = pd.DataFrame(
         {0: types.codes_of(parsed.sources), 1: typing.edge_names, 2: types.codes_of(parsed.targets)}
     ).groupby([0, 1, 2])
@@ -167,7 +174,9 @@ def _check_against_model(
             f"It knows {listed(known)}."
         )
     missing = [r.relation for r in rules if r.relation not in found and r.reverse not in found]
-    notes = [f"Warning: {origin} lacks the model's relation(s) {listed(missing)}."] * bool(missing)
+    notes = []
+    if missing:
+        notes.append(f"Warning: {origin} lacks the model's relation(s) {listed(missing)}.")
     weighted = any(rule.typical_weight for rule in rules)
     if weighted and any(pairs.weights is None for pairs in found.values()):
         notes.append("Warning: the model was trained with edge weights, and this graph has none.")

@@ -12,10 +12,9 @@ from disen_dgl.data.container import (
     with_fields,
 )
 from disen_dgl.data.features.edge_columns import encode_edges
-from disen_dgl.data.parsed_graph import ParsedGraph
+from disen_dgl.data.parsed_graph import ParsedGraph, edges_until, nodes_until
 from disen_dgl.data.prepare.building import with_adjacency
 from disen_dgl.data.prepare.cleaned import cleaned_graph
-from disen_dgl.data.prepare.earlier_rows import edges_until, nodes_until
 from disen_dgl.data.tensors import array_of
 
 

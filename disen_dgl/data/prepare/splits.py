@@ -68,7 +68,8 @@ def split_by_ids(
     bounds = np.array([train_share, train_share + (1 - train_share) * valid_share_of_rest])
     # Hashed again, so that the positions are independent of the folds.
     positions = positions_of(pd.util.hash_array(id_hashes(ids[nodes])), bounds)
-    part, order = bounds.searchsorted(positions, "right"), positions.argsort()
+    part = bounds.searchsorted(positions, "right")
+    order = positions.argsort()
     part[order[np.unique(strata[order], return_index=True)[1]]] = 0
     return Split(*(nodes[part == number] for number in range(3)))
 
@@ -128,8 +129,9 @@ def completed(
 ) -> tuple[Split, list[str]]:
     """Return a given split without unlabelled nodes and with validation nodes, and notes."""
     train, valid, test = (part[usable[part]] for part in split)
-    dropped = sum(map(len, split)) - len(train) - len(valid) - len(test)
-    notes = [f"{dropped:,} node(s) of the split have no label, and are left out."] * bool(dropped)
+    notes = []
+    if dropped := sum(map(len, split)) - len(train) - len(valid) - len(test):
+        notes.append(f"{dropped:,} node(s) of the split have no label, and are left out.")
     if len(train) and not len(valid):
         train, valid, _ = split_by_ids(labels, train, ids, TRAIN_SHARE_OF_GIVEN, 1)
         notes.append(f"The split has no validation nodes, so {len(valid):,} training nodes serve.")

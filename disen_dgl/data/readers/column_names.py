@@ -81,7 +81,8 @@ def names_both_ends(options: Options, cells: list[str]) -> bool:
 
 def may_be_end(name: str, others: Iterable[str]) -> bool:
     """Return whether a name is not that of a weight, a time, a layer or an id's description."""
-    key, ids = plain_name(name), [each for each in others if ID_ENDING.search(each)]
+    key = plain_name(name)
+    ids = [each for each in others if ID_ENDING.search(each)]
     described = not ID_ENDING.search(name) and describes(name, ids)
     return not (_NO_END.fullmatch(key) or TIME_NAME.fullmatch(key) or described)
 

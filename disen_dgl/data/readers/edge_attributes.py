@@ -12,10 +12,10 @@ from disen_dgl.data.options import COMMA, Options, flag_of, flag_with
 from disen_dgl.data.parsed_graph import Labels, ParsedGraph
 from disen_dgl.data.readers import column_names
 from disen_dgl.data.readers.column_names import WEIGHT_NAMES
-from disen_dgl.data.tables.categories import as_categorical
 from disen_dgl.data.tables.numbers import (
     ANY_DATE,
     TIME_NAME,
+    as_categorical,
     looks_numeric,
     numbers_and_format,
     read_times,
@@ -84,13 +84,17 @@ def with_edge_columns(
     drawing: Sequence[str] = (),
 ) -> ParsedGraph:
     """Return the graph with what a table says of each edge, beyond the columns already taken."""
-    table, used = replace(table.with_notation(options), notes=()), dict(taken)
+    table = replace(table.with_notation(options), notes=())
+    used = dict(taken)
     rest = table.without({name for use, name in taken.items() if use != "node_type"})
-    weights, written, notes = None, None, list[str]()
+    weights = None
+    written = None
+    notes = list[str]()
     if name := _weight_column(rest, options, usual):
         weights, written, notes = _weights(rest, name, options)
     if name and weights is not None:
-        used["weight"], rest = name, rest.without([name])
+        used["weight"] = name
+        rest = rest.without([name])
     if options.split_by and not options.wants_links:
         used |= _times_beside_nodes(rest, options)
     elif options.wants_links and not (options.split_by or options.for_model):
@@ -156,9 +160,11 @@ def _weights(table: Table, name: str, options: Options) -> tuple[Any, str | None
 
 def _about_no_edge(table: Table, ends: Sequence[str]) -> list[str]:
     """Return the edges' ids and row numbers, Gephi's ``Type``, and what only describes an end."""
-    found, first = list(column_names.bookkeeping(table)), table.rows(slice(_ROWS_TO_JUDGE))
+    found = list(column_names.bookkeeping(table))
+    first = table.rows(slice(_ROWS_TO_JUDGE))
     for name in (each for each in table.names if table.frame[each].dtype.kind != "f"):
-        cells, key = first.text(name), name_key(name)
+        cells = first.text(name)
+        key = name_key(name)
         # Among few rows, a column may count by chance.
         counts = len(cells) > _FEW_ROWS and counts_rows(cells) and not TIME_NAME.fullmatch(key)
         direction = key == "type" and cells.str.lower().isin(_DIRECTIONS).all()

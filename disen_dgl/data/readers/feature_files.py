@@ -21,15 +21,22 @@ from disen_dgl.data.prepare.ids import (
     id_order,
     numbered_ids,
 )
-from disen_dgl.data.readers.tabular.node_table import NodeRows
+from disen_dgl.data.readers.tabular.node_table import NodeRows, with_distinct_ids
+from disen_dgl.data.readers.tabular.typed_tables import with_typed_ids
 from disen_dgl.data.tables.table import as_text, listed
+from disen_dgl.data.types import TYPE_MARK, split_typed_ids
 from disen_dgl.errors import InputError
 from disen_dgl.io.files import Source, open_file, parsing
+
+_WITH_IDS = "Give an .npz or .json whose ids are written TYPE:ID."
 
 
 def attach_features(parsed: ParsedGraph, options: Options, nodes: NodeRows | None) -> ParsedGraph:
     """Return the graph with the rows of a file or an array as features, joined by id."""
-    origin, matrix, ids = given_features(options)
+    if parsed.types:
+        return _attach_by_type(parsed, options, nodes)
+    nodes = nodes and with_distinct_ids(nodes.table, nodes.id_column)
+    origin, matrix, ids = _given_features(options)
     if not len(parsed.ids):  # a graph without edges or a node table
         parsed = replace(parsed, ids=numbered_ids(matrix.values.shape[0]) if ids is None else ids)
     rule = "by id"
@@ -56,10 +63,10 @@ def attach_features(parsed: ParsedGraph, options: Options, nodes: NodeRows | Non
         note += "; they replace the graph's own"
     values = selection_matrix(places, len(ids)) @ matrix.values
     joined = replace(matrix, values=values, rescale=not sparse.issparse(values))
-    return replace(parsed, matrix=joined, notes=(*parsed.notes, f"{note}."))
+    return replace(parsed, matrix=joined).with_notes(f"{note}.")
 
 
-def given_features(options: Options) -> tuple[str, FeatureMatrix, pd.Index | None]:
+def _given_features(options: Options) -> tuple[str, FeatureMatrix, pd.Index | None]:
     """Return a name for messages, the features, and the ids of their rows if they have any."""
     features = options.features
     if isinstance(features, pd.DataFrame | pd.Series):
@@ -76,7 +83,8 @@ def given_features(options: Options) -> tuple[str, FeatureMatrix, pd.Index | Non
         raise InputError("features must be a file, an array, or a dict from ids to lists.")
     else:
         source = open_file(features)
-        origin, (matrix, ids) = source.name, read_features(source, options.encoding)
+        origin = source.name
+        (matrix, ids) = read_features(source, options.encoding)
     return origin, matrix, ids
 
 
@@ -98,7 +106,8 @@ def _read_array(source: Source) -> tuple[FeatureMatrix, pd.Index | None]:
     if source.suffix != ".npz":
         raise InputError(f"--features takes .npy, .npz or .json. Give {source.name} as --nodes.")
     stored = open_npz(source)
-    values, arrays = stored_csr(source, stored, ""), set(stored) - {"ids"}
+    values = stored_csr(source, stored, "")
+    arrays = set(stored) - {"ids"}
     if values is None and len(arrays) != 1:
         raise InputError(
             f"{source.name} must hold one matrix, and may hold 'ids': {listed(stored)}."
@@ -117,7 +126,8 @@ def _as_list(row: Any) -> Any:
 def _from_lists(pairs: Any, origin: str) -> tuple[FeatureMatrix, pd.Index]:
     if not isinstance(pairs, tuple) or not all(isinstance(row, list) for _, row in pairs):
         raise InputError(f'{origin} must map ids to lists of feature ids: {{"a": [3, 7]}}.')
-    ids, rows = checked_ids([key for key, _ in pairs], origin), [row for _, row in pairs]
+    ids = checked_ids([key for key, _ in pairs], origin)
+    rows = [row for _, row in pairs]
     cells = [cell for row in rows for cell in row]
     if not cells or not all(isinstance(cell, str | Real) for cell in cells):
         raise InputError(f"{origin} must list feature ids, as numbers or text.")
@@ -152,3 +162,52 @@ def _row_ids(
         f"{origin} has {rows:,} rows without ids, and the graph's {len(parsed.ids):,} ids are not "
         "their numbers. Give --nodes with a row for each, or an .npz that also holds 'ids'."
     )
+
+
+def _attach_by_type(parsed: ParsedGraph, options: Options, nodes: NodeRows | None) -> ParsedGraph:
+    """Give features to each type that has a row among them. One id may stand for several nodes."""
+    assert parsed.types is not None
+    origin, matrix, ids = _given_features(options)
+    types = split_typed_ids(parsed.ids)[0]
+    rows = matrix.values.shape[0]
+    if ids is None and nodes and len(nodes.ids) == rows:
+        keys = pd.Index(with_typed_ids(nodes, parsed.choices, parsed.ids).ids)
+        if not keys.is_unique:
+            raise InputError(f"{nodes.table.origin} repeats an id, so {origin} cannot be joined.")
+        places = keys.get_indexer(parsed.ids)
+    else:
+        places = _places(parsed, origin, ids, rows)
+    found = {name: own for name, span in types.items() if (own := places[span]).max() >= 0}
+    if not found:
+        raise InputError(f"No row of {origin} is of a node of {parsed.origin}. {_WITH_IDS}")
+    dense = not sparse.issparse(matrix.values)
+    matrices = {
+        name: replace(matrix, values=selection_matrix(own, rows) @ matrix.values, rescale=dense)
+        for name, own in found.items()
+    }
+    note = f"{origin}: {matrix.values.shape[1]:,} features for the type(s) {listed(found)}"
+    if absent := sum(int((own < 0).sum()) for own in found.values()):
+        note += f"; {absent:,} of those nodes have none"
+    typing = replace(parsed.types, matrices={**parsed.types.matrices, **matrices})
+    return replace(parsed, types=typing).with_notes(f"{note}.")
+
+
+def _places(parsed: ParsedGraph, origin: str, ids: pd.Index | None, rows: int) -> np.ndarray:
+    """Return each node's row, or -1. Without ids, the rows are one type's, counted from 0 or 1."""
+    types, plain = split_typed_ids(parsed.ids)
+    if ids is not None:
+        places = ids.get_indexer(parsed.ids.str.replace(TYPE_MARK, ":"))
+        places = places if (places >= 0).any() else ids.get_indexer(plain)
+        if pd.Index(places[places >= 0]).is_unique:
+            return np.asarray(places)
+    fitting = [
+        (span, own)
+        for each in ([numbered_ids(rows, first) for first in (0, 1)] if ids is None else [ids])
+        for span in types.values()
+        if len(span) == rows and (own := each.get_indexer(plain[span])).min() >= 0
+    ]
+    if len(fitting) != 1:
+        raise InputError(f"The rows of {origin} could be of any of {listed(types)}. {_WITH_IDS}")
+    places = np.full(len(plain), -1)
+    places[fitting[0][0]] = fitting[0][1]
+    return places

@@ -15,13 +15,12 @@ from disen_dgl import _dgl
 from disen_dgl.data.options import COLUMN_OPTIONS, MATRIX, Options, flag_of
 from disen_dgl.data.parsed_graph import ParsedGraph
 from disen_dgl.data.prepare.missing import with_classes_tidied, without_markers
-from disen_dgl.data.readers import heco, hgb, linqs, matrices, named_arrays, objects, ogb
+from disen_dgl.data.readers import heco, hgb, matrices, named_arrays, objects, ogb
 from disen_dgl.data.readers.column_names import bookkeeping
 from disen_dgl.data.readers.feature_files import attach_features
-from disen_dgl.data.readers.features_by_type import attach_by_type
 from disen_dgl.data.readers.markup import gml, node_link, pajek, xml_graphs
 from disen_dgl.data.readers.tabular import table_graphs
-from disen_dgl.data.readers.tabular.node_table import NodeRows, read_node_table, with_distinct_ids
+from disen_dgl.data.readers.tabular.node_table import NodeRows, read_node_table
 from disen_dgl.data.readers.tabular.typed_tables import with_node_table
 from disen_dgl.data.tables.sheets import WORKBOOK_SUFFIXES
 from disen_dgl.data.tables.table import (
@@ -62,12 +61,8 @@ def parse(graph: Any, options: Options) -> ParsedGraph:
     parsed = (_read_file if is_path(graph) else _read_object)(graph, options, nodes)
     if nodes:
         parsed = with_node_table(parsed, nodes, options)
-    if options.features is not None and parsed.types:
-        parsed = attach_by_type(parsed, options, nodes)
-    elif options.features is not None:
-        parsed = attach_features(
-            parsed, options, nodes and with_distinct_ids(nodes.table, nodes.id_column)
-        )
+    if options.features is not None:
+        parsed = attach_features(parsed, options, nodes)
     for name in COLUMN_OPTIONS:
         if getattr(options, name) and not getattr(parsed.choices, name):
             raise InputError(f"{flag_of(name)} names a column, but {parsed.origin} has none such.")
@@ -143,13 +138,13 @@ def _read_file(path: Any, options: Options, nodes: NodeRows | None) -> ParsedGra
     by_suffix.update({other.suffix: open_file(other) for other in with_companion(file)[1:]})
     if by_suffix.keys() == set(_LINQS) and len(sources) <= 2:
         cites, content = (by_suffix[suffix].recoded(options.encoding) for suffix in _LINQS)
-        return linqs.read_linqs(cites, content, options)
+        return table_graphs.read_linqs(cites, content, options)
     # KONECT's archives hold their edges in out.*, beside files of notes.
     source = only_source([each for each in sources if each.file[:4] == "out."] or sources, path)
     parsed = _read_source(source, options, nodes)
     unused = [each.file for each in sources if each is not source]
     note = f"{path}: not used: {listed(unused)}."
-    return replace(parsed, notes=(*parsed.notes, note)) if unused else parsed
+    return parsed.with_notes(note) if unused else parsed
 
 
 def _read_source(source: Source, options: Options, nodes: NodeRows | None) -> ParsedGraph:

@@ -26,7 +26,9 @@ def is_heco_folder(folder: Path) -> bool:
 
 
 def read_heco(folder: Path) -> ParsedGraph:
-    edges, counts, used = {}, dict[str, int](), [folder / _LABELS, *sorted(folder.glob(_EDGES))]
+    edges = {}
+    counts = dict[str, int]()
+    used = [folder / _LABELS, *sorted(folder.glob(_EDGES))]
     for path in used[1:]:
         with parsing(path):
             ends = np.loadtxt(open_file(path).stream(), np.uint32, ndmin=2).astype(np.int64)

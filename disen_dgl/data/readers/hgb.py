@@ -29,7 +29,8 @@ _LINK_COLUMNS = {"source": pa.int64(), "target": pa.int64(), "kind": pa.int64(),
 
 def read_hgb(origin: str, files: Mapping[str, Source]) -> ParsedGraph:
     """Read HGB's files. Ids are their numbers; ``info.dat`` names types, relations and classes."""
-    about, node_file = _about(files.get("info.dat")), files["node.dat"]
+    about = _about(files.get("info.dat"))
+    node_file = files["node.dat"]
     rows = _rows(node_file)
     if not len(rows):
         raise InputError(f"{node_file.name} is empty: it has no nodes.")
@@ -45,7 +46,8 @@ def read_hgb(origin: str, files: Mapping[str, Source]) -> ParsedGraph:
     for code, labels, split in _labels(files, rows, about["label.dat"]):
         nodes[names[code]] = nodes[names[code]]._replace(labels=labels, splits=(split,))
 
-    links, edges = _links(files["link.dat"]), {}
+    links = _links(files["link.dat"])
+    edges = {}
     sources, targets = (_find(rows, links[end], files["link.dat"]) for end in ("source", "target"))
     for (code, first, second), own in links.groupby([links.kind, sources.type, targets.type]):
         name = about["link.dat"].get(str(code), code)
@@ -161,8 +163,5 @@ def _labels(
         named = tuple(str(class_names.get(str(code), {}).get(each, each)) for each in numbers)
         train, test = np.unique(own.within[~own.test]), np.unique(own.within[own.test])
         labels = Labels(values, named if len(set(named)) == count else numbers)
-        yield (
-            code,
-            labels,
-            split_by_ids(values, train, None, TRAIN_SHARE_OF_GIVEN, 1)._replace(test=test),
-        )
+        split = split_by_ids(values, train, None, TRAIN_SHARE_OF_GIVEN, 1)
+        yield code, labels, split._replace(test=test)

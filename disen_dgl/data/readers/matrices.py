@@ -39,11 +39,8 @@ def from_matrix(matrix: Any, options: Options, origin: str, first_id: int = 0) -
     kept = entries.data != 0
     values, rows, columns = (part[kept] for part in (entries.data, entries.row, entries.col))
     notes = [] if kept.all() else [f"{origin}: {np.sum(~kept):,} stored zero(s) are no edges."]
-    if (
-        options.use_weights
-        and "weight" not in options.ignore
-        and (bad := ~np.isfinite(values)).any()
-    ):
+    takes_weights = options.use_weights and "weight" not in options.ignore
+    if takes_weights and (bad := ~np.isfinite(values)).any():
         place = (int(rows[bad][0]) + first_id, int(columns[bad][0]) + first_id)
         raise InputError(
             f"{origin}: the weight at {place} is infinite or NaN. Mend it, or go without "
@@ -61,7 +58,7 @@ def from_matrix(matrix: Any, options: Options, origin: str, first_id: int = 0) -
     parsed = replace(parsed, edge_columns=("weight",))
     if (values < 0).any():
         return with_edge_attributes(parsed, pd.DataFrame({"weight": values}), options)
-    weighted = options.use_weights and "weight" not in options.ignore and np.any(values != 1)
+    weighted = takes_weights and np.any(values != 1)
     return replace(parsed, weights=values.astype(np.float64) if weighted else None)
 
 

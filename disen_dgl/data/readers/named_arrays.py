@@ -92,7 +92,9 @@ def read_matlab(source: Source, options: Options) -> ParsedGraph:
 def read_npz(source: Source, options: Options) -> ParsedGraph:
     """Read an ``.npz`` file. A sparse matrix's parts, such as ``adj_data``, count as one array."""
     with parsing(source.name):
-        file, stored, pickled = open_npz(source), {}, []
+        file = open_npz(source)
+        stored = {}
+        pickled = []
         names = list(file)
         prefixes = [name.removesuffix("indptr") for name in names if name.endswith("indptr")]
         if "format" in names and "shape" in names:
@@ -110,7 +112,7 @@ def read_npz(source: Source, options: Options) -> ParsedGraph:
                 pickled.append(name)
     parsed = _read_arrays(source.name, stored, options, first_node=0)
     note = f"{source.name}: not opened, since a pickle can run code: {listed(pickled)}."
-    return replace(parsed, notes=(*parsed.notes, note)) if pickled else parsed
+    return parsed.with_notes(note) if pickled else parsed
 
 
 def _read_arrays(
@@ -181,7 +183,8 @@ def _from_edge_array(
     arrays: _Arrays, edges: Any, nodes: int | None, options: Options, first_node: int
 ) -> ParsedGraph:
     """Read rows of source, target and perhaps weight. ``nodes`` counts the rows of other arrays."""
-    origin, by_column = arrays.origin, arrays.taken["edges"].lower() == "edge_index"
+    origin = arrays.origin
+    by_column = arrays.taken["edges"].lower() == "edge_index"
     if edges.shape[1] not in (2, 3) or (len(edges) == 2 and (by_column or edges.shape[1] == 3)):
         edges = edges.T
     if edges.shape[1] not in (2, 3):
@@ -189,7 +192,8 @@ def _from_edge_array(
     weights = edges[:, 2] if edges.shape[1] == 3 else None
     if weights is None:
         weights = arrays.take("weights", lambda each: each.size == len(edges))
-    ends, notes = edges[:, :2].T.ravel(), list[str]()
+    ends = edges[:, :2].T.ravel()
+    notes = list[str]()
     if ends.dtype.kind == "f" and (ends % 1 != 0).any():
         raise InputError(f"{origin}: the ends in {arrays.taken['edges']!r} are not whole numbers.")
     ends = ends.astype(np.int64) if ends.dtype.kind in "fiu" else ends
@@ -202,7 +206,8 @@ def _from_edge_array(
     if places is None or (places < 0).any():
         count = len(ids) if ids is not None else nodes or 0
         first, notes = _first_number(ends, count, first_node, origin)
-        places, ids = ends - first, numbered_ids(count, first) if ids is None else ids
+        places = ends - first
+        ids = numbered_ids(count, first) if ids is None else ids
     sources, targets = places.reshape(2, -1)
     parsed = ParsedGraph(origin=origin, ids=ids, sources=sources, targets=targets, notes=(*notes,))
     attributes = {} if weights is None else {"weight": np.ravel(weights)}
@@ -236,7 +241,8 @@ def _first_number(ends: Any, nodes: int, usual: int, origin: str) -> tuple[int, 
 def _with_nodes(
     parsed: ParsedGraph, arrays: _Arrays, per_node: dict[str, Any], options: Options
 ) -> ParsedGraph:
-    origin, nodes = parsed.origin, len(parsed.ids)
+    origin = parsed.origin
+    nodes = len(parsed.ids)
     rows = {part: _node_rows(each) for part, each in per_node.items() if each is not None}
     for part, each in rows.items():
         if each.shape[0] != nodes:

@@ -61,10 +61,12 @@ def from_networkx(
     attributes = _attributes([data for _, data in graph.nodes(data=True)], graph, "node")
     nodes = replace(from_frame(attributes, origin), unit="node")
     edges = _attributes([data for *_, data in links], graph, "edge")
-    ids, matrix = pd.Series(list(graph), dtype=object), None
+    ids = pd.Series(list(graph), dtype=object)
+    matrix = None
     id_column = nodes.chosen(options, "id") if options.nodes is None else None
     if id_column:
-        ids, nodes = nodes.text(id_column), nodes.without([id_column])
+        ids = nodes.text(id_column)
+        nodes = nodes.without([id_column])
     if "feat" in nodes.names and np.ndim(nodes.frame["feat"].iloc[0]):
         matrix = checked_matrix(np.stack(nodes.frame["feat"].tolist()), origin)
         nodes = nodes.without(["feat"])
@@ -130,7 +132,8 @@ def from_pyg(graph: Any, options: Options) -> ParsedGraph:
                     "Ids are row numbers, from 0."
                 )
         for name in () if typed else list(fields):  # Data keeps both kinds of tensor together
-            shape, own = fields[name].shape, nodes["node"]
+            shape = fields[name].shape
+            own = nodes["node"]
             of_edges = name.startswith("edge_") or (len(ends[0]),) == shape[:1] != (own.size,)
             del (own.fields if of_edges else fields)[name]
     if not nodes:
@@ -153,7 +156,8 @@ def _pyg_edges(holder: Any) -> _Store:
 
 
 def _pyg_nodes(kind: str, holder: Any) -> _Store:
-    fields, count = _pyg_tensors(holder), getattr(holder, "num_nodes", None)
+    fields = _pyg_tensors(holder)
+    count = getattr(holder, "num_nodes", None)
     if count is None:
         count = next((fields[name].shape[0] for name in "xy" if name in fields), None)
     if count is None:
@@ -183,7 +187,8 @@ def _from_stores(
     else:
         (part,), ((sources, targets, _),) = nodes.values(), ends.values()
         parsed = ParsedGraph(origin=origin, sources=sources, targets=targets, **part._asdict())
-    frames, others = [], []
+    frames = []
+    others = []
     for store in edge_stores.values():
         tensors = {n: x for n, x in store.fields.items() if not re.match(r"_|.*_mask$", n)}
         fitting = {
@@ -204,7 +209,8 @@ def _from_stores(
 
 def _nodes(library: _Library, store: _Store, options: Options) -> tuple[NodePart, list[str]]:
     """Return one type's nodes, and the names of its fields that are not used."""
-    origin, (count, fields) = library.origin, store
+    origin = library.origin
+    (count, fields) = store
 
     def take(*names: str) -> Any:
         name = next((each for each in names if each in fields), None)

@@ -65,7 +65,8 @@ def read_ogb(folder: Path) -> ParsedGraph:
 
 
 def _read_typed(folder: Path) -> ParsedGraph:
-    tables, nodes = folder / "raw", {}
+    tables = folder / "raw"
+    nodes = {}
     with parsing(tables / "num-node-dict.csv.gz"):
         names, sizes = _rows(tables / "num-node-dict.csv.gz")
         counts = dict(sorted(zip(names, map(int, sizes), strict=True)))
@@ -78,14 +79,12 @@ def _read_typed(folder: Path) -> ParsedGraph:
     }
     for name, count in counts.items():
         matrix = _features(tables / "node-feat" / name, count)
-        entries = count * bool(matrix) + sum(len(each.sources) for each in edges.values())
+        entries = (count if matrix else 0) + sum(len(each.sources) for each in edges.values())
         limits.check_declared(f"nodes of type {name!r}", count, entries)
         nodes[name] = NodePart(numbered_ids(count), matrix)
         if (tables / "node-label" / name).is_dir():
-            labels, split = (
-                _labels(tables / "node-label" / name, count),
-                _split_folder(folder) / name,
-            )
+            labels = _labels(tables / "node-label" / name, count)
+            split = _split_folder(folder) / name
             nodes[name] = nodes[name]._replace(labels=labels, splits=(_split(split, count),))
     return typed_graph(folder.name, nodes, edges, _unused_files(folder))
 
@@ -106,7 +105,8 @@ def _labels(folder: Path, nodes: int) -> Labels:
 
 
 def _edges(folder: Path, sources: int, targets: int) -> NDArray[Any]:
-    path, rows = folder / "edge.csv.gz", _count(folder / "num-edge-list.csv.gz")
+    path = folder / "edge.csv.gz"
+    rows = _count(folder / "num-edge-list.csv.gz")
     dtype = np.int32 if max(sources, targets) < 2**31 else np.int64
     ends = _numbers(path, dtype, rows, width=2).T
     for ids, nodes in zip(ends, (sources, targets), strict=True):
@@ -155,7 +155,8 @@ def _count(path: Path) -> int:
 
 def _numbers(path: Path, dtype: Any, rows: int, width: int | None = None) -> NDArray[Any]:
     """Read a table of numbers, which must have as many rows as the folder declares."""
-    values, filled = np.empty((0, width or 0), dtype), 0
+    values = np.empty((0, width or 0), dtype)
+    filled = 0
     for chunk in with_progress(_chunks(path, dtype, width), f"Reading {path.name}, block"):
         if not filled:
             check_unpacked(str(path), rows * chunk.shape[1], path.stat().st_size)

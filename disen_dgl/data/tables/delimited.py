@@ -1,4 +1,4 @@
-"""Reads CSV, TSV and whitespace text into a table of text cells. Arrow splits every row."""
+"""Reads CSV, TSV and whitespace text into a table of text cells. Arrow splits the even rows."""
 
 import functools
 import itertools
@@ -15,9 +15,9 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from disen_dgl.data import limits
-from disen_dgl.data.tables.formulas import unguarded
 from disen_dgl.data.tables.numbers import is_number
 from disen_dgl.data.tables.table import TEXT, Table, name_key, positions
+from disen_dgl.data.tables.writing import unguarded
 from disen_dgl.errors import InputError
 from disen_dgl.io.files import Source, parsing
 
@@ -71,8 +71,7 @@ class Text:
 
     def split(self, width: int) -> tuple[pd.DataFrame, list[Row]]:
         """Return the rows that have ``width`` cells, by line, and those that have not."""
-        uneven: list[Any] = []
-        columns = self._columns(self.data, width, uneven)
+        columns, uneven = self._columns(width)
         lines = pd.RangeIndex(1, len(columns[0]) + len(uneven) + 1)
         lines = lines.delete([row.number - 1 for row in uneven]) if uneven else lines
         lines = lines + np.searchsorted(self.folded, lines) if self.folded else lines
@@ -86,24 +85,27 @@ class Text:
         return frame, self._uneven_rows(uneven)
 
     def _uneven_rows(self, uneven: list[Any]) -> list[Row]:
-        """Split rows of many lengths in a few calls, by padding each to a power of two."""
-        groups, found = defaultdict(list), []
-        for row in uneven:
-            limits.check_limit(f"columns in {self.origin}", row.actual_columns, limits.COLUMNS)
-            groups[1 << (row.actual_columns - 1).bit_length()].append(row)
-        for width, rows in groups.items():
-            padded = (row.text + self.separator * (width - row.actual_columns) for row in rows)
-            columns = self._columns(("\n".join(padded) + "\n").encode(), width, [])
-            numbers = np.array([row.number for row in rows])
-            lines = (numbers + np.searchsorted(self.folded, numbers)).tolist()
-            for row, line, *cells in zip(
-                rows, lines, *(c.to_pylist() for c in columns), strict=True
-            ):
-                found.append(Row(line, cells[: row.actual_columns]))
-        return sorted(row for row in found if any(row.cells))
+        widest = max((row.actual_columns for row in uneven), default=0)
+        limits.check_limit(f"columns in {self.origin}", widest, limits.COLUMNS)
+        numbers = np.array([row.number for row in uneven], int)
+        lines = (numbers + np.searchsorted(self.folded, numbers)).tolist()
+        rows = (Row(line, self._cells(row.text)) for line, row in zip(lines, uneven, strict=True))
+        return [row for row in rows if any(row.cells)]
 
-    def _columns(self, data: bytes, width: int, uneven: list[Any]) -> list[pa.ChunkedArray]:
+    def _cells(self, row: str) -> list[str]:
+        if '"' not in row:
+            return list(map(str.strip, row.split(self.separator)))
+        mark = re.escape(self.separator)  # csv.reader would refuse a long cell
+        cells = re.findall(f'{mark}(?:"([^"]*(?:""[^"]*)*)"|([^{mark}]*))', self.separator + row)
+        return [
+            (bare or quoted.replace('""', '"')).replace("\0", " ").strip() for quoted, bare in cells
+        ]
+
+    def _columns(self, width: int) -> tuple[list[pa.ChunkedArray], list[Any]]:
+        """Return the columns of the rows that have ``width`` cells, and Arrow's other rows."""
+        data = self.data
         names = positions(width)
+        uneven: list[Any] = []
 
         def set_aside(row: Any) -> str:
             uneven.append(row)
@@ -134,7 +136,7 @@ class Text:
         spaces = b"\0 \t\v\f\x1c\x1d\x1e\x1f".replace(self.separator.encode(), b"")
         spaces += b'"' if self.separator == "\t" else b""
         padded = self.folded or not data.isascii() or any(space in data for space in spaces)
-        return [pc.utf8_trim_whitespace(each) if padded else each for each in columns]
+        return [pc.utf8_trim_whitespace(each) if padded else each for each in columns], uneven
 
 
 def open_text(source: Source, separator: str | None = None) -> Text:
@@ -158,11 +160,15 @@ def _tidied(origin: str, data: bytes, separator: str) -> Text:
     start, end = b"(?<![^%b\n])%b" % (marks, spaces), b"%b(?![^%b\n])" % (spaces, marks)
     comment = _COMMENT + b"|[ \t]# .*" if separator == WHITESPACE else _COMMENT
     pattern = b'(?m)(%b)|%b(?:("[^"]*(?:""[^"]*)*")%b|")' % (comment, start, end)
-    comments, folded, line, counted = {}, list[int](), 1, 0
+    comments = {}
+    folded = list[int]()
+    line = 1
+    counted = 0
 
     def tidy(found: re.Match[bytes]) -> bytes:
         nonlocal line, counted
-        line, counted = line + data.count(b"\n", counted, found.start()), found.start()
+        line = line + data.count(b"\n", counted, found.start())
+        counted = found.start()
         if found[1]:
             comments[line] = found[1].strip().decode()
             return b""
@@ -243,7 +249,8 @@ def table_of(
     Rows may end before a last column whose name or number is ``optional``. Without a header,
     words may trail from them, and if they are ``ragged``, anything.
     """
-    header, width = header_of(text, is_header), text.width
+    header = header_of(text, is_header)
+    width = text.width
     if optional and optional.isdecimal() and int(optional) == width + 1 > 2:
         width += 1
     width = len(header.cells) if header else width

@@ -1,7 +1,8 @@
-"""Parses numbers and dates as people and spreadsheets write them."""
+"""Parses numbers, dates and categories as people and spreadsheets write them."""
 
 import contextlib
 import re
+from collections.abc import Iterable
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -132,10 +133,12 @@ def numbers_and_format(
     if plain and not (plain.unclear or (plain.written and written == COMMA)):
         return plain.values.copy(), plain.written
     if pd.api.types.is_numeric_dtype(column):
-        values, mark = column.to_numpy(np.float64, na_value=np.nan), None
+        values = column.to_numpy(np.float64, na_value=np.nan)
+        mark = None
     else:
         given = table.text(name)
-        cells, units = _bare(given).mask(is_missing(given), ""), units_of(given)
+        cells = _bare(given).mask(is_missing(given), "")
+        units = units_of(given)
         _refuse(table, name, ~_fits(cells, _ANY_NUMBER), f"is not a number. {remedy}")
         if len(units) > 1 or units == ["%"]:
             other = cells.str.contains("[1-9]") & ~given.str.contains(units[0], regex=False)
@@ -154,7 +157,8 @@ def _decimal_mark(table: Table, name: str, cells: pd.Series, written: NumberForm
     """The cells decide, or else the user, the model, or the table's other columns."""
     if not cells.str.contains("[.,]").any():
         return None
-    fitting, unclear = _fitting_marks(cells), cells.str.fullmatch(_GROUPS_OR_DECIMALS)
+    fitting = _fitting_marks(cells)
+    unclear = cells.str.fullmatch(_GROUPS_OR_DECIMALS)
     if not fitting:
         problem = "has another decimal mark than other cells. Use one in all."
         raise _bad_cell(table, name, ~_fits(cells, _NUMBERS[POINT]), problem)
@@ -165,7 +169,8 @@ def _decimal_mark(table: Table, name: str, cells: pd.Series, written: NumberForm
     if chosen and (not written or chosen in (written, *table.notation)):
         return chosen
     if not written:
-        shown, commas = _marks_shown(table), cells.str.contains(COMMA).any()
+        shown = _marks_shown(table)
+        commas = cells.str.contains(COMMA).any()
         if len(shown) == 1 if commas else shown != {COMMA}:
             return min(shown) if commas else POINT
     flags = " or ".join(f"--decimal {mark}" for mark in fitting)
@@ -256,3 +261,30 @@ def _bad_cell(table: Table, name: str, bad: pd.Series, problem: str) -> InputErr
     rows = bad.to_numpy(bool)
     cell = table.text(name).iloc[rows.argmax()]
     return table.error(rows, f"{cell[:40]!r} in column {name!r} {problem}")
+
+
+def as_categorical(cells: pd.Series) -> pd.Categorical:
+    """Return text as sorted categories, with a blank as missing."""
+    codes, distinct = cells.factorize()
+    plain = pd.Series(distinct, dtype=TEXT)
+    plain = as_number_names(plain) if are_numbers(plain) else plain
+    names = pd.Index(sorted_names(plain.tolist()), object)
+    return pd.Categorical.from_codes(names.get_indexer(plain.astype(object))[codes], names)
+
+
+def are_numbers(cells: pd.Series) -> bool:
+    return bool((looks_numeric(cells) | is_missing(cells)).all())
+
+
+def as_number_names(cells: pd.Series) -> pd.Series:
+    """Return numbers with ``7.0`` as ``7``, and with ``NA`` and the like as blank."""
+    return cells.mask(is_missing(cells), "").str.replace(r"^(-?\d+)\.0$", r"\1", regex=True)
+
+
+def sorted_names(values: Iterable[str]) -> tuple[str, ...]:
+    """Return the distinct values but blank: numbers first and by size, and then words."""
+
+    def numbers_first(name: str) -> tuple[float, str]:
+        return (float(name) if re.fullmatch(PLAIN_NUMBER, name) else np.inf), name
+
+    return tuple(sorted(set(values) - {""}, key=numbers_first))

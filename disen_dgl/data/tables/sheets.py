@@ -31,9 +31,11 @@ def read_sheets(source: Source) -> dict[str, Source]:
     with parsing(source.name):
         if source.suffix != ".xls":  # whose format has few rows and columns
             _check_size(source)
-        book, sheets = CalamineWorkbook.from_filelike(source.stream()), {}
+        book = CalamineWorkbook.from_filelike(source.stream())
+        sheets = {}
         for name in book.sheet_names:
-            sheet, text = book.get_sheet_by_name(name), io.StringIO()
+            sheet = book.get_sheet_by_name(name)
+            text = io.StringIO()
             check_unpacked(source.name, sheet.height * sheet.width * _CELL_BYTES, len(source.data))
             text.write("\n" * (sheet.start or (0,))[0])
             writer = csv.writer(text, delimiter="\t", lineterminator="\n")
@@ -95,7 +97,8 @@ class _Extent:
         self.text_lengths: list[int] = []
         self.texts_used: list[int] = []
         self._shared = False
-        data, parser = stream.read(), expat.ParserCreate()
+        data = stream.read()
+        parser = expat.ParserCreate()
         check_xml(origin, data)
         parser.buffer_text = True
         parser.StartElementHandler, parser.CharacterDataHandler = self._start, self._text
@@ -119,7 +122,7 @@ class _Extent:
         elif tag in ("row", "c") and (place := _REFERENCE.match(attributes.get("r", ""))):
             column = sum((ord(c) - 64) * 26**n for n, c in enumerate(place[1].upper()[::-1][:9]))
             self._row = int(place[2] or self._row + (tag == "row"))
-            self._column = column or (self._column + 1) * (tag == "c")
+            self._column = column or (self._column + 1 if tag == "c" else 0)
             self._shared = attributes.get("t") == "s"
             if tag == "c":
                 self.rows, self.columns = max(self.rows, self._row), max(self.columns, self._column)

@@ -138,7 +138,8 @@ class Table:
     def headed(self, names: Sequence[str]) -> "Table":
         """Return the table with names. A blank one becomes ``column 3``, a repeat ``name 2``."""
         distinct: dict[str, None] = {}
-        repeats, uses = [], Counter[str]()
+        repeats = []
+        uses = Counter[str]()
         for place, given in enumerate(names, 1):
             name = given or f"column {place}"
             while name in distinct:
@@ -154,7 +155,8 @@ class Table:
 
     def named(self, options: Options, usual: Sequence[str] = ()) -> "Table":
         """Return a node table without a header under the names of ``--node-columns``, if any."""
-        names, width = options.node_columns, len(self.names)
+        names = options.node_columns
+        width = len(self.names)
         if names and len(names) != width:
             raise InputError(
                 f"--node-columns gives {len(names)} names, but {self.origin} has {width} columns."
@@ -198,10 +200,13 @@ def parquet_parts(folder: Path) -> list[Path]:
 def read_parquet(source: Source | Path) -> Table:
     """Read a file, or a folder of parts. Subfolders such as ``year=2024`` give a column."""
     if isinstance(source, Path):
-        origin, size = str(source), sum(part.stat().st_size for part in parquet_parts(source))
+        origin = str(source)
+        size = sum(part.stat().st_size for part in parquet_parts(source))
         parts: Any = list(map(str, parquet_parts(source)))
     else:
-        origin, size, parts = source.name, len(source.data), source.stream()
+        origin = source.name
+        size = len(source.data)
+        parts = source.stream()
     with parsing(origin):
         about = list(map(pq.read_metadata, parts if isinstance(parts, list) else [parts]))
         if len({tuple(each.schema.names) for each in about}) > 1:

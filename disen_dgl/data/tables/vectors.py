@@ -93,7 +93,8 @@ def parse_lists(table: Table, name: str, remedy: str) -> NumberLists:
 
 def parse_vectors(cells: pd.Series, length: int) -> NDArray[np.float32]:
     """Parse cells that each hold ``length`` numbers between commas. Others raise ValueError."""
-    values, step = np.empty((len(cells), length), np.float32), max(_NUMBERS_AT_ONCE // length, 1)
+    values = np.empty((len(cells), length), np.float32)
+    step = max(_NUMBERS_AT_ONCE // length, 1)
     for start in range(0, len(cells), step):
         parts = pc.list_flatten(pc.split_pattern(pa.array(cells.iloc[start : start + step]), ","))
         values[start : start + step] = np.reshape(parts.cast(pa.float64()), (-1, length))

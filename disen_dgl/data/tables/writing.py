@@ -1,4 +1,4 @@
-"""Writes tables as CSV, TSV or Parquet."""
+"""Writes tables as CSV, TSV or Parquet, and keeps text from running as a formula, reversibly."""
 
 import itertools
 from collections.abc import Iterable, Iterator
@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from disen_dgl.data.tables.formulas import guarded
+from disen_dgl.data.tables.numbers import PLAIN_NUMBER
 from disen_dgl.data.tables.table import PARQUET_SUFFIXES, as_text
 from disen_dgl.errors import InputError
 from disen_dgl.io.writing import check_file_destination, replacing
@@ -18,6 +18,8 @@ from disen_dgl.io.writing import check_file_destination, replacing
 _SEPARATORS = {".csv": ",", ".txt": ",", "": ",", ".tsv": "\t"}
 
 Frames: TypeAlias = pd.DataFrame | Iterable[pd.DataFrame]  # a table, whole or in pieces
+# Apostrophes count too, so that a cell that already begins with one gets another.
+_FORMULA = r"'*[\s]*[=+\-@]|'*[\t\r]"
 
 
 class Written(NamedTuple):
@@ -38,7 +40,8 @@ def write_table(frames: Frames, path: Path, raw: bool = False, overwrite: bool =
         if path.suffix.lower() not in PARQUET_SUFFIXES:
             return write_csv(frames, file, raw, _SEPARATORS[path.suffix.lower()])
         tables = (pa.Table.from_pandas(each, preserve_index=False) for each in _pieces(frames))
-        first, rows = next(tables), 0
+        first = next(tables)
+        rows = 0
         with pq.ParquetWriter(file, first.schema) as writer:
             for table in itertools.chain([first], tables):
                 writer.write_table(table)
@@ -79,3 +82,20 @@ def _pieces(frames: Frames) -> Iterator[pd.DataFrame]:
     return (
         each.reset_index() for each in ([frames] if isinstance(frames, pd.DataFrame) else frames)
     )
+
+
+def guarded(cells: pd.Series) -> pd.Series:
+    return cells.mask(_needs_guard(cells), "'" + cells)
+
+
+def unguarded(cells: pd.Series) -> pd.Series:
+    rest = cells.str[1:]
+    return cells.mask(cells.str.startswith("'") & _needs_guard(rest), rest)
+
+
+def _needs_guard(cells: pd.Series) -> pd.Series:
+    # pandas matches cell by cell, so each test takes only the cells that passed the one before.
+    found = ~cells.str[:1].str.isalnum()
+    found[found] = cells[found].str.match(f"(?:{_FORMULA})")
+    found[found] = ~cells[found].str.fullmatch(PLAIN_NUMBER)
+    return found

@@ -51,7 +51,7 @@ def from_parsed_file(
     left_out = dict.fromkeys([*filter(drawing.fullmatch, names), *_node_drawing(names)], "drawing")
     if infinite:
         note = f"{origin}: infinite values count as missing, in {listed(sorted(infinite))}."
-        parsed = replace(parsed, notes=(*parsed.notes, note))
+        parsed = parsed.with_notes(note)
     return replace(parsed, undirected=undirected, left_out=left_out)
 
 

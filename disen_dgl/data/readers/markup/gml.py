@@ -25,7 +25,8 @@ def read_gml(source: Source, options: Options) -> ParsedGraph:
     undirected = not directed
     for *_, attributes in graph.edges(data=True):
         one_way = attributes.pop("directed", directed) in (1, "true")
-        attributes[BOTH_WAYS], undirected = not one_way, undirected and not one_way
+        attributes[BOTH_WAYS] = not one_way
+        undirected = undirected and not one_way
     names = {node: str(name).strip() for node, name in graph.nodes("label", default="")}
     named = len(set(names.values()) - {""}) == len(graph)
     if options.nodes is None and options.resolved.id == "id":
@@ -47,9 +48,11 @@ def _mended(text: str) -> tuple[str, bool]:
         if token[0] == "#":
             return ""
         if token == "]" or key is None:
-            depth, key = depth - (token == "]"), None if token == "]" else token
+            depth = depth - (token == "]")
+            key = None if token == "]" else token
             return "" if depth == 1 and key in ("directed", "multigraph") else token
-        owner, key = key, None
+        owner = key
+        key = None
         if token == "[":
             depth += 1
             return "[ directed 1 multigraph 1 " if depth == 1 and owner == "graph" else token

@@ -35,7 +35,8 @@ def read_node_link(source: Source, options: Options) -> ParsedGraph:
     ids = checked_ids(given, source.name).tolist()
     ends = [link.pop(end) for link in links for end in ("source", "target")]
     ends = [end.get(key, end.get("index")) if isinstance(end, dict) else end for end in ends]
-    found, unknown = list(map(_id, ends)), set(map(_id, ends)) - set(ids)
+    found = list(map(_id, ends))
+    unknown = set(map(_id, ends)) - set(ids)
     if (unknown or key == "name") and all(type(n) is int and 0 <= n < len(ids) for n in ends):
         found = [ids[end] for end in ends]
     elif unknown:
@@ -43,7 +44,8 @@ def read_node_link(source: Source, options: Options) -> ParsedGraph:
     graph = nx.MultiDiGraph()
     graph.add_nodes_from(zip(ids, nodes, strict=True))
     graph.add_edges_from(zip(found[::2], found[1::2], links, strict=True))
-    undirected, weights = parts.get("directed") is False, (*WEIGHT_NAMES, "value")
+    undirected = parts.get("directed") is False
+    weights = (*WEIGHT_NAMES, "value")
     with parsing(source.name):
         return from_parsed_file(graph, source.name, options, undirected, weights, _SIMULATION)
 

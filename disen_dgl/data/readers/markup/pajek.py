@@ -52,7 +52,9 @@ def read_pajek(source: Source, options: Options) -> ParsedGraph:
 
 def _fill(graph: Any, source: Source) -> tuple[dict[str, str], list[str]]:
     """Add the file's vertices, by number, and its edges. Return the vertices' names, and notes."""
-    names, relations, skipped = dict[str, str](), dict[str, str](), list[str]()
+    names = dict[str, str]()
+    relations = dict[str, str]()
+    skipped = list[str]()
     section, relation, first_mode, row = "", "", 0, 0
     for number, line in enumerate(source.text().splitlines(), 1):
         cells = [quoted or bare for quoted, bare in _CELL.findall(line)]
@@ -60,7 +62,9 @@ def _fill(graph: Any, source: Source) -> tuple[dict[str, str], list[str]]:
         if not cells or cells[0].startswith("%"):
             continue
         if cells[0].startswith("*"):
-            section, relation, row = cells[0][1:].lower(), "", 0
+            section = cells[0][1:].lower()
+            relation = ""
+            row = 0
             if section == "vertices" and len(graph):  # those of a partition or of another network
                 skipped.append(f"all from line {number}")
                 break

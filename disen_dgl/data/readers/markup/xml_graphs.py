@@ -55,7 +55,8 @@ def _parse_graphml(root: Element, origin: str) -> tuple[nx.MultiDiGraph, bool, l
     SubElement(
         root, f"{_GRAPHML}key", {"id": BOTH_WAYS, "attr.name": BOTH_WAYS, "attr.type": "int"}
     )
-    undirected, members = top.get("edgedefault") != "directed", []
+    undirected = top.get("edgedefault") != "directed"
+    members = []
     for graph in graphs:
         default = str(graph.get("edgedefault", top.get("edgedefault")) == "directed").lower()
         for edge in graph.findall(f"{_GRAPHML}edge"):
@@ -114,14 +115,13 @@ def _parse_gexf(root: Element, origin: str) -> tuple[nx.MultiDiGraph, bool, list
     """Return the graph, whether all its edges are undirected, and notes."""
     import networkx as nx
 
-    timed, of_edges = False, [(edge, dict(edge.attrib)) for edge in root.iterfind(".//{*}edge")]
+    timed = False
+    of_edges = [(edge, dict(edge.attrib)) for edge in root.iterfind(".//{*}edge")]
     for element in root.iter():  # every version's elements are read as those of 1.2
         element.tag = (_VIZ if "/viz}" in element.tag else _GEXF) + _local(element)
         for name in ("start", "end", "timestamp", "mode"):
-            timed |= element.attrib.pop(name, "static") != "static" and _local(element) not in (
-                "edge",
-                "graph",
-            )
+            dynamic = element.attrib.pop(name, "static") != "static"
+            timed |= dynamic and _local(element) not in ("edge", "graph")
         timed |= any(_local(each) in ("spells", "slices") for each in element)
         # networkx knows only the older ways to write a colour or a shape.
         unread = ("spells", "slices", "color", "shape")

@@ -23,7 +23,7 @@ from disen_dgl.errors import InputError
 from disen_dgl.io.progress import with_progress
 
 _NO_IDS = pd.Index([], TEXT)
-_ROWS_AT_ONCE = 4_000_000
+_ROWS_AT_ONCE = 16_000_000
 
 
 def read_edge_list(
@@ -43,7 +43,8 @@ def read_edge_list(
     ids, ends = _numbered_ends(table, pair)
     table, absent, markers = _absent_ends(table, pair, ids, ends, options, nodes, lone_ends)
     if absent.any():
-        ids, ends = ids[~absent], np.where(absent, -1, (~absent).cumsum() - 1)[ends]
+        ids = ids[~absent]
+        ends = np.where(absent, -1, (~absent).cumsum() - 1)[ends]
 
     choices = Choices(skip_blank_ends=options.resolved.skip_blank_ends, missing_ends=markers)
     choices = choices.updated(**columns)
@@ -65,10 +66,11 @@ def read_edge_list(
             ids = pd.Index(typed_ids(typed_tables.ONE_TYPE, ids))
     if absent.any():
         linked = (ends >= 0).all(axis=0)
-        table, ends = table.rows(linked), ends[:, linked]
+        table = table.rows(linked)
+        ends = ends[:, linked]
     types = None
     if "relation" in typing:
-        codes, names = numbered(_NO_IDS, [typed_tables.relation_names(table, columns)])
+        codes, names = numbered(_NO_IDS, [typed_tables.relation_names(table, typing["relation"])])
         types = ParsedTypes(tuple(names), codes)
     elif typing or choices.kinds:
         types = ParsedTypes((typed_tables.ONE_RELATION,), np.zeros(ends.shape[1], int))
@@ -90,8 +92,9 @@ def read_edge_list(
 
 
 def _numbered_ends(table: Table, pair: Pair) -> tuple[pd.Index, NDArray[Any]]:
-    """Number the ends in parts, since that takes several times the memory of their text."""
-    ids, parts = _NO_IDS, []
+    """Number the ends in parts, since a column of numbers takes far more memory as text."""
+    ids = _NO_IDS
+    parts = []
     starts = range(0, max(len(table.frame), 1), _ROWS_AT_ONCE)
     for start in with_progress(starts, f"Reading {table.origin}, part"):
         part = table.rows(slice(start, start + _ROWS_AT_ONCE))

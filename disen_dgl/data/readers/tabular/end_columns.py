@@ -59,7 +59,8 @@ def end_columns(table: Table, options: Options) -> Pair:
 def readings(table: Table, options: Options) -> list[Pair]:
     """Return each pair of columns that may be the ends, the likeliest first."""
     asked = [getattr(options, end) and table.chosen(options, end) for end in ("source", "target")]
-    named, columns = named_ends(table, options), possible_ends(table, options)
+    named = named_ends(table, options)
+    columns = possible_ends(table, options)
     free = (name for name in dict.fromkeys([*named, *columns]) if name not in asked)
     source, target = (name or next(free, "") for name in asked)
     if not (source and target) or source == target:
@@ -84,7 +85,8 @@ def question(
     pairs: Iterable[Pair] = (),
 ) -> InputError:
     """Return an error that shows the first rows, and the flags for each way to read them."""
-    answers, sample = [flag_with("layout", each) for each in layouts], _sample(table)
+    answers = [flag_with("layout", each) for each in layouts]
+    sample = _sample(table)
     for pair in itertools.islice(pairs, _MOST_ANSWERS):
         flags = f"{flag_with('source', pair[0])} {flag_with('target', pair[1])}"
         codes, ids = numbered(pd.Index([], TEXT), list(map(sample.text, pair)))
@@ -126,7 +128,8 @@ class _Cells:
 
     def beside_named(self, named: Pair) -> list[Pair]:
         """Take usual names at their word, unless the cells speak for two other columns."""
-        keys, leading = tuple(map(plain_name, named)), set(self.candidates[:2]) == set(named)
+        keys = tuple(map(plain_name, named))
+        leading = set(self.candidates[:2]) == set(named)
         others = [
             name
             for name in self.candidates
@@ -171,7 +174,9 @@ class _Cells:
 
     def _rivals(self, pair: Pair, first: Pair) -> bool:
         """Return whether a pair is plausible beside the first two columns."""
-        ours, theirs, alike = self.fit(first), self.fit(pair), self._are_alike(pair)
+        ours = self.fit(first)
+        theirs = self.fit(pair)
+        alike = self._are_alike(pair)
         if len(self.sample.frame) in (ours.loops, theirs.loops):
             return theirs.loops < ours.loops
         if _MEASURES in map(self.sort, first):

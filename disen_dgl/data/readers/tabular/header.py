@@ -47,7 +47,8 @@ def _with_header_doubted(table: Table, options: Options) -> Table:
 def _first_row_is_header(table: Table, options: Options, nodes: NodeRows | None) -> bool:
     if options.header is not None:
         return options.header
-    first, body = table.frame.iloc[0], table.rows(slice(1, _MANY_ROWS))
+    first = table.frame.iloc[0]
+    body = table.rows(slice(1, _MANY_ROWS))
     if looks_numeric(first).any():
         return list(first) == ["", *map(str, range(len(first) - 1))]  # as pandas names columns
     if _has_numbers(body):

@@ -36,9 +36,8 @@ class Grid(NamedTuple):
         """Whether most names above the columns are also beside the rows, and are not numbers."""
         rows, columns = ({name.lower() for name in each} for each in (self.rows, self.columns))
         shared = sum(not name.isdigit() for name in rows & columns)
-        return shared > max(len(columns) / 2, 2 - self.blank_corner) and len(rows) < 2 * len(
-            columns
-        )
+        fewest = max(len(columns) / 2, 1 if self.blank_corner else 2)
+        return shared > fewest and len(rows) < 2 * len(columns)
 
     def values(self) -> NDArray[Any]:
         """Return the cells as numbers, with 0 for a blank one."""
@@ -49,10 +48,8 @@ class Grid(NamedTuple):
         try:
             return numbers.read_numbers(self.cells, name, remedy)
         except InputError:
-            cells, words = (
-                self.cells.text(name).str.lower(),
-                (*_TICKS, *numbers.NO, *numbers.MISSING),
-            )
+            cells = self.cells.text(name).str.lower()
+            words = (*_TICKS, *numbers.NO, *numbers.MISSING)
             if not (self.rows and self.columns and cells.isin(words).all()):
                 raise
             return np.asarray(cells.isin(_TICKS), float)
@@ -62,16 +59,19 @@ def as_grid(table: Table) -> Grid:
     """Part a table's names from its numbers. It need not be known whether it has a header."""
     top = as_text(table.names if table.has_header else table.frame.iloc[0].to_numpy())
     below = table if table.has_header else table.rows(slice(1, None))
-    side, blank_corner = below.text(table.names[0]), top[0] in ("", *ROW_NAMES)
+    side = below.text(table.names[0])
+    blank_corner = top[0] in ("", *ROW_NAMES)
     mirrored = not numbers.is_number(top[0]) and sorted(top[1:]) == sorted(side.iloc[: len(top)])
     has_side = blank_corner or mirrored or _has_words(side)
     counted = len(side) == len(top) and counts_rows(top)
     has_top = table.has_header or blank_corner or mirrored or counted or _has_words(top[1:])
     cells = below if has_top else table
     rows = cells.text(table.names[0]).tolist() if has_side else []
-    cells, columns = cells.without(table.names[:has_side]), list(top)[has_side:] if has_top else []
+    cells = cells.without(table.names[:has_side])
+    columns = list(top)[has_side:] if has_top else []
     if columns and not columns[-1] and (cells.text(cells.names[-1]) == "").all():
-        cells, columns = cells.without(cells.names[-1:]), columns[:-1]
+        cells = cells.without(cells.names[-1:])
+        columns = columns[:-1]
     if rows and columns and numbers.TOTAL.fullmatch(rows[-1]):
         cells = cells.rows(slice(-1)).with_note(f"skipped the row {rows.pop()!r}.")
     if rows and columns and numbers.TOTAL.fullmatch(columns[-1]):
@@ -105,11 +105,14 @@ def is_matrix(table: Table, has_end_names: bool) -> bool | None:
 
 
 def _verdict(grid: Grid, values: NDArray[Any], mirrored: bool) -> bool | None:
-    binary, zeros, named = np.isin(values, (0, 1)).all(), values == 0, not counts_rows(grid.rows)
+    binary = np.isin(values, (0, 1)).all()
+    zeros = values == 0
+    named = not counts_rows(grid.rows)
     if mirrored and (named or len(values) > 3):
         return True
     if grid.has_one_side:
-        symmetric, hollow = np.array_equal(values, values.T), zeros.diagonal().all()
+        symmetric = np.array_equal(values, values.T)
+        hollow = zeros.diagonal().all()
         if len(values) < 3:
             return None if hollow and named else False
         ends = values[:, :2]
@@ -133,7 +136,9 @@ def _verdict(grid: Grid, values: NDArray[Any], mirrored: bool) -> bool | None:
 
 def edge_rows(grid: Grid) -> tuple[Table, bool]:
     """Return a row for each edge and each node, and whether the two sides need keeping apart."""
-    values, origin, given = grid.values(), grid.cells.origin, [grid.rows, grid.columns]
+    values = grid.values()
+    origin = grid.cells.origin
+    given = [grid.rows, grid.columns]
     if grid.has_one_side and set(grid.rows) != set(grid.columns):
         # R calls the columns of counted rows V1, V2, ..., or puts an X before a number.
         made_up = [name.lstrip("VX") for name in grid.columns] == grid.rows
@@ -142,10 +147,12 @@ def edge_rows(grid: Grid) -> tuple[Table, bool]:
         checked_ids(names, origin) if names else numbered_ids(count)
         for names, count in zip(given, values.shape, strict=True)
     )
-    sides, shared = (rows.difference(columns), columns.difference(rows)), rows.intersection(columns)
+    sides = (rows.difference(columns), columns.difference(rows))
+    shared = rows.intersection(columns)
     if grid.names_recur:
         check_spellings(sides[0], "the rows", sides[1], f"the columns of {origin}", any_case=True)
-    (sources, targets), lines = values.nonzero(), grid.cells.frame.index
+    (sources, targets) = values.nonzero()
+    lines = grid.cells.frame.index
     edges = pd.DataFrame({"row": rows[sources], "column": columns[targets]}, lines[sources])
     if not np.isin(values, (0, 1)).all():
         edges["weight"] = values[sources, targets]

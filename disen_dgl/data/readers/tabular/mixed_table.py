@@ -69,7 +69,7 @@ def node_and_edge_rows(table: Table, options: Options) -> tuple[Table, NodeRows]
         _rows(table.without([kind] if kind else []), each) for each in (~no_target, no_target)
     )
     ends_as_text = {end: table.text(end)[~no_target] for end in (source, target)}
-    edges = replace(edges, frame=edges.frame.assign(**ends_as_text))
+    edges = edges.with_columns(ends_as_text)
     note = f"{no_target.sum():,} row(s) without a target were read as nodes."
     return edges.with_note(note), node_rows(
         replace(nodes, notes=()), replace(options, id=id_column)

@@ -70,7 +70,8 @@ def node_rows(table: Table, options: Options) -> NodeRows:
 
 
 def text_node_table(source: Source, options: Options) -> Table:
-    text, is_header = open_text(source), partial(_names_a_column, options)
+    text = open_text(source)
+    is_header = partial(_names_a_column, options)
     rows = [row.cells for row in text.sample]
     # In a list of ids, a mark that only some have, or that its header lacks, is part of them.
     named = rows and len(rows[0]) == 1 and is_header(rows[0]) and not text.data.startswith(b'"')
@@ -112,10 +113,12 @@ def join(parsed: ParsedGraph, nodes: NodeRows, options: Options) -> ParsedGraph:
     if nodes.ends_in_total and nodes.ids.iloc[-1] not in parsed.ids:
         note = f"skipped {nodes.table.unit} {nodes.ids.index[-1]}, which holds a total and no node."
         nodes = replace(nodes, table=nodes.table.rows(slice(-1)).with_note(note))
-    table, places = nodes.table, pd.Index(nodes.ids).get_indexer(parsed.ids)
+    table = nodes.table
+    places = pd.Index(nodes.ids).get_indexer(parsed.ids)
     sides = np.zeros((2, len(parsed.ids)), bool)
     sides[0, parsed.sources] = sides[1, parsed.targets] = True
-    linked, expected = sides.any(axis=0), np.ones(len(parsed.ids), bool)
+    linked = sides.any(axis=0)
+    expected = np.ones(len(parsed.ids), bool)
     # A table of users says nothing of films, so those are not expected to have a row.
     if parsed.types:
         expected = are_among(types_of(parsed.ids), types_of(nodes.ids).unique())
@@ -189,7 +192,8 @@ def _open(options: Options) -> Table:
         return text_node_table(source.recoded(options.encoding), options)
     book = sheets.read_sheets(source)
     name = sheets.choose_sheet(book, "nodes", options, source.name)
-    table, others = text_node_table(book[name], options), [each for each in book if each != name]
+    table = text_node_table(book[name], options)
+    others = [each for each in book if each != name]
     return table.with_note(f"the nodes are not read from {listed(others)}.") if others else table
 
 
@@ -211,7 +215,8 @@ def _first_row_is_header(table: Table, options: Options) -> bool:
 
 
 def _mismatch(parsed: ParsedGraph, nodes: NodeRows, linked: Any, missing: Any) -> InputError:
-    table, wanted = nodes.table, parsed.ids[linked]
+    table = nodes.table
+    wanted = parsed.ids[linked]
     found = {
         name: are_among(wanted, table.text(name)).sum() for name in table.names[:_COLUMNS_TO_TRY]
     }

@@ -5,8 +5,10 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
 import pandas as pd
 
+from disen_dgl.data.arrays import checked_matrix
 from disen_dgl.data.options import ADJACENCY_LIST, EDGES, MATRIX, TRIPLES, Options
 from disen_dgl.data.parsed_graph import ParsedGraph
 from disen_dgl.data.prepare.ids import are_among
@@ -16,11 +18,24 @@ from disen_dgl.data.readers.tabular import adjacency_list, matrix_table, mixed_t
 from disen_dgl.data.readers.tabular.edge_list import read_edge_list
 from disen_dgl.data.readers.tabular.end_columns import named_ends, possible_ends, question, readings
 from disen_dgl.data.readers.tabular.header import with_header_decided
-from disen_dgl.data.readers.tabular.node_table import NodeRows, node_rows, text_node_table
+from disen_dgl.data.readers.tabular.node_table import (
+    NodeRows,
+    join,
+    node_rows,
+    text_node_table,
+    with_distinct_ids,
+)
 from disen_dgl.data.readers.tabular.typed_tables import with_node_table
 from disen_dgl.data.tables import python_literals, sheets
-from disen_dgl.data.tables.delimited import Row, header_of, open_text, table_of, with_header_checked
-from disen_dgl.data.tables.numbers import ANY_DATE, looks_numeric
+from disen_dgl.data.tables.delimited import (
+    Row,
+    header_of,
+    open_text,
+    read_delimited,
+    table_of,
+    with_header_checked,
+)
+from disen_dgl.data.tables.numbers import ANY_DATE, looks_numeric, read_numbers
 from disen_dgl.data.tables.table import ROW_NAMES, TEXT, Table, from_frame, listed, plain_name
 from disen_dgl.errors import InputError
 from disen_dgl.io.files import Source
@@ -75,7 +90,8 @@ def read_workbook(source: Source, options: Options, nodes: NodeRows | None) -> P
     of_nodes = sheets.find_sheet(book, "nodes", options, source.name)
     others = {name: sheet for name, sheet in book.items() if name != of_nodes}
     of_edges = sheets.choose_sheet(others or book, "edges", options, source.name)
-    read, own = partial(read_text, book[of_edges], options), None
+    read = partial(read_text, book[of_edges], options)
+    own = None
     if of_nodes and of_nodes != of_edges and nodes is None:
         own = text_node_table(book[of_nodes], options)
     if own and len(own.frame):
@@ -85,7 +101,7 @@ def read_workbook(source: Source, options: Options, nodes: NodeRows | None) -> P
         of_nodes = next((n for n in book if nodes and book[n].name == nodes.table.origin), None)
     unused = [name for name in book if name not in (of_edges, of_nodes)]
     note = f"{source.name}: not used: the sheets {listed(unused)}. --key nodes=NAME reads one."
-    return replace(parsed, notes=(*parsed.notes, note)) if unused else parsed
+    return parsed.with_notes(note) if unused else parsed
 
 
 def read_frame(frame: pd.DataFrame, options: Options, nodes: NodeRows | None) -> ParsedGraph:
@@ -155,15 +171,18 @@ def _is_matrix(table: Table, options: Options) -> bool:
 
 def _is_triples(table: Table, options: Options) -> bool:
     """Decide for a table whose header is known. It may also list as many neighbours in each row."""
-    names, named = possible_ends(table, options), named_ends(table, options)
+    names = possible_ends(table, options)
+    named = named_ends(table, options)
     if options.layout or options.source or options.target or options.weight or len(names) < 3:
         return False
     if named or table.has_header:
         has_relation = table.find(["predicate", "relation"]) is not None
         return has_relation and list(map(plain_name, named)) in _TRIPLE_ENDS
-    head, layouts = table.rows(slice(_ROWS_TO_JUDGE)), []
+    head = table.rows(slice(_ROWS_TO_JUDGE))
+    layouts = []
     first, second, third = map(head.text, names[:3])
-    outer, measures = pd.concat([first, third]), looks_numeric(second) | second.str.match(ANY_DATE)
+    outer = pd.concat([first, third])
+    measures = looks_numeric(second) | second.str.match(ANY_DATE)
     words = not (measures.any() or are_among(second, outer).any() or options.edge_label)
     if words and (names[0], names[2]) in (found := readings(table, options)):
         few = second.nunique() < outer.nunique()
@@ -250,4 +269,19 @@ def _with_own_nodes(
         return with_node_table(read(own), own, options)
     parsed = read(nodes)
     note = f"{own.table.origin}: its own rows of nodes give way to {nodes.table.origin}."
-    return replace(parsed, notes=(*parsed.notes, note))
+    return parsed.with_notes(note)
+
+
+def read_linqs(cites: Source, content: Source, options: Options) -> ParsedGraph:
+    """Read LINQS's layout: ``.cites`` has (cited, citing), ``.content`` (id, features, class)."""
+    table = with_header_checked(read_delimited(content, lambda _: False))
+    nodes = with_distinct_ids(table.headed(["id", *table.names[1:-1], "class"]), "id")
+    layout = replace(options, source="2", target="1", header=False, bipartite=False)
+    parsed = join(read_text(cites, layout, nodes), nodes, layout)
+    assert parsed.table is not None
+    words = [read_numbers(parsed.table, name, "Mend it.") for name in table.names[1:-1]]
+    # Nodes without a row have NaN here.
+    matrix = checked_matrix(np.nan_to_num(np.column_stack(words)), content.name) if words else None
+    return replace(
+        parsed, table=replace(parsed.table, frame=parsed.table.frame[["class"]]), matrix=matrix
+    )

@@ -68,10 +68,7 @@ def kind_of_node_table(
 
 def listed_kind(nodes: NodeRows, kinds: tuple[str, str], linked: pd.Index) -> str | None:
     """Return the one kind of node that a table lists, if its ids alone would not tell."""
-    usual = nodes.table.find(_NAMES["node_type"])
-    if kind_named(nodes.id_column) in kinds or (
-        usual and nodes.table.text(usual).isin(kinds).all()
-    ):
+    if kind_named(nodes.id_column) in kinds or _column_of_kinds(nodes.table, kinds):
         return None
     found = {kind: are_among(typed_ids(kind, nodes.ids), linked) for kind in kinds}
     if not np.logical_and(*found.values()).any():
@@ -97,8 +94,8 @@ def typed_ends(
     return _looked_up(table, ids, pd.DataFrame({"id": nodes.ids, "type": types}), remedy)
 
 
-def relation_names(table: Table, columns: dict[str, str]) -> pd.Series:
-    return _names(table, columns["relation"], "relation")
+def relation_names(table: Table, column: str) -> pd.Series:
+    return _names(table, column, "relation")
 
 
 def with_node_table(parsed: ParsedGraph, nodes: NodeRows, options: Options) -> ParsedGraph:
@@ -113,13 +110,13 @@ def with_node_table(parsed: ParsedGraph, nodes: NodeRows, options: Options) -> P
 def with_typed_ids(nodes: NodeRows, choices: Choices, linked: pd.Index) -> NodeRows:
     """Return the node table with typed ids. Without a column of types, ``linked`` tells them."""
     table, frame = nodes.table, nodes.table.frame
-    kinds, types = choices.kinds, choices.node_type
-    if kinds and (usual := table.find(_NAMES["node_type"])) and table.text(usual).isin(kinds).all():
-        types = usual
+    kinds = choices.kinds
+    types = _column_of_kinds(table, kinds) or choices.node_type
     if types in kinds and types not in table.names:
         keys = typed_ids(types, nodes.ids)
     elif types:
-        keys, frame = typed_ids(_names(table, types, "type"), nodes.ids), frame.drop(columns=types)
+        keys = typed_ids(_names(table, types, "type"), nodes.ids)
+        frame = frame.drop(columns=types)
     elif kind_named(nodes.id_column) in kinds:
         keys = typed_ids(kind_named(nodes.id_column), nodes.ids)
     elif choices.source_type or kinds:
@@ -128,6 +125,11 @@ def with_typed_ids(nodes: NodeRows, choices: Choices, linked: pd.Index) -> NodeR
     else:
         keys = typed_ids(ONE_TYPE, nodes.ids)
     return replace(nodes, table=replace(table, frame=frame.assign(**{nodes.id_column: keys})))
+
+
+def _column_of_kinds(table: Table, kinds: tuple[str, ...]) -> str | None:
+    usual = table.find(_NAMES["node_type"])
+    return usual if kinds and usual and table.text(usual).isin(kinds).all() else None
 
 
 def _names(table: Table, column: str, what: str) -> pd.Series:
