@@ -18,7 +18,7 @@ from disen_dgl import InputError, load, summarize
 from disen_dgl.data.options import Options
 from disen_dgl.data.prepare import blocks, ids
 from disen_dgl.data.readers.formats import parse
-from disen_dgl.data.tables.delimited import read_delimited
+from disen_dgl.data.tables.delimited import open_text, read_delimited
 from disen_dgl.data.tables.table import as_text
 from disen_dgl.io import limits
 from disen_dgl.io.files import Source
@@ -230,3 +230,9 @@ def test_any_space_around_a_cell_is_dropped(space):
     text = f"source,target\na{space},b\nb,{space}c\n"
     table = read_delimited(Source("e", "", text.encode()), lambda cells: "source" in cells)
     assert table.frame.to_numpy().tolist() == [["a", "b"], ["b", "c"]]
+
+
+def test_rows_of_any_length_keep_their_quoted_cells_whole():
+    long = "x" * 200_000
+    text = open_text(Source("e", "", f'a,"b, ""c""",d\n,"{long}"\n\ne , f\n'.encode()), ",")
+    assert text.rows == [(1, ["a", 'b, "c"', "d"]), (2, ["", long]), (4, ["e", "f"])]

@@ -45,16 +45,17 @@ def _without_blanks(row: Row) -> Row:
     return row if all(row.cells) else Row(row.line, list(filter(None, row.cells)))
 
 
-def is_adjacency_list(text: Text) -> bool | None:
-    """Return whether a text's rows list neighbours, or None if they could as well be edges."""
-    # The first rows say whether it is worth looking at all of them.
+def may_be_adjacency_list(text: Text) -> bool:
+    """Return whether a text's first rows make it worth looking at all of them."""
     filled = [_without_blanks(row).cells for row in text.sample]
     gaps = any(row.cells[: len(own)] != own for row, own in zip(text.sample, filled, strict=True))
     signs = any(_LIST_SIGN.search(cell) for cells in filled for cell in cells[:2])
     repeats = len({cells[0] for cells in filled}) < len(filled)
-    if gaps or repeats or not (signs or len(set(map(len, filled))) > 1):
-        return False
-    lists = neighbour_rows(text.rows, text.separator)
+    return not (gaps or repeats) and (signs or len(set(map(len, filled))) > 1)
+
+
+def is_adjacency_list(text: Text, lists: list[Row]) -> bool | None:
+    """Return whether a text's ``neighbour_rows`` are such, or None if it could as well be edges."""
     start = int(_has_header(lists))
     written = [_without_blanks(row).cells for row in text.rows[start:]]
     rows = [row.cells for row in lists[start:]]

@@ -63,14 +63,15 @@ def read_text(source: Source, options: Options, nodes: NodeRows | None) -> Parse
         return _with_own_nodes(partial(read_text, stacked[0], options), own, nodes, options)
     is_header = partial(names_both_ends, options)
     usual = ADJACENCY_LIST if source.suffix in (".adjlist", ".adj") else None
-    lists: bool | None = (options.layout or usual) == ADJACENCY_LIST
-    if not lists and _is_open(options) and not header_of(text, is_header):
-        lists = adjacency_list.is_adjacency_list(text)
-    if lists is None:
-        first = pd.DataFrame([row.cells for row in text.sample[:3]]).rename(columns=str)
-        raise _question(Table(first, source.name, has_header=False), options, ADJACENCY_LIST)
-    if lists:
-        return _read_lists(text.rows, text.separator, source.name, options, nodes)
+    asked = (options.layout or usual) == ADJACENCY_LIST
+    unnamed = not asked and _is_open(options) and not header_of(text, is_header)
+    if asked or (unnamed and adjacency_list.may_be_adjacency_list(text)):
+        lists = adjacency_list.neighbour_rows(text.rows, text.separator)
+        if verdict := asked or adjacency_list.is_adjacency_list(text, lists):
+            return _read_lists(lists, source.name, options, nodes)
+        if verdict is None:
+            first = pd.DataFrame([row.cells for row in text.sample[:3]]).rename(columns=str)
+            raise _question(Table(first, source.name, has_header=False), options, ADJACENCY_LIST)
 
     table = table_of(text, is_header, options.resolved.edge_label, ragged=options.layout == EDGES)
     del text
@@ -122,8 +123,8 @@ def read_table(table: Table, options: Options, nodes: NodeRows | None) -> Parsed
     """Read a table whose header, or lack of one, is known."""
     if options.layout == ADJACENCY_LIST:
         cells = zip(table.frame.index, *map(table.text, table.names), strict=True)
-        rows = [Row(line, row) for line, *row in cells]
-        return _read_lists(rows, "\t", table.origin, replace(options, header=False), nodes)
+        lists = adjacency_list.neighbour_rows((Row(line, row) for line, *row in cells), "\t")
+        return _read_lists(lists, table.origin, replace(options, header=False), nodes)
     read = _read_matrix if _is_matrix(table, options) else _read_rows
     return read(table, options, nodes)
 
@@ -153,9 +154,8 @@ def _question(table: Table, options: Options, layout: str) -> InputError:
 
 
 def _read_lists(
-    rows: list[Row], separator: str, origin: str, options: Options, nodes: NodeRows | None
+    lists: list[Row], origin: str, options: Options, nodes: NodeRows | None
 ) -> ParsedGraph:
-    lists = adjacency_list.neighbour_rows(rows, separator)
     table = _noted(adjacency_list.adjacency_table(lists, origin, options.header), ADJACENCY_LIST)
     return read_edge_list(table, replace(options, bipartite=bool(options.bipartite)), nodes, True)
 
