@@ -42,7 +42,7 @@ from disen_dgl.training.loop import Validation
 from disen_dgl.training.settings.groups import (
     BATCH_SETTINGS,
     CLASS_SETTINGS,
-    CONSISTENCY_SETTINGS,
+    NODE_SETTINGS,
     Settings,
 )
 from disen_dgl.training.task import Objective, OwnBatches, Target, Task, TestScores
@@ -70,12 +70,13 @@ _log = logging.getLogger(__name__)
 class MissingLinks(Task):
     """Validation and test links are in no graph that training or their own scoring sees."""
 
-    name, keyword = "missing_links", LINKS
+    name = "missing_links"
+    keyword = LINKS
     recipe = "default"
     family = "pairs"
     default_model = "links"
     companion = "reasons"
-    ignored_settings = (*CLASS_SETTINGS, *CONSISTENCY_SETTINGS, *BATCH_SETTINGS)
+    ignored_settings = (*CLASS_SETTINGS, *NODE_SETTINGS, *BATCH_SETTINGS)
     plain_metric = "average_precision"
     scores_test = True
 

@@ -32,6 +32,7 @@ class ComparedSplit(ABC):
         networks: Those that are usually compared: ours, ours without routing, and others.
         without_routing: What the second has in place of routing, in words.
         baselines: The models that are no networks.
+        blends: Whether ``train`` makes a blend, which is then compared as ``default``.
     """
 
     task: Task
@@ -42,6 +43,7 @@ class ComparedSplit(ABC):
     networks: ClassVar[tuple[str, ...]]
     without_routing: ClassVar[str]
     baselines: ClassVar[tuple[str, ...]]
+    blends: ClassVar[bool] = False
 
     @abstractmethod
     def of_model(self, model: Any, device: torch.device) -> Outcome:

@@ -25,7 +25,7 @@ from disen_dgl.training import devices
 from disen_dgl.training.loop import Epoch
 from disen_dgl.training.settings.recipes import DEFAULT
 
-WITHOUT_GRAPH = "residual-mlp"
+WITHOUT_GRAPH = ("residual-mlp", "linear")
 _COMPARED: dict[type, type[ComparedSplit]] = {NodeTask: ComparedNodes, MissingLinks: ComparedLinks}
 _log = logging.getLogger(__name__)
 
@@ -96,7 +96,8 @@ def compare(
         data: What :func:`load` returns.
         seed, folds, on_epoch, device: As for :func:`fit`.
         runs: The seeds for each model and split. By default 3, or with ``folds`` 1.
-        models: Any values of the setting ``model``, ``label-propagation`` and ``trees``. For
+        models: ``default``, which is what :func:`fit` trains; any value of the setting ``model``,
+            alone; ``linear``, ``linear-graph``, ``label-propagation`` and ``trees``. For
             links: ``links``, ``links-uniform``, ``links-gcn``, ``common-neighbours``,
             ``resource-allocation``, ``adamic-adar`` and ``trees``.
         **settings: For all networks: ``metric="roc_auc"``, ``epochs=50``, ...
@@ -147,9 +148,10 @@ def compare(
 
 def _names(models: str | Sequence[str] | None, split: ComparedSplit) -> list[str]:
     names = models.replace(",", " ").split() if isinstance(models, str) else models
+    blend = [DEFAULT] if split.blends else []
     for name in names or ():
-        check_choice("model", name, [*networks_in(split.task.family), *split.baselines])
-    return list(dict.fromkeys(names or (*split.networks, *split.baselines)))
+        check_choice("model", name, [*blend, *networks_in(split.task.family), *split.baselines])
+    return list(dict.fromkeys(names or (*blend, *split.networks, *split.baselines)))
 
 
 def _compared(plan: Plan, number: int) -> ComparedSplit:
@@ -177,7 +179,9 @@ def _add_runs(
         found = [split.of_baseline(name, seed) for seed in seeds]
         runs.seconds += time.perf_counter() - started
     else:
-        own, ours = {**settings, "model": name}, name == split.networks[0]
+        own, ours = settings, name == (DEFAULT if split.blends else split.networks[0])
+        if name != DEFAULT:
+            own = ({"blend": False} if split.blends else {}) | settings | {"model": name}
         plan = plan_for(split.task, DEFAULT, own, device, warn=ours)
         candidates = [replace(each, metric=split.metric) for each in plan.candidates]
         result = carry_out([Plan(DEFAULT, candidates, split.task)], seeds, device, on_epoch)
@@ -218,13 +222,15 @@ def _findings(runs: dict[str, _Runs], best: str, splits: list[ComparedSplit]) ->
         other = f"{splits[0].without_routing} ({uniform})"
         found.append(f"Routing is {effect[side(ours, uniform)]} {other}.")
     # Only a model that has the features too can show what the graph adds to them.
-    with_graph = [name for name in runs if name not in (WITHOUT_GRAPH, "mlp", "label-propagation")]
-    if WITHOUT_GRAPH in runs and with_graph and not featureless:
-        top = max(with_graph, key=lambda name: statistics.fmean(runs[name].valid))
-        gain = _gap(runs[top], runs[WITHOUT_GRAPH], count)[0]
+    # A blend cannot, as it also gains from being several models.
+    others = (*WITHOUT_GRAPH, "mlp", "label-propagation", DEFAULT)
+    groups = [n for n in runs if n not in others], [n for n in runs if n in WITHOUT_GRAPH]
+    if all(groups) and not featureless:
+        top, alone = (max(each, key=lambda n: statistics.fmean(runs[n].valid)) for each in groups)
+        gain = _gap(runs[top], runs[alone], count)[0]
         found.append(
-            f"The graph adds {gain:.4f} to what the features alone give ({WITHOUT_GRAPH})."
-            if side(top, WITHOUT_GRAPH) > 0
-            else f"The graph adds nothing clear to what the features alone give ({WITHOUT_GRAPH})."
+            f"The graph adds {gain:.4f} to what the features alone give ({alone})."
+            if side(top, alone) > 0
+            else f"The graph adds nothing clear to what the features alone give ({alone})."
         )
     return tuple(found)
