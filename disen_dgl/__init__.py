@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from disen_dgl.data.partitions import partition
     from disen_dgl.data.summary import summarize
     from disen_dgl.factors.spectra import model_spectrum
+    from disen_dgl.fitting.audit import audit
     from disen_dgl.fitting.fit import fit
     from disen_dgl.fitting.registry import load_model
     from disen_dgl.nn.conv import DisenConv
@@ -32,6 +33,7 @@ __all__ = [
     "DisenGCN",
     "HeteroDisenConv",
     "InputError",
+    "audit",
     "compare",
     "explanation_page",
     "factors",
@@ -54,6 +56,7 @@ _HOMES = {
     "DisenConv": "nn.conv",
     "DisenGCN": "nn.disengcn",
     "HeteroDisenConv": "nn.hetero",
+    "audit": "fitting.audit",
     "compare": "selection.comparison",
     "explanation_page": "report.explanation_page",
     "fit": "fitting.fit",

@@ -10,6 +10,7 @@ from typing import NoReturn
 
 import typer
 
+from disen_dgl.cli.audit import audit
 from disen_dgl.cli.compare import compare
 from disen_dgl.cli.doctor import doctor
 from disen_dgl.cli.embed import embed
@@ -38,6 +39,7 @@ _COMMANDS = (
     embed,
     explain,
     why,
+    audit,
     spectrum,
     tune,
     info,

@@ -1,7 +1,9 @@
 """``disen evaluate``."""
 
 import json
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
 
 from disen_dgl.cli import options
 from disen_dgl.cli.output import check_outputs, write_output
@@ -17,6 +19,8 @@ _TITLES = {
     "confusion": "Confusion matrix",
     "calibration": "Calibration",
     "by_degree": "By degree",
+    "thresholds": "Thresholds from validation",
+    "importance": "Fall of the metric when an input is shuffled",
 }
 _WHOLE_TITLES = {"resource_allocation": "Resource allocation, on the same pairs"}
 
@@ -27,6 +31,9 @@ def evaluate(
     graph: options.GraphName,
     reading: dict[str, Any],
     output: options.Output = None,
+    importance: Annotated[
+        bool, typer.Option(help="For a model of nodes, measure what it relies on.")
+    ] = True,
     device: options.Device = None,
     as_is: options.AsIs = False,
     raw: options.Raw = False,
@@ -35,7 +42,9 @@ def evaluate(
 ) -> None:
     """Score a saved model on each split and on what is new, and show where it goes wrong."""
     check_outputs(output, None, overwrite)
-    found = model_for("evaluate", model).evaluate(graph, device=device, as_is=as_is, **reading)
+    trained = model_for("evaluate", model)
+    asked = {"importance": importance} if hasattr(trained, "why") else {}
+    found = trained.evaluate(graph, device=device, as_is=as_is, **asked, **reading)
     options.say(found.nodes.attrs.pop("notes"))
     if output:
         write_output(found.nodes, output, raw, overwrite)
@@ -61,6 +70,9 @@ def _summary(found: "Evaluation") -> str:
     for name, table in found.details.items():
         title = f"{_TITLES.get(name, name)}, on the {' and '.join(found.judged)} {found.unit}"
         title = _WHOLE_TITLES.get(name, title)
+        if name == "importance":
+            parts.append(f"{title}:\n{_shown(table[:_MOST_ROWS])}{_reliance(table)}")
+            continue
         fits = len(table) <= _MOST_ROWS and table.shape[1] <= _MOST_COLUMNS
         parts.append(
             f"{title}:\n{_shown(table)}" if fits else f"{title}: see --json, as it is large."
@@ -68,7 +80,13 @@ def _summary(found: "Evaluation") -> str:
     return "\n\n".join(parts)
 
 
+def _reliance(table: Any) -> str:
+    more = f"\nand {len(table) - _MOST_ROWS:,} more, which --json lists" * (len(table) > _MOST_ROWS)
+    return more if table["clear"].any() else f"{more}\nNo input clearly helps, by itself."
+
+
 def _shown(table: Any) -> str:
+    table = table.map(lambda cell: options.printable(cell) if isinstance(cell, str) else cell)
     named = table.rename(index=options.printable, columns=options.printable)
     named = named.rename_axis(index=None, columns=table.index.name)
     return str(named.to_string(float_format="{:.4f}".format, na_rep="-"))

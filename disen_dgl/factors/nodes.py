@@ -24,6 +24,8 @@ def node_names(data: GraphData, nodes: NDArray[Any]) -> list[str]:
 def find_node(data: GraphData, wanted: Any) -> int:
     """Return the number of the one node with this id or name, in this case or else in any."""
     text, everyone = cell_text(wanted), np.arange(len(data.ids))
+    if len(found := np.flatnonzero(data.ids == text)) == 1:  # before any names are read
+        return int(found[0])
     spellings = [each for each in (data.ids, display_names(data)) if each is not None]
     spellings += [_with_types(data, each, everyone) for each in spellings if data.types]
     for fold in (lambda each: each, lambda each: each.str.lower()):

@@ -17,7 +17,8 @@ class Evaluation:
             during training. A split without nodes is left out.
         judged: The splits that ``details`` describes: ``test`` and ``new`` if they have nodes.
         details: Tables by name: ``by_degree`` and ``calibration``; for classes, also ``classes``
-            (precision and recall) and ``confusion``.
+            (precision and recall) and ``confusion``; for two, ``thresholds``; and the
+            ``importance`` of each input.
         nodes: Each labelled node's split, true value and prediction, keyed by id.
         unit: ``"nodes"``, or ``"links"`` for a model of links. ``nodes`` then has a row for each
             link that was scored, and ``details`` has ``resource_allocation`` and ``by_degree``.

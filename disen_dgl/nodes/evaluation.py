@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 import torch
+from numpy.typing import NDArray
+from sklearn.metrics import precision_recall_curve
 from torch import Tensor
 
 from disen_dgl.data.container import (
@@ -21,16 +23,24 @@ from disen_dgl.models.evaluation import Evaluation, by_quantile
 from disen_dgl.models.likeness import check_ids, check_like_training
 from disen_dgl.models.memberships import nodes_by_split, nodes_that_were_in
 from disen_dgl.models.reading import by_id, read_with_labels
+from disen_dgl.nodes.single_label import SingleLabel
+from disen_dgl.nodes.why.importance import importances
 from disen_dgl.storage.model_files import Description
 
 if TYPE_CHECKING:
     from disen_dgl.nodes.model import NodeModel
 
 _SPLIT_OPTIONS = ("split", "shares", "split_by", "folds", "fold")
+_AIMS = (0.5, 0.8, 0.9, 0.95)
 
 
 def evaluate(
-    model: "NodeModel", graph: Any, reading: dict[str, Any], device: torch.device, as_is: bool
+    model: "NodeModel",
+    graph: Any,
+    reading: dict[str, Any],
+    device: torch.device,
+    as_is: bool,
+    importance: bool,
 ) -> Evaluation:
     kind, description = model.task, model.description
     asked = reading if isinstance(graph, GraphData) else {**kind.reading, **reading}
@@ -44,7 +54,8 @@ def evaluate(
     task = kind(data).with_target(description.target)
     nodes = _labelled_nodes(data)
     splits, notes = _splits(description, data, nodes, reading)
-    outputs = model.outputs(data, nodes, device, shown=splits.get("train", nodes[:0]))
+    shown = splits.get("train", nodes[:0])
+    outputs = model.outputs(data, nodes, device, shown=shown)
     metric = description.scores["metric"]
     settings = replace(model.settings, metric=metric)
 
@@ -59,6 +70,18 @@ def evaluate(
     some = torch.cat([splits[name] for name in judged])
     details = task.diagnostics(outputs[torch.searchsorted(nodes, some)], some)
     details["by_degree"] = _by_degree(data, some, metric, scores)
+    if isinstance(task, SingleLabel) and task.target.outputs == 2 and "valid" in splits and unseen:
+        chances = torch.zeros(len(data.ids), 2).index_copy_(0, nodes, task.probabilities(outputs))
+        details |= _by_threshold(data, chances.numpy(), splits["valid"].numpy(), some.numpy())
+
+    def score(found: Tensor, own: Tensor) -> float:
+        try:
+            return task.score(task.metric(settings), found, own)
+        except InputError:
+            return np.nan
+
+    if importance:
+        details["importance"] = importances(model, data, some, shown, score, device)
     split_names = np.empty(len(data.ids), object)
     for name, own in splits.items():
         split_names[own.numpy()] = name
@@ -110,6 +133,37 @@ def _splits(
         splits = nodes_that_were_in(description.splits, data, nodes)
     splits["new"] = nodes[~torch.isin(nodes, torch.cat([*splits.values()]))]
     return {name: own for name, own in splits.items() if len(own)}, tuple(notes)
+
+
+def _by_threshold(
+    data: GraphData, chances: NDArray[Any], valid: NDArray[Any], judged: NDArray[Any]
+) -> dict[str, pd.DataFrame]:
+    """Choose thresholds for the rarer class on validation, and score them on the judged nodes."""
+    labels = data.labels.numpy()
+    sizes = [np.sum(labels[valid] == each) for each in (0, 1)]
+    if not min(sizes):
+        return {}
+    rarer = int(sizes[1] <= sizes[0])
+    *curve, thresholds = precision_recall_curve(labels[valid] == rarer, chances[valid, rarer])
+    precision, recall = (each[:-1] for each in curve)
+    aims = {"best F1": np.argmax(precision * recall / (precision + recall).clip(1e-9))}
+    aims |= {f"recall {aim:.0%}": np.flatnonzero(recall >= aim)[-1] for aim in _AIMS}
+    for aim in _AIMS:
+        aims |= {f"precision {aim:.0%}": place for place in np.flatnonzero(precision >= aim)[:1]}
+    places = [*aims.values()]
+    flagged = chances[judged, rarer] >= thresholds[places, None]
+    true = labels[judged] == rarer
+    counts, hits = (pd.Series(each.sum(1), [*aims]) for each in (flagged, flagged & true))
+    table = {
+        "class": data.class_names[rarer],
+        "threshold": thresholds[places],
+        "valid_precision": precision[places],
+        "valid_recall": recall[places],
+        "precision": hits / counts,
+        "recall": hits / true.sum(),
+        "flagged": counts,
+    }
+    return {"thresholds": pd.DataFrame(table).rename_axis("aim")}
 
 
 def _by_degree(

@@ -2,18 +2,25 @@
 
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import torch
 from torch import Tensor
 
 from disen_dgl.data.container import GraphData, with_fields
 from disen_dgl.data.loading import log_notes
-from disen_dgl.data.partitions import Data
+from disen_dgl.data.partitions import Data, Parts
+from disen_dgl.data.tables.table import listed
+from disen_dgl.errors import InputError
+from disen_dgl.factors.nodes import find_node
 from disen_dgl.models.evaluation import Evaluation
 from disen_dgl.models.inference import EmbeddingModel
+from disen_dgl.models.likeness import check_ids, check_like_training
 from disen_dgl.models.reading import by_id, chosen_nodes, read_with_label_inputs
 from disen_dgl.nodes.evaluation import evaluate
 from disen_dgl.nodes.task import NodeTask
+from disen_dgl.nodes.why.explainer import Explainer, ranked
+from disen_dgl.nodes.why.explanation import NodeExplanation
 from disen_dgl.training.batching.known_labels import KnownLabels, shows_labels
 from disen_dgl.training.devices import DeviceName
 
@@ -30,6 +37,8 @@ class NodeModel(EmbeddingModel):
         *,
         only: Any = None,
         probabilities: bool = False,
+        rank: Any = None,
+        top: int | None = None,
         device: DeviceName = None,
         as_is: bool = False,
         **reading: Any,
@@ -45,6 +54,9 @@ class NodeModel(EmbeddingModel):
             graph: What ``load`` takes or returns. It may have grown, or be another graph.
             only: The ids to predict, in the order wanted. By default, all.
             probabilities: Add a column ``p_CLASS`` for each class.
+            rank: A class, or for numbers ``"high"`` or ``"low"``. Only nodes without a label are
+                then given, the likeliest first, with its ``p_CLASS`` and their main ``reasons``.
+            top: How many of those. By default all, of which the first 20 have reasons.
             device: Where to compute, as for ``fit``. By default, where the model is.
             as_is: Answer although the graph looks like a piece of training's, or a column is in
                 another unit or mostly unknown.
@@ -52,25 +64,69 @@ class NodeModel(EmbeddingModel):
                 of training are remembered.
         """
         device = self.checked_device(device)
+        if rank is not None:
+            whole = self.read_labelled(graph, reading, as_is)
+            nodes = chosen_nodes(whole, only, self.description.schema.labelled)
+            return ranked(self, whole, nodes, rank, top, probabilities, device)
+        if top is not None:
+            raise InputError("--top shortens a ranked list. Say what to rank by, with --rank.")
         data = self.read(graph, reading, as_is)
         nodes = chosen_nodes(data, only, self.description.schema.labelled)
         outputs = self.outputs(data, nodes, device)
         columns = self.task.predictions(outputs, self.description.target, probabilities)
         return by_id(pd.DataFrame(columns), data, nodes)
 
+    def why(
+        self,
+        graph: Any,
+        node: Any,
+        *,
+        class_: Any = None,
+        exact: bool = False,
+        device: DeviceName = None,
+        as_is: bool = False,
+        **reading: Any,
+    ) -> NodeExplanation:
+        """Say which of a node's columns, words and neighbours moved its prediction, and how far.
+
+        Args:
+            graph, device, as_is, **reading: As for :meth:`predict`.
+            node: An id, or a name from the node table.
+            class_: The class to ask about. By default, the predicted one.
+            exact: Take the prediction from the whole graph, even if that is large.
+
+        Example:
+            >>> from disen_dgl import fit, load
+            >>> model = fit(load("karate"), recipe="gcn", epochs=5).model
+            >>> sorted(model.why("karate", 16).neighbours.id)
+            ['5', '6']
+        """
+        device, data = self.checked_device(device), self.read_labelled(graph, reading, as_is)
+        number, kinds = find_node(data, node), self.description.schema.labelled
+        if data.types and (kind := data.types.names_of(np.array([number]))[0]) not in kinds:
+            raise InputError(f"The model predicts the type {listed(kinds)}, and not {kind!r}.")
+        return next(Explainer(self, data, device, exact).explain([number], class_))
+
     def evaluate(
-        self, graph: Any, *, device: DeviceName = None, as_is: bool = False, **reading: Any
+        self,
+        graph: Any,
+        *,
+        importance: bool = True,
+        device: DeviceName = None,
+        as_is: bool = False,
+        **reading: Any,
     ) -> Evaluation:
         """Score the model on a graph's labels, in each split that training had and on new nodes.
 
         Args:
             graph, device, as_is: As for :meth:`predict`.
+            importance: Measure what the model relies on, which takes a pass for each input.
             **reading: As for ``load``. The label's column is remembered. With ``split`` or the
                 like, that split counts for the nodes that did not train or validate.
 
         Returns:
-            ``train``, ``valid`` and ``test``; all ``scores``; ``details`` by class, confidence
-            and degree; and a row for each of the ``nodes``.
+            ``train``, ``valid`` and ``test``; all ``scores``; ``details`` by class, confidence,
+            degree, threshold and input; and a row for each of the ``nodes``.
 
         Example:
             >>> from disen_dgl import fit, load
@@ -78,7 +134,18 @@ class NodeModel(EmbeddingModel):
             >>> result.model.evaluate("karate").test == result.test
             True
         """
-        return evaluate(self, graph, reading, self.checked_device(device), as_is)
+        return evaluate(self, graph, reading, self.checked_device(device), as_is, importance)
+
+    def read_labelled(self, graph: Any, reading: dict[str, Any], as_is: bool) -> GraphData:
+        """Return a whole graph as ``predict`` reads it, and with any labels that it has."""
+        if isinstance(graph, Parts):
+            raise InputError("Reasons need the whole graph: give its files, and not a partition.")
+        data = read_with_label_inputs(self.description.schema, graph, self.task.keyword, **reading)
+        if not as_is:
+            if self._has_weights_by_id:
+                check_ids(self.description, data)
+            check_like_training(self.description, data)
+        return data
 
     def read_unchecked(self, graph: Any, **reading: Any) -> GraphData:
         """Also read any labels, if the model takes those as inputs."""
