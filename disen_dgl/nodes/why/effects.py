@@ -54,7 +54,7 @@ class Question:
         order = np.argsort(-only, kind="stable")
         against = _MEASURED // 3
         chosen = np.delete(order, slice(_MEASURED - against, max(count - against, 0)))
-        cuts = [*([place] for place in range(1, len(chosen) + 1)), places] if count else []
+        cuts = [*([place] for place in range(1, len(chosen) + 1)), [*places]] if count else []
         outputs, kept = around.with_first(places[chosen]).after([Change(cut) for cut in cuts])
         *measured, total = self._effects(outputs) if count else [0.0]
         alone = np.full(count, np.nan)
@@ -117,7 +117,7 @@ class Question:
         cuts += [tuple(range(1, count + 1))] if count == _MOST_CUT else []
         outputs = self.around.with_first(neighbours[:count]).after([*map(Change, cuts)])[0]
         changed, effects = labels(outputs) != labels(self.around.actual)[0], self._effects(outputs)
-        for place in np.lexsort((-effects, [*map(len, cuts)])):
+        for place in np.lexsort((-effects, np.array([*map(len, cuts)]))):
             if changed[place]:
                 yield neighbours[np.array(cuts[place]) - 1]
 

@@ -256,7 +256,7 @@ def ranked(
         check_choice("rank of a number", wanted, ("high", "low"))
     place = class_place(target.classes, wanted) if target.classes else None
     sign = -1 if place is None and wanted == "low" else 1
-    nodes = nodes[~labelled(data.labels[nodes].numpy())]
+    nodes = nodes[torch.from_numpy(~labelled(data.labels[nodes].numpy()))]
     outputs = model.outputs(data, nodes, device)
     values = explainer.values(outputs, place)
     order = np.argsort(-sign * values, kind="stable")[:top]

@@ -144,7 +144,7 @@ def _order(piece: Piece, random: Any) -> Array:
 
 def _link_order(piece: Piece, random: Any) -> Array:
     """Return another edge for each, which is the same for both directions of a link."""
-    keys = link_keys(*piece.ends, len(piece.nodes), piece.data.directed)
+    keys = link_keys(piece.ends[0], piece.ends[1], len(piece.nodes), piece.data.directed)
     _, firsts, links = np.unique(keys, return_index=True, return_inverse=True)
     return np.asarray(random.permutation(firsts)[links])
 

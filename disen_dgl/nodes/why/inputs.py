@@ -92,7 +92,7 @@ class Inputs:
                 found += [whole_item] if whole else _parts(source, own, usual, encoding)
                 continue
             if source.column:
-                table = self._parsed and self._parsed.table
+                table = self._parsed.table if self._parsed else None
                 value = _cells(source.column, own, table, np.array([node]))
             else:
                 value = _array_value(encoding, places[0] - start, own[0])
@@ -128,7 +128,7 @@ class Inputs:
                 assert source.column
                 at = rows.get(near.nodes[other], own[:0])
                 features = own[:0] if len(at) else dense(near.pairs[[edge]])[0, source.places]
-                cells = _cells(source.column, features, parsed and parsed.edge_table, at)
+                cells = _cells(source.column, features, parsed.edge_table if parsed else None, at)
                 said.append(f"{source.name} = {cells}")
             words[other - 1].update(dict.fromkeys(said))
         return [", ".join(each) for each in words]
@@ -158,7 +158,7 @@ def _parts(source: Source, own: Array, usual: Array, encoding: Encoding) -> Iter
             places = present[[word in term for term in terms]]
             yield Item(source.name, word, source.places[places], usual[None, places])
         return
-    for place in present:
+    for place in present.tolist():
         if column:
             name, value = source.name, (*column.categories, "(rare)")[place]
         else:
