@@ -16,7 +16,7 @@ from disen_dgl.factors.nodes import find_node
 from disen_dgl.models.evaluation import Evaluation
 from disen_dgl.models.inference import EmbeddingModel
 from disen_dgl.models.likeness import check_ids, check_like_training
-from disen_dgl.models.reading import by_id, chosen_nodes, read_with_label_inputs
+from disen_dgl.models.reading import by_id, chosen_nodes, read_for_model
 from disen_dgl.nodes.evaluation import evaluate
 from disen_dgl.nodes.task import NodeTask
 from disen_dgl.nodes.why.explainer import Explainer, ranked
@@ -140,7 +140,7 @@ class NodeModel(EmbeddingModel):
         """Return a whole graph as ``predict`` reads it, and with any labels that it has."""
         if isinstance(graph, Parts):
             raise InputError("Reasons need the whole graph: give its files, and not a partition.")
-        data = read_with_label_inputs(self.description.schema, graph, self.task.keyword, **reading)
+        data = read_for_model(self.description.schema, graph, self.task.keyword, **reading)
         if not as_is:
             if self._has_weights_by_id:
                 check_ids(self.description, data)
@@ -151,7 +151,7 @@ class NodeModel(EmbeddingModel):
         """Also read any labels, if the model takes those as inputs."""
         if not shows_labels(self.settings):
             return super().read_unchecked(graph, **reading)
-        data = read_with_label_inputs(self.description.schema, graph, self.task.keyword, **reading)
+        data = read_for_model(self.description.schema, graph, self.task.keyword, **reading)
         if count := len(self.task.known_values(data, self.description.target)[0]):
             note = f"{count:,} known label(s) are used as inputs. No node sees its own."
         else:

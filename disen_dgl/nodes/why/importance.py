@@ -90,7 +90,7 @@ def _shuffles(model: "NodeModel", data: GraphData) -> Iterator[tuple[str, str, S
     for name, places in _edge_sources(schema.edges) if data.provenance.pair_features else ():
         yield f"{name} (of links)", "edge column", partial(_edge_column, places)
     if schema.weighted and data.edge_weight is not None:
-        yield f"{schema.columns.get('weight', 'weight')} (of links)", "edge column", _weights
+        yield f"{schema.choices.weight or 'weight'} (of links)", "edge column", _weights
     if model.known_labels(data, data.train_nodes[:0]) is not None:
         yield "known labels", "labels", _labels
     yield "the graph", "graph", partial(_positions, np.concatenate(own))

@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from disen_dgl.data.container import GraphData, display_names
+from disen_dgl.data.container import GraphData
 from disen_dgl.data.features.columns import CATEGORY, DATE, INDICES, NUMBER, WORDS, Column
 from disen_dgl.data.features.encoding import WIDE, Encoding
 from disen_dgl.data.features.schema import NODE
+from disen_dgl.data.node_columns import display_names
 from disen_dgl.data.tables.table import Table, as_text
 from disen_dgl.data.tensors import array_of
 from disen_dgl.nodes.why.pieces import Array, Piece, dense
@@ -122,7 +123,7 @@ class Inputs:
                 code = array_of(data.types, "edge_relations")[near.edges[edge]]
                 said.append(data.types.relations[code].name)
             if weights is not None and data.schema.weighted:
-                name = data.schema.columns.get("weight", "weight")
+                name = data.schema.choices.weight or "weight"
                 said.append(f"{name} = {weights[near.edges[edge]]:.6g}")
             for source in sources_of(Encoding(data.schema.edges.columns)):
                 assert source.column

@@ -158,7 +158,7 @@ class Piece:
         graph = with_fields(
             data,
             ids=data.ids[self.nodes[order]],
-            graph=adjacency_from_ends(sources, destinations, count),
+            adjacency=adjacency_from_ends(sources, destinations, count),
             features=self.features[order] if types else self.features,
             labels=self.labels[order],
             edge_weight=weights,

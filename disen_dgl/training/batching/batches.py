@@ -16,7 +16,6 @@ from disen_dgl.nn.normalization import measuring_statistics
 from disen_dgl.training.batching.graph_access import reads_edge_columns
 from disen_dgl.training.batching.known_labels import FOLDS, Hiding, kept_labels
 from disen_dgl.training.batching.local_access import LocalAccess
-from disen_dgl.training.devices import graph_on
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,7 +85,7 @@ class FullGraph(BatchSource):
             *tables, None if labels is None else ShownLabels(nodes, labels.to(device))
         )
         self.batch = Batch(
-            with_inputs(graph_on(device, data.graph), self._inputs),
+            with_inputs(access.whole_graph, self._inputs),
             features := data.features.to(device),
             None if weight is None else weight.to(device),
             nodes,
