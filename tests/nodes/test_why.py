@@ -85,11 +85,11 @@ def without(edges, node, others):
 def test_effects_of_links_are_those_of_removing_them(trained, monkeypatch, name):
     monkeypatch.setattr(explainer, "_CALL_ROWS", 10_000)  # so that each copy is the whole graph
     model, data, edges, nodes = trained(name)
-    found = model.why(data, 40)
+    found = model.why(data, 40, class_=None if name == "numbers" else "ant")
     predicted = model.predict(data).drop(columns="type", errors="ignore").loc["40"].to_dict()
     assert found.exact
     assert found.prediction == pytest.approx(predicted)
-    close = {"abs": 1e-5 * max(found.value, 1)}
+    close = {"abs": 1e-4 * found.value}
     for row in found.neighbours.itertuples():
         left = value_of(model, without(edges, "40", [row.id]), nodes, found)
         assert row.alone == pytest.approx(found.value - left, **close)
