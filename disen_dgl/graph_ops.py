@@ -29,14 +29,14 @@ def normalized_adjacency(
     array([[0.25, 0.75],
            [0.75, 0.25]])
     """
-    if self_loops:
-        adjacency = adjacency + sparse.identity(adjacency.shape[0], adjacency.dtype, "csr")
-    degrees = (np.ravel(adjacency.sum(axis=1)).astype(float) + added_degree).astype(adjacency.dtype)
+    size, dtype = adjacency.shape[0], adjacency.dtype
+    result = adjacency + sparse.identity(size, dtype, "csr") if self_loops else adjacency.copy()
+    degrees = (np.ravel(result.sum(axis=1)).astype(float) + added_degree).astype(dtype)
     scale = np.where(degrees > 0, degrees, 1) ** -0.5
-    entries = np.repeat(scale, np.diff(adjacency.indptr))
-    entries *= scale[adjacency.indices]  # first, so that the result is symmetric to the last bit
-    entries *= adjacency.data
-    return sparse.csr_array((entries, adjacency.indices, adjacency.indptr), adjacency.shape)
+    factors = np.repeat(scale, np.diff(result.indptr))
+    factors *= scale[result.indices]  # first, so that the result is symmetric to the last bit
+    result.data *= factors
+    return sparse.csr_array(result)
 
 
 def product(matrix: sparse.csr_array, rows: Array) -> Array:
@@ -45,7 +45,8 @@ def product(matrix: sparse.csr_array, rows: Array) -> Array:
 
     weights = matrix.data.astype(rows.dtype, copy=False)
     parts = (matrix.indices, rows, matrix.indptr[:-1], weights)
-    picks, table, starts, factors = (torch.from_numpy(np.require(x, None, "CW")) for x in parts)
+    usable = (np.require(each, requirements=("C", "WRITEABLE")) for each in parts)
+    picks, table, starts, factors = map(torch.from_numpy, usable)
     bag = torch.nn.functional.embedding_bag
     return bag(picks, table, starts, mode="sum", per_sample_weights=factors).numpy()
 
@@ -115,6 +116,20 @@ def truncated_svd(matrix: Any, rank: int, seed: int = 0) -> tuple[Array, Array]:
         _, values, directions = randomized_svd(matrix, rank, n_iter=3, random_state=seed)
     order = np.argsort(-values, kind="stable")
     return values[order], directions[order].T
+
+
+def conjugate_gradients(apply: Callable[[Array], Array], targets: Array, steps: int) -> Array:
+    """Solve ``apply(x) = targets`` for all columns at once, which SciPy's solver cannot do."""
+    solution, residual, direction = np.zeros_like(targets), targets.copy(), targets
+    squared = np.einsum("nc,nc->c", residual, residual)
+    for _ in range(steps):
+        moved = apply(direction)
+        length = squared / (np.einsum("nc,nc->c", direction, moved) + 1e-20)
+        solution += length * direction
+        residual -= length * moved
+        before, squared = squared, np.einsum("nc,nc->c", residual, residual)
+        direction = residual + squared / (before + 1e-20) * direction
+    return solution
 
 
 def inverse_document_frequency(holders: Array, rows: int, dtype: DTypeLike = np.float32) -> Array:

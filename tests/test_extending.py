@@ -10,7 +10,7 @@ import torch
 from disen_dgl import factors, fit, load, load_model, tune
 from disen_dgl._dgl import dgl
 from disen_dgl.factors.named.columns import ColumnFactorModel, FactorColumns
-from disen_dgl.factors.named.networks import EvidenceScorer
+from disen_dgl.factors.named.networks import HintScorer
 from disen_dgl.fitting.registry import TASKS, register_task
 from disen_dgl.graph import as_dgl
 from disen_dgl.links.model import LinkModel
@@ -82,7 +82,7 @@ class RankedLinks(MissingLinks):
         return "mrr"
 
 
-class LinearEvidence(EvidenceScorer):
+class LinearEvidence(HintScorer):
     traits = Traits("linear-evidence", frozenset(), family="answers")
 
     def logits(self, head, question, measures):
@@ -107,7 +107,8 @@ def registered():
 
 
 @pytest.mark.parametrize(
-    "way", [{"model": "neighbour-mean"}, {"model": "neighbour-mean", "fanout": 5}, {"skip": True}]
+    "way",
+    [{"model": "neighbour-mean"}, {"model": "neighbour-mean", "fanout": 5}, {"model": "disengcn"}],
 )
 def test_trains_saves_and_predicts(people, tmp_path, way):
     result = fit(people, task="is-first", epochs=60, **way)

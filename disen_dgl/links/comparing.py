@@ -12,9 +12,9 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 
 from disen_dgl.errors import InputError
 from disen_dgl.links.epochs import Epochs
-from disen_dgl.links.held_out import HARD, HEURISTICS, MEASURES, Scorer
 from disen_dgl.links.model import LinkModel
-from disen_dgl.links.networks import PairInputs
+from disen_dgl.links.networks import PairInputs, Scorer
+from disen_dgl.links.scoring import HARD, HEURISTICS, MEASURES
 from disen_dgl.links.task import MissingLinks
 from disen_dgl.models.comparing import LEAVES, RESAMPLES, ComparedSplit, Outcome, grown
 
@@ -63,7 +63,9 @@ class ComparedLinks(ComparedSplit):
 def boosted_trees(task: MissingLinks, seed: int) -> Iterator[Scorer]:
     """Grow trees of each size, on the pairs that our scorer learns from and all their features."""
     epochs = map(partial(Epochs(task.visible).batches, [seed]), range(_MOST_EPOCHS))
-    features, is_link, count = [], [], 0
+    features = []
+    is_link = []
+    count = 0
     for batch in itertools.chain.from_iterable(epochs):
         features.append(batch.pairs.features)
         is_link.append(batch.is_link)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from disen_dgl.factors.descriptions import FactorDescription
 from disen_dgl.factors.explanation import Explanation
-from disen_dgl.factors.named.verdicts import NONE_OF_THESE
+from disen_dgl.factors.named.task import NONE_OF_THESE
 
 # Rules of thumb, for a held-out accuracy or the agreement between runs.
 _STRONG, _FAIR = 0.75, 0.5
@@ -23,11 +23,11 @@ def graded(explanation: Explanation, factor: FactorDescription) -> Verdict:
     if factor.stability is not None:
         grounds = f"Independent runs agree on it at {factor.stability:.2f}, where 0 is chance."
         return Verdict(_grade(factor.stability), grounds)
-    found = explanation._findings[factor.name]
+    found = explanation.findings[factor.name]
     if explanation.hint == "examples":
         grounds = (
             f"{found['accuracy']:.0%} of its {found['held_out']:,} held-out examples were named "
-            f"rightly, where chance gives {1 / len(explanation._findings):.0%}."
+            f"rightly, where chance gives {1 / len(explanation.findings):.0%}."
         )
         return Verdict(_grade(found["accuracy"]), grounds)
     grounds = (

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from disen_dgl import graph_ops
 from disen_dgl.errors import InputError
 
 Matrix: TypeAlias = sparse.csr_array
@@ -31,7 +32,7 @@ def normalized_adjacency(graph: Any, self_loops: bool = True, *, weight: Any = "
     array([[0.5, 0.5],
            [0.5, 0.5]])
     """
-    return normalize(adjacency(graph, weight), self_loops)
+    return graph_ops.normalized_adjacency(adjacency(graph, weight), self_loops)
 
 
 def normalized_laplacian(graph: Any, self_loops: bool = False, *, weight: Any = "weight") -> Matrix:
@@ -54,16 +55,6 @@ def laplacian(graph: Any, *, weight: Any = "weight") -> Matrix:
     """
     links = adjacency(graph, weight)
     return _diagonal(links.sum(axis=1)) - links
-
-
-def normalize(links: Matrix, self_loops: bool) -> Matrix:
-    s = links + _diagonal(np.full(links.shape[0], self_loops))
-    degrees = s.sum(axis=1)
-    scale = 1 / np.sqrt(np.where(degrees > 0, degrees, 1))
-    factors = np.repeat(scale, np.diff(s.indptr))
-    factors *= scale[s.indices]  # first, so that S is symmetric to the last bit
-    s.data *= factors
-    return s
 
 
 def adjacency(graph: Any, weight: Any = "weight") -> Matrix:
@@ -99,8 +90,6 @@ def _listed_edges(graph: Any, weight: Any) -> tuple[Any, bool]:
         return nx.to_scipy_sparse_array(graph, weight=weight, dtype=np.float64), weighted
 
     # Imported late, so that SciPy and networkx input needs no torch.
-    import torch
-
     from disen_dgl._dgl import is_dgl_graph, unrestricted
     from disen_dgl.data.container import GraphData
     from disen_dgl.graph import WholeGraph
@@ -108,7 +97,7 @@ def _listed_edges(graph: Any, weight: Any) -> tuple[Any, bool]:
     if isinstance(graph, GraphData):
         listed = graph.provenance.weights  # not those scaled for a model
         weight = listed if isinstance(weight, str) else weight
-        graph = WholeGraph(torch.from_numpy(graph.adjacency.ends()), len(graph.ids))
+        graph = graph.adjacency.whole
     if not (isinstance(graph, WholeGraph) or (is_dgl_graph(graph) and graph.is_homogeneous)):
         raise InputError(
             "Expected a DGL graph of one type, a networkx graph or a SciPy matrix, "

@@ -132,7 +132,7 @@ def explained():
             agreement=None,
             layer=1,
             hint="examples",
-            _names=tuple(names),
+            names=tuple(names),
         )
 
     return explanation

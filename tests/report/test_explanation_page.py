@@ -87,7 +87,7 @@ def test_cards_give_one_share_and_a_grade(visit, students):
 @pytest.mark.parametrize(("accuracy", "grade"), [(0.9, "strong"), (0.6, "fair"), (0.4, "weak")])
 def test_grade_follows_the_held_out_accuracy(found, accuracy, grade):
     own = {"accuracy": accuracy, "held_out": 900, "independent": 900}
-    found = replace(found, _findings=dict.fromkeys(found.names, own))
+    found = replace(found, findings=dict.fromkeys(found.names, own))
     verdict = graded(found, next(describe_factors(found)))
     assert verdict.grade == grade
     assert verdict.grounds.startswith(f"{accuracy:.0%} of its 900 held-out")
@@ -162,7 +162,7 @@ def test_many_reasons_with_odd_names(visit, explained, town, odd_names):
 
 def test_unexplained_links_get_no_probability(visit, found):
     kept = found.factors > 0
-    page = visit(explanation_page(replace(found, _explained=kept)))
+    page = visit(explanation_page(replace(found, explained=kept)))
     assert f"{np.mean(~kept):.0%} of links" in page.locator(".card").last.inner_text()
     choose(page, "Jon")
     assert neighbours_in(page) == [
