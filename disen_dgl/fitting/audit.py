@@ -41,7 +41,7 @@ def audit(data: GraphData, seed: int = 0, *, folds: int = 5, **settings: Any) ->
 
     Example:
         >>> from disen_dgl import load
-        >>> list(audit(load("karate"), folds=2, recipe="gcn", epochs=5).columns)
+        >>> list(audit(load("karate"), folds=2, recipe="paper", epochs=5).columns)
         ['label', 'p_label', 'suggested', 'confidence']
     """
     if not isinstance(data, GraphData):

@@ -21,6 +21,7 @@ class ComparedNodes(ComparedSplit):
 
     unit = "nodes"
     networks = ("residual", "residual-sage", "residual-gcn", "residual-gat", "residual-mlp")
+    blends = True
     without_routing = "a plain mean"
     baselines = tuple(BASELINES)
 
@@ -34,7 +35,8 @@ class ComparedNodes(ComparedSplit):
     def of_model(self, model: NodeModel, device: torch.device) -> Outcome:
         data = self.task.data
         outputs = model.outputs(data, data.test_nodes, device, shown=data.train_nodes)
-        return self._outcome(model.scores["valid"], outputs)
+        favoured = model.task.favoured(outputs, model.description.target)
+        return self._outcome(model.scores["valid"], favoured)
 
     def of_baseline(self, name: str, seed: int) -> Outcome:
         task, data = self.task, self.task.data

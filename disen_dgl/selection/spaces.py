@@ -42,6 +42,13 @@ _WIDE: dict[str, BaseDistribution] = {
     "skip": OneOf((False, True)),
     "iterations": OneOf((2, 4, 7)),
     "tau": Floats(0.2, 2, log=True),
+    "known_labels": OneOf((False, True)),
+    "ridge": OneOf((0.0, 0.3, 1.0, 3.0)),
+    "smoothing": OneOf((False, True)),
+    "batch_norm": OneOf((False, True)),
+    "degree_scale": OneOf((0.0, 0.1, 1.0)),
+    "input_decay": OneOf((0.0, 0.003, 0.03)),
+    "block_decay": OneOf((0.0, 0.1, 10.0)),
 }
 
 
@@ -53,11 +60,14 @@ def searched(
     bound = {
         "channels": space == "paper" and not traits_of(start.model).has_heads,
         "layers": start.fanout,
+        "ridge": not task.schema.wide_sources,
         "projection": start.channel_decrease,
         "channel_decrease": start.projection == "first",
     }
     idle += [name for name in bound if bound[name]]
     ranges = _PAPER if space == "paper" else _WIDE
+    if space == "wide" and traits_of(start.model).default_rule == "residual":
+        ranges = ranges | {"layers": Integers(1, 12, log=True)}
     return {name: each for name, each in ranges.items() if name not in idle and name not in fixed}
 
 

@@ -264,6 +264,6 @@ def test_commands(trained, disen, tmp_path, monkeypatch):
     assert "not what the prediction used" in link
     assert "known labels" in disen("evaluate", "model", *graph).stdout
     assert "--rank" in disen("predict", "model", *graph, "--top", 3).stderr
-    quick = ("--folds", 2, "--epochs", 2, "--model", "gcn", "--top", 4)
+    quick = ("--folds", 2, "--epochs", 2, "--model", "disengcn", "--top", 4)
     rows = disen("audit", *graph, "--label", "team", *quick).stdout.splitlines()
     assert (rows[0], len(rows)) == ("id,label,p_label,suggested,confidence", 5)

@@ -53,7 +53,7 @@ class Explainer:
         self._task, self._target = model.task, model.description.target
         self._arrays = with_fields(data, features=array_of(data, "features"))
         self._cutter, self._inputs = (
-            Cutter(self._arrays, model.settings.layers),
+            Cutter(self._arrays, model.hops),
             Inputs(self._arrays),
         )
         self._whole = exact or self._cutter.whole_cost <= _WHOLE_ROWS

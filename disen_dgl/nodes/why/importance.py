@@ -49,7 +49,7 @@ def importances(
     """
     data = with_fields(data, features=array_of(data, "features"))
     shuffles, random = list(_shuffles(model, data)), np.random.default_rng(0)
-    cutter, judged = Cutter(data, model.settings.layers), nodes.numpy()
+    cutter, judged = Cutter(data, model.hops), nodes.numpy()
     rows = np.clip(_ROWS_IN_ALL / len(shuffles), _FEWEST_ROWS, _MOST_ROWS)
     if cutter.whole_cost <= rows:
         piece, places = Piece.of(data, np.arange(len(data.ids))), judged
@@ -91,7 +91,7 @@ def _shuffles(model: "NodeModel", data: GraphData) -> Iterator[tuple[str, str, S
         yield f"{name} (of links)", "edge column", partial(_edge_column, places)
     if schema.weighted and data.edge_weight is not None:
         yield f"{schema.choices.weight or 'weight'} (of links)", "edge column", _weights
-    if model.known_labels(data, data.train_nodes[:0]) is not None:
+    if model.takes_labels:
         yield "known labels", "labels", _labels
     yield "the graph", "graph", partial(_positions, np.concatenate(own))
 
