@@ -46,7 +46,7 @@ def why(
     report: dict[str, Any] = {"warnings": ()}
     notes, lines = list[str](), list[str]()
     of_prediction = isinstance(trained, NodeModel) and other is None
-    has_reasons = bool(trained.namer or trained.settings.link_loss)
+    has_reasons = bool(trained.settings.link_loss)
     if class_ is not None and not of_prediction:
         raise InputError("--class asks about one node's prediction, by a model of classes.")
     if not of_prediction or has_reasons:
