@@ -32,7 +32,7 @@ from disen_dgl.data.container import (
 from disen_dgl.data.features.edge_columns import PairFeatures
 from disen_dgl.data.features.schema import Schema, schema_from_json, schema_to_json
 from disen_dgl.data.link_hints import EdgeExamples, Hints, LinkTimes
-from disen_dgl.data.options import MODEL_OPTIONS, Options
+from disen_dgl.data.options import DECLARED, MODEL_OPTIONS, REGRESS, Options
 from disen_dgl.data.parsed_graph import ParsedGraph
 from disen_dgl.data.tensors import array_of
 from disen_dgl.data.types import Types
@@ -93,8 +93,19 @@ def _serves(
 ) -> bool:
     """Return whether an entry, such as training's, has the graph as a model would read it."""
     same_columns = all(asked[name] in (None, [], stored[name]) for name in MODEL_OPTIONS)
-    has_labels = stored["labels_are_inputs"] or not stored["remembered"]  # as training's has
-    enough = not asked["keep_labels"] and (has_labels or not asked["labels_are_inputs"])
+    of_training = not stored["remembered"]
+    if asked["keep_labels"]:  # and so a split, which only a flag makes differ from training's
+        own = (DECLARED.keys() - MODEL_OPTIONS) - {"label", "task", "directed"}
+        same_labels = asked["label"] == list(data.schema.choices.label_columns)
+        same_task = (asked["task"] == REGRESS) == (stored["task"] == REGRESS)
+        enough = (
+            of_training
+            and same_labels
+            and same_task
+            and all(asked[name] in (None, []) for name in own)
+        )
+    else:
+        enough = of_training or stored["labels_are_inputs"] or not asked["labels_are_inputs"]
     return same_columns and enough and data.schema == schema
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -18,6 +19,8 @@ from disen_dgl.factors.patterns import Pattern, contrasts, patterns_of
 _NAMED, _HUBS, _STATEMENTS = 5, 3, 4
 # A statement must be true of this share of a factor's links, and of this much less of the others.
 _SUBSTANTIAL, _MARGIN = 0.3, 0.15
+# Going through the columns is the slow part, and a page and a summary both need it.
+_BY_COLUMN: WeakKeyDictionary[Explanation, list[Any]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -51,8 +54,12 @@ def describe_factors(
     data, edges, agreement = explanation.data, explanation.edges, explanation.agreement
     reasons, count = explanation.reasons.codes, len(explanation.names)
     degrees = np.bincount(edges.ravel(), minlength=len(data.ids))
-    patterns = patterns_of(data, edges, reasons)
-    by_column = [(pattern.subject, _statements(pattern, reasons, count)) for pattern in patterns]
+    if explanation not in _BY_COLUMN:
+        patterns = patterns_of(data, edges, reasons)
+        _BY_COLUMN[explanation] = [
+            (each.subject, _statements(each, reasons, count)) for each in patterns
+        ]
+    by_column = _BY_COLUMN[explanation]
     if explanation.hint == "columns":  # whose links share their column by construction
         by_column = [each for each in by_column if each[0] not in explanation.names]
     for factor in range(count) if chosen is None else np.asarray(chosen).tolist():

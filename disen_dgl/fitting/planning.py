@@ -37,6 +37,7 @@ Recipe: TypeAlias = str | os.PathLike[str]
 Values: TypeAlias = Mapping[str, Any]  # some settings, by name
 
 _NO_LABELS = {"labels": False}
+_ASKED_BY = {"nodes": "labels", "pairs": "--task links", "answers": "--factors or --edge-label"}
 _log = logging.getLogger(__name__)
 
 
@@ -141,10 +142,11 @@ def ignored_settings(settings: Settings, task: Task) -> set[str]:
 
 
 def _check_network(task: Task, model: str) -> None:
-    if traits_of(model).family != task.family:
+    if (family := traits_of(model).family) != task.family:
         raise InputError(
-            f"The task {task.keyword} cannot train the model {model}, which is for another --task. "
-            f"Leave out --recipe and --model, or choose from {', '.join(networks_in(task.family))}."
+            f"The task {task.keyword} cannot train the model {model}, which is for "
+            f"{_ASKED_BY.get(family, 'another task')}. Leave out --recipe and --model, or choose "
+            f"from {', '.join(networks_in(task.family))}."
         )
 
 

@@ -58,6 +58,19 @@ def test_prediction_shares_the_entry_of_training(files, conversions):
     assert model.predict(other).equals(model.predict(data))
 
 
+def test_explain_and_evaluate_share_it_unless_they_ask_for_another_split(
+    files, conversions, disen, tmp_path
+):
+    result = fit(load(files[0], nodes=files[1], label="team"), recipe="paper", epochs=2)
+    result.model.save(tmp_path / "model")
+    assert disen("explain", tmp_path / "model", files[0], "--nodes", files[1]).returncode == 0
+    assert result.model.evaluate(files[0], nodes=files[1], importance=False).test == result.test
+    assert len(conversions) == 2  # the second for the node columns, which the summary speaks of
+    before = len(conversions)
+    result.model.evaluate(files[0], nodes=files[1], importance=False, folds=3, fold=0)
+    assert len(conversions) > before
+
+
 def test_edit_that_keeps_size_and_time_is_noticed(files, conversions, tmp_path):
     before, stat = load(files[0]), files[0].stat()
     files[0].write_text(files[0].read_text().replace("0001", "x001"))

@@ -288,5 +288,5 @@ def test_mistakes_name_their_remedy(graph, settings, message):
 
 
 def test_a_scorer_is_for_links_alone(people):
-    with pytest.raises(InputError, match="model links, which is for another --task"):
+    with pytest.raises(InputError, match="model links, which is for --task links"):
         fit(people, model="links")
