@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from disen_dgl.data.partitions import partition
     from disen_dgl.data.summary import summarize
     from disen_dgl.factors.spectra import model_spectrum
+    from disen_dgl.fitting.audit import audit
     from disen_dgl.fitting.estimators import GraphClassifier, GraphRegressor
     from disen_dgl.fitting.fit import fit
     from disen_dgl.fitting.registry import load_model
@@ -35,6 +36,7 @@ __all__ = [
     "GraphRegressor",
     "HeteroDisenConv",
     "InputError",
+    "audit",
     "compare",
     "explanation_page",
     "factors",
@@ -59,6 +61,7 @@ _HOMES = {
     "GraphClassifier": "fitting.estimators",
     "GraphRegressor": "fitting.estimators",
     "HeteroDisenConv": "nn.hetero",
+    "audit": "fitting.audit",
     "compare": "selection.comparison",
     "explanation_page": "report.explanation_page",
     "fit": "fitting.fit",

@@ -32,7 +32,7 @@ from disen_dgl.data.container import (
 from disen_dgl.data.features.edge_columns import PairFeatures
 from disen_dgl.data.features.schema import Schema, schema_from_json, schema_to_json
 from disen_dgl.data.link_hints import EdgeExamples, Hints, LinkTimes
-from disen_dgl.data.options import MODEL_OPTIONS, Options
+from disen_dgl.data.options import DECLARED, MODEL_OPTIONS, REGRESS, Options
 from disen_dgl.data.parsed_graph import ParsedGraph
 from disen_dgl.data.tensors import array_of
 from disen_dgl.data.types import Types
@@ -93,8 +93,19 @@ def _serves(
 ) -> bool:
     """Return whether an entry, such as training's, has the graph as a model would read it."""
     same_columns = all(asked[name] in (None, [], stored[name]) for name in MODEL_OPTIONS)
-    has_labels = stored["labels_are_inputs"] or not stored["remembered"]  # as training's has
-    enough = not asked["keep_labels"] and (has_labels or not asked["labels_are_inputs"])
+    of_training = not stored["remembered"]
+    if asked["keep_labels"]:  # and so a split, which only a flag makes differ from training's
+        own = (DECLARED.keys() - MODEL_OPTIONS) - {"label", "task", "directed"}
+        same_labels = asked["label"] == list(data.schema.choices.label_columns)
+        same_task = (asked["task"] == REGRESS) == (stored["task"] == REGRESS)
+        enough = (
+            of_training
+            and same_labels
+            and same_task
+            and all(asked[name] in (None, []) for name in own)
+        )
+    else:
+        enough = of_training or stored["labels_are_inputs"] or not asked["labels_are_inputs"]
     return same_columns and enough and data.schema == schema
 
 
@@ -103,7 +114,8 @@ def _digest(value: Any) -> str:
 
 
 def _write(data: GraphData, asked: dict[str, Any], folder: Path) -> None:
-    adjacency, features = data.adjacency, array_of(data, "features")
+    adjacency = data.adjacency
+    features = array_of(data, "features")
     pairs = data.provenance.pair_features
     hint_arrays, hint_names = _stored_hints(data.hints)
     arrays = {
@@ -154,7 +166,8 @@ def _open(folder: Path, convert: Callable[[], GraphData]) -> tuple[GraphData, di
     if about["nodes"]:
         nodes = {name: range(*bounds) for name, bounds in about["nodes"].items()}
         fields["types"] = Types(nodes, schema.relations, arrays["edge_relations"])
-    parsed, hints = _ParsedAgain(convert), _opened_hints(arrays, about)
+    parsed = _ParsedAgain(convert)
+    hints = _opened_hints(arrays, about)
     weights = arrays.get("listed_weights")
     provenance = Provenance(schema, parsed, weights, hints=hints, pair_features=pairs)
     adjacency = Adjacency(arrays["starts"], arrays["sources"], arrays.get("edge_ids"))
