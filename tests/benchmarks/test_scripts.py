@@ -184,17 +184,20 @@ def test_typed_graphs(tables, monkeypatch, library):
 
 def test_default(tables, monkeypatch, sample):
     files = {"graph": sample[0], "nodes": sample[1]}
-    monkeypatch.setattr(default, "CLASSES", {"Teams": files | {"label": "team"}})
-    monkeypatch.setattr(default, "VALUES", {"Years": files | {"label": "years", "task": "regress"}})
-    monkeypatch.setattr(default, "compare", partial(disen_dgl.compare, epochs=2))
+    graphs = {"Teams": {"label": "team"}, "Years": {"label": "years", "task": "regress"}}
+    monkeypatch.setattr(default, "GRAPHS", {name: files | how for name, how in graphs.items()})
+    monkeypatch.setattr(default, "HELD_APART", ["Years"])
+    monkeypatch.setattr(default, "ENOUGH_TO_CALIBRATE", 30)
+    monkeypatch.setattr(default, "fit", partial(disen_dgl.fit, epochs=2))
     monkeypatch.setenv("DISEN_DATA", "unused")  # since these paths are absolute
-    models = "residual,label-propagation"
-    (teams,), _, (years,), times = tables(default.main, "--runs", 2, "--models", models)
+    (teams,), (years,), errors = tables(default.main, "--models", "default,label-propagation")
     for row in (teams, years):
-        ours, other, lead = figures([row], "Ours", "Propagation", "Lead")
+        ours, other, lead = figures([row], "Default", "Propagation", "Lead")
         assert lead == pytest.approx(ours - other, abs=0.11)
     assert within(figures([teams], "Propagation"), 50)
-    assert column(times, "Graph") == ["Teams"]
+    assert column(errors, "Graph") == ["Teams"]
+    confidence, right = np.array([0.95, 0.95, 0.55, 0.55]), np.array([1, 0, 1, 0])
+    assert default.calibration_error(confidence, right) == pytest.approx((0.45 + 0.05) / 2)
 
 
 def test_new_nodes(tables, karate_for_all):
