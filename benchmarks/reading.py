@@ -1,4 +1,4 @@
-"""How long ``load`` takes beside a bare ``read_csv``, and how soon a mistake is told.
+"""The CPU time of ``load`` beside a bare ``read_csv``, and how soon a mistake is told.
 
 python benchmarks/reading.py [tables] [answers] [--rounds 3]
 """
@@ -44,9 +44,9 @@ def write_nodes(path: Path, rows: int, columns: int) -> None:
 def read_once(read: Callable[[], object], folder: Path) -> tuple[float, float]:
     common.use_cache(Path(tempfile.mkdtemp(dir=folder)))
     load(SAMPLE / "edges.csv")  # which imports all that either reader needs
-    started = time.perf_counter()
+    started = time.process_time()
     megabytes = common.extra_peak_megabytes(read)
-    return time.perf_counter() - started, megabytes
+    return time.process_time() - started, megabytes
 
 
 def compare(title: str, path: Path, ours: Callable[[], object], rounds: int) -> None:

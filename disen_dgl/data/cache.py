@@ -179,7 +179,7 @@ def _opened_matrix(name: str, arrays: dict[str, Any], shape: tuple[int, int]) ->
 def _stored_hints(hints: Hints) -> tuple[dict[str, Any], dict[str, Any]]:
     """Return the hints as arrays, and the names of their codes."""
     arrays: dict[str, Any] = {"node_times": hints.node_times, "sides": hints.sides}
-    names = dict[str, Any]()
+    names: dict[str, Any] = {}
     if hints.factors is not None:
         arrays["factors"] = np.stack([each.cat.codes for _, each in hints.factors.items()])
         names["factors"] = {name: list(each.cat.categories) for name, each in hints.factors.items()}

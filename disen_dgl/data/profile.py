@@ -23,7 +23,7 @@ def profile_of(data: GraphData) -> dict[str, Any]:
     """
     own = data.provenance
     features = array_of(data, "features")
-    inputs = dict[str, Any]()
+    inputs: dict[str, Any] = {}
     nodes = (
         data.types.nodes
         if data.types
@@ -59,7 +59,7 @@ def _inputs(encoding: Encoding, features: Any) -> Iterator[tuple[str, dict[str, 
     start = 0
     for column in encoding.columns:
         block = features[:, start : start + column.width - column.has_gaps - column.has_rare]
-        start = start + column.width
+        start += column.width
         size = None
         if column.kind == NUMBER:
             values = column.unscaled(block.data.clip(-700, 700))  # beyond that, sinh overflows

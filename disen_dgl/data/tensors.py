@@ -1,6 +1,7 @@
 """Fields that hold arrays until they are read as tensors, so that reading a graph needs no torch.
 
-Importing torch takes longer than reading and checking most graphs.
+Importing torch takes longer than reading and checking most graphs, and a sparse tensor, which
+``disen info`` and the cache never need, takes over twice the memory of its array.
 """
 
 from collections.abc import Callable

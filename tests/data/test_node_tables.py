@@ -414,3 +414,10 @@ def test_extreme_weights_and_features(write):
     for size in (1e30, 1e-30):
         data = load(write("e", "0 1\n1 2\n3 4\n"), features=sparse.identity(5) * size)
         torch.testing.assert_close(data.features.to_dense(), torch.eye(5))
+
+
+def test_a_column_may_be_called_self():
+    data = loaded(
+        {"label": "self", "missing": "x"}, self=["red", "Red", "red", "x", "blue", "blue"]
+    )
+    assert list(labels(data).values()) == ["red", "red", "red", None, "blue", "blue"]

@@ -167,7 +167,7 @@ def recode(data: GraphData, schema: Schema) -> GraphData:
         )
     features = data.features
     weight = data.edge_weight
-    notes = list[str]()
+    notes: list[str] = []
     if not same_features:
         features, notes = _features(
             schema, lambda: _with_ids_as_text(own.parsed(), options), None, data.ids, data.adjacency
@@ -175,7 +175,7 @@ def recode(data: GraphData, schema: Schema) -> GraphData:
     if own.schema.edges != schema.edges:
         pairs, more = encode_edges(schema.edges, own.parsed(), own.schema.directed)
         own = replace(own, pair_features=pairs)
-        notes = notes + more
+        notes += more
     if own.schema.rules != schema.rules:
         weight, notes_on_weights = weights_for_model(own.weights, schema)
         notes += notes_on_weights

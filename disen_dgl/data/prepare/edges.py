@@ -99,7 +99,7 @@ def undirected(adjacency: Adjacency) -> Adjacency:
     """Return each linked pair once in each direction, sorted."""
     if adjacency.edge_ids is None:
         return adjacency
-    (sources, targets) = adjacency.ends()
+    sources, targets = adjacency.ends()
     nodes = adjacency.num_nodes
     return _mirrored(_both_ways(sources * nodes + targets, None, nodes)[0], nodes)
 

@@ -55,8 +55,8 @@ def _link_shares(given: tuple[str, ...]) -> tuple[float, ...]:
 
 
 def find_factors(parsed: ParsedGraph, options: Options) -> tuple[pd.DataFrame | None, list[str]]:
-    columns = dict[str, pd.Categorical]()
-    notes = list[str]()
+    columns: dict[str, pd.Categorical] = {}
+    notes: list[str] = []
     for asked in options.resolved.factors:
         name, values = _factor(parsed, asked, required=bool(options.factors))
         if values is None or not len(values.categories):

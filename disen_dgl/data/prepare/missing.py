@@ -37,18 +37,17 @@ def with_classes_tidied(parsed: ParsedGraph, options: Options) -> ParsedGraph:
         for name in filter(None, [*labels, *(table.find([each]) for each in options.factors)]):
             if name not in literal and (found := _respellings(table.text(name))):
                 spellings[name] = found
-    for asked, replaced in spellings.items():
-        if name := table.find([asked]) or "":
-            table = table.with_columns({name: table.text(name).replace(replaced)})
+    for asked, changes in spellings.items():
+        if column := table.find([asked]):
+            table = table.with_columns({column: table.text(column).replace(changes)})
             pairs = [
-                f"{old!r} as {repr(new) if new else 'missing'}" for old, new in replaced.items()
+                f"{old!r} as {repr(new) if new else 'missing'}" for old, new in changes.items()
             ]
-            note = (
-                f"Warning: in column {name!r}, took {', '.join(pairs[:8])}. To keep each as it is "
-                f"written, pass {flag_with('categorical', name)}."
+            parsed = parsed.with_notes(
+                f"Warning: in column {column!r}, took {', '.join(pairs[:8])}. To keep each as it "
+                f"is written, pass {flag_with('categorical', column)}."
             )
-            parsed = replace(parsed, table=table).with_notes(note)
-    return parsed.with_choices(spellings=spellings or None)
+    return replace(parsed, table=table).with_choices(spellings=spellings or None)
 
 
 def _respellings(cells: pd.Series) -> dict[str, str]:
@@ -65,39 +64,45 @@ def without_markers(parsed: ParsedGraph, options: Options) -> ParsedGraph:
     """Apply each marker of ``--missing``: VALUE to every column, COLUMN=VALUE to one."""
     for marker in options.resolved.missing:
         column, _, value = marker.rpartition("=")
-        of_ends = column and marker in parsed.choices.missing_ends
-        if not value or (of_ends and not (parsed.table and parsed.table.find([column]))):
+        of_ends = marker in parsed.choices.missing_ends
+        if not value or (column and of_ends and not (parsed.table and parsed.table.find([column]))):
             continue
-        table = parsed.table
-        labels = parsed.labels
-        counts = {}
-        pattern = rf"(?i){re.escape(value)}(?:\.0+)?"
-        on_labels = not column or column.lower() == "label"
-        if labels and on_labels and not labels.names:  # values to regress on
-            marked = labels.values == pd.to_numeric(value, errors="coerce")
-            labels = Labels(np.where(marked, np.nan, labels.values), ())
-            counts["label"] = int(marked.sum())
-        elif labels and on_labels and labels.values.ndim == 1:
-            labels, counts["label"] = _without_class(labels, pattern)
-        of_edges = parsed.choices.edge_label or ""
-        if parsed.edge_labels and name_key(column) in ("", name_key(of_edges)):
-            edge_labels, counts[of_edges] = _without_class(parsed.edge_labels, pattern)
-            parsed = replace(parsed, edge_labels=edge_labels)
-        if table:
-            if column and options.missing and not counts:  # a model's column may be absent now
-                table.column(column, "--missing")
-            frame = table.frame.copy(deep=False)
-            for name in filter(None, [table.find([column])] if column else table.names):
-                marked = table.text(name).str.fullmatch(pattern).to_numpy(bool)
-                frame[name], counts[name] = frame[name].mask(marked), int(marked.sum())
-            table = replace(table, frame=frame)
-        if marker in parsed.choices.missing_ends and not any(counts.values()):
-            continue
+        # Only a column that a model remembers may be absent.
+        parsed, counts = _blanked(parsed, column, value, required=bool(options.missing))
         where = listed(name for name, count in counts.items() if count)
-        note = f"{sum(counts.values()):,} cell(s) hold {value!r}, and count as missing"
-        note += f", in {where}." if where else "."
-        parsed = replace(parsed, table=table, labels=labels).with_notes(note)
+        if where or not of_ends:
+            note = f"{sum(counts.values()):,} cell(s) hold {value!r}, and count as missing"
+            parsed = parsed.with_notes(f"{note}, in {where}." if where else f"{note}.")
     return parsed
+
+
+def _blanked(
+    parsed: ParsedGraph, column: str, value: str, required: bool
+) -> tuple[ParsedGraph, dict[str, int]]:
+    """Return the graph without a value, in one column or in all, and the counts by column."""
+    table, labels, edge_labels = parsed.table, parsed.labels, parsed.edge_labels
+    counts = {}
+    pattern = rf"(?i){re.escape(value)}(?:\.0+)?"
+    on_labels = not column or column.lower() == "label"
+    if labels and on_labels and not labels.names:  # values to regress on
+        marked = labels.values == pd.to_numeric(value, errors="coerce")
+        labels = Labels(np.where(marked, np.nan, labels.values), ())
+        counts["label"] = int(marked.sum())
+    elif labels and on_labels and labels.values.ndim == 1:
+        labels, counts["label"] = _without_class(labels, pattern)
+    of_edges = parsed.choices.edge_label or ""
+    if edge_labels and name_key(column) in ("", name_key(of_edges)):
+        edge_labels, counts[of_edges] = _without_class(edge_labels, pattern)
+    if table:
+        if column and required and not counts:
+            table.column(column, "--missing")  # which raises the usual error
+        blanked = {}
+        for name in table.find_all([column]) if column else table.names:
+            marked = table.text(name).str.fullmatch(pattern).to_numpy(bool)
+            blanked[name] = table.frame[name].mask(marked)
+            counts[name] = int(marked.sum())
+        table = table.with_columns(blanked)
+    return replace(parsed, table=table, labels=labels, edge_labels=edge_labels), counts
 
 
 def _without_class(labels: Labels, pattern: str) -> tuple[Labels, int]:

@@ -69,7 +69,7 @@ def clean_relations(
     for relation, rows in _rows_by_relation(parsed, parsed.types, nodes).items():
         keys, weights, repeats = distinct_edges(parsed, rows)
         found[relation] = _Pairs(keys, weights, count)
-        duplicates = duplicates + repeats
+        duplicates += repeats
     self_loops, notes = report_cleaning(parsed, duplicates)
     if rules is None:
         rules = _find_rules(found, directed)

@@ -36,7 +36,7 @@ def with_labels(parsed: ParsedGraph, options: Options) -> tuple[ParsedGraph, dic
         if getattr(options, first) and getattr(options, second):
             raise InputError(f"Give {flag_of(first)} or {flag_of(second)}, not both.")
     table = parsed.table
-    taken = dict[str, list[str]]()
+    taken: dict[str, list[str]] = {}
     own_label = bool(parsed.labels and parsed.choices.label)  # an array that --label named
     if table is None:
         for name in ("split", "split_by", *(() if own_label else ("label",))):
@@ -96,7 +96,7 @@ def labels_and_split(
         nobody = np.empty(0, np.int64)
         return Labels(np.full(len(parsed.ids), UNLABELLED), ()), Split(nobody, nobody, nobody), []
     values = parsed.labels.values
-    notes = list[str]()
+    notes: list[str] = []
     nodes = np.flatnonzero(labelled(values))
     ids = None if options.earlier_rules else parsed.ids
     if parsed.splits:

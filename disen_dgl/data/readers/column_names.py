@@ -10,6 +10,7 @@ from disen_dgl.data.tables.table import ROW_NAMES, Table, plain_name
 WEIGHT_NAMES = ("weight", "weights", "edge weight")
 ID_SPACE = re.compile(r":(?:START_|END_)?ID\((.+)\)")  # as in Neo4j's :START_ID(Person)
 ID_ENDING = re.compile(r"(?:[\W_]+(?i:id|idx|no|nr|index|key)|(?<=[a-z])(?:Id|ID)|(?i:id))$")
+KINDS, IDS, TWINS = 1, 2, 3  # as user and item, a_id and b_id, or protein1 and protein2
 
 _STEMS = [("source", "target"), ("src", "dst"), ("src", "dest"), ("source", "destination")]
 _STEMS += [("from", "to"), ("start", "end"), ("origin", "destination"), ("sender", "receiver")]
@@ -121,14 +122,16 @@ def has_own_names(table: Table) -> bool:
     return table.has_header and not counted and keys[:3] != ["a", "b", "c"]
 
 
-def naming(first: str, second: str) -> int:
-    """Return how plainly two names are those of ends: 3 for twins, 2 for ids, 1 for known kinds."""
+def end_likeness(first: str, second: str) -> int:
+    """Return how plainly two names are those of ends, from 0 to ``TWINS``."""
     related = group_named(first) is not None and _RELATIVE.search(second.lower())
     if _are_twins(first, second) or related:
-        return 3
+        return TWINS
     ids = [bool(ID_ENDING.search(name) and plain_name(name) != "id") for name in (first, second)]
     kinds = [group_named(name) is not None for name in (first, second)]
-    return 2 if all(ids) else int(all(map(max, ids, kinds)))
+    if all(ids):
+        return IDS
+    return KINDS if all(map(max, ids, kinds)) else 0
 
 
 def are_one_kind(first: str, second: str) -> bool:

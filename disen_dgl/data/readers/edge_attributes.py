@@ -89,7 +89,7 @@ def with_edge_columns(
     rest = table.without({name for use, name in taken.items() if use != "node_type"})
     weights = None
     written = None
-    notes = list[str]()
+    notes: list[str] = []
     if name := _weight_column(rest, options, usual):
         weights, written, notes = _weights(rest, name, options)
     if name and weights is not None:

@@ -84,7 +84,7 @@ def _given_features(options: Options) -> tuple[str, FeatureMatrix, pd.Index | No
     else:
         source = open_file(features)
         origin = source.name
-        (matrix, ids) = read_features(source, options.encoding)
+        matrix, ids = read_features(source, options.encoding)
     return origin, matrix, ids
 
 

@@ -27,7 +27,7 @@ def is_heco_folder(folder: Path) -> bool:
 
 def read_heco(folder: Path) -> ParsedGraph:
     edges = {}
-    counts = dict[str, int]()
+    counts: dict[str, int] = {}
     used = [folder / _LABELS, *sorted(folder.glob(_EDGES))]
     for path in used[1:]:
         with parsing(path):

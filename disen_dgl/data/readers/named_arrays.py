@@ -193,7 +193,7 @@ def _from_edge_array(
     if weights is None:
         weights = arrays.take("weights", lambda each: each.size == len(edges))
     ends = edges[:, :2].T.ravel()
-    notes = list[str]()
+    notes: list[str] = []
     if ends.dtype.kind == "f" and (ends % 1 != 0).any():
         raise InputError(f"{origin}: the ends in {arrays.taken['edges']!r} are not whole numbers.")
     ends = ends.astype(np.int64) if ends.dtype.kind in "fiu" else ends

@@ -210,7 +210,7 @@ def _from_stores(
 def _nodes(library: _Library, store: _Store, options: Options) -> tuple[NodePart, list[str]]:
     """Return one type's nodes, and the names of its fields that are not used."""
     origin = library.origin
-    (count, fields) = store
+    count, fields = store
 
     def take(*names: str) -> Any:
         name = next((each for each in names if each in fields), None)

@@ -161,13 +161,13 @@ def _tidied(origin: str, data: bytes, separator: str) -> Text:
     comment = _COMMENT + b"|[ \t]# .*" if separator == WHITESPACE else _COMMENT
     pattern = b'(?m)(%b)|%b(?:("[^"]*(?:""[^"]*)*")%b|")' % (comment, start, end)
     comments = {}
-    folded = list[int]()
+    folded: list[int] = []
     line = 1
     counted = 0
 
     def tidy(found: re.Match[bytes]) -> bytes:
         nonlocal line, counted
-        line = line + data.count(b"\n", counted, found.start())
+        line += data.count(b"\n", counted, found.start())
         counted = found.start()
         if found[1]:
             comments[line] = found[1].strip().decode()

@@ -104,7 +104,10 @@ class Table:
 
     def with_columns(self, columns: Mapping[str, Any]) -> "Table":
         """Return the table with some columns added or replaced."""
-        return replace(self, frame=self.frame.assign(**columns))
+        frame = self.frame.copy(deep=False)
+        for name, cells in columns.items():  # assign would refuse a column called self
+            frame[name] = cells
+        return replace(self, frame=frame)
 
     def rows(self, kept: Any) -> "Table":
         """Return the rows of a mask or a slice."""

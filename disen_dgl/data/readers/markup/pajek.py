@@ -52,9 +52,9 @@ def read_pajek(source: Source, options: Options) -> ParsedGraph:
 
 def _fill(graph: Any, source: Source) -> tuple[dict[str, str], list[str]]:
     """Add the file's vertices, by number, and its edges. Return the vertices' names, and notes."""
-    names = dict[str, str]()
-    relations = dict[str, str]()
-    skipped = list[str]()
+    names: dict[str, str] = {}
+    relations: dict[str, str] = {}
+    skipped: list[str] = []
     section, relation, first_mode, row = "", "", 0, 0
     for number, line in enumerate(source.text().splitlines(), 1):
         cells = [quoted or bare for quoted, bare in _CELL.findall(line)]

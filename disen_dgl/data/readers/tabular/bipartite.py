@@ -88,7 +88,8 @@ def _named_apart(table: Table, pair: tuple[str, str]) -> bool:
     """Return whether the names are those of two things, such as ``InvoiceId,CustomerId``."""
     groups = set(map(column_names.group_named, pair))
     one_group = None not in groups and len(groups) == 1
-    return table.has_header and not one_group and column_names.naming(*pair) in (1, 2)
+    likeness = column_names.end_likeness(*pair)
+    return table.has_header and not one_group and likeness in (column_names.KINDS, column_names.IDS)
 
 
 def _count_apart(ids: pd.Index, used: NDArray[Any], ends: NDArray[Any]) -> bool:

@@ -72,7 +72,7 @@ def readings(table: Table, options: Options) -> list[Pair]:
     if settled or len(columns) < 3 or not len(table.frame):
         return [(source, target)]
     cells = _Cells(table, columns)
-    if not named and {"u", "v"} <= set(columns) and cells.sort("u") != _MEASURES:
+    if not named and {"u", "v"} <= set(columns) and cells.content("u") != _MEASURES:
         named = ["u", "v"]  # which alone would not make a row a header
     return cells.beside_named((named[0], named[1])) if named else cells.without_names()
 
@@ -124,7 +124,11 @@ class _Cells:
     def __init__(self, table: Table, columns: list[str]) -> None:
         self.table, self.sample, self.columns = table, _sample(table), columns[:_COLUMNS_TO_JUDGE]
         self.candidates = [name for name in self.columns if column_names.may_be_end(name, columns)]
-        self.sort, self.values, self.fit = cache(self._sort), cache(self._values), cache(self._fit)
+        self.content, self.values, self.fit = (
+            cache(self._content),
+            cache(self._values),
+            cache(self._fit),
+        )
 
     def beside_named(self, named: Pair) -> list[Pair]:
         """Take usual names at their word, unless the cells speak for two other columns."""
@@ -161,11 +165,13 @@ class _Cells:
         if not are_unix_times(self.sample.text(first[1])):  # or else ids may be as large
             later = [name for name in later if not are_unix_times(self.sample.text(name))]
         others = [pair for pair in self._pairs([*first, *later]) if pair != first]
-        named = column_names.has_own_names(self.table) and column_names.naming(*first)
-        if named and _MEASURES not in map(self.sort, first):
-            others = [pair for pair in others if column_names.naming(*pair) >= named]
-            scores = (_WORDS, _WHOLE) if named == 3 else ()  # as of a home and an away team
-            others = [p for p in others if (self.sort(first[0]), self.sort(p[0])) != scores]
+        named = column_names.has_own_names(self.table) and column_names.end_likeness(*first)
+        if named and _MEASURES not in map(self.content, first):
+            others = [pair for pair in others if column_names.end_likeness(*pair) >= named]
+            scores = (
+                (_WORDS, _WHOLE) if named == column_names.TWINS else ()
+            )  # as of a home and an away team
+            others = [p for p in others if (self.content(first[0]), self.content(p[0])) != scores]
             return [first, *self._sorted(others)]
         rivals = self._sorted(pair for pair in others if self._rivals(pair, first))
         if first != first_two and not self.fit(first).common:
@@ -179,15 +185,15 @@ class _Cells:
         alike = self._are_alike(pair)
         if len(self.sample.frame) in (ours.loops, theirs.loops):
             return theirs.loops < ours.loops
-        if _MEASURES in map(self.sort, first):
+        if _MEASURES in map(self.content, first):
             return alike or not self._are_alike(first)
         if not ours.common:
             return alike or theirs.flaws == 0 < ours.flaws
-        if self.sort(first[0]) == _WORDS:  # names are not shared by chance, as numbers are
-            return self.sort(pair[0]) == _WORDS and 3 * theirs.share > ours.share
+        if self.content(first[0]) == _WORDS:  # names are not shared by chance, as numbers are
+            return self.content(pair[0]) == _WORDS and 3 * theirs.share > ours.share
         numbered_rows = counts_rows(self.table.rows(slice(_FEW_IDS)).text(first[0]))
         varied = min(len(self.values(name)) for name in pair) >= _FEW_IDS
-        named = column_names.has_own_names(self.table) and column_names.naming(*pair)
+        named = column_names.has_own_names(self.table) and column_names.end_likeness(*pair)
         if alike and (named or (numbered_rows and varied and first[0] not in pair)):
             return True
         # Among a few small ids, weights such as 5 and 7 stand out.
@@ -197,16 +203,17 @@ class _Cells:
 
     def _pairs(self, names: list[str]) -> list[Pair]:
         full = (name for name in names if self.sample.text(name).ne("").all())
-        return list(itertools.combinations((n for n in full if self.sort(n) != _MEASURES), 2))
+        return list(itertools.combinations((n for n in full if self.content(n) != _MEASURES), 2))
 
     def _sorted(self, pairs: Iterable[Pair]) -> list[Pair]:
         rows = len(self.sample.frame)
         return sorted(pairs, key=lambda pair: self.fit(pair).flaws / rows - self.fit(pair).share)
 
     def _are_alike(self, pair: Pair) -> bool:
-        return self.sort(pair[0]) == self.sort(pair[1]) or self.fit(pair).common > 0
+        return self.content(pair[0]) == self.content(pair[1]) or self.fit(pair).common > 0
 
-    def _sort(self, name: str) -> str:
+    def _content(self, name: str) -> str:
+        """Return whether a column holds words, whole numbers or measures."""
         cells = self.sample.text(name).iloc[:1000]
         cells = cells[~is_missing(cells)]
         if cells.str.fullmatch(r"\d+(?:\.0+)?|\d\.\d+e\+\d+").all():
@@ -216,7 +223,7 @@ class _Cells:
     def _values(self, name: str) -> pd.Index:
         """Return a column's distinct values: of many numbers all, since samples would share few."""
         found = factorize(self.sample.text(name))[1]
-        many = self.sort(name) == _WHOLE and len(found) > _ROWS_TO_JUDGE / 100
+        many = self.content(name) == _WHOLE and len(found) > _ROWS_TO_JUDGE / 100
         return factorize(self.table.text(name))[1] if many else found
 
     def _fit(self, pair: Pair) -> _Fit:

@@ -65,7 +65,7 @@ def _first_row_is_header(table: Table, options: Options, nodes: NodeRows | None)
     alike = others.str.lower().str.startswith(ends.iloc[0][:-1].lower()).any()  # as n1, n2, ... are
     if ends.nunique() == 1 or list(ends) == ["u", "v"]:
         return True
-    if column_names.naming(*ends) and not alike:
+    if column_names.end_likeness(*ends) and not alike:
         return True
     # As an edge, the row would join two nodes that have no other. How usual is that here?
     alone = (~others.duplicated(keep=False)).to_numpy().reshape(2, -1).all(axis=0)

@@ -151,7 +151,7 @@ def edge_rows(grid: Grid) -> tuple[Table, bool]:
     shared = rows.intersection(columns)
     if grid.names_recur:
         check_spellings(sides[0], "the rows", sides[1], f"the columns of {origin}", any_case=True)
-    (sources, targets) = values.nonzero()
+    sources, targets = values.nonzero()
     lines = grid.cells.frame.index
     edges = pd.DataFrame({"row": rows[sources], "column": columns[targets]}, lines[sources])
     if not np.isin(values, (0, 1)).all():

@@ -109,14 +109,14 @@ def with_node_table(parsed: ParsedGraph, nodes: NodeRows, options: Options) -> P
 
 def with_typed_ids(nodes: NodeRows, choices: Choices, linked: pd.Index) -> NodeRows:
     """Return the node table with typed ids. Without a column of types, ``linked`` tells them."""
-    table, frame = nodes.table, nodes.table.frame
+    table = nodes.table
     kinds = choices.kinds
     types = _column_of_kinds(table, kinds) or choices.node_type
     if types in kinds and types not in table.names:
         keys = typed_ids(types, nodes.ids)
     elif types:
         keys = typed_ids(_names(table, types, "type"), nodes.ids)
-        frame = frame.drop(columns=types)
+        table = table.without([types])
     elif kind_named(nodes.id_column) in kinds:
         keys = typed_ids(kind_named(nodes.id_column), nodes.ids)
     elif choices.source_type or kinds:
@@ -124,7 +124,7 @@ def with_typed_ids(nodes: NodeRows, choices: Choices, linked: pd.Index) -> NodeR
         keys = _looked_up(table, nodes.ids, known, "Give the nodes a column type.")
     else:
         keys = typed_ids(ONE_TYPE, nodes.ids)
-    return replace(nodes, table=replace(table, frame=frame.assign(**{nodes.id_column: keys})))
+    return replace(nodes, table=table.with_columns({nodes.id_column: keys}))
 
 
 def _column_of_kinds(table: Table, kinds: tuple[str, ...]) -> str | None:
