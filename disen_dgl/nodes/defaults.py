@@ -93,7 +93,8 @@ def default_settings(
     """Return the networks to train. Ours are blended, and of a baseline's validation picks one."""
     suggested = task.suggested_settings()
     # Among many classes some are always rare, and weighing those up costs accuracy.
-    if given.get("metric", "accuracy") == "accuracy" and task.target.outputs > _SEVERAL_CLASSES:
+    by_accuracy = given.get("metric", "auto") in ("auto", "accuracy")
+    if by_accuracy and task.target.outputs > _SEVERAL_CLASSES:
         suggested.pop("class_balance", None)
     if model == task.default_model:
         suggested["blend"] = True

@@ -117,3 +117,14 @@ def test_a_setting_never_changes_the_network(people, caplog):
         "residual"
     }
     assert "the model residual ignores the setting iterations" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("given", "balance"),
+    [({}, 0), ({"metric": "auto"}, 0), ({"metric": "accuracy"}, 0), ({"metric": "macro_f1"}, 0.5)],
+)
+def test_many_classes_are_weighed_only_if_accuracy_is_not_the_metric(given, balance):
+    labels = np.append(np.arange(600) % 6, [6] * 10)
+    edges = pd.DataFrame({"source": range(609), "target": range(1, 610)})
+    data = load(edges, nodes=pd.DataFrame({"id": range(610), "label": labels}), label="label")
+    assert {each.class_balance for each in resolve(data, None, given).candidates} == {balance}

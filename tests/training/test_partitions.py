@@ -155,8 +155,10 @@ def test_killed_server_ends_both_hosts_and_they_resume(start, weighted, tmp_path
 @needs_distdgl
 def test_predictions_on_the_parts_are_those_of_one_process(start, weighted, tmp_path):
     partition(weighted, 2, tmp_path / "parts")
-    model = fit(weighted, model="residual-gcn", layers=2, epochs=5).model
+    model = fit(weighted, model="residual-gcn", layers=2, epochs=5, blend=True).model
     model.save(tmp_path / "model")
+    assert model.blend
+    model = model.without_blend()  # which is what a partition gets
     finished(
         [start(host, "predict", tmp_path / "model", "parts", "-o", "p.csv") for host in (0, 1)]
     )
