@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from disen_dgl.nn.disengcn import DisenGCN
     from disen_dgl.nn.hetero import HeteroDisenConv
     from disen_dgl.report.explanation_page import explanation_page
+    from disen_dgl.report.model_page import model_page
     from disen_dgl.report.spectrum_page import spectrum_page
     from disen_dgl.routing.frontend import route
     from disen_dgl.selection.comparison import compare
@@ -41,6 +42,7 @@ __all__ = [
     "fit",
     "load",
     "load_model",
+    "model_page",
     "model_spectrum",
     "partition",
     "route",
@@ -64,6 +66,7 @@ _HOMES = {
     "fit": "fitting.fit",
     "load": "data.loading",
     "load_model": "fitting.registry",
+    "model_page": "report.model_page",
     "model_spectrum": "factors.spectra",
     "partition": "data.partitions",
     "route": "routing.frontend",

@@ -13,6 +13,7 @@ from scipy.sparse.csgraph import breadth_first_order
 
 from disen_dgl.data.container import GraphData
 from disen_dgl.data.node_columns import name_column, shown_table
+from disen_dgl.data.types import TYPE_MARK
 from disen_dgl.factors.descriptions import node_names
 
 # Listed nodes can be searched for, and the first of them are also drawn.
@@ -129,6 +130,12 @@ def grouping(
 def _first_names(names: pd.Series) -> str:
     both = ", ".join(names)
     return both if len(both) <= _TWO_NAMES else str(names.iloc[0])
+
+
+def node_numbers(data: GraphData, ids: Any, types: Any = None) -> NDArray[Any]:
+    """Return the numbers of the nodes in a table, which in a typed graph gives their types too."""
+    keys = np.asarray(types, object) + TYPE_MARK + np.asarray(ids, object) if data.types else ids
+    return np.asarray(data.node_keys.get_indexer(keys))
 
 
 def name_columns(data: GraphData) -> list[str]:

@@ -8,6 +8,10 @@ from typing import Any, NamedTuple
 from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 
+from disen_dgl.report.excerpt import GREY, colour
+
+_COLOURS = 12
+
 
 class Plot(NamedTuple):
     png: str  # in base 64
@@ -19,6 +23,9 @@ def plot(draw: Callable[..., None], *arguments: Any) -> Plot:
     figure, png = Figure(figsize=(4.2, 2.9), dpi=190, layout="constrained"), io.BytesIO()
     axes = figure.subplots()
     axes.spines[["top", "right"]].set_visible(False)
+    axes.spines[["left", "bottom"]].set_color(GREY)
+    axes.tick_params(color=GREY, labelsize=9)
+    axes.set_prop_cycle(color=[colour(number) for number in range(_COLOURS)])
     draw(axes, *arguments)
     figure.savefig(png, format="png", metadata={"Software": None})
     # In the page, a legend wraps, and has the reader's fonts for every script.

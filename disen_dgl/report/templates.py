@@ -1,7 +1,9 @@
 """Fills the templates in ``web``, in which every value is escaped."""
 
 import importlib.metadata
+import numbers
 from pathlib import Path
+from typing import Any
 
 import jinja2
 
@@ -31,6 +33,9 @@ def template(name: str) -> jinja2.Template:
     templates.globals["licence"] = lambda: _from_ipysigma("LICENSE.txt")
     templates.filters["thousands"] = "{:,}".format
     templates.filters["percent"] = percent
+    templates.filters["number"] = number_in_words
+    templates.filters["span"] = span_in_words
+    templates.filters["cell"] = _cell
     return templates.get_template(name)
 
 
@@ -39,6 +44,26 @@ def percent(share: float) -> str:
     if 0 < share < 0.01 or 0.99 < share < 1:
         return "<1%" if share < 0.5 else ">99%"
     return f"{share:.0%}"
+
+
+def number_in_words(number: float) -> str:
+    return f"{number:,.0f}" if 1000 <= abs(number) < 1e9 else f"{number:.4g}"
+
+
+def span_in_words(span: str) -> str:
+    """Shorten a range of ``by_quantile``, such as ``3 to 3`` or ``1200.25 to 8000``."""
+    return " to ".join(dict.fromkeys(number_in_words(float(end)) for end in span.split(" to ")))
+
+
+def _cell(value: Any) -> str:
+    """Return a table's cell: a count in full, and a score with the digits that commands print."""
+    if value is None or value != value:
+        return "-"
+    if isinstance(value, numbers.Integral) and not isinstance(value, bool):
+        return f"{value:,}"
+    if isinstance(value, numbers.Real) and not isinstance(value, bool):
+        return f"{value:.4f}" if abs(float(value)) < 100 else number_in_words(float(value))
+    return str(value)
 
 
 def _from_ipysigma(pattern: str) -> str:

@@ -12,21 +12,12 @@ const NO_WEBGL =
 const SMALL_GROUP = 0.03; // of the largest: a smaller one is listed, and not drawn
 const USUAL_DEGREE = 20; // of the node that is shown before one is chosen
 
-const byDegree = [...data.names.keys()].sort((a, b) => data.degrees[b] - data.degrees[a]);
-const nodeKeys = keysOf(data.names.map((name, node) => data.ids[node] || name));
-const otherEnd = (link, node) => data.sources[link] + data.targets[link] - node;
-const linksAt = data.names.map(() => []);
-data.sources.forEach((source, link) =>
-  [source, data.targets[link]].forEach((end) => linksAt[end].push(link)),
-);
-
 let story, grouping, chosen, drawing;
 
 const groupOf = (node) => grouping.groups[grouping.of[node]];
 const membersOf = (group) => byDegree.filter((node) => grouping.of[node] === group);
 const linksBetween = (a, b) => linksAt[a].filter((link) => otherEnd(link, a) === b);
 
-const toNode = (node) => () => visit({ node: nodeKeys[node], other: null, at: null });
 const toGroup = (group) => () => visit({ group: String(group) });
 const nodeRow = (node) => row(data.names[node], toNode(node), story.note(node));
 
@@ -202,7 +193,6 @@ const graphPage = {
 
   read() {
     grouping = data.groupings[byId("by").selectedIndex];
-    const nodeIn = (key) => (nodeKeys.includes(key) ? nodeKeys.indexOf(key) : null);
     const group = numberIn(state.group, grouping.groups.length);
     chosen = { node: nodeIn(state.node), other: nodeIn(state.other), group };
     const view = state.whole ? "whole" : chosen.node === null ? "groups" : "node";
