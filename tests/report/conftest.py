@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from disen_dgl import explanation_page, factors, fit, load, spectral, spectrum_page
+from disen_dgl import explanation_page, factors, fit, load, model_page, spectral, spectrum_page
 
 
 def installed(request, *names):
@@ -146,3 +146,32 @@ def reasons_html(explained, town):
 @pytest.fixture(scope="session")
 def spectrum_html(town):
     return spectrum_page(town, spectral.analyze(town, clusters=5))
+
+
+@pytest.fixture(scope="session")
+def town_files(town, odd_names, tmp_path_factory):
+    """The town with a class and a number that follow its column `age`, and one to ignore."""
+    folder, random = tmp_path_factory.mktemp("town"), np.random.default_rng(0)
+    ends = town.adjacency.ends()
+    edges = pd.DataFrame({"source": town.ids[ends[0]], "target": town.ids[ends[1]]})
+    age = random.uniform(20, 60, len(town.ids)).round()
+    nodes = pd.DataFrame(
+        {"id": town.ids, "age": age, "illness": random.choice(["gout", "flu"], 130)}
+    )
+    nodes["kind"] = np.where(age + random.normal(0, 4, 130) > 42, odd_names[1], "young")
+    nodes["pay"] = (100 * age + random.normal(0, 300, 130)).round()
+    nodes.loc[120:, ["kind", "pay"]] = None
+    edges.to_csv(folder / "edges.csv", index=False)
+    nodes.to_csv(folder / "nodes.csv", index=False)
+    return folder / "edges.csv", folder / "nodes.csv"
+
+
+@pytest.fixture(scope="session")
+def classifier(town_files):
+    data = load(town_files[0], nodes=town_files[1], label="kind", ignore=["illness", "pay"])
+    return fit(data, model="residual", epochs=30).model, data
+
+
+@pytest.fixture(scope="session")
+def model_html(classifier):
+    return model_page(*classifier, explained=4)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from matplotlib.image import imread
 
-PAGES = ["reasons_html", "spectrum_html"]
+PAGES = ["reasons_html", "spectrum_html", "model_html"]
 # Each named thing in the picture: its whole name, its text, and the boxes of that and of its mark.
 NAMED = """[...document.querySelectorAll("#picture .node")].map((node) => {
     const box = (each) => { const { left, top, right, bottom } = each.getBoundingClientRect();
