@@ -37,7 +37,8 @@ def test_scores_and_intervals_are_those_of_the_predictions(tables, tmp_path, lab
     data = loaded(tables, label)
     result = fit(data, **QUICK)
     result.model.save(tmp_path)
-    found = load_model(tmp_path).predict(tables[0], nodes=tables[1][["id", "x"]])
+    shown = tables[1][["id", "x"]].assign(**{label: tables[1][label].iloc[data.train_nodes]})
+    found = load_model(tmp_path).predict(tables[0], nodes=shown)
     assert (list(found), len(found), result.metric) == (["value", "low", "high"], NODES, metric)
     found, true = found.iloc[data.test_nodes], tables[1][label].to_numpy()[data.test_nodes]
     median = tables[1][label].iloc[data.train_nodes].median()

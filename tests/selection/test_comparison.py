@@ -22,9 +22,10 @@ def two_classes(neighbours_alike, signal, count=600):
 
 
 def test_rows_are_what_fit_gives(people):
-    found = compare(people, 2, runs=2, models=["residual", "gcn"], epochs=3)
+    found = compare(people, 2, runs=2, models=["default", "residual", "gcn"], epochs=3)
     for row in found.models:
-        alone = fit(people, 2, runs=2, model=row.model, epochs=3)
+        asked = {} if row.model == "default" else {"model": row.model, "blend": False}
+        alone = fit(people, 2, runs=2, epochs=3, **asked)
         assert row[1:4] == pytest.approx((alone.valid, alone.test, alone.test_std))
     assert found.best == found.table().valid.idxmax()
 
@@ -86,8 +87,8 @@ def test_command_keeps_the_other_rows_when_a_model_fails(disen, tmp_path, monkey
     command = ("compare", "karate", "--runs", 1, "--epochs", 2, "--set", "layers=1")
     done = disen(*command, "--json", "-o", tmp_path / "rows.csv")
     report, rows = json.loads(done.stdout), pd.read_csv(tmp_path / "rows.csv")
-    assert "Training trees (7 of 7)" in done.stderr
-    assert [row["error"] for row in report["models"]] == [None] * 6 + ["division by zero"]
+    assert "Training trees (10 of 10)" in done.stderr
+    assert [row["error"] for row in report["models"]] == [None] * 9 + ["division by zero"]
     assert list(rows) == ["model", "valid", "test", "test_std", "seconds", "error"]
     assert (report["metric"], report["best"]) == ("accuracy", rows.model[rows.valid.idxmax()])
     assert "failed: division by zero" in disen(*command, "--models", "mlp,trees").stdout

@@ -1,4 +1,4 @@
-"""The small network that weighs the evidence for named reasons."""
+"""The small network that weighs the measures for named reasons."""
 
 import torch
 from torch import Tensor, nn
@@ -11,7 +11,7 @@ HEADS = 5
 
 
 @register_network
-class EvidenceScorer(Trainable):
+class HintScorer(Trainable):
     """Scores each candidate answer from its measures, by weights that all candidates share.
 
     The first measure is a log-probability by itself, and the network learns a correction to it.
@@ -31,7 +31,9 @@ class EvidenceScorer(Trainable):
 
     def __init__(self, settings: NetworkSettings, sizes: Sizes) -> None:
         super().__init__()
-        questions, measures, width = sizes.outputs, sizes.others["measures"], settings.channel_width
+        questions = sizes.outputs
+        measures = sizes.others["measures"]
+        width = settings.channel_width
         self.register_buffer(
             "hints", torch.zeros(sizes.others.get("hints", 0), 3, dtype=torch.int64)
         )
@@ -49,7 +51,8 @@ class EvidenceScorer(Trainable):
 
     def logits(self, head: int, question: int, measures: Tensor) -> Tensor:
         """From (rows, candidates, measures) to one head's (rows, candidates)."""
-        measures, width = measures.to(self.centre), self.output.shape[2]
+        measures = measures.to(self.centre)
+        width = self.output.shape[2]
         own = slice(head * width, (head + 1) * width)
         scaled = (measures - self.centre[question]) * self.scale[question]
         hidden = torch.tanh(scaled @ self.hidden[question, :, own] + self.bias[question, own])
@@ -76,8 +79,8 @@ class EvidenceScorer(Trainable):
 
 
 @register_network
-class UnroutedEvidenceScorer(EvidenceScorer):
-    """The same, for evidence in which every link counts alike for every reason."""
+class UnroutedHintScorer(HintScorer):
+    """The same, for measures in which every link counts alike for every reason."""
 
-    traits = Traits("hints-uniform", EvidenceScorer.traits.settings, family="answers")
+    traits = Traits("hints-uniform", HintScorer.traits.settings, family="answers")
     routed = False

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from disen_dgl._dgl import ETYPE, Graph, seeded_sampling
 from disen_dgl.data.edge_inputs import edge_input_widths
-from disen_dgl.data.partitions import Data
+from disen_dgl.data.features.schema import Schema
 from disen_dgl.distributed.process_group import ProcessGroup
 from disen_dgl.graph import Block
 from disen_dgl.nn.features import select_rows
@@ -65,6 +65,10 @@ class GraphAccess(ABC):
         finally:
             self._known = before
 
+    def beside_edges(self, nodes: Tensor) -> Tensor:
+        """Return node numbers on the device where their ``hop`` is found fastest."""
+        return nodes
+
     def owners(self, nodes: Tensor) -> Tensor:
         """Return which process works on each of these nodes."""
         return torch.arange(len(nodes)) % self.group.size
@@ -109,8 +113,8 @@ class GraphAccess(ABC):
 
     def sampled_from(self, hop: Hop) -> Tensor:
         """Return, for each edge, the number of edges among which it was sampled."""
-        counts = hop.starts.diff().cpu()
-        return self.in_degrees(hop.nodes[: len(counts)]).repeat_interleave(counts)
+        degrees = self.in_degrees(hop.nodes[: len(hop.starts) - 1])
+        return degrees.repeat_interleave(hop.starts.diff().to(degrees.device))
 
     def rows(self, table: Any, nodes: Tensor) -> Tensor:
         """Return these nodes' rows of a table, on the device."""
@@ -157,7 +161,7 @@ class GraphAccess(ABC):
         if corrected and fanout != ALL_NEIGHBOURS:
             # Each sampled edge stands for its share of those that were not.
             shares = (self.sampled_from(hop) / fanout).clamp_min_(1)
-            weight = shares if weight is None else shares * weight
+            weight = shares if weight is None else shares.to(weight.device) * weight
         block = with_inputs(block, BlockInputs(self, hop.nodes, hop.edges, self._known))
         return block, None if weight is None else to_device(weight, self.device)
 
@@ -181,10 +185,10 @@ class BlockInputs:
         return self.known.among(self.nodes, self.access.device) if self.known else None
 
 
-def reads_edge_columns(settings: Settings, data: Data) -> bool:
+def reads_edge_columns(settings: Settings, schema: Schema) -> bool:
     """Return whether a network reads edge columns, and a graph's edges differ in any way."""
     reads = settings.edge_columns and "edge_columns" in traits_of(settings.model).settings
-    return reads and any(edge_input_widths(data.schema))
+    return reads and any(edge_input_widths(schema))
 
 
 def _sorted(values: Tensor) -> Tensor:
