@@ -36,7 +36,7 @@ def model_page(
         explained: For how many nodes the page holds a ``why``, up to 500.
 
     >>> from disen_dgl import fit, load
-    >>> model = fit(load("karate"), recipe="gcn", epochs=5).model
+    >>> model = fit(load("karate"), model="residual", epochs=5).model
     >>> "How good is it?" in model_page(model, "karate", explained=2)
     True
     """
