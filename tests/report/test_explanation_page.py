@@ -116,8 +116,10 @@ def test_link_has_the_evidence_of_why(visit, students):
         assert f"Mei Oriel and {link.name} linked?" in shown
         assert page.inner_text(".answer bdi") == link.reason
         assert page.inner_text(".answer b") == f"{link.probability:.0%}"
-        for counts in re.findall(r"\d+ neighbours? in common(?:, \d+ for the same)?", evidence):
-            assert counts in shown
+        for counts in re.findall(r"(\d+) neighbours? in common(?:, (\d+))?( through)?", evidence):
+            every, some, through = counts
+            part = f", {some or every} through {link.reason}" if through else ""
+            assert re.search(rf"\b{every} neighbours? in common{part}\.", shown)
         for some, every in re.findall(r"(\d+) of the neighbour's (\d+)", evidence):
             assert f"{some} of the {every} links" in shown
         for probably, value in re.findall(rf"(probably )?same {link.reason} \((\w+)", evidence):

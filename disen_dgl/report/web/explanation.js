@@ -97,7 +97,7 @@ function evidenceFor(link, node, other) {
       (first.inferred || second.inferred
         ? `Probably the same ${column.name} (${first.value}): that is inferred.`
         : `The same ${column.name} (${first.value}), which is known for both.`),
-    `${counted(common.length, "neighbour")} in common${alike ? `, ${thousands(alike)} for the same reason` : ""}.`,
+    `${counted(common.length, "neighbour")} in common${alike ? `, ${thousands(alike)} through ${reasonOf(link).name}` : ""}.`,
     isExplained(link) &&
       theirs > 1 &&
       `${thousands(theirs)} of the ${counted(linksAt[other].length, "link")} of ${data.names[other]} have this reason.`,
