@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from disen_dgl.cli import options
-from disen_dgl.cli.output import check_outputs, write_output
+from disen_dgl.cli.output import check_outputs, write_output, write_page
 from disen_dgl.cli.reading_flags import reads_labelled_graph
 from disen_dgl.cli.saved_model import model_for
 
@@ -31,6 +31,10 @@ def evaluate(
     graph: options.GraphName,
     reading: dict[str, Any],
     output: options.Output = None,
+    report: options.Report = None,
+    explained: Annotated[
+        int, typer.Option(min=0, max=500, help="For how many nodes the page holds a why.")
+    ] = 100,
     importance: Annotated[
         bool, typer.Option(help="For a model of nodes, measure what it relies on.")
     ] = True,
@@ -41,13 +45,20 @@ def evaluate(
     as_json: options.AsJson = False,
 ) -> None:
     """Score a saved model on each split and on what is new, and show where it goes wrong."""
-    check_outputs(output, None, overwrite)
+    check_outputs(output, report, overwrite)
     trained = model_for("evaluate", model)
     asked = {"importance": importance} if hasattr(trained, "why") else {}
     found = trained.evaluate(graph, device=device, as_is=as_is, **asked, **reading)
     options.say(found.nodes.attrs.pop("notes"))
     if output:
         write_output(found.nodes, output, raw, overwrite)
+    if report:
+        from disen_dgl import model_page
+
+        page = model_page(
+            trained, graph, found, explained=explained, device=device, as_is=as_is, **reading
+        )
+        write_page(page, report)
     print(json.dumps(_report(found)) if as_json else _summary(found))
 
 

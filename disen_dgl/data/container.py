@@ -22,6 +22,7 @@ from disen_dgl.data.options import LINKS
 from disen_dgl.data.parsed_graph import UNLABELLED, ParsedGraph
 from disen_dgl.data.tensors import array_of, shape_of, tensors_on_demand
 from disen_dgl.data.types import TYPE_MARK, Types
+from disen_dgl.displayed import Displayed
 from disen_dgl.errors import InputError
 
 if TYPE_CHECKING:
@@ -53,7 +54,7 @@ class Provenance:
 
 @tensors_on_demand("features", "labels", *SPLIT_FIELDS, "edge_weight")
 @dataclass(frozen=True, eq=False, kw_only=True)
-class GraphData:
+class GraphData(Displayed):
     """A cleaned graph with its features, labels and split. ``load`` returns one.
 
     Attributes:

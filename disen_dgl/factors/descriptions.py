@@ -1,18 +1,17 @@
 """What each factor is like: its verdict, and true statements on what its links have in common."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
-from scipy.sparse.csgraph import breadth_first_order
 
 from disen_dgl.data.container import GraphData
 from disen_dgl.data.tables.table import listed
 from disen_dgl.factors.explanation import Explanation
-from disen_dgl.factors.nodes import node_names as node_names
+from disen_dgl.factors.nodes import node_names
 from disen_dgl.factors.patterns import Pattern, contrasts, patterns_of
 
 _NAMED, _HUBS, _STATEMENTS = 5, 3, 4
@@ -40,8 +39,6 @@ class FactorDescription:
     verdict: str
     statements: list[str]
     nodes: list[str]
-    features: list[str] = field(default_factory=list)
-    labels: list[str] = field(default_factory=list)
 
 
 def describe_factors(
@@ -115,25 +112,6 @@ def classes_of(data: GraphData) -> tuple[NDArray[Any], sparse.csr_array]:
     nodes = np.flatnonzero(numbers >= 0)
     ones = (np.ones(len(nodes)), (nodes, numbers[nodes]))
     return numbers, sparse.csr_array(ones, (len(numbers), data.num_classes))
-
-
-def excerpt(
-    explanation: Explanation, most_nodes: int, most_edges: int
-) -> tuple[NDArray[Any], NDArray[Any]]:
-    """Choose nodes around a well-linked one, or all. Returns them and their edges' row numbers."""
-    edges, count = explanation.edges, len(explanation.data.ids)
-    nodes = np.arange(count)
-    if count > most_nodes:
-        links = sparse.csr_array((np.ones(edges.shape[1], bool), tuple(edges)), (count, count))
-        by_degree = np.argsort(-np.bincount(edges.ravel(), minlength=count), kind="stable")
-        # The best linked of all may have so many neighbours that only a star would show.
-        start = by_degree[min(count // 100, edges.shape[1] // 100)]
-        near = breadth_first_order(links, start, directed=False, return_predecessors=False)
-        nodes = np.sort(np.append(near, by_degree[~np.isin(by_degree, near)])[:most_nodes])
-    shown = np.zeros(count, bool)
-    shown[nodes] = True
-    rows = np.flatnonzero(shown[edges].all(axis=0))
-    return nodes, np.sort(np.random.default_rng(0).permutation(rows)[:most_edges])
 
 
 def _largest_positive(values: NDArray[Any]) -> NDArray[Any]:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from disen_dgl.data.container import GraphData
 from disen_dgl.data.tables.table import listed
+from disen_dgl.displayed import Displayed
 from disen_dgl.errors import InputError
 from disen_dgl.factors.explanation import Explanation, explain
 from disen_dgl.factors.facts import evidence_for
@@ -19,7 +20,7 @@ from disen_dgl.training.devices import DeviceName
 
 
 @dataclass(frozen=True, eq=False)
-class Neighbourhood:
+class Neighbourhood(Displayed):
     """One node and its links.
 
     Attributes:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from disen_dgl.displayed import Displayed
 from disen_dgl.training.loop import Epoch
 from disen_dgl.training.settings.groups import Settings, additions
 
@@ -40,7 +41,7 @@ class Candidate(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Result:
+class Result(Displayed):
     """One or more runs. Scores are fractions, and means over the runs."""
 
     metric: str

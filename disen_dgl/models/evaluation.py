@@ -5,11 +5,13 @@ from typing import Any
 
 import pandas as pd
 
+from disen_dgl.displayed import Displayed
+
 _QUANTILES = 5
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Evaluation:
+class Evaluation(Displayed):
     """What a model's ``evaluate`` returns.
 
     Attributes:

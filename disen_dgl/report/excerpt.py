@@ -14,7 +14,7 @@ from scipy.sparse.csgraph import breadth_first_order
 from disen_dgl.data.container import GraphData
 from disen_dgl.data.node_columns import name_column, shown_table
 from disen_dgl.data.types import TYPE_MARK
-from disen_dgl.factors.descriptions import node_names
+from disen_dgl.factors.nodes import node_names
 
 # Listed nodes can be searched for, and the first of them are also drawn.
 LISTED_NODES, LISTED_EDGES = 30_000, 170_000

@@ -86,7 +86,7 @@ def _to_explain(parts: NDArray[Any], sureness: NDArray[Any]) -> list[int]:
     orders = {"right": random, "wrong": surest, "unlabelled": surest}
     turns = zip_longest(*(order[parts[order] == part].tolist() for part, order in orders.items()))
     chosen = [place for place in chain(*turns) if place is not None]
-    return chosen + random[parts[random] == "learned"].tolist()
+    return [*chosen, *random[parts[random] == "learned"].tolist()]
 
 
 def _why(place: int, why: NodeExplanation) -> dict[str, Any]:

@@ -9,7 +9,9 @@ from disen_dgl.errors import InputError, check_counts
 from disen_dgl.links.model import LinkModel
 from disen_dgl.models.evaluation import Evaluation
 from disen_dgl.models.reading import read_with_labels
+from disen_dgl.nodes.classification import Classification
 from disen_dgl.nodes.model import NodeModel
+from disen_dgl.nodes.regression import Regression
 from disen_dgl.report import model_verdicts
 from disen_dgl.report.excerpt import label_column, name_columns
 from disen_dgl.report.model_lists import predictions, proposals
@@ -22,7 +24,7 @@ def model_page(
     graph: Any,
     evaluation: Evaluation | None = None,
     *,
-    explained: int = 60,
+    explained: int = 100,
     device: DeviceName = None,
     as_is: bool = False,
     **reading: Any,
@@ -40,7 +42,8 @@ def model_page(
     >>> "How good is it?" in model_page(model, "karate", explained=2)
     True
     """
-    if not isinstance(model, NodeModel | LinkModel):
+    of_nodes = isinstance(model, NodeModel) and issubclass(model.task, Classification | Regression)
+    if not (of_nodes or isinstance(model, LinkModel)):
         raise InputError("model_page takes a trained model of classes, numbers or links.")
     check_counts(0, explained=explained)
     found = evaluation or model.evaluate(graph, device=device, as_is=as_is, **reading)
@@ -56,7 +59,8 @@ def model_page(
     # Imported on first use, because Matplotlib then writes its font cache.
     from disen_dgl.report.model_plots import plots_of
 
-    encodings = [*data.schema.encodings.values(), data.schema.edges]
+    own = (column for each in data.schema.encodings.values() for column in each.columns)
+    inputs = [column.name for column in (*own, *data.schema.edges.columns)]
     return template(f"model_of_{name}.html").render(
         name=data.name,
         label=label_column(data),
@@ -65,6 +69,6 @@ def model_page(
         scores=pd.DataFrame(found.scores),
         plots=plots_of(found),
         names=name_columns(data),
-        inputs=list(dict.fromkeys(column.name for each in encodings for column in each.columns)),
+        inputs=list(dict.fromkeys(inputs)),
         graph=listed,
     )

@@ -3,11 +3,12 @@
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.ticker import PercentFormatter
+from matplotlib.ticker import LogLocator, NullLocator, PercentFormatter
 
 from disen_dgl.models.evaluation import Evaluation
 from disen_dgl.report.excerpt import GREY
 from disen_dgl.report.plots import Plot, plot
+from disen_dgl.report.templates import number_in_words
 
 _POINTS = 3000
 _FEWEST = 10  # cases above a threshold, for a precision to be drawn
@@ -19,8 +20,6 @@ def plots_of(found: Evaluation) -> dict[str, Plot]:
         return {"thresholds": plot(_link_thresholds, cases)}
     if "value" in cases:
         return {"values": plot(_values, cases, found.metric == "r2_log")}
-    if "confidence" not in cases:  # a task of the user's own
-        return {}
     plots = {"calibration": plot(_calibration, found.details["calibration"])}
     if "thresholds" in found.details:
         rarer = found.details["thresholds"]["class"].iloc[0]
@@ -71,3 +70,9 @@ def _values(axes: Axes, cases: pd.DataFrame, logarithmic: bool) -> None:
     axes.set(xlabel="predicted", ylabel="true")
     if logarithmic and np.all(some[["value", "true"]] > 0):
         axes.set(xscale="log", yscale="log")
+        for axis in (axes.xaxis, axes.yaxis):
+            axis.set_major_locator(LogLocator(subs=(1, 3) if span[1] < 1000 * span[0] else (1,)))
+            axis.set_minor_locator(NullLocator())
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_formatter(lambda value, _: number_in_words(value))
+    axes.tick_params(axis="x", labelrotation=20)

@@ -62,7 +62,7 @@ def on_nodes(model: NodeModel, data: GraphData, found: Evaluation, device: Devic
     cautions = [*_general_cautions(found, len(judged)), *_node_cautions(found)]
     scores = {"This model": found.scores[found.judged[0]].get(found.metric, np.nan)}
     if not (len(train) and _is_held_out(found) and np.isfinite(scores["This model"])):
-        words = "No simple rule was tried, which needs both training and held-out labels."
+        words = "It cannot be judged on these labels."
         return Verdict(len(judged), _meaning(found.metric), scores, words, cautions)
 
     splits = {"train_nodes": train, "valid_nodes": valid if len(valid) else train}
@@ -74,10 +74,11 @@ def on_nodes(model: NodeModel, data: GraphData, found: Evaluation, device: Devic
         "Spreading known labels along links": compared.of_baseline("label-propagation", 0),
         constant: compared.of_constant(),
     }
-    leads = {
-        name: (own.test - rule.test, 2 * np.std(np.subtract(own.resampled, rule.resampled)))
-        for name, rule in rules.items()
-    }
+    leads = {}
+    for name, rule in rules.items():
+        error = float(np.std(np.subtract(own.resampled, rule.resampled)))
+        # A bootstrap of a few nodes may show no spread, where the rule of three still leaves some.
+        leads[name] = (own.test - rule.test, max(2 * error, 3 / len(judged)))
     if leads[constant][0] <= leads[constant][1]:
         words = "It is not clearly better than guessing."
     else:
@@ -93,7 +94,7 @@ def on_links(found: Evaluation) -> Verdict:
     metric = metric if metric in own else "average_precision"
     scores = {
         "This model": own[metric],
-        "Counting common neighbours, the rarest most": rule[metric],
+        "A weighted count of common neighbours": rule[metric],
     }
     margin = cases**-0.5  # two standard errors of a share, at the most
     if own["average_precision"] - 0.5 <= margin:
@@ -130,7 +131,7 @@ def _general_cautions(found: Evaluation, cases: int) -> Iterator[str]:
     if not _is_held_out(found):
         yield f"No {found.unit} were held out, so every score here is too high."
     elif cases < _FEW_CASES:
-        yield f"Only {cases} {found.unit} were held out, so the scores are rough."
+        yield f"So few {found.unit} were held out, {cases} in all, that the scores are rough."
     counts, scores = (column for _, column in found.details["by_degree"].items())
     scores = scores[counts >= _FEWEST_IN_A_ROW].dropna()
     if len(scores) > 1 and scores.iloc[0] < scores.iloc[-1] - _WORSE_BY:

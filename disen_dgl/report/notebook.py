@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from disen_dgl.data.container import GraphData
+from disen_dgl.data.container import SPLIT_FIELDS, GraphData
 from disen_dgl.data.summary import summarize
 from disen_dgl.factors.neighbourhood import Neighbourhood
 from disen_dgl.fitting.results import Result
@@ -39,8 +39,7 @@ def as_html(thing: object) -> str:
 @as_html.register
 def _graph(data: GraphData) -> str:
     counts = summarize(data)
-    names = ("features", "components", "isolated", "unlabelled")
-    names += ("train_nodes", "valid_nodes", "test_nodes")
+    names = ("features", "components", "isolated", "unlabelled", *SPLIT_FIELDS)
     sizes = {"classes": "class_sizes", "types": "node_types", "relations": "relations"}
     tables = [
         _Table(title, _largest_first(counts.get(key, {}), "count"), "count")

@@ -12,6 +12,7 @@ import pandas as pd
 import torch
 
 from disen_dgl.data.container import GraphData
+from disen_dgl.displayed import Displayed
 from disen_dgl.errors import InputError, check_choice, check_counts
 from disen_dgl.fitting.fit import carry_out, splits_of
 from disen_dgl.fitting.planning import Plan, plan_for, resolve, with_one_metric
@@ -45,7 +46,7 @@ class Row(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Comparison:
+class Comparison(Displayed):
     """What ``compare`` returns.
 
     Attributes:

@@ -25,7 +25,9 @@ def check_scores(page, printed):
 def test_numbers_are_those_of_the_command(visit, disen, classifier, town_files, tmp_path):
     classifier[0].save(tmp_path / "model")
     arguments = (town_files[0], "--nodes", town_files[1], "--report", tmp_path / "report.html")
-    printed = json.loads(disen("evaluate", tmp_path / "model", *arguments, "--json").stdout)
+    printed = json.loads(
+        disen("evaluate", tmp_path / "model", *arguments, "--json", "--explained", 1).stdout
+    )
     html = (tmp_path / "report.html").read_text()
     page = visit(html)
     assert page.inner_text(".figure") == f"{printed['test']:.1%}"
@@ -104,7 +106,7 @@ def test_links(visit, town, odd_names):
     assert page.text_content(".evidence") == best.evidence
     assert float(page.inner_text(".answer b")) == pytest.approx(best.score, abs=1e-3)
     drawn = page.locator("#picture .node title").all_text_contents()
-    common = [*nx.common_neighbours(graph, best.source, best.target), best.source, best.target]
+    common = [*nx.common_neighbors(graph, best.source, best.target), best.source, best.target]
     assert sorted(name[:39] for name in drawn) == sorted(name[:39] for name in common)
 
 
@@ -123,3 +125,25 @@ def test_no_signal_is_called_guessing(task):
 def test_other_models_are_refused(explained, town):
     with pytest.raises(InputError, match="classes, numbers or links"):
         model_page(explained(town), town)
+
+
+@pytest.mark.parametrize("kind", ["typed", "typed links", "several labels"])
+def test_other_kinds_of_graph(visit, library, kind):
+    if kind == "several labels":
+        graph = nx.planted_partition_graph(3, 20, 0.4, 0.02, seed=0)
+        labels = [f"c{node // 20}" + ";odd" * (node % 2) for node in graph]
+        data = load(
+            nx.to_pandas_edgelist(graph), nodes=pd.DataFrame({"id": graph, "label": labels})
+        )
+        assert data.multilabel
+    else:
+        data = load(library[0], nodes=library[1], task="links" if "links" in kind else None)
+    model = fit(data, epochs=2).model
+    found = model.evaluate(data)
+    page = visit(model_page(model, data, found, explained=2), phone=True)
+    assert float(page.inner_text(".figure").rstrip("%")) in (
+        round(found.test, 3),
+        round(100 * found.test, 1),
+    )
+    page.locator("#panel li button").first.click()
+    assert page.inner_text("#panel h3").split()[0] in page.text_content("#picture")

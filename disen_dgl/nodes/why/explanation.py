@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from disen_dgl.displayed import Displayed
+
 STRONGEST = 3  # columns or neighbours, which are also removed together
 _FAINT, _FAINT_CHANCE = 0.03, 0.005  # of the largest effect, and of a probability
 
@@ -19,7 +21,7 @@ class Flip(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class NodeExplanation:
+class NodeExplanation(Displayed):
     """Why one node got its prediction.
 
     An ``effect`` is the ``value`` as it is, less the value without that thing: so what supports the

@@ -43,7 +43,12 @@ function effectsOn(node, why) {
   const what = data.isClass ? ["The probability of ", isolated(why.class)] : "The prediction";
   const moved = why.columns.length + why.neighbours.length > 0;
   return [
-    quiet("p", what, ` is ${why.value}, where ${why.usual} is usual. `, moved ? "This is how far each thing moved it." : "No one thing moves it."),
+    quiet(
+      "p",
+      what,
+      ` is ${why.value}, where ${why.usual} is usual. `,
+      moved ? "This is how far each thing moved it." : "No one thing moves it.",
+    ),
     why.columns.length > 0 && section("Its own columns", pagedList(why.columns, effectRow)),
     why.neighbours.length > 0 && section("Its links to", pagedList(why.neighbours, neighbourRow)),
   ];
@@ -52,12 +57,15 @@ function effectsOn(node, why) {
 function nodePanel(node) {
   const [why, neighbours] = [whys.get(node), neighboursOf(node)];
   const part = PARTS[partOf(node)];
-  const held = neighbours.length < data.degrees[node] && `, of which this page holds ${neighbours.length}`;
+  const held =
+    neighbours.length < data.degrees[node] && `, of which this page holds ${neighbours.length}`;
   return [
     heading(isolated(data.names[node]), "The list", { node: null }),
     element("p", { className: "answer" }, "Predicted: ", isolated(answerOf(node))),
     quiet("p", marks(node), part && ` (${part})`),
-    why ? effectsOn(node, why) : quiet("p", "This page does not hold its reasons: disen why gives them."),
+    why
+      ? effectsOn(node, why)
+      : quiet("p", "This page does not hold its reasons: disen why gives them."),
     section([counted(data.degrees[node], "neighbour"), held], pagedList(neighbours, predictionRow)),
   ];
 }
@@ -65,15 +73,36 @@ function nodePanel(node) {
 function sectorsByEffect(node, why) {
   const look = ({ name, effect }) => {
     const other = neighbourNamed(node, name);
-    return { name, width: 1.5 + (7 * Math.abs(effect)) / largestEffect(why), onclick: other !== undefined && opens(other) };
+    return {
+      name,
+      width: 1.5 + (7 * Math.abs(effect)) / largestEffect(why),
+      onclick: other !== undefined && opens(other),
+    };
   };
   const named = new Set(why.neighbours.map(({ name }) => name));
   const rest = neighboursOf(node).filter((each) => !named.has(data.names[each]));
-  const [raises, lowers] = data.isClass ? [`for ${why.class}`, "against"] : ["raises it", "lowers it"];
+  const [raises, lowers] = data.isClass
+    ? [`for ${why.class}`, "against"]
+    : ["raises it", "lowers it"];
   return [
-    { title: raises, colour: RAISES, neighbours: why.neighbours.filter(({ effect }) => effect > 0).map(look) },
-    { title: lowers, colour: LOWERS, neighbours: why.neighbours.filter(({ effect }) => effect < 0).reverse().map(look) },
-    { title: "less effect", colour: GREY, neighbours: rest.map((each) => ({ name: data.names[each], width: 1, onclick: opens(each) })) },
+    {
+      title: raises,
+      colour: RAISES,
+      neighbours: why.neighbours.filter(({ effect }) => effect > 0).map(look),
+    },
+    {
+      title: lowers,
+      colour: LOWERS,
+      neighbours: why.neighbours
+        .filter(({ effect }) => effect < 0)
+        .reverse()
+        .map(look),
+    },
+    {
+      title: "less effect",
+      colour: GREY,
+      neighbours: rest.map((each) => ({ name: data.names[each], width: 1, onclick: opens(each) })),
+    },
   ];
 }
 
@@ -82,8 +111,10 @@ function sectorsByLabel(node) {
   for (const other of neighboursOf(node)) {
     const truth = truthOf(other);
     const title = truth === undefined ? "unlabelled" : data.isClass ? `known: ${truth}` : "known";
-    const colour = truth === undefined ? GREY : !data.isClass || truth === answerOf(node) ? RAISES : LOWERS;
-    const name = data.isClass || truth === undefined ? data.names[other] : `${data.names[other]}: ${truth}`;
+    const colour =
+      truth === undefined ? GREY : !data.isClass || truth === answerOf(node) ? RAISES : LOWERS;
+    const name =
+      data.isClass || truth === undefined ? data.names[other] : `${data.names[other]}: ${truth}`;
     if (!sectors.has(title)) sectors.set(title, { title, colour, neighbours: [] });
     sectors.get(title).neighbours.push({ name, onclick: opens(other) });
   }
@@ -107,14 +138,17 @@ page = {
     const sectors = whys.has(node) ? sectorsByEffect(node, whys.get(node)) : sectorsByLabel(node);
     const drawn = sectors.filter(({ neighbours }) => neighbours.length);
     byId("picture").replaceChildren(starPicture(size, data.names[node], drawn));
-    const key = whys.has(node) ? "A wider line is a link that moved this further." : "Its neighbours are sorted by what is known of them.";
+    const key = whys.has(node)
+      ? "A wider line is a link that moved this further."
+      : "Its neighbours are sorted by what is known of them.";
     return `${data.names[node]} is predicted as ${answerOf(node)} (${data.details[node]}). ${key}`;
   },
 
   table() {
     const effects = ({ columns, neighbours }) =>
       [...columns, ...neighbours.map((each) => ({ ...each, name: `link to ${each.name}` }))]
-        .map(({ name, words }) => `${name} (${words})`).join("; ");
+        .map(({ name, words }) => `${name} (${words})`)
+        .join("; ");
     const rows = (chosenNode() === null ? listed() : [chosenNode()]).map((node) => [
       data.ids[node] || data.names[node],
       data.names[node],
@@ -123,7 +157,10 @@ page = {
       truthOf(node),
       whys.has(node) ? effects(whys.get(node)) : "",
     ]);
-    return [["id", "name", "predicted", data.isClass ? "confidence" : "interval", "true", "reasons"], ...rows];
+    return [
+      ["id", "name", "predicted", data.isClass ? "confidence" : "interval", "true", "reasons"],
+      ...rows,
+    ];
   },
 };
 

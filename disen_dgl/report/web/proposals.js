@@ -8,14 +8,25 @@ const pairKeys = keysOf(pairs.map((pair) => data.ids.map((ids) => ids[pair]).joi
 const chosenPair = () => (pairKeys.includes(state.pair) ? pairKeys.indexOf(state.pair) : null);
 const scoreOf = (pair) => meter(data.scores[pair], PROPOSED, data.scores[pair].toFixed(3));
 const pairRow = (pair) =>
-  row(titles[pair], () => visit({ pair: pairKeys[pair] }), scoreOf(pair), data.named && data.reasons[pair]);
+  row(
+    titles[pair],
+    () => visit({ pair: pairKeys[pair] }),
+    scoreOf(pair),
+    data.named && data.reasons[pair],
+  );
 
 function pairPanel(pair) {
   const own = data.ends.map((names) => names[pair]);
-  const others = pairs.filter((each) => each !== pair && data.ends.some((names) => own.includes(names[each])));
+  const others = pairs.filter(
+    (each) => each !== pair && data.ends.some((names) => own.includes(names[each])),
+  );
   return [
     heading(isolated(titles[pair]), "The list", { pair: null }),
-    element("ul", { className: "rows answer" }, row(data.named ? data.reasons[pair] : "Score", null, scoreOf(pair))),
+    element(
+      "ul",
+      { className: "rows answer" },
+      row(data.named ? data.reasons[pair] : "Score", null, scoreOf(pair)),
+    ),
     element("p", { className: "evidence" }, data.evidence[pair]),
     others.length > 0 && section("Other proposals for either", pagedList(others, pairRow)),
   ];
@@ -33,7 +44,12 @@ page = {
   draw(size) {
     const pair = chosenPair() ?? pairs[0];
     if (pair === undefined) return "";
-    const link = { title: `score ${data.scores[pair].toFixed(3)}`, colour: PROPOSED, dashed: true, common: data.counts[pair] };
+    const link = {
+      title: `score ${data.scores[pair].toFixed(3)}`,
+      colour: PROPOSED,
+      dashed: true,
+      common: data.counts[pair],
+    };
     const common = data.common[pair].map((name) => ({ name, colours: [GREY, GREY] }));
     const ends = data.ends.map((names) => ({ name: names[pair] }));
     byId("picture").replaceChildren(pairPicture(size, ends, link, common));
@@ -42,9 +58,14 @@ page = {
 
   table() {
     const rows = (chosenPair() === null ? pairs : [chosenPair()]).map((pair) =>
-      [...data.ids, data.scores, data.reasons, data.evidence, ...data.ends].map((column) => column[pair]),
+      [...data.ids, data.scores, data.reasons, data.evidence, ...data.ends].map(
+        (column) => column[pair],
+      ),
     );
-    return [["source", "target", "score", "reason", "evidence", "source_name", "target_name"], ...rows];
+    return [
+      ["source", "target", "score", "reason", "evidence", "source_name", "target_name"],
+      ...rows,
+    ];
   },
 };
 
