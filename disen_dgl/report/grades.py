@@ -23,6 +23,8 @@ def graded(explanation: Explanation, factor: FactorDescription) -> Verdict:
     if factor.stability is not None:
         grounds = f"Independent runs agree on it at {factor.stability:.2f}, where 0 is chance."
         return Verdict(_grade(factor.stability), grounds)
+    if explanation.hint not in ("columns", "examples"):  # a task of the user's own
+        return Verdict("", factor.verdict)
     found = explanation.findings[factor.name]
     if explanation.hint == "examples":
         grounds = (

@@ -117,10 +117,11 @@ def town(odd_names):
 @pytest.fixture(scope="session")
 def explained():
     """Gives a graph's links random probabilities of some named reasons, without training on it."""
-    model = fit(load("karate"), channels=2, recipe="paper", epochs=1, backend="dgl").model
+    links = nx.to_pandas_edgelist(nx.karate_club_graph())
+    model = fit(load(links.assign(why=links.source % 2), edge_label="why"), epochs=1).model
 
     def explanation(data, names=("dorm", "year", "club")):
-        ends = np.stack([each.numpy() for each in data.graph.edges()])
+        ends = data.adjacency.ends()
         edges = ends[:, : ends.shape[1] // 2] if data.types else ends[:, ends[0] < ends[1]]
         edges = ends if data.directed else edges
         p = np.random.default_rng(0).dirichlet([0.6] * len(names), edges.shape[1])

@@ -197,9 +197,7 @@ def test_any_graph_stays_under_10_mb(explained, prefix):
 
 
 def test_channels_are_plotted_last_with_a_legend(visit, town):
-    found = factors.explain(
-        fit(town, channels=2, epochs=2, restarts=2, guide=0, backend="dgl").model, town
-    )
+    found = factors.explain(fit(town, channels=2, epochs=2, restarts=2, guide=0).model, town)
     page = visit(explanation_page(found), phone=True)
     legend = page.locator("figure .legend li").all_inner_texts()
     assert legend == [*found.names, "all links alike (dashed)"]

@@ -71,7 +71,7 @@ def test_model_and_odd_names_on_a_phone(visit, odd_names):
     data = load(edges, nodes=pd.DataFrame({"id": names, "label": np.repeat(classes, 12)}))
     spectrum, model = (
         spectral.analyze(data),
-        fit(data, recipe="paper", channels=2, epochs=2, backend="dgl").model,
+        fit(data, recipe="paper", channels=2, epochs=2).model,
     )
     page = visit(spectrum_page(data, spectrum, model_spectrum(model, data, spectrum)), phone=True)
 
