@@ -62,7 +62,10 @@ def predictions(
     codes, texts = pd.factorize(np.concatenate([answers.to_numpy(object), truths.to_numpy(object)]))
     length = int(np.clip(_CHARACTERS_OF_ANSWERS // max(len(texts), 1), 12, SHORT_NAME))
 
-    chosen = _to_explain(parts, sureness.to_numpy(float))[: min(explained, _MOST_EXPLAINED)]
+    classes = codes[: len(table)] if "label" in table else np.zeros(len(table))
+    chosen = _to_explain(parts, sureness.to_numpy(float), classes)[
+        : min(explained, _MOST_EXPLAINED)
+    ]
     explainer = Explainer(model, data, device, exact=True)
     whys = explainer.explain(shown.nodes[chosen].tolist(), brief=True)
     whys = with_progress(whys, "Explaining prediction", len(chosen))
@@ -79,14 +82,23 @@ def predictions(
     }
 
 
-def _to_explain(parts: NDArray[Any], sureness: NDArray[Any]) -> list[int]:
-    """Take by turns a right answer, the worst mistake, and the surest or highest new answer."""
+def _to_explain(parts: NDArray[Any], sureness: NDArray[Any], classes: NDArray[Any]) -> list[int]:
+    """Take by turns a right answer, the worst mistake, and the surest or highest new answer.
+
+    Each predicted class gets its turn too, since a rare one is often the one that matters.
+    """
+
+    def in_turns(order: NDArray[Any], part: str) -> list[int]:
+        own = pd.Series(order[parts[order] == part])
+        turns = own.groupby(classes[own]).cumcount().to_numpy()
+        return list(own.iloc[turns.argsort(kind="stable")])
+
     random = np.random.default_rng(0).permutation(len(parts))
     surest = np.argsort(-sureness, kind="stable")
     orders = {"right": random, "wrong": surest, "unlabelled": surest}
-    turns = zip_longest(*(order[parts[order] == part].tolist() for part, order in orders.items()))
+    turns = zip_longest(*(in_turns(order, part) for part, order in orders.items()))
     chosen = [place for place in chain(*turns) if place is not None]
-    return [*chosen, *random[parts[random] == "learned"].tolist()]
+    return [*chosen, *in_turns(random, "learned")]
 
 
 def _why(place: int, why: NodeExplanation) -> dict[str, Any]:

@@ -15,15 +15,16 @@ from disen_dgl.nodes.why.explanation import NodeExplanation, column_in_words
 from disen_dgl.report.templates import number_in_words, template
 from disen_dgl.selection.comparison import Comparison
 
-_ROWS, _COLUMNS = 10, 8
+_ROWS, _COLUMNS = 12, 8
 
 
 class _Table(NamedTuple):
-    """Its cells in the column ``bars`` are drawn too."""
+    """The column ``bars`` is drawn too, up to a ``scale`` or else to their largest."""
 
     title: str
     frame: pd.DataFrame
     bars: str = ""
+    scale: float = 0
 
 
 def _shown(title: str, lines: Sequence[str], *tables: _Table) -> str:
@@ -63,11 +64,11 @@ def _result(result: Result) -> str:
     if len(result.runs) > 1:
         line += f" The test score's standard deviation is {result.test_std:.4f}."
     return _shown(
-        f"{result.settings.model}, with the recipe {result.recipe}",
+        f"Trained with the recipe {result.recipe}",
         [line],
-        _Table("", pd.DataFrame({result.metric: scores}, dtype=float).dropna(), result.metric),
+        _Table("", pd.DataFrame({result.metric: scores}, dtype=float).dropna(), result.metric, 1),
         _Table("all test scores", pd.DataFrame({"score": result.scores})),
-        _Table("lowest first", _largest_first(result.recall, "recall")[::-1], "recall"),
+        _Table("lowest first", _largest_first(result.recall, "recall")[::-1], "recall", 1),
     )
 
 
@@ -89,8 +90,8 @@ def _evaluation(found: Evaluation) -> str:
 
 @as_html.register
 def _comparison(found: Comparison) -> str:
-    table = _Table("model", found.table().dropna(axis=1, how="all"), "test")
-    return _shown(f"{found.best} has the best validation {found.metric}", found.findings, table)
+    table = _Table("model", found.table().dropna(axis=1, how="all"), "test", 1)
+    return _shown(f"Models compared by {found.metric}", found.findings, table)
 
 
 @as_html.register
@@ -105,12 +106,13 @@ def _prediction(why: NodeExplanation) -> str:
     if why.flip:
         lines.append(f"Without its links to {', '.join(why.flip.names)}, it is {why.flip.label}.")
     columns, neighbours = (why.worth_naming(each, _ROWS) for each in (why.columns, why.neighbours))
+    scale = max(map(abs, [*columns.effect, *neighbours.effect]), default=0)
     names = [*map(column_in_words, columns.name, columns.value)]
     return _shown(
         title,
         lines,
-        _Table("its columns", columns[["effect"]].set_axis(names), "effect"),
-        _Table("its links to", neighbours.set_index("name")[["effect"]], "effect"),
+        _Table("its columns", columns[["effect"]].set_axis(names), "effect", scale),
+        _Table("its links to", neighbours.set_index("name")[["effect"]], "effect", scale),
     )
 
 
@@ -119,7 +121,7 @@ def _links(found: Neighbourhood) -> str:
     links = found.links.set_index("name")
     links["evidence"] = links.evidence.map("; ".join)
     tables = [
-        _Table(str(reason), own[["probability", "evidence"]], "probability")
+        _Table(str(reason), own[["probability", "evidence"]], "probability", 1)
         for reason, own in links.groupby("reason", observed=True)
     ]
     return _shown(f"The links of {found.name}, by reason", found.warnings, *tables[:_ROWS])

@@ -76,7 +76,12 @@ def test_baseline_and_reasons(visit, classifier, model_html):
     with page.expect_download() as saved:
         page.click("#save-table")
     table, predicted = pd.read_csv(saved.value.path(), index_col="id"), model.predict(data)
-    assert table.predicted.to_dict() == predicted.label.drop(nodes.index).to_dict()
+    new = predicted.drop(nodes.index)
+    assert table.predicted.to_dict() == new.label.to_dict()
+    page.select_option("#list", label="unlabelled, and predicted young")
+    listed = new.loc[page.locator("#panel li button").all_text_contents()]
+    assert {*listed.index} == {*new.index[new.label == "young"]}
+    assert listed.confidence.round(2).is_monotonic_decreasing
 
 
 def test_numbers_on_a_phone(visit, town_files):

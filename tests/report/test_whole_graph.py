@@ -45,6 +45,7 @@ def test_zoom_keeps_the_chosen_node_and_the_address_keeps_the_zoom(visit, reason
     page.wait_for_url("**at=*")
     again = visit(reasons_html, "#" + page.url.split("#")[1])
     assert again.evaluate(CAMERA) == pytest.approx(page.evaluate(CAMERA), abs=1e-3)
+    assert b"/Subtype /Image" in again.pdf()
     with page.expect_download() as saved:
         page.click("#save-picture")
     assert np.mean(np.ptp(imread(saved.value.path(), "png")[:, :, :3], axis=2) > 0.3) > 0.001

@@ -14,7 +14,11 @@ const opens = (node) => partOf(node) !== "none" && toNode(node);
 function listed() {
   const list = byId("list").value;
   if (list === "explained") return [...whys.keys()];
-  return predicted.filter((node) => list === "all" || partOf(node) === list);
+  if (isNaN(list)) return predicted.filter((node) => list === "all" || partOf(node) === list);
+  // A number stands for a class, whose new members are listed from the surest down.
+  return predicted
+    .filter((node) => partOf(node) === "unlabelled" && data.answers[node] === Number(list))
+    .sort((a, b) => parseInt(data.details[b]) - parseInt(data.details[a]));
 }
 
 function marks(node) {
