@@ -23,12 +23,7 @@ from scipy import sparse
 
 from disen_dgl._version import __version__
 from disen_dgl.data.adjacency import Adjacency
-from disen_dgl.data.container import (
-    SPLIT_FIELDS,
-    GraphData,
-    Provenance,
-    with_fields,
-)
+from disen_dgl.data.container import SPLIT_FIELDS, GraphData, Provenance, with_fields
 from disen_dgl.data.features.edge_columns import PairFeatures
 from disen_dgl.data.features.schema import Schema, schema_from_json, schema_to_json
 from disen_dgl.data.link_hints import EdgeExamples, Hints, LinkTimes

@@ -19,10 +19,7 @@ import torch
 from torch import Tensor
 
 from disen_dgl._dgl import Graph, dgl, require_dgl
-from disen_dgl.data.container import (
-    GraphData,
-    Provenance,
-)
+from disen_dgl.data.container import GraphData, Provenance
 from disen_dgl.data.edge_inputs import edge_input_widths, edge_inputs
 from disen_dgl.data.features.schema import Schema, schema_from_json, schema_to_json
 from disen_dgl.data.parsed_graph import ParsedGraph

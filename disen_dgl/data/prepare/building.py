@@ -10,26 +10,16 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from disen_dgl.data.adjacency import Adjacency
-from disen_dgl.data.container import (
-    SPLIT_FIELDS,
-    GraphData,
-    Provenance,
-    with_fields,
-)
+from disen_dgl.data.container import SPLIT_FIELDS, GraphData, Provenance, with_fields
 from disen_dgl.data.features.edge_columns import encode_edges
 from disen_dgl.data.features.encoding import Encoding, adjacency_rows, encode
 from disen_dgl.data.features.schema import NODE, Schema
 from disen_dgl.data.features.selection import leak_warnings
-from disen_dgl.data.features.typed_features import (
-    encode_types,
-)
+from disen_dgl.data.features.typed_features import encode_types
 from disen_dgl.data.options import LINKS, Options
 from disen_dgl.data.parsed_graph import Labels, ParsedGraph, Split, nodes_until
 from disen_dgl.data.prepare.cleaned import Cleaned, cleaned_graph, new_schema, weights_for_model
-from disen_dgl.data.prepare.edges import (
-    check_weights,
-    undirected,
-)
+from disen_dgl.data.prepare.edges import check_weights, undirected
 from disen_dgl.data.prepare.folds import with_fold
 from disen_dgl.data.prepare.hints import find_factors, find_hints, with_choices_of_hints
 from disen_dgl.data.prepare.ids import look_alikes

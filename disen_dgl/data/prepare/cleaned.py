@@ -12,10 +12,7 @@ from disen_dgl.data.features.edge_columns import fit_edge_encoding
 from disen_dgl.data.features.encoding import fit_encoding
 from disen_dgl.data.features.schema import Schema, plain_schema
 from disen_dgl.data.features.selection import edge_feature_columns, feature_columns
-from disen_dgl.data.features.typed_features import (
-    fit_encodings,
-    with_links_as_features,
-)
+from disen_dgl.data.features.typed_features import fit_encodings, with_links_as_features
 from disen_dgl.data.options import Options
 from disen_dgl.data.parsed_graph import ParsedGraph
 from disen_dgl.data.prepare.edges import (

@@ -6,11 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from disen_dgl.data.container import (
-    SPLIT_FIELDS,
-    GraphData,
-    with_fields,
-)
+from disen_dgl.data.container import SPLIT_FIELDS, GraphData, with_fields
 from disen_dgl.data.features.edge_columns import encode_edges
 from disen_dgl.data.parsed_graph import ParsedGraph, edges_until, nodes_until
 from disen_dgl.data.prepare.building import with_adjacency
