@@ -32,7 +32,8 @@ def read_gml(source: Source, options: Options) -> ParsedGraph:
     if options.nodes is None and options.resolved.id == "id":
         nx.set_node_attributes(graph, {node: node for node in graph}, "id")
     if named and options.nodes is None and not options.resolved.id:
-        options = replace(options, id="label")
+        # As for a model, no edge column is then dropped as idle. Stored jobs depend on that.
+        options = replace(options, id="label", typed=False)
     elif named and options.nodes is not None and (options.id or "id").lower() != "id":
         graph = nx.relabel_nodes(graph, names)
     return from_parsed_file(graph, source.name, options, undirected, (*WEIGHT_NAMES, "value"))
