@@ -29,6 +29,7 @@ _MEANINGS = {
     "hits_at_10": "the share of true links that rank above all but 9 unlinked pairs",
     "hits_at_100": "the share of true links that rank above all but 99 unlinked pairs",
 }
+_CLEAR = 2.5  # standard errors
 # Rules of thumb, for what is worth a warning.
 _FEW_CASES, _FEWEST_IN_A_ROW = 100, 5
 _LOW_SHARE, _WORSE_BY, _LOW_COVERAGE = 0.6, 0.1, 0.85
@@ -78,7 +79,7 @@ def on_nodes(model: NodeModel, data: GraphData, found: Evaluation, device: Devic
     for name, rule in rules.items():
         error = float(np.std(np.subtract(own.resampled, rule.resampled)))
         # A bootstrap of a few nodes may show no spread, where the rule of three still leaves some.
-        leads[name] = (own.test - rule.test, max(2 * error, 3 / len(judged)))
+        leads[name] = (own.test - rule.test, max(_CLEAR * error, 3 / len(judged)))
     if leads[constant][0] <= leads[constant][1]:
         words = "It is not clearly better than guessing."
     else:
