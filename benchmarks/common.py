@@ -20,6 +20,8 @@ from typing import Any, TypeVar
 
 import psutil
 
+from disen_dgl._dgl import has_dgl
+
 _Value = TypeVar("_Value")
 PLAIN_PUBMED = Path(__file__).with_name("plain_pubmed.toml")  # its layers are the paper's
 
@@ -114,7 +116,8 @@ def print_machine(*packages: str) -> None:
     info = Path("/proc/cpuinfo")
     names = re.findall(r"model name\s+: (.*)", info.read_text()) if info.exists() else []
     processor = f"{len(names)} x {names[0]}" if names else platform.machine()
-    versions = ", ".join(f"{package} {version(package)}" for package in packages)
+    present = [each for each in packages if each != "dgl" or has_dgl()]
+    versions = ", ".join(f"{package} {version(package)}" for package in present)
     print(f"{processor}; Python {platform.python_version()}, {versions}")
 
 

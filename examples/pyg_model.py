@@ -1,56 +1,42 @@
-"""DisenConv in a PyTorch Geometric model, trained on sampled batches of the sample graph.
-
-It needs `pip install torch_geometric`.
-"""
-
-from collections.abc import Iterator
-from pathlib import Path
+"""DisenConv on Cora, called as a PyTorch Geometric layer is. docs/pytorch.md says why it is so."""
 
 import torch
-from torch import Tensor
-from torch_geometric import typing
-from torch_geometric.data import Data
-from torch_geometric.loader import NeighborLoader
-from torch_geometric.nn import Linear, Sequential
-from torch_geometric.utils import k_hop_subgraph
+from torch import Tensor, nn
 
 from disen_dgl import DisenConv, load
 
-folder = Path(__file__).parent.parent / "data"
-people = load(folder / "edges.csv", nodes=folder / "people.csv", label="team")
-data = Data(people.features.to_dense(), torch.stack(people.graph.edges()), y=people.labels)
+
+class Net(nn.Module):
+    def __init__(self, classes: int, layers: int = 8, dropout: float = 0.7) -> None:
+        super().__init__()
+        self.dropout = nn.Dropout(dropout)
+        # Only the first layer has weights. The others route its channels further.
+        self.convs = nn.ModuleList(
+            DisenConv(-1, 64, num_channels=4, iterations=2, weight=depth == 0, bias=False)
+            for depth in range(layers)
+        )
+        self.classifier = nn.Linear(64, classes)  # a layer's unit vectors are no logits
+
+    def forward(self, x: Tensor, edge_index: Tensor) -> Tensor:
+        x = self.dropout(x)
+        for conv in self.convs:
+            x = conv(x, edge_index)
+        return self.classifier(x)
 
 
-def batches(seeds: Tensor, size: int = 64) -> Iterator[Data]:
-    """Give subgraphs whose first ``batch_size`` nodes are the seeds."""
-    if typing.WITH_PYG_LIB or typing.WITH_TORCH_SPARSE:
-        yield from NeighborLoader(data, [10, 10], seeds, batch_size=size, shuffle=True)
-        return
-    # NeighborLoader needs one of those libraries. This gives batches of the same form.
-    for some in seeds[torch.randperm(len(seeds))].split(size):
-        reached = k_hop_subgraph(some, 2, data.edge_index, num_nodes=data.num_nodes)[0]
-        batch = data.subgraph(torch.cat([some, reached[~torch.isin(reached, some)]]))
-        batch.batch_size = len(some)
-        yield batch
-
-
-torch.manual_seed(0)
-model = Sequential(
-    "x, edge_index",
-    [
-        (DisenConv(data.num_features, 64, num_channels=8), "x, edge_index -> x"),  # was GCNConv
-        torch.nn.Dropout(0.3),
-        (DisenConv(64, 64, num_channels=8), "x, edge_index -> x"),
-        Linear(64, people.num_classes),
-    ],
-)
-optimizer = torch.optim.Adam(model.parameters(), lr=0.01)
-for _ in range(20):
-    for batch in batches(people.train_nodes):
+if __name__ == "__main__":
+    cora = load("cora")
+    x, edge_index, y = cora.features.to_dense(), torch.stack(cora.graph.edges()), cora.labels
+    torch.manual_seed(0)
+    model, scores = Net(cora.num_classes), []
+    optimizer = torch.optim.Adam(model.parameters(), lr=0.003, weight_decay=0.05)
+    for _ in range(100):
         optimizer.zero_grad()
-        logits = model(batch.x, batch.edge_index)[: batch.batch_size]
-        torch.nn.functional.cross_entropy(logits, batch.y[: batch.batch_size]).backward()
+        logits = model.train()(x, edge_index)
+        nn.functional.cross_entropy(logits[cora.train_nodes], y[cora.train_nodes]).backward()
         optimizer.step()
-
-right = model.eval()(data.x, data.edge_index).argmax(1) == data.y
-print(f"test accuracy {right[people.test_nodes].float().mean():.3f}")
+        with torch.no_grad():
+            right = (model.eval()(x, edge_index).argmax(1) == y).float()
+        scores.append((right[cora.valid_nodes].mean(), right[cora.test_nodes].mean()))
+    valid, test = max(scores, key=lambda pair: pair[0])
+    print(f"validation accuracy {valid:.3f}, test accuracy {test:.3f}")

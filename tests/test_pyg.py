@@ -92,6 +92,7 @@ def test_lazy_layers_in_its_hetero_conv():
     assert [each.in_feats for each in typed.fc] == [3, 5]
 
 
-def test_example(capsys):
-    runpy.run_path(str(Path(__file__).parents[1] / "examples/pyg_model.py"))
-    assert float(capsys.readouterr().out.split()[-1]) > 0.7
+def test_the_example_reaches_gcns_score_on_cora(capsys, monkeypatch, data_dir):
+    monkeypatch.setenv("DISEN_DATA", str(data_dir))
+    runpy.run_path(str(Path(__file__).parents[1] / "examples/pyg_model.py"), run_name="__main__")
+    assert float(capsys.readouterr().out.split()[-1]) >= 0.815  # Kipf and Welling's figure
