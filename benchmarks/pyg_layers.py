@@ -14,7 +14,6 @@ from disen_dgl import DisenConv, load
 from disen_dgl.data.container import GraphData
 from disen_dgl.nn.dropout import dropout
 from disen_dgl.nn.features import normalize_rows
-from disen_dgl.nn.projection import Projection
 
 Net = runpy.run_path(str(Path(__file__).parents[1] / "examples/pyg_model.py"))["Net"]
 ON_EDGES = "x, edge_index -> x"
@@ -39,32 +38,27 @@ def swapped(inputs: int, outputs: int) -> DisenConv:
     return DisenConv(inputs, outputs, num_channels=4 if outputs == 16 else 1)
 
 
-def example(data: GraphData, layers: int = 8, rate: float = 0.7, **changes: int) -> nn.Module:
-    model = Net(data.num_classes, layers, rate)
+def example(data: GraphData, rate: float = 0.8, **parts: Callable[[], nn.Module]) -> nn.Module:
+    model = Net(data.num_classes)
     model.dropout = SparseDropout(rate)
-    for depth, conv in enumerate(model.convs if changes else []):
-        own = {"num_channels": conv.num_channels, "iterations": conv.iterations}
-        model.convs[depth] = DisenConv(-1, 64, bias=False, **own | {"weight": not depth} | changes)
+    for name, build in parts.items():
+        setattr(model, name, build())
     return model
 
 
-def without_routing(data: GraphData) -> nn.Module:
-    first = [(SparseDropout(0.7), "x -> x"), Projection(data.num_features, 64, False), nn.ReLU()]
-    spreading = (APPNP(8, alpha=0, cached=True), ON_EDGES)
-    return Sequential("x, edge_index", [*first, spreading, nn.Linear(64, data.num_classes)])
+def gcn_layer() -> nn.Module:
+    return Sequential("x, edge_index", [(GCNConv(-1, 64, cached=True), ON_EDGES), nn.ReLU()])
 
 
 # Adam's learning rate and weight decay, and the epochs.
-KIPFS, EXAMPLES = (0.01, 5e-4, 200), (0.003, 0.05, 100)
+KIPFS, EXAMPLES = (0.01, 5e-4, 200), (0.005, 0.02, 100)
 MODELS = {
     "Two `GCNConv`": (partial(two_layers, partial(GCNConv, cached=True)), KIPFS),
     "The same with `DisenConv`": (partial(two_layers, swapped), KIPFS),
     "The example": (example, EXAMPLES),
-    "with two layers": (partial(example, layers=2), EXAMPLES),
-    "with weights in each layer": (partial(example, weight=True), EXAMPLES),
+    "without `APPNP`": (partial(example, spread=partial(APPNP, 0, 0)), EXAMPLES),
     "without dropout on the input": (partial(example, rate=0), EXAMPLES),
-    "with 8 channels and 7 iterations": (partial(example, num_channels=8, iterations=7), EXAMPLES),
-    "with GCN's propagation for routing": (without_routing, (0.01, 5e-3, 100)),
+    "with `GCNConv` for `DisenConv`": (partial(example, conv=gcn_layer), EXAMPLES),
 }
 
 

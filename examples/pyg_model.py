@@ -1,27 +1,23 @@
-"""DisenConv on Cora, called as a PyTorch Geometric layer is. docs/pytorch.md says why it is so."""
+"""DisenConv in a PyTorch Geometric model, on Cora. It needs `pip install torch_geometric`."""
 
 import torch
 from torch import Tensor, nn
+from torch_geometric.nn import APPNP
 
 from disen_dgl import DisenConv, load
 
 
 class Net(nn.Module):
-    def __init__(self, classes: int, layers: int = 8, dropout: float = 0.7) -> None:
+    def __init__(self, classes: int) -> None:
         super().__init__()
-        self.dropout = nn.Dropout(dropout)
-        # Only the first layer has weights. The others route its channels further.
-        self.convs = nn.ModuleList(
-            DisenConv(-1, 64, num_channels=4, iterations=2, weight=depth == 0, bias=False)
-            for depth in range(layers)
-        )
-        self.classifier = nn.Linear(64, classes)  # a layer's unit vectors are no logits
+        self.dropout = nn.Dropout(0.8)
+        self.conv = DisenConv(-1, 64, num_channels=4, iterations=2, bias=False, unit_output=False)
+        self.classifier = nn.Sequential(nn.Dropout(0.5), nn.Linear(64, classes))
+        self.spread = APPNP(K=10, alpha=0.1, cached=True)  # depth without more weights
 
     def forward(self, x: Tensor, edge_index: Tensor) -> Tensor:
-        x = self.dropout(x)
-        for conv in self.convs:
-            x = conv(x, edge_index)
-        return self.classifier(x)
+        channels = self.conv(self.dropout(x), edge_index)
+        return self.spread(self.classifier(channels), edge_index)
 
 
 if __name__ == "__main__":
@@ -29,7 +25,7 @@ if __name__ == "__main__":
     x, edge_index, y = cora.features.to_dense(), torch.stack(cora.graph.edges()), cora.labels
     torch.manual_seed(0)
     model, scores = Net(cora.num_classes), []
-    optimizer = torch.optim.Adam(model.parameters(), lr=0.003, weight_decay=0.05)
+    optimizer = torch.optim.Adam(model.parameters(), lr=0.005, weight_decay=0.02)
     for _ in range(100):
         optimizer.zero_grad()
         logits = model.train()(x, edge_index)
