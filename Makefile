@@ -1,18 +1,21 @@
-# The first of these that is a supported Python, unless PYTHON=... names another.
-SUPPORTED := import sys; sys.exit(not (3, 10) <= sys.version_info < (3, 13))
-PYTHON ?= $(firstword $(foreach python,python3 python3.11 python3.12 python3.10,\
-	$(shell $(python) -c '$(SUPPORTED)' 2>/dev/null && echo $(python))))
+# The first Python that has DGL, or else a later one, unless PYTHON=... names another.
+pythons = $(foreach python,$(2),\
+	$(shell $(python) -c 'import sys; sys.exit(not $(1))' 2>/dev/null && echo $(python)))
+PYTHON ?= $(firstword \
+	$(call pythons,sys.version_info.minor in (10, 11, 12),python3 python3.11 python3.12 python3.10) \
+	$(call pythons,sys.version_info.minor > 12,python3 python3.13 python3.14))
 BIN := .venv/bin
-STUDENTS := data/friends.csv --nodes data/students.csv
+PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+SHOPS := data/dealings.csv --nodes data/shops.csv
 
 .PHONY: demo test lint install
 
-demo: install
+demo: .venv/runs
 	mkdir -p build/demo
-	$(BIN)/disen train $(STUDENTS) --factors dorm,year,club --out build/demo/model --overwrite
-	$(BIN)/disen explain build/demo/model $(STUDENTS) -o build/demo/reasons.csv \
-		--report build/demo/factors.html --overwrite
-	$(BIN)/disen why build/demo/model $(STUDENTS) "Mei Oriel" "Ada North"
+	$(BIN)/disen train $(SHOPS) --label status --out build/demo/model --overwrite
+	$(BIN)/disen predict build/demo/model $(SHOPS) --rank fraud --top 10
+	$(BIN)/disen why build/demo/model $(SHOPS) shop0001
+	$(BIN)/disen evaluate build/demo/model $(SHOPS) --report build/demo/model.html --overwrite
 
 # With bytecode on disk, the processes that tests start need not compile the package again.
 test: install
@@ -27,8 +30,12 @@ lint: install
 
 install: .venv/installed
 
-.venv/installed: pyproject.toml constraints.txt
-	@test -n "$(PYTHON)" || { echo "Needs Python 3.10 to 3.12: make PYTHON=/path/to/python" >&2; exit 1; }
+.venv/installed: .venv/runs
+	$(PIP) --editable '.[dev]'
+	touch $@
+
+.venv/runs: pyproject.toml constraints.txt
+	@test -n "$(PYTHON)" || { echo "Needs Python 3.10 or later: make PYTHON=/path/to/python" >&2; exit 1; }
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	$(PIP) --editable .
 	touch $@

@@ -1,4 +1,5 @@
 # conda env create -f environment.yml && conda activate disen-dgl
+# It is for the CPU alone: docs/gpu.md has the install for a GPU.
 name: disen-dgl
 channels:
   - conda-forge

@@ -40,7 +40,7 @@ class Provenance:
         parsed: Returns what the reader found. A graph from the cache reads its files for it.
         weights: The edges' weights as listed, before they were scaled for a model.
         pair_features: What the edges' columns say of each linked pair.
-        by_earlier_rules: Loads the graph again, for what an earlier release stored.
+        by_earlier_rules: Loads it again with other options, for what an earlier release stored.
     """
 
     schema: Schema
@@ -48,7 +48,7 @@ class Provenance:
     weights: NDArray[Any] | None
     benchmark: str | None = None
     hints: Hints = field(default_factory=Hints)
-    by_earlier_rules: Callable[[], GraphData] | None = None
+    by_earlier_rules: Callable[..., GraphData] | None = None
     pair_features: PairFeatures | None = None
 
 

@@ -76,11 +76,15 @@ def _declare_options(function: Any) -> None:
 _declare_options(load)
 
 
+def _read_again(graph: Any, options: Options, schema: Schema | None, **rules: Any) -> GraphData:
+    return read(graph, replace(options, **rules), schema)
+
+
 def read(graph: Any, options: Options, schema: Schema | None = None) -> GraphData:
     """Load a graph as ``load`` does, but make its features by a model's ``schema`` if given."""
     if formats.is_partition(graph):
         raise InputError(f"{graph} is a partition. Only disen train, predict and embed take one.")
-    again = partial(read, graph, replace(options, earlier_rules=True), schema)
+    again = partial(_read_again, graph, options, schema)
     benchmark = _benchmark_named(graph)
     name = benchmark or (Path(graph).name if is_path(graph) else "graph")
     graph = benchmarks.find_benchmark(benchmark, options.data_dir) if benchmark else graph

@@ -121,6 +121,7 @@ class Options(_FileOptions):
     typed: bool | None = None  # whether the model was trained on a graph with types
     # Split and encode as for a checkpoint or study of format 1, which can go on in no other way.
     earlier_rules: bool = False
+    all_neighbours: bool = False  # in a typed graph's adjacency rows, as for one of format 2
 
     def __post_init__(self) -> None:
         if self.layout is not None:

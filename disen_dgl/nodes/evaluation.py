@@ -94,7 +94,7 @@ def evaluate(
 
 def _with_earlier_split(data: GraphData) -> GraphData:
     again = data.provenance.by_earlier_rules
-    if not again or len((earlier := again()).ids) != len(data.ids):
+    if not again or len((earlier := again(earlier_rules=True)).ids) != len(data.ids):
         return data
     fields = ("labels", "class_names", *SPLIT_FIELDS)
     return with_fields(data, **{name: getattr(earlier, name) for name in fields})

@@ -81,9 +81,14 @@ def changed_part(stored: Job, asked: Job) -> str | None:
 def as_when_stored(data: _Data, job: Job | None) -> _Data:
     """Return the graph, split and encoded by the rules of the release that began the job."""
     again = data.provenance.by_earlier_rules
-    if not (job and again and job.get("earlier_rules", True)):
+    if not (job and again):
         return data
-    earlier = cast(_Data, again())
+    if job.get("earlier_rules", True):
+        earlier = cast(_Data, again(earlier_rules=True))
+    elif data.types and _digest(_training_arrays(data)) != job.get("data"):
+        earlier = cast(_Data, again(all_neighbours=True))
+    else:
+        return data
     # Otherwise it is other data, or the caller has changed what was loaded.
     return earlier if _digest(_training_arrays(earlier)) == job.get("data") else data
 

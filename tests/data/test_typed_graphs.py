@@ -11,6 +11,8 @@ from disen_dgl import InputError, factors, fit, load, load_model, summarize
 from disen_dgl._dgl import dgl
 from disen_dgl.data import cache
 from disen_dgl.data.datasets import ogb_package
+from disen_dgl.data.features import typed_features
+from disen_dgl.training import jobs
 from disen_dgl.training.batching.local_access import LocalAccess
 from disen_dgl.training.batching.sampled import SampledBatches
 from disen_dgl.training.devices import CPU
@@ -242,3 +244,18 @@ def test_misspelt_type_or_relation_gets_a_warning(library, column, spelling, war
     edges = edges.reset_index(drop=True)
     edges.loc[0, column] = spelling
     assert any(warning in note for note in load(edges, nodes=nodes).notes)
+
+
+def test_adjacency_rows_are_bounded_and_an_earlier_job_keeps_all(library, monkeypatch):
+    whole = load(library[0], nodes=library[1])
+    monkeypatch.setattr(typed_features, "_MOST_NEIGHBOURS", 10)
+    data = load(library[0], nodes=library[1])
+    kept = {name: each.neighbours for name, each in data.schema.encodings.items()}
+    assert [len(kept[name]) for name in ("author", "keyword", "paper")] == [10, 10, 10]
+    links = library[0].query("relation == 'has'").drop_duplicates().source.value_counts()
+    assert (
+        links[[int(each.split()[-1]) for each in kept["keyword"]]].min() == links.nlargest(10).min()
+    )
+    assert "cover the 10 most linked" in " ".join(data.notes)
+    stored = jobs.identity_of(whole, [[]], [])
+    assert jobs.as_when_stored(data, stored).num_features == whole.num_features > data.num_features

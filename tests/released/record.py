@@ -148,7 +148,7 @@ def training_result(name):
         data = factors.planted(2, nodes=120, communities=4, degree=16).data
     else:
         data = load(SAMPLE / "edges.csv", nodes=SAMPLE / "people.csv", label="team")
-        data = data.provenance.by_earlier_rules()  # the split of the recorded results
+        data = data.provenance.by_earlier_rules(earlier_rules=True)  # the recorded results' split
     result = fit(data, seed=1, epochs=3, **TRAININGS[name])
     losses = [loss for epoch in result.history for loss in (epoch.train_loss, epoch.valid_loss)]
     return losses + result.model.embed(data).iloc[0, :3].tolist()

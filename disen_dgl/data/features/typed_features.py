@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from scipy import sparse
 
 from disen_dgl.data.arrays import selection_matrix
@@ -20,6 +21,15 @@ from disen_dgl.data.parsed_graph import ParsedGraph
 from disen_dgl.data.tables.table import TEXT, Table, listed
 from disen_dgl.data.types import Types
 from disen_dgl.errors import InputError
+
+_MOST_NEIGHBOURS = 50_000  # of one type's adjacency rows. Each takes a row of weights
+
+
+def _neighbours(links: Any, nodes: range, options: Options, among: Any = True) -> NDArray[Any]:
+    """Return the nodes that some are linked to. Of too many, those with the most such links."""
+    counts = np.bincount(links[nodes.start : nodes.stop].indices, minlength=links.shape[1]) * among
+    most = None if options.all_neighbours or options.earlier_rules else _MOST_NEIGHBOURS
+    return np.sort(np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)][:most])
 
 
 def _table_of_type(parsed: ParsedGraph, name: str, nodes: range) -> Table | None:
@@ -39,26 +49,32 @@ def fit_encodings(
     for name, nodes in types.nodes.items():
         own = replace(parsed, table=_table_of_type(parsed, name, nodes))
         columns, more = feature_columns(own, options, taken)
-        neighbours = parsed.ids[np.unique(links[nodes.start : nodes.stop].indices)]
+        neighbours = parsed.ids[_neighbours(links, nodes, options)]
         encodings[name] = fit_encoding(columns, parsed.types.matrices.get(name), neighbours)
         notes += more
     if bare := [name for name, encoding in encodings.items() if encoding.is_bare]:
         notes.append(f"Without features, the type(s) {listed(bare)} get adjacency rows.")
+    if cut := [name for name in bare if len(encodings[name].neighbours or ()) == _MOST_NEIGHBOURS]:
+        notes.append(f"Those of {listed(cut)} cover the {_MOST_NEIGHBOURS:,} most linked nodes.")
     return encodings, notes
 
 
 def with_links_as_features(
-    encodings: Mapping[str, Encoding], name: str, ids: pd.Index, types: Types, links: Any
+    encodings: Mapping[str, Encoding],
+    name: str,
+    ids: pd.Index,
+    types: Types,
+    links: Any,
+    options: Options,
 ) -> Encoding:
     """Return a type's encoding so that, beside its columns, it says which bare nodes it has.
 
     Which films a user rated says more of them than their age does.
     """
     own = encodings[name]
-    nodes = types.nodes[name]
-    neighbours = np.unique(links[nodes.start : nodes.stop].indices)
     bare = [kind for kind, each in encodings.items() if each.is_bare]
-    neighbours = neighbours[types.names_of(neighbours).isin(bare)]
+    is_bare = types.names_of(np.arange(len(ids))).isin(bare)
+    neighbours = _neighbours(links, types.nodes[name], options, among=is_bare)
     if own.matrix or own.is_bare or not len(neighbours):
         return own
     return replace(own, neighbours=tuple(ids[neighbours].tolist()))

@@ -113,7 +113,9 @@ def _typed_schema(
     if parsed.labels and not targets:
         raise InputError(f"No node of the types {listed(nodes)} has a label in {parsed.origin}.")
     for name in () if options.earlier_rules else targets:
-        encodings[name] = with_links_as_features(encodings, name, parsed.ids, typed.types, links)
+        encodings[name] = with_links_as_features(
+            encodings, name, parsed.ids, typed.types, links, options
+        )
     notes += spelling_warning("node types", nodes)
     notes += spelling_warning("relations", (each.name for each in typed.types.relations))
     return Schema(encodings, typed.rules, directed, parsed.choices, True, targets), notes
