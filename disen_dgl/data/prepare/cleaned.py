@@ -12,10 +12,7 @@ from disen_dgl.data.features.edge_columns import fit_edge_encoding
 from disen_dgl.data.features.encoding import fit_encoding
 from disen_dgl.data.features.schema import Schema, plain_schema
 from disen_dgl.data.features.selection import edge_feature_columns, feature_columns
-from disen_dgl.data.features.typed_features import (
-    fit_encodings,
-    with_links_as_features,
-)
+from disen_dgl.data.features.typed_features import fit_encodings, with_links_as_features
 from disen_dgl.data.options import Options
 from disen_dgl.data.parsed_graph import ParsedGraph
 from disen_dgl.data.prepare.edges import (
@@ -116,7 +113,9 @@ def _typed_schema(
     if parsed.labels and not targets:
         raise InputError(f"No node of the types {listed(nodes)} has a label in {parsed.origin}.")
     for name in () if options.earlier_rules else targets:
-        encodings[name] = with_links_as_features(encodings, name, parsed.ids, typed.types, links)
+        encodings[name] = with_links_as_features(
+            encodings, name, parsed.ids, typed.types, links, options
+        )
     notes += spelling_warning("node types", nodes)
     notes += spelling_warning("relations", (each.name for each in typed.types.relations))
     return Schema(encodings, typed.rules, directed, parsed.choices, True, targets), notes
