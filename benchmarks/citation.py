@@ -1,23 +1,29 @@
 """Cora, Citeseer and Pubmed on their public splits: the paper's Table 2, and an ablation.
 
-python benchmarks/citation.py [table2] [ablation] [--graphs cora,pubmed] [--methods REGEX] [--full]
+python benchmarks/citation.py [table2] [ablation] [splits]
+    [--graphs cora,pubmed] [--methods REGEX] [--full]
 
 --full makes the paper's 100 runs of everything.
 """
 
 import re
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import common
+import experiments
+import numpy as np
 import semi_supervised
 import shallow
+import torch
 from comparison_networks import ChebNet, MoNet
 from experiments import NetworkMethod, cell, grid, repeated
 
-from disen_dgl import load
+from disen_dgl import fit, load
 
 GRAPHS = ("cora", "citeseer", "pubmed")
-FULL_RUNS = 100
+FULL_RUNS, SPLITS = 100, 3
 PAPER = {
     "DisenGCN": (83.7, 73.4, 80.5),
     "MLP": (55.1, 46.5, 71.4),
@@ -91,8 +97,37 @@ def ablation(graphs: str, methods: str, full: bool) -> None:
         common.print_row(name, cell(runs, "valid"), cell(runs, "accuracy"))
 
 
+def random_split(data: Any, seed: int) -> Any:
+    """Draw as many training nodes of each class, and validation and test nodes, as there were."""
+    labelled = np.flatnonzero(data.labels >= 0)
+    order = torch.from_numpy(np.random.default_rng(seed).permutation(labelled))
+    sizes = data.labels[data.train_nodes].bincount().tolist()
+    train = torch.cat([order[data.labels[order] == own][:size] for own, size in enumerate(sizes)])
+    rest, count = order[~torch.isin(order, train)], len(data.valid_nodes)
+    test = rest[count : count + len(data.test_nodes)]
+    return replace(data, train_nodes=train, valid_nodes=rest[:count], test_nodes=test)
+
+
+def on_split(name: str, seed: int) -> list[float | None]:
+    data = random_split(load(name), seed)
+    blended = fit(data, seed, blend=True)
+    alone = blended.model.without_blend().evaluate(data).test
+    return [alone, blended.test, fit(data, seed, recipe="default").test]
+
+
+def splits(graphs: str, methods: str, full: bool) -> None:
+    """Test accuracy on random splits of the public ones' sizes, with one run on each."""
+    common.print_header("Graph", "`best`", "`best`, with `blend`", "`default`")
+    seeds = range(1000, 1000 + (FULL_RUNS if full else SPLITS))
+    for name in graphs.split(","):
+        found = [experiments.kept([name, seed], partial(on_split, name, seed)) for seed in seeds]
+        common.print_row(name.title(), *map(common.percent, zip(*found, strict=True)))
+
+
 def main() -> None:
-    common.run_parts(__doc__, (table2, ablation), graphs=",".join(GRAPHS), methods="", full=False)
+    common.run_parts(
+        __doc__, (table2, ablation, splits), graphs=",".join(GRAPHS), methods="", full=False
+    )
 
 
 if __name__ == "__main__":

@@ -76,7 +76,8 @@ def of_nodes(kind: str, seed: int, **settings: Any) -> Outcome:
     if kind == "whole tables":
         edges, nodes["about"] = with_random_columns(edges, seed), random_text(300, seed)
     data = load(edges, nodes=nodes, **reading)
-    found = compare(data, seed, runs=1, models="residual,residual-mlp", **settings)
+    models = "default,residual,residual-mlp,linear-graph,linear"
+    found = compare(data, seed, runs=1, models=models, **settings)
     adds = any(re.match(r"The graph adds \d", each) for each in found.findings)
     return Outcome(found.models[0].test, [adds, any("a leak" in each for each in data.notes)])
 

@@ -1,6 +1,6 @@
 """The default on tables with text and edge columns, and what each of its inputs adds.
 
-python benchmarks/tables.py [scores] [inputs] [routing] [noise] [flights]
+python benchmarks/tables.py [inputs] [routing] [noise] [flights]
     [--graphs REGEX] [--runs 3]
 """
 
@@ -91,16 +91,11 @@ def table(name: str, **reading: Any) -> Any:
     return load(edges, nodes=nodes, **TABLES.get(name, {}), **reading)
 
 
-def by_default(name: str, runs: int, **reading: Any) -> dict[str, Any]:
-    """Return the default's test scores, its seconds in all, and the settings that it chose."""
+def by_default(name: str, variant: str, data: Any, runs: int) -> str:
+    def run() -> list[float | None]:
+        return [each.test for each in fit(data, runs=runs, **METRICS.get(name, {})).runs]
 
-    def run() -> dict[str, Any]:
-        result = fit(table(name, **reading), runs=runs, **METRICS.get(name, {}))
-        tests = [each.test for each in result.runs]
-        return {"tests": tests, "seconds": result.seconds, "settings": asdict(result.settings)}
-
-    found: dict[str, Any] = experiments.kept([name, runs, reading], run)
-    return found
+    return common.percent(experiments.kept([name, variant, runs], run))
 
 
 def with_changes(name: str, data: Any, runs: int, **changes: Any) -> str:
@@ -119,16 +114,7 @@ def matching(names: Any, graphs: str) -> list[str]:
     return [name for name in names if re.search(graphs, name)]
 
 
-def scores(graphs: str, runs: int, text_model: str) -> None:
-    common.print_header("Table", "Test", "Seconds for all runs", "Sees labels")
-    for name in matching(TABLES, graphs):
-        reading = {"text_model": text_model} if text_model else {}
-        found = by_default(name, runs, **reading)
-        shown = found["settings"]["known_labels"]
-        common.print_row(name, common.percent(found["tests"]), round(found["seconds"]), shown)
-
-
-def inputs(graphs: str, runs: int, text_model: str) -> None:
+def inputs(graphs: str, runs: int) -> None:
     """Each input is taken away in turn from the candidate that has them all."""
     common.print_header("Table", "All", "No known labels", "No edge columns", "No text")
     for name in matching(TABLES, graphs):
@@ -141,7 +127,7 @@ def inputs(graphs: str, runs: int, text_model: str) -> None:
         common.print_row(name, *both, *cells)
 
 
-def routing(graphs: str, runs: int, text_model: str) -> None:
+def routing(graphs: str, runs: int) -> None:
     """The same blocks, with the same inputs, and three ways to aggregate."""
     common.print_header("Table", "Routing", "A mean for each kind", "A plain mean")
     for name in matching(("words", SIGNED), graphs):
@@ -149,24 +135,24 @@ def routing(graphs: str, runs: int, text_model: str) -> None:
         common.print_row(name, *(with_changes(name, table(name), runs, model=m) for m in models))
 
 
-def noise(graphs: str, runs: int, text_model: str) -> None:
+def noise(graphs: str, runs: int) -> None:
     """The default with random edge columns added, and with a column of random words."""
     common.print_header("Table", "As it is", "Edge columns of noise", "Text of noise")
     for name in matching(TABLES, graphs):
         edges, nodes = (pd.read_csv(each, dtype=str, keep_default_na=False) for each in files(name))
-        variants = [
-            (no_signal.with_random_columns(edges, 0), nodes),
-            (edges, nodes.assign(remarks=no_signal.random_text(len(nodes), 0))),
+        variants = {
+            "plain": (edges, nodes),
+            "edges": (no_signal.with_random_columns(edges, 0), nodes),
+            "text": (edges, nodes.assign(remarks=no_signal.random_text(len(nodes), 0))),
+        }
+        cells = [
+            by_default(name, variant, load(links, nodes=rows, **TABLES[name]), runs)
+            for variant, (links, rows) in variants.items()
         ]
-        cells = [common.percent(by_default(name, runs)["tests"])]
-        for own_edges, own_nodes in variants:
-            data = load(own_edges, nodes=own_nodes, **TABLES[name])
-            result = fit(data, runs=runs, **METRICS.get(name, {}))
-            cells.append(common.percent([each.test for each in result.runs]))
         common.print_row(name, *cells)
 
 
-def flights(graphs: str, runs: int, text_model: str) -> None:
+def flights(graphs: str, runs: int) -> None:
     """New routes between OpenFlights' airports, with more and more of the two tables."""
     folder = Path(os.environ["DISEN_DATA"], "relations")
     columns = {3: "country", 4: "id", 6: "latitude", 7: "longitude"}
@@ -194,8 +180,8 @@ def flights(graphs: str, runs: int, text_model: str) -> None:
 
 def main() -> None:
     logging.getLogger("disen_dgl").setLevel(logging.ERROR)
-    parts = (scores, inputs, routing, noise, flights)
-    common.run_parts(__doc__, parts, graphs="", runs=3, text_model="")
+    parts = (inputs, routing, noise, flights)
+    common.run_parts(__doc__, parts, graphs="", runs=3)
 
 
 if __name__ == "__main__":

@@ -98,7 +98,7 @@ def test_citation(tables, monkeypatch, karate_for_all, visit_counts_for_skip_gra
     monkeypatch.setattr(citation, "ABLATION", ablations)  # which Cora takes, and the club does not
     monkeypatch.setattr(citation.semi_supervised, "STEPS", 30)
     monkeypatch.setattr(citation.semi_supervised, "CONTEXT_STEPS", 30)
-    table, ablation = tables(citation.main, "--graphs", "citeseer", "--full")
+    table, ablation, (splits,) = tables(citation.main, "--graphs", "citeseer", "--full")
     assert column(table, "Method") == list(citation.METHODS)
     by_method = {row["Method"]: row for row in table}
     assert by_method["GCN"]["Citeseer"].endswith("(70.3)")
@@ -107,6 +107,8 @@ def test_citation(tables, monkeypatch, karate_for_all, visit_counts_for_skip_gra
     assert within(figures(table[-6:], "Citeseer"), 80)  # those that are not cut to two epochs
     assert column(ablation, "On Cora") == list(citation.ABLATION)
     assert ablation[1]["Test"] == percent_of(load("karate"), tau=1e6, model="diffusion")
+    redrawn = citation.random_split(load("karate"), 1000)
+    assert splits["`default`"] == f"{100 * disen_dgl.fit(redrawn, 1000, recipe='default').test:.1f}"
 
 
 def test_multilabel(tables, monkeypatch, results_folder, visit_counts_for_skip_gram):
