@@ -1,6 +1,7 @@
 """Whether `why` names what matters, how long it takes, and whether `audit` finds wrong labels.
 
-python benchmarks/why.py [removal] [planted] [large] [wrong_labels] [--graphs REGEX] [--nodes 30]
+python benchmarks/why.py [removal] [planted] [large] [nulls] [wrong_labels]
+    [--graphs REGEX] [--nodes 30]
 
 Models are trained once, and kept in $BENCHMARK_FOLDER/why. Times are CPU seconds.
 """
@@ -43,6 +44,7 @@ GRAPHS: dict[str, Callable[[], Any]] = {
     "ENGB": lambda: load(**default.with_paths(default.CLASSES["ENGB, `mature`"])),
 }
 REMOVED, NEAR_ROWS, CHANGED = 3, 3000, 0.03
+PLANTED, LARGE = 2000, 1_000_000  # nodes
 METHODS = ("`why`", "Random", "Gradients", "GNNExplainer")
 
 
@@ -193,7 +195,7 @@ def removal(graphs: str, nodes: int) -> None:
             common.print_row(name, kind, *falls, f"{agreement:.2f}", times)
 
 
-def planted_tables(rule: str, count: int = 2000) -> tuple[pd.DataFrame, pd.DataFrame, Any]:
+def planted_tables(rule: str, count: int) -> tuple[pd.DataFrame, pd.DataFrame, Any]:
     """Return a random graph with six random columns, and the neighbour that decides each label."""
     random = np.random.default_rng(1)
     edges, nodes = no_signal.random_edges(count, 3 * count, 0), no_signal.random_nodes(count, 0)
@@ -216,7 +218,7 @@ def planted(graphs: str, nodes: int) -> None:
         "Decides the label", "Accuracy", "Ranked first", "Its effect", "The noise's"
     )
     for rule in ("height", "town", "neighbour"):
-        edges, table, leaders = planted_tables(rule)
+        edges, table, leaders = planted_tables(rule, PLANTED)
         data = load(edges, nodes=table, label="label")
         model, rows = trained(rule, data), []
         for node in data.ids[data.test_nodes[:nodes].numpy()]:
@@ -229,8 +231,8 @@ def planted(graphs: str, nodes: int) -> None:
         common.print_row(rule, *(f"{each:.3f}" for each in figures))
 
 
-def large(graphs: str, nodes: int, count: int = 1_000_000) -> None:
-    """A model of 3,000 nodes explains a graph of a million, which is drawn in the same way."""
+def large(graphs: str, nodes: int) -> None:
+    """A model of 2,000 nodes explains a graph of a million, which is drawn in the same way."""
 
     def drawn(count: int) -> Any:
         random, sources = np.random.default_rng(0), np.arange(count).repeat(5)
@@ -244,8 +246,8 @@ def large(graphs: str, nodes: int, count: int = 1_000_000) -> None:
         )
         return load(pd.DataFrame({"source": sources, "target": targets}), nodes=table)
 
-    model, data = trained("large", drawn(3000)), drawn(count)
-    degrees, usual = data.adjacency.degrees, np.random.default_rng(1).choice(count, nodes)
+    model, data = trained("large", drawn(PLANTED)), drawn(LARGE)
+    degrees, usual = data.adjacency.degrees, np.random.default_rng(1).choice(LARGE, nodes)
     common.print_header("Nodes", "Links each", "Seconds", "Most", "Gap to `predict`", "Largest")
     groups = {"Random": usual, "The largest hubs": np.argsort(-degrees)[:2]}
     asked = data.ids[np.concatenate([*groups.values()])]
@@ -276,6 +278,26 @@ def by_logistic_regression(data: Any, nodes: Any) -> Any:
     return given[np.log(given + 1e-6).mean(1).argmax()]
 
 
+def nulls(graphs: str, nodes: int) -> None:
+    """How often random labels pass for a signal, in ``--nodes`` draws. Training is cut short."""
+    common.print_header(
+        "Random", "Draws", "`why` has no warning", "An input is clear", "`audit` has none"
+    )
+    for task in ("classify", "regress"):
+        claims = []
+        for seed in range(nodes):
+            random, table = np.random.default_rng([seed, 1]), no_signal.random_nodes(300, seed)
+            table["label"] = (
+                random.choice(list("abc"), 300) if task == "classify" else random.normal(size=300)
+            )
+            data = load(no_signal.random_edges(300, 900, seed), nodes=table, task=task)
+            model = fit(data, seed, epochs=30).model
+            clear = model.evaluate(data).details["importance"]["clear"].any()
+            doubts = audit(data, seed, folds=2, epochs=30).attrs["notes"]
+            claims.append((not model.why(data, data.ids[0]).warnings, clear, not doubts))
+        common.print_row("labels" if task == "classify" else "values", nodes, *np.sum(claims, 0))
+
+
 def wrong_labels(graphs: str, nodes: int) -> None:
     """Average precision at finding the labels that were changed to another class at random."""
     common.print_header("Graph", "`audit`", "Logistic regression", "Chance", "Seconds of `audit`")
@@ -294,7 +316,7 @@ def wrong_labels(graphs: str, nodes: int) -> None:
 
 def main() -> None:
     logging.getLogger("disen_dgl").setLevel(logging.ERROR)
-    common.run_parts(__doc__, (removal, planted, large, wrong_labels), graphs="", nodes=30)
+    common.run_parts(__doc__, (removal, planted, large, nulls, wrong_labels), graphs="", nodes=30)
 
 
 if __name__ == "__main__":

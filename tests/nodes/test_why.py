@@ -68,6 +68,12 @@ def trained():
     return of
 
 
+@pytest.fixture
+def whole_copies(monkeypatch):
+    for name in ("_CALL_ROWS", "_BRIEF_CALL_ROWS"):
+        monkeypatch.setattr(explainer, name, 10_000)
+
+
 def value_of(model, edges, nodes, found):
     asked = {"only": found.id, "probabilities": bool(found.class_), "as_is": True}
     row = model.predict(edges, nodes=nodes, **asked).iloc[0]
@@ -82,8 +88,7 @@ def without(edges, node, others):
 @pytest.mark.parametrize(
     "name", ["plain", "bare", "directed and weighted", "typed", "numbers", "several labels"]
 )
-def test_effects_of_links_are_those_of_removing_them(trained, monkeypatch, name):
-    monkeypatch.setattr(explainer, "_CALL_ROWS", 10_000)  # so that each copy is the whole graph
+def test_effects_of_links_are_those_of_removing_them(trained, whole_copies, name):
     model, data, edges, nodes = trained(name)
     found = model.why(data, 40, class_=None if name == "numbers" else "ant")
     predicted = model.predict(data).drop(columns="type", errors="ignore").loc["40"].to_dict()
@@ -102,8 +107,7 @@ def test_effects_of_links_are_those_of_removing_them(trained, monkeypatch, name)
     assert "secret" not in " ".join(details.index)
 
 
-def test_values_are_the_users_and_parts_have_their_effects(trained, monkeypatch):
-    monkeypatch.setattr(explainer, "_CALL_ROWS", 10_000)
+def test_values_are_the_users_and_parts_have_their_effects(trained, whole_copies, monkeypatch):
     model, data, edges, nodes = trained()
     found, own = model.why(data, 40), nodes.loc[40]
     columns = found.columns.set_index("name")

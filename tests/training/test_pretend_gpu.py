@@ -24,7 +24,7 @@ pytestmark = pytest.mark.skipif(torch.cuda.is_available(), reason="stands in for
 ON_NODES = ["predict", "evaluate", "embed -o e.csv", "explain -o r.csv"]
 # The flags for reading and training, and the commands that then take the model and the graph.
 JOBS = {
-    "classes": ("--label team", ON_NODES),
+    "classes": ("--label team", [*ON_NODES, "why n0"]),
     "number": ("--label income --task regress", ["predict", "evaluate"]),
     "several labels": ("--label rows --label sings", ["predict", "evaluate"]),
     "sampled": ("--label team --fanout 3,3", ["predict"]),
@@ -36,6 +36,7 @@ JOBS = {
 }
 WITHOUT_A_MODEL = [
     "compare --label team --runs 1",
+    "audit --label team --folds 2",
     "tune --label team --trials 1 --reruns 1 --epochs 2 --out study",
 ]
 GRAPH = ["edges.csv", "--nodes", "nodes.csv"]

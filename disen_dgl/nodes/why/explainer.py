@@ -3,6 +3,7 @@
 import functools
 import itertools
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -103,6 +104,7 @@ class Explainer:
         degree, notes = len(self._cutter.neighbours(node)), list(self._data.notes)
         (columns, items), (neighbours, of_links) = question.columns(), question.neighbours(degree)
         support = neighbours.index[neighbours.effect > 0].to_numpy()
+        question = replace(question, around=replace(around, rows=_BRIEF_CALL_ROWS))
         together = {} if brief else question.together(items, np.sum(columns.effect > 0), support)
         flip = None
         if classes and not brief:
