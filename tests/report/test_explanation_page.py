@@ -116,8 +116,10 @@ def test_link_has_the_evidence_of_why(visit, students):
         assert f"Mei Oriel and {link.name} linked?" in shown
         assert page.inner_text(".answer bdi") == link.reason
         assert page.inner_text(".answer b") == f"{link.probability:.0%}"
-        for counts in re.findall(r"\d+ neighbours? in common(?:, \d+ for the same)?", evidence):
-            assert counts in shown
+        for counts in re.findall(r"(\d+) neighbours? in common(?:, (\d+))?( through)?", evidence):
+            every, some, through = counts
+            part = f", {some or every} through {link.reason}" if through else ""
+            assert re.search(rf"\b{every} neighbours? in common{part}\.", shown)
         for some, every in re.findall(r"(\d+) of the neighbour's (\d+)", evidence):
             assert f"{some} of the {every} links" in shown
         for probably, value in re.findall(rf"(probably )?same {link.reason} \((\w+)", evidence):
@@ -195,9 +197,7 @@ def test_any_graph_stays_under_10_mb(explained, prefix):
 
 
 def test_channels_are_plotted_last_with_a_legend(visit, town):
-    found = factors.explain(
-        fit(town, channels=2, epochs=2, restarts=2, guide=0, backend="dgl").model, town
-    )
+    found = factors.explain(fit(town, channels=2, epochs=2, restarts=2, guide=0).model, town)
     page = visit(explanation_page(found), phone=True)
     legend = page.locator("figure .legend li").all_inner_texts()
     assert legend == [*found.names, "all links alike (dashed)"]
