@@ -1,5 +1,6 @@
 """Which changes ``why`` tries for one node, and the tables that it makes of their effects."""
 
+import functools
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -46,14 +47,18 @@ class Question:
         ``degree`` is the node's in the whole graph.
         """
         around, count = self.around, self.around.degree
-        places, only = np.arange(1, count + 1), np.zeros(count)
-        if count >= _MANY:
+        places, chosen = np.arange(1, count + 1), np.arange(count)
+
+        @functools.cache
+        def only() -> Array:
+            """What each link adds as the node's only one, for a class in log-odds."""
             scores = self.value(around.with_one_link())
             scores = logit(scores.clip(1e-6, 1 - 1e-6)) if self.of_class else scores
-            only = scores[1:] - scores[0]
-        order = np.argsort(-only, kind="stable")
-        against = _MEASURED // 3
-        chosen = np.delete(order, slice(_MEASURED - against, max(count - against, 0)))
+            return np.asarray(scores[1:] - scores[0])
+
+        if count > _MEASURED:
+            order, against = np.argsort(-only(), kind="stable"), _MEASURED // 3
+            chosen = np.append(order[: _MEASURED - against], order[-against:])
         cuts = [*([place] for place in range(1, len(chosen) + 1)), [*places]] if count else []
         outputs, kept = around.with_first(places[chosen]).after([Change(cut) for cut in cuts])
         *measured, total = self._effects(outputs) if count else [0.0]
@@ -64,7 +69,9 @@ class Question:
             "id": around.piece.data.ids[nodes],
             "name": self.inputs.names(nodes),
             "link": self.inputs.links(around.piece, count),
-            "effect": _shared(_completed(alone, only), only, total),
+            "effect": _shared(
+                _completed(alone, only()) if count > _MEASURED else alone, only, total
+            ),
             "alone": alone,
         }
         return _strongest_first(pd.DataFrame(table, places)), float(total)
@@ -150,18 +157,16 @@ def _strongest_first(table: pd.DataFrame) -> pd.DataFrame:
 def _completed(alone: Array, only: Array) -> Array:
     """Estimate the effects that were not measured, from each link's as the node's only one."""
     known = ~np.isnan(alone)
-    if known.all():
-        return alone
     apart = only - only.mean()  # one of many links counts by how it differs from the others
     slope = max(apart[known] @ alone[known], 0) / max(apart[known] @ apart[known], 1e-12)
     return np.where(known, alone, slope * apart)
 
 
-def _shared(alone: Array, only: Array, total: float) -> Array:
+def _shared(alone: Array, only: Callable[[], Array], total: float) -> Array:
     """Share out what is left of all links' effect, if many could each stand in for the others."""
     sign, left = np.sign(total), total - alone.sum()
-    shares = (sign * only).clip(0)
-    many = np.sum(shares > _LITTLE * shares.max(initial=0)) >= _MANY
-    if many and sign * left > 0 and (sign * alone).max() < _LITTLE * abs(total):
-        return np.asarray(alone + left * shares / shares.sum())
-    return alone
+    if len(alone) < _MANY or sign * left <= 0 or (sign * alone).max() >= _LITTLE * abs(total):
+        return alone
+    shares = (sign * only()).clip(0)
+    many = np.sum(shares > _LITTLE * shares.max()) >= _MANY
+    return np.asarray(alone + left * shares / shares.sum()) if many else alone

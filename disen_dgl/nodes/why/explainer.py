@@ -32,8 +32,8 @@ if TYPE_CHECKING:
 
 # Sizes are in rows: a row is what a model spends on a node with few edges and features.
 _WHOLE_ROWS = 60_000  # a graph up to this size gives the prediction itself
-_NEAR_ROWS = 12_000  # of a node's surroundings
-_CALL_ROWS, _BRIEF_CALL_ROWS = 4000, 2000  # of all the copies in one call of the model
+_NEAR_ROWS = 10_000  # of a node's surroundings
+_CALL_ROWS, _BRIEF_CALL_ROWS = 3000, 1500  # of all the copies in one call of the model
 _CUTS_CHECKED = 2
 _SAMPLED = 5000  # labels or predictions, to say what is usual
 _USUAL_REASONS = 20  # rows of a ranked list

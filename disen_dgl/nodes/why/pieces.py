@@ -21,6 +21,7 @@ Array: TypeAlias = NDArray[Any]
 _EDGES_A_ROW, _FEATURES_A_ROW = 16, 200  # so many take a model about as long as one node
 _SAMPLED_PAIRS = 2000
 _GOES_ON = 0.7  # the chance that a walk takes another step
+_ENOUGH_STEPS = 5  # to rank the nodes, where not all can be kept
 _WALKED_EDGES = 10  # in a step, for each row of the piece
 
 
@@ -217,6 +218,8 @@ class Cutter:
             order = np.argsort(-shares, kind="stable")
             walked = order[degrees[order].cumsum() <= (_WALKED_EDGES * rows if step else np.inf)]
             whole &= len(walked) == len(nodes)
+            if not whole and step >= _ENOUGH_STEPS:
+                break
             owners, entries = _runs(self._starts, nodes[walked])
             nodes, mass = _totals(self._others[entries], shares[walked][owners])
             visits.append((nodes, mass if step else mass + len(seeds) * self._steps))
