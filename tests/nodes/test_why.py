@@ -144,7 +144,7 @@ def test_a_label_that_the_model_does_not_read_is_no_evidence(trained):
     data = trained()[1]
     found = fit(data, **QUICK, known_labels=False, edge_columns=False).model.why(data, 40)
     assert {*found.through.part} == {"column"}
-    assert found.together["labels"] == 0
+    assert (found.together["labels"], {*found.neighbours.label}) == (0, {""})
 
 
 def test_links_that_flip_the_answer_do(trained):
@@ -225,7 +225,7 @@ def test_a_ranked_list_has_the_unlabelled_nodes_with_reasons(trained):
     found = model.predict(edges, nodes=nodes, rank="bee", top=3)
     assert found.p_bee.to_dict() == pytest.approx(expected.to_dict())
     assert [*found.index] == [*expected.index]
-    assert found.reasons.str.contains(r"bio: team1 \(\+|link to \d+ \(\+").all()
+    assert found.reasons.str.contains(r"bio: team1 \(\+|link to \d+ \[.*Desk\] \(\+").all()
     with pytest.raises(InputError, match="It has 'ant', 'bee', 'cat'"):
         model.predict(edges, nodes=nodes, rank="dog")
     model, data, edges, nodes = trained("numbers")

@@ -41,7 +41,7 @@ class Question:
         table = _strongest_first(pd.DataFrame(rows, columns=["name", "value", "effect"]))
         return table.reset_index(drop=True), [items[place] for place in table.index]
 
-    def neighbours(self, degree: int) -> tuple[pd.DataFrame, float]:
+    def neighbours(self, degree: int, label: Callable[[int], str]) -> tuple[pd.DataFrame, float]:
         """Return the table of its neighbours, keyed by their places, and the effect of all links.
 
         ``degree`` is the node's in the whole graph.
@@ -68,6 +68,7 @@ class Question:
         table = {
             "id": around.piece.data.ids[nodes],
             "name": self.inputs.names(nodes),
+            "label": [*map(label, nodes)],
             "link": self.inputs.links(around.piece, count),
             "effect": _shared(
                 _completed(alone, only()) if count > _MEASURED else alone, only, total
@@ -93,13 +94,13 @@ class Question:
         effects = np.split(self._effects(outputs), np.cumsum([*map(len, ways.values())])[:-1])
         return {name: float(own.mean()) for name, own in zip(ways, effects, strict=True)}
 
-    def through(self, neighbours: pd.DataFrame, labels: Callable[[int], str]) -> pd.DataFrame:
+    def through(self, neighbours: pd.DataFrame) -> pd.DataFrame:
         """Return the effects of the strongest neighbours' labels, columns and links' columns."""
         strongest = neighbours.loc[neighbours.effect.abs().nlargest(_LOOKED_INTO).index]
         piece, rows, changes = self.around.piece, [], []
         for new, (old, neighbour) in enumerate(strongest.iterrows(), 1):
-            if label := labels(piece.nodes[old]):
-                rows.append((neighbour.id, "label", "label", label))
+            if neighbour.label:
+                rows.append((neighbour.id, "label", "label", neighbour.label))
                 changes.append(Change(hidden=slice(new, new + 1)))
             if piece.pairs is not None or piece.data.schema.weighted:
                 rows.append((neighbour.id, "link", "link", neighbour.link))

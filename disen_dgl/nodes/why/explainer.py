@@ -57,6 +57,7 @@ class Explainer:
             Cutter(self._arrays, model.hops),
             Inputs(self._arrays),
         )
+        self._takes_labels = model.takes_labels
         self._whole = exact or self._cutter.whole_cost <= _WHOLE_ROWS
 
     def explain(
@@ -102,7 +103,8 @@ class Explainer:
         value = functools.partial(self.values, place=place)
         question = Question(around, self._inputs, value, bool(classes))
         degree, notes = len(self._cutter.neighbours(node)), list(self._data.notes)
-        (columns, items), (neighbours, of_links) = question.columns(), question.neighbours(degree)
+        columns, items = question.columns()
+        neighbours, of_links = question.neighbours(degree, self._label)
         support = neighbours.index[neighbours.effect > 0].to_numpy()
         question = replace(question, around=replace(around, rows=_BRIEF_CALL_ROWS))
         together = {} if brief else question.together(items, np.sum(columns.effect > 0), support)
@@ -128,7 +130,7 @@ class Explainer:
             usual=float((np.mean if classes else np.median)(value(self._usual))),
             columns=columns,
             neighbours=neighbours.reset_index(drop=True),
-            through=question.through(neighbours[: 0 if brief else None], self._label),
+            through=question.through(neighbours[: 0 if brief else None]),
             together={"links": of_links, **together},
             flip=flip,
             exact=exact,
@@ -161,8 +163,9 @@ class Explainer:
         return self._task.predictions(outputs, self._target, False)
 
     def _label(self, node: int) -> str:
+        """Return a node's known label, if the model takes labels."""
         label, names = array_of(self._data, "labels")[node], self._data.class_names
-        if not labelled(label[None])[0]:
+        if not (self._takes_labels and labelled(label[None])[0]):
             return ""
         return LIST_SEPARATOR.join(np.ravel(np.array(names)[label])) if names else cell_text(label)
 

@@ -32,8 +32,9 @@ class NodeExplanation(Displayed):
         class_: The class that is explained, or None for a number.
         value, usual: That class's probability, or the number; and its mean over the graph.
         columns: ``name``, ``value`` and ``effect``. A text has a row for each word.
-        neighbours: ``id``, ``name``, the ``link`` in words, and ``effect``. ``alone`` is the effect
-            of removing only that link. It differs where redundant neighbours share an effect.
+        neighbours: ``id``, ``name``, ``label`` (if it is known and the model takes labels), the
+            ``link`` in words, and ``effect``. ``alone`` is the effect of removing only that link.
+            It differs where redundant neighbours share an effect.
         through: For the strongest neighbours, by ``id``: the effect of each ``part`` (their
             ``label``, a ``column`` or the ``link``'s columns), with its ``name`` and ``value``.
         together: Effects of removing several things at once: ``columns``, ``links``, ``labels``,
@@ -73,7 +74,7 @@ class NodeExplanation(Displayed):
         """Return, in one line, what raises the value most, or with a sign of -1 what lowers it."""
         texts = [
             *map(column_in_words, self.columns.name, self.columns.value),
-            *(f"link to {name}" for name in self.neighbours.name),
+            *map(_link_in_words, self.neighbours.name, self.neighbours.label, self.neighbours.link),
         ]
         both = pd.DataFrame(
             {"text": texts, "effect": [*self.columns.effect, *self.neighbours.effect]}
@@ -91,6 +92,11 @@ class NodeExplanation(Displayed):
             for name, value in vars(self).items()
             if name != "notes"
         } | {"flip": self.flip and self.flip._asdict()}
+
+
+def _link_in_words(name: str, label: str, link: str) -> str:
+    about = ", ".join(filter(None, [label and f"label = {label}", link]))
+    return f"link to {name} [{about}]" if about else f"link to {name}"
 
 
 def column_in_words(name: str, value: str) -> str:

@@ -22,7 +22,7 @@ _SAMPLED = 500  # nodes, whose values say what is usual
 # nothing of a rule that divides the nodes there.
 _QUANTILES = np.array([0, 0.06, 0.25, 0.5, 0.75, 0.94, 1])
 _MOST_READ = 200_000  # nodes. A larger graph may be cached, and its table would be read anew
-_LONGEST_CELL = 60
+_LONGEST_CELL, _MISSING = 60, "(missing)"
 
 
 class Source(NamedTuple):
@@ -130,7 +130,8 @@ class Inputs:
                 at = rows.get(near.nodes[other], own[:0])
                 features = own[:0] if len(at) else dense(near.pairs[[edge]])[0, source.places]
                 cells = _cells(source.column, features, parsed.edge_table if parsed else None, at)
-                said.append(f"{source.name} = {cells}")
+                if cells != _MISSING:
+                    said.append(f"{source.name} = {cells}")
             words[other - 1].update(dict.fromkeys(said))
         return [", ".join(each) for each in words]
 
@@ -184,13 +185,13 @@ def _array_value(encoding: Encoding, place: int, feature: float) -> str:
 def _cells(column: Column, features: Array, table: Table | None, rows: Array) -> str:
     """Return a column's cells in some rows as they were written, or else as its features say."""
     if table and len(rows) and (name := table.find([column.name])):
-        text = "; ".join(as_text(table.frame[name].iloc[rows]).unique()) or "(missing)"
+        text = "; ".join(as_text(table.frame[name].iloc[rows]).unique()) or _MISSING
         return text if len(text) <= _LONGEST_CELL else f"{text[:_LONGEST_CELL]}..."
     if column.kind == CATEGORY:
         names = (*column.categories, "(rare)")
-        return "; ".join(names[place] for place in np.flatnonzero(features)) or "(missing)"
+        return "; ".join(names[place] for place in np.flatnonzero(features)) or _MISSING
     if column.has_gaps and features[-1]:
-        return "(missing)"
+        return _MISSING
     if column.kind not in (NUMBER, DATE):
         return "..."
     number = float(column.unscaled(features[0]))

@@ -106,14 +106,16 @@ class Piece:
         return left.plus(ends[0, links], places, -values)
 
     def with_usual_links(self, edges: Array) -> "Piece":
-        """Return it with the typical weight and the mean columns on the edges of a mask."""
+        """Return it with the most typical weight and columns on the edges of a mask."""
         if not edges.any():
             return self
         weights, pairs = self.weights, self.pairs
         if pairs is not None and (known := self.data.provenance.pair_features):
-            usual = known.values[:: known.values.shape[0] // _SAMPLED_PAIRS + 1].mean(0)
+            # A real link's, since no model has seen the mean of several kinds.
+            some = known.values[:: known.values.shape[0] // _SAMPLED_PAIRS + 1]
+            usual = some[[np.argmin(some.power(2).sum(1) - 2 * (some @ some.mean(0)))]]
             rows = np.where(edges, len(edges), np.arange(len(edges)))
-            pairs = sparse.csr_array(sparse.vstack([pairs, sparse.csr_array(usual[None])]))[rows]
+            pairs = sparse.csr_array(sparse.vstack([pairs, usual]))[rows]
         return replace(
             self, pairs=pairs, weights=None if weights is None else np.where(edges, 1, weights)
         )
