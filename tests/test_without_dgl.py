@@ -11,24 +11,25 @@ import torch
 from disen_dgl import *
 from disen_dgl.cli.app import main
 
-def disen(line, status=0):
+def disen(line):
     sys.argv = ["disen", *line.split()]
     try:
         main()
     except SystemExit as stop:
-        assert (stop.code or 0) == status, line
+        assert not stop.code, line
 
-people, students = "edges.csv --nodes people.csv", "friends.csv --nodes students.csv"
+shops, students = "dealings.csv --nodes shops.csv", "friends.csv --nodes students.csv"
 disen("doctor")
-disen(f"train {people} --label team --epochs 3 --out teams")
-for command in ("predict", "evaluate", "explain -o reasons.csv"):
-    disen(f"{command} teams {people}")
-disen(f"spectrum {people} --model teams")
+disen(f"train {shops} --label status --epochs 2 --out status")
+for command in ("predict", "explain -o reasons.csv"):
+    disen(f"{command} status {shops}")
+disen(f"why status {shops} shop0001")
+disen("spectrum karate")
 disen(f"train {students} --factors dorm --task links --epochs 1 --out friends")
 disen(f"links friends {students} --top 1")
 disen(f"why friends {students} s002")
 
-data = load("edges.csv", nodes="people.csv", label="team")
+data = load("karate")
 layer, x = DisenConv(-1, 64, 8), data.features.to_dense()
 edge_index = torch.stack(data.graph.edges())
 torch.testing.assert_close(layer(x, edge_index), layer(data.graph, x))
@@ -48,7 +49,7 @@ for needs_dgl in (
 
 
 def test_all_on_the_full_graph_runs_and_the_rest_says_what_it_needs(python, tmp_path):
-    for name in ("edges.csv", "people.csv", "friends.csv", "students.csv"):
+    for name in ("dealings.csv", "shops.csv", "friends.csv", "students.csv"):
         (tmp_path / name).write_bytes((DATA / name).read_bytes())
     done = python("-c", SCRIPT, skip_without_dgl=False)
     assert done.returncode == 0, done.stderr

@@ -208,3 +208,13 @@ def test_large_buffers_are_reused_but_never_while_in_use():
         assert held.data_ptr() != address
         del view
         assert memory.large_empty(memory.LARGE + 9).data_ptr() == address
+
+
+def test_without_dgl_a_hop_still_keeps_about_fanout_edges(people, monkeypatch):
+    monkeypatch.setattr("disen_dgl.training.batching.graph_access.has_dgl", lambda: False)
+    access, nodes = LocalAccess(people, Settings(), torch.device("cpu")), torch.arange(300)
+    hop = access.hop(nodes, 2)
+    expected = access.in_degrees(nodes).clamp(max=2).sum().item()
+    assert len(hop.edges) == pytest.approx(expected, rel=0.15)
+    owners = nodes.repeat_interleave(hop.starts.diff())
+    assert torch.equal(access.ends(hop.edges), torch.stack([hop.nodes[hop.sources], owners]))

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from disen_dgl._dgl import ETYPE, Graph, seeded_sampling
+from disen_dgl._dgl import ETYPE, Graph, has_dgl, seeded_sampling
 from disen_dgl.data.edge_inputs import edge_input_widths
 from disen_dgl.data.features.schema import Schema
 from disen_dgl.distributed.process_group import ProcessGroup
@@ -128,8 +128,7 @@ class GraphAccess(ABC):
 
         The sources are numbered here, since ``dgl.to_block`` orders them anew in each run.
         """
-        with nullcontext() if fanout == ALL_NEIGHBOURS else seeded_sampling(seed):
-            sources, destinations, edges = self.in_edges(nodes, fanout)
+        sources, destinations, edges = self._drawn_edges(nodes, fanout, seed)
         nodes, device = nodes.to(sources.device), sources.device
         dtype = torch.int32 if len(sources) + len(nodes) < 2**31 else torch.int64
         places = torch.empty(self.num_nodes, dtype=dtype, device=device)
@@ -147,6 +146,18 @@ class GraphAccess(ABC):
             destinations, torch.arange(len(nodes) + 1, dtype=dtype, device=device)
         )
         return Hop(reached, starts, places.gather(0, sources).long(), edges)
+
+    def _drawn_edges(self, nodes: Tensor, fanout: int, seed: int) -> tuple[Tensor, ...]:
+        if fanout == ALL_NEIGHBOURS:
+            return self.in_edges(nodes, fanout)
+        if has_dgl():
+            with seeded_sampling(seed):
+                return self.in_edges(nodes, fanout)
+        # This reads all of their edges: enough for principal components, but not for training.
+        found = self.in_edges(nodes, ALL_NEIGHBOURS)
+        draws = torch.from_numpy(np.random.default_rng(seed).random(len(found[0])))
+        kept = draws * self.in_degrees(found[1]) < fanout
+        return tuple(each[kept] for each in found)
 
     def block(self, hop: Hop, fanout: int = ALL_NEIGHBOURS) -> tuple[Graph, Tensor | None]:
         """Return a hop's block and edge weights."""
