@@ -14,7 +14,7 @@ demo: .venv/runs
 	mkdir -p build/demo
 	$(BIN)/disen train $(SHOPS) --label status --out build/demo/model --overwrite
 	$(BIN)/disen predict build/demo/model $(SHOPS) --rank fraud --top 10
-	$(BIN)/disen why build/demo/model $(SHOPS) shop0001
+	$(BIN)/disen why build/demo/model $(SHOPS) shop0485
 	$(BIN)/disen evaluate build/demo/model $(SHOPS) --report build/demo/model.html --overwrite
 
 # With bytecode on disk, the processes that tests start need not compile the package again.
