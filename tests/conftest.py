@@ -16,6 +16,7 @@ import torch
 
 import disen_dgl.fitting.registry  # noqa: F401  (settings can then name any network)
 from disen_dgl import _dgl
+from disen_dgl.graph import WholeGraph
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25)
 hypothesis.settings.load_profile("seeded")
@@ -26,6 +27,10 @@ if not torch.cuda.is_available():
 
 # Without DGL, a test is skipped at the point where it, or the package, first asks for DGL.
 _dgl._missing = lambda what: pytest.skip(f"{what} needs DGL", allow_module_level=True)
+NO_DGL_MODULE = "No module named 'dgl'"
+ONLY_DGL_GRAPHS_HAVE = "edge_ids formats has_edges_between in_edges int long remove_edges to"
+for name in [] if _dgl.has_dgl() else ONLY_DGL_GRAPHS_HAVE.split():
+    setattr(WholeGraph, name, lambda *_, **__: _dgl.require_dgl("A method of its graph"))
 
 PUBLIC_DATA = os.environ.get("DISEN_DATA")
 
@@ -39,6 +44,16 @@ def pytest_addoption(parser):
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu") and not torch.cuda.is_available():
         pytest.skip("needs a CUDA GPU")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call():
+    try:
+        return (yield)
+    except ModuleNotFoundError as error:
+        if str(error) == NO_DGL_MODULE:
+            _dgl.require_dgl("Its import")
+        raise
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -149,7 +164,7 @@ def python(tmp_path):
             text=True,
             check=False,
         )
-        if skip_without_dgl and _dgl.NO_DGL in done.stderr:
+        if skip_without_dgl and (_dgl.NO_DGL in done.stderr or NO_DGL_MODULE in done.stderr):
             _dgl.require_dgl("Its process")
         return done
 

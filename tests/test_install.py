@@ -3,6 +3,8 @@ import re
 
 import pytest
 
+from disen_dgl._dgl import has_dgl
+
 WATCHED_IMPORT = """
 import sys
 def watch(event, args):
@@ -50,11 +52,12 @@ def test_doctor_passes_both_backends(disen):
     done = disen("doctor", "--json")
     passed = {check["name"] for check in json.loads(done.stdout)["checks"] if check["ok"]}
     assert done.returncode == 0
-    assert passed >= {"torch", "dgl", "devices", "backend dgl", "backend numba"}
+    assert passed >= {"torch", "dgl", "devices", "backend numba"}
+    assert ("backend dgl" if has_dgl() else "backend torch") in passed
 
 
 def test_doctor_names_the_remedy_for_a_broken_dgl(python, tmp_path):
     (tmp_path / "dgl.py").write_text("raise OSError('libdgl.so is missing')")
     done = python("-m", "disen_dgl", "doctor")
     assert done.returncode == 1
-    assert re.search(r"FAIL dgl .*libdgl.so is missing\n +Remedy: pip install", done.stdout)
+    assert re.search(r"FAIL dgl .*libdgl.so is missing\n +Remedy: pip (un)?install", done.stdout)

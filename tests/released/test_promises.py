@@ -7,6 +7,8 @@ import pytest
 import torch
 from released import record
 
+from disen_dgl._dgl import require_dgl
+
 
 def recorded(name):
     return json.loads(Path(__file__).with_name(f"{name}.json").read_text())
@@ -48,4 +50,6 @@ def test_seeded_training_gives_the_released_result(name):
     """Within what another CPU's rounding may change."""
     if name == "gat" and torch.__version__ < "2.13":
         pytest.skip("its attention's dropout draws other numbers in an older torch")
+    if "components" in record.TRAININGS[name]:
+        require_dgl("The recorded draw of neighbours")
     assert record.training_result(name) == pytest.approx(recorded("results")[name], abs=2e-3)

@@ -12,6 +12,7 @@ import pytest
 import torch
 
 from disen_dgl import InputError, fit, load, load_model
+from disen_dgl._dgl import require_dgl
 from disen_dgl.training import checkpoints
 from disen_dgl.training.batching.sampled import _holding_ctrl_c
 
@@ -97,6 +98,7 @@ def test_ctrl_c_waits_until_the_workers_have_started():
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
 def test_command_is_stopped_and_resumed(disen, sample, tmp_path, stop):
+    require_dgl("Sampling")
     graph = ("train", sample[0], "--nodes", sample[1], "--label", "team", "--fanout", "3,3")
     command = [
         *map(str, graph),

@@ -14,6 +14,7 @@ from forking import Forked
 from literal import assert_near
 
 from disen_dgl import InputError, fit, load_model
+from disen_dgl._dgl import require_dgl
 
 LOOPBACK = {"GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1"}
 
@@ -36,6 +37,7 @@ def torchrun():
 
 def test_two_processes_step_as_one_does_on_the_joined_batch(tmp_path):
     """Five nodes in batches of two: in the last step, one process has none."""
+    require_dgl("Sampling")
     script, group = Path(__file__).with_name("two_processes.py"), group_of_two()
     for process in [Forked(script, cwd=tmp_path, **group, RANK=rank) for rank in "01"]:
         printed = process.communicate()
@@ -50,6 +52,7 @@ def test_two_processes_step_as_one_does_on_the_joined_batch(tmp_path):
 
 
 def test_killed_rank_ends_the_other_and_torchrun_resumes(python, stand_in, tmp_path):
+    require_dgl("Sampling")
     command = ["-m", "disen_dgl", "train", str(stand_in), "--fanout", "3,3", "--epochs", "40"]
     command += ["--set", "patience=40", "--model", "disengcn", "--out", "model", "--json"]
     shared = {**os.environ, **group_of_two(), "XDG_CACHE_HOME": str(tmp_path)}
