@@ -92,7 +92,12 @@ class _Operator:
         setup, kept = _SAVED.get(token.untyped_storage()) or self._run(*given[:-1], True)[1:]
         saved = [given[self._inputs][each] if isinstance(each, int) else each for each in kept]
         grads = module_of(given[_LEADING - 1], self._name).backward(setup, saved, grad, for_weight)
-        return [each.contiguous() for each in grads if each is not None]
+        wanted = _with_gradients(given[self._inputs], for_weight)
+        return [
+            like.new_zeros(like.shape) if each is None else each.contiguous()
+            for like, each in zip(wanted, grads, strict=True)
+            if like is not None
+        ]
 
     def _fake_forward(self, *arguments: Any) -> tuple[Tensor, Tensor]:
         like, destinations = arguments[self._inputs][self._like], arguments[3]

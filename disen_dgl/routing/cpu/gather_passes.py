@@ -1,225 +1,256 @@
-"""The forward and backward passes of ``gather`` on one thread, a chunk of edges at a time.
+"""The passes of ``gather`` on one thread, a chunk of edges at a time.
 
-The backward pass recomputes p, unless there are biases. Reading those again, by edge id, would
-take longer than keeping p, which is no larger than they are.
-
-With ``g`` the gradient for destination u's sums:
+With ``g`` the gradient for destination u's sums, and p kept from the forward pass:
 
     a[v]       = value[v] . g
-    g_dot[v]   = w[v] p[v] (a[v] - sum over k of p[v] a[v]) / tau
-    g_query[u] = sum over v of g_dot[v] key[v]
-    g_key[v]  += g_dot[v] query[u]
-    g_value[v] += w[v] p[v] g
-    g_b[v]     = tau g_dot[v]
+    g_b[v]     = w[v] p[v] (a[v] - sum over k of p[v] a[v])
     g_w[v]     = sum over k of p[v] a[v]
+    g_query[u] = sum over v of g_b[v] key[v] / tau
+    g_key[v]   = sum over u of g_b[v] query[u] / tau
+    g_value[v] = sum over u of w[v] p[v] g
+
+The last two are plain sums over the reversed edges, so no two threads write to one row.
+
+These passes mostly wait for memory, so rows are read where they lie, and not packed as routing's
+are. A *block* is eight floats from each of four channels. Values by edge are *folded*, four
+channels to a vector, so that routing's softmax serves here too.
 """
 
 from typing import NamedTuple
 
 from disen_dgl.routing.cpu import tiles
 from disen_dgl.routing.cpu.jit import Floats, Ints, inline, kernel, step
-from disen_dgl.routing.cpu.layout import Layout, Packing
-from disen_dgl.routing.cpu.schedule import Schedule, Slots
+from disen_dgl.routing.cpu.layout import Layout
+from disen_dgl.routing.cpu.schedule import Schedule
 from disen_dgl.routing.cpu.simd import (
+    FOUR,
     LANES,
     ONE,
-    add_halves,
+    folded_sums,
     item,
+    keep_above,
     load,
-    load_lanes,
+    load_four,
+    load_half,
+    load_spread,
     prefetch,
     store,
-    store_lanes,
+    store_four,
+    store_half,
     zeros,
 )
-from disen_dgl.routing.cpu.tiles import Bias, Chunk
+from disen_dgl.routing.cpu.tiles import Chunk
 
-CHUNK_EDGES = 128
-
-
-class Rows(NamedTuple):
-    """The sources' packed keys or values."""
-
-    layout: Layout
-    packing: Packing
-    floats: Floats
+GROUP = len(FOUR)  # channels
+BLOCK = GROUP * LANES  # floats
+_NODES_AHEAD = 16  # how early a node's own row is prefetched
 
 
-class Inputs(NamedTuple):
-    schedule: Schedule
-    keys: Rows
-    values: Rows
-    queries: Floats  # not packed; empty if there is one channel, whose p is always 1
-    weights: Floats  # in walking order; empty without weights
-    kept_p: Floats  # (edges, K) in walking order; empty without biases or a backward pass
-    inverse_tau: float
+class Blocks(NamedTuple):
+    """How a row is cut. A channel's last vector may overlap the one before."""
+
+    row: int  # floats
+    per_group: int
+    starts: Ints  # (blocks, 4): where each vector lies in the row
+    used: Floats  # (blocks, 32): 0 for a float that another vector covers too, otherwise 1
+
+
+class Terms(NamedTuple):
+    """``out[u] = scale * sum over v of share[v] * rows[v]``, plus ``out[u]`` if ``adds``."""
+
+    blocks: Blocks
+    rows: Floats
+    out: Floats  # empty if they are not needed
+    scale: float
+    adds: bool
+
+
+class Dots(NamedTuple):
+    """``rows[v] . own[u]``, in each channel."""
+
+    blocks: Blocks
+    rows: Floats
+    own: Floats  # empty if they are not needed
+
+
+class Edges(NamedTuple):
+    """Values by edge id: (edges, 4 x groups), or one weight. Each may be empty."""
+
+    factors: Floats  # the biases, or in a pass without a softmax what stands for p
+    weights: Floats
+    found: Floats  # for p, or in the backward pass g_b
+    weight_grads: Floats
 
 
 class Scratch(NamedTuple):
     """One thread's working memory: first by node of a tile, then by edge of a chunk."""
 
-    queries: Floats
-    sums: Floats  # in the backward pass, their gradients
-    query_grads: Floats
-    zeros: Floats
-    p: Floats
+    own: Floats
+    sums: Floats
+    p: Floats  # all ones at first, which is right for one channel
     shares: Floats  # without weights, the same array as p
-    dot_grads: Floats
+    grads: Floats
     weight_grads: Floats  # empty unless they are needed
 
 
-class Gradients(NamedTuple):
-    keys: Floats  # by slot
-    values: Floats  # by slot
-    queries: Floats
-    weights: Floats  # by edge id
-
-
 @kernel
-def forward(
-    inputs: Inputs, bias: Bias | None, scratch: Scratch, first: int, stop: int, out: Floats
-) -> None:
-    """Write the sums of the positions from ``first`` to ``stop``."""
-    nodes, starts, sources, _ = inputs.schedule
-    layout, packing, values = inputs.values
-    while first < stop:
-        tile, base = tiles.tile_at(starts, first, stop, CHUNK_EDGES), scratch.zeros
-        for begin in range(tile.begin, max(tile.end, tile.begin + 1), CHUNK_EDGES):
-            chunk = Chunk(first, tile.last, begin, begin, min(begin + CHUNK_EDGES, tile.end))
-            _probabilities(inputs, bias, scratch, chunk)
-            if bias is not None and len(inputs.kept_p):
-                _keep(layout, chunk, scratch.p, inputs.kept_p)
-            shares, sums = scratch.shares, scratch.sums
-            tiles.edge_sums(layout, starts, sources, values, chunk, shares, base, sums)
-            base = sums
-        tiles.unpack(layout, packing, nodes, tile, scratch.sums, out)
-        first = tile.last
-
-
-@kernel
-def backward(
-    inputs: Inputs,
-    bias: Bias | None,
+def walk(
+    schedule: Schedule,
+    layout: Layout,
+    dots: Dots,
+    terms: Terms,
+    edges: Edges,
     scratch: Scratch,
+    tau: float,
+    backward: bool,
+    chunk_edges: int,
     first: int,
     stop: int,
-    grad: Floats,
-    slots: Slots,
-    out: Gradients,
 ) -> None:
-    """Take ``grad`` back through the positions from ``first`` to ``stop``."""
-    nodes, starts, sources, edge_ids = inputs.schedule
-    key_layout, key_packing, keys = inputs.keys
-    layout, packing, values = inputs.values
-    queries, sum_grads, query_grads, _, p, shares, dot_grads, weight_grads = scratch
+    """Turn ``dots`` into shares, and add up ``terms``, for positions ``first`` to ``stop``.
+
+    The shares are w p, or in the ``backward`` pass g_b.
+    """
+    own, sums, p, shares, grads, weight_grads = scratch
+    has_softmax = len(dots.own) > 0 and not backward
     while first < stop:
-        tile, base = tiles.tile_at(starts, first, stop, CHUNK_EDGES), scratch.zeros
-        tiles.pack(layout, packing, nodes, tile, grad, sum_grads)
-        tiles.clear_slots(layout, slots, tile, out.values)
-        if len(inputs.queries):
-            tiles.clear_slots(key_layout, slots, tile, out.keys)
-        for begin in range(tile.begin, max(tile.end, tile.begin + 1), CHUNK_EDGES):
-            chunk = Chunk(first, tile.last, begin, begin, min(begin + CHUNK_EDGES, tile.end))
-            if bias is None:
-                _probabilities(inputs, None, scratch, chunk)
-            else:
-                tiles.pack(key_layout, key_packing, nodes, chunk, inputs.queries, queries)
-                _recall(layout, chunk, inputs.kept_p, p)
-                if len(inputs.weights):
-                    tiles.weigh(layout, chunk, inputs.weights, p, shares)
-            _scatter(layout, starts, slots, chunk, shares, sum_grads, out.values, bias)
-            weighted_edges = chunk.end - begin if len(weight_grads) else 0
-            for edge in range(weighted_edges):
-                store(weight_grads, edge * LANES, zeros(ONE))
-            if len(inputs.queries) or weighted_edges:
-                tiles.edge_dots(layout, starts, sources, values, chunk, sum_grads, dot_grads)
-                tiles.softmax_backward(
-                    layout, chunk, inputs.inverse_tau, p, shares, dot_grads, weight_grads
-                )
-            for edge in range(weighted_edges):
-                out.weights[edge_ids[begin + edge]] = weight_grads[edge * LANES]
-            if bias is not None:
-                _store_bias_grads(layout, chunk, bias, dot_grads)
-            if len(inputs.queries):
-                _scatter(key_layout, starts, slots, chunk, dot_grads, queries, out.keys, None)
-                tiles.edge_sums(
-                    key_layout, starts, sources, keys, chunk, dot_grads, base, query_grads
-                )
-                base = query_grads
-        if len(inputs.queries):
-            tiles.unpack(key_layout, key_packing, nodes, tile, query_grads, out.queries)
+        tile = tiles.tile_at(schedule.starts, first, stop, chunk_edges)
+        if len(dots.own):
+            _read_rows(dots.blocks, schedule.nodes, tile, dots.own, own)
+        if terms.adds:
+            _read_rows(terms.blocks, schedule.nodes, tile, terms.out, sums)
+        for begin in range(tile.begin, max(tile.end, tile.begin + 1), chunk_edges):
+            chunk = Chunk(first, tile.last, begin, begin, min(begin + chunk_edges, tile.end))
+            if len(edges.factors):  # a bias gets into both halves of a folded dot
+                _read_edges(schedule, chunk, edges.factors, tau / 2 if has_softmax else 1.0, p)
+            if len(dots.own):
+                biased = has_softmax and len(edges.factors) > 0
+                _dots(schedule, chunk, chunk_edges, dots, own, biased, grads if backward else p)
+            if has_softmax:
+                bounded = tiles.are_bounded(layout, chunk, 1 / tau, p)
+                tiles.softmax(layout, chunk, None, tiles.LOG2_E / tau, bounded, p)
+            if len(edges.weights):
+                _weigh(schedule, chunk, edges.weights, p, shares)
+            if backward:
+                weight_grads[:] = 0
+                tiles.softmax_backward(layout, chunk, 1.0, p, shares, grads, weight_grads)
+                for edge in range(chunk.end - begin if len(weight_grads) else 0):
+                    edges.weight_grads[schedule.edge_ids[begin + edge]] = weight_grads[edge * LANES]
+            if len(edges.found):
+                _write_edges(schedule, chunk, grads if backward else p, edges.found)
+            if len(terms.out):
+                adds = terms.adds or begin > tile.begin
+                _sums(schedule, chunk, chunk_edges, terms, grads if backward else shares, adds, sums)
+        if len(terms.out):
+            _write_rows(terms.blocks, schedule.nodes, tile, sums, terms.out)
         first = tile.last
 
 
 @inline
-def _probabilities(inputs: Inputs, bias: Bias | None, scratch: Scratch, chunk: Chunk) -> None:
-    """Fill in the tile's queries, and the chunk's probabilities and shares."""
-    nodes, starts, sources, _ = inputs.schedule
-    layout, packing, keys = inputs.keys
-    if len(inputs.queries):
-        tiles.pack(layout, packing, nodes, chunk, inputs.queries, scratch.queries)
-        tiles.edge_dots(layout, starts, sources, keys, chunk, scratch.queries, scratch.p)
-        if bias is not None:
-            tiles.add_bias(layout, chunk, bias, scratch.p)
-        bounded = tiles.are_bounded(layout, chunk, inputs.inverse_tau, scratch.p)
-        tiles.softmax(layout, chunk, None, inputs.inverse_tau * tiles.LOG2_E, bounded, scratch.p)
-    if len(inputs.weights):
-        tiles.weigh(layout, chunk, inputs.weights, scratch.p, scratch.shares)
+def _starts(blocks: Blocks, block: int) -> tuple[int, int, int, int]:
+    starts, at = blocks.starts, block * GROUP
+    return item(starts, at), item(starts, at + 1), item(starts, at + 2), item(starts, at + 3)
+
+
+@inline
+def _fetch(blocks: Blocks, block: int, rows: Floats, numbers: Ints, place: int) -> None:
+    """Prefetch as much of a coming row as a block reads of the present one."""
+    prefetch(rows, tiles.later(numbers, place) * blocks.row + min(block * BLOCK, blocks.row), FOUR)
 
 
 @step
-def _keep(layout: Layout, chunk: Chunk, p: Floats, kept: Floats) -> None:
-    for group in range(layout.groups):
-        row, lanes = p[group], load(layout.counted, group * LANES, ONE)
+def _read_rows(blocks: Blocks, nodes: Ints, tile: Chunk, rows: Floats, out: Floats) -> None:
+    at = 0
+    for position in range(tile.first, tile.last):
+        for block in range(len(blocks.starts)):
+            _fetch(blocks, block, rows, nodes, position + _NODES_AHEAD)
+            values = load_four(rows, item(nodes, position) * blocks.row, _starts(blocks, block))
+            store(out, at, values)
+            at += BLOCK
+
+
+@step
+def _write_rows(blocks: Blocks, nodes: Ints, tile: Chunk, values: Floats, rows: Floats) -> None:
+    at = 0
+    for position in range(tile.first, tile.last):
+        for block in range(len(blocks.starts)):
+            _fetch(blocks, block, rows, nodes, position + _NODES_AHEAD)
+            start = item(nodes, position) * blocks.row
+            store_four(rows, start, _starts(blocks, block), load(values, at, FOUR))
+            at += BLOCK
+
+
+@step
+def _read_edges(schedule: Schedule, chunk: Chunk, kept: Floats, scale: float, out: Floats) -> None:
+    for group in range(len(out)):
+        row = out[group]
         for edge in range(chunk.begin, chunk.end):
-            value = load(row, (edge - chunk.origin) * LANES, ONE)
-            store_lanes(kept, edge * kept.shape[1] + group * LANES, lanes, value)
+            coming = tiles.later(schedule.edge_ids, edge + chunk.end - chunk.begin)
+            prefetch(kept, coming * kept.shape[1] + group * GROUP, ONE)
+            value = load_half(kept, item(schedule.edge_ids, edge) * kept.shape[1] + group * GROUP)
+            store(row, (edge - chunk.begin) * LANES, value * scale)
 
 
 @step
-def _recall(layout: Layout, chunk: Chunk, kept: Floats, p: Floats) -> None:
-    for group in range(layout.groups):
-        row, lanes = p[group], load(layout.counted, group * LANES, ONE)
+def _write_edges(schedule: Schedule, chunk: Chunk, values: Floats, kept: Floats) -> None:
+    for group in range(len(values)):
+        row = values[group]
         for edge in range(chunk.begin, chunk.end):
-            value = load_lanes(kept, edge * kept.shape[1] + group * LANES, lanes)
-            store(row, (edge - chunk.origin) * LANES, add_halves(value) if layout.folded else value)
+            coming = tiles.later(schedule.edge_ids, edge + chunk.end - chunk.begin)
+            prefetch(kept, coming * kept.shape[1] + group * GROUP, ONE)
+            value = load(row, (edge - chunk.begin) * LANES, ONE)
+            store_half(kept, item(schedule.edge_ids, edge) * kept.shape[1] + group * GROUP, value)
 
 
 @step
-def _store_bias_grads(layout: Layout, chunk: Chunk, bias: Bias, dot_grads: Floats) -> None:
-    for group in range(layout.groups):
+def _weigh(schedule: Schedule, chunk: Chunk, weights: Floats, p: Floats, shares: Floats) -> None:
+    for group in range(len(p)):
         for edge in range(chunk.begin, chunk.end):
-            dot_grad = load(dot_grads[group], (edge - chunk.origin) * LANES, ONE)
-            tiles.store_bias_grad(layout, bias, edge, group, dot_grad)
+            at, weight = (edge - chunk.begin) * LANES, item(weights, item(schedule.edge_ids, edge))
+            store(shares[group], at, load(p[group], at, ONE) * weight)
 
 
 @step
-def _scatter(
-    layout: Layout,
-    starts: Ints,
-    slots: Slots,
-    chunk: Chunk,
-    shares: Floats,
-    own: Floats,
-    out: Floats,
-    bias: Bias | None,
+def _dots(
+    schedule: Schedule, chunk: Chunk, ahead: int, dots: Dots, own: Floats, adds: bool, out: Floats
 ) -> None:
-    """``out[slot of e] += shares[e] * own[destination of e]``.
+    blocks, rows, count = dots.blocks, dots.rows, len(dots.blocks.starts)
+    for block in range(count):
+        row, starts = out[block // blocks.per_group], _starts(blocks, block)
+        goes_on, begin = adds or block % blocks.per_group > 0, chunk.begin
+        for position in range(chunk.first, chunk.last):
+            end = min(item(schedule.starts, position + 1), chunk.end)
+            held = load(own, ((position - chunk.first) * count + block) * BLOCK, FOUR)
+            held = keep_above(held, load(blocks.used, block * BLOCK, FOUR), 0)
+            for edge in range(begin, end):
+                _fetch(blocks, block, rows, schedule.sources, edge + ahead)
+                neighbour = load_four(rows, item(schedule.sources, edge) * blocks.row, starts)
+                at, value = (edge - chunk.begin) * LANES, folded_sums(neighbour * held)
+                store(row, at, value + load(row, at, ONE) if goes_on else value)
+            begin = end
 
-    It also prefetches the rows for the biases' gradients, which lie far apart.
-    """
-    for group in range(layout.groups):
-        share = shares[group]
-        for block in range(layout.depth // len(layout.block)):
-            offset = (group * layout.depth + block * len(layout.block)) * LANES
-            begin = chunk.begin
-            for position in range(chunk.first, chunk.last):
-                end = min(item(starts, position + 1), chunk.end)
-                held = load(own, (position - chunk.first) * layout.row + offset, layout.block)
-                for edge in range(begin, end):
-                    if bias is not None:
-                        prefetch(bias.grads, tiles.bias_place(bias, edge, group), ONE)
-                    at = item(slots.of_edge, edge) * layout.row + offset
-                    term = held * load(share, (edge - chunk.origin) * LANES, ONE)
-                    store(out, at, term + load(out, at, layout.block))
-                begin = end
+
+@step
+def _sums(
+    schedule: Schedule,
+    chunk: Chunk,
+    ahead: int,
+    terms: Terms,
+    shares: Floats,
+    adds: bool,
+    out: Floats,
+) -> None:
+    blocks, rows, count = terms.blocks, terms.rows, len(terms.blocks.starts)
+    for block in range(count):
+        share, starts = shares[block // blocks.per_group], _starts(blocks, block)
+        begin = chunk.begin
+        for position in range(chunk.first, chunk.last):
+            end = min(item(schedule.starts, position + 1), chunk.end)
+            total = zeros(FOUR)
+            for edge in range(begin, end):
+                _fetch(blocks, block, rows, schedule.sources, edge + ahead)
+                neighbour = load_four(rows, item(schedule.sources, edge) * blocks.row, starts)
+                total = total + neighbour * load_spread(share, (edge - chunk.begin) * LANES)
+            at, total = ((position - chunk.first) * count + block) * BLOCK, total * terms.scale
+            store(out, at, total + load(out, at, FOUR) if adds else total)
+            begin = end

@@ -36,17 +36,14 @@ class Packing(NamedTuple):
     used: Floats  # by lane: 0 in padding, otherwise 1
     rest_plain: Ints
     rest_packed: Ints
-    as_is: bool = False  # nothing moves: the packed row is the plain one
 
 
 @functools.cache
-def layout_for(
-    channels: int, width: int, block_sizes: tuple[int, ...] = _BLOCK_SIZES
-) -> tuple[Layout, Packing]:
+def layout_for(channels: int, width: int) -> tuple[Layout, Packing]:
     folded = channels <= LANES // 2
     needed = -(-width // 2) if folded else width
     # A block costs about two vectors' work beyond its own.
-    size = min(block_sizes, key=lambda size: -(-needed // size) * (size + 2))
+    size = min(_BLOCK_SIZES, key=lambda size: -(-needed // size) * (size + 2))
     depth = -(-needed // size) * size
     groups = -(-channels // LANES)
     lanes = np.arange(groups * LANES).reshape(groups, LANES)
@@ -54,8 +51,10 @@ def layout_for(
     layout = Layout((0,) * size, groups, depth, groups * depth * LANES, folded, counted)
 
     half, channel = np.divmod(lanes, LANES // 2 if folded else lanes.size)
-    starts = channel * width + half * depth
-    lengths = np.clip(width - half * depth, 0, depth) * (channel < channels)
+    # Equal halves leave the least to be moved one by one.
+    first_half = max(needed, min(LANES, depth))
+    starts = channel * width + half * first_half
+    lengths = np.clip(width - half * first_half, 0, first_half) * (channel < channels)
     used = lengths > 0
     transposed = int(lengths[used].min()) // LANES * LANES
     vectors = np.arange(depth)[:, None]

@@ -66,7 +66,7 @@ def unpack_gradient(
     for node in range(len(z) // layout.row):
         coming = slots.first[min(first_row + node + _ROWS_AHEAD, len(slots.first) - 1)]
         while coming >= 0:
-            rows.fetch(layout, slot_grads, coming * layout.row)
+            rows.fetch(layout, slot_grads, coming, layout.row)
             coming = slots.following[coming]
         slot = slots.first[first_row + node]
         if slot < 0:

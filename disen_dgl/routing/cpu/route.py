@@ -1,10 +1,10 @@
 """Launches the passes of ``route``: allocation, and the split over threads."""
 
-import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -18,7 +18,7 @@ from disen_dgl.routing.cpu.arrays import (
     kernel_bias,
     scheduled_weights,
 )
-from disen_dgl.routing.cpu.jit import Floats
+from disen_dgl.routing.cpu.jit import Floats, Ints
 from disen_dgl.routing.cpu.layout import Layout, layout_for
 from disen_dgl.routing.cpu.schedule import NODE_COST, Plan, plan_for, plan_for_rows
 from disen_dgl.routing.cpu.simd import CACHE_LINE, LANES
@@ -28,7 +28,7 @@ from disen_dgl.routing.spec import RoutingSpec
 
 _CHUNK_FLOATS = 4096  # neighbours' rows in a chunk: half of a 32 kB first-level cache
 _FEWEST_CHUNK_EDGES = 16
-_HUB_EDGES_PER_ITERATION = 6  # so a hub's history is about a sixth of its neighbours' rows at most
+_KEPT_DEGREE_PER_ITERATION = 6  # so the history is about a sixth of the neighbours' rows at most
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Setup:
 
     packer: Packer
     constants: passes.Constants
-    first_hubs: list[int]  # by part: its first row of the hubs' history
+    history_starts: Ints  # by part
 
 
 def forward(
@@ -94,25 +94,27 @@ def _route(
     spec: RoutingSpec,
     for_training: bool = False,
 ) -> tuple[Tensor, Setup, Floats, Floats]:
-    """Route packed rows. Return ``c``, the setup, the scheduled weights and the hubs' history."""
+    """Route packed rows. Return ``c``, the setup, the scheduled weights and the history."""
     plan, layout = packer.plan, packer.layout
     weights = scheduled_weights(plan, weight)
     constants = _constants(plan, layout, spec, longest_square)
-    hubs = [int((degrees >= constants.hub_degree).sum()) for degrees in plan.degrees]
-    first_hubs = [0, *itertools.accumulate(hubs)]
-    setup = Setup(packer, constants, first_hubs)
+    # Room for as many nodes as could keep their history. Pages that stay unused cost nothing.
+    edges = np.diff(plan.schedule.starts[plan.bounds])
+    most = np.minimum(edges // constants.kept_degree, np.diff(plan.bounds))
+    floats = most * spec.iterations * (layout.row + layout.groups * LANES) * for_training
+    setup = Setup(packer, constants, np.cumsum([0, *floats]))
 
     inputs = passes.Inputs(layout, packer.packing, plan.schedule, constants, z, weights)
     biases = kernel_bias(plan, bias, spec.tau, for_backward=False)
-    history = empty(sum(hubs) * for_training, spec.iterations, layout.row + layout.groups * LANES)
+    history = empty(setup.history_starts[-1])
     c = empty(len(plan.schedule.nodes), *packer.shapes[0][1:])
 
     def route_part(part: int) -> None:
         scratch = _scratch(setup, part, weighted=len(weights) > 0, for_backward=False)
         first, stop = plan.bounds[part : part + 2]
-        hubs = history[first_hubs[part] :]
+        kept = history[setup.history_starts[part] :]
         own = for_thread(biases, scratch.p[0])
-        passes.forward(inputs, own, scratch, first, stop, hubs, c.ravel())
+        passes.forward(inputs, own, scratch, first, stop, kept, c.ravel())
 
     run_parts(route_part, plan.parts)
     return torch.from_numpy(c), setup, weights, history
@@ -134,10 +136,10 @@ def backward(
     def reverse_part(part: int) -> None:
         scratch = _scratch(setup, part, weighted=len(weights) > 0, for_backward=True)
         first, stop = plan.bounds[part : part + 2]
-        hubs = history[setup.first_hubs[part] :]
+        kept = history[setup.history_starts[part] :]
         outputs = (plan.slots, slot_grads, weight_grads)
         own = for_thread(biases, scratch.p[0])
-        passes.backward(inputs, own, scratch, first, stop, hubs, flat_grad, *outputs)
+        passes.backward(inputs, own, scratch, first, stop, kept, flat_grad, *outputs)
 
     run_parts(reverse_part, plan.parts)
     grads = packer.unpack_gradients(z, scales, slot_grads)
@@ -158,7 +160,7 @@ def _constants(
         bounded=bool(max(longest_square, 1) / spec.tau <= LARGEST_PLAIN_SCORE),
         own_offset=plan.own_offset,
         chunk_edges=chunk_edges,
-        hub_degree=max(chunk_edges, _HUB_EDGES_PER_ITERATION * int(spec.iterations)),
+        kept_degree=max(1,int(_KEPT_DEGREE_PER_ITERATION * int(spec.iterations))),
     )
 
 

@@ -15,8 +15,8 @@ and ends with one update for each edge, and one for the node itself:
     g_w[v]  = sum over t and k of  p[t,v] a[t,v]
     g_z[u] += g_c[0] + sum over t of g_s[t]
 
-A *hub*, a node with many neighbours, keeps its ``c[t]`` from the forward pass: they are
-small beside its edges, and save reading those a second time for each iteration.
+A tile of nodes with many neighbours keeps its ``c[t]`` from the forward pass, in the *history*.
+With few neighbours, computing them again is faster than writing and reading them.
 """
 
 from typing import NamedTuple
@@ -47,7 +47,7 @@ class Constants(NamedTuple):
     bounded: bool  # no score can overflow, so the softmax need not subtract the largest
     own_offset: int  # destination u's own row of z is own_offset + u
     chunk_edges: int
-    hub_degree: int  # the least degree of a hub; at least a chunk, so that it is a tile alone
+    kept_degree: int  # the least mean degree of a tile that keeps its history
 
 
 class Inputs(NamedTuple):
@@ -81,10 +81,10 @@ def forward(
     history: Floats,
     out: Floats,
 ) -> None:
-    """Write ``c`` for the positions from ``first`` to ``stop``, and their hubs' history."""
+    """Write ``c`` for the positions from ``first`` to ``stop``, and their history."""
     layout, schedule = inputs.layout, inputs.schedule
     final = scratch.centres[inputs.constants.iterations]
-    hub = 0
+    kept = 0
     while first < stop:
         tile = _start_tile(inputs, scratch, first, stop)
         bounded = inputs.constants.bounded
@@ -92,9 +92,8 @@ def forward(
             bounded &= _pack_bias(layout, tile, bias)
         _iterate(inputs, bias, scratch, tile, bounded, out)
         tiles.unpack(layout, inputs.packing, schedule.nodes, tile, final, out)
-        if len(history) and _is_hub(inputs, tile):
-            _copy_history(layout, scratch, history[hub], True)
-            hub += 1
+        if len(history) and _keeps_history(inputs, tile):
+            kept = _copy_history(layout, scratch, tile, history, kept, True)
         first = tile.last
 
 
@@ -114,15 +113,14 @@ def backward(
     """Add to the slots' gradients, and write the edges', for positions ``first`` to ``stop``."""
     layout, schedule = inputs.layout, inputs.schedule
     final = scratch.node_grads[inputs.constants.iterations]
-    hub = 0
+    kept = 0
     while first < stop:
         tile = _start_tile(inputs, scratch, first, stop)
         bounded = inputs.constants.bounded
         if bias is not None:
             bounded &= _pack_bias(layout, tile, bias)
-        if _is_hub(inputs, tile):
-            _copy_history(layout, scratch, history[hub], False)
-            hub += 1
+        if _keeps_history(inputs, tile):
+            kept = _copy_history(layout, scratch, tile, history, kept, False)
         else:
             _iterate(inputs, bias, scratch, tile, bounded, grad)
         tiles.pack(layout, inputs.packing, schedule.nodes, tile, grad, final)
@@ -159,8 +157,8 @@ def _pack_bias(layout: Layout, tile: Chunk, bias: Bias) -> bool:
 
 
 @inline
-def _is_hub(inputs: Inputs, tile: Chunk) -> bool:
-    return tile.end - tile.origin >= inputs.constants.hub_degree
+def _keeps_history(inputs: Inputs, tile: Chunk) -> bool:
+    return tile.end - tile.origin >= inputs.constants.kept_degree * (tile.last - tile.first)
 
 
 @inline
@@ -170,16 +168,20 @@ def _chunk_at(inputs: Inputs, tile: Chunk, begin: int) -> Chunk:
 
 
 @inline
-def _copy_history(layout: Layout, scratch: Scratch, history: Floats, keep: bool) -> None:
-    """Copy a hub's centres and scales to its history if ``keep``, and otherwise back."""
-    for t in range(len(history)):
-        for live, kept, floats in (
-            (scratch.centres[t + 1], history[t], layout.row),
-            (scratch.scales[t], history[t][layout.row :], layout.groups * LANES),
+def _copy_history(
+    layout: Layout, scratch: Scratch, tile: Chunk, history: Floats, start: int, keep: bool
+) -> int:
+    """Copy a tile's centres and scales to the history if ``keep``, or back. Return their end."""
+    for t in range(len(scratch.scales)):
+        for live, floats in (
+            (scratch.centres[t + 1], (tile.last - tile.first) * layout.row),
+            (scratch.scales[t], (tile.last - tile.first) * layout.groups * LANES),
         ):
-            source, target = (live, kept) if keep else (kept, live)
+            source, target = (live, history[start:]) if keep else (history[start:], live)
             for at in range(0, floats, LANES):
                 store(target, at, load(source, at, ONE))
+            start += floats
+    return start
 
 
 @inline
@@ -222,14 +224,13 @@ def _fetch_ahead(inputs: Inputs, tile: Chunk, t: int, plain: Floats) -> None:
     layout, schedule, constants = inputs.layout, inputs.schedule, inputs.constants
     edge = tile.end + t
     while edge < min(tile.end + constants.chunk_edges, len(schedule.sources)):
-        rows.fetch(layout, inputs.z, item(schedule.sources, edge) * layout.row)
+        rows.fetch(layout, inputs.z, item(schedule.sources, edge), layout.row)
         edge += constants.iterations
     position = tile.first + t
     while position < tile.last:
-        rows.fetch(layout, plain, item(schedule.nodes, position) * inputs.packing.plain_row)
-        later = min(position + tile.last - tile.first, len(schedule.nodes) - 1)
-        own = constants.own_offset + item(schedule.nodes, later)
-        rows.fetch(layout, inputs.z, own * layout.row)
+        rows.fetch(layout, plain, item(schedule.nodes, position), inputs.packing.plain_row)
+        coming = tiles.later(schedule.nodes, position + tile.last - tile.first)
+        rows.fetch(layout, inputs.z, constants.own_offset + coming, layout.row)
         position += constants.iterations
 
 
@@ -248,7 +249,7 @@ def _reverse(
         tiles.normalize_backward(layout, nodes, scratch.centres[t + 1], scratch.scales[t], later)
         chunk, base = _chunk_at(inputs, tile, tile.origin), scratch.node_grads[iterations + 1]
         while True:
-            if _is_hub(inputs, tile):
+            if _keeps_history(inputs, tile):
                 _probabilities(inputs, bias, scratch, chunk, bounded, t)
             tiles.edge_dots(layout, starts, sources, inputs.z, chunk, later, grads)
             tiles.softmax_backward(
@@ -272,8 +273,7 @@ def _scatter(
     centres, node_grads, block = scratch.centres, scratch.node_grads, layout.block
     for position in range(tile.first, tile.last):
         own = (position - tile.first) * layout.row
-        coming = item(slots.of_position, min(position + 2, len(slots.of_position) - 1))
-        rows.fetch(layout, out, coming * layout.row)
+        rows.fetch(layout, out, tiles.later(slots.of_position, position + 2), layout.row)
         for edge in range(item(starts, position), item(starts, position + 1)):
             ahead = min(edge + _EDGES_AHEAD, len(slots.of_edge) - 1)
             coming = item(slots.of_edge, ahead)

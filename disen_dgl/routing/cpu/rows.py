@@ -25,9 +25,6 @@ from disen_dgl.routing.spec import ZERO_LENGTH
 def pack(layout: Layout, packing: Packing, plain: Floats, node: int, out: Floats, at: int) -> None:
     """Pack row ``node`` of ``plain``."""
     start = node * packing.plain_row
-    if packing.as_is:
-        copy(layout, plain, start, out, at)
-        return
     for group in range(layout.groups):
         base = at + group * layout.depth * LANES
         used = load(packing.used, group * LANES, ONE)
@@ -47,9 +44,6 @@ def unpack(
 ) -> None:
     """Write a packed row as row ``node`` of ``plain``."""
     start = node * packing.plain_row
-    if packing.as_is:
-        copy(layout, packed, at, plain, start)
-        return
     for group in range(layout.groups):
         base = at + group * layout.depth * LANES
         for tile in range(packing.transposed // LANES):
@@ -76,11 +70,11 @@ def add(layout: Layout, source: Floats, source_at: int, out: Floats, at: int) ->
 
 
 @inline
-def fetch(layout: Layout, array: Floats, at: int) -> None:
-    """Start to bring a row into the cache."""
+def fetch(layout: Layout, array: Floats, row: int, floats: int) -> None:
+    """Start to bring a row of so many floats into the cache."""
     size = len(layout.block) * LANES
-    for block in range(layout.row // size):
-        prefetch(array, at + block * size, layout.block)
+    for block in range((floats + size - 1) // size):
+        prefetch(array, row * floats + block * size, layout.block)
 
 
 @inline

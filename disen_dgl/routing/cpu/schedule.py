@@ -46,7 +46,7 @@ class Plan:
     """A schedule divided into parts of equal work, at most one for each thread."""
 
     def __init__(self, schedule: Schedule, sources: int, threads: int, paired: bool) -> None:
-        self.schedule = schedule
+        self.schedule, self.sources = schedule, sources
         # Destinations with a z of their own have their rows after the sources'.
         self.own_offset = sources if paired else 0
         self.rows = max(sources, self.own_offset + len(schedule.nodes))
@@ -54,6 +54,15 @@ class Plan:
         self.parts = max(1, min(threads, int(cost[-1]) // _SMALLEST_PART))
         self.bounds = np.searchsorted(cost, np.arange(self.parts + 1) * cost[-1] // self.parts)
         self.degrees = np.split(np.diff(schedule.starts), self.bounds[1:-1])  # by part
+
+    @functools.cached_property
+    def reversed(self) -> "Plan":
+        """The plan of the same edges, from their destinations to their sources."""
+        schedule = _unfilled(np.bincount(self.schedule.sources, minlength=self.sources))
+        ends = np.empty_like(schedule.nodes)
+        ends[schedule.nodes] = schedule.starts[:-1]
+        _reverse(self.schedule, ends, schedule)
+        return Plan(schedule, len(self.schedule.nodes), self.parts, paired=False)
 
     @functools.cached_property
     def slots(self) -> Slots:
@@ -86,13 +95,27 @@ def plan_for_rows(count: int, threads: int) -> Plan:
 
 def _build_schedule(graph: Graph) -> Schedule:
     begins, sources, edge_ids = in_edges(graph)
-    degrees = begins.diff().numpy()
-    windows = np.arange(len(degrees)) // _WINDOW
-    order = np.lexsort((np.minimum(degrees, _SORTED_DEGREES), windows))
-    starts = np.concatenate([[0], np.cumsum(degrees[order])])
-    schedule = Schedule(order, starts, *np.empty((2, len(sources)), np.int64))
+    schedule = _unfilled(begins.diff().numpy())
     _reorder(begins.numpy(), sources.numpy(), edge_ids.numpy(), schedule)
     return schedule
+
+
+def _unfilled(degrees: Ints) -> Schedule:
+    """Return a schedule of nodes with these degrees, and room for their edges."""
+    windows = (np.arange(len(degrees)) // _WINDOW).astype(np.uint16)  # small types sort fastest
+    order = np.lexsort((np.minimum(degrees, _SORTED_DEGREES).astype(np.uint8), windows))
+    starts = np.concatenate([[0], np.cumsum(degrees[order])])
+    return Schedule(order, starts, *np.empty((2, starts[-1]), np.int64))
+
+
+@kernel
+def _reverse(schedule: Schedule, ends: Ints, out: Schedule) -> None:
+    for position in range(len(schedule.nodes)):
+        for edge in range(schedule.starts[position], schedule.starts[position + 1]):
+            source = schedule.sources[edge]
+            out.sources[ends[source]] = schedule.nodes[position]
+            out.edge_ids[ends[source]] = schedule.edge_ids[edge]
+            ends[source] += 1
 
 
 @kernel

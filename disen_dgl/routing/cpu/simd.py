@@ -28,6 +28,7 @@ EIGHT: Length = (0,) * 8
 
 _FLOAT, _INT = ir.FloatType(), ir.IntType(32)
 _VECTOR, _PAIR = ir.VectorType(_FLOAT, LANES), ir.VectorType(_FLOAT, 2 * LANES)
+_HALF = ir.VectorType(_FLOAT, LANES // 2)
 _LONGEST_CHAIN = 6  # of additions that each wait for the last
 # 2**x on [-0.5, 0.5], highest power first, to a relative 1.6e-7.
 _EXP2_POLYNOMIAL = (0.0013276472, 0.009675542, 0.05550713, 0.2402212, 0.69314694, 1.0000001)
@@ -191,15 +192,60 @@ def load(_: Any, array: Any, offset: Any, length: Any) -> Any:
     return run(array, offset, length), _lowered(emit)
 
 
+def _half(call: _Call) -> Any:
+    return call.builder.load(call.address(0, _HALF), align=4)
+
+
 @intrinsic
-def load_spread(_: Any, array: Any, offset: Any, length: Any) -> Any:
-    """Consecutive floats, each filling a vector of its own."""
+def load_spread(_: Any, array: Any, offset: Any) -> Any:
+    """Four floats, each filling a vector of its own."""
 
     def emit(call: _Call) -> list[Any]:
-        floats = (call.builder.load(call.address(i, _FLOAT)) for i in range(len(length)))
-        return call.paired([*map(call.spread, floats)])
+        half = _half(call)
+        return [call.shuffle(half, half, [i] * LANES + [i + 1] * LANES) for i in (0, 2)]
 
-    return Vectors(len(length))(array, offset, length), _lowered(emit)
+    return Vectors(len(FOUR))(array, offset), _lowered(emit)
+
+
+@intrinsic
+def load_half(_: Any, array: Any, offset: Any) -> Any:
+    """Four floats, in both halves of a vector."""
+
+    def emit(call: _Call) -> list[Any]:
+        half = _half(call)
+        return [call.shuffle(half, half, range(LANES))]
+
+    return Vectors(1)(array, offset), _lowered(emit)
+
+
+@intrinsic
+def store_half(_: Any, array: Any, offset: Any, vector: Any) -> Any:
+    def emit(call: _Call) -> None:
+        half = call.shuffle(*call.pieces(2) * 2, range(_HALF.count))
+        call.builder.store(half, call.address(0, _HALF), align=4)
+
+    return types.none(array, offset, vector), _lowered(emit)
+
+
+@intrinsic
+def load_four(_: Any, array: Any, offset: Any, starts: Any) -> Any:
+    """The vectors that begin at ``offset`` plus each of a tuple of four ``starts``."""
+
+    def emit(call: _Call) -> list[Any]:
+        return call.paired([call.builder.load(call.address(i), align=4) for i in call.pieces(2)])
+
+    return Vectors(len(FOUR))(array, offset, starts), _lowered(emit)
+
+
+@intrinsic
+def store_four(_: Any, array: Any, offset: Any, starts: Any, run: Any) -> Any:
+    """The reverse of ``load_four``. Where vectors overlap, the first one wins."""
+
+    def emit(call: _Call) -> None:
+        for start, vector in [*zip(call.pieces(2), call.unpaired(call.pieces(3)), strict=True)][::-1]:
+            call.builder.store(vector, call.address(start), align=4)
+
+    return types.none(array, offset, starts, run), _lowered(emit)
 
 
 @intrinsic
@@ -262,6 +308,22 @@ def dot(_: Any, left: Any, right: Any) -> Any:
     return Vectors(1)(left, right), _lowered(emit)
 
 
+@intrinsic
+def folded_sums(_: Any, run: Any) -> Any:
+    """Of four vectors: lane i has the sum of vector i's first half, and lane i + 4 of the rest."""
+
+    def interleaved(call: _Call, left: Any, right: Any) -> Any:
+        count = left.type.count
+        low = [start + lane for start in range(0, count, 4) for lane in (0, count, 1, count + 1)]
+        high = [lane + 2 for lane in low]
+        return call.add(call.shuffle(left, right, low), call.shuffle(left, right, high))
+
+    def emit(call: _Call) -> list[Any]:
+        return [interleaved(call, *call.unpaired([interleaved(call, *call.pieces(0))]))]
+
+    return Vectors(1)(run), _lowered(emit)
+
+
 def _across_lanes(combine: Callable[[_Call, Any, Any], Any], *distances: int) -> Any:
     def emit(call: _Call) -> list[Any]:
         pieces = call.pieces(0)
@@ -289,6 +351,17 @@ def lane_max(_: Any, run: Any) -> Any:
 def add_halves(_: Any, run: Any) -> Any:
     """The sum of each vector's two halves, in both of them."""
     return run(run), _across_lanes(_Call.add, 4)
+
+
+@intrinsic
+def reciprocal(_: Any, run: Any) -> Any:
+    """``1 / run`` to 22 bits, by an estimate where that is faster. It must be finite, not 0."""
+
+    def emit(call: _Call) -> list[Any]:
+        flags = ("arcp", "ninf", "contract")
+        return [call.builder.fdiv(run.piece(1), each, flags=flags) for each in call.pieces(0)]
+
+    return run(run), _lowered(emit)
 
 
 @intrinsic

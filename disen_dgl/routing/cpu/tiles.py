@@ -33,6 +33,7 @@ from disen_dgl.routing.cpu.simd import (
     load_lanes,
     load_spread,
     maximum,
+    reciprocal,
     store,
     store_lanes,
     zeros,
@@ -77,6 +78,13 @@ def tile_at(starts: Ints, first: int, stop: int, chunk_edges: int) -> Chunk:
             break
         last += 1
     return Chunk(first, last, origin, origin, item(starts, last))
+
+
+@inline
+def later(numbers: Ints, place: int) -> int:
+    """Return ``numbers[place]``, or past the end the last one: what to prefetch."""
+    number: int = item(numbers, min(place, len(numbers) - 1))
+    return number
 
 
 @step
@@ -234,7 +242,7 @@ def softmax(
         total = load(values, at, FOUR) * load(layout.counted, 0, ONE)
         for group in range(1, layout.groups):
             total = total + load(values[group], at, FOUR) * load(layout.counted, group * LANES, ONE)
-        inverse = 1 / lane_sum(total)
+        inverse = reciprocal(lane_sum(total))
         for group in range(layout.groups):
             store(values[group], at, load(values[group], at, FOUR) * inverse)
 
@@ -245,7 +253,7 @@ def weigh(layout: Layout, chunk: Chunk, weights: Floats, p: Floats, shares: Floa
     for group in range(layout.groups):
         for edge in range(chunk.begin, chunk.end, EDGES_AT_ONCE):
             at = (edge - chunk.origin) * LANES
-            store(shares[group], at, load(p[group], at, FOUR) * load_spread(weights, edge, FOUR))
+            store(shares[group], at, load(p[group], at, FOUR) * load_spread(weights, edge))
 
 
 @step
