@@ -43,7 +43,7 @@ from disen_dgl.routing.cpu.tiles import Chunk
 
 GROUP = len(FOUR)  # channels
 BLOCK = GROUP * LANES  # floats
-_NODES_AHEAD = 16  # how early a node's own row is prefetched
+_NODES_AHEAD, _EDGES_AHEAD = 16, 64  # how early their rows are prefetched
 
 
 class Blocks(NamedTuple):
@@ -125,7 +125,7 @@ def walk(
                 _read_edges(schedule, chunk, edges.factors, tau / 2 if has_softmax else 1.0, p)
             if len(dots.own):
                 biased = has_softmax and len(edges.factors) > 0
-                _dots(schedule, chunk, chunk_edges, dots, own, biased, grads if backward else p)
+                _dots(schedule, chunk, dots, own, biased, grads if backward else p)
             if has_softmax:
                 bounded = tiles.are_bounded(layout, chunk, 1 / tau, p)
                 tiles.softmax(layout, chunk, None, tiles.LOG2_E / tau, bounded, p)
@@ -140,7 +140,7 @@ def walk(
                 _write_edges(schedule, chunk, grads if backward else p, edges.found)
             if len(terms.out):
                 adds = terms.adds or begin > tile.begin
-                _sums(schedule, chunk, chunk_edges, terms, grads if backward else shares, adds, sums)
+                _sums(schedule, chunk, terms, grads if backward else shares, adds, sums)
         if len(terms.out):
             _write_rows(terms.blocks, schedule.nodes, tile, sums, terms.out)
         first = tile.last
@@ -185,7 +185,7 @@ def _read_edges(schedule: Schedule, chunk: Chunk, kept: Floats, scale: float, ou
     for group in range(len(out)):
         row = out[group]
         for edge in range(chunk.begin, chunk.end):
-            coming = tiles.later(schedule.edge_ids, edge + chunk.end - chunk.begin)
+            coming = tiles.later(schedule.edge_ids, edge + _EDGES_AHEAD)
             prefetch(kept, coming * kept.shape[1] + group * GROUP, ONE)
             value = load_half(kept, item(schedule.edge_ids, edge) * kept.shape[1] + group * GROUP)
             store(row, (edge - chunk.begin) * LANES, value * scale)
@@ -196,7 +196,7 @@ def _write_edges(schedule: Schedule, chunk: Chunk, values: Floats, kept: Floats)
     for group in range(len(values)):
         row = values[group]
         for edge in range(chunk.begin, chunk.end):
-            coming = tiles.later(schedule.edge_ids, edge + chunk.end - chunk.begin)
+            coming = tiles.later(schedule.edge_ids, edge + _EDGES_AHEAD)
             prefetch(kept, coming * kept.shape[1] + group * GROUP, ONE)
             value = load(row, (edge - chunk.begin) * LANES, ONE)
             store_half(kept, item(schedule.edge_ids, edge) * kept.shape[1] + group * GROUP, value)
@@ -212,7 +212,7 @@ def _weigh(schedule: Schedule, chunk: Chunk, weights: Floats, p: Floats, shares:
 
 @step
 def _dots(
-    schedule: Schedule, chunk: Chunk, ahead: int, dots: Dots, own: Floats, adds: bool, out: Floats
+    schedule: Schedule, chunk: Chunk, dots: Dots, own: Floats, adds: bool, out: Floats
 ) -> None:
     blocks, rows, count = dots.blocks, dots.rows, len(dots.blocks.starts)
     for block in range(count):
@@ -223,7 +223,7 @@ def _dots(
             held = load(own, ((position - chunk.first) * count + block) * BLOCK, FOUR)
             held = keep_above(held, load(blocks.used, block * BLOCK, FOUR), 0)
             for edge in range(begin, end):
-                _fetch(blocks, block, rows, schedule.sources, edge + ahead)
+                _fetch(blocks, block, rows, schedule.sources, edge + _EDGES_AHEAD)
                 neighbour = load_four(rows, item(schedule.sources, edge) * blocks.row, starts)
                 at, value = (edge - chunk.begin) * LANES, folded_sums(neighbour * held)
                 store(row, at, value + load(row, at, ONE) if goes_on else value)
@@ -234,11 +234,10 @@ def _dots(
 def _sums(
     schedule: Schedule,
     chunk: Chunk,
-    ahead: int,
     terms: Terms,
     shares: Floats,
     adds: bool,
-    out: Floats,
+    out: Floats
 ) -> None:
     blocks, rows, count = terms.blocks, terms.rows, len(terms.blocks.starts)
     for block in range(count):
@@ -248,7 +247,7 @@ def _sums(
             end = min(item(schedule.starts, position + 1), chunk.end)
             total = zeros(FOUR)
             for edge in range(begin, end):
-                _fetch(blocks, block, rows, schedule.sources, edge + ahead)
+                _fetch(blocks, block, rows, schedule.sources, edge + _EDGES_AHEAD)
                 neighbour = load_four(rows, item(schedule.sources, edge) * blocks.row, starts)
                 total = total + neighbour * load_spread(share, (edge - chunk.begin) * LANES)
             at, total = ((position - chunk.first) * count + block) * BLOCK, total * terms.scale

@@ -22,10 +22,11 @@ With few neighbours, computing them again is faster than writing and reading the
 from typing import NamedTuple
 
 from disen_dgl.routing.cpu import rows, tiles
-from disen_dgl.routing.cpu.jit import Floats, inline, kernel, step
+from disen_dgl.routing.cpu.jit import Floats, Ints, inline, kernel, step
 from disen_dgl.routing.cpu.layout import Layout, Packing
 from disen_dgl.routing.cpu.schedule import Schedule, Slots
 from disen_dgl.routing.cpu.simd import (
+    CACHE_LINE,
     FOUR,
     LANES,
     ONE,
@@ -36,9 +37,9 @@ from disen_dgl.routing.cpu.simd import (
     store,
     zeros,
 )
-from disen_dgl.routing.cpu.tiles import Bias, Chunk
+from disen_dgl.routing.cpu.tiles import Ahead, Bias, Chunk
 
-_EDGES_AHEAD = 4  # how early a slot is prefetched
+_EDGES_AHEAD = 4  # how early a bias's gradient is prefetched
 
 
 class Constants(NamedTuple):
@@ -127,8 +128,8 @@ def backward(
         weighted_edges = tile.end - tile.origin if len(weight_grads) else 0
         for edge in range(weighted_edges):
             store(scratch.weight_grads, edge * LANES, zeros(ONE))
+        _reverse(inputs, bias, scratch, tile, bounded, slots, slot_grads)
         tiles.clear_slots(layout, slots, tile, slot_grads)
-        _reverse(inputs, bias, scratch, tile, bounded)
         _scatter(inputs, bias, scratch, tile, slots, slot_grads)
         for edge in range(weighted_edges):
             weight_grads[schedule.edge_ids[tile.origin + edge]] = scratch.weight_grads[edge * LANES]
@@ -186,13 +187,13 @@ def _copy_history(
 
 @inline
 def _probabilities(
-    inputs: Inputs, bias: Bias | None, scratch: Scratch, chunk: Chunk, bounded: bool, t: int
+    inputs: Inputs, bias: Bias | None, scratch: Scratch, chunk: Chunk, bounded: bool, t: int, ahead: Ahead
 ) -> None:
     """Fill in each edge's probabilities given ``c[t]``, and those times its weight."""
     layout, schedule, constants = inputs.layout, inputs.schedule, inputs.constants
     kept = t if len(scratch.p) > 1 else 0
     centres, p, shares = scratch.centres[t], scratch.p[kept], scratch.shares[kept]
-    tiles.edge_dots(layout, schedule.starts, schedule.sources, inputs.z, chunk, centres, p)
+    tiles.edge_dots(layout, schedule.starts, schedule.sources, inputs.z, chunk, centres, p, ahead)
     tiles.softmax(layout, chunk, bias, constants.inverse_tau * tiles.LOG2_E, bounded, p)
     if len(inputs.weights):
         tiles.weigh(layout, chunk, inputs.weights, p, shares)
@@ -208,9 +209,11 @@ def _iterate(
     for t in range(inputs.constants.iterations):
         shares, sums = scratch.shares[t if len(scratch.p) > 1 else 0], scratch.centres[t + 1]
         chunk, base = _chunk_at(inputs, tile, tile.origin), scratch.centres[0]
+        first = _ahead(inputs, tile, inputs.z, sources, inputs.constants.chunk_edges, 2 * t, 2)
+        second = _ahead(inputs, tile, inputs.z, sources, inputs.constants.chunk_edges, 2 * t + 1, 2)
         while True:
-            _probabilities(inputs, bias, scratch, chunk, bounded, t)
-            tiles.edge_sums(layout, starts, sources, inputs.z, chunk, shares, base, sums)
+            _probabilities(inputs, bias, scratch, chunk, bounded, t, first)
+            tiles.edge_sums(layout, starts, sources, inputs.z, chunk, shares, base, sums, second)
             if chunk.end == tile.end:
                 break
             chunk, base = _chunk_at(inputs, tile, chunk.end), sums
@@ -219,13 +222,21 @@ def _iterate(
 
 
 @inline
+def _ahead(inputs: Inputs, tile: Chunk, array: Floats, numbers: Ints, by: int, turn: int, turns: int) -> Ahead:
+    """Share out rows' prefetching over all steps, ``turns`` an iteration, so that none waits.
+
+    A node with several chunks needs its rows in the first iteration.
+    """
+    if tile.end - tile.origin <= inputs.constants.chunk_edges:
+        turns *= inputs.constants.iterations
+    lines = len(inputs.layout.block) * LANES // CACHE_LINE
+    return Ahead(array, numbers, by, turn * lines // turns, min((turn + 1) * lines // turns, lines))
+
+
+@inline
 def _fetch_ahead(inputs: Inputs, tile: Chunk, t: int, plain: Floats) -> None:
-    """Prefetch one in T of the rows needed next, so that they arrive while this tile computes."""
+    """Prefetch one in T of the nodes' own rows that are needed next."""
     layout, schedule, constants = inputs.layout, inputs.schedule, inputs.constants
-    edge = tile.end + t
-    while edge < min(tile.end + constants.chunk_edges, len(schedule.sources)):
-        rows.fetch(layout, inputs.z, item(schedule.sources, edge), layout.row)
-        edge += constants.iterations
     position = tile.first + t
     while position < tile.last:
         rows.fetch(layout, plain, item(schedule.nodes, position), inputs.packing.plain_row)
@@ -236,7 +247,7 @@ def _fetch_ahead(inputs: Inputs, tile: Chunk, t: int, plain: Floats) -> None:
 
 @step
 def _reverse(
-    inputs: Inputs, bias: Bias | None, scratch: Scratch, tile: Chunk, bounded: bool
+    inputs: Inputs, bias: Bias | None, scratch: Scratch, tile: Chunk, bounded: bool, slots: Slots, slot_grads: Floats
 ) -> None:
     """Take the gradient for a tile's final ``c`` back through all iterations."""
     keep_rolled()
@@ -248,14 +259,18 @@ def _reverse(
         nodes = tile.last - tile.first
         tiles.normalize_backward(layout, nodes, scratch.centres[t + 1], scratch.scales[t], later)
         chunk, base = _chunk_at(inputs, tile, tile.origin), scratch.node_grads[iterations + 1]
+        turn = iterations - 1 - t
+        first = _ahead(inputs, tile, slot_grads, slots.of_edge, 0, 2 * turn, 2)
+        second = _ahead(inputs, tile, slot_grads, slots.of_edge, 0, 2 * turn + 1, 2)
         while True:
             if _keeps_history(inputs, tile):
-                _probabilities(inputs, bias, scratch, chunk, bounded, t)
-            tiles.edge_dots(layout, starts, sources, inputs.z, chunk, later, grads)
+                ahead = _ahead(inputs, tile, inputs.z, sources, inputs.constants.chunk_edges, turn, 1)
+                _probabilities(inputs, bias, scratch, chunk, bounded, t, ahead)
+            tiles.edge_dots(layout, starts, sources, inputs.z, chunk, later, grads, first)
             tiles.softmax_backward(
                 layout, chunk, inverse_tau, p, shares, grads, scratch.weight_grads
             )
-            tiles.edge_sums(layout, starts, sources, inputs.z, chunk, grads, base, earlier)
+            tiles.edge_sums(layout, starts, sources, inputs.z, chunk, grads, base, earlier, second)
             if chunk.end == tile.end:
                 break
             chunk, base = _chunk_at(inputs, tile, chunk.end), earlier
@@ -275,14 +290,11 @@ def _scatter(
         own = (position - tile.first) * layout.row
         rows.fetch(layout, out, tiles.later(slots.of_position, position + 2), layout.row)
         for edge in range(item(starts, position), item(starts, position + 1)):
-            ahead = min(edge + _EDGES_AHEAD, len(slots.of_edge) - 1)
-            coming = item(slots.of_edge, ahead)
             at, edge_at = item(slots.of_edge, edge) * layout.row, (edge - tile.origin) * LANES
             for group in range(layout.groups):
                 dot_total = zeros(ONE)
                 for index in range(layout.depth // len(block)):
                     offset = (group * layout.depth + index * len(block)) * LANES
-                    prefetch(out, coming * layout.row + offset, block)
                     total, dot_total = zeros(block), zeros(ONE)
                     for t in range(iterations):
                         share = load(scratch.shares[t, group], edge_at, ONE)
@@ -293,6 +305,7 @@ def _scatter(
                             dot_total = dot_total + dot_grad
                     store(out, at + offset, total + load(out, at + offset, block))
                 if bias is not None:
+                    ahead = min(edge + _EDGES_AHEAD, len(slots.of_edge) - 1)
                     prefetch(bias.grads, tiles.bias_place(bias, ahead, group), ONE)
                     tiles.store_bias_grad(layout, bias, edge, group, dot_total)
         at = item(slots.of_position, position) * layout.row
