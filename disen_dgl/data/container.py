@@ -22,6 +22,7 @@ from disen_dgl.data.options import LINKS
 from disen_dgl.data.parsed_graph import UNLABELLED, ParsedGraph
 from disen_dgl.data.tensors import array_of, shape_of, tensors_on_demand
 from disen_dgl.data.types import TYPE_MARK, Types
+from disen_dgl.displayed import Displayed
 from disen_dgl.errors import InputError
 
 if TYPE_CHECKING:
@@ -39,7 +40,7 @@ class Provenance:
         parsed: Returns what the reader found. A graph from the cache reads its files for it.
         weights: The edges' weights as listed, before they were scaled for a model.
         pair_features: What the edges' columns say of each linked pair.
-        by_earlier_rules: Loads the graph again, for what an earlier release stored.
+        by_earlier_rules: Loads it again with other options, for what an earlier release stored.
     """
 
     schema: Schema
@@ -47,13 +48,13 @@ class Provenance:
     weights: NDArray[Any] | None
     benchmark: str | None = None
     hints: Hints = field(default_factory=Hints)
-    by_earlier_rules: Callable[[], GraphData] | None = None
+    by_earlier_rules: Callable[..., GraphData] | None = None
     pair_features: PairFeatures | None = None
 
 
 @tensors_on_demand("features", "labels", *SPLIT_FIELDS, "edge_weight")
 @dataclass(frozen=True, eq=False, kw_only=True)
-class GraphData:
+class GraphData(Displayed):
     """A cleaned graph with its features, labels and split. ``load`` returns one.
 
     Attributes:

@@ -10,26 +10,16 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from disen_dgl.data.adjacency import Adjacency
-from disen_dgl.data.container import (
-    SPLIT_FIELDS,
-    GraphData,
-    Provenance,
-    with_fields,
-)
+from disen_dgl.data.container import SPLIT_FIELDS, GraphData, Provenance, with_fields
 from disen_dgl.data.features.edge_columns import encode_edges
 from disen_dgl.data.features.encoding import Encoding, adjacency_rows, encode
 from disen_dgl.data.features.schema import NODE, Schema
 from disen_dgl.data.features.selection import leak_warnings
-from disen_dgl.data.features.typed_features import (
-    encode_types,
-)
+from disen_dgl.data.features.typed_features import encode_types
 from disen_dgl.data.options import LINKS, Options
 from disen_dgl.data.parsed_graph import Labels, ParsedGraph, Split, nodes_until
 from disen_dgl.data.prepare.cleaned import Cleaned, cleaned_graph, new_schema, weights_for_model
-from disen_dgl.data.prepare.edges import (
-    check_weights,
-    undirected,
-)
+from disen_dgl.data.prepare.edges import check_weights, undirected
 from disen_dgl.data.prepare.folds import with_fold
 from disen_dgl.data.prepare.hints import find_factors, find_hints, with_choices_of_hints
 from disen_dgl.data.prepare.ids import look_alikes
@@ -167,7 +157,7 @@ def recode(data: GraphData, schema: Schema) -> GraphData:
         )
     features = data.features
     weight = data.edge_weight
-    notes = list[str]()
+    notes: list[str] = []
     if not same_features:
         features, notes = _features(
             schema, lambda: _with_ids_as_text(own.parsed(), options), None, data.ids, data.adjacency
@@ -175,7 +165,7 @@ def recode(data: GraphData, schema: Schema) -> GraphData:
     if own.schema.edges != schema.edges:
         pairs, more = encode_edges(schema.edges, own.parsed(), own.schema.directed)
         own = replace(own, pair_features=pairs)
-        notes = notes + more
+        notes += more
     if own.schema.rules != schema.rules:
         weight, notes_on_weights = weights_for_model(own.weights, schema)
         notes += notes_on_weights
