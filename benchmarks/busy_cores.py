@@ -1,9 +1,8 @@
 """Training on all threads against one, on an idle machine and beside a job on each core.
 
-python benchmarks/busy_cores.py [--graphs cora,pubmed] [--rounds 3] [--epochs 10] [--spinning]
+python benchmarks/busy_cores.py [--graphs cora,pubmed] [--rounds 3] [--epochs 10] [--spins 0,1000]
 
-"Spinning" has all threads too, but leaves OpenMP as it is by default. Beside other jobs that takes
-minutes, so there it is timed once, and only with --spinning.
+--spins lists values of GOMP_SPINCOUNT: unless given, the package's and OpenMP's own.
 """
 
 import contextlib
@@ -11,11 +10,8 @@ import itertools
 import os
 import subprocess
 import sys
-import time
-import timeit
 from collections.abc import Iterator
 from functools import partial
-from typing import Any
 from unittest import mock
 
 import common
@@ -23,9 +19,9 @@ import torch
 
 from disen_dgl import fit, load
 from disen_dgl.data.container import GraphData
-from disen_dgl.routing import busy_cores
 
 MODELS = ("disengcn", "residual")
+OPENMP_SPINS = "300000"
 
 
 @contextlib.contextmanager
@@ -42,38 +38,34 @@ def other_jobs(count: int) -> Iterator[None]:
 
 def train(data: GraphData, model: str, epochs: int, threads: int) -> None:
     torch.set_num_threads(threads)
-    fit(data, model=model, epochs=epochs, patience=epochs)
+    fit(data, model=model, epochs=epochs, patience=epochs, blend=False)
 
 
-def train_spinning(*arguments: Any) -> None:
-    with mock.patch.object(busy_cores, "seconds_without_a_core", return_value=0):
-        train(*arguments)
-
-
-def training(graphs: str, rounds: int, epochs: int, spinning: bool) -> None:
-    threads, cores = torch.get_num_threads(), len(os.sched_getaffinity(0))
-    common.print_header(
-        "Other jobs", "Graph", "Model", "One thread, s", "All over one", "Spinning over one"
-    )
-    for jobs, name, model in itertools.product((0, cores), graphs.split(","), MODELS):
-        job = (load(name), model, epochs)
-        tasks = {"one": partial(train, *job, 1), "all": partial(train, *job, threads)}
-        spin = partial(train_spinning, *job, threads)
+def ratios(name: str, models: tuple[str, ...], rounds: int, epochs: int) -> list[list[str]]:
+    """Return for each model the time on all threads over that on one: idle, and beside jobs."""
+    data, cores = load(name), len(os.sched_getaffinity(0))
+    rows = {model: [model] for model in models}
+    for jobs, model in itertools.product((0, cores), models):
+        job = partial(train, data, model, epochs)
         with other_jobs(jobs):
-            found = common.side_by_side(tasks if jobs else {**tasks, "spin": spin}, rounds)
-            if jobs and spinning:
-                time.sleep(busy_cores.CALM_SECONDS)
-                found["spin"] = timeit.timeit(spin, number=1)
-        ratios = (
-            f"{found[way] / found['one']:.2f}" if way in found else "" for way in ("all", "spin")
-        )
-        common.print_row(jobs, name, model, f"{found['one']:.2f}", *ratios)
+            found = common.side_by_side(
+                {"one": partial(job, 1), "all": partial(job, cores)}, rounds
+            )
+        rows[model].append(f"{found['all'] / found['one']:.2f}")
+    return list(rows.values())
+
+
+def training(graphs: str, rounds: int, epochs: int, spins: str) -> None:
+    common.print_header("Graph", "Spins", "Model", "Idle", "Beside a job on each core")
+    for name, count in itertools.product(graphs.split(","), spins.split(",")):
+        with mock.patch.dict(os.environ, GOMP_SPINCOUNT=count):
+            for row in common.in_new_process(ratios, name, MODELS, rounds, epochs):
+                common.print_row(name, count, *row)
 
 
 def main() -> None:
-    common.run_parts(
-        __doc__, (training,), graphs="factors-4,cora", rounds=3, epochs=10, spinning=False
-    )
+    spins = f"{os.environ.get('GOMP_SPINCOUNT', 0)},{OPENMP_SPINS}"
+    common.run_parts(__doc__, (training,), graphs="cora", rounds=3, epochs=10, spins=spins)
 
 
 if __name__ == "__main__":

@@ -21,33 +21,20 @@ from disen_dgl.routing.frontend import gather
 
 ITERATIONS = 7
 THREADS = 2
-OTHER_SHAPES = [(4, 16), (7, 24), (12, 10), (32, 4)]
+OTHER_SHAPES = [(4, 16), (12, 10)]
 SHAPES = {"blogcatalog": [(8, 16), *OTHER_SHAPES], "pubmed": [(8, 8), *OTHER_SHAPES]}
 GATHER_SHAPES = [(4, 8, 16), (4, 16, 16), (8, 8, 8), (8, 16, 32), (1, 1, 64)]
 GROWING = [(10_000, 650_000, (8, 16)), (20_000, 90_000, (8, 8))]  # nodes, edges, K x d
 
 
-def plain_route(graph: Graph, z: Tensor) -> Tensor:
-    sources, destinations = graph.edges()
-    neighbours, c = z.index_select(0, sources), z
-    for _ in range(ITERATIONS):
-        p = (neighbours * c.index_select(0, destinations)).sum(-1, keepdim=True).softmax(1)
-        c = normalize(z.index_add(0, destinations, p * neighbours), dim=-1)
-    return c
-
-
-WAYS: dict[str, Callable[[Graph, Tensor], Tensor]] = {
-    "numba": partial(route, iterations=ITERATIONS, backend="numba"),
-    "dgl": partial(route, iterations=ITERATIONS, backend="dgl"),
-    "torch": plain_route,
-}
+WAYS = ("numba", "dgl", "torch")
 
 
 def both_passes(way: str, graph: Graph, shape: tuple[int, int]) -> Callable[[], Tensor]:
     torch.manual_seed(0)
     z = normalize(torch.randn(graph.num_nodes(), *shape), dim=-1).requires_grad_()
     upstream = torch.randn_like(z)
-    return lambda: torch.autograd.grad(WAYS[way](graph, z), z, upstream)[0]
+    return lambda: torch.autograd.grad(route(graph, z, ITERATIONS, backend=way), z, upstream)[0]
 
 
 def useful_flop(graph: Graph, shape: tuple[int, int]) -> int:
@@ -87,20 +74,12 @@ def speed(rounds: int, quick: bool) -> None:
             )
 
 
-def plain_gather(graph: Graph, keys: Tensor, queries: Tensor, values: Tensor) -> Tensor:
-    sources, destinations = graph.edges()
-    scores = keys.index_select(0, sources) * queries.index_select(0, destinations)
-    messages = scores.sum(-1, keepdim=True).softmax(1) * values.index_select(0, sources)
-    return torch.zeros_like(values).index_add(0, destinations, messages)
-
-
 def gather_passes(way: str, graph: Graph, shape: tuple[int, int, int]) -> Callable[[], object]:
     torch.manual_seed(0)
     (channels, d, e), nodes = shape, graph.num_nodes()
     inputs = [torch.randn(nodes, channels, width, requires_grad=True) for width in (d, d, e)]
     upstream = torch.randn(nodes, channels, e)
-    forward = plain_gather if way == "torch" else partial(gather, backend=way)
-    return lambda: torch.autograd.grad(forward(graph, *inputs), inputs, upstream)
+    return lambda: torch.autograd.grad(gather(graph, *inputs, backend=way), inputs, upstream)
 
 
 def gathering(rounds: int, quick: bool) -> None:
@@ -121,7 +100,7 @@ def biased_seconds(graph: Graph, shape: tuple[int, ...], rounds: int) -> list[fl
     """Time routing (K, d) or gathering (K, d, e), without a bias and with one that learns."""
     torch.manual_seed(0)
     channels, d, *e = shape
-    forward, widths = (gather, (d, d, *e)) if e else (WAYS["numba"], (d,))
+    forward, widths = (gather, (d, d, *e)) if e else (route, (d,))
     inputs = [torch.randn(graph.num_nodes(), channels, width) for width in widths]
     inputs = [normalize(each, dim=-1).requires_grad_() for each in inputs]
     upstream = torch.randn_like(inputs[-1])

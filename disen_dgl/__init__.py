@@ -1,11 +1,17 @@
 """DisenGCN on DGL: node classification by neighbourhood routing."""
 
 import importlib
+import os
 from typing import TYPE_CHECKING, Any
 
 from disen_dgl import _dgl  # noqa: F401  (arms the workarounds for a later `import dgl`)
 from disen_dgl._version import __version__ as __version__
 from disen_dgl.errors import InputError
+
+# torch's threads spin for milliseconds when they wait for each other. Beside other jobs that uses
+# up their turn, and training takes many times as long. OpenMP reads this once, as torch loads.
+if "OMP_WAIT_POLICY" not in os.environ:
+    os.environ.setdefault("GOMP_SPINCOUNT", "1000")
 
 if TYPE_CHECKING:
     from disen_dgl import factors, spectral

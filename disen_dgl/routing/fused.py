@@ -8,7 +8,6 @@ from torch import Tensor
 
 from disen_dgl._dgl import Graph
 from disen_dgl.routing.backends import module_of
-from disen_dgl.routing.busy_cores import adapt_to_busy_cores
 from disen_dgl.routing.compiling import eager, tracing
 from disen_dgl.routing.operators import graph_arguments
 from disen_dgl.routing.spec import RoutingSpec
@@ -61,7 +60,6 @@ def _floats(*inputs: Tensor | None) -> list[Tensor | None]:
 
 @eager
 def _launch(backend: str, name: str, graph: Graph, *inputs: Any, **options: Any) -> Tensor:
-    adapt_to_busy_cores()
     passes = module_of(backend, name)
     forward = partial(passes.forward, graph, **options)
     output: Tensor = _FusedRouting.apply(forward, passes.backward, *inputs)

@@ -32,9 +32,9 @@ def assert_literal(graph, backend, inputs, tau=1.0):
     assert_same_function(gather, literal, *inputs)
 
 
-# Between them: one channel that fills the lanes or not, folded rows, padding, several groups.
+# Between them: rows that are padded, vectors that overlap, and full or part-filled groups.
 SHAPES = [(1, 2, 16), (1, 3, 5), (2, 3, 1), (4, 8, 32), (4, 17, 16), (8, 16, 8), (19, 5, 11)]
-SHAPES += [(1, 1, 8), (1, 1, 96), (1, 1, 128), (3, 7, 8)]  # each size of block, packed or as it is
+SHAPES += [(1, 1, 8), (1, 1, 96), (1, 1, 128), (1, 1, 41), (3, 7, 8)]
 
 
 @pytest.mark.parametrize("shape", SHAPES)
@@ -45,7 +45,7 @@ def test_any_shape(backend, shape, weighted):
     assert_literal(graph, backend, [*inputs_for(graph, *shape), *weights], tau=0.7)
 
 
-@pytest.mark.parametrize("shape", [(1, 16), (4, 8), (9, 12)])
+@pytest.mark.parametrize("shape", [(1, 16), (4, 8), (9, 12), (2, 5)])
 def test_values_that_are_the_keys(backend, shape):
     graph = random_graph(hub_edges=300)
     assert_same_function(

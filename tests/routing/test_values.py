@@ -83,7 +83,8 @@ def test_fused_relu_and_normalisation(backend, relu, shape):
 
 
 @pytest.mark.parametrize("count", [1, 2, 3, 7])
-def test_any_thread_count_is_right_and_repeats_its_bits(threads, count):
+@pytest.mark.parametrize("iterations", [1, 3])  # most tiles keep their history, or a few do
+def test_any_thread_count_is_right_and_repeats_its_bits(threads, count, iterations):
     threads(count)
     graph = random_graph(3000, 30000, hub_edges=3000)
     z, weight = unit_channels(3000, 8, 8), torch.rand(graph.num_edges())
@@ -91,7 +92,7 @@ def test_any_thread_count_is_right_and_repeats_its_bits(threads, count):
 
     def results(backend):
         inputs = (z.clone().requires_grad_(), weight.clone().requires_grad_())
-        c = route(graph, inputs[0], 3, edge_weight=inputs[1], backend=backend)
+        c = route(graph, inputs[0], iterations, edge_weight=inputs[1], backend=backend)
         return c, *torch.autograd.grad(c, inputs, upstream)
 
     for first, again, expected in zip(*map(results, ("numba", "numba", "dgl")), strict=True):

@@ -232,12 +232,7 @@ def _dots(
 
 @step
 def _sums(
-    schedule: Schedule,
-    chunk: Chunk,
-    terms: Terms,
-    shares: Floats,
-    adds: bool,
-    out: Floats
+    schedule: Schedule, chunk: Chunk, terms: Terms, shares: Floats, adds: bool, out: Floats
 ) -> None:
     blocks, rows, count = terms.blocks, terms.rows, len(terms.blocks.starts)
     for block in range(count):

@@ -59,7 +59,9 @@ class _Announcer(event.Listener):
 
     def on_start(self, started: Any) -> None:
         function = started.data["dispatcher"].py_func
-        if function.__qualname__ in [f"{name}_{_DIGEST}" for name in ("forward", "backward", "walk")]:
+        if function.__qualname__ in [
+            f"{name}_{_DIGEST}" for name in ("forward", "backward", "walk")
+        ]:
             _announce(function.__module__.rpartition(".")[2].removesuffix("_passes"))
 
     def on_end(self, ended: Any) -> None:

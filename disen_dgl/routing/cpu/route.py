@@ -160,7 +160,7 @@ def _constants(
         bounded=bool(max(longest_square, 1) / spec.tau <= LARGEST_PLAIN_SCORE),
         own_offset=plan.own_offset,
         chunk_edges=chunk_edges,
-        kept_degree=max(1,int(_KEPT_DEGREE_PER_ITERATION * int(spec.iterations))),
+        kept_degree=_KEPT_DEGREE_PER_ITERATION * int(spec.iterations),
     )
 
 

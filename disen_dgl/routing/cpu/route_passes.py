@@ -39,7 +39,7 @@ from disen_dgl.routing.cpu.simd import (
 )
 from disen_dgl.routing.cpu.tiles import Ahead, Bias, Chunk
 
-_EDGES_AHEAD = 4  # how early a bias's gradient is prefetched
+_EDGES_AHEAD = 4  # how early a slot is prefetched
 
 
 class Constants(NamedTuple):
@@ -187,7 +187,13 @@ def _copy_history(
 
 @inline
 def _probabilities(
-    inputs: Inputs, bias: Bias | None, scratch: Scratch, chunk: Chunk, bounded: bool, t: int, ahead: Ahead
+    inputs: Inputs,
+    bias: Bias | None,
+    scratch: Scratch,
+    chunk: Chunk,
+    bounded: bool,
+    t: int,
+    ahead: Ahead,
 ) -> None:
     """Fill in each edge's probabilities given ``c[t]``, and those times its weight."""
     layout, schedule, constants = inputs.layout, inputs.schedule, inputs.constants
@@ -206,11 +212,12 @@ def _iterate(
     """Run all iterations. The tile's rows of ``plain``, needed next, are only prefetched."""
     keep_rolled()
     layout, starts, sources = inputs.layout, inputs.schedule.starts, inputs.schedule.sources
+    size = inputs.constants.chunk_edges
     for t in range(inputs.constants.iterations):
         shares, sums = scratch.shares[t if len(scratch.p) > 1 else 0], scratch.centres[t + 1]
         chunk, base = _chunk_at(inputs, tile, tile.origin), scratch.centres[0]
-        first = _ahead(inputs, tile, inputs.z, sources, inputs.constants.chunk_edges, 2 * t, 2)
-        second = _ahead(inputs, tile, inputs.z, sources, inputs.constants.chunk_edges, 2 * t + 1, 2)
+        first = _ahead(inputs, tile, inputs.z, sources, size, 2 * t, 2)
+        second = _ahead(inputs, tile, inputs.z, sources, size, 2 * t + 1, 2)
         while True:
             _probabilities(inputs, bias, scratch, chunk, bounded, t, first)
             tiles.edge_sums(layout, starts, sources, inputs.z, chunk, shares, base, sums, second)
@@ -218,14 +225,16 @@ def _iterate(
                 break
             chunk, base = _chunk_at(inputs, tile, chunk.end), sums
         tiles.normalize(layout, tile.last - tile.first, sums, scratch.scales[t])
-        _fetch_ahead(inputs, tile, t, plain)
+        _fetch_own_rows(inputs, tile, t, plain)
 
 
 @inline
-def _ahead(inputs: Inputs, tile: Chunk, array: Floats, numbers: Ints, by: int, turn: int, turns: int) -> Ahead:
-    """Share out rows' prefetching over all steps, ``turns`` an iteration, so that none waits.
+def _ahead(
+    inputs: Inputs, tile: Chunk, array: Floats, numbers: Ints, by: int, turn: int, turns: int
+) -> Ahead:
+    """Return one step's share of the prefetching, in which ``turns`` steps an iteration take part.
 
-    A node with several chunks needs its rows in the first iteration.
+    Spread so, it overlaps the arithmetic. A node of several chunks needs it all in one iteration.
     """
     if tile.end - tile.origin <= inputs.constants.chunk_edges:
         turns *= inputs.constants.iterations
@@ -234,7 +243,7 @@ def _ahead(inputs: Inputs, tile: Chunk, array: Floats, numbers: Ints, by: int, t
 
 
 @inline
-def _fetch_ahead(inputs: Inputs, tile: Chunk, t: int, plain: Floats) -> None:
+def _fetch_own_rows(inputs: Inputs, tile: Chunk, t: int, plain: Floats) -> None:
     """Prefetch one in T of the nodes' own rows that are needed next."""
     layout, schedule, constants = inputs.layout, inputs.schedule, inputs.constants
     position = tile.first + t
@@ -247,9 +256,18 @@ def _fetch_ahead(inputs: Inputs, tile: Chunk, t: int, plain: Floats) -> None:
 
 @step
 def _reverse(
-    inputs: Inputs, bias: Bias | None, scratch: Scratch, tile: Chunk, bounded: bool, slots: Slots, slot_grads: Floats
+    inputs: Inputs,
+    bias: Bias | None,
+    scratch: Scratch,
+    tile: Chunk,
+    bounded: bool,
+    slots: Slots,
+    slot_grads: Floats,
 ) -> None:
-    """Take the gradient for a tile's final ``c`` back through all iterations."""
+    """Take the gradient for a tile's final ``c`` back through all iterations.
+
+    The slots, needed next, are only prefetched.
+    """
     keep_rolled()
     layout, starts, sources = inputs.layout, inputs.schedule.starts, inputs.schedule.sources
     iterations, inverse_tau = inputs.constants.iterations, inputs.constants.inverse_tau
@@ -264,7 +282,9 @@ def _reverse(
         second = _ahead(inputs, tile, slot_grads, slots.of_edge, 0, 2 * turn + 1, 2)
         while True:
             if _keeps_history(inputs, tile):
-                ahead = _ahead(inputs, tile, inputs.z, sources, inputs.constants.chunk_edges, turn, 1)
+                ahead = _ahead(
+                    inputs, tile, inputs.z, sources, inputs.constants.chunk_edges, turn, 1
+                )
                 _probabilities(inputs, bias, scratch, chunk, bounded, t, ahead)
             tiles.edge_dots(layout, starts, sources, inputs.z, chunk, later, grads, first)
             tiles.softmax_backward(
@@ -290,11 +310,14 @@ def _scatter(
         own = (position - tile.first) * layout.row
         rows.fetch(layout, out, tiles.later(slots.of_position, position + 2), layout.row)
         for edge in range(item(starts, position), item(starts, position + 1)):
+            ahead = min(edge + _EDGES_AHEAD, len(slots.of_edge) - 1)
+            coming = item(slots.of_edge, ahead)
             at, edge_at = item(slots.of_edge, edge) * layout.row, (edge - tile.origin) * LANES
             for group in range(layout.groups):
                 dot_total = zeros(ONE)
                 for index in range(layout.depth // len(block)):
                     offset = (group * layout.depth + index * len(block)) * LANES
+                    prefetch(out, coming * layout.row + offset, block)
                     total, dot_total = zeros(block), zeros(ONE)
                     for t in range(iterations):
                         share = load(scratch.shares[t, group], edge_at, ONE)
@@ -305,7 +328,6 @@ def _scatter(
                             dot_total = dot_total + dot_grad
                     store(out, at + offset, total + load(out, at + offset, block))
                 if bias is not None:
-                    ahead = min(edge + _EDGES_AHEAD, len(slots.of_edge) - 1)
                     prefetch(bias.grads, tiles.bias_place(bias, ahead, group), ONE)
                     tiles.store_bias_grad(layout, bias, edge, group, dot_total)
         at = item(slots.of_position, position) * layout.row

@@ -242,7 +242,9 @@ def store_four(_: Any, array: Any, offset: Any, starts: Any, run: Any) -> Any:
     """The reverse of ``load_four``. Where vectors overlap, the first one wins."""
 
     def emit(call: _Call) -> None:
-        for start, vector in [*zip(call.pieces(2), call.unpaired(call.pieces(3)), strict=True)][::-1]:
+        for start, vector in [*zip(call.pieces(2), call.unpaired(call.pieces(3)), strict=True)][
+            ::-1
+        ]:
             call.builder.store(vector, call.address(start), align=4)
 
     return types.none(array, offset, starts, run), _lowered(emit)

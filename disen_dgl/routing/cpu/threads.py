@@ -42,12 +42,6 @@ def _run_on_openmp(task: Callable[[int], None], parts: int) -> None:
         except BaseException as error:  # ctypes would print it and carry on
             errors.append(error)
 
-    on_openmp_team(work, torch.get_num_threads())
+    _omp_parallel(_Task(lambda _: work()), None, torch.get_num_threads(), 0)
     if errors:
         raise errors[0]
-
-
-def on_openmp_team(work: Callable[[], None], threads: int) -> None:
-    """Call ``work`` on each thread of the calling thread's team, if torch has OpenMP."""
-    if _omp_parallel is not None:
-        _omp_parallel(_Task(lambda _: work()), None, threads, 0)

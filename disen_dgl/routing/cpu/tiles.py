@@ -1,4 +1,4 @@
-"""The steps of routing and gathering, and of their derivatives, on a tile of nodes.
+"""The steps of routing and of its derivative on a tile of nodes. Gathering shares the softmax.
 
 A *tile* is a few consecutive positions whose neighbours fit in the first-level cache, or
 one node with more neighbours than that, whose edges are then taken a *chunk* at a time.
@@ -18,7 +18,6 @@ from disen_dgl.routing.cpu.layout import Layout, Packing
 from disen_dgl.routing.cpu.schedule import NODE_COST, Slots
 from disen_dgl.routing.cpu.simd import (
     CACHE_LINE,
-    prefetch,
     FOUR,
     LANES,
     ONE,
@@ -35,6 +34,7 @@ from disen_dgl.routing.cpu.simd import (
     load_lanes,
     load_spread,
     maximum,
+    prefetch,
     reciprocal,
     store,
     store_lanes,
@@ -137,7 +137,14 @@ def _fetch(layout: Layout, ahead: Ahead, edge: int, offset: int) -> None:
 
 @step
 def edge_dots(
-    layout: Layout, starts: Ints, sources: Ints, z: Floats, chunk: Chunk, own: Floats, out: Floats, ahead: Ahead
+    layout: Layout,
+    starts: Ints,
+    sources: Ints,
+    z: Floats,
+    chunk: Chunk,
+    own: Floats,
+    out: Floats,
+    ahead: Ahead,
 ) -> None:
     """``out[e] = z[source of e] . own[destination of e]``, for each channel."""
     for group in range(layout.groups):
