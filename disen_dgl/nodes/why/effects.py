@@ -1,5 +1,6 @@
 """Which changes ``why`` tries for one node, and the tables that it makes of their effects."""
 
+import functools
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -40,20 +41,24 @@ class Question:
         table = _strongest_first(pd.DataFrame(rows, columns=["name", "value", "effect"]))
         return table.reset_index(drop=True), [items[place] for place in table.index]
 
-    def neighbours(self, degree: int) -> tuple[pd.DataFrame, float]:
+    def neighbours(self, degree: int, label: Callable[[int], str]) -> tuple[pd.DataFrame, float]:
         """Return the table of its neighbours, keyed by their places, and the effect of all links.
 
         ``degree`` is the node's in the whole graph.
         """
         around, count = self.around, self.around.degree
-        places, only = np.arange(1, count + 1), np.zeros(count)
-        if count >= _MANY:
+        places, chosen = np.arange(1, count + 1), np.arange(count)
+
+        @functools.cache
+        def only() -> Array:
+            """What each link adds as the node's only one, for a class in log-odds."""
             scores = self.value(around.with_one_link())
             scores = logit(scores.clip(1e-6, 1 - 1e-6)) if self.of_class else scores
-            only = scores[1:] - scores[0]
-        order = np.argsort(-only, kind="stable")
-        against = _MEASURED // 3
-        chosen = np.delete(order, slice(_MEASURED - against, max(count - against, 0)))
+            return np.asarray(scores[1:] - scores[0])
+
+        if count > _MEASURED:
+            order, against = np.argsort(-only(), kind="stable"), _MEASURED // 3
+            chosen = np.append(order[: _MEASURED - against], order[-against:])
         cuts = [*([place] for place in range(1, len(chosen) + 1)), [*places]] if count else []
         outputs, kept = around.with_first(places[chosen]).after([Change(cut) for cut in cuts])
         *measured, total = self._effects(outputs) if count else [0.0]
@@ -63,8 +68,11 @@ class Question:
         table = {
             "id": around.piece.data.ids[nodes],
             "name": self.inputs.names(nodes),
+            "label": [*map(label, nodes)],
             "link": self.inputs.links(around.piece, count),
-            "effect": _shared(_completed(alone, only), only, total),
+            "effect": _shared(
+                _completed(alone, only()) if count > _MEASURED else alone, only, total
+            ),
             "alone": alone,
         }
         return _strongest_first(pd.DataFrame(table, places)), float(total)
@@ -86,13 +94,13 @@ class Question:
         effects = np.split(self._effects(outputs), np.cumsum([*map(len, ways.values())])[:-1])
         return {name: float(own.mean()) for name, own in zip(ways, effects, strict=True)}
 
-    def through(self, neighbours: pd.DataFrame, labels: Callable[[int], str]) -> pd.DataFrame:
+    def through(self, neighbours: pd.DataFrame) -> pd.DataFrame:
         """Return the effects of the strongest neighbours' labels, columns and links' columns."""
         strongest = neighbours.loc[neighbours.effect.abs().nlargest(_LOOKED_INTO).index]
         piece, rows, changes = self.around.piece, [], []
         for new, (old, neighbour) in enumerate(strongest.iterrows(), 1):
-            if label := labels(piece.nodes[old]):
-                rows.append((neighbour.id, "label", "label", label))
+            if neighbour.label:
+                rows.append((neighbour.id, "label", "label", neighbour.label))
                 changes.append(Change(hidden=slice(new, new + 1)))
             if piece.pairs is not None or piece.data.schema.weighted:
                 rows.append((neighbour.id, "link", "link", neighbour.link))
@@ -150,18 +158,16 @@ def _strongest_first(table: pd.DataFrame) -> pd.DataFrame:
 def _completed(alone: Array, only: Array) -> Array:
     """Estimate the effects that were not measured, from each link's as the node's only one."""
     known = ~np.isnan(alone)
-    if known.all():
-        return alone
     apart = only - only.mean()  # one of many links counts by how it differs from the others
     slope = max(apart[known] @ alone[known], 0) / max(apart[known] @ apart[known], 1e-12)
     return np.where(known, alone, slope * apart)
 
 
-def _shared(alone: Array, only: Array, total: float) -> Array:
+def _shared(alone: Array, only: Callable[[], Array], total: float) -> Array:
     """Share out what is left of all links' effect, if many could each stand in for the others."""
     sign, left = np.sign(total), total - alone.sum()
-    shares = (sign * only).clip(0)
-    many = np.sum(shares > _LITTLE * shares.max(initial=0)) >= _MANY
-    if many and sign * left > 0 and (sign * alone).max() < _LITTLE * abs(total):
-        return np.asarray(alone + left * shares / shares.sum())
-    return alone
+    if len(alone) < _MANY or sign * left <= 0 or (sign * alone).max() >= _LITTLE * abs(total):
+        return alone
+    shares = (sign * only()).clip(0)
+    many = np.sum(shares > _LITTLE * shares.max()) >= _MANY
+    return np.asarray(alone + left * shares / shares.sum()) if many else alone

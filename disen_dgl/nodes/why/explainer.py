@@ -3,6 +3,7 @@
 import functools
 import itertools
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -31,8 +32,8 @@ if TYPE_CHECKING:
 
 # Sizes are in rows: a row is what a model spends on a node with few edges and features.
 _WHOLE_ROWS = 60_000  # a graph up to this size gives the prediction itself
-_NEAR_ROWS = 12_000  # of a node's surroundings
-_CALL_ROWS, _BRIEF_CALL_ROWS = 4000, 2000  # of all the copies in one call of the model
+_NEAR_ROWS = 10_000  # of a node's surroundings
+_CALL_ROWS, _BRIEF_CALL_ROWS = 3000, 1500  # of all the copies in one call of the model
 _CUTS_CHECKED = 2
 _SAMPLED = 5000  # labels or predictions, to say what is usual
 _USUAL_REASONS = 20  # rows of a ranked list
@@ -56,6 +57,7 @@ class Explainer:
             Cutter(self._arrays, model.hops),
             Inputs(self._arrays),
         )
+        self._takes_labels = model.takes_labels
         self._whole = exact or self._cutter.whole_cost <= _WHOLE_ROWS
 
     def explain(
@@ -101,8 +103,10 @@ class Explainer:
         value = functools.partial(self.values, place=place)
         question = Question(around, self._inputs, value, bool(classes))
         degree, notes = len(self._cutter.neighbours(node)), list(self._data.notes)
-        (columns, items), (neighbours, of_links) = question.columns(), question.neighbours(degree)
+        columns, items = question.columns()
+        neighbours, of_links = question.neighbours(degree, self._label)
         support = neighbours.index[neighbours.effect > 0].to_numpy()
+        question = replace(question, around=replace(around, rows=_BRIEF_CALL_ROWS))
         together = {} if brief else question.together(items, np.sum(columns.effect > 0), support)
         flip = None
         if classes and not brief:
@@ -126,7 +130,7 @@ class Explainer:
             usual=float((np.mean if classes else np.median)(value(self._usual))),
             columns=columns,
             neighbours=neighbours.reset_index(drop=True),
-            through=question.through(neighbours[: 0 if brief else None], self._label),
+            through=question.through(neighbours[: 0 if brief else None]),
             together={"links": of_links, **together},
             flip=flip,
             exact=exact,
@@ -159,8 +163,9 @@ class Explainer:
         return self._task.predictions(outputs, self._target, False)
 
     def _label(self, node: int) -> str:
+        """Return a node's known label, if the model takes labels."""
         label, names = array_of(self._data, "labels")[node], self._data.class_names
-        if not labelled(label[None])[0]:
+        if not (self._takes_labels and labelled(label[None])[0]):
             return ""
         return LIST_SEPARATOR.join(np.ravel(np.array(names)[label])) if names else cell_text(label)
 
