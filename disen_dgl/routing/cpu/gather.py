@@ -116,8 +116,9 @@ def _walk(
         weight_grads = empty(by_edge) if len(edges.weight_grads) else _NOTHING
         shares = shares if len(edges.weights) else p
         scratch = passes.Scratch(own, sums, p, shares, grads, weight_grads)
-        options = (setup.tau, backward, chunk_edges, *plan.bounds[part : part + 2])
-        passes.walk(plan.schedule, layout, dots, terms, edges, scratch, *options)
+        first, stop = plan.bounds[part : part + 2]
+        options = (setup.tau, backward, chunk_edges)
+        passes.walk(plan.schedule, layout, dots, terms, edges, scratch, *options, first, stop)
 
     run_parts(walk_part, plan.parts)
 

@@ -59,9 +59,7 @@ class _Announcer(event.Listener):
 
     def on_start(self, started: Any) -> None:
         function = started.data["dispatcher"].py_func
-        if function.__qualname__ in [
-            f"{name}_{_DIGEST}" for name in ("forward", "backward", "walk")
-        ]:
+        if function.__module__.endswith("_passes") and function.__qualname__.endswith(_DIGEST):
             _announce(function.__module__.rpartition(".")[2].removesuffix("_passes"))
 
     def on_end(self, ended: Any) -> None:

@@ -51,10 +51,8 @@ def layout_for(channels: int, width: int) -> tuple[Layout, Packing]:
     layout = Layout((0,) * size, groups, depth, groups * depth * LANES, folded, counted)
 
     half, channel = np.divmod(lanes, LANES // 2 if folded else lanes.size)
-    # Equal halves leave the least to be moved one by one.
-    first_half = max(needed, min(LANES, depth))
-    starts = channel * width + half * first_half
-    lengths = np.clip(width - half * first_half, 0, first_half) * (channel < channels)
+    starts = channel * width + half * depth
+    lengths = np.clip(width - half * depth, 0, depth) * (channel < channels)
     used = lengths > 0
     transposed = int(lengths[used].min()) // LANES * LANES
     vectors = np.arange(depth)[:, None]

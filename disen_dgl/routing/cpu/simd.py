@@ -221,7 +221,8 @@ def load_half(_: Any, array: Any, offset: Any) -> Any:
 @intrinsic
 def store_half(_: Any, array: Any, offset: Any, vector: Any) -> Any:
     def emit(call: _Call) -> None:
-        half = call.shuffle(*call.pieces(2) * 2, range(_HALF.count))
+        (whole,) = call.pieces(2)
+        half = call.shuffle(whole, whole, range(_HALF.count))
         call.builder.store(half, call.address(0, _HALF), align=4)
 
     return types.none(array, offset, vector), _lowered(emit)
