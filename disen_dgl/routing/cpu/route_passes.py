@@ -22,11 +22,10 @@ With few neighbours, computing them again is faster than writing and reading the
 from typing import NamedTuple
 
 from disen_dgl.routing.cpu import rows, tiles
-from disen_dgl.routing.cpu.jit import Floats, Ints, inline, kernel, step
+from disen_dgl.routing.cpu.jit import Floats, inline, kernel, step
 from disen_dgl.routing.cpu.layout import Layout, Packing
 from disen_dgl.routing.cpu.schedule import Schedule, Slots
 from disen_dgl.routing.cpu.simd import (
-    CACHE_LINE,
     FOUR,
     LANES,
     ONE,
@@ -37,7 +36,7 @@ from disen_dgl.routing.cpu.simd import (
     store,
     zeros,
 )
-from disen_dgl.routing.cpu.tiles import Ahead, Bias, Chunk
+from disen_dgl.routing.cpu.tiles import Bias, Chunk
 
 _EDGES_AHEAD = 4  # how early a slot is prefetched
 
@@ -128,7 +127,7 @@ def backward(
         weighted_edges = tile.end - tile.origin if len(weight_grads) else 0
         for edge in range(weighted_edges):
             store(scratch.weight_grads, edge * LANES, zeros(ONE))
-        _reverse(inputs, bias, scratch, tile, bounded, slots, slot_grads)
+        _reverse(inputs, bias, scratch, tile, bounded, grad, slots, slot_grads)
         tiles.clear_slots(layout, slots, tile, slot_grads)
         _scatter(inputs, bias, scratch, tile, slots, slot_grads)
         for edge in range(weighted_edges):
@@ -187,19 +186,13 @@ def _copy_history(
 
 @inline
 def _probabilities(
-    inputs: Inputs,
-    bias: Bias | None,
-    scratch: Scratch,
-    chunk: Chunk,
-    bounded: bool,
-    t: int,
-    ahead: Ahead,
+    inputs: Inputs, bias: Bias | None, scratch: Scratch, chunk: Chunk, bounded: bool, t: int
 ) -> None:
     """Fill in each edge's probabilities given ``c[t]``, and those times its weight."""
     layout, schedule, constants = inputs.layout, inputs.schedule, inputs.constants
     kept = t if len(scratch.p) > 1 else 0
     centres, p, shares = scratch.centres[t], scratch.p[kept], scratch.shares[kept]
-    tiles.edge_dots(layout, schedule.starts, schedule.sources, inputs.z, chunk, centres, p, ahead)
+    tiles.edge_dots(layout, schedule.starts, schedule.sources, inputs.z, chunk, centres, p)
     tiles.softmax(layout, chunk, bias, constants.inverse_tau * tiles.LOG2_E, bounded, p)
     if len(inputs.weights):
         tiles.weigh(layout, chunk, inputs.weights, p, shares)
@@ -212,40 +205,27 @@ def _iterate(
     """Run all iterations. The tile's rows of ``plain``, needed next, are only prefetched."""
     keep_rolled()
     layout, starts, sources = inputs.layout, inputs.schedule.starts, inputs.schedule.sources
-    size = inputs.constants.chunk_edges
     for t in range(inputs.constants.iterations):
         shares, sums = scratch.shares[t if len(scratch.p) > 1 else 0], scratch.centres[t + 1]
         chunk, base = _chunk_at(inputs, tile, tile.origin), scratch.centres[0]
-        first = _ahead(inputs, tile, inputs.z, sources, size, 2 * t, 2)
-        second = _ahead(inputs, tile, inputs.z, sources, size, 2 * t + 1, 2)
         while True:
-            _probabilities(inputs, bias, scratch, chunk, bounded, t, first)
-            tiles.edge_sums(layout, starts, sources, inputs.z, chunk, shares, base, sums, second)
+            _probabilities(inputs, bias, scratch, chunk, bounded, t)
+            tiles.edge_sums(layout, starts, sources, inputs.z, chunk, shares, base, sums)
             if chunk.end == tile.end:
                 break
             chunk, base = _chunk_at(inputs, tile, chunk.end), sums
         tiles.normalize(layout, tile.last - tile.first, sums, scratch.scales[t])
-        _fetch_own_rows(inputs, tile, t, plain)
+        _fetch_ahead(inputs, tile, t, plain)
 
 
 @inline
-def _ahead(
-    inputs: Inputs, tile: Chunk, array: Floats, numbers: Ints, by: int, turn: int, turns: int
-) -> Ahead:
-    """Return one step's share of the prefetching, in which ``turns`` steps an iteration take part.
-
-    Spread so, it overlaps the arithmetic. A node of several chunks needs it all in one iteration.
-    """
-    if tile.end - tile.origin <= inputs.constants.chunk_edges:
-        turns *= inputs.constants.iterations
-    lines = len(inputs.layout.block) * LANES // CACHE_LINE
-    return Ahead(array, numbers, by, turn * lines // turns, min((turn + 1) * lines // turns, lines))
-
-
-@inline
-def _fetch_own_rows(inputs: Inputs, tile: Chunk, t: int, plain: Floats) -> None:
-    """Prefetch one in T of the nodes' own rows that are needed next."""
+def _fetch_ahead(inputs: Inputs, tile: Chunk, t: int, plain: Floats) -> None:
+    """Prefetch one in T of the rows needed next, so that they arrive while this tile computes."""
     layout, schedule, constants = inputs.layout, inputs.schedule, inputs.constants
+    edge = tile.end + t
+    while edge < min(tile.end + constants.chunk_edges, len(schedule.sources)):
+        rows.fetch(layout, inputs.z, item(schedule.sources, edge), layout.row)
+        edge += constants.iterations
     position = tile.first + t
     while position < tile.last:
         rows.fetch(layout, plain, item(schedule.nodes, position), inputs.packing.plain_row)
@@ -261,39 +241,39 @@ def _reverse(
     scratch: Scratch,
     tile: Chunk,
     bounded: bool,
+    grad: Floats,
     slots: Slots,
     slot_grads: Floats,
 ) -> None:
     """Take the gradient for a tile's final ``c`` back through all iterations.
 
-    The slots, needed next, are only prefetched.
+    ``grad`` and the slots, needed next, are only prefetched.
     """
     keep_rolled()
     layout, starts, sources = inputs.layout, inputs.schedule.starts, inputs.schedule.sources
     iterations, inverse_tau = inputs.constants.iterations, inputs.constants.inverse_tau
+    size = inputs.constants.chunk_edges
     for t in range(iterations - 1, -1, -1):
         later, earlier = scratch.node_grads[t + 1], scratch.node_grads[t]
         p, shares, grads = scratch.p[t], scratch.shares[t], scratch.dot_grads[t]
         nodes = tile.last - tile.first
         tiles.normalize_backward(layout, nodes, scratch.centres[t + 1], scratch.scales[t], later)
         chunk, base = _chunk_at(inputs, tile, tile.origin), scratch.node_grads[iterations + 1]
-        turn = iterations - 1 - t
-        first = _ahead(inputs, tile, slot_grads, slots.of_edge, 0, 2 * turn, 2)
-        second = _ahead(inputs, tile, slot_grads, slots.of_edge, 0, 2 * turn + 1, 2)
         while True:
             if _keeps_history(inputs, tile):
-                ahead = _ahead(
-                    inputs, tile, inputs.z, sources, inputs.constants.chunk_edges, turn, 1
-                )
-                _probabilities(inputs, bias, scratch, chunk, bounded, t, ahead)
-            tiles.edge_dots(layout, starts, sources, inputs.z, chunk, later, grads, first)
+                _probabilities(inputs, bias, scratch, chunk, bounded, t)
+            tiles.edge_dots(layout, starts, sources, inputs.z, chunk, later, grads)
             tiles.softmax_backward(
                 layout, chunk, inverse_tau, p, shares, grads, scratch.weight_grads
             )
-            tiles.edge_sums(layout, starts, sources, inputs.z, chunk, grads, base, earlier, second)
+            tiles.edge_sums(layout, starts, sources, inputs.z, chunk, grads, base, earlier)
             if chunk.end == tile.end:
                 break
             chunk, base = _chunk_at(inputs, tile, chunk.end), earlier
+        for edge in range(tile.begin + t, min(tile.end, tile.begin + size), iterations):
+            rows.fetch(layout, slot_grads, item(slots.of_edge, edge), layout.row)
+        if _keeps_history(inputs, tile):
+            _fetch_ahead(inputs, tile, t, grad)
 
 
 @step

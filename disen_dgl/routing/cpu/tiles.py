@@ -17,7 +17,6 @@ from disen_dgl.routing.cpu.jit import Floats, Ints, inline, step
 from disen_dgl.routing.cpu.layout import Layout, Packing
 from disen_dgl.routing.cpu.schedule import NODE_COST, Slots
 from disen_dgl.routing.cpu.simd import (
-    CACHE_LINE,
     FOUR,
     LANES,
     ONE,
@@ -34,7 +33,6 @@ from disen_dgl.routing.cpu.simd import (
     load_lanes,
     load_spread,
     maximum,
-    prefetch,
     reciprocal,
     store,
     store_lanes,
@@ -55,16 +53,6 @@ class Chunk(NamedTuple):
     last: int
     origin: int  # the tile's first edge
     begin: int  # the chunk's edges
-    end: int
-
-
-class Ahead(NamedTuple):
-    """What a step prefetches at each edge e: a part of each block of row ``numbers[e + by]``."""
-
-    rows: Floats
-    numbers: Ints
-    by: int
-    begin: int  # cache lines
     end: int
 
 
@@ -127,24 +115,9 @@ def clear_slots(layout: Layout, slots: Slots, tile: Chunk, grads: Floats) -> Non
         store(grads, at, zeros(layout.block))
 
 
-@inline
-def _fetch(layout: Layout, ahead: Ahead, edge: int, offset: int) -> None:
-    if ahead.begin < ahead.end:
-        at = later(ahead.numbers, edge + ahead.by) * layout.row + offset
-        for line in range(ahead.begin, ahead.end):
-            prefetch(ahead.rows, at + line * CACHE_LINE, ONE)
-
-
 @step
 def edge_dots(
-    layout: Layout,
-    starts: Ints,
-    sources: Ints,
-    z: Floats,
-    chunk: Chunk,
-    own: Floats,
-    out: Floats,
-    ahead: Ahead,
+    layout: Layout, starts: Ints, sources: Ints, z: Floats, chunk: Chunk, own: Floats, out: Floats
 ) -> None:
     """``out[e] = z[source of e] . own[destination of e]``, for each channel."""
     for group in range(layout.groups):
@@ -156,7 +129,6 @@ def edge_dots(
                 end = min(item(starts, position + 1), chunk.end)
                 held = load(own, (position - chunk.first) * layout.row + offset, layout.block)
                 for edge in range(begin, end):
-                    _fetch(layout, ahead, edge, offset)
                     at = (edge - chunk.origin) * LANES
                     value = dot(
                         load(z, item(sources, edge) * layout.row + offset, layout.block), held
@@ -175,7 +147,6 @@ def edge_sums(
     shares: Floats,
     base: Floats,
     out: Floats,
-    ahead: Ahead,
 ) -> None:
     """``out[u] = base[u] + sum of shares[e] * z[source of e]`` over u's edges."""
     for group in range(layout.groups):
@@ -187,7 +158,6 @@ def edge_sums(
                 end = min(item(starts, position + 1), chunk.end)
                 total = zeros(layout.block)
                 for edge in range(begin, end):
-                    _fetch(layout, ahead, edge, offset)
                     neighbour = load(z, item(sources, edge) * layout.row + offset, layout.block)
                     total = total + neighbour * load(share, (edge - chunk.origin) * LANES, ONE)
                 at = (position - chunk.first) * layout.row + offset
