@@ -59,12 +59,12 @@ ON_ANOTHER_CPU = """
 import torch
 from disen_dgl import route
 from disen_dgl.routing.cpu.jit import register_lanes
-from literal import assert_same_function, literal_route, random_graph, unit_channels
+from literal import assert_same_function, literal_gather, literal_route, random_graph, unit_channels
 
 graph = random_graph(hub_edges=200)
 assert_same_function(
-    lambda z, b: route(graph, z, backend="numba", edge_bias=b),
-    lambda z, b: literal_route(graph, z, z, bias=b),
+    lambda z, b: route(graph, z, backend="numba", values=z, edge_bias=b),
+    lambda z, b: literal_gather(graph, z, literal_route(graph, z, z, bias=b), z, bias=b),
     unit_channels(20, 9, 24),
     torch.randn(260, 9),
 )
