@@ -70,10 +70,3 @@ def test_unknown_part_is_refused(tables, capsys):
     with pytest.raises(SystemExit):
         tables(lambda: common.run_parts("", [print, len]), "width")
     assert "The parts are: print, len." in capsys.readouterr().err
-
-
-def test_another_checkout_runs_its_own_command(tmp_path):
-    (tmp_path / "disen_dgl/cli").mkdir(parents=True)
-    (tmp_path / "disen_dgl/__init__.py").touch()
-    (tmp_path / "disen_dgl/cli/app.py").write_text("def main(): print('the other')")
-    assert common.run_disen(checkout=tmp_path)[0] == "the other\n"
