@@ -21,6 +21,7 @@ Array: TypeAlias = NDArray[Any]
 _EDGES_A_ROW, _FEATURES_A_ROW = 16, 200  # so many take a model about as long as one node
 _SAMPLED_PAIRS = 2000
 _GOES_ON = 0.7  # the chance that a walk takes another step
+_ENOUGH_STEPS = 5  # to rank the nodes, where not all can be kept
 _WALKED_EDGES = 10  # in a step, for each row of the piece
 
 
@@ -105,14 +106,16 @@ class Piece:
         return left.plus(ends[0, links], places, -values)
 
     def with_usual_links(self, edges: Array) -> "Piece":
-        """Return it with the typical weight and the mean columns on the edges of a mask."""
+        """Return it with the most typical weight and columns on the edges of a mask."""
         if not edges.any():
             return self
         weights, pairs = self.weights, self.pairs
         if pairs is not None and (known := self.data.provenance.pair_features):
-            usual = known.values[:: known.values.shape[0] // _SAMPLED_PAIRS + 1].mean(0)
+            # A real link's, since no model has seen the mean of several kinds.
+            some = known.values[:: known.values.shape[0] // _SAMPLED_PAIRS + 1]
+            usual = some[[np.argmin(some.power(2).sum(1) - 2 * (some @ some.mean(0)))]]
             rows = np.where(edges, len(edges), np.arange(len(edges)))
-            pairs = sparse.csr_array(sparse.vstack([pairs, sparse.csr_array(usual[None])]))[rows]
+            pairs = sparse.csr_array(sparse.vstack([pairs, usual]))[rows]
         return replace(
             self, pairs=pairs, weights=None if weights is None else np.where(edges, 1, weights)
         )
@@ -217,6 +220,8 @@ class Cutter:
             order = np.argsort(-shares, kind="stable")
             walked = order[degrees[order].cumsum() <= (_WALKED_EDGES * rows if step else np.inf)]
             whole &= len(walked) == len(nodes)
+            if not whole and step >= _ENOUGH_STEPS:
+                break
             owners, entries = _runs(self._starts, nodes[walked])
             nodes, mass = _totals(self._others[entries], shares[walked][owners])
             visits.append((nodes, mass if step else mass + len(seeds) * self._steps))
