@@ -51,7 +51,8 @@ def searched(published: dict[str, Any], **changes: Any) -> NetworkMethod:
 
 # Each with its number of runs.
 METHODS = {
-    "DisenGCN, `best`": (NetworkMethod([{"recipe": "best"}]), 20),
+    "DisenGCN, `best`": (NetworkMethod([{"recipe": "best"}]), 5),
+    "DisenGCN, `best` with no blend": (NetworkMethod([{"recipe": "best", "blend": False}]), 20),
     "DisenGCN, `paper`": (NetworkMethod([{"recipe": "paper"}]), 5),
     "DisenGCN, `authors`": (NetworkMethod([{"recipe": "authors"}]), 3),
     "GAT": (searched({"model": "gat"}), 3),
@@ -117,7 +118,7 @@ def on_split(name: str, seed: int) -> list[float | None]:
 
 def splits(graphs: str, methods: str, full: bool) -> None:
     """Test accuracy on random splits of the public ones' sizes, with one run on each."""
-    common.print_header("Graph", "`best`", "`best`, with `blend`", "`default`")
+    common.print_header("Graph", "The network of `best`", "The same, blended", "`default`")
     seeds = range(1000, 1000 + (FULL_RUNS if full else SPLITS))
     for name in graphs.split(","):
         found = [experiments.kept([name, seed], partial(on_split, name, seed)) for seed in seeds]

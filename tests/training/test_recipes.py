@@ -22,9 +22,10 @@ def read(tmp_path, content):
 def test_a_benchmark_selects_its_recipe_and_flags_override_it(data_dir, name):
     data = load(name, data_dir=data_dir)
     recipe, (settings,), *_ = resolve(data, None, {})
-    diffusion = "-diffusion" * (name != "citeseer")
-    assert recipe == name + ("-residual" if data.multilabel else diffusion)
-    assert resolve(data, None, {"model": settings.model}).candidates == [settings]
+    of_citations = "-diffusion" if name == "cora" else "-blend"
+    assert recipe == name + ("-residual" if data.multilabel else of_citations)
+    (alone,) = resolve(data, None, {"model": settings.model}).candidates
+    assert asdict(alone) == {**asdict(settings), "blend": False}
     assert asdict(resolve(data, None, {"channels": 3})[1][0]) == {**asdict(settings), "channels": 3}
 
 

@@ -229,6 +229,7 @@ class ResidualRouting(ResidualSAGE):
         name="residual",
         settings=_BASELINE_TRAITS.settings | {"tau", "route_every"},
         routes=True,
+        floats_per_edge=1,
         has_heads=True,
     )
 

@@ -32,12 +32,14 @@ BENCHMARK_RECIPES: dict[str | None, dict[str, str]] = {
         **dict.fromkeys((PAPER, "disengcn"), "cora-paper"),
     },
     "citeseer": {
-        **dict.fromkeys((BEST, "disengcn"), "citeseer"),
+        BEST: "citeseer-blend",
+        "disengcn": "citeseer",
         PAPER: "citeseer-paper",
         "authors": "citeseer-authors",
     },
     "pubmed": {
-        **dict.fromkeys((BEST, "diffusion"), "pubmed-diffusion"),
+        BEST: "pubmed-blend",
+        "diffusion": "pubmed-diffusion",
         **dict.fromkeys((PAPER, "disengcn"), "pubmed-paper"),
         "authors": "pubmed-authors",
     },
