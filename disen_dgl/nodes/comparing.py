@@ -36,7 +36,7 @@ class ComparedNodes(ComparedSplit):
         data = self.task.data
         outputs = model.outputs(data, data.test_nodes, device, shown=data.train_nodes)
         favoured = model.task.favoured(outputs, model.description.target)
-        return self._outcome(model.scores["valid"], favoured)
+        return self.outcome(model.scores["valid"], favoured)
 
     def of_baseline(self, name: str, seed: int) -> Outcome:
         task, data = self.task, self.task.data
@@ -50,12 +50,12 @@ class ComparedNodes(ComparedSplit):
             return self._score(valid, data.valid_nodes), test
 
         choices = map(judged, BASELINES[name](task, data, seed))
-        return self._outcome(*max(choices, key=lambda pair: pair[0]))
+        return self.outcome(*max(choices, key=lambda pair: pair[0]))
 
     def _score(self, outputs: Tensor, nodes: Tensor) -> float:
         return self.task.score(self.metric, outputs, nodes)
 
-    def _outcome(self, valid: float, test_outputs: Tensor) -> Outcome:
+    def outcome(self, valid: float, test_outputs: Tensor) -> Outcome:
         nodes, scores = self.task.data.test_nodes, []
         size = (RESAMPLES, min(len(nodes), MOST_RESAMPLED))
         whole, random = self._score(test_outputs, nodes), np.random.default_rng(self.number)

@@ -49,7 +49,7 @@ class _WithConstant(ComparedNodes):
     def of_constant(self) -> Outcome:
         task, data = self.task, self.task.data
         mean = task.outputs_from(task.expected_values(data.train_nodes).mean(0, keepdim=True))
-        return self._outcome(0, mean.expand(len(data.test_nodes), -1))
+        return self.outcome(0, mean.expand(len(data.test_nodes), -1))
 
 
 def on_nodes(model: NodeModel, data: GraphData, found: Evaluation, device: DeviceName) -> Verdict:
