@@ -22,7 +22,7 @@ BRIEFLY = {"tune": ["--epochs", 2, "--trials", 1, "--reruns", 1]}
 
 def blocks(language, page=TUTORIAL):
     found = re.findall(rf"```{language}\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
-    return "".join(block for block in found if "tensorboard" not in block)
+    return "".join(found)
 
 
 def commands(page):
@@ -94,14 +94,15 @@ def test_the_tutorial_runs(disen, monkeypatch, tmp_path, two_epochs):
     for command, *arguments in commands(TUTORIAL):
         printed[command] = disen(command, *arguments)
         assert printed[command].returncode == 0, printed[command].stderr
-    assert len(pd.read_csv("predictions.csv")) == 300
+    assert len(pd.read_csv("predictions.csv")) == 1200
+    assert "fraud" in Path("model.html").read_text(encoding="utf-8")
     assert {"dorm", "year", "club"} <= set(pd.read_csv("reasons.csv").reason)
     assert "Warning" not in printed["explain"].stderr
     assert "same dorm (Pine)" in printed["why"].stdout
     assert printed["links"].stdout.count("\ns002,") == 3
     variables = {}
     exec(blocks("python"), variables)
-    assert (len(variables["predictions"]), len(variables["reasons"])) == (300, 5994)
+    assert (len(variables["predictions"]), len(variables["reasons"])) == (1200, 5994)
 
 
 def anchors(page):
