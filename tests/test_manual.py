@@ -15,7 +15,7 @@ from disen_dgl._dgl import dgl
 
 ROOT = Path(__file__).parent.parent
 TUTORIAL = ROOT / "docs/tutorial.md"
-PAGES = [ROOT / "README.md", ROOT / "data/README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "data/README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 NEEDS_MORE_THAN_A_CLONE = re.compile("--device cuda|--hosts|ogbn-products|disen doctor")
 BRIEFLY = {"tune": ["--epochs", 2, "--trials", 1, "--reruns", 1]}
 

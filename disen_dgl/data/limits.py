@@ -1,4 +1,4 @@
-"""Limits on the graph that a small file can declare. docs/data.md lists them."""
+"""Limits on the graph that a small file can declare. docs/reference/data.md lists them."""
 
 from disen_dgl.io.limits import check_limit as check_limit
 

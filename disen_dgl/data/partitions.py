@@ -1,4 +1,4 @@
-"""A graph in parts, one for each host. docs/distributed.md describes the folder's format."""
+"""A graph in parts, one for each host. docs/reference/formats.md describes the folder's format."""
 
 import contextlib
 import io

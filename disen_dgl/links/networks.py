@@ -1,4 +1,4 @@
-"""Networks that score pairs of nodes. docs/links.md describes them.
+"""Networks that score pairs of nodes. docs/reference/methods.md describes them.
 
 With z a node's channels, the scorer counts the common neighbours w of u and v for each factor::
 

@@ -1,7 +1,7 @@
 """The saved model: a folder with ``model.json`` and one safetensors file.
 
 The JSON names the weights, which are named after their checksum. Replacing the JSON
-therefore replaces the model in one step. docs/models.md describes the format.
+therefore replaces the model in one step. docs/reference/formats.md describes the format.
 """
 
 import hashlib

@@ -1,6 +1,6 @@
 """A checkpoint: one safetensors file with the progress of a ``fit``'s runs.
 
-docs/sampling.md describes the format.
+docs/reference/formats.md describes the format.
 """
 
 import contextlib

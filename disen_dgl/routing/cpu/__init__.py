@@ -1,1 +1,1 @@
-"""The fused CPU kernel. docs/routing.md explains how it is laid out, and why."""
+"""The fused CPU kernel. docs/reference/routing.md explains how it is laid out, and why."""

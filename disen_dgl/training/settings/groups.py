@@ -1,4 +1,4 @@
-"""The groups of settings, and the flat object that joins them. docs/training.md describes each.
+"""The groups of settings, and the flat object that joins them. docs/reference/settings.md describes each.
 
 The groups that shape a network are in ``nn/settings.py``.
 """
