@@ -142,7 +142,9 @@ def first_call_megabytes(way: str, name: str) -> float:
 def memory(rounds: int, quick: bool) -> None:
     common.print_header("Graph", "K x d", "Fused, MB", "DGL, MB", "PyTorch, MB", "Fused / DGL")
     for name, shapes in SHAPES.items():
-        peaks = [common.in_new_process(first_call_megabytes, way, name) for way in timed_ways(quick)]
+        peaks = [
+            common.in_new_process(first_call_megabytes, way, name) for way in timed_ways(quick)
+        ]
         cells = [f"{peak:,.0f}" for peak in peaks] + [""] * (len(WAYS) - len(peaks))
         common.print_row(name, "{} x {}".format(*shapes[0]), *cells, f"{peaks[0] / peaks[1]:.2f}")
 

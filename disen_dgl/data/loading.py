@@ -33,7 +33,8 @@ def load(graph: Any, **options: Any) -> GraphData:
 
     Args:
         graph: A benchmark's name, a file, a folder, a DataFrame, an array, a networkx or DGL
-            graph, or a SciPy matrix; or None for nodes without edges. docs/reference/data.md lists them.
+            graph, or a SciPy matrix; or None for nodes without edges.
+            docs/reference/data.md lists them.
         {options}
 
     Returns:

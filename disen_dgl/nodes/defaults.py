@@ -1,6 +1,7 @@
 """The recipe ``default`` for the nodes' classes or values, which is chosen from the graph.
 
-docs/reference/settings.md states the rules. They go by counts that any graph has, and by no test label.
+docs/reference/methods.md states the rules. They go by counts that any graph has, and by no
+test label.
 """
 
 from __future__ import annotations

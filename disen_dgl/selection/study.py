@@ -1,7 +1,8 @@
 """An Optuna study in a folder, which survives a kill and which processes can share.
 
 A process holds a file lock for each trial that it runs, and the system frees it if the process
-dies. That tells a running trial from an abandoned one. docs/reference/settings.md describes the format.
+dies. That tells a running trial from an abandoned one.
+docs/reference/formats.md describes the format.
 """
 
 import json

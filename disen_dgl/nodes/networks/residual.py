@@ -227,7 +227,6 @@ class ResidualRouting(ResidualSAGE):
     traits = replace(
         _BASELINE_TRAITS,
         name="residual",
-        floats_per_edge=1,
         settings=_BASELINE_TRAITS.settings | {"tau", "route_every"},
         routes=True,
         floats_per_edge=1,

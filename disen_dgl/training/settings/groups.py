@@ -1,6 +1,6 @@
-"""The groups of settings, and the flat object that joins them. docs/reference/settings.md describes each.
+"""The groups of settings, and the flat object that joins them.
 
-The groups that shape a network are in ``nn/settings.py``.
+Those that shape a network are in ``nn/settings.py``. docs/reference/settings.md describes each.
 """
 
 from collections.abc import Iterable
