@@ -25,7 +25,7 @@ def small_tables(monkeypatch, tmp_path):
 
 @pytest.mark.usefixtures("two_epochs", "small_tables")
 def test_tables(tables):
-    parts = ("scores", "inputs", "routing", "noise")
-    scores, inputs, routing, _ = tables(script.main, *parts, "--graphs", "words", "--runs", 1)
+    parts = ("inputs", "routing", "noise")
+    inputs, routing, noise = tables(script.main, *parts, "--graphs", "words", "--runs", 1)
     assert inputs[0]["All"] == routing[0]["Routing"]
-    assert float(scores[0]["Test"]) > 90
+    assert float(noise[0]["As it is"]) > 90
