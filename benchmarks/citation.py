@@ -53,6 +53,7 @@ def searched(published: dict[str, Any], **changes: Any) -> NetworkMethod:
 METHODS = {
     "DisenGCN, `best`": (NetworkMethod([{"recipe": "best"}]), 5),
     "DisenGCN, `best` with no blend": (NetworkMethod([{"recipe": "best", "blend": False}]), 20),
+    "DisenGCN, `--model disengcn`": (NetworkMethod(), 20),
     "DisenGCN, `paper`": (NetworkMethod([{"recipe": "paper"}]), 5),
     "DisenGCN, `authors`": (NetworkMethod([{"recipe": "authors"}]), 3),
     "GAT": (searched({"model": "gat"}), 3),

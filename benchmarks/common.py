@@ -23,7 +23,6 @@ import psutil
 from disen_dgl._dgl import has_dgl
 
 _Value = TypeVar("_Value")
-PLAIN_PUBMED = Path(__file__).with_name("plain_pubmed.toml")  # its layers are the paper's
 
 
 def run_parts(about: str | None, parts: Sequence[Callable[..., None]], **flags: Any) -> None:

@@ -104,7 +104,7 @@ def two_parts(folder: str, runs: int) -> None:
 
 
 def accuracy(folder: str, runs: int) -> None:
-    flags = (*FANOUT, f"--recipe={common.PLAIN_PUBMED}", "--runs", runs)
+    flags = (*FANOUT, "--recipe=pubmed", "--runs", runs)
     reports = {
         "One process": json.loads(run_python(0, *TRAIN, "pubmed", *flags)),
         "torchrun, two processes": json.loads(run_python(2, *TRAIN, "pubmed", *flags)),

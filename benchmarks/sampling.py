@@ -22,7 +22,7 @@ def accuracy(runs: int) -> None:
     common.print_header("Graph", "Runs", *WAYS)
     for name in ("Pubmed", "Amazon Photo", "Facebook pages"):
         if name == "Pubmed":  # in the recipe whose layers are the paper's
-            data, recipe, count = load("pubmed"), common.PLAIN_PUBMED, runs * MORE_FOR_PUBMED
+            data, recipe, count = load("pubmed"), "pubmed", runs * MORE_FOR_PUBMED
         else:
             data, recipe, count = default.load_graph(name), None, runs
         results = (

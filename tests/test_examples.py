@@ -33,7 +33,7 @@ def test_train_planetoid(script, monkeypatch, data_dir):
     printed, variables = script("examples/train_planetoid.py", "--runs", 1)
     assert figure(printed, "disengcn: test accuracy") > 0.8
     assert figure(printed, r"\bgcn: test accuracy") > 0.8
-    assert variables["result"].recipe == "cora-diffusion"
+    assert variables["result"].recipe == "cora"
 
 
 def test_own_loop(script):

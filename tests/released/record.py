@@ -37,7 +37,7 @@ COMMANDS = {
     "doctor": "doctor --json",
 }
 TRAININGS = {
-    "cora": {"recipe": HERE / "cora.toml", "components": 4, "channel_width": 8, "layers": 3},
+    "cora": {"recipe": "cora", "components": 4, "channel_width": 8, "layers": 3},
     "paper": {"recipe": "paper", "channel_decrease": 3, "readout": "concat"},
     "authors": {"recipe": "authors", "channel_width": 8, "layers": 2},
     "sampled": {

@@ -14,6 +14,8 @@ from disen_dgl.routing.cpu import gather_passes, jit, nodes, route_passes
 def test_torchs_threads_spin_briefly_unless_the_user_has_chosen(python, policy, spins):
     given = {"OMP_DISPLAY_ENV": "VERBOSE", "OMP_WAIT_POLICY": policy, "GOMP_SPINCOUNT": None}
     done = python("-c", "from disen_dgl import route", **given)
+    if "KMP_" in done.stderr:
+        pytest.skip("this torch has LLVM's OpenMP, as conda-forge's does")
     assert set(re.findall(r"GOMP_SPINCOUNT = '(\d+)'", done.stderr)) == {spins}
 
 

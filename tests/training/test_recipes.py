@@ -51,7 +51,7 @@ def test_each_benchmark_has_three_recipes(data_dir, name):
 def test_no_recipe_repeats_another_and_the_table_names_real_ones():
     assert len({merged(read_recipe(name), {}) for name in BUNDLED}) == len(BUNDLED)
     assert {name for each in BENCHMARK_RECIPES.values() for name in each.values()} <= {*BUNDLED}
-    assert read_recipe("cora") == read_recipe("cora-diffusion")
+    assert read_recipe("ogbn-products") == read_recipe("ogbn-products-quick")
 
 
 def test_format_1_has_diffusion_as_a_switch(tmp_path):

@@ -29,7 +29,8 @@ PAPER = "paper"
 BENCHMARK_RECIPES: dict[str | None, dict[str, str]] = {
     "cora": {
         **dict.fromkeys((BEST, "diffusion"), "cora-diffusion"),
-        **dict.fromkeys((PAPER, "disengcn"), "cora-paper"),
+        "disengcn": "cora",
+        PAPER: "cora-paper",
     },
     "citeseer": {
         BEST: "citeseer-blend",
@@ -40,7 +41,8 @@ BENCHMARK_RECIPES: dict[str | None, dict[str, str]] = {
     "pubmed": {
         BEST: "pubmed-blend",
         "diffusion": "pubmed-diffusion",
-        **dict.fromkeys((PAPER, "disengcn"), "pubmed-paper"),
+        "disengcn": "pubmed",
+        PAPER: "pubmed-paper",
         "authors": "pubmed-authors",
     },
     **{
