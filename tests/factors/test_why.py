@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from disen_dgl import InputError, factors, fit, load
-from disen_dgl.factors.nodes import find_node
+from disen_dgl.factors.nodes import find_node, node_names
 
 QUICK = {"labels": False, "channels": 2, "epochs": 30, "restarts": 2, "channel_width": 8}
 
@@ -57,8 +57,9 @@ def test_reasons_are_the_tables_and_the_evidence_is_true(model, data):
         some = f", {len(alike)}" if len(alike) < len(common) else ""
         words, named = link.evidence[1].split(": ")
         assert words == f"{len(common)} neighbours in common{some} through town n"
-        first = find_node(data, named.split(", ")[0])
-        assert graph.degree[data.ids[first]] == min(graph.degree[w] for w in alike)
+        fewest = min(graph.degree[w] for w in alike)
+        quietest = np.array([find_node(data, w) for w in alike if graph.degree[w] == fewest])
+        assert named.split(", ")[0] in list(node_names(data, quietest))
         assert link.evidence[2].startswith(
             f"{own} of the neighbour's {graph.degree[link.id]} links"
         )

@@ -54,7 +54,10 @@ def test_scored_links_are_in_no_graph_that_scores_them():
 
 def test_held_out_links_do_not_shape_training():
     edges = edge_list(groups()).sample(frac=1, random_state=0).assign(time=lambda e: range(len(e)))
-    other = edges.assign(target=edges.target.mask(edges.time >= len(edges) - 5, 0))
+    # A loop or a repeat would change the number of links, and with it the time of the cut.
+    last, graph = edges.drop_duplicates("source", keep="last").tail(5), groups()
+    stranger = min(set(graph) - {*last.source} - nx.node_boundary(graph, last.source))
+    other = edges.assign(target=edges.target.mask(edges.time.isin(last.time), stranger))
     tasks = [MissingLinks(load(e, task="links", split_by="time")) for e in (edges, other)]
     first, second = (next(Epochs(task.visible).batches([0], 0)) for task in tasks)
     assert not np.array_equal(tasks[0].test.pairs, tasks[1].test.pairs)

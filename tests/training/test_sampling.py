@@ -5,6 +5,7 @@ import torch
 from literal import assert_near
 
 from disen_dgl import InputError, fit, load
+from disen_dgl._dgl import require_dgl
 from disen_dgl.fitting.planning import resolve
 from disen_dgl.nn.network import Sizes
 from disen_dgl.nn.registry import build_network
@@ -92,6 +93,7 @@ def test_correction_brings_a_sample_nearer_to_the_full_neighbourhood(stand_in):
 
 
 def test_labor_is_fair_to_each_edge_and_reaches_fewer_nodes():
+    require_dgl("LABOR")
     pairs = [(f"hub {hub}", f"leaf {leaf}") for hub in range(10) for leaf in range(40)]
     data = load(pd.DataFrame(pairs, columns=["source", "target"]))
     hubs, hops = torch.from_numpy(np.flatnonzero(data.ids.str.startswith("hub"))), {}
