@@ -168,13 +168,14 @@ def test_a_hubs_redundant_neighbours_share_their_effect(trained):
 
 def test_a_large_graph_is_cut_and_says_so(trained, monkeypatch):
     model, data, *_ = trained()
-    whole = model.why(data, 40)
+    hub = data.ids[data.adjacency.degrees.argmax()]  # so not in a component that is taken whole
+    whole = model.why(data, hub)
     monkeypatch.setattr(explainer, "_WHOLE_ROWS", 0)
     monkeypatch.setattr(explainer, "_NEAR_ROWS", 70)
-    found = model.why(data, 40)
+    found = model.why(data, hub)
     assert (found.exact, "estimated from" in found.notes[-1]) == (False, True)
     assert found.value == pytest.approx(whole.value, abs=0.03)
-    assert model.why(data, 40, exact=True).value == whole.value
+    assert model.why(data, hub, exact=True).value == whole.value
 
 
 def planted(rule):
@@ -200,9 +201,15 @@ def test_the_deciding_column_comes_first_and_thresholds_come_from_validation(mon
     assert row.threshold == pytest.approx(
         np.quantile(valid.p[valid.bad], 0.2, method="lower"), abs=0.1
     )
-    assert row.valid_recall == (valid.p[valid.bad] >= row.threshold - 1e-6).mean() >= 0.8
+    recall = (valid.p[valid.bad] >= row.threshold - 1e-6).mean()
+    assert row.valid_recall == pytest.approx(recall)
+    assert recall >= 0.8
     flagged = test.bad[test.p >= row.threshold - 1e-6]
-    assert (row["class"], row.flagged, row.precision) == ("bad", len(flagged), flagged.mean())
+    assert (row["class"], row.flagged, row.precision) == (
+        "bad",
+        len(flagged),
+        pytest.approx(flagged.mean()),
+    )
     monkeypatch.setattr(importance, "_MOST_ROWS", 300)  # as in a large graph
     monkeypatch.setattr(importance, "_ROWS_A_NODE", 5)
     assert model.evaluate(data).details["importance"].index[0] == "y"

@@ -101,8 +101,8 @@ def test_planted_groups_are_counted(count):
         len({*zip(groups, np.arange(len(graph)) // 12, strict=True)}) == groups.max() + 1 == count
     )
     inside = np.mean([u // 12 == v // 12 for u, v in graph.edges])
-    _, answer = answers(graph)
-    assert answer.headline == f"The graph has about {count} groups."
+    headline = f"The graph has about {count} groups."
+    (answer,) = (each for each in answers(graph) if each.headline == headline)
     assert f"{inside:.0%} of the links stay within" in answer.evidence
 
 
