@@ -101,7 +101,10 @@ def _prediction_lines(found: "NodeExplanation") -> Iterator[str]:
         return
     yield from heading(f"Its {count:,} neighbour{'s' * (count > 1)}", found.neighbours, "links")
     for each in found.worth_naming(found.neighbours, _NAMED).to_dict("records"):
-        link = f" ({each['link']})" if each["link"] else ""
+        about = ", ".join(
+            filter(None, [each["label"] and f"label = {each['label']}", each["link"]])
+        )
+        link = f" ({about})" if about else ""
         alone = (
             f", alone {signed(each['alone'])}" if abs(each["alone"] - each["effect"]) > 0 else ""
         )
