@@ -33,8 +33,9 @@ from disen_dgl import audit, fit, load, load_model
 from disen_dgl.data.container import with_fields
 from disen_dgl.data.edge_inputs import edge_input_widths, edge_inputs
 from disen_dgl.data.tensors import array_of, from_tensor
+from disen_dgl.graph_ops import dense
 from disen_dgl.nodes.why.inputs import Inputs, Item
-from disen_dgl.nodes.why.pieces import Cutter, Piece, dense
+from disen_dgl.nodes.why.pieces import Cutter, Piece
 from disen_dgl.training.batching.local_access import LocalAccess
 
 GRAPHS: dict[str, Callable[[], Any]] = {

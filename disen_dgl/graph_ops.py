@@ -39,6 +39,10 @@ def normalized_adjacency(
     return sparse.csr_array(result)
 
 
+def dense(values: Any) -> Array:
+    return np.asarray(values.toarray() if sparse.issparse(values) else values)
+
+
 def product(matrix: sparse.csr_array, rows: Array) -> Array:
     """Return ``matrix @ rows`` in the rows' type, several times faster than SciPy does."""
     import torch

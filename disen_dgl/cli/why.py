@@ -74,7 +74,7 @@ def why(
 
 
 def _prediction_lines(found: "NodeExplanation") -> Iterator[str]:
-    from disen_dgl.nodes.why.explanation import STRONGEST, column_in_words
+    from disen_dgl.nodes.why.explanation import STRONGEST, about_neighbour, column_in_words
 
     signed, together = found.signed, found.together
     if found.class_ is None:
@@ -101,9 +101,7 @@ def _prediction_lines(found: "NodeExplanation") -> Iterator[str]:
         return
     yield from heading(f"Its {count:,} neighbour{'s' * (count > 1)}", found.neighbours, "links")
     for each in found.worth_naming(found.neighbours, _NAMED).to_dict("records"):
-        about = ", ".join(
-            filter(None, [each["label"] and f"label = {each['label']}", each["link"]])
-        )
+        about = about_neighbour(each["label"], each["link"])
         link = f" ({about})" if about else ""
         alone = (
             f", alone {signed(each['alone'])}" if abs(each["alone"] - each["effect"]) > 0 else ""
@@ -139,7 +137,8 @@ def _link_lines(link: dict[str, Any], in_full: bool) -> Iterator[str]:
     words.append("(a guess)" if 0 < probability < _GUESS else None)
     yield f"  {f'{probability:.0%}' if probability else '':>4}  {' '.join(filter(None, words))}"
     for evidence in link["evidence"] if in_full else ["; ".join(link["evidence"])]:
-        yield from [f"        {evidence}"] * bool(evidence)
+        if evidence:
+            yield f"        {evidence}"
     if in_full:
         ranked = sorted(link["probabilities"].items(), key=lambda each: -each[1])
         yield f"Probabilities: {', '.join(f'{name} {p:.0%}' for name, p in ranked)}"

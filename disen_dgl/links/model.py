@@ -78,6 +78,10 @@ class LinkModel(EmbeddingModel):
         data = self.read_whole(graph, reading, as_is, needs_ids=True)
         return evaluate_links(self.description, self._scorer_on(device), data)
 
+    @property
+    def namer(self) -> Any:
+        return self.companion
+
     def _scorer_on(self, device: DeviceName) -> PairNetwork:
         return copy.deepcopy(self.network).to(self.checked_device(device)).eval()
 

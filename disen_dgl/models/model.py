@@ -61,7 +61,7 @@ class TrainedModel(nn.Module):
     @property
     def namer(self) -> Any:
         """The model that gives links their reasons in the user's own words, or None."""
-        return self.companion
+        return None
 
     def in_words(self) -> list[str]:
         """Return lines on what training made of the model."""
@@ -85,18 +85,21 @@ class TrainedModel(nn.Module):
         self, graph: Any, reading: dict[str, Any], as_is: bool, needs_ids: bool = False
     ) -> GraphData:
         """Do the same, and unless it is to be taken as it is, refuse one that would mislead."""
-        data = self.read_unchecked(graph, **reading)
-        if not as_is:
-            if needs_ids:
-                check_ids(self.description, data)
-            check_like_training(self.description, data)
-        return data
+        return self.checked_graph(self.read_unchecked(graph, **reading), as_is, needs_ids)
 
     def read(self, graph: Any, reading: dict[str, Any], as_is: bool) -> Data:
         """Return a whole graph or a partition, as the model takes it."""
         if isinstance(graph, Parts):
             return checked_partition(self.description.schema, graph)
         return self.read_whole(graph, reading, as_is, self._has_weights_by_id)
+
+    def checked_graph(self, data: GraphData, as_is: bool, needs_ids: bool) -> GraphData:
+        """Return a graph that was read, or refuse it if the model would misjudge it."""
+        if not as_is:
+            if needs_ids:
+                check_ids(self.description, data)
+            check_like_training(self.description, data)
+        return data
 
     @property
     def _has_weights_by_id(self) -> bool:

@@ -17,9 +17,9 @@ from sklearn.preprocessing import normalize
 
 from disen_dgl.data.container import GraphData
 from disen_dgl.data.features.encoding import as_features
-from disen_dgl.graph_ops import spread, truncated_svd
+from disen_dgl.graph_ops import dense, spread, truncated_svd
 from disen_dgl.models.comparing import LEAVES, grown
-from disen_dgl.nodes.blend.graph import Matrices, dense
+from disen_dgl.nodes.blend.graph import Matrices
 from disen_dgl.nodes.blend.linear import Ridge, Scaling
 from disen_dgl.nodes.blend.members import LINEAR_HOPS, fitted_scaling
 from disen_dgl.nodes.single_label import SingleLabel

@@ -16,7 +16,6 @@ from disen_dgl.errors import InputError
 from disen_dgl.factors.nodes import find_node
 from disen_dgl.models.evaluation import Evaluation
 from disen_dgl.models.inference import EmbeddingModel, checked_finite, label_passes
-from disen_dgl.models.likeness import check_ids, check_like_training
 from disen_dgl.models.reading import by_id, chosen_nodes, read_for_model
 from disen_dgl.nodes.blend.members import KINDS, Members
 from disen_dgl.nodes.evaluation import evaluate
@@ -150,11 +149,7 @@ class NodeModel(EmbeddingModel):
         if isinstance(graph, Parts):
             raise InputError("Reasons need the whole graph: give its files, and not a partition.")
         data = read_for_model(self.description.schema, graph, self.task.keyword, **reading)
-        if not as_is:
-            if self._has_weights_by_id:
-                check_ids(self.description, data)
-            check_like_training(self.description, data)
-        return data
+        return self.checked_graph(data, as_is, self._has_weights_by_id)
 
     def forward(self, graph: Any, feat: Tensor, edge_weight: Any = None) -> Tensor:
         """Return the main network's calibrated outputs. It sees no labels, and is not blended."""
@@ -229,10 +224,6 @@ class NodeModel(EmbeddingModel):
                 "Its probabilities are not calibrated: there are too few validation nodes."
             )
         return lines
-
-    @property
-    def namer(self) -> None:
-        return None
 
     def read_unchecked(self, graph: Any, **reading: Any) -> GraphData:
         """Also read any labels, if the model takes those as inputs."""

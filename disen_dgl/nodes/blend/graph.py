@@ -30,7 +30,7 @@ class Matrices:
     @classmethod
     def of(cls, data: GraphData, weights: bool = True, edge_columns: bool = True) -> "Matrices":
         summaries = np.empty((len(data.ids), 0), np.float32)
-        if edge_columns and any(edge_input_widths(data.provenance.schema)):
+        if edge_columns and any(edge_input_widths(data.schema)):
             summaries = from_tensor(edge_inputs(data).summaries)
         both_ways = edge_inputs(data).graph if data.directed else data
         sources, destinations = both_ways.adjacency.ends()
@@ -58,10 +58,6 @@ class Matrices:
     def mean(self) -> sparse.csr_array:
         """The step that gives each node the mean of its neighbours."""
         return sparse.csr_array(normalize(self.links, "l1"))
-
-
-def dense(values: Any) -> Array:
-    return np.asarray(values.toarray() if sparse.issparse(values) else values)
 
 
 def times(matrix: Any, rows: Array) -> Array:

@@ -7,8 +7,9 @@ from scipy import sparse
 from scipy.special import softmax
 from sklearn.preprocessing import normalize
 
-from disen_dgl.graph_ops import Array, conjugate_gradients, product
-from disen_dgl.nodes.blend.graph import Matrices, dense, times, transposed
+from disen_dgl import graph_ops
+from disen_dgl.graph_ops import Array, conjugate_gradients, dense, product
+from disen_dgl.nodes.blend.graph import Matrices, times, transposed
 
 DIFFUSION_HOPS = 6
 _STEPS = 15  # of conjugate gradients
@@ -152,8 +153,4 @@ class SelfTrained(NamedTuple):
 
 
 def _diffused(step: Any, rows: Array, hops: int) -> Array:
-    total = rows.copy()
-    for _ in range(hops):
-        rows = product(step, rows)
-        total += rows
-    return total / (hops + 1)
+    return np.asarray(sum(graph_ops.spread(step, rows, range(hops + 1))) / (hops + 1))

@@ -16,8 +16,8 @@ from scipy import sparse
 from torch import Tensor
 
 from disen_dgl.data.container import GraphData
-from disen_dgl.graph_ops import Array, product
-from disen_dgl.nodes.blend.graph import Matrices, dense
+from disen_dgl.graph_ops import Array, dense, product
+from disen_dgl.nodes.blend.graph import Matrices
 from disen_dgl.nodes.blend.learners import Examples, Perceptron, Trees
 from disen_dgl.nodes.blend.linear import DIFFUSION_HOPS, Components, Ridge, Scaling, SelfTrained
 from disen_dgl.nodes.ridge import feature_scale

@@ -11,10 +11,11 @@ import pandas as pd
 from scipy.special import logit
 from torch import Tensor
 
+from disen_dgl.graph_ops import dense
 from disen_dgl.nodes.why.explanation import STRONGEST
 from disen_dgl.nodes.why.inputs import Inputs, Item
 from disen_dgl.nodes.why.measuring import Change, Surroundings
-from disen_dgl.nodes.why.pieces import Array, dense
+from disen_dgl.nodes.why.pieces import Array
 
 _MEASURED = 20  # links, each removed alone. Of more, the others' effects are estimated
 _LOOKED_INTO, _MOST_CUT = 5, 5  # neighbours

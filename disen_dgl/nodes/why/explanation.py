@@ -94,8 +94,13 @@ class NodeExplanation(Displayed):
         } | {"flip": self.flip and self.flip._asdict()}
 
 
+def about_neighbour(label: str, link: str) -> str:
+    """Return a neighbour's known label and its link's columns, of which either may be blank."""
+    return ", ".join(filter(None, [label and f"label = {label}", link]))
+
+
 def _link_in_words(name: str, label: str, link: str) -> str:
-    about = ", ".join(filter(None, [label and f"label = {label}", link]))
+    about = about_neighbour(label, link)
     return f"link to {name} [{about}]" if about else f"link to {name}"
 
 

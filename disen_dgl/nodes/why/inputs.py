@@ -14,7 +14,8 @@ from disen_dgl.data.features.schema import NODE
 from disen_dgl.data.node_columns import display_names
 from disen_dgl.data.tables.table import Table, as_text
 from disen_dgl.data.tensors import array_of
-from disen_dgl.nodes.why.pieces import Array, Piece, dense
+from disen_dgl.graph_ops import dense
+from disen_dgl.nodes.why.pieces import Array, Piece
 
 ARRAY = "features"
 _SAMPLED = 500  # nodes, whose values say what is usual

@@ -9,7 +9,8 @@ from scipy import sparse
 from scipy.sparse.csgraph import dijkstra
 from torch import Tensor
 
-from disen_dgl.nodes.why.pieces import Array, Piece, dense
+from disen_dgl.graph_ops import dense
+from disen_dgl.nodes.why.pieces import Array, Piece
 
 Outputs: TypeAlias = Callable[[Piece, Array], Tensor]  # a model's, for some places in a piece
 

@@ -239,10 +239,6 @@ def _keys(data: GraphData, nodes: Array) -> Sequence[str]:
     return list(data.types.names_of(nodes) + TYPE_MARK + ids if data.types else ids)
 
 
-def dense(values: Any) -> Array:
-    return np.asarray(values.toarray() if sparse.issparse(values) else values)
-
-
 def _runs(starts: Array, nodes: Array) -> tuple[Array, Array]:
     """Return, for each entry of some nodes' lists, its node's place among them, and its own."""
     sizes = starts[nodes + 1] - starts[nodes]
