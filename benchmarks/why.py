@@ -37,6 +37,7 @@ from disen_dgl.graph_ops import dense
 from disen_dgl.nodes.why.inputs import Inputs, Item
 from disen_dgl.nodes.why.pieces import Cutter, Piece
 from disen_dgl.training.batching.local_access import LocalAccess
+from disen_dgl.training.settings.recipes import FANOUT
 
 GRAPHS: dict[str, Callable[[], Any]] = {
     "Cora": lambda: load("cora"),
@@ -247,18 +248,14 @@ def large(graphs: str, nodes: int) -> None:
         )
         return load(pd.DataFrame({"source": sources, "target": targets}), nodes=table)
 
-    model, data = trained("large", drawn(PLANTED)), drawn(LARGE)
+    model, data = fit(drawn(PLANTED), fanout=FANOUT).model, drawn(LARGE)  # as at that size
     degrees, usual = data.adjacency.degrees, np.random.default_rng(1).choice(LARGE, nodes)
-    common.print_header("Nodes", "Links each", "Seconds", "Most", "Gap to `predict`", "Largest")
+    common.print_header("Nodes", "Links each", "Seconds", "Most")
     groups = {"Random": usual, "The largest hubs": np.argsort(-degrees)[:2]}
-    asked = data.ids[np.concatenate([*groups.values()])]
-    exact, seconds = timed(lambda: model.predict(data, only=asked, probabilities=True))
     for name, some in groups.items():
-        found, times = zip(*(timed(model.why, data, data.ids[each]) for each in some), strict=True)
-        gaps = [abs(each.value - exact[f"p_{each.class_}"][each.id]) for each in found]
-        figures = (np.median(times), max(times), np.mean(gaps), max(gaps))
+        times = [timed(model.why, data, data.ids[each])[1] for each in some]
+        figures = (np.median(times), max(times))
         common.print_row(name, int(np.median(degrees[some])), *(f"{x:.3f}" for x in figures))
-    print(f"\npredict took {seconds:.0f} seconds for these nodes.")
 
 
 def by_logistic_regression(data: Any, nodes: Any) -> Any:

@@ -15,6 +15,8 @@ from scipy.sparse.linalg import LinearOperator, svds
 
 Array: TypeAlias = NDArray[Any]
 
+_WORTH_CUTTING = 0.25  # of a matrix's entries: to copy more costs what it saves
+
 
 def normalized_adjacency(
     adjacency: sparse.csr_array, self_loops: bool = False, added_degree: float = 0.0
@@ -56,12 +58,16 @@ def product(matrix: sparse.csr_array, rows: Array) -> Array:
 
 
 def spread(
-    step: sparse.csr_array, start: Array, steps: Sequence[int], restart: float = 0.0
+    step: sparse.csr_array,
+    start: Array,
+    steps: Sequence[int],
+    restart: float = 0.0,
+    most: float | None = None,
 ) -> Iterator[Array]:
     """Repeat ``rows = (1 - restart) * step @ rows + restart * start``, for (nodes, columns) floats.
 
     Yields the rows after each of the rising numbers of ``steps``. With a restart, this is label
-    propagation (Zhou et al., 2004), or personalised PageRank.
+    propagation (Zhou et al., 2004), or personalised PageRank. No value may pass ``most``.
 
     >>> swap, start = sparse.csr_array([[0.0, 1], [1, 0]]), np.array([[1.0], [0]])
     >>> [rows.ravel().tolist() for rows in spread(swap, start, (0, 1, 2), restart=0.5)]
@@ -74,7 +80,35 @@ def spread(
             if restart:
                 rows *= 1 - restart
                 rows += restart * start
+            if most is not None:
+                np.minimum(rows, most, out=rows)
         yield rows
+
+
+def spread_to(step: sparse.csr_array, rows: Array, nodes: Array, hops: int) -> Iterator[Array]:
+    """Yield some nodes' part of ``rows``, of ``step @ rows``, and so on for so many hops.
+
+    The last hops are worked out only for the neighbourhood on which those nodes depend.
+
+    >>> path = sparse.csr_array(np.eye(20, k=1))
+    >>> [each.item() for each in spread_to(path, np.arange(20.0)[:, None], np.array([4]), 3)]
+    [4.0, 5.0, 6.0, 7.0]
+    """
+    needed, sizes = np.zeros(len(rows), bool), np.diff(step.indptr)
+    needed[nodes] = True
+    cuts: list[tuple[Array, sparse.csr_array]] = []
+    while len(cuts) < hops:
+        near = np.flatnonzero(needed)
+        if sizes[near].sum() >= _WORTH_CUTTING * step.nnz:
+            break
+        cuts.append((near, step[near]))
+        needed[cuts[-1][1].indices] = True
+    for reached in spread(step, rows, range(hops - len(cuts) + 1)):
+        yield reached[nodes]
+    reached = reached.copy() if reached is rows else reached
+    for near, cut in reversed(cuts):  # the other rows go stale, and are not read again
+        reached[near] = product(cut, reached)
+        yield reached[nodes]
 
 
 def common_neighbours(matrix: sparse.csr_array, pairs: Array) -> Array:

@@ -43,6 +43,19 @@ def test_spreading_gives_powers_and_tends_to_page_rank(weights, dtype):
     np.testing.assert_allclose(limit, exact, rtol=1e-5)
 
 
+@pytest.mark.parametrize("count", [0, 1, 5, 400])
+def test_spreading_to_some_nodes_gives_their_rows_of_the_powers(count):
+    random = np.random.default_rng(count)
+    step = random.random((400, 400)) * (random.random((400, 400)) < 0.005)
+    start, nodes = random.random((400, 2)), random.integers(400, size=count)
+    for hops in (0, 2, 9):
+        before = start.copy()
+        found = list(graph_ops.spread_to(sparse.csr_array(step), start, nodes, hops))
+        powers = [np.linalg.matrix_power(step, hop)[nodes] @ start for hop in range(hops + 1)]
+        np.testing.assert_allclose(found, powers)
+        assert (start == before).all()
+
+
 def test_common_neighbours_are_the_entries_of_the_square(weights):
     members = np.hstack([weights, weights[:, :9]]) > 0
     pairs = np.random.default_rng(2).permutation(np.indices((30, 30)).reshape(2, -1), axis=1)

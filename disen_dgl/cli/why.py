@@ -31,9 +31,6 @@ def why(
     class_: Annotated[
         str | None, typer.Option("--class", help="Ask about this class, not the predicted one.")
     ] = None,
-    exact: Annotated[
-        bool, typer.Option("--exact", help="Take the prediction from the whole of a large graph.")
-    ] = False,
     device: options.Device = None,
     as_is: options.AsIs = False,
     as_json: options.AsJson = False,
@@ -60,7 +57,7 @@ def why(
         of_prediction &= found.prediction is not None
     if of_prediction:
         assert isinstance(trained, NodeModel)
-        answer = trained.why(graph, node, class_=class_, exact=exact, **asked)
+        answer = trained.why(graph, node, class_=class_, **asked)
         report |= answer.to_dict() | {"warnings": (*answer.warnings, *report["warnings"])}
         notes, lines = [*notes, *answer.notes], [*_prediction_lines(answer), *lines]
     options.say([*dict.fromkeys(notes), *(f"Warning: {each}" for each in report["warnings"])])

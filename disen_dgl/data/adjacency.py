@@ -54,14 +54,18 @@ class Adjacency:
         entries = (np.ones(self.num_edges, dtype), self.sources, self.starts)
         return sparse.csr_array(entries, (self.num_nodes, self.num_nodes))
 
+    def by_entry(self, by_edge_id: Any) -> Any:
+        """Return the edges' values in the order of ``sources``."""
+        return by_edge_id if self.edge_ids is None else by_edge_id[self.edge_ids]
+
     def normalising_degrees(self, weights: Tensor | None) -> Tensor:
         """Return each node's out- and in-degree plus 1, which a GCN divides by: (nodes, 2)."""
         import torch
 
         sent = received = self.degrees
         if weights is not None:
-            ordered = weights if self.edge_ids is None else weights[self.edge_ids]
-            sent = received = np.diff(np.append(0, ordered.double().numpy().cumsum())[self.starts])
+            totals = self.by_entry(weights.double().numpy()).cumsum()
+            sent = received = np.diff(np.append(0, totals)[self.starts])
         elif self.edge_ids is not None:
             sent = np.bincount(self.sources, minlength=self.num_nodes)
         return torch.from_numpy(np.column_stack([sent, received])).float() + 1

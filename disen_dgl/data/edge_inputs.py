@@ -1,6 +1,7 @@
 """What a network that reads edge columns is given: both ways of each edge, and their features."""
 
 import weakref
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -47,6 +48,28 @@ def edge_inputs(data: GraphData) -> EdgeInputs:
     if data not in _KNOWN:
         _KNOWN[data] = _edge_inputs(data)
     return _KNOWN[data]
+
+
+def with_edges_near(data: GraphData, nodes: NDArray[Any], hops: int) -> GraphData:
+    """Return the graph with only the edges at nodes within some hops, if those are few.
+
+    Such nodes' inputs are the same as before, and far quicker to work out than all nodes'.
+    """
+    ends, near = data.adjacency.ends(), np.zeros(len(data.ids), bool)
+    near[nodes] = True
+    # A typed edge's weight also depends on the other edges of its destination.
+    for _ in range(hops + 1 + bool(data.types)):
+        kept = np.flatnonzero(near[ends[0]] | near[ends[1]])
+        if 2 * len(kept) >= data.num_edges:
+            return data
+        near[ends[:, kept]] = True
+    weights, types = array_of(data, "edge_weight"), data.types
+    return with_fields(
+        data,
+        adjacency=adjacency_from_ends(ends[0, kept], ends[1, kept], len(data.ids)),
+        edge_weight=None if weights is None else weights[kept],
+        types=types and replace(types, edge_relations=array_of(types, "edge_relations")[kept]),
+    )
 
 
 def _edge_inputs(data: GraphData) -> EdgeInputs:

@@ -12,6 +12,7 @@ from torch import Tensor
 
 from disen_dgl._dgl import Graph
 from disen_dgl.data.container import GraphData, owner_of
+from disen_dgl.data.edge_inputs import with_edges_near
 from disen_dgl.data.partitions import Data, Parts
 from disen_dgl.data.prepare.building import recode
 from disen_dgl.data.prepare.ids import id_hashes
@@ -83,6 +84,8 @@ class EmbeddingModel(TrainedModel):
         A model that takes labels as inputs sees those of the nodes ``shown``, or else all.
         """
         places, parts = [], []
+        if isinstance(data, GraphData) and reads_edge_columns(self.settings, data.schema):
+            data = with_edges_near(data, nodes.numpy(), self.settings.layers)
         with self._running(data, device) as (whole, access):
             computation = whole.of_embedding() if embedding else whole
             for some, labels in label_passes(self.known_labels(data, shown), data, nodes):

@@ -4,6 +4,7 @@ Each gives every node's outputs in the form that its task scores, and makes its 
 the validation nodes.
 """
 
+import itertools
 from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias
 
@@ -28,8 +29,8 @@ from disen_dgl.nodes.task import NodeTask
 # From a task, its graph and a seed to the averages that each choice of settings gives every node.
 Baseline: TypeAlias = Callable[[NodeTask, GraphData, int], Iterator[Any]]
 
-_KEPT_SHARES = (0.5, 0.8, 0.95)  # of what a node passes on in each round
-_ROUNDS = (2, 10, 40)
+_KEPT_SHARES = (0.5, 0.8, 0.9, 0.95)  # of what a node passes on in each round
+_ROUNDS = (2, 3, 10, 40)
 _PENALTIES = (0.3, 1.0, 3.0, 10.0, 30.0)
 _LABEL_SHARES = (0, 0.2, 0.5)
 _MOST_COLUMNS = 128  # wider features are reduced to this many directions
@@ -39,8 +40,9 @@ def label_propagation(task: NodeTask, data: GraphData, seed: int) -> Iterator[An
     """Spread the training targets over the graph (Zhou et al., 2004)."""
     step, known = Matrices.of(data).spreading, task.expected_values(data.train_nodes).numpy()
     start = _training_labels(task, data)  # the last column is how much has arrived
-    for kept in _KEPT_SHARES:
-        for arrived in spread(step, start, _ROUNDS, 1 - kept):
+    caps = (None, 1) if task.target.classes else (None,)  # a cap, as PyG has, holds hubs back
+    for most, kept in itertools.product(caps, _KEPT_SHARES):
+        for arrived in spread(step, start, _ROUNDS, 1 - kept, most):
             # A node that nothing has reached gets the mean.
             yield (arrived[:, :-1] + 1e-12 * known.mean(0)) / (arrived[:, -1:] + 1e-12)
 

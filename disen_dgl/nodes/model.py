@@ -90,7 +90,6 @@ class NodeModel(EmbeddingModel):
         node: Any,
         *,
         class_: Any = None,
-        exact: bool = False,
         device: DeviceName = None,
         as_is: bool = False,
         **reading: Any,
@@ -101,7 +100,6 @@ class NodeModel(EmbeddingModel):
             graph, device, as_is, **reading: As for :meth:`predict`.
             node: An id, or a name from the node table.
             class_: The class to ask about. By default, the predicted one.
-            exact: Take the prediction from the whole graph, even if that is large.
 
         Example:
             >>> from disen_dgl import fit, load
@@ -113,7 +111,7 @@ class NodeModel(EmbeddingModel):
         number, kinds = find_node(data, node), self.description.schema.labelled
         if data.types and (kind := data.types.names_of(np.array([number]))[0]) not in kinds:
             raise InputError(f"The model predicts the type {listed(kinds)}, and not {kind!r}.")
-        return next(Explainer(self, data, device, exact).explain([number], class_))
+        return next(Explainer(self, data, device).explain([number], class_))
 
     def evaluate(
         self,
@@ -255,10 +253,10 @@ class NodeModel(EmbeddingModel):
         for name, each in self._blended_networks.items():
             total += weights[name] * each.network_outputs(data, nodes, device, shown)
         if self._member_names and len(nodes):
-            members = self._members.on(data)
+            members = self._members.on(data, nodes)
             known = self._labels(data, shown) if self.takes_labels else None
             for some, labels in label_passes(known, data, nodes):
-                for name, own in members.outputs(self._member_names, nodes[some], labels).items():
+                for name, own in members.outputs(self._member_names, labels, some.numpy()).items():
                     total[some] += weights[name] * own
         return checked_finite(total, data)
 

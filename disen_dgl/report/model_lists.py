@@ -66,7 +66,7 @@ def predictions(
     chosen = _to_explain(parts, sureness.to_numpy(float), classes)[
         : min(explained, _MOST_EXPLAINED)
     ]
-    explainer = Explainer(model, data, device, exact=True)
+    explainer = Explainer(model, data, device)
     whys = explainer.explain(shown.nodes[chosen].tolist(), brief=True)
     whys = with_progress(whys, "Explaining prediction", len(chosen))
     kinds, places = np.unique(parts, return_inverse=True)

@@ -11,6 +11,6 @@ def test_why(tables, monkeypatch, people):
     removal, planted, large, nulls, wrong = tables(why.main, "--nodes", 2)
     assert [row["Removed"] for row in removal] == ["neighbours", "columns"]
     assert [row["Decides the label"] for row in planted] == ["height", "town", "neighbour"]
-    assert [row["Gap to `predict`"] for row in large] == ["0.000", "0.000"]
+    assert [0 < float(row["Seconds"]) <= float(row["Most"]) for row in large] == [True, True]
     assert [row["Draws"] for row in nulls] == ["2", "2"]
     assert float(wrong[0]["Logistic regression"]) > float(wrong[0]["Chance"])

@@ -8,7 +8,8 @@ from scipy import sparse
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import Ridge as ReferenceRidge
 
-from disen_dgl import InputError, compare, fit, load, load_model
+from disen_dgl import InputError, compare, fit, graph_ops, load, load_model
+from disen_dgl.data import edge_inputs
 from disen_dgl.fitting.registry import task_for
 from disen_dgl.nodes import defaults
 from disen_dgl.nodes.blend import blending
@@ -177,6 +178,39 @@ def test_a_prediction_needs_only_the_nodes_within_its_hops(trained):
     np.testing.assert_allclose(piece.filter(like="p_"), whole.filter(like="p_"), atol=1e-4)
 
 
+def test_a_few_nodes_get_the_same_answers_from_their_neighbourhood(trained, monkeypatch):
+    _, _, data, result = trained
+    everyone, rows, product = result.model.predict(data, probabilities=True), [], graph_ops.product
+    monkeypatch.setattr(graph_ops, "product", lambda a, b: rows.append(a.shape[0]) or product(a, b))
+    few = result.model.predict(data, only=["600", "7", "601"], probabilities=True)
+    pd.testing.assert_frame_equal(few, everyone.loc[few.index], atol=1e-5)
+    assert 0 < max(rows) < NODES / 10
+
+
+@pytest.mark.parametrize("directed", [False, True])
+@pytest.mark.parametrize("typed", [False, True])
+def test_a_few_nodes_need_only_the_columns_of_nearby_edges(directed, typed, monkeypatch):
+    (edges, nodes), random = ring(), np.random.default_rng(0)
+    edges["weight"], edges["gap"] = random.lognormal(size=len(edges)), nodes.x[edges.target].array
+    if typed:
+        edges["relation"], nodes["type"] = random.choice(["owns", "owes"], len(edges)), "firm"
+    monkeypatch.setattr(blending, "_EVENNESS", 1e3)
+    monkeypatch.setattr(blending, "_LEAST_SHARE", 0)
+    data = load(edges, nodes=nodes, label="kind", directed=directed)
+    model = fit(data, epochs=4, layers=2).model
+    everyone, counts, summaries = (
+        model.predict(data, probabilities=True),
+        [],
+        edge_inputs._summaries,
+    )
+    monkeypatch.setattr(
+        edge_inputs, "_summaries", lambda *x: counts.append(len(x[0])) or summaries(*x)
+    )
+    few = model.predict(data, only=["600", "7", "601"], probabilities=True)
+    pd.testing.assert_frame_equal(few, everyone.loc[few.index], atol=1e-5)
+    assert 0 < min(counts) < NODES / 10
+
+
 def test_it_predicts_another_graph_with_labels_or_without(trained):
     edges, nodes = ring(seed=1)
     nodes["id"], edges = nodes.id + NODES, edges + NODES
@@ -195,7 +229,7 @@ def test_stacked_members_learn_nothing_from_random_labels():
     task = task_for(data)
     members = fit_members(task, Settings(known_labels=True))
     known = KnownLabels.of(NODES, data.train_nodes, task.expected_values(data.train_nodes))
-    outputs = members.on(data).outputs(["trees"], data.test_nodes, known)["trees"]
+    outputs = members.on(data, data.test_nodes).outputs(["trees"], known)["trees"]
     assert outputs.softmax(1).max() < 0.6  # a leak of its own label would make it sure
 
 

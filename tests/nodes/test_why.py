@@ -92,7 +92,6 @@ def test_effects_of_links_are_those_of_removing_them(trained, whole_copies, name
     model, data, edges, nodes = trained(name)
     found = model.why(data, 40, class_=None if name == "numbers" else "ant")
     predicted = model.predict(data).drop(columns="type", errors="ignore").loc["40"].to_dict()
-    assert found.exact
     assert found.prediction == pytest.approx(predicted)
     close = {"abs": 1e-4 * found.value}
     for row in found.neighbours.itertuples():
@@ -166,16 +165,15 @@ def test_a_hubs_redundant_neighbours_share_their_effect(trained):
     assert (len(found.neighbours), found.neighbours.id.iloc[-1]) == (31, "89")
 
 
-def test_a_large_graph_is_cut_and_says_so(trained, monkeypatch):
+def test_a_large_graph_is_cut_but_gives_predicts_answer(trained, monkeypatch):
     model, data, *_ = trained()
     hub = data.ids[data.adjacency.degrees.argmax()]  # so not in a component that is taken whole
     whole = model.why(data, hub)
     monkeypatch.setattr(explainer, "_WHOLE_ROWS", 0)
     monkeypatch.setattr(explainer, "_NEAR_ROWS", 70)
     found = model.why(data, hub)
-    assert (found.exact, "estimated from" in found.notes[-1]) == (False, True)
-    assert found.value == pytest.approx(whole.value, abs=0.03)
-    assert model.why(data, hub, exact=True).value == whole.value
+    assert (found.prediction, found.value) == (whole.prediction, whole.value)
+    assert found.together["links"] == pytest.approx(whole.together["links"], abs=0.05)
 
 
 def planted(rule):

@@ -59,8 +59,13 @@ def test_label_propagation_is_its_formula():
         (data.train_nodes, data.labels[data.train_nodes]), torch.ones(1)
     )
     settled = torch.linalg.solve(torch.eye(34) - 0.5 * step, known)
-    found = list(simple_baselines.label_propagation(task_for(data), data, 0))[2]
-    np.testing.assert_allclose(found, settled / settled.sum(1, keepdim=True), atol=1e-5)
+    found = list(simple_baselines.label_propagation(task_for(data), data, 0))
+    np.testing.assert_allclose(found[3], settled / settled.sum(1, keepdim=True), atol=1e-5)
+    capped = known
+    for _ in range(3):
+        capped = (0.9 * step @ capped + 0.1 * known).clamp(max=1)
+    assert not np.allclose(found[25], found[9])  # the same without the cap
+    np.testing.assert_allclose(found[25][:, 0] / found[25][:, 1], capped[:, 0] / capped[:, 1], 1e-4)
 
 
 @pytest.mark.parametrize("task", ["several labels", "regress"])

@@ -58,9 +58,11 @@ class PairFeatures(NamedTuple):
 
     def of(self, keys: NDArray[np.int64]) -> sparse.csr_array:
         """Return the rows of some pairs, with zeros for those that have none."""
-        places = self.keys.searchsorted(keys)
-        found = np.append(self.keys, -1)[places] == keys
-        return selection_matrix(np.where(found, places, -1), len(self.keys)) @ self.values
+        order = keys.argsort()  # in order, a search stays in the cache
+        asked, places = keys[order], np.empty_like(order)
+        first, stop = (self.keys.searchsorted(asked, side) for side in ("left", "right"))
+        places[order] = np.where(first < stop, first, -1)
+        return selection_matrix(places, len(self.keys)) @ self.values
 
 
 def fit_edge_encoding(columns: list[Column], parsed: ParsedGraph, repeats: int) -> EdgeEncoding:
@@ -111,7 +113,8 @@ def encode_edges(
 
 def sums_by(groups: NDArray[Any], count: int, rows: Any) -> Any:
     """Return the sum of each of ``count`` groups of rows."""
-    return sparse.csr_array(selection_matrix(groups, count).T) @ rows
+    members = selection_matrix(groups, count).T
+    return (members.tocsr() if sparse.issparse(rows) else members) @ rows
 
 
 def extremes_by(groups: NDArray[Any], count: int, rows: NDArray[Any]) -> list[NDArray[Any]]:

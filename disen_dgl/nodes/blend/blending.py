@@ -53,7 +53,7 @@ def blended(
     outputs = {
         name: each.network_outputs(graph, nodes, device, shown) for name, each in networks.items()
     }
-    outputs |= members.on(graph).outputs(members.names, nodes, known)
+    outputs |= members.on(graph, nodes).outputs(members.names, known)
 
     # Each is weighed by what it adds to the prior, and a network without its class weights.
     base, favour = task.cautious_outputs(values.mean(0), values.mean(0)), task.favour(settings)

@@ -9,7 +9,7 @@ from scipy import sparse
 from sklearn.preprocessing import normalize
 
 from disen_dgl.data.container import GraphData
-from disen_dgl.data.edge_inputs import edge_input_widths, edge_inputs
+from disen_dgl.data.edge_inputs import edge_input_widths, edge_inputs, with_edges_near
 from disen_dgl.data.tensors import from_tensor
 from disen_dgl.graph_ops import Array, normalized_adjacency, product
 
@@ -28,16 +28,20 @@ class Matrices:
     summaries: Any
 
     @classmethod
-    def of(cls, data: GraphData, weights: bool = True, edge_columns: bool = True) -> "Matrices":
+    def of(
+        cls, data: GraphData, weights: bool = True, edge_columns: bool = True, nodes: Any = None
+    ) -> "Matrices":
+        """If ``nodes`` are given, only their summaries count."""
         summaries = np.empty((len(data.ids), 0), np.float32)
         if edge_columns and any(edge_input_widths(data.schema)):
-            summaries = from_tensor(edge_inputs(data).summaries)
+            near = data if nodes is None else with_edges_near(data, nodes, 0)
+            summaries = from_tensor(edge_inputs(near).summaries)
         both_ways = edge_inputs(data).graph if data.directed else data
-        sources, destinations = both_ways.adjacency.ends()
-        values = np.ones(len(sources), np.float32)
+        adjacency = both_ways.adjacency
+        links = adjacency.matrix(np.float32).copy()
         if weights and both_ways.edge_weight is not None:
-            values = both_ways.edge_weight.numpy()
-        links = sparse.csr_array((values, (destinations, sources)), (len(data.ids),) * 2)
+            links.data[:] = adjacency.by_entry(both_ways.edge_weight.numpy())
+        links.sum_duplicates()
         return cls(from_tensor(data.features), links, summaries)
 
     @property

@@ -116,9 +116,10 @@ class Components(NamedTuple):
     def own(self, rows: Any) -> Array:
         return np.asarray(times(rows, self.directions) - self.centre)
 
-    def diffused(self, graph: Matrices, rows: Any) -> Array:
-        """Return the mean over several hops, at unit length."""
-        return np.asarray(normalize(_diffused(graph.smoothing, self.own(rows), DIFFUSION_HOPS)))
+    def diffused(self, graph: Matrices, rows: Any, nodes: Array) -> Array:
+        """Return some nodes' mean over several hops, at unit length."""
+        by_hop = graph_ops.spread_to(graph.smoothing, self.own(rows), nodes, DIFFUSION_HOPS)
+        return np.asarray(normalize(sum(by_hop) / (DIFFUSION_HOPS + 1)))
 
 
 class SelfTrained(NamedTuple):

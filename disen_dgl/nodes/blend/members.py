@@ -8,7 +8,7 @@ import logging
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import torch
@@ -16,7 +16,7 @@ from scipy import sparse
 from torch import Tensor
 
 from disen_dgl.data.container import GraphData
-from disen_dgl.graph_ops import Array, dense, product
+from disen_dgl.graph_ops import Array, dense, spread_to
 from disen_dgl.nodes.blend.graph import Matrices
 from disen_dgl.nodes.blend.learners import Examples, Perceptron, Trees
 from disen_dgl.nodes.blend.linear import DIFFUSION_HOPS, Components, Ridge, Scaling, SelfTrained
@@ -26,7 +26,10 @@ from disen_dgl.nodes.task import NodeTask
 from disen_dgl.training.batching.known_labels import FOLDS, KnownLabels, drawn_folds
 from disen_dgl.training.settings.groups import Settings
 
+Places: TypeAlias = Array | slice  # among the nodes of an ``OnGraph``
+
 LINEAR_HOPS = 2
+_ALL = slice(None)
 _SPREAD_HOPS, _NEAR_HOPS, _KEPT = 8, 3, 0.8
 _TRACE = 1e-3  # of the prior, which is all that a node has if no label reaches it
 _OWN_PENALTY, _GRAPH_PENALTY = 1.0, 3.0
@@ -126,24 +129,25 @@ class Members:
     def takes_labels(self) -> bool:
         return bool(self.parts["inputs"].flags[0])
 
-    def on(self, data: GraphData) -> "OnGraph":
+    def on(self, data: GraphData, nodes: Tensor) -> "OnGraph":
         inputs = self.parts["inputs"]
-        return OnGraph(self, Matrices.of(data, inputs.flags[1], len(inputs.summaries) > 0))
+        graph = Matrices.of(data, inputs.flags[1], len(inputs.summaries) > 0, nodes.numpy())
+        return OnGraph(self, graph, nodes.numpy())
 
 
 @dataclass(eq=False)
 class OnGraph:
-    """The members on one graph. What needs no labels is worked out once."""
+    """The members on some nodes of one graph. What needs no labels is worked out once."""
 
     members: Members
     graph: Matrices
+    nodes: Array
 
     def outputs(
-        self, names: Collection[str], nodes: Tensor, known: KnownLabels | None
+        self, names: Collection[str], known: KnownLabels | None, some: Places = _ALL
     ) -> dict[str, Tensor]:
         """Return some members' outputs for nodes whose labels are not among those ``known``."""
-        parts, some = self.members.parts, nodes.numpy()
-        labels = self._labels(known)
+        parts, labels = self.members.parts, self._labels(known)
         table = functools.cache(lambda: self.table(some, *labels, parts.get("own")))
 
         def of(name: str) -> Array:
@@ -152,36 +156,39 @@ class OnGraph:
             if name == "diffusion":
                 return self._of_diffusion(parts["self_trained"].means(self.diffused[some]))
             if name == "propagation":
-                spread = _spread(self.graph, *labels, parts["inputs"].prior, some)
+                spread = _spread(self.graph, *labels, parts["inputs"].prior, self.nodes[some])
                 return self._as_outputs(spread.means[-1])
             return np.asarray(parts[name].predict(table()))
 
         return {name: torch.from_numpy(of(name)).float() for name in names}
 
-    def table(self, nodes: Array, labelled: Array, values: Array, own: Ridge | None) -> Array:
+    def table(self, some: Places, labelled: Array, values: Array, own: Ridge | None) -> Array:
         """Return what the trees and the perceptron learn from. It starts with a guess of outputs.
 
         Args:
             labelled, values: The nodes whose targets may be seen, and those targets.
             own: The regression on a node's own features, if they are used.
         """
-        prior, means, others = self.members.parts["inputs"].prior, [], []
+        prior, nodes = self.members.parts["inputs"].prior, self.nodes[some]
+        means: list[Array] = []
+        others: list[Array] = []
         guesses = [np.tile(prior, (len(nodes), 1))]
         if own:
             scores = own.means(self.graph, self.rows)
-            near = product(self.graph.mean, scores)
-            means += [scores[nodes], near[nodes], product(self.graph.mean, near)[nodes]]
+            means += spread_to(self.graph.mean, scores, nodes, LINEAR_HOPS)
             guesses = [scores[nodes]]
         if self.members.takes_labels:
-            spread = _spread(self.graph, labelled, values, prior, nodes)
-            means += spread.means
+            usual = prior
+            if own and len(prior) <= _FEW_OUTPUTS:  # also what the features do not explain nearby
+                values = np.hstack([values, values - scores[labelled]])
+                usual = np.append(prior, 0 * prior)
+            spread = _spread(self.graph, labelled, values, usual, nodes)
+            means += [each[:, : len(prior)] for each in spread.means]
             others += [np.log(each + _TRACE) for each in spread.totals]
-            guesses.append(spread.means[-1])
-            if own and len(prior) <= _FEW_OUTPUTS:  # what the features do not explain nearby
-                errors = _spread(self.graph, labelled, values - scores[labelled], 0 * prior, nodes)
-                others += errors.means
+            others += [each[:, len(prior) :] for each in spread.means]
+            guesses.append(means[-1])
         outputs = map(self._as_outputs, [np.mean(guesses, 0), *means])
-        table = np.column_stack([*outputs, *others, self._columns[nodes]])
+        table = np.column_stack([*outputs, *others, self._columns[some]])
         return table.astype(np.float32, copy=False).round(_DECIMALS)
 
     @functools.cached_property
@@ -190,25 +197,25 @@ class OnGraph:
 
     @functools.cached_property
     def diffused(self) -> Array:
-        return np.asarray(self.members.parts["components"].diffused(self.graph, self.rows))
+        components: Components = self.members.parts["components"]
+        return components.diffused(self.graph, self.rows, self.nodes)
 
     @functools.cached_property
     def _linear(self) -> Array:
-        return np.asarray(self.members.parts["ridge"].means(self.graph, self.rows))
+        return np.asarray(self.members.parts["ridge"].means(self.graph, self.rows)[self.nodes])
 
     @functools.cached_property
     def _columns(self) -> Array:
         """The part of the table that needs no labels."""
-        graph, parts = self.graph, self.members.parts
+        graph, parts, nodes = self.graph, self.members.parts, self.nodes
         own = dense(graph.features[:, parts["inputs"].columns])
         own = np.column_stack([own, np.log1p(np.diff(graph.links.indptr), dtype=np.float32)])
-        near = product(graph.mean, own)
-        summaries = dense(graph.summaries[:, parts["inputs"].summaries])
-        columns = [own, near, product(graph.mean, near), summaries]
+        summaries = dense(graph.summaries[nodes][:, parts["inputs"].summaries])
+        columns = [*spread_to(graph.mean, own, nodes, LINEAR_HOPS), summaries]
         if "scaling" in parts and parts["scaling"].wide.any():
-            components = parts["components"].own(self.rows), self.diffused
+            components = parts["components"].own(self.rows[nodes]), self.diffused
             columns += [each[:, :_COMPONENTS] for each in components]
-            columns.append(np.log1p(abs(graph.features) @ parts["scaling"].wide))
+            columns.append(np.log1p(abs(graph.features[nodes]) @ parts["scaling"].wide))
         return np.column_stack(columns)
 
     def _labels(self, known: KnownLabels | None) -> tuple[Array, Array]:
@@ -238,14 +245,14 @@ class _Spread(NamedTuple):
 
 
 def _spread(graph: Matrices, labelled: Array, values: Array, prior: Array, nodes: Array) -> _Spread:
-    arrived = np.zeros((graph.count, len(prior) + 1), np.float32)
-    arrived[labelled, :-1], arrived[labelled, -1] = values, 1
-    by_hop, total = [], np.zeros_like(arrived[nodes])
-    for hop in range(1, _SPREAD_HOPS + 1):
-        arrived = product(graph.spreading, arrived)
-        total += _KEPT**hop * arrived[nodes]
+    start = np.zeros((graph.count, len(prior) + 1), np.float32)
+    start[labelled, :-1], start[labelled, -1] = values, 1
+    arrivals = spread_to(graph.spreading, start, nodes, _SPREAD_HOPS)
+    by_hop, total = [], np.zeros_like(next(arrivals))
+    for hop, arrived in enumerate(arrivals, 1):
+        total += _KEPT**hop * arrived
         if hop <= _NEAR_HOPS:
-            by_hop.append(arrived[nodes])
+            by_hop.append(arrived)
     by_hop.append(total)
     means = [(each[:, :-1] + _TRACE * prior) / (each[:, -1:] + _TRACE) for each in by_hop]
     return _Spread(means, [each[:, -1] for each in by_hop])
@@ -261,7 +268,7 @@ def fit_members(task: NodeTask, settings: Settings) -> Members:
     graph = Matrices.of(data, settings.edge_weights, settings.edge_columns)
     parts: dict[str, Any] = {"inputs": _inputs(task, graph, settings, values)}
     members = Members(type(task), parts)
-    view = OnGraph(members, graph)
+    view = OnGraph(members, graph, np.arange(graph.count))
     one_class = isinstance(task, SingleLabel)
     if settings.use_features:
         parts["scaling"] = fitted_scaling(task, graph.features, data.train_nodes)
@@ -291,9 +298,9 @@ def fit_members(task: NodeTask, settings: Settings) -> Members:
     del rows
     if own := own_ridge(slice(None)):
         parts["own"] = own
-    later = view if validation is data else members.on(validation)
+    later = members.on(validation, validation.valid_nodes)
     valid = Examples(
-        later.table(validation.valid_nodes.numpy(), validation.train_nodes.numpy(), values, own),
+        later.table(_ALL, validation.train_nodes.numpy(), values, own),
         task.expected_values(task.data.valid_nodes).numpy(),
     )
     if values.shape[1] <= (_FEW_OUTPUTS if one_class else 1) and not data.multilabel:

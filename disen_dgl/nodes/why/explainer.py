@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from disen_dgl.nodes.model import NodeModel
 
 # Sizes are in rows: a row is what a model spends on a node with few edges and features.
-_WHOLE_ROWS = 60_000  # a graph up to this size gives the prediction itself
+_WHOLE_ROWS = 60_000  # a graph up to this size needs no sample to say what is usual
 _NEAR_ROWS = 10_000  # of a node's surroundings
 _CALL_ROWS, _BRIEF_CALL_ROWS = 3000, 1500  # of all the copies in one call of the model
 _CUTS_CHECKED = 2
@@ -42,23 +42,14 @@ NO_SIGNAL = "The model is not clearly better than guessing on labels that it did
 
 
 class Explainer:
-    """Explains nodes of a graph that a model's ``read_labelled`` returned.
+    """Explains nodes of a graph that a model's ``read_labelled`` returned."""
 
-    With ``exact``, a prediction comes from the whole graph, however large.
-    """
-
-    def __init__(
-        self, model: "NodeModel", data: GraphData, device: DeviceName = None, exact: bool = False
-    ) -> None:
+    def __init__(self, model: "NodeModel", data: GraphData, device: DeviceName = None) -> None:
         self._model, self._data, self._device = model, data, device
         self._task, self._target = model.task, model.description.target
         self._arrays = with_fields(data, features=array_of(data, "features"))
-        self._cutter, self._inputs = (
-            Cutter(self._arrays, model.hops),
-            Inputs(self._arrays),
-        )
+        self._cutter, self._inputs = Cutter(self._arrays, model.hops), Inputs(self._arrays)
         self._takes_labels = model.takes_labels
-        self._whole = exact or self._cutter.whole_cost <= _WHOLE_ROWS
 
     def explain(
         self,
@@ -76,15 +67,14 @@ class Explainer:
             outputs: The model's for these nodes, if they are at hand.
         """
         place = None if class_ is None else class_place(self._target.classes, class_)
-        if outputs is None and self._whole and len(nodes):
-            outputs = self._model.outputs(self._data, torch.as_tensor(nodes), self._device)
+        if outputs is None:
+            outputs = self._model.outputs(self._data, torch.tensor(nodes).long(), self._device)
         rows = _BRIEF_CALL_ROWS if brief else _CALL_ROWS
         for number, node in enumerate(map(int, nodes)):
             near, complete = self._cutter.around(np.array([node]), _NEAR_ROWS)
-            actual = self._outputs(near, np.zeros(1, int)) if outputs is None else outputs[[number]]
             degree = min(len(self._cutter.neighbours(node)), len(near.nodes) - 1)
-            around = Surroundings(near, degree, self._outputs, actual, rows)
-            yield self._explained(around, place, brief, complete, complete or outputs is not None)
+            around = Surroundings(near, degree, self._outputs, outputs[[number]], rows)
+            yield self._explained(around, place, brief, complete)
 
     def values(self, outputs: Tensor, place: int | None) -> Array:
         """Return the probabilities of the class at a place, or else the predicted numbers."""
@@ -93,7 +83,7 @@ class Explainer:
         return np.asarray(next(iter(self._predictions(outputs).values())), float)
 
     def _explained(
-        self, around: Surroundings, place: int | None, brief: bool, complete: bool, exact: bool
+        self, around: Surroundings, place: int | None, brief: bool, complete: bool
     ) -> NodeExplanation:
         node, classes = around.piece.nodes[0], self._target.classes
         prediction: Any = pd.DataFrame(self._predictions(around.actual)).to_dict("records")[0]
@@ -113,12 +103,7 @@ class Explainer:
             # They are those that keep the answer up, which need not be the class asked about.
             asked = classes[place or 0] in prediction["label"].split(LIST_SEPARATOR)
             order = neighbours.index.to_numpy()[:: 1 if asked else -1]
-            flip = self._flip(question, order, self._whole and not complete)
-        if not exact:
-            notes.append(
-                "The graph is large, so the prediction is estimated from the "
-                f"{len(around.piece.nodes):,} nearest nodes. --exact gives that of predict."
-            )
+            flip = self._flip(question, order, not complete)
         if degree > len(neighbours):
             notes.append(f"Of its {degree:,} neighbours, {len(neighbours):,} were looked at.")
         return NodeExplanation(
@@ -133,13 +118,12 @@ class Explainer:
             through=question.through(neighbours[: 0 if brief else None]),
             together={"links": of_links, **together},
             flip=flip,
-            exact=exact,
             warnings=self.warnings,
             notes=tuple(notes),
         )
 
     def _flip(self, question: Question, neighbours: Array, in_whole: bool) -> Flip | None:
-        """Return the first cut that also changes the label where the prediction came from."""
+        """Return the first cut that also changes the label in the whole graph."""
 
         def labels(outputs: Tensor) -> Array:
             return np.asarray(self._predictions(outputs)["label"], object)
@@ -176,7 +160,7 @@ class Explainer:
     @functools.cached_property
     def _sample(self) -> GraphData:
         """The graph, or a piece around some of the nodes that the model predicts."""
-        if self._whole:
+        if self._cutter.whole_cost <= _WHOLE_ROWS:
             return self._data
         seeds = _some(predicted_nodes(self._model, self._data), _NEAR_ROWS // 20)
         return self._cutter.around(seeds, _NEAR_ROWS)[0].graph()[0]

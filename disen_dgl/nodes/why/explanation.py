@@ -40,7 +40,6 @@ class NodeExplanation(Displayed):
         together: Effects of removing several things at once: ``columns``, ``links``, ``labels``,
             and the ``strongest_columns`` and ``strongest_links``, of which there are up to three.
         flip: The fewest links that were found to change the label, or None.
-        exact: Whether the prediction is ``predict``'s, and no estimate from the nearest nodes.
     """
 
     id: str
@@ -54,7 +53,6 @@ class NodeExplanation(Displayed):
     through: pd.DataFrame = field(repr=False)
     together: dict[str, float]
     flip: Flip | None
-    exact: bool
     warnings: tuple[str, ...]
     notes: tuple[str, ...] = field(repr=False)
 

@@ -1,5 +1,6 @@
 """Reads a node table, and joins it to a graph by id."""
 
+import os
 import re
 from dataclasses import dataclass, replace
 from functools import partial
@@ -183,6 +184,9 @@ def _open(options: Options) -> Table:
         if options.id or keyed or table.find(ID_NAMES) or len(table.names) > options.nodes.shape[1]:
             return table
         return from_frame(options.nodes.rename_axis("id"), table.origin)
+    if not isinstance(options.nodes, str | os.PathLike):
+        kind = type(options.nodes).__name__
+        raise InputError(f"nodes must be a file or a pandas DataFrame, and not a {kind}.")
     if parquet_parts(folder := Path(options.nodes).expanduser()):
         return read_parquet(folder)
     source = open_file(options.nodes)
