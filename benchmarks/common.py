@@ -52,11 +52,11 @@ def side_by_side(tasks: Mapping[str, Callable[[], object]], rounds: int) -> dict
     """Return each task's median seconds, after a first call that is not timed."""
     for warm_up in tasks.values():
         warm_up()
-    seconds = in_turns({name: partial(_seconds_of, task) for name, task in tasks.items()}, rounds)
+    seconds = in_turns({name: partial(seconds_of, task) for name, task in tasks.items()}, rounds)
     return {name: statistics.median(values) for name, values in seconds.items()}
 
 
-def _seconds_of(task: Callable[[], object]) -> float:
+def seconds_of(task: Callable[[], object]) -> float:
     started = time.perf_counter()
     task()
     return time.perf_counter() - started

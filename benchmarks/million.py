@@ -1,13 +1,15 @@
 """From CSV files through train, predict and embed to explain, at a million nodes.
 
-python benchmarks/million.py [commands] [reasons] [--nodes 1000000] [--epochs 2]
+python benchmarks/million.py [commands] [only] [reasons] [--nodes 1000000] [--epochs 2]
 
 The graph is planted, with five edges for each node. It measures time and memory: training is
 cut short, to one run of a few epochs.
 """
 
 import tempfile
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import common
 import numpy as np
@@ -15,20 +17,31 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
-from disen_dgl import factors
+from disen_dgl import factors, fit, load
+
+TRAINED_NODES, ASKED = 5000, 50
+SAMPLED = {"fanout": (15, 10, 5)}  # as the default is at a million nodes
+MODELS = {
+    "The default": ((), SAMPLED),
+    "The same, with an edge column": (("amount",), SAMPLED),
+    "`--model disengcn`": ((), {"model": "disengcn", **SAMPLED}),
+}
 
 
-def write_files(folder: Path, nodes: int) -> None:
+def planted_tables(nodes: int) -> dict[str, pd.DataFrame]:
     graph = factors.planted(2, nodes, communities=4, degree=10)
     noise = np.random.default_rng(0).normal(size=(nodes, 2, 4))
     features = (np.eye(4)[graph.communities] + noise / 2).reshape(nodes, -1).round(3)
     bare = pd.DataFrame({"id": range(nodes), "label": graph.communities[:, 0]})
-    tables = {
+    return {
         "edges": pd.DataFrame(graph.edges.T, columns=["source", "target"]),
         "bare": bare,
         "full": bare.join(pd.DataFrame(features).add_prefix("x")),
     }
-    write_tables(folder, tables)
+
+
+def write_files(folder: Path, nodes: int) -> None:
+    write_tables(folder, planted_tables(nodes))
 
 
 def write_hints(folder: Path, nodes: int) -> None:
@@ -81,6 +94,28 @@ def commands(nodes: int, epochs: int) -> None:
             common.print_row(name, *("{:.0f} s, {:.1f} GB".format(*each) for each in measures))
 
 
+def only(nodes: int, epochs: int) -> None:
+    """A model of a small graph predicts a large one that is loaded, and half of it labelled."""
+
+    def drawn(count: int, edge_columns: tuple[str, ...]) -> Any:
+        tables, random = planted_tables(count), np.random.default_rng(0)
+        edges, table = tables["edges"], tables["full"]
+        edges = edges.assign(**{name: random.random(len(edges)) for name in edge_columns})
+        table["label"] = table.label.astype(str).where(random.random(count) < 0.5)
+        return load(edges, nodes=table)
+
+    common.print_header("Model", f"{ASKED} nodes, s", "All, s", "Ratio")
+    for name, (edge_columns, settings) in MODELS.items():
+        small = drawn(min(TRAINED_NODES, nodes), edge_columns)
+        model, data = fit(small, epochs=epochs, **settings).model, drawn(nodes, edge_columns)
+        model.predict(small)  # which compiles what it needs
+        asked = data.ids[np.random.default_rng(0).choice(nodes, ASKED, replace=False)]
+        few, every = (
+            common.seconds_of(partial(model.predict, data, only=x)) for x in (asked, None)
+        )
+        common.print_row(name, f"{few:.2f}", f"{every:.1f}", f"{few / every:.3f}")
+
+
 def reasons(nodes: int, epochs: int) -> None:
     """Named reasons, trained in full."""
     common.print_header("Hint", "`train`", "`explain`")
@@ -103,7 +138,7 @@ def reasons(nodes: int, epochs: int) -> None:
 
 
 def main() -> None:
-    common.run_parts(__doc__, (commands, reasons), nodes=1_000_000, epochs=2)
+    common.run_parts(__doc__, (commands, only, reasons), nodes=1_000_000, epochs=2)
 
 
 if __name__ == "__main__":

@@ -22,6 +22,7 @@ from disen_dgl import load, write_stand_in
 from disen_dgl.distributed.process_group import ALONE, ProcessGroup
 from disen_dgl.fitting.planning import resolve
 from disen_dgl.nn.network import Sizes
+from disen_dgl.nn.projection import Projection
 from disen_dgl.nn.registry import build_network
 from disen_dgl.routing.memory import reusing_memory
 from disen_dgl.training import loop
@@ -60,13 +61,25 @@ def stepper(data: Any, group: ProcessGroup = ALONE, **overrides: Any) -> Callabl
     return lambda: loop.step(loss, optimizer, next(batches))
 
 
+def projecting(data: Any) -> Callable[[], object]:
+    """Return what GraphSAGE saves: projecting all of a batch's rows, and the gradient of that."""
+    settings = resolve(data, None, WAYS["DisenGCN"]).candidates[0]
+    rows = next(sampled_batches(data)).features
+    layer = Projection(data.num_features, settings.channels * settings.channel_width)
+    upstream = torch.randn(len(rows), layer.weight.shape[1])
+    return lambda: layer(rows).backward(upstream)
+
+
+def sampled_batches(data: Any) -> Any:
+    settings = resolve(data, None, WAYS["DisenGCN"]).candidates[0]
+    access = LocalAccess(data, settings, CPU)
+    return SampledBatches(access, data.train_nodes, data.labels[data.train_nodes]).batches(0, 1)
+
+
 def sampled_in_an_epoch(data: Any) -> float:
     """Return the feature rows and first-layer edges of an epoch, judged by three batches."""
     settings = resolve(data, None, WAYS["DisenGCN"]).candidates[0]
-    source = SampledBatches(
-        LocalAccess(data, settings, CPU), data.train_nodes, data.labels[data.train_nodes]
-    )
-    batches = itertools.islice(source.batches(0, 1), 3)
+    batches = itertools.islice(sampled_batches(data), 3)
     size = statistics.fmean(len(each.features) + each.graph[0].num_edges() for each in batches)
     return size * len(data.train_nodes) / settings.batch_size
 
@@ -74,7 +87,8 @@ def sampled_in_an_epoch(data: Any) -> float:
 def step(folder: str, rounds: int) -> None:
     data = load(stand_in(folder, FULL))
     with reusing_memory():
-        seconds = common.side_by_side({n: stepper(data, **way) for n, way in WAYS.items()}, rounds)
+        tasks: dict[str, Any] = {name: stepper(data, **way) for name, way in WAYS.items()}
+        seconds = common.side_by_side(tasks | {"The projection alone": projecting(data)}, rounds)
     common.print_header("Model", "A step, s", "Over DisenGCN's")
     for name, each in seconds.items():
         common.print_row(name, f"{each:.2f}", f"{each / seconds['DisenGCN']:.2f}")

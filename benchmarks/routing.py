@@ -12,7 +12,7 @@ from functools import partial
 import common
 import torch
 from torch import Tensor
-from torch.nn.functional import normalize
+from torch.nn.functional import embedding_bag, normalize
 
 from disen_dgl import load, route
 from disen_dgl._dgl import Graph, dgl
@@ -82,18 +82,29 @@ def gather_passes(way: str, graph: Graph, shape: tuple[int, int, int]) -> Callab
     return lambda: torch.autograd.grad(gather(graph, *inputs, backend=way), inputs, upstream)
 
 
+def bare_reads(graph: Graph, shape: tuple[int, int, int]) -> Callable[[], object]:
+    """Gathering's six reads of a row for each edge, as plain sums by torch's fastest operator."""
+    (channels, d, e), (starts, sources, _) = shape, graph.adj_tensors("csc")
+    keys, queries, values, grads = (
+        torch.randn(len(starts) - 1, channels * w) for w in (d, d, e, e)
+    )
+    add_up = partial(embedding_bag, sources, offsets=starts[:-1], mode="sum")
+    return lambda: [add_up(rows) for rows in (keys, values, grads, values, keys, queries)]
+
+
 def gathering(rounds: int, quick: bool) -> None:
     common.print_header(
         *("Graph", "K, d, e", "Fused, ms", "DGL, ms", "PyTorch, ms"),
-        *("DGL / fused", "PyTorch / fused"),
+        *("DGL / fused", "PyTorch / fused", "DGL / bare reads"),
     )
     for name in SHAPES:
         graph = load(name).graph
         for shape in GATHER_SHAPES:
             tasks = {way: gather_passes(way, graph, shape) for way in timed_ways(quick)}
             torch.testing.assert_close(tasks["numba"](), tasks["dgl"](), rtol=1e-3, atol=1e-2)
-            seconds = common.side_by_side(tasks, rounds)
-            common.print_row(name, ", ".join(map(str, shape)), *timing_cells(seconds))
+            seconds = common.side_by_side(tasks | {"reads": bare_reads(graph, shape)}, rounds)
+            most = f"{seconds['dgl'] / seconds['reads']:.1f}"
+            common.print_row(name, ", ".join(map(str, shape)), *timing_cells(seconds), most)
 
 
 def biased_seconds(graph: Graph, shape: tuple[int, ...], rounds: int) -> list[float]:

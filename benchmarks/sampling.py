@@ -1,39 +1,39 @@
-"""Sampled against full-graph accuracy: as usual, without the correction, and with LABOR.
+"""Sampled against full-graph accuracy, for the default and for DisenGCN.
 
-python benchmarks/sampling.py [--runs 1]
+python benchmarks/sampling.py [--runs 3] [--graphs REGEX]
 """
+
+import re
 
 import common
 import default
 
-from disen_dgl import fit, load
+from disen_dgl import fit
 
-WAYS = {
-    "Full graph": {},
-    "`--fanout 15,10,5`": {"fanout": (15, 10, 5)},
-    "Uncorrected": {"fanout": (15, 10, 5), "sample_correction": False},
-    "LABOR": {"fanout": (15, 10, 5), "sampler": "labor"},
+GRAPHS = ("Amazon Photo", "Facebook pages", "Pubmed")
+MODELS = {
+    "The default": {},
+    "Its network alone": {"blend": False},
+    "`--model disengcn`": {"model": "disengcn"},
 }
-MORE_FOR_PUBMED = 3  # its runs are quick, and differ more
+WAYS = {"Full graph": {}, "`--fanout 15,10,5`": {"fanout": (15, 10, 5)}}
 
 
-def accuracy(runs: int) -> None:
-    """Mean test accuracy. The full graph has its recipe's depth, and a sample three layers."""
-    common.print_header("Graph", "Runs", *WAYS)
-    for name in ("Pubmed", "Amazon Photo", "Facebook pages"):
-        if name == "Pubmed":  # in the recipe whose layers are the paper's
-            data, recipe, count = load("pubmed"), "pubmed", runs * MORE_FOR_PUBMED
-        else:
-            data, recipe, count = default.load_graph(name), None, runs
-        results = (
-            fit(data, runs=count, recipe=recipe, model="disengcn", skip=False, **way)
-            for way in WAYS.values()
-        )
-        common.print_row(name, count, *(f"{100 * result.test:.1f}" for result in results))
+def accuracy(runs: int, graphs: str) -> None:
+    """Test accuracy. The full graph has its recipe's depth, and a sample three layers."""
+    common.print_header("Graph", "Model", *WAYS)
+    for name in (name for name in GRAPHS if re.search(graphs, name)):
+        for model, settings in MODELS.items():
+            data = default.load_graph(name)
+            results = (
+                fit(data, runs=runs, recipe="default", **settings, **way) for way in WAYS.values()
+            )
+            cells = (common.percent([run.test for run in each.runs]) for each in results)
+            common.print_row(name, model, *cells)
 
 
 def main() -> None:
-    common.run_parts(__doc__, (accuracy,), runs=1)
+    common.run_parts(__doc__, (accuracy,), runs=3, graphs="")
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+import arxiv
 import citation
 import common
 import default
@@ -210,13 +211,25 @@ def test_new_nodes(tables, karate_for_all):
     assert within(figures(table, "Trained with the test nodes"), 51)
 
 
-def test_sampling(tables, monkeypatch, karate_for_all):
-    karate_for_all(sampling)
-    monkeypatch.setattr(default, "load_graph", sampling.load)
-    (table,) = tables(sampling.main)
-    assert column(table, "Runs") == ["3", "1", "1"]
+def test_sampling(tables, monkeypatch):
+    monkeypatch.setattr(default, "load_graph", lambda _: load("karate"))
+    (table,) = tables(sampling.main, "--graphs", "Photo", "--runs", 1)
+    assert column(table, "Model") == list(sampling.MODELS)
     for name, way in sampling.WAYS.items():
-        assert table[1][name] == percent_of(load("karate"), model="disengcn", skip=False, **way)
+        assert table[2][name] == percent_of(load("karate"), model="disengcn", **way)
+
+
+def test_arxiv(tables, monkeypatch, sample):
+    monkeypatch.setattr(arxiv, "GRAPH", {"graph": sample[0], "nodes": sample[1], "label": "team"})
+    monkeypatch.setattr(arxiv, "GOALS", (0.01, 1.01))
+    monkeypatch.setenv("DISEN_DATA", "unused")  # since these paths are absolute
+    (table,) = tables(arxiv.main, "--seconds", 0.5)
+    data = load(sample[0], nodes=sample[1], label="team")
+    assert table[0]["Test"] == percent_of(data)
+    assert table[1]["`predict`"].startswith(f"{len(data.ids)} nodes")
+    assert within(figures(table[2:3], "Test"), 50)
+    assert len(figures(table, "To 1%, s")) == 5
+    assert set(column(table, "To 101%, s")) == {"Never"}
 
 
 def test_spectral_bias(tables, karate_for_all):
@@ -288,7 +301,9 @@ def test_reading(tables, monkeypatch):
 
 
 def test_million(tables):
-    (table,) = tables(million.main, "commands", "--nodes", 80)
+    table, few = tables(million.main, "commands", "only", "--nodes", 80)
+    assert column(few, "Model") == list(million.MODELS)
+    assert within(figures(few, "Ratio"), 0.001)
     assert column(table, "Features") == ["8 columns", "None"]
     assert all(re.fullmatch(r"1 s, [\d.]+ GB", row["`explain`, with its page"]) for row in table)
 
@@ -301,7 +316,7 @@ def small_stand_ins(monkeypatch):
 
 def test_products(tables, tmp_path, small_stand_ins):
     steps, whole = tables(products.main, "--folder", tmp_path, "--rounds", 1)
-    assert column(steps, "Model") == list(products.WAYS)
+    assert column(steps, "Model") == [*products.WAYS, "The projection alone"]
     assert steps[0]["Over DisenGCN's"] == "1.00"
     assert list(whole[4].values()) == ["Nodes predicted", "245", "490", "2.0"]
     graph = products.stand_in(tmp_path, products.SMALL)
