@@ -1,10 +1,16 @@
 """The manual's commands run as they are printed, and its links lead somewhere."""
 
+import contextlib
+import os
 import re
 import shlex
 import shutil
+import socket
+import subprocess
+import sys
 from pathlib import Path
 
+import namespaces
 import numpy as np
 import pandas as pd
 import pytest
@@ -12,11 +18,11 @@ import torch
 
 import disen_dgl
 from disen_dgl._dgl import dgl
+from disen_dgl.distributed import launcher
 
 ROOT = Path(__file__).parent.parent
 TUTORIAL = ROOT / "docs/tutorial.md"
 PAGES = [ROOT / "README.md", ROOT / "data/README.md", *sorted(ROOT.glob("docs/**/*.md"))]
-NEEDS_MORE_THAN_A_CLONE = re.compile("--device cuda|--hosts|ogbn-products|disen doctor")
 BRIEFLY = {"tune": ["--epochs", 2, "--trials", 1, "--reruns", 1]}
 
 
@@ -26,16 +32,54 @@ def blocks(language, page=TUTORIAL):
 
 
 def commands(page):
-    lines = [line for line in blocks("sh", page).splitlines() if line.startswith("disen ")]
-    runnable = (line for line in lines if not NEEDS_MORE_THAN_A_CLONE.search(line))
-    return [shlex.split(line, comments=True)[1:] for line in runnable]
+    """All but ``make``, which runs these tests. ``disen`` itself is left off."""
+    lines = (shlex.split(line, comments=True) for line in blocks("sh", page).splitlines())
+    return [words[words[0] == "disen" :] for words in lines if words and words[0] != "make"]
+
+
+def on_two_hosts(arguments):
+    if obstacle := launcher.distdgl_obstacle():
+        pytest.skip(obstacle)
+    arguments[arguments.index("--hosts") + 1] = ",".join(namespaces.ADDRESSES)
+    with contextlib.ExitStack() as stack:
+        try:
+            starts = stack.enter_context(namespaces.two_hosts())
+        except (OSError, subprocess.CalledProcessError) as error:
+            pytest.skip(f"cannot make network namespaces: {error}")
+        hosts = [
+            subprocess.Popen([*each, sys.executable, "-m", "disen_dgl", *arguments])
+            for each in starts
+        ]
+        for host in hosts:
+            stack.callback(host.kill)
+        assert [host.wait(300) for host in hosts] == [0, 0]
+
+
+def under_torchrun(arguments):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        where = ["--master-addr", "127.0.0.1", "--master-port", str(free.getsockname()[1])]
+    command = [sys.executable, "-m", "torch.distributed.run", *where, *arguments]
+    subprocess.run(command, env=os.environ | {"GLOO_SOCKET_IFNAME": "lo"}, check=True, timeout=300)
+
+
+@contextlib.contextmanager
+def pretended_gpu():
+    pytest.importorskip("triton")
+    from pretend_gpu import pretending
+
+    with pytest.MonkeyPatch.context() as patch, pretending(patch):
+        yield
 
 
 @pytest.fixture
-def readers_folder(monkeypatch, tmp_path, data_dir, library):
+def readers_folder(monkeypatch, tmp_path, data_dir, library, stand_in):
     """A working folder with the files that the manual's examples assume."""
     monkeypatch.chdir(tmp_path)
     shutil.copytree(ROOT / "data", "data")
+    Path("public").mkdir()
+    Path("public/planetoid").symlink_to(data_dir / "planetoid")
+    Path("public/ogbn_products").symlink_to(stand_in)
+    monkeypatch.setenv("DISEN_DATA", str(tmp_path / "public"))
     Path("ACM.zip").symlink_to(data_dir / "hgb/ACM.zip")
     Path("own.toml").write_text("format = 1\nlayers = 1\n")
     random, ids = np.random.default_rng(0), np.array(["ann", "bo", *map("n{}".format, range(118))])
@@ -59,8 +103,16 @@ def readers_folder(monkeypatch, tmp_path, data_dir, library):
 )
 def test_a_pages_commands_run_in_order(page, disen, readers_folder, two_epochs):
     for arguments in commands(page):
-        done = disen(*arguments, *BRIEFLY.get(arguments[0], []))
-        assert done.returncode == 0, (arguments, done.stderr)
+        in_other_processes = [*arguments, *["--epochs", "1"] * ("train" in arguments)]
+        if arguments[0] == "torchrun":
+            under_torchrun(in_other_processes[1:])
+        elif "--hosts" in arguments:
+            on_two_hosts(in_other_processes)
+        else:
+            lacks_gpu = "cuda" in arguments and not torch.cuda.is_available()
+            with pretended_gpu() if lacks_gpu else contextlib.nullcontext():
+                done = disen(*arguments, *BRIEFLY.get(arguments[0], []))
+            assert done.returncode == 0, (arguments, done.stderr)
 
 
 def readers_variables(page):

@@ -1,4 +1,7 @@
-"""A graph in parts, one for each host. docs/reference/formats.md describes the folder's format."""
+"""A graph in parts, one for each host. docs/reference/formats.md describes the folder's format.
+
+In format 1, no column has a feature for rare categories.
+"""
 
 import contextlib
 import io

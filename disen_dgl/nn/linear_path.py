@@ -2,7 +2,7 @@
 
 Given 30,000 words, a network learns its training nodes by heart before it learns anything from the
 graph. Ridge regression does not, and the network only ever trains on scores of nodes that the
-regression has not seen: see ``training/ridge.py``.
+regression has not seen: see ``nodes/ridge.py``.
 """
 
 from collections.abc import Sequence

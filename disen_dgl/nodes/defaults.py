@@ -1,7 +1,6 @@
 """The recipe ``default`` for the nodes' classes or values, which is chosen from the graph.
 
-docs/reference/methods.md states the rules. They go by counts that any graph has, and by no
-test label.
+The rules go by counts that any graph has, and by no test label.
 """
 
 from __future__ import annotations

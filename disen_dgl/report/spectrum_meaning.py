@@ -28,7 +28,7 @@ from disen_dgl.spectral.homophily import (
     unweighted_links,
 )
 
-# Rules of thumb, which docs/spectrum.md lists.
+# Rules of thumb, which docs/reference/methods.md lists.
 _STRONG, _WEAK = 0.3, 0.1  # correlations of labels
 _CLEAR_CUT, _LOOSE_CUT = 0.1, 0.25  # conductances
 _CLOSE_FIT, _SOME_FIT = 0.6, 0.2  # of the way from chance to all nodes lying with their class

@@ -1,4 +1,4 @@
-"""What ``tune`` searches. docs/reference/settings.md lists the ranges."""
+"""What ``tune`` searches."""
 
 import math
 from collections.abc import Container, Mapping

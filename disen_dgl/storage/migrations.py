@@ -1,4 +1,8 @@
-"""Brings the ``model.json`` of each older format up to the current one."""
+"""Brings the ``model.json`` of each older format up to the current one.
+
+Format 4 needs only ``training/renames.py``. It has no calibration or blend, and calls the companion
+``namer``. In format 3, the splits of a model of links are hashes of the links; format 2 has none.
+"""
 
 from typing import Any
 

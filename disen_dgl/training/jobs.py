@@ -1,4 +1,9 @@
-"""What a checkpoint or a study is of, so that it goes on only with the same data and settings."""
+"""What a checkpoint or a study is of, so that it goes on only with the same data and settings.
+
+A job of format 2 has the first fold's settings alone, under their older names, and not which were
+stated. One of format 1 also has no checksum of the hints. It goes on with the split and features
+that it began with, which are stratified and name every category: the option ``earlier_rules``.
+"""
 
 import hashlib
 import json

@@ -1,4 +1,16 @@
-"""Finds the two columns that hold the ends of a table's edges, or asks which they are."""
+"""Finds the two columns that hold the ends of a table's edges, or asks which they are.
+
+The first rule that applies decides, unless two other columns would do nearly as well by it:
+
+1. Those of ``--source`` and ``--target``, or of a model's training; or the only two.
+2. Those with usual names, unless these could be times, or share no ids while earlier ones do.
+3. The first two, if they are named as a pair, as ``payer,payee`` and ``user,item`` are.
+4. The first two, if they share ids.
+5. The first two, if they share none.
+
+The last three pass over the names of weights, amounts, times, layers and row numbers. Later columns
+of fractions, dates, Unix times or blanks are never ends.
+"""
 
 import itertools
 from collections.abc import Iterable
