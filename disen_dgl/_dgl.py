@@ -96,7 +96,8 @@ dgl: Any = _DGLOnDemand()
 
 def is_dgl_graph(value: Any) -> bool:
     """Tell a DGL graph or block without importing DGL."""
-    return hasattr(type(value), "multi_update_all")
+    # torch 2.10 cannot trace hasattr on the type of None.
+    return value is not None and hasattr(type(value), "multi_update_all")
 
 
 def graphbolt_error() -> str | None:

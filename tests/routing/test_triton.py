@@ -79,7 +79,8 @@ def test_16_bit_input_is_added_up_in_float32(triton, dtype):
 def test_nothing_as_large_as_the_messages_is_saved():
     device = "cuda" if torch.cuda.is_available() else "cpu"
     graph, z = random_graph(20, 400), unit_channels(20, 4, 8).to(device).requires_grad_()
-    saved = route(graph, z, 1, backend="triton").grad_fn.saved_tensors
+    c = route(graph, z, 1, backend="triton")  # kept, since some torches free what it saved
+    saved = c.grad_fn.saved_tensors
     assert sum(each.numel() for each in saved if each is not None) == z.numel()
 
 
