@@ -6,6 +6,7 @@ Each method runs in a process of its own, from the CSV files. A GraphSAGE trains
 """
 
 import json
+import os
 import tempfile
 import time
 import warnings
@@ -128,6 +129,7 @@ def whole_job(seconds: float) -> None:
 
 
 def main() -> None:
+    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")  # for PyG too, as the command has it
     common.run_parts(__doc__, (whole_job,), seconds=240.0)
 
 
