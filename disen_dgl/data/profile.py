@@ -31,9 +31,9 @@ def profile_of(data: GraphData) -> dict[str, Any]:
     )
     for kind, columns in own.schema.feature_columns().items():
         encoding = own.schema.encodings[kind]
-        rows = np.array(nodes.get(kind, ()), int)
+        rows = nodes.get(kind, ())
         if encoding.neighbours is None and len(rows) >= _FEWEST:
-            sample = sparse.csc_array(features[_sample(rows)][:, columns])
+            sample = sparse.csc_array(features[np.array(_sample(rows))][:, columns])
             of_type = f" of the type {kind!r}" if data.types else ""
             inputs |= {name + of_type: found for name, found in _inputs(encoding, sample)}
     if own.weights is not None and own.schema.weighted:

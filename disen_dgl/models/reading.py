@@ -90,6 +90,7 @@ def chosen_nodes(data: Data, only: Any, types: Sequence[str] = ()) -> Tensor:
         return torch.from_numpy(nodes)
     only = only.tolist() if hasattr(only, "tolist") else only
     wanted = as_text(pd.Series([only] if isinstance(only, str | int) else list(only), None, object))
+    nodes = nodes[data.ids.isin(wanted)[nodes]]  # far quicker than indexing all ids
     rows, unknown = data.ids[nodes].get_indexer_non_unique(pd.Index(wanted))
     if len(unknown):
         raise InputError(f"{data.name} has no node {listed(wanted.iloc[unknown])}.")
