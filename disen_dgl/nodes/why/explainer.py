@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from disen_dgl.nodes.model import NodeModel
 
 # Sizes are in rows: a row is what a model spends on a node with few edges and features.
-_WHOLE_ROWS = 60_000  # a graph up to this size needs no sample to say what is usual
+_WHOLE_ROWS = 60_000  # a graph up to this size is copied or predicted whole
 _NEAR_ROWS = 10_000  # of a node's surroundings
 _CALL_ROWS, _BRIEF_CALL_ROWS = 3000, 1500  # of all the copies in one call of the model
 _CUTS_CHECKED = 2
@@ -50,6 +50,7 @@ class Explainer:
         self._arrays = with_fields(data, features=array_of(data, "features"))
         self._cutter, self._inputs = Cutter(self._arrays, model.hops), Inputs(self._arrays)
         self._takes_labels = model.takes_labels
+        self._small = self._cutter.whole_cost <= _WHOLE_ROWS
 
     def explain(
         self,
@@ -103,7 +104,7 @@ class Explainer:
             # They are those that keep the answer up, which need not be the class asked about.
             asked = classes[place or 0] in prediction["label"].split(LIST_SEPARATOR)
             order = neighbours.index.to_numpy()[:: 1 if asked else -1]
-            flip = self._flip(question, order, not complete)
+            flip = self._flip(question, order, self._small and not complete)
         if degree > len(neighbours):
             notes.append(f"Of its {degree:,} neighbours, {len(neighbours):,} were looked at.")
         return NodeExplanation(
@@ -123,18 +124,20 @@ class Explainer:
         )
 
     def _flip(self, question: Question, neighbours: Array, in_whole: bool) -> Flip | None:
-        """Return the first cut that also changes the label in the whole graph."""
+        """Return the first cut that also changes the label in the largest copy of the graph."""
 
         def labels(outputs: Tensor) -> Array:
             return np.asarray(self._predictions(outputs)["label"], object)
 
-        near = question.around.piece
+        near, actual = question.around.piece, question.around.actual
         for cut in itertools.islice(question.cuts_that_flip(neighbours, labels), _CUTS_CHECKED):
             piece, centre = (self._everything, near.nodes[0]) if in_whole else (near, 0)
             ends = piece.nodes[piece.ends]
             gone = (ends == near.nodes[0]).any(0) & np.isin(ends, near.nodes[cut]).any(0)
-            label = labels(self._outputs(piece.without_edges(gone), np.array([centre])))[0]
-            if label != labels(question.around.actual)[0]:
+            after = self._outputs(piece.without_edges(gone), np.array([centre]))
+            if not in_whole:  # less what cutting out the piece does
+                after += actual - self._outputs(piece, np.array([centre]))
+            if (label := labels(after)[0]) != labels(actual)[0]:
                 nodes = near.nodes[cut]
                 return Flip((*self._data.ids[nodes],), (*self._inputs.names(nodes),), label)
         return None
@@ -160,7 +163,7 @@ class Explainer:
     @functools.cached_property
     def _sample(self) -> GraphData:
         """The graph, or a piece around some of the nodes that the model predicts."""
-        if self._cutter.whole_cost <= _WHOLE_ROWS:
+        if self._small:
             return self._data
         seeds = _some(predicted_nodes(self._model, self._data), _NEAR_ROWS // 20)
         return self._cutter.around(seeds, _NEAR_ROWS)[0].graph()[0]
