@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import torch
 from torch import Tensor
+from torch.utils.weak import WeakIdKeyDictionary
 
 from disen_dgl._dgl import Graph
 from disen_dgl.data.container import GraphData, owner_of
@@ -29,6 +30,8 @@ from disen_dgl.training.batching.layer_by_layer import blocks, infer, run_steps
 from disen_dgl.training.batching.local_access import LocalAccess
 from disen_dgl.training.batching.partitioned_access import access_to
 from disen_dgl.training.devices import DeviceName
+
+_FOLDS = WeakIdKeyDictionary()  # of each graph's ids, which are slow to hash
 
 
 class EmbeddingModel(TrainedModel):
@@ -157,7 +160,9 @@ def label_passes(
     if not labelled.all() or not len(nodes):
         yield (~labelled).nonzero()[:, 0], known
     if known and labelled.any():
-        folds = torch.from_numpy((id_hashes(data.node_keys) % FOLDS).astype(np.int64))
+        if data.ids not in _FOLDS:
+            _FOLDS[data.ids] = torch.from_numpy((id_hashes(data.node_keys) % FOLDS).astype(np.int8))
+        folds = _FOLDS[data.ids]
         for fold in folds[nodes[labelled]].unique().tolist():
             own = labelled & (folds[nodes] == fold)
             yield own.nonzero()[:, 0], known.without((folds == fold).nonzero()[:, 0])

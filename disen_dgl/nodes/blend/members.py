@@ -5,7 +5,7 @@ They keep nothing of any node. All that they say is computed from the graph that
 
 import functools
 import logging
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple, TypeAlias
@@ -147,8 +147,9 @@ class OnGraph:
         self, names: Collection[str], known: KnownLabels | None, some: Places = _ALL
     ) -> dict[str, Tensor]:
         """Return some members' outputs for nodes whose labels are not among those ``known``."""
-        parts, labels = self.members.parts, self._labels(known)
-        table = functools.cache(lambda: self.table(some, *labels, parts.get("own")))
+        parts, scores = self.members.parts, self._own_scores
+        spread = functools.cache(lambda: self._nearby(some, *self._labels(known), scores))
+        table = functools.cache(lambda: self._table(some, scores, spread))
 
         def of(name: str) -> Array:
             if name == "linear":
@@ -156,8 +157,7 @@ class OnGraph:
             if name == "diffusion":
                 return self._of_diffusion(parts["self_trained"].means(self.diffused[some]))
             if name == "propagation":
-                spread = _spread(self.graph, *labels, parts["inputs"].prior, self.nodes[some])
-                return self._as_outputs(spread.means[-1])
+                return self._as_outputs(spread().means[-1][:, : len(self._prior)])
             return np.asarray(parts[name].predict(table()))
 
         return {name: torch.from_numpy(of(name)).float() for name in names}
@@ -169,20 +169,19 @@ class OnGraph:
             labelled, values: The nodes whose targets may be seen, and those targets.
             own: The regression on a node's own features, if they are used.
         """
-        prior, nodes = self.members.parts["inputs"].prior, self.nodes[some]
+        scores = own.means(self.graph, self.rows) if own else None
+        return self._table(some, scores, partial(self._nearby, some, labelled, values, scores))
+
+    def _table(self, some: Places, scores: Array | None, nearby: Callable[[], "_Spread"]) -> Array:
+        prior, nodes = self._prior, self.nodes[some]
         means: list[Array] = []
         others: list[Array] = []
         guesses = [np.tile(prior, (len(nodes), 1))]
-        if own:
-            scores = own.means(self.graph, self.rows)
+        if scores is not None:
             means += spread_to(self.graph.mean, scores, nodes, LINEAR_HOPS)
             guesses = [scores[nodes]]
         if self.members.takes_labels:
-            usual = prior
-            if own and len(prior) <= _FEW_OUTPUTS:  # also what the features do not explain nearby
-                values = np.hstack([values, values - scores[labelled]])
-                usual = np.append(prior, 0 * prior)
-            spread = _spread(self.graph, labelled, values, usual, nodes)
+            spread = nearby()
             means += [each[:, : len(prior)] for each in spread.means]
             others += [np.log(each + _TRACE) for each in spread.totals]
             others += [each[:, len(prior) :] for each in spread.means]
@@ -190,6 +189,25 @@ class OnGraph:
         outputs = map(self._as_outputs, [np.mean(guesses, 0), *means])
         table = np.column_stack([*outputs, *others, self._columns[some]])
         return table.astype(np.float32, copy=False).round(_DECIMALS)
+
+    def _nearby(
+        self, some: Places, labelled: Array, values: Array, scores: Array | None
+    ) -> "_Spread":
+        """Spread the labels and then, if they are few, what the scores do not explain of them."""
+        prior = self._prior
+        if scores is not None and len(prior) <= _FEW_OUTPUTS:
+            values = np.hstack([values, values - scores[labelled]])
+            prior = np.append(prior, 0 * prior)
+        return _spread(self.graph, labelled, values, prior, self.nodes[some])
+
+    @property
+    def _prior(self) -> Array:
+        return np.asarray(self.members.parts["inputs"].prior)
+
+    @functools.cached_property
+    def _own_scores(self) -> Array | None:
+        own = self.members.parts.get("own")
+        return own.means(self.graph, self.rows) if own else None
 
     @functools.cached_property
     def rows(self) -> Any:
@@ -220,8 +238,7 @@ class OnGraph:
 
     def _labels(self, known: KnownLabels | None) -> tuple[Array, Array]:
         if known is None:
-            width = len(self.members.parts["inputs"].prior)
-            return np.empty(0, np.int64), np.empty((0, width), np.float32)
+            return np.empty(0, np.int64), np.empty((0, len(self._prior)), np.float32)
         places, values = known.among(torch.arange(self.graph.count), torch.device("cpu"))
         return places.numpy(), values.numpy()
 
@@ -229,11 +246,10 @@ class OnGraph:
         """Having learned from sharpened guesses, its estimates already grow as logits do."""
         if not issubclass(self.members.task, SingleLabel):
             return self._as_outputs(means)
-        prior = self.members.parts["inputs"].prior
-        return np.asarray(self._as_outputs(prior) + _LOGIT_GAIN * (means - prior))
+        return np.asarray(self._as_outputs(self._prior) + _LOGIT_GAIN * (means - self._prior))
 
     def _as_outputs(self, means: Array) -> Array:
-        prior = torch.from_numpy(self.members.parts["inputs"].prior)
+        prior = torch.from_numpy(self._prior)
         return self.members.task.cautious_outputs(torch.from_numpy(means), prior).numpy()
 
 
