@@ -163,7 +163,7 @@ def anchors(page):
 
 
 def test_links_lead_to_files_and_headings():
-    for page in PAGES:
+    for page in [*PAGES, ROOT / "CHANGELOG.md"]:
         for file, anchor in re.findall(
             r"]\(([^)#:]*)#?([^):]*)\)", page.read_text(encoding="utf-8")
         ):
