@@ -80,3 +80,25 @@ def test_killed_rank_ends_the_other_and_torchrun_resumes(python, stand_in, tmp_p
 def test_needs_a_process_group(people):
     with pytest.raises(InputError, match="init_process_group"):
         fit(people, distributed=True)
+
+
+_NAME_THREADS_AT_EXIT = """
+import atexit, pathlib
+from disen_dgl.cli.app import main
+threads = pathlib.Path("/proc/self/task")
+atexit.register(lambda: print(*(name.read_text() for name in threads.glob("*/comm"))))
+main()
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_no_thread_of_the_group_is_left_to_abort_the_exit():
+    require_dgl("Sampling")
+    command = [sys.executable, "-c", _NAME_THREADS_AT_EXIT, "train", "karate", "--epochs", "1"]
+    shared = os.environ | group_of_two()
+    for process in [
+        subprocess.Popen(command, env=shared | {"RANK": rank}, stdout=subprocess.PIPE, text=True)
+        for rank in "01"
+    ]:
+        printed = process.communicate(timeout=120)[0]
+        assert (process.returncode, "python" in printed, "gloo" in printed) == (0, True, False)
