@@ -1,12 +1,12 @@
 """Baselines that are no networks: linear models, label propagation, and boosted trees.
 
-Each gives every node's outputs in the form that its task scores, and makes its own choices by
-the validation nodes.
+Each gives every node's estimates for each of its settings, among which validation chooses.
 """
 
 import itertools
 from collections.abc import Callable, Iterator
-from typing import Any, TypeAlias
+from dataclasses import dataclass
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 import torch
@@ -16,18 +16,15 @@ from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostin
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import normalize
 
-from disen_dgl.data.container import GraphData
+from disen_dgl.data.container import SPLIT_FIELDS, GraphData
 from disen_dgl.data.features.encoding import as_features
-from disen_dgl.graph_ops import dense, spread, truncated_svd
+from disen_dgl.graph_ops import Array, dense, spread, truncated_svd
 from disen_dgl.models.comparing import LEAVES, grown
 from disen_dgl.nodes.blend.graph import Matrices
 from disen_dgl.nodes.blend.linear import Ridge, Scaling
 from disen_dgl.nodes.blend.members import LINEAR_HOPS, fitted_scaling
 from disen_dgl.nodes.single_label import SingleLabel
 from disen_dgl.nodes.task import NodeTask
-
-# From a task, its graph and a seed to the averages that each choice of settings gives every node.
-Baseline: TypeAlias = Callable[[NodeTask, GraphData, int], Iterator[Any]]
 
 _KEPT_SHARES = (0.5, 0.8, 0.9, 0.95)  # of what a node passes on in each round
 _ROUNDS = (2, 3, 10, 40)
@@ -36,46 +33,82 @@ _LABEL_SHARES = (0, 0.2, 0.5)
 _MOST_COLUMNS = 128  # wider features are reduced to this many directions
 
 
-def label_propagation(task: NodeTask, data: GraphData, seed: int) -> Iterator[Any]:
+@dataclass(frozen=True, eq=False)
+class Snapshots:
+    """The graphs of training, validation and testing, side by side as one graph.
+
+    They differ only with a split by time. Otherwise the graph is there once.
+
+    Attributes:
+        early: The rows of training's graph. Nothing may be fitted to any others.
+        train, valid, test: The rows of those nodes, each in its own graph.
+        labels: In all graphs, a training node's target and a 1. Other nodes have zeros.
+    """
+
+    graph: Matrices
+    early: slice
+    train: Array
+    valid: Array
+    test: Array
+    labels: Array
+
+    @classmethod
+    def of(cls, task: NodeTask) -> "Snapshots":
+        stages = cast(list[GraphData], [task.training_graph, task.validation_graph, task.data])
+        graphs = list(dict.fromkeys(stages))
+        sizes = [len(each.ids) for each in graphs]
+        starts = dict(zip(graphs, np.cumsum([0, *sizes]), strict=False))
+        known = task.expected_values(task.data.train_nodes).numpy()
+        labels = np.zeros((sum(sizes), known.shape[1] + 1), np.float32)
+        for each in graphs:
+            labels[starts[each] + each.train_nodes.numpy()] = np.c_[known, np.ones(len(known))]
+        train, valid, test = (
+            starts[each] + getattr(each, name).numpy()
+            for each, name in zip(stages, SPLIT_FIELDS, strict=True)
+        )
+        graph = Matrices.side_by_side([*map(Matrices.of, graphs)])
+        return cls(graph, slice(sizes[0]), train, valid, test, labels)
+
+
+# From a task, its graphs and a seed to the averages that each choice of settings gives every row.
+Baseline: TypeAlias = Callable[[NodeTask, Snapshots, int], Iterator[Any]]
+
+
+def label_propagation(task: NodeTask, data: Snapshots, seed: int) -> Iterator[Any]:
     """Spread the training targets over the graph (Zhou et al., 2004)."""
-    step, known = Matrices.of(data).spreading, task.expected_values(data.train_nodes).numpy()
-    start = _training_labels(task, data)  # the last column is how much has arrived
+    prior = data.labels[data.train, :-1].mean(0)
     caps = (None, 1) if task.target.classes else (None,)  # a cap, as PyG has, holds hubs back
     for most, kept in itertools.product(caps, _KEPT_SHARES):
-        for arrived in spread(step, start, _ROUNDS, 1 - kept, most):
-            # A node that nothing has reached gets the mean.
-            yield (arrived[:, :-1] + 1e-12 * known.mean(0)) / (arrived[:, -1:] + 1e-12)
+        for arrived in spread(data.graph.spreading, data.labels, _ROUNDS, 1 - kept, most):
+            # The last column is how much has arrived. A node that nothing reached gets the prior.
+            yield (arrived[:, :-1] + 1e-12 * prior) / (arrived[:, -1:] + 1e-12)
 
 
-def linear(task: NodeTask, data: GraphData, seed: int) -> Iterator[Any]:
+def linear(task: NodeTask, data: Snapshots, seed: int) -> Iterator[Any]:
     """Fit linear models to each node's own features."""
-    graph = Matrices.of(data)
-    yield from _linear_models(task, data, graph, _scaled_rows(task, data, graph), hops=0)
+    yield from _linear_models(task, data, _scaled_rows(task, data), hops=0)
 
 
-def linear_with_graph(task: NodeTask, data: GraphData, seed: int) -> Iterator[Any]:
+def linear_with_graph(task: NodeTask, data: Snapshots, seed: int) -> Iterator[Any]:
     """Fit them to the features and edges within two hops too, and mix in the labels there."""
-    graph = Matrices.of(data)
-    rows = _scaled_rows(task, data, graph)
-    if graph.summaries.shape[1]:
-        own = _few_columns(graph.summaries, seed)
-        own = Scaling.fitted(own, np.zeros(0), np.arange(own.shape[1])).rows(own)
+    rows = _scaled_rows(task, data)
+    if data.graph.summaries.shape[1]:
+        own = _few_columns(data.graph.summaries, data.early, seed)
+        own = Scaling.fitted(own[data.early], np.zeros(0), np.arange(own.shape[1])).rows(own)
         rows = as_features([rows, own])
     labels = next(label_propagation(task, data, seed))
-    for means in _linear_models(task, data, graph, rows, LINEAR_HOPS):
+    for means in _linear_models(task, data, rows, LINEAR_HOPS):
         for share in _LABEL_SHARES:
             yield (1 - share) * means + share * labels
 
 
-def _scaled_rows(task: NodeTask, data: GraphData, graph: Matrices) -> Any:
-    return fitted_scaling(task, graph.features, data.train_nodes).rows(graph.features)
+def _scaled_rows(task: NodeTask, data: Snapshots) -> Any:
+    return fitted_scaling(task, data.graph.features[data.early]).rows(data.graph.features)
 
 
-def _linear_models(
-    task: NodeTask, data: GraphData, graph: Matrices, rows: Any, hops: int
-) -> Iterator[Any]:
+def _linear_models(task: NodeTask, data: Snapshots, rows: Any, hops: int) -> Iterator[Any]:
     """Yield ridge regressions, and for dense features and single labels, logistic ones too."""
-    nodes, values = data.train_nodes.numpy(), task.expected_values(data.train_nodes).numpy()
+    graph, nodes, values = data.graph, data.train, data.labels[data.train, :-1]
     for penalty in _PENALTIES:
         means = Ridge.fitted(graph, rows, nodes, values, hops, penalty).means(graph, rows)
         yield expit(4 * means - 2) if task.target.classes else means  # ridge can leave 0 to 1
@@ -91,15 +124,14 @@ def _linear_models(
             yield shares
 
 
-def boosted_trees(task: NodeTask, data: GraphData, seed: int) -> Iterator[Any]:
+def boosted_trees(task: NodeTask, data: Snapshots, seed: int) -> Iterator[Any]:
     """Grow trees on each node's features and edges, and its neighbours' features and labels."""
-    graph = Matrices.of(data)
-    own, summaries = (_few_columns(each, seed) for each in (graph.features, graph.summaries))
-    near = [graph.mean @ each for each in (own, _training_labels(task, data))]
+    graph = data.graph
+    own, summaries = (_few_columns(x, data.early, seed) for x in (graph.features, graph.summaries))
+    near = [graph.mean @ each for each in (own, data.labels)]
     rows = np.column_stack([own, near[0], np.diff(graph.links.indptr), near[1], summaries])
-    train, valid = (
-        (rows[each], task.targets(each)) for each in (data.train_nodes, data.valid_nodes)
-    )
+    train = rows[data.train], task.targets(task.data.train_nodes)
+    valid = rows[data.valid], task.targets(task.data.valid_nodes)
     for leaves in LEAVES:
         grow = {"max_leaf_nodes": leaves, "random_state": seed}
         if train[1].dim() == 1:
@@ -109,19 +141,11 @@ def boosted_trees(task: NodeTask, data: GraphData, seed: int) -> Iterator[Any]:
         yield np.column_stack([_column(rows, train, valid, place, grow) for place in places])
 
 
-def _few_columns(rows: Any, seed: int) -> Any:
+def _few_columns(rows: Any, early: slice, seed: int) -> Any:
     if rows.shape[1] > _MOST_COLUMNS:
         rows = normalize(rows) if sparse.issparse(rows) else rows
-        return rows @ truncated_svd(rows, _MOST_COLUMNS, seed)[1]
+        return rows @ truncated_svd(rows[early], _MOST_COLUMNS, seed)[1]
     return dense(rows)
-
-
-def _training_labels(task: NodeTask, data: GraphData) -> Any:
-    """Return each training node's target and a 1, and zeros for the other nodes."""
-    known, train = task.expected_values(data.train_nodes).numpy(), data.train_nodes.numpy()
-    rows = np.zeros((len(data.ids), known.shape[1] + 1), np.float32)
-    rows[train, :-1], rows[train, -1] = known, 1
-    return rows
 
 
 def _column(rows: Any, train: Any, valid: Any, place: int, grow: dict[str, int]) -> Any:

@@ -7,10 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from disen_dgl.data.container import GraphData
 from disen_dgl.errors import InputError
 from disen_dgl.models.comparing import MOST_RESAMPLED, RESAMPLES, ComparedSplit, Outcome
-from disen_dgl.nodes.baselines import BASELINES
+from disen_dgl.nodes.baselines import BASELINES, Snapshots
 from disen_dgl.nodes.model import NodeModel
 from disen_dgl.nodes.task import NodeTask
 
@@ -39,15 +38,14 @@ class ComparedNodes(ComparedSplit):
         return self.outcome(model.scores["valid"], favoured)
 
     def of_baseline(self, name: str, seed: int) -> Outcome:
-        task, data = self.task, self.task.data
-        assert isinstance(data, GraphData)
+        task, data = self.task, Snapshots.of(self.task)
 
         def judged(means: Any) -> tuple[float, Tensor]:
             valid, test = (
-                task.outputs_from(torch.from_numpy(means)[nodes].float())
-                for nodes in (data.valid_nodes, data.test_nodes)
+                task.outputs_from(torch.from_numpy(means[rows]).float())
+                for rows in (data.valid, data.test)
             )
-            return self._score(valid, data.valid_nodes), test
+            return self._score(valid, task.data.valid_nodes), test
 
         choices = map(judged, BASELINES[name](task, data, seed))
         return self.outcome(*max(choices, key=lambda pair: pair[0]))

@@ -59,7 +59,8 @@ def test_label_propagation_is_its_formula():
         (data.train_nodes, data.labels[data.train_nodes]), torch.ones(1)
     )
     settled = torch.linalg.solve(torch.eye(34) - 0.5 * step, known)
-    found = list(simple_baselines.label_propagation(task_for(data), data, 0))
+    task = task_for(data)
+    found = list(simple_baselines.label_propagation(task, simple_baselines.Snapshots.of(task), 0))
     np.testing.assert_allclose(found[3], settled / settled.sum(1, keepdim=True), atol=1e-5)
     capped = known
     for _ in range(3):

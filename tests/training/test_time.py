@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 import torch
 
-from disen_dgl import InputError, fit, load, partition
+from disen_dgl import InputError, compare, fit, load, partition
 
 
 def graph(seed, kind, column="day"):
@@ -52,6 +52,27 @@ def test_later_nodes_and_edges_change_nothing(kind, column, settings):
     nodes = rest["nodes"].assign(label=rest["nodes"].label[:120])
     given = first.model.predict(edges, nodes=nodes, only=range(160, 200)).label
     assert first.test == pytest.approx(np.mean(given.to_numpy() == rest["nodes"].label[160:]))
+
+
+@pytest.mark.parametrize("kind", ["features", "featureless", "typed"])
+def test_later_nodes_and_edges_change_no_baselines_choice(kind):
+    about = {"runs": 1, "models": "linear,linear-graph,label-propagation,trees"}
+    first, second = (
+        compare(load(edges, **rest), metric="roc_auc", **about).table()
+        for edges, rest in (graph(seed, kind) for seed in (0, 1))
+    )
+    assert first.error.isna().all()
+    assert first.valid.tolist() == pytest.approx(second.valid.tolist())
+
+
+def test_baselines_are_tested_on_the_later_edges():
+    """Each node is linked to one early node of its class, on the day that it comes."""
+    ids = np.arange(4, 200)
+    nodes = pd.DataFrame({"id": range(200), "day": range(200), "label": ["x", "y"] * 100})
+    edges = pd.DataFrame({"source": ids, "target": ids % 4, "day": ids})
+    data = load(edges, nodes=nodes, split_by="day")
+    found = compare(data, runs=1, models="linear-graph,label-propagation,trees").table()
+    assert found.valid.tolist() == found.test.tolist() == [1, 1, 1]
 
 
 def test_times_that_cannot_be_used_are_refused(tmp_path):

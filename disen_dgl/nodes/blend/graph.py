@@ -1,6 +1,7 @@
 """A graph as SciPy's matrices, which is how the models that are no networks take it."""
 
 import functools
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -44,6 +45,15 @@ class Matrices:
         links.sum_duplicates()
         return cls(from_tensor(data.features), links, summaries)
 
+    @classmethod
+    def side_by_side(cls, graphs: Sequence["Matrices"]) -> "Matrices":
+        """Return the graphs as one, with no edge between them."""
+        if len(graphs) == 1:
+            return graphs[0]
+        links = sparse.csr_array(sparse.block_diag([each.links for each in graphs], "csr"))
+        features = _stacked([each.features for each in graphs])
+        return cls(features, links, _stacked([each.summaries for each in graphs]))
+
     @property
     def count(self) -> int:
         return int(self.links.shape[0])
@@ -62,6 +72,12 @@ class Matrices:
     def mean(self) -> sparse.csr_array:
         """The step that gives each node the mean of its neighbours."""
         return sparse.csr_array(normalize(self.links, "l1"))
+
+
+def _stacked(parts: list[Any]) -> Any:
+    if any(map(sparse.issparse, parts)):
+        return sparse.csr_array(sparse.vstack([*map(sparse.csr_array, parts)], "csr"))
+    return np.vstack(parts)
 
 
 def times(matrix: Any, rows: Array) -> Array:

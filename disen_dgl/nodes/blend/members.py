@@ -287,7 +287,7 @@ def fit_members(task: NodeTask, settings: Settings) -> Members:
     view = OnGraph(members, graph, np.arange(graph.count))
     one_class = isinstance(task, SingleLabel)
     if settings.use_features:
-        parts["scaling"] = fitted_scaling(task, graph.features, data.train_nodes)
+        parts["scaling"] = fitted_scaling(task, graph.features)
         parts["ridge"] = Ridge.fitted(graph, view.rows, nodes, values, LINEAR_HOPS, _GRAPH_PENALTY)
         parts["components"] = Components.fitted(graph, view.rows)
         parts["self_trained"] = SelfTrained.fitted(view.diffused, nodes, values, one_class)
@@ -325,11 +325,11 @@ def fit_members(task: NodeTask, settings: Settings) -> Members:
     return members
 
 
-def fitted_scaling(task: NodeTask, features: Any, train_nodes: Tensor) -> Scaling:
-    """Return the scaling of a graph's features, given its numbers of the task's training nodes."""
+def fitted_scaling(task: NodeTask, features: Any) -> Scaling:
+    """Return the scaling of the features that the task's training graph has."""
     values = task.expected_values(task.data.train_nodes).numpy()
     about = (values, task.fixed_folds, task.schema.wide_sources, _OWN_PENALTY, features)
-    wide = feature_scale(features[train_nodes.numpy()], *about)
+    wide = feature_scale(features[task.training_graph.train_nodes.numpy()], *about)
     return Scaling.fitted(features, wide, np.array(task.schema.narrow_features, np.int64))
 
 
