@@ -44,7 +44,7 @@ def links(data):
     return " ".join(sorted(shown))
 
 
-def workbook(**sheets):
+def workbook(merged=(), **sheets):
     """The bytes of an .xlsx file. A sheet is a list of rows, or the XML of its rows."""
     main = 'xmlns="http://schemas.openxmlformats.org/spreadsheetml/2006/main"'
     office = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
@@ -64,6 +64,8 @@ def workbook(**sheets):
 
     names = "".join(f'<sheet name="{name}" r:id="r{n}"/>' for n, name in enumerate(sheets))
     main += f' xmlns:r="{office}"'
+    merges = "".join(f'<mergeCell ref="{cells}"/>' for cells in merged)
+    merges = merges and f"<mergeCells>{merges}</mergeCells>"
     paths = [f"worksheets/sheet{n}.xml" for n in range(len(sheets))]
     parts = {
         "_rels/.rels": relationships("officeDocument", ["xl/workbook.xml"]),
@@ -73,7 +75,7 @@ def workbook(**sheets):
     for path, rows in zip(paths, sheets.values(), strict=True):
         if not isinstance(rows, str):
             rows = "".join(f"<row>{''.join(map(cell, row))}</row>" for row in rows)
-        parts[f"xl/{path}"] = f"<worksheet {main}><sheetData>{rows}</sheetData></worksheet>"
+        parts[f"xl/{path}"] = f"<worksheet {main}><sheetData>{rows}</sheetData>{merges}</worksheet>"
     with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
         for name, text in parts.items():
             archive.writestr(name, text)

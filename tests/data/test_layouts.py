@@ -358,6 +358,17 @@ def test_workbooks(write):
         load(write("far.xlsx", workbook(Sheet=far)))
 
 
+def test_a_cell_that_is_merged_down_counts_in_each_row(write):
+    edges = [[], ["source", "target"], [], ["a", "b"], ["", "c"], ["c", "d"]]
+    nodes = [[], ["label", "id"], [], ["x", "a"], ["", "b"], ["y", "c"], ["", "d"]]
+    merged = ["A2:A3", "B2:B3", "A4:A5", "F9:F12"]
+    data = load(write("g.xlsx", workbook(merged, Edges=edges, Nodes=nodes)))
+    assert (links(data), labels(data)) == ("a-b a-c c-d", {"a": "x", "b": "x", "c": "y", "d": None})
+    tall = [["x" * 30_000, 0], *(["", n] for n in range(20_000))]
+    with pytest.raises(InputError, match="unpacks to over"):
+        load(write("h.xlsx", workbook(["A1:A20001"], Sheet=tall)))
+
+
 def test_nodexl_and_a_carriage_return(write):
     own = ["Color", "Opacity", "Visibility", "ID"]
     edges = [["", "", "Visual Properties"], ["Vertex 1", "Vertex 2", *own]]

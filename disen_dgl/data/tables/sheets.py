@@ -8,7 +8,8 @@ from collections.abc import Mapping
 from typing import IO
 from xml.parsers import expat
 
-from python_calamine import CalamineWorkbook
+import numpy as np
+from python_calamine import CalamineSheet, CalamineWorkbook
 
 from disen_dgl.data.options import Options, flag_with
 from disen_dgl.data.tables.delimited import SHEET
@@ -39,9 +40,7 @@ def read_sheets(source: Source) -> dict[str, Source]:
             check_unpacked(source.name, sheet.height * sheet.width * _CELL_BYTES, len(source.data))
             text.write("\n" * (sheet.start or (0,))[0])
             writer = csv.writer(text, delimiter="\t", lineterminator="\n")
-            writer.writerows(
-                ["\n".join(cell_text(c).splitlines()) for c in r] for r in sheet.to_python()
-            )
+            writer.writerows(_rows(sheet, source))
             if text.getvalue().strip('\t\n"'):
                 sheets[name] = Source(
                     f"sheet {name!r} of {source.name}", SHEET, text.getvalue().encode()
@@ -49,6 +48,22 @@ def read_sheets(source: Source) -> dict[str, Source]:
     if not sheets:
         raise InputError(f"{source.name} is empty: its sheets have no cells.")
     return sheets
+
+
+def _rows(sheet: CalamineSheet, source: Source) -> list[list[str]]:
+    """Return a sheet's cells as text. One that is merged down a column counts in each row."""
+    rows = [["\n".join(cell_text(cell).splitlines()) for cell in row] for row in sheet.to_python()]
+    filled, repeated = [any(row) for row in rows], 0
+    merges = None if source.suffix == ".ods" else sheet.merged_cell_ranges
+    for corners in merges or ():
+        (top, left), (bottom, right) = np.subtract(corners, sheet.start or 0).tolist()
+        if left == right and 0 <= top < len(rows) and 0 <= left < len(rows[top]):
+            below = range(top + 1, min(bottom + 1, len(rows)))
+            repeated += len(below) * (len(rows[top][left]) + _CELL_BYTES)
+            check_unpacked(source.name, repeated, len(source.data))
+            for row in filter(filled.__getitem__, below):  # a tall header stays one row
+                rows[row][left] = rows[top][left]
+    return rows
 
 
 def find_sheet(
