@@ -81,7 +81,7 @@ def tune(
         **given,
     )
     tuned.save(out, overwrite)
-    say([f"Wrote {out}. Train with --recipe {out}."])
+    say([f"Wrote {out}, for --recipe."])
     print(json.dumps(_report(tuned, out)) if as_json else _summary(tuned, reruns))
 
 
@@ -94,6 +94,7 @@ def _report(tuned: "Tuned", out: Path) -> dict[str, Any]:
     return {
         "metric": tuned.metric,
         "valid": tuned.valid,
+        "untuned": tuned.untuned,
         "recipe": str(out),
         "settings": asdict(tuned.settings),
         "trials": len(tuned.trials),
@@ -110,4 +111,6 @@ def _summary(tuned: "Tuned", reruns: int) -> str:
     for place, (trial, _, valid) in enumerate(tuned.finalists):
         name = f"trial {trial}" if trial else "the starting recipe"
         lines.append(f"  {valid:.4f}  {name}" + ", taken" * (not place))
+    if tuned.untuned is not None:
+        lines.append(f"  {tuned.untuned:.4f}  the default, which blends its starting recipes")
     return "\n".join(lines)

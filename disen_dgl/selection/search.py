@@ -3,7 +3,7 @@
 import logging
 import os
 import statistics
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -18,6 +18,7 @@ from disen_dgl.data.container import GraphData, with_fields
 from disen_dgl.errors import InputError, check_choice, check_counts
 from disen_dgl.fitting.fit import carry_out
 from disen_dgl.fitting.planning import Plan, asked_task, plan_for
+from disen_dgl.nodes.blend.blending import why_no_blend
 from disen_dgl.selection import spaces
 from disen_dgl.selection.study import Study, quiet_optuna, stored_job
 from disen_dgl.training import devices
@@ -53,11 +54,17 @@ class Finalist(NamedTuple):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Tuned:
-    """What ``tune`` returns. The finalists come best first."""
+    """What ``tune`` returns. The finalists come best first.
+
+    Attributes:
+        untuned: The mean score of the default on the same fresh seeds, where it blends several
+            networks. A recipe holds one, so the best may fall short of this.
+    """
 
     metric: str
     trials: tuple[Trial, ...]
     finalists: tuple[Finalist, ...]
+    untuned: float | None
 
     @property
     def settings(self) -> Settings:
@@ -108,7 +115,7 @@ def tune(
 
     Returns:
         The best ``settings`` and their ``valid`` score, which ``save`` writes as a recipe;
-        and all ``trials`` and ``finalists``.
+        all ``trials`` and ``finalists``; and the ``untuned`` default's score.
 
     Example:
         >>> import tempfile
@@ -147,11 +154,12 @@ def tune(
     score = partial(_validation_score, task, device)
 
     def run(trial: optuna.Trial, number: int) -> float:
-        return score(settings_of(trial.params), [seed, 0, number], _pruning(trial, start.epochs))
+        return score([settings_of(trial.params)], [seed, 0, number], _pruning(trial, start.epochs))
 
-    def rerun(own: Settings) -> list[float | None]:
+    def rerun(*own: Settings) -> float | None:
         attempts = (partial(_unless_it_fails, score, own, [seed, 1, n]) for n in range(reruns))
-        return [kept.rerun(own, n, attempt) for n, attempt in enumerate(attempts)]
+        scores = [kept.rerun(own, n, attempt) for n, attempt in enumerate(attempts)]
+        return None if None in scores else statistics.fmean(each or 0 for each in scores)
 
     with quiet_optuna():
         kept = Study(folder, job, first_pruned_epoch=start.epochs // 5)
@@ -159,20 +167,24 @@ def tune(
             _log.info(_progress(_trial(number, ended, settings_of), trials))
         tried = [_trial(*each, settings_of) for each in sorted(kept.ended().items())]
         finalists = _finalists(tried, starts, rerun)
-    return Tuned(metric=task.metric(start), trials=tuple(tried), finalists=finalists)
+        untuned = rerun(*starts) if starts[1:] and start.blend and not why_no_blend(task) else None
+    if untuned is not None and untuned > finalists[0].valid:
+        _log.warning("No recipe validates as well as the default. Keep that, or run more trials.")
+    return Tuned(
+        metric=task.metric(start), trials=tuple(tried), finalists=finalists, untuned=untuned
+    )
 
 
 def _validation_score(
     task: Task,
     device: torch.device,
-    settings: Settings,
+    candidates: Sequence[Settings],
     key: list[int],
     on_epoch: Callable[[Epoch], None] | None = None,
 ) -> float:
     seed = int(np.random.default_rng(key).integers(_FIRST_SEED, 2**31))
-    valid = carry_out(
-        [Plan(DEFAULT, [settings], task)], range(seed, seed + 1), device, on_epoch
-    ).valid
+    plan = Plan(DEFAULT, list(candidates), task)
+    valid = carry_out([plan], range(seed, seed + 1), device, on_epoch).valid
     assert valid is not None
     return valid
 
@@ -211,7 +223,7 @@ def _progress(trial: Trial, trials: int) -> str:
 
 
 def _finalists(
-    tried: list[Trial], starts: list[Settings], rerun: Callable[[Settings], list[float | None]]
+    tried: list[Trial], starts: list[Settings], rerun: Callable[[Settings], float | None]
 ) -> tuple[Finalist, ...]:
     complete = [each for each in tried if each.state == "complete"]
     if not complete:
@@ -221,9 +233,7 @@ def _finalists(
     finalists = []
     _log.info("Running the best trials and the starting recipe on fresh seeds.")
     for number, settings in entries + [(each.number, each.settings) for each in best]:
-        scores = rerun(settings)
-        if None not in scores:
-            mean = statistics.fmean(each or 0 for each in scores)
+        if (mean := rerun(settings)) is not None:
             finalists.append(Finalist(number, replace(settings, backend="auto"), mean))
     if not finalists:
         raise InputError("Every finalist failed on a fresh seed. Run more --trials.")

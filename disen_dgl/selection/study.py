@@ -6,7 +6,7 @@ docs/reference/formats.md describes the format.
 """
 
 import json
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from pathlib import Path
@@ -98,18 +98,19 @@ class Study:
         return self._numbered(TrialState.COMPLETE, TrialState.PRUNED, TrialState.FAIL)
 
     def rerun(
-        self, settings: Settings, number: int, work: Callable[[], float | None]
+        self, candidates: Sequence[Settings], number: int, work: Callable[[], float | None]
     ) -> float | None:
         """Return a finalist's score on a fresh seed, which is kept for others and for later."""
         with self._lock("rerun"):
             scores: dict[str, float | None] = self._study.user_attrs
             for key, score in scores.items():
                 values, _, own_number = key.rpartition(" ")
-                own = Settings(**migrated_settings(json.loads(values)))
-                if (own, int(own_number)) == (settings, number):
+                own = [Settings(**migrated_settings(json.loads(x))) for x in values.splitlines()]
+                if (own, int(own_number)) == (list(candidates), number):
                     return score
             score = work()
-            self._study.set_user_attr(f"{json.dumps(asdict(settings))} {number}", score)
+            values = "\n".join(json.dumps(asdict(each)) for each in candidates)
+            self._study.set_user_attr(f"{values} {number}", score)
             return score
 
     def _next_number(self, wanted: int) -> int | None:

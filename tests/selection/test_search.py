@@ -23,10 +23,10 @@ QUICK = {"epochs": 3, "channel_width": 8, "reruns": 1}
 def pretend(monkeypatch):
     """Replaces training by a function from the seed and the settings to a validation score."""
 
-    def install(score):
+    def install(score, together=0):
         def scripted(plans, seeds, device, on_epoch):
-            (settings,), (seed,) = plans[0].candidates, seeds
-            valid = score(seed, settings)
+            (settings, *blended), (seed,) = plans[0].candidates, seeds
+            valid = together if blended else score(seed, settings)
             for number in range(1, settings.epochs + 1) if on_epoch else ():
                 on_epoch(Epoch(seed, number, 0, 0, valid, 0))
             return SimpleNamespace(valid=valid)
@@ -103,6 +103,18 @@ def test_lucky_seed_does_not_win(people, tmp_path, pretend):
     assert [each.valid for each in tuned.trials] == [0.99, 0.8, 0.5]
     assert (tuned.finalists[0].trial, tuned.finalists[-1].trial) == (2, 1)
     assert tuned.valid == pytest.approx(0.8)
+
+
+@pytest.mark.parametrize("together", [0.4, 0.6])
+def test_says_if_the_default_stays_ahead(people, tmp_path, pretend, caplog, together):
+    pretend(lambda seed, settings: 0.5, together)
+    tuned = tune(people, tmp_path / "study", trials=2)
+    assert (tuned.valid, tuned.untuned) == pytest.approx((0.5, together))
+    assert ("as well as the default" in caplog.text) == (together > 0.5)
+    pretend(None, None)  # its score is kept
+    assert tune(people, tmp_path / "study", trials=2).untuned == tuned.untuned
+    pretend(lambda seed, settings: 0.5)
+    assert tune(people, tmp_path / "alone", trials=2, blend=False).untuned is None
 
 
 def test_failed_trials_do_not_end_the_study(people, tmp_path, pretend):
